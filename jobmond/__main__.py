@@ -1,0 +1,5 @@
+import sys
+
+from jobmond.cli import main
+
+sys.exit(main())

@@ -1,0 +1,111 @@
+"""How a setting is declared, and how its text becomes a value."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Mapping
+from configparser import ConfigParser
+from dataclasses import dataclass
+from typing import Callable, Generic, NamedTuple, TypeVar
+
+from jobmond.errors import UsageError, excerpt
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Kind(Generic[T]):
+    allowed: str  # in words, for messages and the reference
+    convert: Callable[[str], T]  # raises ValueError
+
+
+@dataclass(frozen=True)
+class Setting(Generic[T]):
+    key: str
+    kind: Kind[T]
+    default: str
+    help: str
+    old_keys: tuple[str, ...] = ()
+
+
+class Entry(NamedTuple):
+    text: str
+    origin: str
+
+
+class Config:
+    """The settings in force: `config[SETTING]` is its value. An empty one means the default."""
+
+    def __init__(self, entries: Mapping[str, Entry] | None = None) -> None:
+        self.entries = dict(entries or {})
+
+    def entry(self, setting: Setting[T]) -> Entry:
+        for key in (setting.key, *setting.old_keys):
+            if key in self.entries and self.entries[key].text:
+                return self.entries[key]
+        return Entry(setting.default, "default")
+
+    def is_set(self, setting: Setting[T]) -> bool:
+        return self.entry(setting).origin != "default"
+
+    def __getitem__(self, setting: Setting[T]) -> T:
+        text, origin = self.entry(setting)
+        try:
+            return setting.kind.convert(text)
+        except (ValueError, csv.Error):
+            raise UsageError(
+                f"{origin}: {setting.key} is {excerpt(text)}, but must be {setting.kind.allowed}"
+            ) from None
+
+
+def unquote(text: str) -> str:
+    text = text.strip()
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+
+
+def split_list(text: str) -> list[str]:
+    """Items between commas or on lines of their own; an item in quotes may hold a comma."""
+    quote = "'" if text.lstrip().startswith("'") else '"'
+    rows = csv.reader(text.splitlines(), quotechar=quote, skipinitialspace=True)
+    return [unquote(item) for row in rows for item in row if unquote(item)]
+
+
+def _switch(text: str) -> bool:
+    word = unquote(text).lower()
+    if word not in ConfigParser.BOOLEAN_STATES:
+        raise ValueError(word)
+    return ConfigParser.BOOLEAN_STATES[word]
+
+
+def whole_number(lowest: int, highest: int) -> Kind[int]:
+    def convert(text: str) -> int:
+        number = float(unquote(text))
+        if not (number.is_integer() and lowest <= number <= highest):
+            raise ValueError(text)
+        return int(number)
+
+    return Kind(f"a whole number from {lowest} to {highest}", convert)
+
+
+def one_of(*words: str) -> Kind[str]:
+    def convert(text: str) -> str:
+        return words[words.index(unquote(text).lower())]
+
+    return Kind("one of " + ", ".join(words), convert)
+
+
+def list_of(kind: Kind[T]) -> Kind[list[T]]:
+    return Kind(
+        f"a list, with commas, of {kind.allowed}",
+        lambda text: [kind.convert(item) for item in split_list(text)],
+    )
+
+
+def optional(kind: Kind[T]) -> Kind[T | None]:
+    return Kind(kind.allowed, lambda text: kind.convert(text) if unquote(text) else None)
+
+
+TEXT = Kind("text", unquote)
+PATH = Kind("a path", unquote)
+NAMES = list_of(Kind("names", str))
+SWITCH = Kind("1 or 0 (or yes, no, on, off, true, false)", _switch)

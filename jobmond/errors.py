@@ -1,0 +1,33 @@
+"""Expected errors. Each message is one line that names the cause and, where known, the remedy."""
+
+
+class JobmondError(Exception):
+    exit_code = 1
+
+
+class UsageError(JobmondError):
+    """Bad usage or configuration."""
+
+    exit_code = 2
+
+
+class ReadError(JobmondError):
+    """A scheduler, a server or an input could not be read."""
+
+
+class ReadTimeout(ReadError):
+    """No answer in time. The daemon then asks less often, to let the scheduler recover."""
+
+
+def explain(error: BaseException) -> str:
+    """The cause in words: without "[Errno 2]", but with the type of an error nobody expected."""
+    if isinstance(error, OSError):
+        return error.strerror or str(error)
+    if isinstance(error, (JobmondError, ValueError)):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    """The start of somebody else's text, quoted, for a message."""
+    return repr(text if len(text) <= length else text[:length] + "...")

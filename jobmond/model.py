@@ -1,0 +1,133 @@
+"""What every backend reports, whatever its scheduler. None always means unknown.
+
+Jobs and nodes are immutable and hashable, so that work done for one poll serves the next.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Union
+
+JobState = Literal["running", "queued", "held", "suspended", "completed", "failed", "unknown"]
+Outcome = Literal["completed", "failed", "cancelled", "timeout", "out_of_memory"]
+ReasonClass = Literal[
+    "resources", "priority", "limit", "dependency", "begin_time", "unavailable", "other", "unstated"
+]
+NodeState = Literal["idle", "mixed", "allocated", "offline", "down", "powered_down", "unknown"]
+Detail = Union[int, float, str, tuple[str, ...]]
+
+
+class Placement(NamedTuple):
+    """What a job holds on one host. Indexes are written as ranges, such as "0-3,8"."""
+
+    host: str
+    cpu_indexes: str | None = None
+    gpu_indexes: str | None = None
+    memory_bytes: int | None = None
+
+
+class Category(NamedTuple):
+    """One kind of task of a workflow. A size is "N" if declared, "~N" if seen, ">N" if exceeded."""
+
+    name: str
+    waiting: int | None = None
+    running: int | None = None
+    succeeded: int | None = None
+    failed: int | None = None
+    cores: str | None = None
+    memory_mb: str | None = None
+    disk_mb: str | None = None
+    gpus: str | None = None
+
+
+class Job(NamedTuple):
+    """Sizes are one job's totals: held if it runs, asked for if it waits. Times are epochs."""
+
+    id: str
+    state: JobState
+    name: str | None = None
+    owner: str | None = None
+    queue: str | None = None  # several, with commas, if any of them will do
+    count: int = 1  # type: ignore[assignment]  # more than 1 for the waiting part of an array
+    nodes: int | None = None
+    cores: int | None = None
+    gpus: int | None = None
+    memory_bytes: int | None = None
+    time_limit_seconds: int | None = None
+    submit_time: int | None = None
+    start_time: int | None = None
+    end_time: int | None = None
+    hosts: tuple[str, ...] = ()
+    account: str | None = None
+    qos: str | None = None
+    priority: int | None = None
+    reason: str | None = None
+    reason_class: ReasonClass = "unstated"
+    node_side_id: str | None = None  # what compute nodes call the job, if that is not `id`
+    outcome: Outcome | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    run_seconds: int | None = None
+    cpu_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    disk_read_bytes: int | None = None
+    disk_written_bytes: int | None = None
+    placements: tuple[Placement, ...] = ()
+    categories: tuple[Category, ...] = ()
+    details: tuple[tuple[str, Detail], ...] = ()  # a backend's further facts, as (key, value)
+
+    @property
+    def queues(self) -> list[str]:
+        return self.queue.split(",") if self.queue else []
+
+
+class Node(NamedTuple):
+    name: str
+    state: NodeState
+    cores: int | None = None
+    cores_used: int | None = None
+    gpus: int | None = None
+    gpus_used: int | None = None
+    memory_bytes: int | None = None
+    memory_used_bytes: int | None = None
+    drained: bool = False  # closed by an administrator, which a node that is down can be too
+    reason: str | None = None
+
+
+def state_by_use(cores: int | None, cores_used: int | None) -> NodeState:
+    """The state of a node that is in service."""
+    if cores is None or cores_used is None:
+        return "unknown"
+    if cores_used == 0:
+        return "idle"
+    return "mixed" if cores_used < cores else "allocated"
+
+
+class Measure(NamedTuple):
+    """Declares a graph, `jobmond_<backend>_<name>`.
+
+    Ganglia keeps three files for each name for ever, so a name never holds a job id or the like.
+    """
+
+    name: str
+    units: str
+    title: str
+    type: Literal["uint32", "double", "string"] = "uint32"
+    group: str = ""  # Ganglia shows it in the group `jobmond_<backend>[_<group>]`
+
+
+@dataclass
+class Snapshot:
+    """One backend at one moment. An empty list of jobs is an idle cluster; None is not knowing."""
+
+    jobs: list[Job] | None = None
+    nodes: list[Node] | None = None
+    figures: dict[Measure, float | None] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    skipped: int = 0
+    time: float | None = None  # the moment described, if the answers themselves say
+
+    def skip(self, record: str, cause: object) -> None:
+        """Count and report a record that could not be read."""
+        self.skipped += 1
+        self.problems.append(f"skipped {record}: {cause}")

@@ -1,0 +1,148 @@
+"""Runs a scheduler's commands: no shell, an environment of our own, and limits on time and size."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Generator, Mapping, Sequence
+
+from jobmond.errors import ReadError, ReadTimeout, explain
+
+# Schedulers' clients filter their output by variables such as SQUEUE_USERS, so few are passed on.
+ALWAYS_INHERITED = ("HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", "KRB5CCNAME")
+STDERR_BYTES_KEPT = 4096
+
+
+def inherited(*names: str) -> dict[str, str]:
+    """Those of our own environment variables that are set."""
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+class CommandError(ReadError):
+    def __init__(self, command: str, status: int, stderr: str) -> None:
+        last_line = stderr.strip().rpartition("\n")[2].strip()[:300] or "no message"
+        ending = f"was killed by signal {-status}" if status < 0 else f"failed (exit {status})"
+        super().__init__(f"{command} {ending}: {last_line}")
+        self.stderr = stderr
+
+
+class Runner:
+    def __init__(self, folders: Sequence[str], timeout: float, max_bytes: int) -> None:
+        self.path = os.pathsep.join([*folders, os.environ.get("PATH", os.defpath)])
+        self.timeout = timeout
+        self.max_bytes = max_bytes
+        self._children: set[subprocess.Popen[bytes]] = set()
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def find(self, command: str) -> str | None:
+        return shutil.which(command, path=self.path)
+
+    def run(
+        self, argv: Sequence[str], env: Mapping[str, str] | None = None, fatal: str | None = None
+    ) -> bytes:
+        """The command's output. `fatal` is text on stderr that means failure despite exit 0."""
+        return b"".join(self.stream(argv, env, fatal))
+
+    def stream(
+        self, argv: Sequence[str], env: Mapping[str, str] | None = None, fatal: str | None = None
+    ) -> Generator[bytes, None, None]:
+        """Like `run`, in pieces. The command starts at the first piece; failure comes at the end."""
+        child = self._start(argv, env or {})
+        try:
+            stderr = yield from self._drain(child, argv[0])
+        finally:
+            self._end(child)
+        if child.returncode != 0 or (fatal and fatal in stderr):
+            raise CommandError(argv[0], child.returncode, stderr)
+
+    def close(self) -> None:
+        """End every running command, and start no more."""
+        with self._lock:
+            self._closed = True
+            children = list(self._children)
+        for child in children:
+            _kill_group(child)
+
+    def _start(self, argv: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        program = self.find(argv[0])
+        if program is None:
+            raise ReadError(f"{argv[0]} is not on the PATH; name its folder in BATCH_PATH")
+        with self._lock:
+            if self._closed:
+                raise ReadError(f"{argv[0]} was not started: jobmond is stopping")
+            try:
+                child = subprocess.Popen(
+                    [program, *argv[1:]],
+                    env={**inherited(*ALWAYS_INHERITED), "PATH": self.path, "LC_ALL": "C", **env},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise ReadError(f"cannot run {program}: {explain(error)}") from None
+            self._children.add(child)
+        return child
+
+    def _drain(self, child: subprocess.Popen[bytes], command: str) -> Generator[bytes, None, str]:
+        """Yields stdout and returns the end of stderr."""
+        assert child.stdout and child.stderr
+        too_slow = ReadTimeout(
+            f"{command} timed out after {self.timeout:g} s; "
+            "check the scheduler, or raise BATCH_TIMEOUT"
+        )
+        deadline = time.monotonic() + self.timeout
+        stderr, size = b"", 0
+        with selectors.DefaultSelector() as pipes:
+            pipes.register(child.stdout, selectors.EVENT_READ)
+            pipes.register(child.stderr, selectors.EVENT_READ)
+            while pipes.get_map():
+                if time.monotonic() >= deadline:
+                    raise too_slow
+                for pipe, _ in pipes.select(deadline - time.monotonic()):
+                    piece = os.read(pipe.fd, 1 << 16)
+                    size += len(piece)
+                    if size > self.max_bytes:
+                        raise too_large(command, self.max_bytes)
+                    if not piece:
+                        pipes.unregister(pipe.fileobj)
+                    elif pipe.fileobj is child.stderr:
+                        stderr = (stderr + piece)[-STDERR_BYTES_KEPT:]
+                    else:
+                        paused = time.monotonic()
+                        yield piece
+                        deadline += time.monotonic() - paused  # our parsing is not its slowness
+        try:
+            child.wait(max(deadline - time.monotonic(), 0.1))
+        except subprocess.TimeoutExpired:
+            raise too_slow from None
+        return stderr.decode(errors="replace")
+
+    def _end(self, child: subprocess.Popen[bytes]) -> None:
+        assert child.stdout and child.stderr
+        _kill_group(child)
+        child.stdout.close()
+        child.stderr.close()
+        with self._lock:
+            self._children.discard(child)
+
+
+def too_large(source: str, max_bytes: int) -> ReadError:
+    return ReadError(
+        f"{source} gave more than {max_bytes >> 20} MiB; if that is right, raise MAX_REPLY_MB"
+    )
+
+
+def _kill_group(child: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
+    # A process stuck on a dead file server cannot be killed; do not hang with it.
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        child.wait(0.5)

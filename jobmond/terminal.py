@@ -1,0 +1,61 @@
+"""Text for people: safe to print, in aligned columns and familiar units."""
+
+from __future__ import annotations
+
+import sys
+import unicodedata
+from collections.abc import Container, Iterable, Sequence
+
+UNKNOWN = "-"
+
+
+def printable(text: str) -> str:
+    r"""Shows control characters as escapes, such as \n, so that users' text stays text."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def warn(message: str) -> None:
+    print(f"jobmond: {printable(message)}", file=sys.stderr)
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def table(rows: Iterable[Sequence[object]], right: Container[int] = ()) -> str:
+    """Aligned columns; `right` has the indexes of those aligned to the right. None is a dash."""
+    cells = [[UNKNOWN if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells)]
+
+    def pad(index: int, cell: str) -> str:
+        gap = " " * (widths[index] - _width(cell))
+        return gap + cell if index in right else cell + gap
+
+    return "\n".join("  ".join(pad(*cell) for cell in enumerate(row)).rstrip() for row in cells)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
+    return len(text) + wide - sum(unicodedata.combining(char) > 0 for char in text)
+
+
+def duration(seconds: float | None) -> str:
+    """H:MM:SS, with as many hours as it takes."""
+    if seconds is None:
+        return UNKNOWN
+    whole = int(seconds)
+    return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
+
+
+def size(size_bytes: float | None) -> str:
+    if size_bytes is None:
+        return UNKNOWN
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB", "PiB"):
+        if size_bytes < 1024 or unit == "PiB":
+            break
+        size_bytes /= 1024
+    return f"{size_bytes:.1f}".removesuffix(".0") + f" {unit}"
