@@ -1,0 +1,135 @@
+"""The `node` backend: what each job does on this compute node, from /proc and its cgroup."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from jobmond.backend import Answer, Backend, Finding
+from jobmond.config.setting import PATH, Config, Setting, whole_number
+from jobmond.errors import ReadError, explain
+from jobmond.model import Job, Measure, Snapshot
+from jobmond.runner import Runner
+from jobmond_node.membership import Finder
+from jobmond_node.procfs import Proc, read_text
+from jobmond_node.survey import Surveyor
+
+PROC_ROOT = Setting("NODE_PROC_ROOT", PATH, "/proc", "Where the node's processes are listed.")
+CGROUP_ROOT = Setting("NODE_CGROUP_ROOT", PATH, "/sys/fs/cgroup", "Where cgroups are mounted.")
+FIRST_USER_UID = Setting(
+    "NODE_FIRST_USER_UID",
+    whole_number(1, 2**32 - 1),
+    "1000",
+    "Accounts below this uid are the system's: their processes never count as stray.",
+)
+
+CORES_ALLOCATED = Measure("cores_allocated", "cores", "Cores allocated to jobs")
+CORES_BUSY = Measure("cores_busy", "cores", "Cores kept busy by jobs", "double")
+JOB_MEMORY = Measure("job_memory_bytes", "bytes", "Memory used by jobs", "double")
+STRAY_PROCESSES = Measure("stray_processes", "processes", "Users' processes outside any job")
+
+FORMAT = "jobmond-node-1"
+FIELDS = (
+    *("start_time", "cores", "cpu_seconds"),
+    *("peak_memory_bytes", "disk_read_bytes", "disk_written_bytes"),
+)
+DETAILS = (
+    *("memory_used_bytes", "processes", "threads"),
+    *("cores_busy", "load", "busy_processes", "busy_cpus_allowed"),
+)
+
+
+class NodeBackend(Backend):
+    batch = False
+    on_every_node = True
+    settings = (PROC_ROOT, CGROUP_ROOT, FIRST_USER_UID)
+    measures = (CORES_ALLOCATED, CORES_BUSY, JOB_MEMORY, STRAY_PROCESSES)
+
+    def __init__(self, name: str, config: Config, runner: Runner) -> None:
+        super().__init__(name, config, runner)
+        self._proc = Proc(config[PROC_ROOT])
+        self._surveyor = Surveyor(self._proc, config[CGROUP_ROOT], config[FIRST_USER_UID])
+
+    def fetch(self) -> Sequence[Answer]:
+        try:
+            self._proc.uptime()
+        except ValueError:
+            raise ReadError(
+                f"cannot read {self._proc.root}/uptime; check {PROC_ROOT.key}"
+            ) from None
+        survey = {"format": FORMAT, **self._surveyor.survey()}
+        return [Answer("survey", json.dumps(survey).encode(), self._proc.root)]
+
+    def recognise(self, text: str) -> str | None:
+        return "survey" if f'"{FORMAT}"' in text[:200] else None
+
+    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
+        try:
+            survey = json.loads(answers[-1].data())
+            records, nameless = list(survey["jobs"]), list(survey["nameless"])
+            strays = _number(survey["stray_processes"])
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            raise ReadError(f"this is no survey of a node: {explain(error)}") from None
+        jobs: list[Job] = []
+        snapshot = Snapshot(jobs)
+        for place in nameless:
+            snapshot.skip(f"the {place}", "cannot read its id; see 'jobmond check'")
+        for index, record in enumerate(records, 1):
+            try:
+                jobs.append(_job(record))
+            except (ValueError, LookupError, TypeError) as error:
+                snapshot.skip(f"job record {index}", explain(error))
+
+        def total(values: list[Any]) -> float | None:
+            return None if snapshot.skipped or None in values else round(sum(values), 2)
+
+        snapshot.figures = {
+            CORES_ALLOCATED: total([job.cores for job in jobs]),
+            CORES_BUSY: total([dict(job.details).get("cores_busy") for job in jobs]),
+            JOB_MEMORY: total([dict(job.details).get("memory_used_bytes") for job in jobs]),
+            STRAY_PROCESSES: strays,
+        }
+        return snapshot
+
+    def check(self) -> Iterable[Finding]:
+        if read_text(f"{self._proc.root}/1/io") is None:
+            yield Finding(
+                "warning",
+                self.name,
+                "cannot read other accounts' environment and I/O counters; "
+                "grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH",
+            )
+
+
+class JobProcesses:
+    """Call it for the pids of one job on this node, without the scheduler's own helpers."""
+
+    def __init__(self, job_id: str) -> None:
+        self._id = job_id.strip().partition(".")[0]  # Torque adds its server's name
+        self._finder = Finder(Proc())
+        self.jobs_here: list[str] = []
+
+    def __call__(self) -> list[int]:
+        jobs = self._finder.census().jobs
+        self.jobs_here = sorted(key.id for key in jobs)
+        members = [member for key in jobs if key.id == self._id for member in jobs[key]]
+        return [m.stat.pid for m in members if not m.is_helper and not m.stat.has_ended]
+
+
+def _job(record: dict[str, Any]) -> Job:
+    details = [(key, _number(record[key])) for key in DETAILS if key in record]
+    return Job(
+        id=str(record["id"]),
+        state="running",
+        owner=str(record["owner"]) if "owner" in record else None,
+        details=(("scheduler", str(record["scheduler"])), *details),
+        **{key: _number(record[key]) for key in FIELDS if key in record},
+    )
+
+
+def _number(value: Any) -> Any:
+    if not isinstance(value, (int, float)) or not 0 <= value < math.inf:
+        raise ValueError("a figure is not a number from 0 up")
+    return value

@@ -1,0 +1,105 @@
+"""Recognises the cgroups that schedulers make for jobs, and reads their counters."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from jobmond_node.procfs import cpu_set, number_after, read_text, whole_number
+
+UNIFIED = ""  # version 2 names no controller
+TORQUE_ID = r"(?P<id>[0-9]{1,20}(?:\[[0-9]{1,10}\])?)"
+
+_SLURM_JOB = r"(?:job_(?P<id>[0-9]{1,20})|(?P<opaque>s[0-9A-Z]{13}|[^/]+(?=/step_)))"
+_LAYOUTS = [
+    (scheduler, re.compile(layout + "(?=/|$)"))
+    for scheduler, layout in (
+        ("slurm", rf"/slurm(?:_[^/]+)?/uid_(?P<uid>[0-9]+)/{_SLURM_JOB}"),
+        ("slurm", rf"/(?:[^/]+_)?slurmstepd\.scope/{_SLURM_JOB}"),
+        ("torque", rf"/(?:torque|pbspro|pbs\w*\.service/jobid)/{TORQUE_ID}(?:\.[^/]*)?"),
+    )
+]
+
+
+class JobCgroup(NamedTuple):
+    scheduler: str
+    id: str | None  # None where the folder has an opaque name
+    name: str
+    uid: int | None
+    paths: Mapping[str, str]  # of the whole job, by controller
+
+
+class Counters(NamedTuple):
+    cores: int | None = None
+    cpu_seconds: float | None = None
+    memory_used_bytes: int | None = None
+    peak_memory_bytes: int | None = None
+    disk_read_bytes: int | None = None
+    disk_written_bytes: int | None = None
+
+
+@lru_cache(maxsize=1024)
+def job_cgroup(listing: str) -> JobCgroup | None:
+    """The job that the text of /proc/PID/cgroup names, if any."""
+    found = None
+    paths: dict[str, str] = {}
+    for line in listing.splitlines():
+        controllers, _, path = line.partition(":")[2].partition(":")
+        if path.startswith("/user.slice/"):  # users can make cgroups of any name there
+            continue
+        for scheduler, layout in _LAYOUTS:
+            if match := layout.search(path):
+                paths.update(dict.fromkeys(controllers.split(","), path[: match.end()]))
+                parts = match.groupdict()
+                name = parts["id"] or parts["opaque"]
+                uid = whole_number(parts.get("uid"))
+                found = JobCgroup(scheduler, parts["id"], name, uid, paths)
+    return found
+
+
+def counters(root: str, paths: Mapping[str, str]) -> Counters:
+    """Each counter from whichever version of cgroups has it: a machine may mount both."""
+
+    def read(controller: str, file: str) -> str | None:
+        mount = controller
+        if controller == UNIFIED and os.path.isdir(f"{root}/unified"):
+            mount = "unified"
+        if controller not in paths:
+            return None
+        return read_text(f"{root}/{mount}{paths[controller]}/{file}")
+
+    cpu_seconds = None
+    if (nanoseconds := whole_number(read("cpuacct", "cpuacct.usage"))) is not None:
+        cpu_seconds = nanoseconds / 1e9
+    elif (microseconds := number_after("usage_usec", read(UNIFIED, "cpu.stat"))) is not None:
+        cpu_seconds = microseconds / 1e6
+    # Not cpuset.cpus.effective, which gives an unconfined job every CPU.
+    cpus = read("cpuset", "cpuset.cpus") or read(UNIFIED, "cpuset.cpus")
+    peak = read("memory", "memory.max_usage_in_bytes") or read(UNIFIED, "memory.peak")
+    devices = read(UNIFIED, "io.stat")
+    return Counters(
+        cores=len(cpu_set(cpus or "")) or None,
+        cpu_seconds=cpu_seconds,
+        memory_used_bytes=_memory_used(
+            read("memory", "memory.stat") or read(UNIFIED, "memory.stat")
+        ),
+        peak_memory_bytes=whole_number(peak),
+        disk_read_bytes=_sum_over_devices("rbytes", devices),
+        disk_written_bytes=_sum_over_devices("wbytes", devices),
+    )
+
+
+def _memory_used(stat: str | None) -> int | None:
+    """Without the page cache, which fills whatever room a job leaves."""
+    for private, shared in (("total_rss", "total_shmem"), ("anon", "shmem")):
+        if (used := number_after(private, stat)) is not None:
+            return used + (number_after(shared, stat) or 0)
+    return None
+
+
+def _sum_over_devices(key: str, stat: str | None) -> int | None:
+    values = re.findall(rf" {key}=([0-9]+)", stat or "")
+    return sum(map(int, values)) if values else None

@@ -1,0 +1,94 @@
+"""One look at the whole node: its jobs with their figures, and what belongs to no job."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import time
+from functools import lru_cache
+from typing import Any
+
+from jobmond.errors import ReadError
+from jobmond_node.membership import Census, Finder, JobKey, owner_uid
+from jobmond_node.procfs import Proc
+from jobmond_node.usage import Meter, restarts
+
+FIRST_INTERVAL_SECONDS = 1.0
+REMEMBER_SECONDS = 24 * 3600  # a job may have no process here between two of its steps
+REMEMBER_JOBS = 1000
+NOBODY = 65534
+
+
+class Surveyor:
+    def __init__(self, proc: Proc, cgroup_root: str, first_user_uid: int) -> None:
+        self.proc = proc
+        self.cgroup_root = cgroup_root
+        self.first_user_uid = first_user_uid
+        self._finder = Finder(proc)
+        self._meters: dict[JobKey, Meter] = {}
+        self._anchored: set[JobKey] = set()
+        self._has_looked = False
+
+    def survey(self) -> dict[str, Any]:
+        if self.proc.stat(1) is None:
+            raise ReadError(
+                f"other accounts' processes are hidden in {self.proc.root}; "
+                "join the group in its gid= mount option, or grant CAP_SYS_PTRACE"
+            )
+        if not self._has_looked:
+            self._has_looked = True
+            if self._look()["jobs"]:  # rates need two looks, and a dry run polls only once
+                time.sleep(FIRST_INTERVAL_SECONDS)
+        return self._look()
+
+    def _look(self) -> dict[str, Any]:
+        census = self._finder.census(self._anchored)
+        self._anchored |= census.anchored
+        now, boot_time = self.proc.uptime(), self.proc.boot_time()
+        jobs = []
+        for key, members in census.jobs.items():
+            meter = self._meters.get(key)
+            if meter is None or restarts(members) > meter.restarts:
+                meter = self._meters[key] = Meter(self.proc, self.cgroup_root, members)
+            job = {
+                **key._asdict(),
+                "owner": _user_name(owner_uid(members)),
+                "start_time": None if boot_time is None else int(boot_time + meter.started),
+                **meter.measure(members, now),
+            }
+            jobs.append({name: value for name, value in job.items() if value is not None})
+        self._forget(census, now)
+        return {
+            "jobs": jobs,
+            "nameless": [f"{anchor.scheduler} job of {anchor.place}" for anchor in census.nameless],
+            "stray_processes": self._count_strays(census),
+        }
+
+    def _count_strays(self, census: Census) -> int:
+        return sum(
+            (member.claims.uid or 0) >= self.first_user_uid
+            and member.claims.uid != NOBODY
+            and member.stat.pid != os.getpid()
+            and not member.stat.has_ended
+            for member in census.others
+        )
+
+    def _forget(self, census: Census, now: float) -> None:
+        """Drops the oldest absent jobs, except those whose leftovers would bring them back."""
+        claimed = {member.claims.job for member in census.others}
+        absent = self._meters.keys() - census.jobs.keys()
+        for rank, key in enumerate(sorted(absent, key=lambda key: -self._meters[key].last_seen)):
+            meter = self._meters[key]
+            meter.note_absence()
+            is_old = rank >= REMEMBER_JOBS or now - meter.last_seen > REMEMBER_SECONDS
+            if is_old and key not in claimed:
+                del self._meters[key]
+                self._anchored.discard(key)
+
+
+@lru_cache(maxsize=1024)  # each look-up may be a query to a directory server
+def _user_name(uid: int | None) -> str | None:
+    try:
+        return None if uid is None else pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)

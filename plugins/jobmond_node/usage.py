@@ -1,0 +1,132 @@
+"""Measures what one job uses on this node, from poll to poll."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from jobmond_node import cgroups
+from jobmond_node.ledger import Entry, Ledger, Odometer
+from jobmond_node.membership import Member
+from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
+
+BUSY_SHARE = 0.1  # of one core
+REREADS = 4
+
+Figures = dict[str, "float | None"]
+T = TypeVar("T")
+
+
+class Meter:
+    """Times are seconds since boot, which no change of the clock disturbs."""
+
+    def __init__(self, proc: Proc, cgroup_root: str, members: list[Member]) -> None:
+        self.proc = proc
+        self.cgroup_root = cgroup_root
+        self.started = members[0].stat.start_tick / TICKS_PER_SECOND
+        self.restarts = restarts(members)
+        self.last_seen = self.started
+        self._cpu_seconds = 0.0
+        self._own_ticks: dict[Identity, int] = {}
+        self._cores = 0
+        self._peak_memory = 0
+        self._cpu, self._read, self._written = Ledger(), Ledger(), Ledger()
+        self._cgroup_cpu = Odometer()
+
+    def measure(self, members: list[Member], now: float) -> Figures:
+        paths = {k: v for m in members if m.cgroup for k, v in m.cgroup.paths.items()}
+        cgroup = cgroups.counters(self.cgroup_root, paths)
+        claimed_cores = [member.claims.cores or 0 for member in members]
+        self._cores = max(self._cores, *claimed_cores)
+        helpers = {member.stat.pid for member in members if member.is_helper}
+        stats = self._consistent([member.stat for member in members])
+        working = [stat for stat in stats if stat.pid not in helpers and not stat.has_ended]
+
+        ticks, read, written = self._totals(stats, helpers)
+        cpu_seconds = _first_known(
+            self._cgroup_cpu.update(cgroup.cpu_seconds),
+            None if ticks is None else ticks / TICKS_PER_SECOND,
+        )
+        figures: Figures = {
+            "cores": cgroup.cores or self._cores or None,
+            "cpu_seconds": cpu_seconds,
+            "disk_read_bytes": _first_known(cgroup.disk_read_bytes, read),
+            "disk_written_bytes": _first_known(cgroup.disk_written_bytes, written),
+            "processes": len(working),
+            "threads": sum(stat.threads for stat in working),
+            **self._memory(working, cgroup),
+            **self._activity(working, now),
+        }
+        if cpu_seconds is not None and now > self.last_seen:
+            used = max(cpu_seconds - self._cpu_seconds, 0)
+            figures["cores_busy"] = round(used / (now - self.last_seen), 2)
+            self._cpu_seconds = cpu_seconds
+        self._own_ticks = {stat.identity: stat.own_ticks for stat in working}
+        self.last_seen = now
+        return figures
+
+    def note_absence(self) -> None:
+        self._cgroup_cpu.restart()
+
+    def _consistent(self, stats: list[Stat]) -> list[Stat]:
+        """Reads again until none ends meanwhile, which would move its time between two reads."""
+        for _ in range(REREADS):
+            fresh = [
+                new
+                for old in stats
+                if (new := self.proc.stat(old.pid)) and new.identity == old.identity
+            ]
+            if len(fresh) == len(stats):
+                return fresh
+            stats = fresh
+        return stats
+
+    def _totals(self, stats: list[Stat], helpers: set[int]) -> tuple[int | None, ...]:
+        """CPU ticks, bytes read and bytes written."""
+        identities: dict[int, Identity] = {}
+        cpu: dict[Identity, Entry | None] = {}
+        read: dict[Identity, Entry | None] = {}
+        written: dict[Identity, Entry | None] = {}
+        for stat in stats:
+            parent = identities.get(stat.parent)
+            identities[stat.pid] = stat.identity
+            own = 0 if stat.pid in helpers else stat.own_ticks
+            cpu[stat.identity] = Entry(parent, own + stat.children_ticks, stat.children_ticks)
+            for entries, size in zip((read, written), self.proc.disk_bytes(stat.pid)):
+                entries[stat.identity] = None if size is None else Entry(parent, size, size)
+        return self._cpu.update(cpu), self._read.update(read), self._written.update(written)
+
+    def _memory(self, working: list[Stat], cgroup: cgroups.Counters) -> Figures:
+        used = cgroup.memory_used_bytes
+        peaks: Iterable[int | None] = [cgroup.peak_memory_bytes]
+        if used is None:
+            used = sum(stat.memory_bytes for stat in working)
+        if cgroup.peak_memory_bytes is None:
+            peaks = (self.proc.status(stat.pid).peak_memory_bytes for stat in working)
+        self._peak_memory = max(self._peak_memory, used, *filter(None, peaks))
+        return {"memory_used_bytes": used, "peak_memory_bytes": self._peak_memory}
+
+    def _activity(self, working: list[Stat], now: float) -> Figures:
+        load = busy = 0
+        allowed: set[int] = set()
+        for stat in working:
+            ticks = stat.own_ticks - self._own_ticks.get(stat.identity, 0)
+            seconds = now - max(self.last_seen, stat.start_tick / TICKS_PER_SECOND)
+            threads = self.proc.threads(stat.pid) if ticks and stat.threads > 1 else [stat]
+            runnable = [thread.pid for thread in threads if thread.state == "R"]
+            load += len(runnable)
+            # Many ranks pinned to one core each get a small share of it, but are always runnable.
+            if ticks and (runnable or ticks / TICKS_PER_SECOND >= BUSY_SHARE * seconds):
+                busy += 1
+                for tid in {stat.pid, *runnable}:
+                    allowed |= self.proc.status(stat.pid, tid).cpus_allowed
+        return {"load": load, "busy_processes": busy, "busy_cpus_allowed": len(allowed) or None}
+
+
+def restarts(members: list[Member]) -> int:
+    """How often the job was requeued, which starts it afresh under the same id."""
+    return max(member.claims.restarts for member in members)
+
+
+def _first_known(*values: T | None) -> T | None:
+    return next((value for value in values if value is not None), None)
