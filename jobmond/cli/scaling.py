@@ -1,0 +1,44 @@
+"""`jobmond scaling`: speed-up and efficiency of the runs in saved topology reports."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from jobmond.cli import Parser
+from jobmond.terminal import warn
+from jobmond.topology import output, page, saved, scaling, text
+from jobmond.topology.report import merge
+
+
+def parser() -> Parser:
+    result = Parser(
+        prog="jobmond scaling",
+        description="Compare runs of one problem on different numbers of processes.",
+    )
+    result.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="the JSON of 'jobmond topology', or MAQAO's topology text; - is standard input",
+    )
+    output.add_options(result)
+    return result
+
+
+def run(arguments: argparse.Namespace) -> int:
+    destination = output.Output(arguments)
+    runs = merge(saved.load(arguments.files, warn), by_default=False)
+    study = scaling.study(runs, warn)
+    if destination.format == "json":
+        document = {
+            "runs": [point._asdict() for point in study.points],
+            "pays_up_to_processes": study.pays_up_to,
+            "conclusion": study.conclusion,
+        }
+        destination.write(json.dumps(document, indent=1))
+    elif destination.format == "html":
+        destination.write(page.page(runs, study))
+    else:
+        destination.write(text.scaling(study))
+    return 0

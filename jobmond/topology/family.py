@@ -1,0 +1,100 @@
+"""The processes under watch: those named, and every descendant that a sample finds."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+from collections import defaultdict
+from collections.abc import Iterable
+
+import psutil
+
+from jobmond.topology.report import Node, node_of
+from jobmond.topology.tracks import UNREADABLE, ProcessTrack, clock
+
+MAX_ENDED_THREADS = 20_000  # bounds the memory of a long watch, and the size of its report
+
+
+class Family:
+    def __init__(self) -> None:
+        self.start = clock()
+        self.living: dict[int, ProcessTrack] = {}
+        self.ended: list[ProcessTrack] = []
+        self.samples = 0
+        self.is_abridged = False
+        self._room = MAX_ENDED_THREADS
+        self._peak_memory = 0
+        self._known_pids: set[int] = set()
+
+    @property
+    def running(self) -> list[ProcessTrack]:
+        return [track for track in self.living.values() if not track.is_zombie]
+
+    def add(self, pids: Iterable[int]) -> None:
+        for pid in pids:
+            if pid not in self.living and pid != os.getpid():
+                with contextlib.suppress(*UNREADABLE):
+                    self.living[pid] = ProcessTrack(pid, self.start)
+
+    def sample(self) -> None:
+        self._add_descendants()
+        gone = {track for track in self.living.values() if not track.sample()}
+        heirs = {track: self._heir(track, gone) for track in gone}
+        for track, heir in heirs.items():
+            del self.living[track.task.pid]
+            self._known_pids.discard(track.task.pid)
+            # A process that is not kept shows in its parent's ended children instead.
+            if self._make_room(len(track.threads)) or heir is None:
+                self.ended.append(track)
+                if heir:
+                    heir.children_accounted += track.lifetime_seconds
+            elif heir:
+                heir.children_accounted += track.children_accounted
+        for track in self.living.values():
+            if self._make_room(len(track.just_ended)):
+                track.ended_threads += track.just_ended
+            track.just_ended = []
+        in_use = sum(track.memory_bytes for track in self.living.values())
+        self._peak_memory = max(self._peak_memory, in_use)
+        self.samples += 1
+
+    def report(self, elapsed: float) -> Node:
+        tracks = sorted([*self.ended, *self.living.values()], key=lambda t: (t.start, t.task.pid))
+        node = node_of(socket.gethostname(), [track.report() for track in tracks if track.name])
+        node.elapsed_seconds = round(elapsed, 2)
+        peaks = [process.peak_memory_bytes or 0 for process in node.processes]
+        node.peak_memory_bytes = max([self._peak_memory, *peaks]) or None
+        return node
+
+    def _add_descendants(self) -> None:
+        """Asks only new pids for their parent: psutil's children() reads every process."""
+        pids = set(psutil.pids())
+        children = defaultdict(list)
+        for pid in sorted(pids - self._known_pids):
+            with contextlib.suppress(*UNREADABLE):
+                children[psutil.Process(pid).ppid()].append(pid)
+        self._known_pids = pids
+        parents = [
+            pid for pid in children if pid in self.living and self.living[pid].task.is_running()
+        ]
+        for parent in parents:  # which grows as we go
+            found = children.pop(parent, [])
+            self.add(found)
+            parents += found
+
+    def _heir(self, track: ProcessTrack, gone: set[ProcessTrack]) -> ProcessTrack | None:
+        """The nearest living ancestor, to which the kernel has moved the process's CPU time."""
+        ancestor = self.living.get(track.parent_pid)
+        for _ in gone:
+            if ancestor not in gone or ancestor is None:
+                return ancestor
+            ancestor = self.living.get(ancestor.parent_pid)
+        return None
+
+    def _make_room(self, threads: int) -> bool:
+        if threads > self._room:
+            self.is_abridged = True
+            return False
+        self._room -= threads
+        return True

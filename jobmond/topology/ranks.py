@@ -1,0 +1,81 @@
+"""Tells the processes that do a run's work from those that only start them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from jobmond.topology.report import Node, Process, Run
+
+LAUNCHERS = (
+    *("mpirun", "mpiexec", "orterun", "orted", "prte", "prted", "prterun", "prun", "pmi_proxy"),
+    *("srun", "slurmstepd", "aprun", "jsrun", "pbsdsh", "pbs_demux"),
+)
+RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK")
+WORKING_SHARE = 0.1
+
+
+def rank_in(environment: Mapping[str, str]) -> int | None:
+    names = list(RANK_VARIABLES)
+    # srun numbers a lone interactive shell too, and all that is started from it.
+    if environment.get("SLURM_STEP_NUM_TASKS", "1") != "1":
+        names.append("SLURM_PROCID")
+    texts = (environment.get(name, "") for name in names)
+    return next((int(text) for text in texts if text.isdecimal() and len(text) < 10), None)
+
+
+def is_launcher(process: Process) -> bool:
+    name = (process.name or "").partition(".")[0]  # as in mpirun.openmpi
+    return name in LAUNCHERS or name.startswith("hydra_")
+
+
+def loads(run: Run) -> list[float | None]:
+    """The CPU time of each rank, or of each process that stands for one."""
+    if run.source == "maqao":
+        return [process.time_seconds for process in run.processes]
+    by_rank = defaultdict(list)
+    for process in run.processes:
+        if process.rank is not None and not is_launcher(process):
+            by_rank[process.rank].append(process)  # a rank's children inherit its number
+    groups = list(by_rank.values()) or [lane for node in run.nodes for lane in _lanes(node)]
+    return [_cpu_seconds(group) for group in groups]
+
+
+def _cpu_seconds(processes: list[Process]) -> float | None:
+    known = [process.cpu_seconds for process in processes if process.cpu_seconds is not None]
+    return sum(known) if known else None
+
+
+def _workers(node: Node) -> list[Process]:
+    candidates = [process for process in node.processes if not is_launcher(process)]
+    parents = {process.parent_pid for process in candidates}
+    leaves = [process for process in candidates if process.pid not in parents]
+    if all((leaf.active_percent or 0) < 100 * WORKING_SHARE for leaf in leaves):
+        busy_parents = [p for p in candidates if (p.active_percent or 0) >= 50]
+        return busy_parents or leaves  # work that only waits shows no CPU time to go by
+    threshold = WORKING_SHARE * max(process.cpu_seconds or 0 for process in candidates)
+    # A shell whose children did the work has their last moments' time, but is no worker.
+    working = [
+        process
+        for process in candidates
+        if (process.cpu_seconds or 0) - (process.ended_children_seconds or 0) >= threshold
+    ]
+    return working or leaves
+
+
+def _lanes(node: Node) -> list[list[Process]]:
+    """Workers that follow one another share a lane: `make -j4` has four, however many compile."""
+    lanes: list[list[Process]] = []
+    for process in sorted(_workers(node), key=lambda process: process.start_seconds or 0):
+        lane = min(lanes, key=lambda lane: _end(lane[-1]), default=None)
+        if lane and _end(lane[-1]) <= (process.start_seconds or 0):
+            lane.append(process)
+        else:
+            lanes.append([process])
+    return lanes
+
+
+def _end(process: Process) -> float:
+    if process.start_seconds is None or process.elapsed_seconds is None:
+        return float("inf")
+    return process.start_seconds + process.elapsed_seconds

@@ -1,0 +1,104 @@
+"""Compares runs of one problem at different sizes (strong scaling)."""
+
+from __future__ import annotations
+
+from typing import Callable, NamedTuple
+
+from jobmond.errors import ReadError
+from jobmond.topology import ranks
+from jobmond.topology.report import Run, largest
+
+PAYING_SHARE = 0.5  # of the speed that added processes would bring in the ideal case
+
+
+class Point(NamedTuple):
+    processes: int
+    seconds: float
+    speedup: float
+    efficiency_percent: float
+    imbalance_percent: float | None
+    title: str | None
+
+
+class Study(NamedTuple):
+    points: list[Point]  # by size, and the fastest first
+    pays_up_to: int | None
+    conclusion: str
+
+
+def study(runs: list[Run], complain: Callable[[str], None]) -> Study:
+    measured = []
+    for run in runs:
+        loads = ranks.loads(run)
+        processes, seconds = _size(run, loads), _seconds(run)
+        name = f"the run '{run.title}'" if run.title else "a run"
+        if not processes or not seconds or seconds < 0.001:
+            complain(f"skipped {name}: it has no {'time' if processes else 'processes'}")
+            continue
+        if run.exit_code:
+            complain(f"{name} failed (exit {run.exit_code}), so its time may mislead")
+        elif run.is_whole is False:
+            complain(f"{name} was not watched from start to end, so its time may mislead")
+        imbalance = _imbalance(loads) if len(loads) == processes else None
+        measured.append((processes, seconds, imbalance, run.title))
+    if not measured:
+        raise ReadError("no run in these reports has both processes and a time")
+    if len({run.source for run in runs}) > 1:
+        complain("MAQAO's runs go by CPU time and jobmond's by wall time: compare with care")
+
+    measured.sort(key=lambda run: run[:2])
+    base_processes, base_seconds = measured[0][:2]
+    points = []
+    for processes, seconds, imbalance, title in measured:
+        speedup = base_seconds / seconds
+        efficiency = 100 * speedup * base_processes / processes
+        points.append(
+            Point(processes, seconds, round(speedup, 3), round(efficiency, 2), imbalance, title)
+        )
+    return Study(points, *_conclude(fastest_of_each_size(points)))
+
+
+def fastest_of_each_size(points: list[Point]) -> list[Point]:
+    return sorted({point.processes: point for point in reversed(points)}.values())
+
+
+def _size(run: Run, loads: list[float | None]) -> int:
+    observed = sum(node.observed_processes or 0 for node in run.nodes)
+    return run.declared_processes or (observed if run.source == "maqao" else 0) or len(loads)
+
+
+def _seconds(run: Run) -> float | None:
+    if run.source == "maqao":
+        times = [node.time_seconds for node in run.nodes]
+        return largest(*times, *(process.time_seconds for process in run.processes))
+    return run.wall_seconds
+
+
+def _imbalance(loads: list[float | None]) -> float | None:
+    """By how much the busiest process exceeds the mean."""
+    known = [load for load in loads if load is not None]
+    if len(known) < len(loads) or not sum(known):
+        return None
+    return round(max(100 * (max(known) * len(known) / sum(known) - 1), 0.0), 2)
+
+
+def _conclude(points: list[Point]) -> tuple[int | None, str]:
+    if len(points) < 2:
+        return None, "There is only one size of run here: add another to see how it scales."
+    best = points[0]
+    for point in points[1:]:  # each against the last that paid, so one slow run decides nothing
+        ideal_gain = (point.processes - best.processes) / points[0].processes
+        if point.speedup - best.speedup >= PAYING_SHARE * ideal_gain:
+            best = point
+    if best is points[-1]:
+        return best.processes, (
+            f"Adding processes still pays at {best.processes}, the largest run "
+            f"({best.efficiency_percent:.1f}% efficient)."
+        )
+    following = points[points.index(best) + 1]
+    change = 100 * (following.seconds / best.seconds - 1)
+    return best.processes, (
+        f"Adding processes stops paying after {best.processes}: with {following.processes} "
+        f"the run takes {abs(change):.0f}% {'more' if change > 0 else 'less'} time, "
+        f"where the ideal is {100 * (1 - best.processes / following.processes):.0f}% less."
+    )
