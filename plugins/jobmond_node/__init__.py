@@ -62,8 +62,8 @@ class NodeBackend(Backend):
         survey = {"format": FORMAT, **self._surveyor.survey()}
         return [Answer("survey", json.dumps(survey).encode(), self._proc.root)]
 
-    def recognise(self, text: str) -> str | None:
-        return "survey" if f'"{FORMAT}"' in text[:200] else None
+    def recognise(self, text: str) -> Sequence[str]:
+        return ["survey"] if f'"{FORMAT}"' in text[:200] else []
 
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
         try:
@@ -107,14 +107,14 @@ class JobProcesses:
     """Call it for the pids of one job on this node, without the scheduler's own helpers."""
 
     def __init__(self, job_id: str) -> None:
-        self._id = job_id.strip().partition(".")[0]  # Torque adds its server's name
+        self.id = job_id.strip().partition(".")[0]  # Torque adds its server's name
         self._finder = Finder(Proc())
         self.jobs_here: list[str] = []
 
     def __call__(self) -> list[int]:
         jobs = self._finder.census().jobs
         self.jobs_here = sorted(key.id for key in jobs)
-        members = [member for key in jobs if key.id == self._id for member in jobs[key]]
+        members = [member for key in jobs if key.id == self.id for member in jobs[key]]
         return [m.stat.pid for m in members if not m.is_helper and not m.stat.has_ended]
 
 

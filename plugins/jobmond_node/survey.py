@@ -46,7 +46,7 @@ class Surveyor:
         self._anchored |= census.anchored
         now, boot_time = self.proc.uptime(), self.proc.boot_time()
         jobs = []
-        for key, members in census.jobs.items():
+        for key, members in sorted(census.jobs.items()):
             meter = self._meters.get(key)
             if meter is None or restarts(members) > meter.restarts:
                 meter = self._meters[key] = Meter(self.proc, self.cgroup_root, members)

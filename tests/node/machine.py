@@ -1,0 +1,88 @@
+"""A made-up /proc and cgroup tree, in the kernel's formats, and the backend that reads it."""
+
+import shutil
+
+from jobmond.config.setting import Config, Entry
+from jobmond_node import NodeBackend
+from jobmond_node.procfs import PAGE_BYTES, TICKS_PER_SECOND
+
+BOOT_TIME = 1_700_000_000
+USER = 54321
+
+
+def backend(**settings):
+    entries = {key: Entry(str(value), "test") for key, value in settings.items()}
+    return NodeBackend("node", Config(entries), None)
+
+
+def poll(node_backend):
+    """Jobs by id, each with its fields and details in one dict; figures by name; problems."""
+    snapshot = node_backend.read(node_backend.fetch(), 0)
+    jobs = {job.id: {**job._asdict(), **dict(job.details)} for job in snapshot.jobs}
+    figures = {measure.name: value for measure, value in snapshot.figures.items()}
+    return jobs, figures, snapshot.problems
+
+
+class Machine:
+    def __init__(self, folder):
+        self.proc, self.cgroups = folder / "proc", folder / "cgroup"
+        self.uptime = 1000
+        write(self.proc, {"stat": f"cpu 1 2 3\nbtime {BOOT_TIME}\n"})
+        self.wait(0)
+        self.process(1, "systemd", parent=0, uid=0, start=0)
+        self.backend = backend(NODE_PROC_ROOT=self.proc, NODE_CGROUP_ROOT=self.cgroups)
+
+    def wait(self, seconds):
+        self.uptime += seconds
+        write(self.proc, {"uptime": f"{self.uptime}.00 1.00\n"})
+
+    def process(self, pid, name="app", *, parent=1, uid=USER, start=900, state="S", **more):
+        """Makes or replaces a process. Times are seconds; `threads` has a state for each."""
+        threads = more.get("threads", state)
+        own, children = (int(more.get(key, 0) * TICKS_PER_SECOND) for key in ("cpu", "children"))
+        memory = more.get("memory", 0)
+
+        def files(tid, state, cpus):
+            return {
+                "stat": f"{tid} ({name}) {state} {parent} 1 1 0 -1 {more.get('flags', 0)} 0 0 0 0 "
+                f"{own} 0 {children} 0 20 0 {len(threads)} 0 {start * TICKS_PER_SECOND} 0 "
+                f"{memory // PAGE_BYTES} 0 0 0\n",
+                "status": f"Name:\tx\nUid:\t{uid}\t{uid}\t{uid}\t{uid}\n"
+                f"VmHWM:\t{more.get('peak', memory) // 1024:8} kB\nCpus_allowed_list:\t{cpus}\n",
+            }
+
+        folder = self.proc / str(pid)
+        cpus = more.get("cpus", ["0-7"] * len(threads))
+        for index, thread_state in enumerate(threads):
+            write(folder / "task" / str(pid + index), files(pid + index, thread_state, cpus[index]))
+        write(folder, files(pid, threads[0], cpus[0]))
+        write(
+            folder,
+            {
+                "cmdline": more.get("command", name).replace(" ", "\0"),
+                "environ": "".join(
+                    f"{key}={value}\0" for key, value in more.get("env", {}).items()
+                ),
+                "cgroup": more.get("cgroup", "0::/system.slice/other.service") + "\n",
+            },
+        )
+        if "io" in more:
+            text = "rchar: 9\nread_bytes: {}\nwrite_bytes: {}\ncancelled_write_bytes: 7\n"
+            write(folder, {"io": text.format(*more["io"])})
+
+    def step(self, pid, title, **more):
+        self.process(pid, "slurmstepd", command=f"slurmstepd: [{title}]", **{"uid": 0, **more})
+
+    def end(self, *pids):
+        for pid in pids:
+            shutil.rmtree(self.proc / str(pid))
+
+    def poll(self):
+        jobs, self.figures, self.problems = poll(self.backend)
+        return jobs
+
+
+def write(folder, files):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_bytes(text.encode("latin-1"))

@@ -1,0 +1,117 @@
+"""The backend on this machine's own /proc, with real processes, Slurm and Work Queue."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.node.machine import backend, poll
+from tests.support import LAB, environment, eventually, jobmond, need, need_root
+
+JOB = str(900_000_000 + os.getpid())
+BURN = "import time\nwhile time.process_time() < 0.15: pass"
+LOOP = 'for i in 1 2 3 4 5 6; do "$0" -c "$1"; done; echo done; read line'
+
+
+def shell_loop(**variables):
+    return subprocess.Popen(
+        ["sh", "-c", "read line; " + LOOP, sys.executable, BURN],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=environment(**variables),
+        bufsize=0,
+    )
+
+
+def finish(shell):
+    """The CPU time that the kernel gives for it and its children."""
+    shell.stdin.close()
+    usage = os.wait4(shell.pid, 0)[2]
+    return usage.ru_utime + usage.ru_stime
+
+
+def test_a_shell_loop_has_the_time_that_the_kernel_gives():
+    node = backend()
+    with shell_loop(SLURM_JOB_ID=JOB) as shell:
+        eventually(lambda: JOB in poll(node)[0])
+        shell.stdin.write(b"go\n")
+        os.set_blocking(shell.stdout.fileno(), False)
+        seen = []
+        while not shell.stdout.read():
+            seen.append(poll(node)[0][JOB]["cpu_seconds"])
+        job = poll(node)[0][JOB]
+        assert job["cpu_seconds"] == pytest.approx(finish(shell), abs=0.06)
+    assert job["cpu_seconds"] > 0.85
+    assert job["processes"] == 1
+    assert max(seen) <= job["cpu_seconds"] + 0.02
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_real_cgroup_counts_what_ended_before_the_first_poll(version):
+    mounts = [Path("/sys/fs/cgroup", name) for name in ("cpuacct", "unified", "")]
+    mark = "cpuacct.usage" if version == 1 else "cgroup.controllers"
+    mount = next((mount for mount in mounts if (mount / mark).exists()), None)
+    if not mount or not os.access(mount, os.W_OK):
+        pytest.skip(f"no cgroup v{version} tree here that this account may add to")
+    folders = [mount / f"test{JOB}_slurmstepd.scope"]
+    folders.append(folders[0] / f"job_{JOB}")
+    folders[1].mkdir(parents=True)
+    try:
+        with shell_loop() as first, shell_loop() as second:
+            for shell in first, second:
+                (folders[1] / "cgroup.procs").write_text(str(shell.pid))
+            first.stdin.write(b"go\n")
+            first.stdout.readline()
+            kernel_seconds = finish(first)
+            job = poll(backend())[0][JOB]
+            second.kill()
+    finally:
+        for folder in reversed(folders):
+            folder.rmdir()
+    assert job["cpu_seconds"] == pytest.approx(kernel_seconds, abs=0.06)
+
+
+def test_slurm_jobs_are_found_and_idle_is_told_from_busy(slurm):
+    def submit(cores, script):
+        command = ["sbatch", "--parsable", "-o", "/dev/null", "-c", cores, "--wrap", script]
+        return subprocess.check_output(command, env=slurm.env, text=True).strip()
+
+    idle = submit("3", "exec env -i sleep 120")
+    busy = submit("2", "timeout 120 yes >/dev/null")
+    node = backend()
+
+    def both_settled():
+        jobs = poll(node)[0]
+        return jobs.get(idle, {}).get("processes") == 1 and jobs.get(busy, {}).get("processes") == 3
+
+    try:
+        eventually(both_settled)
+        jobs = poll(backend())[0]
+        done = jobmond("topology", "--job", busy, "--seconds", 0.5, "--format", "json")
+    finally:
+        subprocess.run(["scancel", idle, busy], env=slurm.env, check=True)
+    assert (jobs[idle]["cores_busy"], jobs[idle]["load"]) == (0, 0)
+    assert 0.02 < jobs[busy]["cores_busy"] < 1.1
+    assert (jobs[busy]["cores"], jobs[busy]["load"], jobs[busy]["busy_processes"]) == (2, 1, 1)
+    assert jobs[busy]["owner"] == psutil.Process().username()
+    processes = json.loads(done.stdout)["nodes"][0]["processes"]
+    assert [process["name"] for process in processes] == ["slurm_script", "timeout", "yes"]
+
+
+def test_a_real_worker_is_a_job_with_its_tasks(tmp_path):
+    need("work_queue_worker", "makeflow", "catalog_server")
+    need_root()
+    lab = [LAB / "wq-lab", "up", tmp_path]
+    subprocess.run(lab, env=environment(WQ_LAB_QUICK="1"), check=True, capture_output=True)
+    try:
+        worker = psutil.Process(int((tmp_path / "worker.pid").read_text().split()[0]))
+        eventually(lambda: [task.name() for task in worker.children(True)].count("sleep") == 2)
+        job = poll(backend())[0][f"worker-{worker.pid}"]
+        assert (job["scheduler"], job["cores"]) == ("workqueue", 2)
+        assert job["processes"] == 1 + len(worker.children(True))
+    finally:
+        subprocess.run([LAB / "wq-lab", "down", tmp_path], check=True)

@@ -1,0 +1,165 @@
+"""Which job a process belongs to, on a made-up node."""
+
+import pytest
+
+from jobmond.errors import ReadError
+from tests.node.machine import BOOT_TIME, USER, backend, write
+
+OPAQUE = "s5K1KKYAYG5D00"
+
+
+def sizes(machine):
+    return {key: (job["scheduler"], job["processes"]) for key, job in machine.poll().items()}
+
+
+@pytest.mark.parametrize(
+    ("cgroup", "scheduler", "job"),
+    [
+        ("4:freezer:/slurm_n3/uid_1001/job_88/step_0", "slurm", "88"),
+        ("5:cpu,cpuacct:/slurm/uid_1001/job_88/step_batch/task_0\n1:pids:/", "slurm", "88"),
+        ("0::/system.slice/slurmstepd.scope/job_88/step_0/user/task_0", "slurm", "88"),
+        ("0::/hpc.slice/n3_slurmstepd.scope/job_88/step_extern/user/task_special", "slurm", "88"),
+        ("3:cpuset:/torque/88.head.example.org", "torque", "88"),
+        ("3:memory:/torque/88[4].head/R0.t0", "torque", "88[4]"),
+        ("3:memory:/pbs_jobs.service/jobid/88.head", "torque", "88"),
+    ],
+)
+def test_the_cgroup_names_the_job_whatever_the_environment_says(machine, cgroup, scheduler, job):
+    machine.process(10, cgroup=cgroup, env={"SLURM_JOB_ID": 5})
+    assert sizes(machine) == {job: (scheduler, 1)}
+
+
+@pytest.mark.parametrize(
+    "cgroup",
+    [
+        "0::/system.slice/slurmstepd.scope/system",
+        "0::/system.slice/slurmd.service",
+        "0::/user.slice/user-1001.slice/user@1001.service/slurmstepd.scope/job_88",
+        "4:freezer:/slurm/uid_1001/job_88x",
+    ],
+)
+def test_other_cgroups_are_no_jobs(machine, cgroup):
+    machine.process(10, cgroup=cgroup)
+    assert sizes(machine) == {}
+
+
+@pytest.mark.parametrize(
+    "folder", ["4:freezer:/slurm_n3/uid_1001", "0::/system.slice/slurmstepd.scope"]
+)
+def test_an_opaque_cgroup_gets_its_number_from_slurmstepd(machine, folder):
+    machine.process(9, "daemon", cgroup=f"{folder}/{OPAQUE}/step_0", env={"SLURM_JOB_ID": 5})
+    machine.step(10, "88.0 stepmgr")
+    machine.process(11, parent=10, cgroup=f"{folder}/{OPAQUE}/step_0")
+    assert sizes(machine) == {"88": ("slurm", 2)}
+
+
+def test_a_job_without_a_readable_id_is_a_problem_and_makes_totals_unknown(machine):
+    machine.process(11, cgroup=f"4:freezer:/slurm/uid_1001/{OPAQUE}/step_0")
+    assert machine.poll() == {}
+    assert OPAQUE in machine.problems[0]
+    assert machine.figures["cores_busy"] is None
+    assert machine.figures["stray_processes"] == 0
+
+
+def test_steps_join_into_one_job_and_helpers_are_not_its_processes(machine):
+    machine.step(10, "22.batch", start=800)
+    machine.process(11, parent=10, env={"SLURM_JOB_ID": 5, "SLURM_CPUS_ON_NODE": 4})
+    machine.step(20, "22.extern")
+    machine.process(21, "sleep", parent=20, uid=0)
+    machine.step(30, "22.0")
+    machine.process(31, parent=30, env={"SLURM_CPUS_ON_NODE": 2})
+    machine.process(3, parent=31)  # pids wrap round
+    machine.process(40, "daemon", env={"SLURM_JOB_ID": 22})
+    (job,) = machine.poll().values()
+    assert (job["id"], job["processes"], job["cores"], job["owner"]) == ("22", 4, 4, str(USER))
+    assert job["start_time"] == BOOT_TIME + 800
+
+
+def test_a_job_that_only_holds_the_node_is_idle_and_not_roots(machine):
+    machine.step(20, "22.extern")
+    machine.process(21, "sleep", parent=20, uid=0)
+    job = machine.poll()["22"]
+    assert (job["processes"], job["cpu_seconds"], job["owner"]) == (0, 0, None)
+
+
+def test_a_user_cannot_pose_as_slurmstepd_or_join_another_users_job(machine):
+    machine.step(10, "22.batch")
+    machine.process(11, parent=10)
+    machine.step(20, "22.0", uid=USER + 1)
+    machine.process(21, parent=20, uid=USER + 1, env={"SLURM_JOB_ID": 22})
+    assert sizes(machine) == {"22": ("slurm", 1)}
+    assert machine.figures["stray_processes"] == 2
+
+
+def test_what_an_ended_job_left_behind_is_stray(machine):
+    machine.step(10, "22.batch")
+    machine.process(11, env={"SLURM_JOB_ID": 22})
+    assert sizes(machine) == {"22": ("slurm", 1)}
+    machine.end(10)
+    for _ in range(2):
+        machine.wait(200_000)
+        assert sizes(machine) == {}
+        assert machine.figures["stray_processes"] == 1
+
+
+def test_torque_jobs_are_the_children_of_pbs_mom(machine):
+    machine.process(10, "pbs_mom", uid=0)
+    request = {"PBS_NP": 8, "PBS_NUM_NODES": 2, "PBS_NUM_PPN": 4}
+    machine.process(11, "bash", parent=10, env={"PBS_JOBID": "41.head.example.org", **request})
+    machine.process(12, parent=11, env={"PBS_JOBID": "9.head"})
+    machine.process(21, "bash", parent=10)  # as seen without the right to read environments
+    machine.process(22, parent=21, command="sh /var/spool/torque/mom_priv/jobs/42[3].head.SC")
+    machine.process(31, parent=10, env={"PBS_JOBID": "43.head", **request, "PBS_NP": 5})
+    machine.process(41, "health-check", parent=10, uid=0)
+    assert sizes(machine) == {"41": ("torque", 2), "42[3]": ("torque", 2), "43": ("torque", 1)}
+    assert [job["cores"] for job in machine.poll().values()] == [4, None, None]
+    assert (machine.problems, machine.figures["cores_allocated"]) == ([], None)
+
+
+def test_a_worker_is_a_job_unless_it_runs_inside_one(machine):
+    machine.process(10, "work_queue_work", command="work_queue_worker --cores=6 localhost 9123")
+    machine.process(11, parent=10)
+    machine.step(20, "7.batch")
+    machine.process(21, "vine_worker", parent=20)
+    assert sizes(machine) == {"worker-10": ("workqueue", 2), "7": ("slurm", 1)}
+    assert machine.poll()["worker-10"]["cores"] == 6
+
+
+def test_the_environment_comes_last_and_only_well_formed_ids_count(machine):
+    machine.process(10, env={"SLURM_JOB_ID": 7})
+    machine.process(11, parent=10)
+    machine.process(12, env={"SLURM_JOB_ID": "<b>7"})
+    machine.process(13, env={"OLD_SLURM_JOB_ID": 7})
+    assert sizes(machine) == {"7": ("slurm", 2)}
+    assert machine.figures["stray_processes"] == 2
+
+
+def test_strays_are_living_processes_of_users(machine):
+    machine.process(10)
+    machine.process(11, uid=999)
+    machine.process(12, uid=65534)
+    machine.process(13, state="Z")
+    machine.process(14, flags=0x00200000)
+    machine.poll()
+    assert machine.figures == {
+        "cores_allocated": 0,
+        "cores_busy": 0,
+        "job_memory_bytes": 0,
+        "stray_processes": 1,
+    }
+
+
+@pytest.mark.parametrize("name", ["a) R 1 (b", "two\nlines", "caf\xe9", ""])
+def test_odd_names_and_half_gone_processes_cost_nothing(machine, name):
+    machine.process(10, name, cpu=3, env={"SLURM_JOB_ID": 7})
+    write(machine.proc / "11", {})
+    write(machine.proc / "12", {"stat": "12 (cut) S 1"})
+    assert machine.poll()["7"]["cpu_seconds"] == 3
+
+
+def test_a_hidden_or_missing_proc_is_a_failed_poll_and_no_idle_node(machine, tmp_path):
+    machine.end(1)
+    with pytest.raises(ReadError, match="hidden"):
+        machine.poll()
+    with pytest.raises(ReadError, match="NODE_PROC_ROOT"):
+        backend(NODE_PROC_ROOT=tmp_path / "absent").fetch()
