@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         }
         destination.write(json.dumps(document, indent=1))
     elif destination.format == "html":
-        destination.write(page.page(runs, study))
+        destination.write(page.page(sorted(runs, key=scaling.size), study))
     else:
         destination.write(text.scaling(study))
     return 0

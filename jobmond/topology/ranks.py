@@ -11,22 +11,35 @@ LAUNCHERS = (
     *("mpirun", "mpiexec", "orterun", "orted", "prte", "prted", "prterun", "prun", "pmi_proxy"),
     *("srun", "slurmstepd", "aprun", "jsrun", "pbsdsh", "pbs_demux"),
 )
-RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK")
+RANK_AND_SIZE_VARIABLES = (
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+    ("PMIX_RANK", "PMIX_SIZE"),
+)
 WORKING_SHARE = 0.1
 
 
-def rank_in(environment: Mapping[str, str]) -> int | None:
-    names = list(RANK_VARIABLES)
-    # srun numbers a lone interactive shell too, and all that is started from it.
-    if environment.get("SLURM_STEP_NUM_TASKS", "1") != "1":
-        names.append("SLURM_PROCID")
-    texts = (environment.get(name, "") for name in names)
-    return next((int(text) for text in texts if text.isdecimal() and len(text) < 10), None)
+def rank_and_size(environment: Mapping[str, str]) -> tuple[int | None, int | None]:
+    for names in RANK_AND_SIZE_VARIABLES:
+        texts = (environment.get(name, "") for name in names)
+        rank, size = (int(text) if text.isdecimal() and len(text) < 10 else None for text in texts)
+        # A batch script or a lone interactive shell is task 0 too, with all that it starts.
+        is_shell = names[0] == "SLURM_PROCID" and (size or 1) == 1
+        if rank is not None and not is_shell:
+            return rank, size
+    return None, None
 
 
 def is_launcher(process: Process) -> bool:
     name = (process.name or "").partition(".")[0]  # as in mpirun.openmpi
     return name in LAUNCHERS or name.startswith("hydra_")
+
+
+def world_size(run: Run) -> int:
+    """Includes the ranks on nodes that nobody watched. 0 if no rank says."""
+    return max((p.world_size or 0 for p in run.processes if not is_launcher(p)), default=0)
 
 
 def loads(run: Run) -> list[float | None]:

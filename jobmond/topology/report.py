@@ -24,6 +24,7 @@ class Process:
     name: str | None = None
     parent_pid: int | None = None
     rank: int | None = None
+    world_size: int | None = None  # how many ranks it was told there are, on all nodes
     observed_threads: int | None = None
     time_seconds: float | None = None  # of its slowest thread
     cpu_seconds: float | None = None  # of all its threads, and ended_children_seconds

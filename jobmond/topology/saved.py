@@ -48,7 +48,7 @@ def _load(path: str, complain: Complain) -> list[Run]:
         raise ReadError(f"cannot read {path}: {explain(error)}") from None
     if not runs:
         raise ReadError(
-            f"{path} holds no topology report; give the output of "
+            f"{path} holds no topology report that can be read; give the output of "
             "'jobmond topology --format json' or the text of MAQAO's Topology page, in UTF-8"
         )
     return runs
@@ -66,7 +66,7 @@ def _parse_json(text: str, complain: Complain) -> list[Run]:
             raise ValueError(f"its JSON is broken or cut short at line {error.lineno}") from None
         if document.get("format") != FORMAT:
             continue
-        if document.get("version") != VERSION:
+        if document.get("version") not in (VERSION, str(VERSION)):
             raise ValueError(
                 f"it has format version {excerpt(str(document.get('version')))}, "
                 f"and this jobmond reads {VERSION}; use the jobmond that wrote it"
@@ -95,6 +95,8 @@ def _record(kind: type[Any], item: object, complain: Complain) -> Any:
     values = {}
     for field in fields(kind):
         value, annotation = item.get(field.name), str(field.type)
+        if annotation.startswith("int") and isinstance(value, float) and value.is_integer():
+            value = int(value)  # some tools write every number with a point
         if value is None:
             if field.default is MISSING:
                 raise ValueError(f"it has no {field.name}")

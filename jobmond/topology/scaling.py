@@ -32,8 +32,11 @@ def study(runs: list[Run], complain: Callable[[str], None]) -> Study:
         loads = ranks.loads(run)
         processes, seconds = _size(run, loads), _seconds(run)
         name = f"the run '{run.title}'" if run.title else "a run"
-        if not processes or not seconds or seconds < 0.001:
-            complain(f"skipped {name}: it has no {'time' if processes else 'processes'}")
+        if not processes:
+            complain(f"skipped {name}: no rank was seen; give 'jobmond topology' --processes N")
+            continue
+        if not seconds or seconds < 0.001:
+            complain(f"skipped {name}: it has no time")
             continue
         if run.exit_code:
             complain(f"{name} failed (exit {run.exit_code}), so its time may mislead")
@@ -58,13 +61,20 @@ def study(runs: list[Run], complain: Callable[[str], None]) -> Study:
     return Study(points, *_conclude(fastest_of_each_size(points)))
 
 
+def size(run: Run) -> int:
+    return _size(run, ranks.loads(run))
+
+
 def fastest_of_each_size(points: list[Point]) -> list[Point]:
     return sorted({point.processes: point for point in reversed(points)}.values())
 
 
 def _size(run: Run, loads: list[float | None]) -> int:
-    observed = sum(node.observed_processes or 0 for node in run.nodes)
-    return run.declared_processes or (observed if run.source == "maqao" else 0) or len(loads)
+    if run.source == "maqao":
+        stated = sum(node.observed_processes or 0 for node in run.nodes)
+    else:
+        stated = ranks.world_size(run)
+    return run.declared_processes or max(stated, len(loads))
 
 
 def _seconds(run: Run) -> float | None:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from jobmond.topology.ranks import rank_in
+from jobmond.topology.ranks import rank_and_size
 from jobmond.topology.report import Process, Thread, largest
 
 # psutil lets some errors through as they are when a process ends while it is being read.
@@ -93,6 +93,7 @@ class ProcessTrack(_Track):
         self.just_ended: list[ThreadTrack] = []  # the family decides whether to keep them
         self.ended_threads: list[ThreadTrack] = []
         self._rank: int | None = None
+        self._world_size: int | None = None
         self._samples = 0
 
     @property
@@ -137,7 +138,7 @@ class ProcessTrack(_Track):
         self.name = name
         self._read_memory()
         if is_changing and not leader_left:
-            self._rank = rank_in(self.task.environ())
+            self._rank, self._world_size = rank_and_size(self.task.environ())
 
     def _sample_threads(self, readings: dict[int, float], now: float, thorough: bool) -> None:
         for tid, thread in list(self.threads.items()):
@@ -168,6 +169,7 @@ class ProcessTrack(_Track):
             name=self.name,
             parent_pid=self._first_parent_pid,
             rank=self._rank,
+            world_size=self._world_size,
             observed_threads=len(threads),
             time_seconds=largest(*(thread.time_seconds for thread in threads)),
             cpu_seconds=round(used, 2),

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.node.machine import backend, poll
+from tests.node.machine import USER, backend, poll
 from tests.support import LAB, environment, eventually, jobmond, need, need_root
 
 JOB = str(900_000_000 + os.getpid())
@@ -73,6 +73,32 @@ def test_a_real_cgroup_counts_what_ended_before_the_first_poll(version):
         for folder in reversed(folders):
             folder.rmdir()
     assert job["cpu_seconds"] == pytest.approx(kernel_seconds, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "is_found"),
+    [("+sys_ptrace,+dac_read_search", True), ("+sys_ptrace", False), ("+dac_read_search", False)],
+)
+def test_another_accounts_environment_and_io_take_both_capabilities(capabilities, is_found):
+    need_root()
+    need("setpriv")
+    script = (
+        "import json; from tests.node.machine import backend, poll\n"
+        "print(json.dumps(poll(backend())))"
+    )
+    limited = ["setpriv", f"--bounding-set=-all,{capabilities}", sys.executable, "-c", script]
+    sleep = ["setpriv", f"--reuid={USER}", "sleep", "60"]
+    with subprocess.Popen(sleep, env=environment(SLURM_JOB_ID=JOB)) as job:
+        try:
+            eventually(lambda: psutil.Process(job.pid).name() == "sleep")
+            jobs, figures, _ = json.loads(subprocess.check_output(limited, env=environment()))
+        finally:
+            job.kill()
+    if is_found:
+        assert (jobs[JOB]["owner"], jobs[JOB]["disk_written_bytes"]) == (str(USER), 0)
+    else:
+        assert JOB not in jobs
+        assert figures["stray_processes"] >= 1
 
 
 def test_slurm_jobs_are_found_and_idle_is_told_from_busy(slurm):

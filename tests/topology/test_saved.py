@@ -68,6 +68,10 @@ def test_other_spellings_of_maqao(load, text):
     assert [point[:2] for point in points] == [(1, 80), (2, 50)]
 
 
+def test_whole_numbers_written_with_a_point(load):
+    assert load(re.sub(r"(: [0-9]+)", r"\1.0", report(10, 2))) == load(report(10, 2))
+
+
 def test_a_bad_row_costs_that_row_and_its_threads_go_to_no_other(load):
     text = MAQAO.replace("►Node a2+\t1\t1\t50.00\n", "").replace("300+\t\t1\t50", "300+\t\t1\tx")
     large = load(text)[1]

@@ -1,12 +1,11 @@
 """`jobmond scaling`."""
 
-import os
 import re
 import sys
 
 import pytest
 
-from tests.support import jobmond, need, public_sample
+from tests.support import jobmond, need, need_root, public_sample
 from tests.topology.reports import MAQAO, as_json, process, report, save
 
 
@@ -66,6 +65,14 @@ def test_ranks_are_counted_with_their_children_and_without_launchers(scale):
     assert (run["processes"], run["seconds"], run["imbalance_percent"]) == (2, 10, 50)
 
 
+def test_ranks_on_nodes_that_were_not_watched_count_too(scale):
+    study = scale(
+        report(10, [process(2, 9, rank=0, world_size=64)]), report(9, [process(1, 0, "srun")])
+    )
+    assert (column(study, "processes"), column(study, "imbalance_percent")) == ([64], [None])
+    assert "--processes N" in study["stderr"]
+
+
 def test_without_ranks_the_workers_that_run_side_by_side_count(scale):
     workers = [
         process(10 + n, 4, parent_pid=1, start_seconds=5 * (n // 3), elapsed_seconds=4.5)
@@ -93,13 +100,13 @@ def test_runs_that_may_mislead_are_named(scale):
 
 def test_a_real_mpirun_at_one_and_two_ranks(tmp_path):
     need("mpirun", "unshare", "ip")
+    need_root()
     work = (
         "import os, time\n"
         "while time.process_time() < 1.2 / int(os.environ['OMPI_COMM_WORLD_SIZE']): pass"
     )
     # mpirun listens on every interface, so it gets a network of its own.
-    isolate = ["unshare", "--net", *["--map-root-user"] * (os.geteuid() != 0)]
-    isolate += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    isolate = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     files = [tmp_path / "1.json", tmp_path / "2.json"]
     for ranks, file in enumerate(files, 1):
         mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", ranks]

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from jobmond.topology import family, watch
-from jobmond.topology.ranks import rank_in
+from jobmond.topology.ranks import rank_and_size
 from jobmond.topology.tracks import cpu_ranges
 from tests.support import JOBMOND, environment, eventually, jobmond, need, need_root
 from tests.topology.reports import as_json
@@ -233,6 +233,8 @@ def test_cpu_ranges():
 
 
 def test_a_lone_srun_task_is_no_rank():
-    assert rank_in({"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}) is None
-    assert rank_in({"SLURM_PROCID": "3", "SLURM_STEP_NUM_TASKS": "4"}) == 3
-    assert rank_in({"SLURM_PROCID": "3", "SLURM_STEP_NUM_TASKS": "4", "PMI_RANK": "9"}) == 9
+    task = {"SLURM_PROCID": "3", "SLURM_STEP_NUM_TASKS": "4"}
+    assert rank_and_size({"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}) == (None, None)
+    assert rank_and_size({"SLURM_PROCID": "0"}) == (None, None)
+    assert rank_and_size(task) == (3, 4)
+    assert rank_and_size({**task, "PMI_RANK": "9", "PMI_SIZE": "x"}) == (9, None)
