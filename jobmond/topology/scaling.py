@@ -9,6 +9,7 @@ from jobmond.topology import ranks
 from jobmond.topology.report import Run, largest
 
 PAYING_SHARE = 0.5  # of the speed that added processes would bring in the ideal case
+MIN_LOAD_SECONDS = 0.1  # less is a few clock ticks, whose differences mean nothing
 
 
 class Point(NamedTuple):
@@ -87,7 +88,7 @@ def _seconds(run: Run) -> float | None:
 def _imbalance(loads: list[float | None]) -> float | None:
     """By how much the busiest process exceeds the mean."""
     known = [load for load in loads if load is not None]
-    if len(known) < len(loads) or not sum(known):
+    if len(known) < len(loads) or max(known) < MIN_LOAD_SECONDS:
         return None
     return round(max(100 * (max(known) * len(known) / sum(known) - 1), 0.0), 2)
 

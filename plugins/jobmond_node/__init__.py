@@ -13,7 +13,7 @@ from jobmond.errors import ReadError, explain
 from jobmond.model import Job, Measure, Snapshot
 from jobmond.runner import Runner
 from jobmond_node.membership import Finder
-from jobmond_node.procfs import Proc, read_text
+from jobmond_node.procfs import Proc
 from jobmond_node.survey import Surveyor
 
 PROC_ROOT = Setting("NODE_PROC_ROOT", PATH, "/proc", "Where the node's processes are listed.")
@@ -94,12 +94,12 @@ class NodeBackend(Backend):
         return snapshot
 
     def check(self) -> Iterable[Finding]:
-        if read_text(f"{self._proc.root}/1/io") is None:
+        if missing := self._proc.missing_capabilities():
             yield Finding(
                 "warning",
                 self.name,
                 "cannot read other accounts' environment and I/O counters; "
-                "grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH",
+                f"grant {' and '.join(missing)}",
             )
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 KERNEL_THREAD = 0x00200000  # PF_KTHREAD
+CAPABILITY_BITS = {"CAP_SYS_PTRACE": 19, "CAP_DAC_READ_SEARCH": 2}
 MAX_FILE_BYTES = 1 << 20  # users decide the size of their environment and command line
 
 Identity = tuple[int, int]  # pid and start tick: pids alone are reused
@@ -95,6 +96,11 @@ class Proc:
 
     def boot_time(self) -> int | None:
         return number_after("btime", read_text(f"{self.root}/stat"))
+
+    def missing_capabilities(self) -> list[str]:
+        """Of those that it takes to read other accounts' environment and I/O counters."""
+        held = int(_word_after("CapEff:", read_text(f"{self.root}/self/status")) or "0", 16)
+        return [name for name, bit in CAPABILITY_BITS.items() if not held >> bit & 1]
 
     def processes(self) -> dict[int, Stat]:
         stats = (self.stat(int(name)) for name in os.listdir(self.root) if name.isdecimal())

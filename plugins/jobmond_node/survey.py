@@ -30,7 +30,7 @@ class Surveyor:
         self._has_looked = False
 
     def survey(self) -> dict[str, Any]:
-        if self.proc.stat(1) is None:
+        if self.proc.stat(1) is None and "CAP_SYS_PTRACE" in self.proc.missing_capabilities():
             raise ReadError(
                 f"other accounts' processes are hidden in {self.proc.root}; "
                 "join the group in its gid= mount option, or grant CAP_SYS_PTRACE"

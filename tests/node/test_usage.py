@@ -105,8 +105,13 @@ def test_threads_bound_to_their_own_cores_are_not_pinned_to_one(shell):
 def test_what_cannot_be_read_is_left_out(machine):
     machine.process(10, env={"SLURM_JOB_ID": 7})
     assert after(machine, "cores", "disk_read_bytes", "busy_cpus_allowed") == (None, None, None)
-    assert [finding.level for finding in machine.backend.check()] == ["warning"]
-    machine.process(1, uid=0, parent=0, start=0, io=(0, 0))
+
+
+def test_check_names_the_missing_capability(machine):
+    write(machine.proc / "self", {"status": "CapEff:\t0000000000080000\n"})
+    (finding,) = machine.backend.check()
+    assert finding.text.endswith("grant CAP_DAC_READ_SEARCH")
+    write(machine.proc / "self", {"status": "CapEff:\t0000000000080004\n"})
     assert list(machine.backend.check()) == []
 
 

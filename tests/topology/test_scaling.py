@@ -79,7 +79,7 @@ def test_without_ranks_the_workers_that_run_side_by_side_count(scale):
         for n in range(6)
     ]
     make = process(1, 2, "make", ended_children_seconds=1.9)
-    sleepers = [process(1, 0.05, "sh"), *(process(n, 0, parent_pid=1) for n in (2, 3))]
+    sleepers = [process(1, 0.05, "sh"), *(process(n, n / 100, parent_pid=1) for n in (2, 3))]
     study = scale(
         report(10, [make, *workers]), report(15, sleepers), report(5, 1, declared_processes=8)
     )
