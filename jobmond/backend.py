@@ -54,6 +54,9 @@ class Backend:
         self.config = config
         self.runner = runner
 
+    def prepare(self) -> None:
+        """Called before live polls begin. Raises UsageError if the settings do not allow any."""
+
     def fetch(self) -> Sequence[Answer]:
         """Ask the scheduler. Raises ReadError if it cannot be asked."""
         raise NotImplementedError
@@ -65,9 +68,9 @@ class Backend:
         """
         raise NotImplementedError
 
-    def recognise(self, text: str) -> str | None:
-        """The kind of answer that this saved text is, or None if it is not this backend's."""
-        return None
+    def recognise(self, text: str) -> Sequence[str]:
+        """The kinds of answer that this saved text holds; none if it is not this backend's."""
+        return ()
 
     def redact(self, answer: Answer) -> bytes:
         """The answer as `--record` may save it: without secrets."""

@@ -14,6 +14,8 @@ ReasonClass = Literal[
     "resources", "priority", "limit", "dependency", "begin_time", "unavailable", "other", "unstated"
 ]
 NodeState = Literal["idle", "mixed", "allocated", "offline", "down", "powered_down", "unknown"]
+ENDED: tuple[JobState, ...] = ("completed", "failed")
+WAITING: tuple[JobState, ...] = ("queued", "held")
 Detail = Union[int, float, str, tuple[str, ...]]
 
 
@@ -75,6 +77,7 @@ class Job(NamedTuple):
     placements: tuple[Placement, ...] = ()
     categories: tuple[Category, ...] = ()
     details: tuple[tuple[str, Detail], ...] = ()  # a backend's further facts, as (key, value)
+    problem: str | None = None  # why a part of the record could not be read
 
     @property
     def queues(self) -> list[str]:

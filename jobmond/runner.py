@@ -53,7 +53,7 @@ class Runner:
     def stream(
         self, argv: Sequence[str], env: Mapping[str, str] | None = None, fatal: str | None = None
     ) -> Generator[bytes, None, None]:
-        """Like `run`, in pieces. The command starts at the first piece; failure comes at the end."""
+        """Like `run`, in pieces. The command starts at the first piece; failure comes last."""
         child = self._start(argv, env or {})
         try:
             stderr = yield from self._drain(child, argv[0])

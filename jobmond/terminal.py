@@ -20,6 +20,14 @@ def warn(message: str) -> None:
     print(f"jobmond: {printable(message)}", file=sys.stderr)
 
 
+def first_few(lines: Sequence[str], most: int = 10) -> Sequence[str]:
+    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more like it"]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 

@@ -1,1 +1,1 @@
-"""The long-running process: its schedule, signals, pid file and log."""
+"""The daemon: its schedule, its life as a process, and its log."""

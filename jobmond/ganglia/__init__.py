@@ -1,1 +1,1 @@
-"""Everything that knows Ganglia: its limits, its packets, gmond.conf and its XML."""
+"""The way to gmond and back: safe text, packets, targets, sending and reading."""

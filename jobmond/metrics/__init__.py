@@ -1,1 +1,1 @@
-"""From a snapshot to metrics. Nothing here reads a scheduler or opens a socket."""
+"""From a snapshot to metrics. Nothing here does input or output."""

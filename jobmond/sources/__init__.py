@@ -1,1 +1,1 @@
-"""Where answers come from: a live scheduler, saved output, a recording or the demo."""
+"""Where answers come from: a live scheduler, saved output, a recording, or the demo."""

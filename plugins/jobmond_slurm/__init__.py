@@ -1,0 +1,111 @@
+"""Slurm, at two commands a poll: squeue and sinfo."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from jobmond.backend import Answer, Backend, Finding
+from jobmond.config.setting import Config
+from jobmond.errors import ReadError, ReadTimeout
+from jobmond.listing import add_jobs, add_nodes
+from jobmond.memo import Memo
+from jobmond.model import Job, Node, Snapshot
+from jobmond.runner import CommandError, Runner, inherited
+from jobmond_slurm import columns, demo, report_page, scontrol
+from jobmond_slurm.jobs import WHOLE_NODES, to_job
+from jobmond_slurm.nodes import to_node
+
+# Epoch seconds, and array ranges that are not cut short.
+ENVIRONMENT = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+FINDS_THE_CONTROLLER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_SACK_SOCKET")
+
+
+class Slurm(Backend):
+    commands = ("squeue", "sinfo")
+    monarch = True
+    how_to_save = "'scontrol -d show job' or 'scontrol -d show node' (Slurm)"
+    how_to_see_all_jobs = (
+        "with PrivateData=jobs, make this account an operator: "
+        "sacctmgr modify user jobmond set AdminLevel=Operator"
+    )
+
+    def __init__(self, name: str, config: Config, runner: Runner) -> None:
+        super().__init__(name, config, runner)
+        self._job: Memo[bytes, Job] = Memo(
+            lambda record: to_job(columns.split(record, columns.SQUEUE_LAYOUTS))
+        )
+        self._node: Memo[bytes, Node] = Memo(
+            lambda record: to_node(columns.split(record, columns.SINFO_LAYOUTS))
+        )
+
+    def fetch(self) -> Sequence[Answer]:
+        token = columns.fresh_token()
+        jobs = self._run(
+            "squeue", "-h", "-a", "-t", "all", "-O", columns.option(columns.SQUEUE, token)
+        )
+        nodes = self._run("sinfo", "-h", "-a", "-N", "-O", columns.option(columns.SINFO, token))
+        return [Answer("squeue", jobs, "squeue's output"), Answer("sinfo", nodes, "sinfo's output")]
+
+    def recognise(self, text: str) -> Sequence[str]:
+        if kind := columns.recognise(text):
+            return [kind]
+        return ["report-page"] if report_page.recognise(text) else scontrol.recognise(text)
+
+    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
+        snapshot = Snapshot()
+        self._job.next_poll()
+        self._node.next_poll()
+        for answer in answers:
+            if answer.kind == "squeue":
+                add_jobs(snapshot, columns.records(answer, columns.SQUEUE_LAYOUTS), self._job)
+            elif answer.kind == "sinfo":
+                add_nodes(snapshot, columns.records(answer, columns.SINFO_LAYOUTS), self._node)
+            elif answer.kind == "scontrol-nodes":
+                add_nodes(snapshot, scontrol.node_records(answer), scontrol.read_node)
+            elif answer.kind == "report-page":
+                add_jobs(snapshot, report_page.captures_by_job(answer), report_page.read_job)
+            else:
+                add_jobs(snapshot, scontrol.job_records(answer), scontrol.read_job)
+        _size_whole_node_jobs(snapshot)
+        return snapshot
+
+    def demo(self, now: float) -> Sequence[Answer]:
+        return demo.answers(now)
+
+    def check(self) -> Iterable[Finding]:
+        yield Finding(
+            "ok", "version", self._run("sinfo", "--version").decode(errors="replace").strip()
+        )
+        config = self._run("scontrol", "show", "config").decode(errors="replace")
+        private = re.search(r"^PrivateData\s*=\s*(.*)", config, re.M)
+        if not private or "jobs" not in private[1].lower():
+            yield Finding("ok", "visibility", "everyone's jobs are shown (no PrivateData=jobs)")
+        elif scontrol.is_privileged(config):
+            yield Finding("ok", "visibility", "PrivateData=jobs is set, but this account sees all")
+        else:
+            yield Finding(
+                "warning", "visibility", "unless it is one already: " + self.how_to_see_all_jobs
+            )
+
+    def _run(self, *argv: str) -> bytes:
+        env = {**inherited(*FINDS_THE_CONTROLLER), **ENVIRONMENT}
+        try:
+            # A field that this Slurm does not know is only a message, with exit 0.
+            return self.runner.run(argv, env, fatal="format specification")
+        except CommandError as error:
+            raise (ReadTimeout if "timed out" in error.stderr else ReadError)(str(error)) from None
+
+
+def _size_whole_node_jobs(snapshot: Snapshot) -> None:
+    if not snapshot.jobs:
+        return
+    memory = {node.name: node.memory_bytes for node in snapshot.nodes or ()}
+
+    def sized(job: Job) -> Job:
+        sizes = [memory.get(host) or 0 for host in job.hosts]
+        return job._replace(memory_bytes=sum(sizes) if sizes and all(sizes) else None)
+
+    snapshot.jobs = [
+        sized(job) if job.memory_bytes == WHOLE_NODES else job for job in snapshot.jobs
+    ]

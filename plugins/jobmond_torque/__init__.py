@@ -1,0 +1,123 @@
+"""Torque, from `qstat -x -t` and `pbsnodes -x`; and PBS Pro and OpenPBS, from their text output."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from jobmond.backend import Answer, Backend, Finding
+from jobmond.config.setting import Config, Kind, Setting, unquote
+from jobmond.listing import add_jobs, add_nodes
+from jobmond.memo import Memo
+from jobmond.model import Job, Snapshot
+from jobmond.runner import CommandError, Runner, inherited
+from jobmond_torque import arrays, demo, text_listing, xml_listing
+from jobmond_torque.jobs import to_job
+from jobmond_torque.nodes import to_node
+from jobmond_torque.request import NodeRequest, RequestPart, parse_node_request
+
+__all__ = ["NodeRequest", "RequestPart", "Torque", "parse_node_request"]
+
+
+def _server(text: str) -> str:
+    if not re.fullmatch(r"(\w[\w.:-]*)?", unquote(text), re.A):
+        raise ValueError(text)
+    return unquote(text)
+
+
+SERVER = Setting(
+    "BATCH_SERVER",
+    Kind("a host name, perhaps with :PORT", _server),
+    "",
+    "The Torque or PBS server. If empty or localhost, the one that qstat asks by default.",
+    ("TORQUE_SERVER",),
+)
+FINDS_THE_SERVER = ("PBS_DEFAULT", "PBS_SERVER", "PBS_CONF_FILE", "PBS_HOME", "PBS_SERVER_HOME")
+
+
+class Torque(Backend):
+    commands = ("qstat", "pbsnodes")
+    settings = (SERVER,)
+    monarch = True
+    how_to_save = "'qstat -f -t' or 'pbsnodes -a' (Torque, PBS)"
+    how_to_see_all_jobs = 'run: qmgr -c "set server query_other_jobs = True"'
+
+    def __init__(self, name: str, config: Config, runner: Runner) -> None:
+        super().__init__(name, config, runner)
+        self.server = "" if config[SERVER] == "localhost" else config[SERVER]
+        # Text listings print times in the client's zone without naming it.
+        self.env = {**inherited(*FINDS_THE_SERVER), "TZ": "UTC"}
+        self._version: str | None = None
+        self._job: Memo[bytes, Job] = Memo(
+            lambda record: to_job(xml_listing.attributes(record)),
+            key=lambda record: hashlib.blake2s(record).digest(),
+        )
+
+    def fetch(self) -> Sequence[Answer]:
+        # PBS Pro's `qstat -x` is a table of finished jobs, and its JSON is often invalid.
+        form, jobs, nodes = ("text", "-f", "-a") if self._is_pbs_pro() else ("xml", "-x", "-x")
+        qstat = ["qstat", jobs, "-t", *([f"@{self.server}"] if self.server else [])]
+        return [
+            Answer(f"jobs-{form}", self.runner.stream(qstat, self.env), "qstat's output"),
+            Answer(f"nodes-{form}", self._pbsnodes(nodes), "pbsnodes' output"),
+        ]
+
+    def recognise(self, text: str) -> Sequence[str]:
+        return text_listing.recognise(text) or xml_listing.recognise(text)
+
+    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
+        snapshot = Snapshot()
+        self._job.next_poll()
+        version, self._version = self._version, None  # after a failure it is asked again
+        for answer in answers:
+            if answer.kind == "jobs-xml":
+                add_jobs(snapshot, xml_listing.records(answer, b"Job"), self._job)
+            elif answer.kind == "jobs-text":
+                records = text_listing.job_records(answer)
+                add_jobs(snapshot, records, lambda record: to_job(record, in_utc=now is not None))
+            elif answer.kind == "nodes-xml":
+                raws = xml_listing.records(answer, b"Node")
+                add_nodes(snapshot, raws, lambda raw: to_node(xml_listing.attributes(raw)))
+            else:
+                add_nodes(snapshot, text_listing.node_records(answer), to_node)
+        self._version = version
+        if snapshot.jobs:
+            snapshot.jobs = arrays.without_needless_parents(snapshot.jobs)
+        return snapshot
+
+    def redact(self, answer: Answer) -> bytes:
+        if answer.kind == "jobs-text":
+            return text_listing.without_secrets(answer.text()).encode()
+        return xml_listing.without_secrets(answer.data())
+
+    def demo(self, now: float) -> Sequence[Answer]:
+        return demo.answers(now)
+
+    def check(self) -> Iterable[Finding]:
+        flavour = "PBS Pro or OpenPBS" if self._is_pbs_pro() else "Torque"
+        number = re.search(r"\d[\w.]*", self._version or "")
+        yield Finding("ok", "version", f"{flavour} {number[0] if number else 'of unknown version'}")
+        command = ["qstat", "-B", "-f", *([self.server] if self.server else [])]
+        if re.search(rb"query_other_jobs = True", self.runner.run(command, self.env), re.I):
+            yield Finding("ok", "visibility", "everyone's jobs are shown (query_other_jobs)")
+        else:
+            cause = "only managers and operators see others' jobs"
+            yield Finding("warning", "visibility", f"{cause}; {self.how_to_see_all_jobs}")
+
+    def _is_pbs_pro(self) -> bool:
+        if self._version is None:
+            try:
+                output = self.runner.run(["qstat", "--version"], self.env)
+                self._version = output.decode(errors="replace")
+            except CommandError as error:  # an old Torque has no such option
+                self._version = error.stderr
+        return "pbs_version" in self._version
+
+    def _pbsnodes(self, flag: str) -> Iterator[bytes]:
+        command = ["pbsnodes", flag, *(["-s", self.server] if self.server else [])]
+        try:
+            yield from self.runner.stream(command, self.env)
+        except CommandError as error:
+            if not re.search("node list is empty|has no node list", error.stderr):
+                raise

@@ -1,0 +1,104 @@
+"""Work Queue and TaskVine managers, from the site's catalog or asked directly."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+
+from jobmond.backend import Answer, Backend, Finding
+from jobmond.config import settings as core
+from jobmond.config.setting import Config
+from jobmond.errors import ReadError, UsageError, excerpt
+from jobmond.listing import add_jobs
+from jobmond.model import Snapshot
+from jobmond.network import Address, parse_address
+from jobmond.runner import Runner
+from jobmond_workqueue import ask, demo, figures, formats, settings
+from jobmond_workqueue.manager import Manager, is_manager, without_foremen
+
+
+class WorkQueue(Backend):
+    settings = settings.ALL
+    measures = figures.MEASURES
+    batch = False
+    how_to_save = "'curl http://CATALOG:9097/query.json' (Work Queue)"
+
+    def __init__(self, name: str, config: Config, runner: Runner) -> None:
+        super().__init__(name, config, runner)
+        self._rates = figures.Rates()
+        self._stale_seconds = config[settings.STALE_SECONDS]
+        self._filters = ("project", config[settings.PROJECTS]), ("owner", config[settings.OWNERS])
+
+    def prepare(self) -> None:
+        if not self.config[settings.MANAGERS]:
+            self._catalogs()
+
+    def fetch(self) -> Sequence[Answer]:
+        seconds, max_bytes = self.config[core.TIMEOUT], self.runner.max_bytes
+        managers = self.config[settings.MANAGERS]
+        if managers:
+            return ask.managers(managers, seconds, max_bytes)
+        return [ask.catalog(self._catalogs(), seconds, max_bytes)]
+
+    def recognise(self, text: str) -> Sequence[str]:
+        kind = formats.recognise(text)
+        return [kind] if kind else []
+
+    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
+        snapshot = Snapshot()
+        managers: dict[str, Manager] = {}
+
+        def note(record: formats.Record) -> Manager:
+            manager = Manager(record, now)
+            managers[manager.id] = manager
+            return manager
+
+        records = formats.read_all(answers, snapshot)
+        wanted = [one for one in records if is_manager(one) and self._wanted(one, now)]
+        add_jobs(snapshot, wanted, lambda record: note(record).job())
+        if snapshot.skipped and not records:
+            raise ReadError(snapshot.problems[0].removeprefix("skipped "))
+        counted = without_foremen(list(managers.values()))
+        snapshot.figures = {
+            **figures.totals(counted),
+            **self._rates.figures(counted),
+            **figures.by_project(list(managers.values()), self.config[settings.GRAPH_PROJECTS]),
+            **figures.by_category(counted, self.config[settings.GRAPH_CATEGORIES]),
+        }
+        if now is None:
+            snapshot.time = max((one.heard or 0 for one in managers.values()), default=None)
+        return snapshot
+
+    def demo(self, now: float) -> Sequence[Answer]:
+        self._rates.figures([Manager(record, now - 60) for record in demo.records(now, 60)])
+        return demo.answers(now)
+
+    def check(self) -> Iterable[Finding]:
+        managers = self.config[settings.MANAGERS]
+        kind = "managers" if managers else "catalog"
+        yield Finding("ok", kind, ", ".join(map(str, managers or self._catalogs())))
+
+    def _catalogs(self) -> Sequence[Address]:
+        """Never cctools' default, which is a public server."""
+        if catalogs := self.config[settings.CATALOG]:
+            return catalogs
+        hosts, port = os.environ.get("CATALOG_HOST", ""), os.environ.get("CATALOG_PORT")
+        try:
+            default_port = int(port or settings.CATALOG_PORT)
+            catalogs = [parse_address(one, default_port) for one in hosts.split(",") if one.strip()]
+        except ValueError as error:
+            cause = excerpt(str(error))
+            raise UsageError(f"CATALOG_HOST must be a list of HOST:PORT, not {cause}") from None
+        if not catalogs:
+            raise UsageError(
+                "no Work Queue catalog is set; name the site's own in WORKQUEUE_CATALOG or "
+                "CATALOG_HOST, or list the managers in WORKQUEUE_MANAGERS"
+            )
+        return catalogs
+
+    def _wanted(self, record: formats.Record, now: float | None) -> bool:
+        """A manager that has ended stays in the catalog for half an hour, and is not marked."""
+        heard = record.get("lastheardfrom")
+        if now and isinstance(heard, (int, float)) and heard < now - self._stale_seconds:
+            return False
+        return all(settings.matches(patterns, record.get(key)) for key, patterns in self._filters)

@@ -1,0 +1,72 @@
+"""What a dry run prints. The metrics have passed the gate, so they are what would be sent."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jobmond.cli.as_data import job_object, node_object
+from jobmond.feed import Poll
+from jobmond.ganglia.gate import Metric, admit
+from jobmond.ganglia.targets import Route
+from jobmond.ganglia.wire import TMAX
+from jobmond.terminal import printable, table
+
+
+class Result(NamedTuple):
+    polls: Sequence[Poll]
+    metrics_of_polls: Sequence[Sequence[Metric]]
+    unread: Sequence[str]
+    route: Route
+    dmax: int
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return admit(metric for metrics in self.metrics_of_polls for metric in metrics)
+
+
+def as_table(result: Result) -> str:
+    metrics = result.metrics
+    numbers = [(n, value, label.units) for n, value, label in metrics if label.type != "string"]
+    strings = [(name, value) for name, value, label in metrics if label.type == "string"]
+    targets = ", ".join(str(target.address) for target in result.route.targets)
+    parts = [
+        table([("RECORD", "VALUE"), *strings]) if strings else "",
+        table([("GRAPH", "VALUE", "UNITS"), *numbers], right={1}),
+        f"Dry run: {len(numbers)} graphs and {len(strings)} records would go to "
+        f"{printable(targets) or 'Ganglia'}. Nothing was sent.",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def as_json(result: Result) -> str:
+    polls = result.polls
+    failures = [poll.failure for poll in polls if poll.failure]
+    return json.dumps(
+        {
+            "jobs": [job_object(poll, job) for poll in polls for job in poll.snapshot.jobs or ()],
+            "nodes": [
+                node_object(poll, one) for poll in polls for one in poll.snapshot.nodes or ()
+            ],
+            "metrics": [
+                {"name": name, "value": value, **label._asdict()}
+                for name, value, label in result.metrics
+            ],
+            "problems": [*result.unread, *failures, *(p for poll in polls for p in poll.problems)],
+        }
+    )
+
+
+def as_gmetric(result: Result) -> str:
+    lines = []
+    for name, value, label in result.metrics:
+        flags = {"name": name, "value": value, **label._asdict(), "spoof": result.route.spoof}
+        flags.update(slope="both", tmax=TMAX, dmax=result.dmax)
+        words = [f"--{flag}={text}" for flag, text in flags.items() if text not in ("", None)]
+        lines.append(shlex.join(["gmetric", *words]))
+    return "\n".join(lines)
+
+
+FORMATS = {"table": as_table, "json": as_json, "gmetric": as_gmetric}

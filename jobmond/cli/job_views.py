@@ -1,0 +1,214 @@
+"""The ways in which `jobmond jobs` shows jobs."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from jobmond import efficiency
+from jobmond.cli.as_data import job_object
+from jobmond.feed import Poll
+from jobmond.model import ENDED, WAITING, Detail, Job
+from jobmond.terminal import counted, duration, printable, shorten, size, table
+
+CSV_COLUMNS = (
+    *("backend", "id", "name", "owner", "queue", "state", "count", "nodes", "cores", "gpus"),
+    *("memory_bytes", "time_limit_seconds", "submit_time", "start_time", "end_time", "run_seconds"),
+    *("hosts", "account", "reason", "outcome", "exit_code", "signal", "time_limit_used_percent"),
+    *("cpu_efficiency_percent", "memory_efficiency_percent", "verdict", "wasted_core_hours"),
+)
+_VERDICT_KEYS = ("verdict", "verdict_text", "wasted_core_hours")
+
+
+class Row(NamedTuple):
+    poll: Poll
+    job: Job
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return dict(self.job.details)
+
+    @property
+    def verdict(self) -> str:
+        return "; ".join(self.details.get("verdict_text", ()))
+
+    @property
+    def wasted_core_hours(self) -> float:
+        return float(self.details.get("wasted_core_hours", 0))
+
+    @property
+    def waited(self) -> float | None:
+        until = self.poll.as_of if self.job.state in WAITING else self.job.start_time
+        return max(until - self.job.submit_time, 0) if until and self.job.submit_time else None
+
+
+def as_table(rows: Sequence[Row]) -> str:
+    if not rows:
+        return "No jobs."
+    heading = (
+        "BACKEND",
+        "ID",
+        "STATE",
+        "USER",
+        "QUEUE",
+        "NAME",
+        "CORES",
+        "GPUS",
+        "TIME",
+        "LIMIT",
+        "NOTE",
+    )
+    lines = [
+        (
+            *(row.poll.backend, shorten(job.id, 28), job.state, job.owner, job.queue),
+            *(job.name and shorten(printable(job.name), 24), job.cores, job.gpus),
+            duration(row.waited if job.state in WAITING else job.run_seconds),
+            *(duration(job.time_limit_seconds), shorten(_note(row), 70)),
+        )
+        for row in rows
+        for job in [row.job]
+    ]
+    states: Counter[str] = Counter()
+    for row in rows:
+        states[row.job.state] += row.job.count
+    summary = ", ".join(f"{number} {state}" for state, number in states.items())
+    return f"{table([heading, *lines], right={6, 7, 8, 9})}\n\n{summary}"
+
+
+def _note(row: Row) -> str:
+    job, details = row.job, row.details
+    if job.state in WAITING:
+        return ", ".join(
+            filter(None, (f"{job.count} tasks" if job.count > 1 else None, job.reason))
+        )
+    if job.state in ENDED:
+        return _ending(job)
+    tasks = [
+        f"{details[key]} {key[6:]}" for key in ("tasks_running", "tasks_waiting") if key in details
+    ]
+    hosts = ",".join(job.hosts[:3]) + (f" and {len(job.hosts) - 3} more" if job.hosts[3:] else "")
+    return row.verdict or (f"tasks: {', '.join(tasks)}" if tasks else hosts)
+
+
+def _ending(job: Job) -> str:
+    parts = (
+        job.outcome != job.state and (job.outcome or "").replace("_", " "),
+        job.exit_code is not None and f"exit {job.exit_code}",
+        job.signal and f"signal {job.signal}",
+    )
+    return ", ".join(str(part) for part in parts if part)
+
+
+def waste_table(rows: Sequence[Row], all_rows: Sequence[Row]) -> str:
+    running = [row.job for row in all_rows if row.job.state == "running" and row.job.hosts]
+    measured = sum(job.cpu_seconds is not None for job in running)
+    coverage = f"Use is known for {measured} of {counted(len(running), 'running job')}."
+    if running and not measured:
+        coverage += " Run the node backend on the compute nodes to measure it."
+    if not rows:
+        return f"No job has a verdict. {coverage}"
+    heading = ("BACKEND", "ID", "USER", "NAME", "CORES", "TIME", "IDLE CORE-HOURS", "VERDICT")
+    lines = [
+        (
+            *(row.poll.backend, job.id, job.owner, job.name and shorten(printable(job.name), 24)),
+            *(job.cores, duration(job.run_seconds), f"{row.wasted_core_hours:.1f}", row.verdict),
+        )
+        for row in rows
+        for job in [row.job]
+    ]
+    return f"{table([heading, *lines], right={4, 5, 6})}\n\n{coverage}"
+
+
+def in_detail(row: Row) -> str:
+    job = row.job
+    parts = [table((f"{name}:", value) for name, value in _facts(row) if value not in (None, ""))]
+    if job.placements:
+        places = [(*one[:3], size(one.memory_bytes)) for one in job.placements]
+        parts.append(table([("NODE", "CPU INDEXES", "GPU INDEXES", "MEMORY"), *places]))
+    if job.categories:
+        heading = [name.upper().replace("_", " ") for name in job.categories[0]._fields]
+        parts.append(table([("CATEGORY", *heading[1:]), *job.categories], right=range(1, 9)))
+    return "\n\n".join(parts)
+
+
+def _facts(row: Row) -> Iterator[tuple[str, object]]:
+    job, shares = row.job, efficiency.shares(row.job)
+
+    def with_share(figure: str, share: str, of: str) -> str:
+        return figure if shares[share] is None else f"{figure} ({shares[share]}% {of})"
+
+    def known(show: Any, value: float | None) -> Any:
+        return None if value is None else show(value)
+
+    def date(epoch: float) -> str:
+        return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(min(epoch, 2**37)))
+
+    yield "Job", f"{job.id} ({row.poll.backend})"
+    yield from (("Name", job.name), ("Owner", job.owner), ("Account", job.account))
+    yield from (("Queue", job.queue), ("QOS", job.qos), ("Priority", job.priority))
+    yield "State", ", ".join(filter(None, (job.state, _ending(job))))
+    yield from (("Reason", job.reason), ("Tasks", job.count if job.count > 1 else None))
+    yield from (("Nodes", job.nodes), ("Cores", job.cores), ("GPUs", job.gpus))
+    yield "Memory", known(lambda n: f"{size(n)} ({n >> 20} MiB)", job.memory_bytes)
+    yield "Hosts", None if job.placements else ",".join(job.hosts)
+    yield from (
+        ("Submitted", known(date, job.submit_time)),
+        ("Waited", known(duration, row.waited)),
+    )
+    yield from (("Started", known(date, job.start_time)), ("Ended", known(date, job.end_time)))
+    yield "Time limit", known(duration, job.time_limit_seconds)
+    for name, show, value, share, of in (
+        ("Run time", duration, job.run_seconds, "time_limit_used_percent", "of the limit"),
+        ("CPU time", duration, job.cpu_seconds, "cpu_efficiency_percent", "CPU efficiency"),
+        ("Peak memory", size, job.peak_memory_bytes, "memory_efficiency_percent", "of the request"),
+    ):
+        yield name, None if value is None else with_share(show(value), share, of)
+    yield "Disk read", known(size, job.disk_read_bytes)
+    yield "Disk written", known(size, job.disk_written_bytes)
+    yield "Verdict", row.verdict
+    yield "Idle core-hours", row.details.get("wasted_core_hours")
+    for key, detail in job.details:
+        if key not in _VERDICT_KEYS:
+            yield from _detail(key, detail)
+
+
+def _detail(key: str, detail: Detail) -> Iterator[tuple[str, object]]:
+    name = key.removesuffix("_bytes").removesuffix("_percent").replace("_", " ").capitalize()
+    if isinstance(detail, tuple):
+        yield from ((name, one) for one in detail)
+    elif "bytes" in key and not isinstance(detail, str):
+        yield name, size(detail)
+    else:
+        yield name, f"{detail}%" if key.endswith("_percent") else detail
+
+
+def as_json(rows: Sequence[Row], polls: Sequence[Poll]) -> str:
+    problems = [line for poll in polls for line in (poll.failure, *poll.problems) if line]
+    return json.dumps({"jobs": [job_object(*row) for row in rows], "problems": problems})
+
+
+def as_csv(rows: Sequence[Row]) -> str:
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(CSV_COLUMNS)
+    for row in rows:
+        values = {**row.details, **job_object(*row), "hosts": " ".join(row.job.hosts)}
+        values["verdict"] = row.verdict
+        writer.writerow(_cell(values.get(column)) for column in CSV_COLUMNS)
+    return output.getvalue()
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet runs text that begins with one of `= + - @`, unless a quote precedes it.
+
+    One that splits at semicolons would find such a beginning after any of those, too.
+    """
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"(^|;)(?=[\s\"]*[=+@-])", r"\1'", printable(value))

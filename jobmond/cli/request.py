@@ -1,0 +1,37 @@
+"""`jobmond request`: the parts and totals of a Torque node request."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from jobmond.cli import Parser
+from jobmond.errors import ReadError
+from jobmond.terminal import counted, table
+from jobmond_torque import parse_node_request
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = Parser(prog="jobmond request", description="Explains a Torque node request.")
+    parser.add_argument("request", help="what follows -l nodes=, such as 2:ppn=4+node07")
+    parser.add_argument("--format", choices=("table", "json"), default="table")
+    return parser
+
+
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        request = parse_node_request(arguments.request.strip().removeprefix("nodes="))
+    except ValueError as error:
+        raise ReadError(str(error)) from None
+    totals = {"nodes": request.nodes, "cores": request.cores, "gpus": request.gpus}
+    if arguments.format == "json":
+        print(json.dumps({"parts": [part._asdict() for part in request.parts], **totals}))
+        return 0
+    rows: list[tuple[object, ...]] = [("NODES", "HOST", "PPN", "GPUS", "PROPERTIES")]
+    for part in request.parts:
+        others = [*part.properties, part.gpu_mode, part.mics and f"mics={part.mics}"]
+        described = " ".join(str(one) for one in others if one)
+        rows.append((part.count, part.host, part.ppn, part.gpus, described or None))
+    print(table(rows, right={0, 2, 3}))
+    print("\nTotal:", ", ".join(map(counted, totals.values(), ("node", "core", "GPU"))))
+    return 0

@@ -1,0 +1,197 @@
+"""Every setting of jobmond itself; backends declare their own. The references come from here."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from jobmond.config.setting import (
+    NAMES,
+    PATH,
+    SWITCH,
+    TEXT,
+    Kind,
+    Setting,
+    list_of,
+    one_of,
+    optional,
+    whole_number,
+)
+from jobmond.network import address_kind
+
+GMOND_PORT = 8649
+UNICAST_STRINGS = 12_000
+MULTICAST_STRINGS = 2_000
+FACILITIES = ("kern", "user", "mail", "daemon", "auth", "lpr", "news", "uucp", "cron", "syslog")
+Rule = tuple[re.Pattern[str], str]
+
+
+def _rules(text: str) -> list[Rule]:
+    # The slashes delimit a rule, so that a comma may stand inside one, as in {1,3}.
+    rule = re.compile(r"""\s*(["']?)/([^/]*)/([^/]*)/\1\s*(?:,\s*|$)""", re.M)
+    if rule.sub("", text).strip("'\" \t\n"):
+        raise ValueError(text)
+    try:
+        rules = [(re.compile(pattern), new) for _, pattern, new in rule.findall(text)]
+        for pattern, new in rules:
+            pattern.sub(new, "")  # finds a reference to a group that is not there
+    except (re.error, IndexError) as error:
+        raise ValueError(text) from error
+    return rules
+
+
+_FOLDERS = list_of(Kind("folders", str))
+_PERCENT = whole_number(0, 1000)
+_SECONDS = whole_number(1, 86400)
+
+BATCH_API = Setting(
+    "BATCH_API",
+    NAMES,
+    "",
+    "The backends to poll: slurm, torque (or pbs), workqueue, node, or one of your own. "
+    "If empty, the scheduler whose commands are on the PATH.",
+)
+POLL_INTERVAL = Setting(
+    "BATCH_POLL_INTERVAL", _SECONDS, "30", "Seconds between polls.", ("TORQUE_POLL_INTERVAL",)
+)
+TIMEOUT = Setting("BATCH_TIMEOUT", _SECONDS, "20", "Seconds that one command or server may take.")
+BATCH_PATH = Setting(
+    "BATCH_PATH", _FOLDERS, "", "Where to look for the schedulers' commands, before the PATH."
+)
+PLUGIN_PATH = Setting("PLUGIN_PATH", _FOLDERS, "", "Where to look for your own backends.")
+MAX_REPLY_MB = Setting(
+    "MAX_REPLY_MB", whole_number(1, 65536), "256", "A longer reply or input, in MiB, is refused."
+)
+QUEUE = Setting("QUEUE", NAMES, "", "Report only the jobs of these queues or partitions.")
+HOST_TRANSLATE = Setting(
+    "BATCH_HOST_TRANSLATE",
+    Kind("a list, with commas, of /regex/replacement/", _rules),
+    "",
+    "Rules that turn the scheduler's host names into Ganglia's, applied in turn, "
+    "after this host's own domain has been taken off.",
+)
+DETECT_TIME_DIFFS = Setting(
+    "DETECT_TIME_DIFFS",
+    SWITCH,
+    "0",
+    "If a job started in this host's future, by up to a day, add the difference to reported times.",
+)
+
+GMOND_CONF = Setting(
+    "GMOND_CONF", PATH, "/etc/ganglia/gmond.conf", "Its send channels are where jobmond sends."
+)
+GMETRIC_TARGET = Setting(
+    "GMETRIC_TARGET",
+    list_of(address_kind(GMOND_PORT)),
+    "",
+    "Where to send, only if GMOND_CONF is missing or has no send channel.",
+)
+GMOND_XML = Setting(
+    "GMOND_XML",
+    optional(address_kind(GMOND_PORT)),
+    "",
+    "The gmond to read back, for checks, verdicts and VERIFY_DELIVERY. "
+    "If empty, the first target, or this host under multicast.",
+)
+GMETRIC_BINARY = Setting("GMETRIC_BINARY", TEXT, "", "Accepted from Job Monarch's files; unused.")
+MAX_STRING_METRICS = Setting(
+    "MAX_STRING_METRICS",
+    optional(whole_number(0, 10_000_000)),
+    "",
+    "The most strings (about one a job) to keep in gmond; running jobs go first. 0 lifts the cap. "
+    f"If empty, {UNICAST_STRINGS}, or {MULTICAST_STRINGS} with a multicast target.",
+)
+MAX_QUEUES = Setting(
+    "MAX_QUEUES", whole_number(0, 1000), "16", "How many queues of a scheduler get graphs."
+)
+SEND_RATE = Setting(
+    "SEND_RATE",
+    whole_number(100, 10_000_000),
+    "10000",
+    "Packets a second to each target; a metric takes two. gmond drops what comes too fast.",
+)
+VERIFY_DELIVERY = Setting(
+    "VERIFY_DELIVERY",
+    SWITCH,
+    "0",
+    "After each poll, read gmond back, send again what is missing, and graph what arrived.",
+)
+
+HIDE_JOB_NAMES = Setting(
+    "HIDE_JOB_NAMES", SWITCH, "0", "Keep job, project and category names out of job records."
+)
+HIDE_OWNERS = Setting("HIDE_OWNERS", SWITCH, "0", "Keep owners and accounts out of job records.")
+
+VERDICTS = Setting(
+    "VERDICTS",
+    SWITCH,
+    "0",
+    "Read the node backend's figures from gmond at each poll, and add verdicts to job records.",
+)
+VERDICT_MIN_SECONDS = Setting(
+    "VERDICT_MIN_SECONDS",
+    _SECONDS,
+    "300",
+    "A younger job gets no verdict. It has to be twice as old to be called oversubscribed.",
+)
+VERDICT_IDLE_PERCENT = Setting(
+    "VERDICT_IDLE_PERCENT", _PERCENT, "2", "A job or node is idle below this share of one core."
+)
+VERDICT_SERIAL_PERCENT = Setting(
+    "VERDICT_SERIAL_PERCENT",
+    _PERCENT,
+    "85",
+    "A job on several cores is serial if it uses from this share of one core up to one core.",
+)
+VERDICT_LOAD_PERCENT = Setting(
+    "VERDICT_LOAD_PERCENT",
+    _PERCENT,
+    "120",
+    "A job is oversubscribed if its runnable threads exceed this share of its cores.",
+)
+VERDICT_MEMORY_PERCENT = Setting(
+    "VERDICT_MEMORY_PERCENT",
+    _PERCENT,
+    "70",
+    "A job wastes memory if its peak is below this share of its request.",
+)
+VERDICT_MEMORY_MB = Setting(
+    "VERDICT_MEMORY_MB",
+    whole_number(0, 1 << 30),
+    "16384",
+    "Less unused memory than this, in MiB, is not worth a verdict.",
+)
+
+DAEMONIZE = Setting("DAEMONIZE", SWITCH, "0", "Go into the background. Ignored under systemd.")
+DEBUG_LEVEL = Setting(
+    "DEBUG_LEVEL",
+    whole_number(0, 100),
+    "0",
+    "Detail on standard error: 0 logs faults as they begin and end; 1 or more, also every poll.",
+)
+USE_SYSLOG = Setting("USE_SYSLOG", SWITCH, "1", "Log to syslog once in the background.")
+SYSLOG_LEVEL = Setting("SYSLOG_LEVEL", whole_number(0, 100), "0", "As DEBUG_LEVEL, for syslog.")
+SYSLOG_FACILITY = Setting(
+    "SYSLOG_FACILITY",
+    one_of(*FACILITIES, *(f"local{number}" for number in range(8))),
+    "daemon",
+    "The syslog facility.",
+)
+
+SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
+    "Schedulers": (
+        *(BATCH_API, POLL_INTERVAL, TIMEOUT, BATCH_PATH, PLUGIN_PATH, MAX_REPLY_MB),
+        *(QUEUE, HOST_TRANSLATE, DETECT_TIME_DIFFS),
+    ),
+    "Ganglia": (
+        *(GMOND_CONF, GMETRIC_TARGET, GMOND_XML, GMETRIC_BINARY),
+        *(MAX_STRING_METRICS, MAX_QUEUES, SEND_RATE, VERIFY_DELIVERY),
+    ),
+    "Privacy": (HIDE_JOB_NAMES, HIDE_OWNERS),
+    "Verdicts": (
+        *(VERDICTS, VERDICT_MIN_SECONDS, VERDICT_IDLE_PERCENT, VERDICT_SERIAL_PERCENT),
+        *(VERDICT_LOAD_PERCENT, VERDICT_MEMORY_PERCENT, VERDICT_MEMORY_MB),
+    ),
+    "The daemon": (DAEMONIZE, DEBUG_LEVEL, USE_SYSLOG, SYSLOG_LEVEL, SYSLOG_FACILITY),
+}
+ALL = tuple(setting for section in SECTIONS.values() for setting in section)

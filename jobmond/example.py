@@ -1,0 +1,176 @@
+"""A made-up cluster, for the demo. Backends print it as their schedulers would."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jobmond.model import Job, Node, Outcome, ReasonClass, state_by_use
+
+GIB = 1 << 30
+HOUR = 3600
+
+
+class Kind(NamedTuple):
+    """A kind of job. Sizes are for one node."""
+
+    name: str
+    queue: str
+    nodes: int
+    cores: int
+    gpus: int
+    memory_gib: int
+    hours: int
+    busy: float = 0.96  # the share of its cores that it uses
+    memory_used: float = 0.8
+    habit: str = ""
+
+
+USUAL = (
+    Kind("wrf-forecast", "batch", 4, 32, 0, 96, 12),
+    Kind("gromacs-md", "batch", 2, 32, 0, 32, 24, 0.99),
+    Kind("vasp-relax", "long", 1, 32, 0, 96, 96),
+    Kind("blast-search", "batch", 1, 8, 0, 16, 8, 0.88),
+    Kind("mcmc-chain", "short", 1, 4, 0, 8, 2, 0.98),
+    Kind("variant-call", "short", 1, 16, 0, 48, 4, 0.81),
+    Kind("train-segmenter", "gpu", 1, 16, 2, 48, 48, 0.72),
+    Kind("fold-proteins", "gpu", 1, 8, 1, 24, 12, 0.85),
+)
+WASTEFUL = (
+    Kind("notebook", "long", 1, 16, 0, 32, 72, 0.0002, 0.05),
+    Kind("fit_model.R", "batch", 1, 24, 0, 16, 24, 0.99 / 24),
+    Kind("openfoam-mesh", "batch", 3, 32, 0, 16, 24, habit="first node only"),
+    Kind("numpy-sweep", "batch", 1, 8, 0, 8, 12, 0.99, habit="too many threads"),
+    Kind("genome-assembly", "long", 1, 16, 0, 112, 48, 0.9, 0.11),
+    Kind("lammps-melt", "batch", 1, 32, 0, 16, 24, 1 / 32, habit="pinned"),
+)
+_KINDS = {kind.name: kind for kind in USUAL + WASTEFUL}
+_ACCOUNTS = ("climate", "chemistry", "materials", "genomics", "statistics", "imaging")
+_REASONS: Sequence[ReasonClass] = ("resources", "priority", "priority", "limit", "dependency")
+_ENDINGS: Sequence[Outcome] = (
+    "completed",
+    "completed",
+    "failed",
+    "timeout",
+    "completed",
+    "cancelled",
+)
+
+
+def cluster(
+    now: float, prefix: str, size: int, first_id: int, kinds: Sequence[Kind]
+) -> tuple[list[Job], list[Node]]:
+    """`size` nodes, most of them busy: each of `kinds` runs once, and usual jobs fill the rest."""
+    chance = random.Random(size)
+    nodes = [
+        Node(f"{prefix}{number:02}", "idle", 32, 0, 4 * (number > size * 7 // 8), 0, 128 * GIB, 0)
+        for number in range(1, size + 1)
+    ]
+    nodes[size // 2] = nodes[size // 2]._replace(state="down", reason="Not responding")
+    nodes[size // 3] = nodes[size // 3]._replace(state="offline", drained=True, reason="bad DIMM")
+    ids = iter(range(first_id, first_id + 10 * size))
+    fresh = [*kinds, *chance.choices(USUAL, k=size * 5 // 4)]
+    submitted = [_submit(kind, next(ids), int(now), chance) for kind in fresh]
+    ended = [_submit(chance.choice(USUAL[3:6]), next(ids), int(now), chance) for _ in _ENDINGS]
+    jobs = list(_schedule(submitted, nodes, int(now), chance))
+    jobs += [_end(job, outcome, nodes[0].name, int(now)) for job, outcome in zip(ended, _ENDINGS)]
+    return jobs, nodes
+
+
+def seen_on_nodes(scheduler: str, job: Job, now: float) -> dict[str, Job]:
+    """The job as the node backend of each of its hosts would report it."""
+    kind = _KINDS.get(job.name or "")
+    if not kind or job.state != "running" or not job.start_time:
+        return {}
+    seen = {}
+    for index, host in enumerate(job.hosts):
+        busy = 0 if index and kind.habit == "first node only" else kind.busy * kind.cores
+        details = {
+            "scheduler": scheduler,
+            "cores_busy": busy,
+            "load": 8.0 * kind.cores if kind.habit == "too many threads" else busy,
+            "busy_processes": kind.cores if kind.habit == "pinned" else 1,
+            "busy_cpus_allowed": 1 if kind.habit == "pinned" else kind.cores,
+        }
+        seen[host] = Job(
+            job.node_side_id or job.id,
+            "running",
+            cpu_seconds=busy * (now - job.start_time),
+            peak_memory_bytes=int(kind.memory_used * kind.memory_gib * GIB),
+            details=tuple(details.items()),
+        )
+    return seen
+
+
+def _submit(kind: Kind, number: int, now: int, chance: random.Random) -> Job:
+    user = chance.randrange(1, 13)
+    return Job(
+        *(str(number), "queued", kind.name, f"user{user:02}", kind.queue),
+        nodes=kind.nodes,
+        cores=kind.nodes * kind.cores,
+        gpus=kind.nodes * kind.gpus,
+        memory_bytes=kind.nodes * kind.memory_gib * GIB,
+        time_limit_seconds=kind.hours * HOUR,
+        submit_time=now - chance.randrange(60, 5 * HOUR),
+        account=_ACCOUNTS[user % len(_ACCOUNTS)],
+        qos="normal",
+        priority=chance.randrange(1000, 9000),
+    )
+
+
+def _schedule(jobs: list[Job], nodes: list[Node], now: int, chance: random.Random) -> Iterator[Job]:
+    """Starts each job on the first nodes with room for it, and takes that room from `nodes`."""
+    for number, job in enumerate(jobs):
+        kind = _KINDS[job.name or ""]
+        chosen = [index for index, node in enumerate(nodes) if _fits(kind, node)][: kind.nodes]
+        if len(chosen) < kind.nodes or number >= len(nodes):
+            held = number % 9 == 0
+            yield job._replace(
+                state="held" if held else "queued", reason_class=chance.choice(_REASONS)
+            )
+            continue
+        for index in chosen:
+            node = nodes[index]
+            used = (node.cores_used or 0) + kind.cores
+            nodes[index] = node._replace(
+                state=state_by_use(node.cores, used),
+                cores_used=used,
+                gpus_used=(node.gpus_used or 0) + kind.gpus,
+                memory_used_bytes=(node.memory_used_bytes or 0) + kind.memory_gib * GIB,
+            )
+        start = now - int(chance.uniform(0.15, 0.9) * kind.hours * HOUR)
+        yield job._replace(
+            state="running",
+            hosts=tuple(nodes[index].name for index in chosen),
+            submit_time=start - chance.randrange(5, 2 * HOUR),
+            start_time=start,
+        )
+
+
+def _fits(kind: Kind, node: Node) -> bool:
+    return (
+        node.state in ("idle", "mixed")
+        and bool(kind.gpus) == bool(node.gpus)
+        and (node.cores_used or 0) + kind.cores <= (node.cores or 0)
+        and (node.gpus_used or 0) + kind.gpus <= (node.gpus or 0)
+        and (node.memory_used_bytes or 0) + kind.memory_gib * GIB <= (node.memory_bytes or 0)
+    )
+
+
+def _end(job: Job, outcome: Outcome, host: str, now: int) -> Job:
+    limit = job.time_limit_seconds or HOUR
+    seconds = limit if outcome == "timeout" else limit // (2 + int(job.id) % 5)
+    end = now - 30 - int(job.id) % 200
+    killed = outcome in ("timeout", "cancelled")
+    return job._replace(
+        state="completed" if outcome == "completed" else "failed",
+        outcome=outcome,
+        exit_code=None if killed else int(outcome == "failed"),
+        signal=15 if killed else None,
+        hosts=(host,),
+        submit_time=end - seconds - 600,
+        start_time=end - seconds,
+        end_time=end,
+        run_seconds=seconds,
+    )

@@ -1,0 +1,108 @@
+"""What `jobmond check` says of Ganglia: whether it is reached, and what the feed will cost it."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+
+from jobmond.backend import Finding
+from jobmond.config import settings
+from jobmond.config.setting import Config
+from jobmond.errors import ReadError
+from jobmond.ganglia.gate import Label, Metric
+from jobmond.ganglia.readback import Hosts, read_gmond
+from jobmond.ganglia.sender import Sender
+from jobmond.ganglia.targets import Route, no_target
+from jobmond.metrics.catalogue import RECORDS_OMITTED
+from jobmond.policy import own_domain
+from jobmond.terminal import size
+
+PROBE = "jobmond_check"  # a string, so that gmetad makes no file of it
+PROBE_SECONDS = 60
+PROBE_TRIES = 4
+RRD_BYTES = 3_150_000  # three files for each numeric name, under gmetad's default archives
+GMOND_BYTES = 8_300  # for each live metric
+
+
+def reach(config: Config, route: Route, nodes: Sequence[str]) -> Iterator[Finding]:
+    if not route.targets:
+        yield Finding("critical", "targets", no_target(config))
+        return
+    for target in route.targets:
+        kind = f"multicast, ttl {target.ttl}" if target.multicast else "unicast"
+        yield Finding("ok", "target", f"{target.address}, {kind} ({route.origin})")
+    probe = Metric(PROBE, os.urandom(8).hex(), Label("string", group="jobmond"))
+    sender = Sender(route, PROBE_SECONDS, config[settings.SEND_RATE])
+    for attempt in range(PROBE_TRIES):
+        faults = sender.send([probe, probe])  # a refusal shows only at a later packet
+        if not attempt:
+            yield from (Finding("critical", "delivery", fault.text) for fault in faults)
+        time.sleep(0.2)
+        try:
+            hosts = read_gmond(route.xml, config, (PROBE,))
+        except ReadError as error:
+            advice = "set GMOND_XML to a gmond's TCP port"
+            yield Finding(
+                "warning", "delivery", f"the test metric was not read back: {error}; {advice}"
+            )
+            return
+        for host, metrics in hosts.items():
+            if PROBE in metrics and metrics[PROBE].value == probe.value:
+                yield Finding(
+                    "ok", "delivery", f"a test metric reached {route.xml}, as host {host}"
+                )
+                yield from _names(nodes, hosts)
+                return
+    advice = "check its udp_recv_channel, `deaf` and the firewall, or set GMOND_XML"
+    yield Finding("critical", "delivery", f"a test metric did not reach {route.xml}; {advice}")
+
+
+def _names(nodes: Sequence[str], hosts: Hosts) -> Iterator[Finding]:
+    domain = own_domain()
+    strangers = [node for node in nodes if node not in hosts and f"{node}.{domain}" not in hosts]
+    by_short_name = {host.partition(".")[0].lower(): host for host in hosts}
+    renamed = {
+        node: by_short_name[short]
+        for node in strangers
+        if (short := node.partition(".")[0].lower()) in by_short_name
+    }
+    absent = [node for node in strangers if node not in renamed]
+    if renamed:
+        examples = ", ".join(f"{node} is {host}" for node, host in list(renamed.items())[:3])
+        text = f"Ganglia knows {len(renamed)} of the nodes by another name ({examples})"
+        yield Finding("warning", "node names", f"{text}; set BATCH_HOST_TRANSLATE")
+    if absent:
+        text = f"Ganglia has no host for {len(absent)} of the nodes ({', '.join(absent[:3])})"
+        advice = "if they run gmond under other names, set BATCH_HOST_TRANSLATE"
+        yield Finding("warning", "node names", f"{text}; {advice}")
+    if nodes and not strangers:
+        yield Finding("ok", "node names", f"Ganglia knows all {len(nodes)} by the same name")
+
+
+def cost(
+    config: Config, route: Route, metrics: Sequence[Metric], cap: int | None
+) -> Iterator[Finding]:
+    graphs = sum(metric.label.type != "string" for metric in metrics)
+    multicast = any(target.multicast for target in route.targets)
+    where = "in every gmond of the multicast group that is not deaf" if multicast else "in gmond"
+    yield Finding("ok", "cost", f"{graphs} graphs take {size(graphs * RRD_BYTES)} of RRD disk")
+    memory = f"{len(metrics)} metrics take {size(len(metrics) * GMOND_BYTES)} {where}"
+    limit = (
+        f"at the cap of {cap} strings, {size((cap + graphs) * GMOND_BYTES)}" if cap else "no cap"
+    )
+    yield Finding("ok", "cost", f"{memory}; {limit}")
+    omitted = sum(int(one.value) for one in metrics if one.name.endswith(RECORDS_OMITTED.name))
+    if omitted:
+        first = "send by unicast, or make the nodes' gmonds deaf; then " if multicast else ""
+        yield Finding(
+            "warning",
+            "cap",
+            f"{omitted} job records are left out (totals are exact). To raise the cap: {first}"
+            f"allow gmond {size(omitted * GMOND_BYTES)} more, set buffer = 10485760 in its "
+            f"udp_recv_channel, and set MAX_STRING_METRICS to {(cap or 0) + omitted} or more",
+        )
+    seconds = 2 * len(metrics) / config[settings.SEND_RATE]
+    if seconds > config[settings.POLL_INTERVAL] / 2:
+        text = f"sending takes {seconds:.0f} s, over half the interval; raise BATCH_POLL_INTERVAL"
+        yield Finding("warning", "cost", text)

@@ -1,0 +1,71 @@
+"""pyparsing under either of its spellings: 2.4.7 has only camelCase, on which 3.3 warns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyparsing as pp
+
+from jobmond.errors import excerpt
+
+MAX_CHARACTERS = 1_000_000  # of one expression; a job on 20,000 named hosts needs a third of that
+CACHED = 8192  # distinct strings that each grammar remembers
+
+if hasattr(pp.ParserElement, "parse_string"):
+    _NAME, _TIGHT, _KEEP_TABS, _PARSE, _AS_LIST = (
+        "set_name", "leave_whitespace", "parse_with_tabs", "parse_string", "as_list"
+    )  # fmt: skip
+else:
+    _NAME, _TIGHT, _KEEP_TABS, _PARSE, _AS_LIST = (
+        "setName", "leaveWhitespace", "parseWithTabs", "parseString", "asList"
+    )  # fmt: skip
+
+
+class GrammarError(ValueError):
+    def __init__(self, subject: str, text: str, offset: int, expected: str) -> None:
+        self.line = text.count("\n", 0, offset) + 1
+        self.column = offset - text.rfind("\n", 0, offset)
+        self.expected = expected
+        super().__init__(f"{subject} {excerpt(text)}: expected {expected} at column {self.column}")
+
+
+def named(element: pp.ParserElement, expected: str) -> Any:
+    """`expected` is what an error calls the element."""
+    return getattr(element, _NAME)(expected)
+
+
+def token(pattern: str, expected: str) -> Any:
+    """A token that no blank may precede."""
+    return named(getattr(pp.Regex(pattern), _TIGHT)(), expected)
+
+
+def mark(character: str) -> Any:
+    """Punctuation, which is left out of the result."""
+    return getattr(pp.Suppress(character), _TIGHT)()
+
+
+def group(element: pp.ParserElement) -> Any:
+    return pp.Group(element)
+
+
+def separated(item: pp.ParserElement, separator: str) -> Any:
+    """One or more items. After a separator, an error is reported where the item should be."""
+    return item + pp.ZeroOrMore(mark(separator) - item)
+
+
+class Grammar:
+    """A whole little language. `parse` gives its tokens as nested lists of strings."""
+
+    def __init__(self, subject: str, element: pp.ParserElement, follows: str) -> None:
+        self.subject = subject
+        self._element = getattr(element + token(r"\Z", follows), _KEEP_TABS)()
+
+    def parse(self, text: str) -> list[Any]:
+        if len(text) > MAX_CHARACTERS:
+            raise ValueError(f"{self.subject} is longer than {MAX_CHARACTERS:,} characters")
+        try:
+            tokens: list[Any] = getattr(getattr(self._element, _PARSE)(text), _AS_LIST)()
+        except pp.ParseBaseException as error:
+            expected = error.msg.removeprefix("Expected ")
+            raise GrammarError(self.subject, text, min(error.loc, len(text)), expected) from None
+        return tokens[:-1]

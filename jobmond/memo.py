@@ -1,0 +1,30 @@
+"""Most jobs do not change between polls, so what was worked out for them is kept."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Callable, Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class Memo(Generic[K, V]):
+    """Remembers a function's results for one poll after their last use, and so cannot grow."""
+
+    def __init__(self, function: Callable[[K], V], key: Callable[[K], Hashable] | None = None):
+        self._function = function
+        self._key = key  # stands in for an argument that is too big to keep
+        self._last: dict[Hashable, V] = {}
+        self._this: dict[Hashable, V] = {}
+
+    def next_poll(self) -> None:
+        self._last, self._this = self._this, {}
+
+    def __call__(self, argument: K) -> V:
+        key = self._key(argument) if self._key else argument
+        result = self._last.pop(key, None)
+        if result is None:
+            result = self._function(argument)
+        self._this[key] = result
+        return result

@@ -1,0 +1,110 @@
+"""Every metric of jobmond's own, declared once. Backends declare theirs as `measures`."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+from jobmond.ganglia.gate import Label, Metric
+from jobmond.model import Measure, NodeState, ReasonClass
+
+MONARCH = "zplugin_monarch_"
+OUR_PREFIXES = ("jobmond_", MONARCH)
+
+
+def metric(backend: str, measure: Measure, value: str | float) -> Metric:
+    if isinstance(value, float):
+        value = round(value, 3)
+    return Metric(f"jobmond_{backend}_{measure.name}", value, label(backend, measure))
+
+
+def label(backend: str, measure: Measure) -> Label:
+    group = "_".join(filter(None, ("jobmond", backend, measure.group)))
+    # The host page shows a title in place of the name, and records are told apart by name alone.
+    title = "" if measure.type == "string" else f"{backend}: {measure.title}"
+    return Label(measure.type, measure.units, title, group)
+
+
+UP = Measure("up", "", "Last poll succeeded", group="health")
+POLL_SECONDS = Measure("poll_seconds", "seconds", "Time to poll", "double", "health")
+RECORDS_SKIPPED = Measure("records_skipped", "records", "Unreadable records", group="health")
+RECORDS_OMITTED = Measure("records_omitted", "records", "Job records over the cap", group="health")
+PACKETS_SENT = Measure("packets_sent", "packets", "Packets of the last poll", group="health")
+DELIVERED = Measure("delivered_percent", "%", "Metrics that reached gmond", "double", "health")
+HEALTH = (UP, POLL_SECONDS, RECORDS_SKIPPED, RECORDS_OMITTED, PACKETS_SENT, DELIVERED)
+
+JOBS_BY_STATE = {
+    state: Measure(f"jobs_{state}", "jobs", title)
+    for state, title in {
+        "running": "Running jobs",
+        "queued": "Queued jobs",
+        "held": "Held jobs",
+        "suspended": "Suspended jobs",
+        "unknown": "Jobs in an unknown state",
+        "completed": "Jobs that recently ended well",
+        "failed": "Jobs that recently ended in any other way",
+    }.items()
+}
+JOBS_BY_OUTCOME = {
+    "cancelled": Measure("jobs_cancelled", "jobs", "Failed jobs that were cancelled"),
+    "timeout": Measure("jobs_timeout", "jobs", "Failed jobs that ran out of time"),
+    "out_of_memory": Measure("jobs_out_of_memory", "jobs", "Failed jobs that ran out of memory"),
+}
+JOBS_UNSIZED = Measure("jobs_unsized", "jobs", "Running or queued jobs of unknown size")
+
+CORES_TOTAL = Measure("cores_total", "cores", "Cores")
+CORES_USED = Measure("cores_used", "cores", "Cores held by jobs")
+CORES_FREE = Measure("cores_free", "cores", "Free cores on nodes that take jobs")
+CORES_WAITING = Measure("cores_waiting", "cores", "Cores that queued jobs ask for")
+GPUS_TOTAL = Measure("gpus_total", "GPUs", "GPUs")
+GPUS_USED = Measure("gpus_used", "GPUs", "GPUs held by jobs")
+GPUS_WAITING = Measure("gpus_waiting", "GPUs", "GPUs that queued jobs ask for")
+MEMORY_TOTAL = Measure("memory_total_bytes", "bytes", "Memory", "double")
+MEMORY_USED = Measure("memory_used_bytes", "bytes", "Memory held by jobs", "double")
+MEMORY_WAITING = Measure(
+    "memory_waiting_bytes", "bytes", "Memory that queued jobs ask for", "double"
+)
+
+NODES_TOTAL = Measure("nodes_total", "nodes", "Nodes")
+NODES_BY_STATE = {
+    state: Measure(f"nodes_{state}", "nodes", f"Nodes: {state.replace('_', ' ')}")
+    for state in get_args(NodeState)
+}
+
+WAIT_MEDIAN = Measure("wait_median_seconds", "seconds", "Median wait of queued jobs")
+WAIT_LONGEST = Measure("wait_longest_seconds", "seconds", "Longest wait of a queued job")
+WAITING_BY_REASON = {
+    reason: Measure(f"waiting_{reason}", "jobs", f"Queued for: {reason.replace('_', ' ')}")
+    for reason in get_args(ReasonClass)
+}
+
+CLUSTER = (
+    *(*JOBS_BY_STATE.values(), *JOBS_BY_OUTCOME.values(), JOBS_UNSIZED),
+    *(CORES_TOTAL, CORES_USED, CORES_FREE, CORES_WAITING, GPUS_TOTAL, GPUS_USED, GPUS_WAITING),
+    *(MEMORY_TOTAL, MEMORY_USED, MEMORY_WAITING, NODES_TOTAL, *NODES_BY_STATE.values()),
+    *(WAIT_MEDIAN, WAIT_LONGEST, *WAITING_BY_REASON.values()),
+)
+PER_QUEUE = (
+    *(JOBS_BY_STATE["running"], JOBS_BY_STATE["queued"]),
+    *(CORES_USED, CORES_WAITING, WAIT_LONGEST),
+)
+
+CORES_MEASURED = Measure("cores_measured", "cores", "Held cores whose use is known")
+CORES_BUSY = Measure("cores_busy", "cores", "Of the measured cores, those busy", "double")
+CORES_IDLE = Measure("cores_idle_allocated", "cores", "Of the measured cores, those idle", "double")
+CPU_EFFICIENCY = Measure("cpu_efficiency_percent", "%", "Busy share of measured cores", "double")
+JOBS_WASTEFUL = Measure("jobs_wasteful", "jobs", "Running jobs with a verdict")
+EFFICIENCY = (CORES_MEASURED, CORES_BUSY, CORES_IDLE, CPU_EFFICIENCY, JOBS_WASTEFUL)
+
+HEARTBEAT = Measure("heartbeat", "", "The time of the last good poll", "string", "records")
+JOB_RECORD = Measure("job_CHUNK_ID", "", "One job", "string", "records")
+NODE_RECORDS = Measure("nodes_CHUNK", "", "The state and use of each node", "string", "records")
+STRINGS = (HEARTBEAT, JOB_RECORD, NODE_RECORDS)
+
+MONARCH_RUNNING = Measure("rj", "jobs", "Running jobs, for Job Monarch", group="monarch")
+MONARCH_QUEUED = Measure("qj", "jobs", "Queued jobs, for Job Monarch", group="monarch")
+MONARCH_DOWN = Measure("down", "", "Nodes that are down", "string", "monarch")
+MONARCH_OFFLINE = Measure("offline", "", "Nodes that are offline or drained", "string", "monarch")
+MONARCH_MEASURES = (
+    *(HEARTBEAT, MONARCH_RUNNING, MONARCH_QUEUED),
+    *(MONARCH_DOWN, MONARCH_OFFLINE, JOB_RECORD),
+)

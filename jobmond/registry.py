@@ -1,0 +1,53 @@
+"""Finds the backend NAME in the module `jobmond_NAME`: installed, or in a folder of PLUGIN_PATH."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import re
+import sys
+from collections.abc import Sequence
+
+from jobmond.backend import Backend
+from jobmond.errors import UsageError, excerpt, explain
+
+BUNDLED = ("slurm", "torque", "workqueue", "node")
+ALIASES = {"pbs": "torque"}
+UNSUPPORTED = ("sge", "lsf")  # Job Monarch had these
+
+
+def canonical(name: str) -> str:
+    return ALIASES.get(name.lower(), name.lower())
+
+
+def find(name: str, folders: Sequence[str] = ()) -> type[Backend]:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,23}", name):
+        raise _unknown(name)
+    sys.path += [folder for folder in folders if folder not in sys.path]
+    importlib.invalidate_caches()
+    module_name = f"jobmond_{name}"
+    try:
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == module_name:
+            raise _unknown(name) from None
+        raise UsageError(f"the backend {name} cannot be loaded: {explain(error)}") from None
+    classes = {
+        item
+        for item in vars(module).values()
+        if isinstance(item, type)
+        and issubclass(item, Backend)
+        and item.__module__.partition(".")[0] == module_name
+    }
+    if len(classes) != 1:
+        raise UsageError(f"{module_name} must define one subclass of Backend, not {len(classes)}")
+    return classes.pop()
+
+
+def _unknown(name: str) -> UsageError:
+    choices = ", ".join(BUNDLED)
+    if name in UNSUPPORTED:
+        return UsageError(f"the scheduler {name} is not supported; jobmond has {choices}")
+    near = difflib.get_close_matches(name, [*BUNDLED, *ALIASES], 1)
+    advice = f"did you mean {near[0]}?" if near else f"choose from {choices}, or set PLUGIN_PATH"
+    return UsageError(f"there is no backend {excerpt(name)}; {advice}")

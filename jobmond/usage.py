@@ -1,0 +1,80 @@
+"""What the node backend says of each job, as read back from gmond."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import NamedTuple
+
+from jobmond.ganglia.readback import Hosts
+from jobmond.metrics import text
+from jobmond.model import Job
+
+PREFIX = "jobmond_node_"
+_RECORD = re.compile(PREFIX + r"job_0_(.+)")
+
+
+class Usage(NamedTuple):
+    """One job on one node. The fields are the keys of the node backend's record."""
+
+    reported: float | None = None
+    cpu_seconds: float | None = None
+    cores_busy: float | None = None
+    cores: float | None = None
+    load: float | None = None
+    peak_memory_bytes: float | None = None
+    busy_processes: float | None = None
+    busy_cpus_allowed: float | None = None
+
+
+class NodeReports:
+    """Anyone who can reach gmond can send a record, so a figure that makes no sense is unknown."""
+
+    def __init__(self, hosts: Hosts) -> None:
+        self._heartbeats: dict[str, float] = {}
+        self._jobs: dict[tuple[str, str], dict[str, Usage]] = {}
+        for host, metrics in hosts.items():
+            held = metrics.get(PREFIX + "heartbeat")
+            heartbeat = _number(held.value if held else None)
+            if heartbeat is None:
+                continue
+            self._heartbeats[_short(host)] = heartbeat
+            for name, held in metrics.items():
+                if record := _RECORD.fullmatch(name):
+                    pairs = text.parse(held.value)
+                    usage = Usage(*(_number(pairs.get(key)) for key in Usage._fields))
+                    if usage.reported is not None and usage.reported >= heartbeat:
+                        job = pairs.get("scheduler", ""), pairs.get("id", record[1])
+                        self._jobs.setdefault(job, {})[_short(host)] = usage
+
+    def __bool__(self) -> bool:
+        return bool(self._heartbeats)
+
+    def of(self, backend: str, job: Job) -> list[Usage]:
+        """A usage for each of the job's nodes, or none at all if one of them has not reported."""
+        found = self._jobs.get((backend, job.node_side_id or job.id), {})
+        if not found:  # its nodes may be unable to see it, which is no proof that it is idle
+            return []
+        if len(found) >= len(job.hosts):  # enough, even if Ganglia has other names for them
+            return list(found.values())
+        hosts = [_short(host) for host in job.hosts]
+        if not all(host in self._heartbeats for host in hosts):
+            return []
+        return [found.get(host) or _nothing(self._heartbeats[host]) for host in hosts]
+
+
+def _nothing(reported: float) -> Usage:
+    """A node that reports, and has no process of the job."""
+    return Usage(reported, cpu_seconds=0, cores_busy=0, load=0, peak_memory_bytes=0)
+
+
+def _short(host: str) -> str:
+    return host if host.replace(".", "").isdecimal() else host.partition(".")[0].lower()
+
+
+def _number(word: str | None) -> float | None:
+    try:
+        number = float(word or "")
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and 0 <= number < 1e20 else None

@@ -1,0 +1,101 @@
+"""`squeue -O` and `sinfo -O`, with a token after each field.
+
+Slurm escapes nothing, and a job's name may hold any byte, so only a token that users cannot
+know beforehand keeps the fields apart.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from jobmond.backend import Answer
+from jobmond.listing import cut_off, nonsense
+
+# Nothing here changes merely because time passes, so an unchanged job is an unchanged record.
+SQUEUE = (
+    *("JobID", "JobArrayID", "State", "Reason", "Partition", "UserName", "Account", "QOS"),
+    *("PriorityLong", "NumNodes", "NumCPUs", "NumTasks", "MinMemory", "tres-alloc"),
+    *("tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket"),
+    *("SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "exit_code", "Name"),
+)
+SINFO = (
+    "NodeList",
+    "StateComplete",
+    "CPUsState",
+    "Memory",
+    "AllocMem",
+    "Gres",
+    "GresUsed",
+    "Reason",
+)
+
+# A saved listing does not name its fields, so their number tells. Recordings depend on these:
+# a change to SQUEUE or SINFO has to change that number, and keep the old layout here.
+_WIDE_SQUEUE = (
+    *("JobID", "JobArrayID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State"),
+    *("Reason", "Partition", "UserName", "UserID", "Account", "QOS", "NumNodes", "NumCPUs"),
+    *("NumTasks", "MinMemory", "tres-alloc", "tres-per-job", "tres-per-node", "tres-per-task"),
+    *("SubmitTime", "StartTime", "EndTime", "TimeLimit", "TimeUsed", "NodeList", "BatchHost"),
+    *("exit_code", "Name", "Comment", "WorkDir"),
+)
+_WIDE_SINFO = (
+    *("NodeList", "Partition", "StateLong", "StateComplete", "CPUsState", "Memory", "AllocMem"),
+    *("CPUsLoad", "Gres", "GresUsed", "Reason"),
+)
+Layouts = Mapping[int, Sequence[str]]
+SQUEUE_LAYOUTS: Layouts = {len(one): one for one in (SQUEUE, _WIDE_SQUEUE)}
+SINFO_LAYOUTS: Layouts = {len(one): one for one in (SINFO[:-1], SINFO, _WIDE_SINFO)}
+
+# A prompt above a saved listing may show the token too, but after a blank or a colon.
+_FIRST_RECORD = re.compile(rb"^[ \t]*(?!(?:JOBID|NODELIST)~)[\w.-]{1,255}(~\w{1,64}~)", re.M)
+
+
+def fresh_token() -> str:
+    return f"~Q{os.urandom(4).hex()}~"  # not starting with a digit, which would be a width
+
+
+def option(fields: Sequence[str], token: str) -> str:
+    return ",".join(f"{field}:{token}" for field in fields)
+
+
+def recognise(text: str) -> str | None:
+    start = text[:20_000].encode()
+    first = _FIRST_RECORD.search(start)
+    if not first:
+        return None
+    fields = start[first.start() :].split(first[1])[:5]
+    return (
+        "sinfo" if any(re.fullmatch(rb"\d+/\d+/\d+/\d+", one) for one in fields[2:]) else "squeue"
+    )
+
+
+def records(answer: Answer, layouts: Layouts) -> list[bytes]:
+    """Each with NUL for the token, so that it is the same from one poll to the next."""
+    data = answer.data()
+    if not data or data.isspace():
+        return []
+    first = _FIRST_RECORD.search(data)
+    if not first or b"\0" in data:
+        raise nonsense(answer.origin, data[:400].decode(errors="replace"))
+    data = data[first.start() :].replace(first[1], b"\0")
+    # The field after a record's last begins with that record's newline.
+    fields = data[:1_000_000].split(b"\0", max(layouts) + 1)
+    width = next((n for n in layouts if n < len(fields) and _begins_a_line(fields, n)), None)
+    if width is None and len(fields) > max(layouts):
+        raise nonsense(answer.origin, data[:400].replace(b"\0", b"|").decode(errors="replace"))
+    end = data.rfind(b"\0") + 1
+    if width is None or data.count(b"\0") % width or re.match(rb"\s*[\w.-]+(~\w*)?\Z", data[end:]):
+        raise cut_off(answer.origin)
+    return re.compile(rb"(?:[^\0]*\0){%d}" % width).findall(data, 0, end)
+
+
+def _begins_a_line(fields: Sequence[bytes], index: int) -> bool:
+    field = fields[index].lstrip(b" \t")
+    return field.startswith(b"\n") or (index == len(fields) - 1 and not field)
+
+
+def split(record: bytes, layouts: Layouts) -> dict[str, str]:
+    values = record.decode(errors="replace").lstrip().split("\0")
+    return dict(zip(layouts[len(values) - 1], values))

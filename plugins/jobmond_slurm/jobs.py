@@ -1,0 +1,142 @@
+"""From a job's fields, under squeue's names, to the model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Callable, TypeVar
+
+from jobmond.errors import excerpt
+from jobmond.listing import times, whole
+from jobmond.model import ENDED, WAITING, Job
+from jobmond_slurm import clock, hostlist, resources, states
+from jobmond_slurm.resources import EMPTY, Tres
+
+T = TypeVar("T")
+Fields = Mapping[str, str]
+
+WHOLE_NODES = 0  # as memory: all that the job's nodes have, which only the node list tells
+_ID = re.compile(r"\d+(?:\+\d+|_\d+|_\[(?P<tasks>[^\]\s]*)\]?)?", re.A)
+_PER = (("tres-per-job", None), ("tres-per-node", "nodes"), ("tres-per-task", "tasks"))
+
+
+def to_job(fields: Fields) -> Job:
+    """A part that cannot be read is unknown, and is named in the job's `problem`."""
+    problems: list[str] = []
+
+    def attempt(read: Callable[[str], T], text: str, otherwise: T) -> T:
+        try:
+            return read(text)
+        except ValueError as error:
+            problems.append(str(error))
+            return otherwise
+
+    unique_id, shown_id, word = fields["JobID"], fields["JobArrayID"], fields["State"]
+    id_parts = _ID.fullmatch(shown_id)
+    if not id_parts or not unique_id.isdecimal() or not word.isupper():
+        raise ValueError(f"{excerpt(shown_id)} in state {excerpt(word)} is not a job")
+    state, outcome = states.STATES.get(word, ("unknown", None))
+    reason = None if fields["Reason"] == "None" else _text(fields["Reason"])
+    if state == "queued" and reason and states.is_hold(reason):
+        state = "held"
+    waits, ended = state in WAITING, state in ENDED
+
+    tasks, count = id_parts["tasks"], 1
+    if tasks is not None:
+        if tasks.endswith("...") or not shown_id.endswith("]"):
+            problems.append("Slurm cut its array range short, so its count is too low")
+            tasks = tasks.rpartition(",")[0] or "0"
+        count = attempt(hostlist.count_tasks, tasks, 1)
+
+    listed = fields["NodeList"]
+    hosts: tuple[str, ...] = ()
+    if not waits and listed not in EMPTY:
+        hosts = attempt(hostlist.expand, listed, hosts)
+    tres = attempt(resources.tres, fields["tres-alloc"], None)
+    nodes, cores = _size(fields, tres or Tres(), waits, len(hosts))
+    gpus = tres and tres.gpus
+    if tres and gpus is None:
+        gpus = attempt(lambda _: _requested_gpus(fields, nodes), "", None)
+
+    # A waiting job's start is a forecast, and a running job's end is only its limit.
+    start = None if waits or (ended and listed in EMPTY) else clock.instant(fields["StartTime"])
+    end = clock.instant(fields["EndTime"]) if ended else None
+    run_seconds = None if waits else clock.seconds(fields.get("TimeUsed", ""))
+    if run_seconds is None and start and end:
+        run_seconds = max(end - start, 0)
+    exit_code, signal = _exit(fields["exit_code"]) if ended and start else (None, None)
+    return Job(
+        id=shown_id,
+        state=state,
+        name=fields["Name"] or None,
+        owner=_text(fields["UserName"]),
+        queue=_text(fields["Partition"]),
+        count=count,
+        nodes=nodes,
+        cores=cores,
+        gpus=gpus,
+        memory_bytes=_memory(fields, tres or Tres(), nodes, cores),
+        time_limit_seconds=clock.seconds(fields["TimeLimit"]),
+        submit_time=clock.instant(fields["SubmitTime"]),
+        start_time=start,
+        end_time=end,
+        hosts=hosts,
+        account=_text(fields["Account"]),
+        qos=_text(fields["QOS"]),
+        priority=whole(fields.get("PriorityLong")),
+        reason=reason,
+        reason_class=states.reason_class(reason),
+        node_side_id=unique_id if unique_id != shown_id else None,
+        outcome=outcome,
+        exit_code=exit_code,
+        signal=signal,
+        run_seconds=run_seconds,
+        problem="; ".join(problems) or None,
+    )
+
+
+def _text(field: str) -> str | None:
+    return None if field in EMPTY else field
+
+
+def _size(fields: Fields, tres: Tres, waits: bool, hosts: int) -> tuple[int | None, int | None]:
+    """Nodes and cores. Of a range such as -N2-4, TRES has the least that the job will take."""
+    nodes = tres.nodes or whole(fields["NumNodes"].partition("-")[0]) or hosts or None
+    cores = tres.cores or whole(fields["NumCPUs"].partition("-")[0]) or None
+    if waits:
+        return nodes, max(cores, nodes) if cores and nodes else cores
+    # While a job completes, its list shrinks to the nodes that it still holds.
+    if fields["State"] == "COMPLETING" and hosts:
+        return hosts, whole(fields["NumCPUs"]) or cores
+    return nodes, cores
+
+
+def _requested_gpus(fields: Fields, nodes: int | None) -> int | None:
+    """Without slurmdbd, TRES has no GPUs, and the request has to serve."""
+    if granted := resources.gpus(fields.get("JOB_GRES", "")).number:
+        return granted
+    factors = {None: 1, "nodes": nodes, "tasks": whole(fields["NumTasks"])}
+    for field, factor in _PER:
+        if number := resources.gpus(fields[field]).number:
+            return times(number, factors[factor])
+    return None if resources.gpus(fields.get("tres-per-socket", "")).number else 0
+
+
+def _memory(fields: Fields, tres: Tres, nodes: int | None, cores: int | None) -> int | None:
+    """squeue's MinMemory may be per CPU or per node, so it serves only when it is 0."""
+    if tres.memory_bytes:
+        return tres.memory_bytes
+    if resources.size(fields["MinMemory"]) == 0:
+        return WHOLE_NODES
+    per_node = times(resources.size(fields.get("MinMemoryNode", "")), nodes)
+    return per_node or times(resources.size(fields.get("MinMemoryCPU", "")), cores)
+
+
+def _exit(text: str) -> tuple[int | None, int | None]:
+    """`3:0`, or before 23.02 in squeue the raw wait status. A killed job has no exit code."""
+    code, signal = map(whole, text.partition(":")[::2])
+    if ":" not in text and code is not None:
+        code, signal = code >> 8 & 0xFF, code & 0x7F
+    if signal and signal > 64:  # Slurm's own marks, such as 125 for out of memory
+        return None, None
+    return (None, signal) if signal else (code, None)

@@ -1,0 +1,59 @@
+"""From a node's fields, under sinfo's names, to the model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from jobmond.errors import excerpt
+from jobmond.listing import whole
+from jobmond.model import Node, NodeState, state_by_use
+from jobmond_slurm import resources
+
+_CPUS = re.compile(r"(\d+)/\d+/\d+/(\d+)", re.A)  # allocated, idle, other, total
+_CLOSED = {"DRAIN", "DRAINING", "DRAINED", "MAINT", "MAINTENANCE", "FAIL", "INVALID_REG"}
+_ASLEEP = {"POWERED_DOWN", "POWERING_DOWN", "POWER"}
+_WAKING = {"POWERING_UP", "POWER_UP", "REBOOT_ISSUED"}
+_IN_SERVICE = {"IDLE", "MIXED", "ALLOCATED", "COMPLETING", "RESERVED", "PLANNED"}
+_SUFFIXES = {"*": "NOT_RESPONDING", "~": "POWERED_DOWN", "%": "POWERING_DOWN", "#": "POWERING_UP"}
+
+
+def to_node(fields: Mapping[str, str]) -> Node:
+    name, cpus = fields["NodeList"], _CPUS.fullmatch(fields["CPUsState"])
+    if not name or not cpus:
+        raise ValueError(f"{excerpt(name)} with CPUs {excerpt(fields['CPUsState'])} is not a node")
+    used, cores = whole(cpus[1]), whole(cpus[2])
+    text = fields["StateComplete"].upper()
+    words = {*re.findall(r"[A-Z_]+", text), *(_SUFFIXES[one] for one in _SUFFIXES if one in text)}
+    gpus = _gpus(fields["Gres"])
+    reason = fields.get("Reason", "none")
+    return Node(
+        name=name,
+        state=_state(words, cores, used),
+        cores=cores,
+        cores_used=used,
+        gpus=gpus,
+        gpus_used=0 if gpus == 0 else _gpus(fields.get("GresUsed")),
+        memory_bytes=resources.size(fields["Memory"]),
+        memory_used_bytes=resources.size(fields["AllocMem"]),
+        drained=bool(words & _CLOSED),
+        reason=None if reason in ("none", *resources.EMPTY) else reason,
+    )
+
+
+def _state(words: set[str], cores: int | None, used: int | None) -> NodeState:
+    # A node that is off, or starting, does not answer either, and is not down for that.
+    if "DOWN" in words or ("NOT_RESPONDING" in words and not words & (_ASLEEP | _WAKING)):
+        return "down"
+    if words & _CLOSED:
+        return "offline"
+    if words & _ASLEEP and not used:
+        return "powered_down"
+    return state_by_use(cores, used) if words & _IN_SERVICE else "unknown"
+
+
+def _gpus(text: str | None) -> int | None:
+    try:
+        return None if text is None else resources.gpus(text).number
+    except ValueError:
+        return None

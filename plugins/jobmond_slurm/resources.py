@@ -1,0 +1,73 @@
+"""TRES (`cpu=5,mem=62.50G,gres/gpu=4`), GRES (`gpu:a100:2(IDX:0-1),shard:0`) and sizes."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import NamedTuple
+
+import pyparsing as pp
+
+from jobmond.grammar import CACHED, Grammar, group, separated, token
+from jobmond.listing import whole
+
+EMPTY = ("", "(null)", "N/A", "n/a")
+
+# Tokens are coarse, because each costs pyparsing more than all else that is done for a job.
+_TRES = Grammar("the TRES", separated(token(r"[^\s,=]+=[^\s,=]+", "name=amount"), ","), "','")
+_GRES_ITEM = token(r"[^\s,()]+", "a resource") + pp.ZeroOrMore(token(r"\([^()]*\)[^\s,()]*", "'('"))
+_GRES = Grammar("the GRES", separated(group(_GRES_ITEM), ","), "','")
+_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTP]?)", re.I)
+
+
+class Tres(NamedTuple):
+    cores: int | None = None
+    nodes: int | None = None
+    memory_bytes: int | None = None
+    gpus: int | None = None
+
+
+class Gpus(NamedTuple):
+    number: int = 0
+    indexes: str | None = None
+
+
+def size(text: str, bare_unit: str = "M") -> int | None:
+    """Powers of 1024. For an amount that is not memory, `bare_unit` is a blank."""
+    match = _SIZE.fullmatch(text)
+    if not match:
+        return None
+    return round(float(match[1]) * (1 << 10 * " KMGTP".index(match[2].upper() or bare_unit)))
+
+
+@functools.lru_cache(CACHED)
+def tres(text: str) -> Tres:
+    if text in EMPTY:
+        return Tres()
+    amounts = dict(item.split("=") for item in _TRES.parse(text))
+    # The untyped count already holds the typed ones. `gres/gpumem` and the like are not GPUs.
+    typed = [size(n, " ") or 0 for name, n in amounts.items() if name.startswith("gres/gpu:")]
+    gpus = size(amounts.get("gres/gpu", ""), " ")
+    return Tres(
+        cores=size(amounts.get("cpu", ""), " "),
+        nodes=size(amounts.get("node", ""), " "),
+        memory_bytes=size(amounts.get("mem", "")),
+        gpus=sum(typed) if gpus is None and typed else gpus,
+    )
+
+
+@functools.lru_cache(CACHED)
+def gpus(text: str) -> Gpus:
+    """Of a node's GRES, or of a job's request. A shard is a part of a GPU, not one more."""
+    if text in EMPTY:
+        return Gpus()
+    number, indexes = 0, []
+    for resource, *notes in _GRES.parse(text):
+        name, *rest = re.split("[:=]", re.sub("^gres[:/]", "", resource))
+        if name == "gpu":
+            # Slurm before 20.11 writes "gpu:(null):2(IDX:0-1)", where the count follows a note.
+            rest += [note.rpartition(":")[2] for note in notes if note.startswith("(null):")]
+            amount = whole(rest[-1]) if rest else None
+            number += 1 if amount is None else amount
+            indexes += re.findall(r"\(IDX:([0-9,-]+)\)", "".join(notes))
+    return Gpus(number, ",".join(indexes) or None)

@@ -1,0 +1,201 @@
+"""Saved output of `scontrol show job` and `show node`, with or without -d and -o.
+
+Nothing in it is escaped: a job's name may hold `JobState=FAILED`, or a newline and `JobId=999`.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jobmond.backend import Answer
+from jobmond.errors import excerpt
+from jobmond.listing import MAX_HOSTS_PER_JOB, cut_off, lacks_its_end
+from jobmond.model import Job, Node, Placement
+from jobmond_slurm import hostlist, resources
+from jobmond_slurm.jobs import to_job
+from jobmond_slurm.nodes import to_node
+
+_HEADER = re.compile(r"^[ \t]*(JobId=\d+(?: \w+=\S+){0,8}) (?:Job)?Name=", re.M)
+# What follows a job's name. A name can hold the first of these lines, but hardly all three.
+_AFTER_NAME = re.compile(
+    r"(?: ?\n\s{0,80}| )UserId=(?P<owner>[^\s(]*)\(\d+[^()\n]{0,80}\) GroupId=[^\n]{1,300}?"
+    r"(?:\s{1,80}Priority=\d+ [^\n]{0,1200}?)?\s{1,80}JobState=[A-Z_]+"
+)
+_NODE = re.compile(r"^[ \t]*NodeName=(?=\S)", re.M)
+_PAIR = re.compile(r"(?<!\S)([A-Za-z][\w/:]{0,40})=(\S*)")
+_ACCOUNT = re.compile(r" Account=(.{0,1024}?) (?=QOS=\S*(?: WCKey=.*)?\s+JobState=)")
+_USERS_TEXT = re.compile(r"\s(?:Command|WorkDir|Comment|AdminComment|SystemComment)=")
+_PLACEMENT = re.compile(r"\sNodes=(\S+) CPU_IDs=(\S*) Mem=(\d+)(?: GRES(?:_IDX)?=(\S*))?")
+_SQUEUE_NAMES = {
+    "JobID": "JobId",
+    "State": "JobState",
+    "PriorityLong": "Priority",
+    "TimeUsed": "RunTime",
+    "exit_code": "ExitCode",
+    **{f"tres-per-{unit}": f"TresPer{unit.title()}" for unit in ("job", "node", "task", "socket")},
+    **{
+        key: key
+        for key in (
+            *("Reason", "Partition", "QOS", "NumNodes", "NumCPUs", "NumTasks", "NodeList"),
+            *("SubmitTime", "StartTime", "EndTime", "TimeLimit"),
+            *("JOB_GRES", "MinMemoryNode", "MinMemoryCPU"),
+        )
+    },
+}
+
+
+class JobText(NamedTuple):
+    header: str  # from JobId= up to the name
+    name: str
+    owner: str
+    body: str  # from UserId= on
+
+
+def recognise(text: str) -> Sequence[str]:
+    jobs = _HEADER.search(text) or re.fullmatch(r"(.*\n){0,3}\s*No jobs in the system\s*", text)
+    nodes = _NODE.search(text) and "CPUTot=" in text  # slurm.conf has NodeName= lines too
+    return ["scontrol-jobs"] * bool(jobs) + ["scontrol-nodes"] * bool(nodes)
+
+
+def job_records(answer: Answer) -> list[JobText]:
+    text = answer.text()
+    headers = list(_HEADER.finditer(text))
+    starts: list[tuple[re.Match[str], re.Match[str] | None]] = []
+    index = 0
+    for anchor in _AFTER_NAME.finditer(text):
+        candidates = []
+        while index < len(headers) and headers[index].end() <= anchor.start():
+            candidates.append(headers[index])
+            index += 1
+        if candidates:
+            starts += _sort_out(text, candidates, anchor, first=not starts)
+    if headers and (not starts or any(_is_between_records(text, one) for one in headers[index:])):
+        raise cut_off(answer.origin)
+    ends = [header.start() for header, _ in starts[1:]] + [len(text)]
+    records = [
+        JobText(
+            header[1],
+            text[header.end() : anchor.start()],
+            anchor["owner"],
+            text[anchor.start() : end],
+        )
+        if anchor
+        else JobText(header[1], "", "", "")
+        for (header, anchor), end in zip(starts, ends)
+    ]
+    whole = [_pairs(record.body) for record in records[-50:] if record.body]
+    if whole and ("NumNodes" not in whole[-1] or lacks_its_end(whole, ("NumCPUs", "WorkDir"))):
+        raise cut_off(answer.origin)
+    return records
+
+
+def _sort_out(
+    text: str, candidates: list[re.Match[str]], anchor: re.Match[str], first: bool
+) -> Iterator[tuple[re.Match[str], re.Match[str] | None]]:
+    """Finds the true header among those before one job's body.
+
+    A false one lies in the previous job's comment, which more of that job follows, or in this
+    job's name, after the true one. A header with a body that cannot be read is a bad record.
+    """
+    ends = [header.start() for header in candidates[1:]] + [anchor.start()]
+    true = None
+    for header, end in zip(candidates, ends):
+        following = text[header.end() : end]
+        if header is not candidates[-1] and re.search(
+            r"\s(UserId|JobState)=.*\sNumNodes=", following, re.S
+        ):
+            yield header, None
+            true = None
+        elif not first and header is not candidates[-1] and re.search(r"\sStdErr=", following):
+            true = None
+        elif true is None:
+            true = header
+    yield true or candidates[-1], anchor
+
+
+def _is_between_records(text: str, header: re.Match[str]) -> bool:
+    """Whether a header after the last whole job is a job's, and not a line of its comment."""
+    return not re.search(r"\s(StdErr|Power)=", text[header.end() : header.end() + 20_000])
+
+
+def read_job(record: JobText) -> Job:
+    if not record.body:
+        raise ValueError(f"{excerpt(record.header)} has no UserId, GroupId and JobState")
+    account = _ACCOUNT.search(record.body)
+    body = record.body.replace(account[0], " ", 1) if account else record.body
+    pairs = {**_pairs(body), **_pairs(record.header)}
+    fields = {ours: pairs.get(theirs, "") for ours, theirs in _SQUEUE_NAMES.items()}
+    allocated = pairs.get("AllocTRES", "")
+    asked = pairs.get("ReqTRES") or pairs.get("TRES", "")
+    fields["tres-alloc"] = asked if allocated in resources.EMPTY else allocated
+    fields.update(
+        JobArrayID=_shown_id(pairs),
+        Name=record.name,
+        UserName=record.owner,
+        Account=account[1] if account else pairs.get("Account", ""),
+        MinMemory=fields["MinMemoryNode"] or fields["MinMemoryCPU"],
+    )
+    job = to_job(fields)
+    try:
+        return job._replace(placements=_placements(_USERS_TEXT.split(body, 1)[0]))
+    except ValueError as error:
+        return job._replace(problem=job.problem or str(error))
+
+
+def _pairs(text: str) -> dict[str, str]:
+    """The first of two equal keys wins, since users' text comes late in a record."""
+    return dict(reversed(_PAIR.findall(text)))
+
+
+def _shown_id(pairs: dict[str, str]) -> str:
+    if tasks := pairs.get("ArrayTaskId"):
+        return f"{pairs.get('ArrayJobId')}_{tasks if tasks.isdecimal() else f'[{tasks}]'}"
+    if "HetJobOffset" in pairs:
+        return f"{pairs.get('HetJobId')}+{pairs['HetJobOffset']}"
+    return pairs["JobId"]
+
+
+def _placements(body: str) -> tuple[Placement, ...]:
+    placements: list[Placement] = []
+    for hosts, cpus, memory, gres in _PLACEMENT.findall(body):
+        held = cpus or None, resources.gpus(gres).indexes, resources.size(memory) or None
+        placements += (Placement(host, *held) for host in hostlist.expand(hosts))
+        if len(placements) > MAX_HOSTS_PER_JOB:
+            raise ValueError(f"it is placed on over {MAX_HOSTS_PER_JOB:,} hosts")
+    return tuple(placements)
+
+
+def node_records(answer: Answer) -> list[str]:
+    records = ["NodeName=" + record for record in _NODE.split(answer.text())[1:]]
+    last = [_pairs(record) for record in records[-50:]]
+    if last and ("State" not in last[-1] or lacks_its_end(last, ("BootTime", "CurrentWatts"))):
+        raise cut_off(answer.origin)
+    return records
+
+
+def read_node(record: str) -> Node:
+    pairs = _pairs(record)
+    reason = re.search(r"\sReason=(.{0,1000}?)(?: \[\S+@\S+\]|$)", record, re.M)
+    fields = {
+        "NodeList": pairs["NodeName"],
+        "StateComplete": pairs.get("State", ""),
+        "CPUsState": f"{pairs.get('CPUAlloc')}/0/0/{pairs.get('CPUTot')}",
+        "Memory": pairs.get("RealMemory", ""),
+        "AllocMem": pairs.get("AllocMem", ""),
+        "Gres": pairs.get("Gres", ""),
+        "Reason": reason[1].strip() if reason else "",
+    }
+    if "GresUsed" in pairs:
+        fields["GresUsed"] = pairs["GresUsed"]
+    elif "gres/gpu" in pairs.get("CfgTRES", ""):
+        fields["GresUsed"] = f"gpu:{resources.tres(pairs.get('AllocTRES', '')).gpus or 0}"
+    return to_node(fields)
+
+
+def is_privileged(config: str) -> bool:
+    """Whether `scontrol show config` makes this account one that sees every job."""
+    slurm_user = re.search(r"^SlurmUser\s*=.*\((\d+)\)", config, re.M)
+    return os.geteuid() in (0, int(slurm_user[1]) if slurm_user else 0)

@@ -1,0 +1,58 @@
+"""Slurm's words for job states and for reasons to wait."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from jobmond.model import JobState, Outcome, ReasonClass
+
+# In text, a flag such as COMPLETING is printed in place of the state that it modifies.
+STATES: dict[str, tuple[JobState, Outcome | None]] = {
+    "PENDING": ("queued", None),
+    "REQUEUED": ("queued", None),
+    "REQUEUE_FED": ("queued", None),
+    "EXPEDITING": ("queued", None),
+    "REQUEUE_HOLD": ("held", None),
+    "RESV_DEL_HOLD": ("held", None),
+    "SPECIAL_EXIT": ("held", None),
+    "RUNNING": ("running", None),
+    "CONFIGURING": ("running", None),
+    "COMPLETING": ("running", None),
+    "RESIZING": ("running", None),
+    "SIGNALING": ("running", None),
+    "STAGE_OUT": ("running", None),
+    "STOPPED": ("running", None),  # unlike a suspended job, it keeps its cores
+    "SUSPENDED": ("suspended", None),
+    "COMPLETED": ("completed", "completed"),
+    "FAILED": ("failed", "failed"),
+    "NODE_FAIL": ("failed", "failed"),
+    "BOOT_FAIL": ("failed", "failed"),
+    "PREEMPTED": ("failed", "cancelled"),
+    "CANCELLED": ("failed", "cancelled"),
+    "TIMEOUT": ("failed", "timeout"),
+    "DEADLINE": ("failed", "timeout"),
+    "OUT_OF_MEMORY": ("failed", "out_of_memory"),
+}
+
+# Some reasons are sentences, and scontrol writes their blanks as underscores.
+_HELD = re.compile(r"JobHeld|JobHold|.*requeued[ _](in[ _])?held", re.I)
+_CLASSES: tuple[tuple[ReasonClass, str], ...] = (
+    ("resources", r"Resources|Licenses|BurstBufferResources"),
+    ("priority", r"Priority"),
+    ("dependency", r"Dependency"),
+    ("begin_time", r"BeginTime"),
+    ("unavailable", r"ReqNodeNotAvail|Nodes.required|NodeDown|Partition(Down|Inact)|Reservation"),
+    ("limit", r"(Assoc|QOS)(?!NotAllowed)|Max|.*Limit"),
+)
+
+
+def is_hold(reason: str) -> bool:
+    return bool(_HELD.match(reason))
+
+
+@functools.lru_cache(1024)
+def reason_class(reason: str | None) -> ReasonClass:
+    if not reason:
+        return "unstated"
+    return next((name for name, start in _CLASSES if re.match(start, reason)), "other")

@@ -1,0 +1,135 @@
+"""From a job's attributes, under the dotted names of `qstat -f`, to the model."""
+
+from __future__ import annotations
+
+import re
+
+from jobmond.errors import excerpt
+from jobmond.model import ENDED, WAITING, Job, JobState, Outcome, Placement, ReasonClass
+from jobmond_torque import arrays, sizes
+from jobmond_torque.sizes import Attributes, Size
+from jobmond_torque.values import instant, seconds, signed, size
+
+STATES: dict[str, JobState] = {
+    "R": "running",
+    "E": "running",  # exiting, and still holding its cores
+    "Q": "queued",
+    "W": "queued",  # for its start time
+    "T": "queued",  # in transit
+    "B": "queued",  # an array of which some members have begun; it stands for the others
+    "H": "held",
+    "S": "suspended",
+    "U": "suspended",
+    "C": "completed",
+    "F": "completed",
+    "X": "completed",
+}
+KILLED = 256  # plus the signal's number, as an exit status
+# A negative status is the server's own, and the two servers number them differently.
+_TORQUE_ENDINGS: dict[int, Outcome] = {-10: "out_of_memory", -11: "timeout", -12: "timeout"}
+_PBS_PRO_ENDINGS: dict[int, Outcome] = {
+    -26: "out_of_memory",
+    -27: "out_of_memory",
+    -28: "timeout",
+    -29: "timeout",
+}
+# Schedulers explain a wait in a comment.
+_REASONS: tuple[tuple[ReasonClass, str], ...] = (
+    ("unavailable", "ineligible|offline|queue not started|dedicated time|reservation"),
+    ("limit", "limit|maximum"),
+    ("priority", "strict|starving|top job|priority"),
+    ("resources", "insufficient|not enough|no available|resources"),
+)
+_ID = re.compile(r"(\d+(?:\[\d*\]|-\d+)?)(?:[.@]\S*)?", re.A)
+
+
+def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
+    get = attributes.get
+    id_parts, letter = _ID.fullmatch(get("Job_Id", "")), get("job_state")
+    if not id_parts or not letter:
+        raise ValueError(f"{excerpt(get('Job_Id', ''))} is not a job with an id and a state")
+    state = STATES.get(letter.upper(), "unknown")
+    waits, ended = state in WAITING, state in ENDED
+    problems: list[str] = []
+    held, placements = _size(attributes, state, problems)
+    limit, used = seconds(get("Resource_List.walltime")), seconds(get("resources_used.walltime"))
+    start = None if waits else instant(get("start_time") or get("stime"), in_utc)
+    end = instant(get("comp_time") or get("obittime"), in_utc) if ended else None
+    if used is None and start and end:
+        used = max(end - start, 0)
+    reason, reason_class = _reason(attributes) if waits else (None, "unstated")
+    job = Job(
+        id=id_parts[1],
+        state=state,
+        name=get("Job_Name"),
+        owner=get("Job_Owner", "").partition("@")[0] or get("euser"),
+        queue=get("queue"),
+        nodes=held.nodes,
+        cores=held.cores,
+        gpus=held.gpus,
+        memory_bytes=sizes.memory(attributes, held),
+        time_limit_seconds=limit,
+        submit_time=instant(get("qtime") or get("ctime"), in_utc),
+        start_time=start,
+        end_time=end,
+        hosts=tuple(placement.host for placement in placements),
+        account=get("Account_Name"),
+        qos=get("Resource_List.qos"),
+        priority=signed(get("Priority")),
+        reason=reason,
+        reason_class=reason_class,
+        placements=placements,
+        problem="; ".join(problems) or None,
+    )
+    if not waits:  # a job that was requeued still shows its last run's usage
+        job = job._replace(
+            run_seconds=used,
+            cpu_seconds=seconds(get("resources_used.cput")),
+            peak_memory_bytes=size(get("resources_used.mem")),
+        )
+    if job.id.endswith("[]"):
+        job = arrays.as_parent(job, attributes)
+    return _ended(job, attributes) if ended else job
+
+
+def _size(
+    attributes: Attributes, state: JobState, problems: list[str]
+) -> tuple[Size, tuple[Placement, ...]]:
+    try:
+        asked = sizes.requested(attributes)
+    except ValueError as error:
+        asked = Size()
+        problems.append(str(error))
+    if state not in WAITING and attributes.get("exec_host"):
+        try:
+            return sizes.held(attributes, asked)
+        except ValueError as error:
+            problems.append(str(error))
+    return asked, ()
+
+
+def _reason(attributes: Attributes) -> tuple[str | None, ReasonClass]:
+    if attributes["job_state"] == "W":
+        return "waits for its start time", "begin_time"
+    if attributes["job_state"] == "H" and re.search(r"(^|,)after", attributes.get("depend", "")):
+        return "dependency", "dependency"
+    comment = attributes.get("comment")
+    if not comment or attributes["job_state"] == "B":
+        return None, "unstated"
+    known = (name for name, words in _REASONS if re.search(words, comment, re.I))
+    return comment, next(known, "other")
+
+
+def _ended(job: Job, attributes: Attributes) -> Job:
+    status = signed(attributes.get("exit_status") or attributes.get("Exit_status"))
+    if status == 0 or (status is None and (job.start_time or job.hosts or job.id.endswith("[]"))):
+        return job._replace(outcome="completed", exit_code=status)
+    endings = _PBS_PRO_ENDINGS if "Exit_status" in attributes else _TORQUE_ENDINGS
+    signal = status - KILLED if status and KILLED < status <= KILLED + 64 else None
+    outcome: Outcome = endings.get(status or 0, "failed")
+    if status is None:  # deleted before it began
+        outcome = "cancelled"
+    elif signal in (9, 15):  # by the server, for its time limit or for qdel
+        limit = job.time_limit_seconds
+        outcome = "timeout" if limit and (job.run_seconds or 0) >= limit else "cancelled"
+    return job._replace(state="failed", outcome=outcome, exit_code=status, signal=signal)

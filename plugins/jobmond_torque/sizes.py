@@ -1,0 +1,88 @@
+"""How big a job is: what it holds if it has been placed, and what it asks for otherwise."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from jobmond.listing import times, whole
+from jobmond.model import Placement
+from jobmond_torque import slots
+from jobmond_torque.request import parse_node_request
+from jobmond_torque.select import parse_select
+from jobmond_torque.values import size
+
+Attributes = Mapping[str, str]
+
+
+class Size(NamedTuple):
+    nodes: int | None = None
+    cores: int | None = None
+    gpus: int | None = None
+    memory_bytes: int | None = None
+
+
+def is_pbs_pro(attributes: Attributes) -> bool:
+    """Torque stores a `select` too, but only PBS Pro adds its totals."""
+    return "Resource_List.select" in attributes and "Resource_List.nodect" in attributes
+
+
+def requested(attributes: Attributes) -> Size:
+    def asked(resource: str) -> str | None:
+        return attributes.get(f"Resource_List.{resource}")
+
+    in_gres = re.search(r"\bgpus:(\d{1,9})", asked("gres") or "")
+    gpus = whole(asked("gpus") or asked("ngpus") or (in_gres[1] if in_gres else None))
+    if (select := asked("select")) and (is_pbs_pro(attributes) or not asked("nodes")):
+        chunks = parse_select(select)
+        cores = whole(asked("ncpus")) or chunks.cores
+        return Size(chunks.chunks, cores, gpus or chunks.gpus, chunks.memory_bytes)
+    if nodes := asked("nodes"):
+        request = parse_node_request(nodes)
+        cores = request.cores + (whole(asked("procs")) or 0)
+        return Size(request.nodes, cores, request.gpus or gpus or 0)
+    if "req_information.task_count.0" in attributes:
+        return _tasks(attributes)
+    if asked("procs"):  # on any number of nodes
+        return Size(None, whole(asked("procs")), gpus or 0)
+    return Size(whole(asked("nodect")) or 1, whole(asked("ncpus") or "1"), gpus or 0)
+
+
+def _tasks(attributes: Attributes) -> Size:
+    """A `-L` request. Tasks may share nodes, and `lprocs=all` depends on the node."""
+    rows: list[list[int | None]] = []
+    while (tasks := attributes.get(f"req_information.task_count.{len(rows)}")) is not None:
+        cores, gpus, memory = (
+            attributes.get(f"req_information.{name}.{len(rows)}")
+            for name in ("lprocs", "gpus", "memory")
+        )
+        each = whole(cores or "1"), whole(gpus or "0"), size(memory)
+        rows.append([times(whole(tasks), one) for one in each])
+    return Size(None, *(None if None in column else sum(column) for column in zip(*rows)))
+
+
+def held(attributes: Attributes, asked: Size) -> tuple[Size, tuple[Placement, ...]]:
+    cores = slots.exec_host(attributes["exec_host"])
+    listed = attributes.get("exec_gpus")
+    gpus = {h.removesuffix("-gpu"): n for h, n in slots.exec_host(listed).items()} if listed else {}
+    # What follows PBS Pro's slash only tells a host's jobs apart.
+    indexed = not is_pbs_pro(attributes)
+    placements = tuple(
+        Placement(host, indexes if indexed else None, gpus.get(host, (0, None))[1])
+        for host, (_, indexes) in cores.items()
+    )
+    gpu_count = sum(count for count, _ in gpus.values()) or asked.gpus
+    total = sum(count for count, _ in cores.values())
+    return Size(len(cores), total, gpu_count, asked.memory_bytes), placements
+
+
+def memory(attributes: Attributes, job: Size) -> int | None:
+    """`mem` is the job's total, and `pmem` is for each process. The larger one binds."""
+    pbs_pro = is_pbs_pro(attributes)
+    total = size(attributes.get("Resource_List.mem"), pbs_pro)
+    by_process = times(size(attributes.get("Resource_List.pmem"), pbs_pro), job.cores)
+    # Torque's own `mem` for a select is that of one chunk.
+    return (
+        max(total or 0, by_process or 0, 0 if pbs_pro and total else job.memory_bytes or 0) or None
+    )

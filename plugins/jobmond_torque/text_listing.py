@@ -1,0 +1,142 @@
+"""The text of `qstat -f` and `pbsnodes -a`, in Torque and PBS Pro.
+
+Long values are folded as newline and tab. A value may also hold raw newlines, blank lines, and
+lines that look like attributes, so only a line at the attributes' own indent begins one.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jobmond.backend import Answer
+from jobmond.listing import cut_off, lacks_its_end, nonsense
+
+_JOB = re.compile(r"^[ \t]*Job Id: *(\S+)[ \t]*(?:\n\s*\w+ =|\n?[ \t]*\w*\Z)", re.M | re.I)
+_JOB_LINE = re.compile(r"([ \t]*)Job Id: *(\S+)\s*", re.I)
+_ATTRIBUTE = re.compile(r"([ \t]*)([A-Za-z_][\w.-]*) =(?: (.*))?")
+_NODE = re.compile(r"^[ \t]*[\w.\[\]-]+[ \t]*\n\s*(?:state|Mom|Host) = ", re.M)
+_NODE_LINE = re.compile(r"[ \t]*([\w.\[\]-]+)\s*")
+
+_SECRETS = ("Variable_List", "submit_args", "Submit_arguments", "argument_list")
+_AFTER_SECRETS = re.compile(
+    r"(Resource_List|resources_used|req_information|Walltime)\..*|(array|job|exec|queue)_\w+|queue"
+    r"|[cmqes]time|obittime|(start|comp)_time|[Ee]xit_status|e(user|group)|comment|project|depend"
+    r"|Account_Name|Priority|Job_(Name|Owner)|fault_tolerant|submit_host|request_version"
+)
+# Every whole job of one listing has the same ones of these, and they come late in a record.
+_USUAL = (
+    "job_state",
+    "queue",
+    "Rerunable",
+    "fault_tolerant",
+    "submit_host",
+    "request_version",
+    "project",
+)
+_LATE = {"etime", "euser", "comment", "project", "fault_tolerant", "submit_host", *_SECRETS[1:]}
+
+
+class _Line(NamedTuple):
+    text: str
+    key: str  # of the attribute that it begins or goes on with
+    value: str | None = None  # if it begins one
+
+
+def recognise(text: str) -> Sequence[str]:
+    jobs = any(not text.endswith("\\\n", 0, one.start()) for one in _JOB.finditer(text))
+    nodes = _NODE.search(text) and re.search(r"^\s*(np|ntype|pcpus|Mom) = ", text, re.M)
+    return ["jobs-text"] * jobs + ["nodes-text"] * bool(nodes)
+
+
+def job_records(answer: Answer) -> list[dict[str, str]]:
+    text = answer.text()
+    records: list[dict[str, str]] = []
+    folding = None  # the key whose value the next fold goes on with
+    for line, key, value in _lines(text):
+        if key == "Job_Id" and value:
+            records.append({})
+        if value is not None and records:
+            # An attribute's second appearance is a line of some user's text.
+            folding = None if key in records[-1] or key in _SECRETS else key
+            records[-1].setdefault(key, value)
+        elif folding and line.startswith(("\t", "    ")):
+            records[-1][folding] += line[1:] if line[0] == "\t" else line.lstrip()
+        elif line.strip():
+            folding = None
+    if not records and text.strip():
+        raise nonsense(answer.origin, text)
+    if records and not re.search(r"\n[ \t]*\n\Z", text[-200:]) and _is_cut_off(records):
+        raise cut_off(answer.origin)
+    return [{key: value.strip() for key, value in record.items()} for record in records]
+
+
+def _is_cut_off(records: Sequence[dict[str, str]]) -> bool:
+    last = records[-1]
+    ends_early = "Checkpoint" in last and not _LATE & last.keys()
+    return "job_state" not in last or ends_early or lacks_its_end(records, _USUAL)
+
+
+def without_secrets(text: str) -> str:
+    """A line of an environment can look like an attribute, so only a known one ends the gap."""
+    kept: list[str] = []
+    secret = False
+    for line, key, value in _lines(text):
+        if value is not None:
+            secret = key in _SECRETS or (
+                secret and key != "Job_Id" and not _AFTER_SECRETS.fullmatch(key)
+            )
+        if key == "Job_Id" and kept and kept[-1]:
+            kept.append("")
+        if not secret:
+            kept.append(line)
+    return "\n".join(kept) + "\n\n"
+
+
+def _lines(text: str) -> Iterator[_Line]:
+    lines = text.split("\n")
+    key, indent = "", None
+    for index, line in enumerate(lines):
+        # Torque marks a newline inside the environment with a backslash.
+        escaped = key == "Variable_List" and lines[index - 1].endswith("\\")
+        if not escaped and (attribute := _ATTRIBUTE.fullmatch(line)) and key:
+            indent = attribute[1] if indent is None else indent
+            if attribute[1] == indent:
+                key = attribute[2]
+                yield _Line(line, key, attribute[3] or "")
+                continue
+        if not escaped and (job := _JOB_LINE.fullmatch(line)) and _opens_job(lines, index, key):
+            key, indent = "Job_Id", None
+            yield _Line(line, key, job[2])
+        else:
+            yield _Line(line, key)
+
+
+def _opens_job(lines: Sequence[str], index: int, key: str) -> bool:
+    """Inside an environment, only if Job_Name follows, as it does in every real record."""
+    following = "".join(lines[index + 1 : index + 3]).lstrip()
+    return key != "Variable_List" or following.startswith("Job_Name =") or not following
+
+
+def node_records(answer: Answer) -> list[dict[str, str]]:
+    text = answer.text()
+    records: list[dict[str, str]] = []
+    name, inside = None, False
+    for line in text.split("\n"):
+        if attribute := _ATTRIBUTE.fullmatch(line):
+            if name and attribute[2] in ("state", "Mom", "Host"):
+                records.append({"name": name})
+                name, inside = None, True
+            if inside:
+                records[-1].setdefault(attribute[2], (attribute[3] or "").strip())
+        elif heading := _NODE_LINE.fullmatch(line):
+            name = heading[1]
+        elif _JOB_LINE.fullmatch(line):
+            name, inside = None, False
+    if not records and text.strip():
+        raise nonsense(answer.origin, text)
+    usual = ("state", "np", "ntype", "mom_manager_port", "sharing")
+    if records and not text.endswith("\n\n") and lacks_its_end(records, usual):
+        raise cut_off(answer.origin)
+    return records

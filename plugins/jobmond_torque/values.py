@@ -1,0 +1,48 @@
+"""Sizes, durations and times, as Torque and PBS print them."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime, timezone
+
+from jobmond.listing import whole
+
+_SIZE = re.compile(r"(\d{1,20})([kmgtpe]?)([bw]?)", re.A | re.I)
+_DURATION = re.compile(r"(?:(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,18})(?:\.\d*)?", re.A)
+_TIME = re.compile(r"\w{3} +(\w{3}) +(\d\d?) (\d\d):(\d\d):(\d\d) (\d{4})", re.A)
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+
+
+def size(text: str | None, pbs_pro: bool = False) -> int | None:
+    match = _SIZE.fullmatch(text or "")
+    if not match:
+        return None
+    word = (8 if pbs_pro else 4) if match[3].lower() == "w" else 1
+    return int(match[1]) * word << 10 * " kmgtpe".index(match[2].lower() or " ")
+
+
+def seconds(text: str | None) -> int | None:
+    match = _DURATION.fullmatch(text or "")
+    if not match:
+        return None
+    days, hours, minutes, rest = (int(part or 0) for part in match.groups())
+    return ((days * 24 + hours) * 60 + minutes) * 60 + rest
+
+
+def instant(text: str | None, in_utc: bool) -> int | None:
+    """Epoch seconds, or `Fri Dec 25 11:07:48 2026`, which names no zone."""
+    match = _TIME.fullmatch(text or "")
+    if not match:
+        return whole(text) or None
+    day, hour, minute, second, year = map(int, match.groups()[1:])
+    try:
+        month = _MONTHS.index(match[1].title()) + 1
+        zone = timezone.utc if in_utc else None
+        return int(datetime(year, month, day, hour, minute, second, tzinfo=zone).timestamp())
+    except (ValueError, OverflowError):
+        return None
+
+
+def signed(text: str | None) -> int | None:
+    number = whole((text or "").removeprefix("-"))
+    return -number if number and text and text[0] == "-" else number

@@ -1,0 +1,80 @@
+"""Asks a catalog, or managers directly."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Sequence
+
+from jobmond.backend import Answer
+from jobmond.errors import ReadError, ReadTimeout, excerpt
+from jobmond.network import Address, ask
+from jobmond.threads import side_by_side
+
+# As long as cctools' own clients wait. A manager answers only while its application waits for
+# tasks, so silence is ordinary, and must not hold up the poll.
+PATIENCE_SECONDS = 5
+
+
+def catalog(replicas: Sequence[Address], seconds: float, max_bytes: int) -> Answer:
+    """Replicas hold the same records, so one is read; a sum would count managers twice."""
+    errors: list[ReadError] = []
+    for replica in replicas:
+        patience = seconds if replica == replicas[-1] else min(seconds, PATIENCE_SECONDS)
+        try:
+            return Answer("json", _query(replica, patience, max_bytes), f"the catalog {replica}")
+        except ReadError as error:
+            errors.append(error)
+    raise _all_failed(errors)
+
+
+def _query(server: Address, seconds: float, max_bytes: int) -> bytes:
+    # Plain HTTP/1.0, which takes no proxy from the environment and follows no redirection.
+    request = f"GET /query.json HTTP/1.0\r\nHost: {server}\r\n\r\n"
+    reply = ask(server, request.encode(), seconds, max_bytes)
+    head, *body = re.split(rb"\r?\n\r?\n", reply, maxsplit=1)
+    status = head[:200].partition(b"\n")[0].decode(errors="replace").strip()
+    if not re.match(r"HTTP/\S+ 200\b", status) or not body:
+        raise ReadError(f"{server} is no working catalog: it answered {excerpt(status)}")
+    if not body[0].lstrip().startswith(b"["):
+        start = excerpt(body[0][:200].decode(errors="replace"))
+        raise ReadError(f"{server} is no working catalog: it answered {start}, not a JSON list")
+    return body[0]
+
+
+def managers(addresses: Sequence[Address], seconds: float, max_bytes: int) -> list[Answer]:
+    """One answer for each. The poll fails only if none answers."""
+    seconds = min(seconds, PATIENCE_SECONDS)
+    deadline = time.monotonic() + seconds
+
+    def status(address: Address) -> bytes | ReadError:
+        try:
+            # Work Queue's word, then TaskVine's. To a wrong one a manager hangs up.
+            for word in (b"queue_status\n", b"manager_status\n"):
+                if reply := ask(address, word, max(deadline - time.monotonic(), 0.01), max_bytes):
+                    return reply
+        except ReadTimeout:
+            return silent(address)
+        except ReadError as error:
+            return error
+        return ReadError(f"{address} hung up; a manager with a password or SSL cannot be asked")
+
+    def silent(address: Address) -> ReadError:
+        return ReadTimeout(f"{address} did not answer within {seconds:g} s")
+
+    in_time = side_by_side(status, addresses, seconds + 0.5)  # a name lookup has no timeout
+    replies = [in_time.get(index) or silent(one) for index, one in enumerate(addresses)]
+    errors = [reply for reply in replies if isinstance(reply, ReadError)]
+    if len(errors) == len(replies):
+        raise _all_failed(errors)
+    return [
+        Answer("status", reply, str(address))
+        if isinstance(reply, bytes)
+        else Answer("failure", str(reply).encode(), str(address))
+        for address, reply in zip(addresses, replies)
+    ]
+
+
+def _all_failed(errors: Sequence[ReadError]) -> ReadError:
+    timed_out = all(isinstance(error, ReadTimeout) for error in errors)
+    return (ReadTimeout if timed_out else ReadError)("; ".join(map(str, errors[:3])))

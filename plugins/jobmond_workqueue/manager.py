@@ -1,0 +1,192 @@
+"""One manager's record. Anybody can post one, so any field may be absent or of any type."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from jobmond.efficiency import percent
+from jobmond.model import Category, Detail, Job
+from jobmond_workqueue.formats import Record
+
+MIB = 1 << 20
+TYPES = ("wq_master", "wq_manager", "vine_manager")  # not factories, makeflows or the catalog
+TIMES = ("send", "receive", "status_msgs", "internal", "polling", "application", "scheduling")
+
+# The fields that are read, each with the other names that it has had. `version` is no guide.
+_NUMBERS = {
+    **{f"tasks_{name}": () for name in ("waiting", "running", "on_workers", "with_results")},
+    **{
+        f"tasks_{name}": (f"total_tasks_{name}",)
+        for name in ("submitted", "dispatched", "failed", "cancelled", "exhausted_attempts")
+    },
+    "tasks_done": ("tasks_complete", "total_tasks_complete"),
+    "workers": ("workers_connected", "total_workers_connected"),
+    **{f"workers_{name}": () for name in ("init", "idle", "busy")},
+    **{
+        f"workers_{name}": (f"total_workers_{name}",)
+        for name in ("joined", "removed", "lost", "idled_out")
+    },
+    "workers_slow": ("workers_fast_aborted", "total_workers_fast_aborted"),
+    **{
+        f"{one}_{use}": ()
+        for one in ("cores", "gpus", "memory", "disk")
+        for use in ("total", "inuse")
+    },
+    **{f"capacity_{name}": () for name in ("tasks", "cores")},
+    **{f"bytes_{name}": (f"total_bytes_{name}",) for name in ("sent", "received")},
+    **{f"time_{name}": (f"total_{name}_time",) for name in TIMES},
+    "time_workers_execute": ("total_execute_time",),
+    "time_workers_execute_exhaustion": (),
+    **dict.fromkeys(("starttime", "lastheardfrom", "port"), ()),
+}
+_IN_THE_JOB = (
+    *("tasks_waiting", "tasks_running", "tasks_on_workers", "tasks_with_results"),
+    *("tasks_submitted", "tasks_succeeded", "tasks_failed", "tasks_cancelled", "task_attempts"),
+    *("tasks_exhausted_attempts", "workers", "workers_busy", "workers_idle"),
+    *("cores_total", "cores_used", "gpus_total", "gpus_used"),
+    *("memory_total_bytes", "memory_used_bytes", "disk_total_bytes", "disk_used_bytes"),
+    *("bytes_sent", "bytes_received"),
+)
+# Shares, as the part and the whole.
+SHARES = {
+    "worker_utilisation_percent": ("workers_busy", "workers"),
+    "core_utilisation_percent": ("cores_used", "cores_total"),
+    "task_success_percent": ("tasks_succeeded", "task_attempts"),
+    "exhausted_time_percent": ("time_workers_execute_exhaustion", "time_workers_execute"),
+}
+
+
+def is_manager(record: Record) -> bool:
+    if "type" in record:
+        return record["type"] in TYPES
+    return "tasks_waiting" in record
+
+
+class Manager:
+    def __init__(self, record: Record, now: float | None) -> None:
+        self.record = record
+        self.unreadable: list[str] = []
+        self.numbers = {
+            name: number
+            for name, old_names in _NUMBERS.items()
+            if (number := self._number(name, *old_names)) is not None
+        }
+        self._derive()
+        self.project = self._text("project")
+        self.parent = self._text("my_manager") or self._text("my_master")
+        self.heard = self.numbers.get("lastheardfrom", now)
+        host = self._text("name") or self._text("address") or self.project or "manager"
+        port = self.numbers.get("port")
+        self.id = f"{host}:{port}" if port is not None else f"{host}:{self.project or ''}"
+        self.categories = self._categories()
+
+    def job(self) -> Job:
+        get = self.numbers.get
+        details: dict[str, Detail | None] = {name: get(name) for name in _IN_THE_JOB}
+        details.update({name: percent(get(part), get(of)) for name, (part, of) in SHARES.items()})
+        details.update(foreman_of=self.parent, workers_blocked=self._blocked() or None)
+        owner = self._text("owner")
+        return Job(
+            id=self.id,
+            state="running",
+            name=self.project,
+            owner=owner,
+            cores=get("cores_total"),
+            gpus=get("gpus_total"),
+            memory_bytes=get("memory_total_bytes"),
+            start_time=get("starttime"),
+            categories=self.categories,
+            details=tuple((name, value) for name, value in details.items() if value is not None),
+            problem=f"of the wrong type: {', '.join(self.unreadable)}" if self.unreadable else None,
+        )
+
+    def _derive(self) -> None:
+        numbers = self.numbers
+        for name, source, unit in (
+            ("task_attempts", "tasks_done", 1),  # failures and retries are among the "done"
+            ("cores_used", "cores_inuse", 1),
+            ("gpus_used", "gpus_inuse", 1),
+            *((f"{one}_total_bytes", f"{one}_total", MIB) for one in ("memory", "disk")),
+            *((f"{one}_used_bytes", f"{one}_inuse", MIB) for one in ("memory", "disk")),
+        ):
+            if source in numbers:
+                numbers[name] = numbers[source] * unit
+        placed = numbers.get("tasks_on_workers", numbers.get("tasks_running"))
+        if placed is not None and {"tasks_submitted", "tasks_failed", "tasks_waiting"} <= {
+            *numbers
+        }:
+            others = placed + numbers["tasks_waiting"] + numbers["tasks_failed"]
+            succeeded = numbers["tasks_submitted"] - others - numbers.get("tasks_cancelled", 0)
+            if succeeded >= 0:
+                numbers["tasks_succeeded"] = succeeded
+
+    def _number(self, *names: str) -> int | None:
+        for name in names:
+            if name in self.record:
+                number = _count(self.record[name])
+                if number is None:
+                    self.unreadable.append(name)
+                return number
+        return None
+
+    def _text(self, name: str) -> str | None:
+        value = self.record.get(name)
+        if value is not None and not isinstance(value, str):
+            self.unreadable.append(name)
+        return value if isinstance(value, str) and value else None
+
+    def _blocked(self) -> tuple[str, ...]:
+        names = ("workers_blocked", "workers_blacklisted", "workers-blacklisted")
+        listed: Any = next((self.record[name] for name in names if name in self.record), [])
+        hosts = listed.split() if isinstance(listed, str) else listed
+        return (
+            tuple(one for one in hosts if isinstance(one, str)) if isinstance(hosts, list) else ()
+        )
+
+    def _categories(self) -> tuple[Category, ...]:
+        listed = self.record.get("categories", [])
+        if not isinstance(listed, list):
+            self.unreadable.append("categories")
+            return ()
+        named = [
+            one for one in listed if isinstance(one, dict) and isinstance(one.get("category"), str)
+        ]
+        # "whole queue" repeats the totals.
+        return tuple(_category(entry) for entry in named if entry["category"] != "whole queue")
+
+
+def _category(entry: Record) -> Category:
+    """Here `tasks_done` counts only successes, and `tasks_failed` every failed attempt."""
+    counts = [_count(entry.get(f"tasks_{key}")) for key in ("waiting", "running", "done", "failed")]
+    sizes = [_size(entry.get(f"max_{key}")) for key in ("cores", "memory", "disk", "gpus")]
+    return Category._make([entry["category"], *counts, *sizes])
+
+
+def without_foremen(managers: Sequence[Manager]) -> list[Manager]:
+    """A foreman's tasks are in its parent's counts, so it counts only if that is not listed.
+
+    The parent is known by its port, since a foreman may call its host by any name.
+    """
+    by_port: dict[str, list[Manager]] = {}
+    for manager in managers:
+        by_port.setdefault(str(manager.numbers.get("port")), []).append(manager)
+
+    def has_listed_parent(manager: Manager) -> bool:
+        port = (manager.parent or "").rpartition(":")[2]
+        candidates = by_port.get(port, []) if port.isdecimal() else managers
+        return bool(manager.parent) and any(other is not manager for other in candidates)
+
+    return [manager for manager in managers if not has_listed_parent(manager)]
+
+
+def _count(value: Any) -> int | None:
+    """The catalog turns any larger number into 2**63 - 1."""
+    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
+    return int(value) if is_number and 0 <= value < 2**63 - 1 else None
+
+
+def _size(value: Any) -> str | None:
+    match = re.fullmatch(r"([~>]?)(\d{1,18}(?:\.\d{1,9})?)", str(value), re.A)
+    return f"{match[1]}{float(match[2]):.10g}" if match else None

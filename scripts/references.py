@@ -1,0 +1,135 @@
+"""Writes the files that follow from the declarations of settings and metrics.
+
+.venv/bin/python scripts/references.py
+"""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from jobmond import registry
+from jobmond.config import settings
+from jobmond.config.setting import Setting
+from jobmond.metrics import catalogue
+from jobmond.model import Measure
+from jobmond_workqueue import figures
+
+ROOT = Path(__file__).resolve().parent.parent
+GENERATED = "Written by scripts/references.py; change the declarations, not this file."
+SYNTAX = (
+    "The file has `KEY : value` lines under `[DEFAULT]`. Lists have commas, and their items may be "
+    "in quotes. An empty value means the default. `#` begins a comment. Job Monarch's file runs "
+    "unchanged. `systemctl reload jobmond` reads the file again; if it is bad, the old settings "
+    "stay. `jobmond check` shows the settings in force, and where each came from."
+)
+
+
+def sections() -> dict[str, Sequence[Setting[Any]]]:
+    own = {f"The {name} backend": registry.find(name).settings for name in registry.BUNDLED}
+    return {title: listed for title, listed in {**settings.SECTIONS, **own}.items() if listed}
+
+
+def described(setting: Setting[Any]) -> str:
+    formerly = "".join(f" Also read as {key}." for key in setting.old_keys)
+    return f"{setting.help}{formerly} Takes {setting.kind.allowed}."
+
+
+def commented_conf() -> str:
+    def comment(text: str) -> str:
+        return textwrap.fill(text, 96, initial_indent="# ", subsequent_indent="# ")
+
+    parts = [
+        comment("The settings of jobmond. Each is shown with its default; see jobmond.conf(5).")
+    ]
+    parts.append("[DEFAULT]")
+    for title, listed in sections().items():
+        parts.append(f"#### {title}")
+        parts += [
+            f"{comment(described(one))}\n#{one.key} : {one.default}".strip() for one in listed
+        ]
+    return "\n\n".join(parts) + "\n"
+
+
+def man_page() -> str:
+    def roff(text: str) -> str:
+        return textwrap.fill(
+            text.replace("`", "").replace("\\", "\\e").replace("-", "\\-"),
+            78,
+            break_on_hyphens=False,
+            break_long_words=False,
+        )
+
+    lines = [f'.\\" {GENERATED}', '.TH JOBMOND.CONF 5 "" jobmond', ".SH NAME"]
+    lines += ["jobmond.conf \\- the settings of jobmond", ".SH DESCRIPTION", roff(SYNTAX)]
+    for title, listed in sections().items():
+        lines.append(f".SH {title.upper()}")
+        for one in listed:
+            default = f" Default: {one.default}." if one.default else ""
+            lines += [".TP", f".B {one.key}", roff(described(one) + default)]
+    lines += [".SH FILES", "/etc/jobmond.conf", ".SH SEE ALSO", ".BR jobmond (8)"]
+    return "\n".join(lines) + "\n"
+
+
+def markdown_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
+
+
+def settings_page() -> str:
+    parts = [
+        f"<!-- {GENERATED} -->\n# Settings",
+        "jobmond reads `/etc/jobmond.conf`, or the file of `-c`. " + SYNTAX,
+    ]
+    for title, listed in sections().items():
+        rows = [
+            (f"`{one.key}`", one.default and f"`{one.default}`", described(one).replace("*", "\\*"))
+            for one in listed
+        ]
+        parts += [f"## {title}", markdown_table(("key", "default", "meaning"), rows)]
+    return "\n\n".join(parts) + "\n"
+
+
+def metrics_page() -> str:
+    per_category = [figures.SUMS[f"tasks_{name}"] for name in figures.PER_CATEGORY]
+    families: Sequence[tuple[str, str, Iterable[Measure]]] = (
+        ("Every backend", "jobmond_BACKEND_", (*catalogue.HEALTH, *catalogue.STRINGS)),
+        ("Slurm, Torque and PBS Pro", "jobmond_BACKEND_", catalogue.CLUSTER),
+        ("Each of the first MAX_QUEUES queues", "jobmond_BACKEND_queue_NAME_", catalogue.PER_QUEUE),
+        ("With VERDICTS", "jobmond_BACKEND_", catalogue.EFFICIENCY),
+        ("Job Monarch's names", catalogue.MONARCH, catalogue.MONARCH_MEASURES),
+        *(
+            (f"The {name} backend", f"jobmond_{name}_", measures)
+            for name in registry.BUNDLED
+            if (measures := registry.find(name).measures)
+        ),
+        (
+            "Each of WORKQUEUE_GRAPH_PROJECTS",
+            "jobmond_workqueue_project_NAME_",
+            [figures.SUMS[name] for name in figures.PER_PROJECT],
+        ),
+        ("Each of WORKQUEUE_GRAPH_CATEGORIES", "jobmond_workqueue_category_NAME_", per_category),
+    )
+    parts = [
+        f"<!-- {GENERATED} -->\n# Metrics",
+        "Every number is a gauge, and one that is unknown is not sent. "
+        "[Records and figures](records.md) defines the figures and the strings' format.",
+    ]
+    for title, prefix, measures in families:
+        rows = [(f"`{one.name}`", one.type, one.units, one.title) for one in measures]
+        parts += [f"## {title}", f"The names begin with `{prefix}`."]
+        parts.append(markdown_table(("name", "type", "units", "meaning"), rows))
+    return "\n\n".join(parts) + "\n"
+
+
+FILES = {
+    "conf/jobmond.conf": commented_conf,
+    "packaging/jobmond.conf.5": man_page,
+    "docs/settings.md": settings_page,
+    "docs/metrics.md": metrics_page,
+}
+
+if __name__ == "__main__":
+    for path, text in FILES.items():
+        (ROOT / path).write_text(text())

@@ -1,0 +1,28 @@
+import pytest
+
+from tests import labs
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with labs.slurm() as lab:
+        yield lab
+
+
+@pytest.fixture
+def gmond(tmp_path):
+    with labs.Gmond(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def conf(tmp_path):
+    """Writes a jobmond.conf that cannot lead to this machine's own Ganglia, and gives its path."""
+
+    def write(**settings):
+        path = tmp_path / "jobmond.conf"
+        lines = {"GMOND_CONF": tmp_path / "no-gmond.conf", **settings}
+        path.write_text("[DEFAULT]\n" + "".join(f"{key} : {one}\n" for key, one in lines.items()))
+        return path
+
+    return write

@@ -1,0 +1,174 @@
+"""Real, private services on loopback, started by the scripts in tests/lab."""
+
+import contextlib
+import os
+import random
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tests.support import LAB, environment, eventually, need, need_root
+
+
+def free_ports(count):
+    """The first of some ports in a row, below those that the kernel hands out to clients."""
+    while True:
+        first = random.SystemRandom().randrange(10_000, 30_000)
+        with contextlib.suppress(OSError), contextlib.ExitStack() as probes:
+            for port in range(first, first + count):
+                for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
+                    probes.enter_context(socket.socket(type=kind)).bind(("127.0.0.1", port))
+            return first
+
+
+def fetch(port, request=b""):
+    """What a server on loopback writes, or None while it does not listen."""
+    try:
+        with socket.create_connection(("127.0.0.1", port), 60) as connection:
+            connection.sendall(request)
+            return b"".join(iter(lambda: connection.recv(1 << 20), b""))
+    except ConnectionError:
+        return None
+
+
+def values_in(xml):
+    """Each metric's value, by name. Ill-formed XML raises."""
+    return {one.get("NAME"): one.get("VAL") for one in ElementTree.fromstring(xml).iter("METRIC")}
+
+
+def exports(output):
+    return dict(word.split("=", 1) for word in shlex.split(output) if "=" in word)
+
+
+@contextlib.contextmanager
+def scratch_folder():
+    """With a short path, since it holds sockets, and open to the accounts that tests run as."""
+    folder = Path(tempfile.mkdtemp(prefix="lab"))
+    folder.chmod(0o755)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class Gmond:
+    """A bare gmond, which holds nothing but what is sent to it."""
+
+    def __init__(self, folder, cluster="lab", receive="bind = 127.0.0.1", prefix=()):
+        need("gmond")
+        self.port = free_ports(1)
+        self.address = f"127.0.0.1:{self.port}"
+        self.prefix = list(prefix)
+        self.conf = Path(folder) / f"gmond-{self.port}.conf"
+        self.conf.write_text(
+            f"""
+            globals {{ daemonize = no  setuid = no  mute = yes  cleanup_threshold = 5 }}
+            cluster {{ name = "{cluster}" }}
+            udp_send_channel {{ host = 127.0.0.1  port = {self.port} }}
+            udp_recv_channel {{ {receive}  port = {self.port} }}
+            tcp_accept_channel {{ bind = 127.0.0.1  port = {self.port} }}
+            """
+        )
+
+    def start(self):
+        command = [*self.prefix, "/usr/sbin/gmond", "--foreground", "--conf", self.conf]
+        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        eventually(self.xml)
+        return self
+
+    def stop(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    __enter__, __exit__ = start, stop
+
+    def xml(self):
+        return fetch(self.port)
+
+    def values(self):
+        return values_in(self.xml())
+
+
+@contextlib.contextmanager
+def gmetad(folder, gmonds):
+    """A gmetad that polls every 5 s. Yields its XML port."""
+    need("gmetad")
+    port = free_ports(2)
+    rrds = Path(folder) / f"rrds-{port}"
+    rrds.mkdir()
+    conf = Path(folder) / f"gmetad-{port}.conf"
+    conf.write_text(
+        "".join(f'data_source "source{one.port}" 5 {one.address}\n' for one in gmonds)
+        + f'xml_port {port}\ninteractive_port {port + 1}\nrrd_rootdir "{rrds}"\nsetuid off\n'
+    )
+    command = ["/usr/sbin/gmetad", "--debug", "1", "--conf", conf]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: fetch(port))
+            yield port
+        finally:
+            process.kill()
+
+
+class Slurm:
+    def __init__(self, folder, env):
+        self.folder = folder
+        self.env = env
+
+    def run(self, *argv, check=True):
+        done = subprocess.run(list(map(str, argv)), env=self.env, capture_output=True, cwd="/tmp")
+        assert not (check and done.returncode), done.stderr
+        return done.stdout.decode(errors="replace").strip()
+
+    def submit(self, *options, command="sleep 1500"):
+        start = ("sbatch", "--parsable", "-o", "/dev/null", "--export=PATH")
+        return self.run(*start, *options, "--wrap", command)
+
+    def await_state(self, job, state):
+        eventually(
+            lambda: self.run("squeue", "-h", "-t", "all", "-j", job, "-o", "%T") == state, 90
+        )
+
+    @contextlib.contextmanager
+    def frozen(self):
+        controller = int((self.folder / "slurmctld.rec").read_text().split()[0])
+        os.kill(controller, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(controller, signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def slurm(prefix=(), **settings):
+    """`prefix` is a command to start it under; `settings` are those of tests/lab/slurm-lab."""
+    need("slurmctld", "slurmd", "squeue", "munged")
+    with scratch_folder() as parent:
+        folder = parent / "slurm"
+        env = environment(SLURM_LAB_PORT=str(free_ports(6)), **settings)
+        script = [*prefix, LAB / "slurm-lab"]
+        started = subprocess.run([*script, "up", folder], env=env, capture_output=True, text=True)
+        assert started.returncode == 0, started.stderr
+        try:
+            yield Slurm(folder, environment(**exports(started.stdout)))
+        finally:
+            subprocess.run([*script, "down", folder], env=env, capture_output=True)
+
+
+@contextlib.contextmanager
+def work_queue():
+    """Yields the lab's folder, and the command that runs another inside its network namespace."""
+    need("catalog_server", "makeflow", "work_queue_worker", "ip", "unshare", "nsenter")
+    need_root()
+    with scratch_folder() as folder:
+        started = subprocess.run([LAB / "wq-lab", "up", folder], capture_output=True, text=True)
+        assert started.returncode == 0, started.stderr
+        try:
+            yield folder, [str(LAB / "wq-lab"), "run", str(folder)]
+        finally:
+            subprocess.run([LAB / "wq-lab", "down", folder], check=True)
