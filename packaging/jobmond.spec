@@ -1,0 +1,115 @@
+# One noarch package for EL9 and EL10, which also builds on Debian. So it uses none of EL's Python
+# or systemd macros, and keeps the code out of site-packages, whose path has Python's version in it.
+%{!?_unitdir:%global _unitdir %{_prefix}/lib/systemd/system}
+%{!?_sysusersdir:%global _sysusersdir %{_prefix}/lib/sysusers.d}
+%global codedir %{_datadir}/jobmond
+%global units jobmond.service jobmond-node.service
+# What the scriptlets of one transaction tell each other.
+%global handover /run/jobmond-handover
+
+Name:           jobmond
+Version:        2.0.0
+Release:        1%{?dist}
+Summary:        Feeds Slurm, Torque, PBS Pro and Work Queue jobs into Ganglia
+License:        Apache-2.0
+Source0:        jobmond-%{version}.tar.gz
+BuildArch:      noarch
+
+Requires:       python3 >= 3.9
+Requires:       python3-psutil >= 5.8.0
+Requires:       python3-pyparsing >= 2.4.7
+Requires(pre):  systemd
+Obsoletes:      jobmonarch-jobmond < 2
+Provides:       jobmonarch-jobmond = %{version}-%{release}
+
+%description
+jobmond polls a cluster's batch schedulers and sends their jobs and figures to
+Ganglia. It replaces Job Monarch's daemon, and reads its configuration. On
+compute nodes, an optional service reports what each job really uses.
+
+%prep
+%setup -q
+
+%build
+
+%install
+install -d %{buildroot}%{codedir} %{buildroot}%{_prefix}/sbin
+cp -rp jobmond plugins/jobmond_*/ %{buildroot}%{codedir}
+install -Dp -m 755 packaging/launcher %{buildroot}%{_bindir}/jobmond
+ln -s ../bin/jobmond %{buildroot}%{_prefix}/sbin/jobmond
+
+install -Dp -m 644 conf/jobmond.conf %{buildroot}%{_sysconfdir}/jobmond.conf
+cd packaging
+install -Dp -m 644 jobmond.sysconfig %{buildroot}%{_sysconfdir}/sysconfig/jobmond
+install -Dp -m 644 jobmond.sysusers %{buildroot}%{_sysusersdir}/jobmond.conf
+install -Dp -m 644 -t %{buildroot}%{_unitdir} %{units}
+install -Dp -m 644 -t %{buildroot}%{_mandir}/man5 jobmond.conf.5
+install -Dp -m 644 -t %{buildroot}%{_mandir}/man8 jobmond.8
+install -Dp -m 644 jobmond.bash %{buildroot}%{_datadir}/bash-completion/completions/jobmond
+
+%pre
+# Job Monarch's package stops and disables jobmond.service as it goes, which is after our files
+# have come. Note the service's state now, and bring it back when the transaction is over.
+if [ "$1" -eq 1 ]; then
+    mkdir -p %{handover}
+    if systemctl --quiet is-enabled jobmond.service 2>/dev/null ||
+        ls /etc/rc.d/rc[2-5].d/S??jobmond >/dev/null 2>&1; then
+        touch %{handover}/enabled
+    fi
+    if [ -d /run/systemd/system ] && systemctl --quiet is-active jobmond.service; then
+        touch %{handover}/active
+    fi
+fi
+
+%post
+# No file belongs to the account, so it need not exist before they do.
+systemd-sysusers jobmond.conf || :
+if [ "$1" -eq 1 ]; then
+    systemctl --no-reload --quiet preset %{units} || :
+fi
+
+%preun
+if [ "$1" -eq 0 ]; then
+    systemctl --no-reload --quiet disable %{units} || :
+    if [ -d /run/systemd/system ]; then
+        systemctl stop %{units} || :
+    fi
+fi
+find %{codedir} -path '*/__pycache__*' -delete || :
+
+%postun
+if [ "$1" -eq 0 ] && [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+fi
+
+%posttrans
+# Bytecode is for one version of Python, and only the installing host knows which.
+/usr/bin/python3 -I -m compileall -qf %{codedir} || :
+if [ -e %{handover}/enabled ]; then
+    systemctl --no-reload --quiet enable jobmond.service || :
+fi
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || :
+    systemctl try-restart %{units} || :
+    if [ -e %{handover}/active ]; then
+        systemctl start jobmond.service || :
+    fi
+fi
+rm -rf %{handover}
+
+%files
+%license LICENSE
+%doc README.md docs
+%config(noreplace) %{_sysconfdir}/jobmond.conf
+%config(noreplace) %{_sysconfdir}/sysconfig/jobmond
+%{_bindir}/jobmond
+%{_prefix}/sbin/jobmond
+%{codedir}
+%{_unitdir}/jobmond.service
+%{_unitdir}/jobmond-node.service
+%{_sysusersdir}/jobmond.conf
+%{_mandir}/man5/jobmond.conf.5*
+%{_mandir}/man8/jobmond.8*
+%dir %{_datadir}/bash-completion
+%dir %{_datadir}/bash-completion/completions
+%{_datadir}/bash-completion/completions/jobmond
