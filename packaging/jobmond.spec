@@ -2,6 +2,7 @@
 # or systemd macros, and keeps the code out of site-packages, whose path has Python's version in it.
 %{!?_unitdir:%global _unitdir %{_prefix}/lib/systemd/system}
 %{!?_sysusersdir:%global _sysusersdir %{_prefix}/lib/sysusers.d}
+%global _docdir_fmt %%{NAME}
 %global codedir %{_datadir}/jobmond
 %global units jobmond.service jobmond-node.service
 # What the scriptlets of one transaction tell each other.
@@ -45,6 +46,7 @@ install -Dp -m 644 jobmond.sysusers %{buildroot}%{_sysusersdir}/jobmond.conf
 install -Dp -m 644 -t %{buildroot}%{_unitdir} %{units}
 install -Dp -m 644 -t %{buildroot}%{_mandir}/man5 jobmond.conf.5
 install -Dp -m 644 -t %{buildroot}%{_mandir}/man8 jobmond.8
+gzip -9n %{buildroot}%{_mandir}/man?/*
 install -Dp -m 644 jobmond.bash %{buildroot}%{_datadir}/bash-completion/completions/jobmond
 
 %pre

@@ -1,0 +1,45 @@
+"""Builds the packages that the tests install."""
+
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from jobmond import __version__
+from tests.support import ROOT, need
+
+PACKAGING = ROOT / "packaging"
+
+
+class Built(NamedTuple):
+    source: Path
+    binary: Path
+
+
+def output(*argv):
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def build(folder):
+    need("rpmbuild")
+    output(PACKAGING / "build-rpm", folder)
+    (source,) = folder.glob("*.src.rpm")
+    (binary,) = folder.glob(f"jobmond-{__version__}-*.noarch.rpm")
+    return Built(source, binary)
+
+
+def rpmbuild(folder, name, *argv):
+    need("rpmbuild")
+    output("rpmbuild", "--define", f"_topdir {folder}", *argv)
+    (package,) = folder.glob(f"RPMS/noarch/{name}-[0-9]*.rpm")
+    return package
+
+
+def later_release(folder, source):
+    return rpmbuild(folder, "jobmond", "--define", "dist .later", "--rebuild", source)
+
+
+def old_package(folder, init):
+    spec = Path(__file__).with_name("old-package.spec")
+    return rpmbuild(folder, "jobmonarch-jobmond", "--define", f"with_{init} 1", "-bb", spec)

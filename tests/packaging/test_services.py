@@ -1,0 +1,126 @@
+"""The installed units, started by a real systemd, with their hardening in force."""
+
+import json
+
+import pytest
+
+from tests import labs
+from tests.support import eventually, need
+
+TARGET = "--target 127.0.0.1:8649"
+GMOND_CONF = """
+globals { daemonize = no  setuid = no  mute = yes }
+udp_recv_channel { bind = 127.0.0.1  port = 8649 }
+tcp_accept_channel { bind = 127.0.0.1  port = 8649 }
+"""
+# A controller alone, since a held job needs no node.
+SLURM_CONF = """
+ClusterName=test
+SlurmctldHost=localhost
+AuthType=auth/munge
+StateSaveLocation=/opt/slurm/state
+MailProg=/bin/true
+NodeName=n1 NodeAddr=127.0.0.1
+PartitionName=batch Nodes=n1 Default=YES
+"""
+# Does what Torque's and PBS's clients do to authenticate, then tries what it should not manage.
+QSTAT = """#!/usr/bin/python3
+import json, os, socket, subprocess
+bind = "import socket; socket.socket().bind(('127.0.0.1', 1023))"
+seen = {
+    "trqauthd": socket.socket(socket.AF_UNIX).connect_ex("/tmp/trqauthd-unix") == 0,
+    "pbs_iff": subprocess.run(["/opt/pbs/pbs_iff", "-c", bind]).returncode == 0,
+    "reserved port": subprocess.run(["/usr/bin/python3", "-c", bind]).returncode == 0,
+    "write": os.access("/var/lib/open-to-all", os.W_OK),
+}
+with open(f"/tmp/{os.getpid()}", "w") as file:
+    json.dump(seen, file)
+os.rename(file.name, "/tmp/seen")
+"""
+
+
+@pytest.fixture
+def site(host, built):
+    host.install(built.binary)
+    host.write("/etc/sysconfig/jobmond", f'OPTIONS="{TARGET}"\nJOBMOND_NODE_OPTIONS="{TARGET}"\n')
+    return host
+
+
+def configure(site, **settings):
+    lines = "".join(f"{key} : {value}\n" for key, value in settings.items())
+    site.write("/etc/jobmond.conf", f"[DEFAULT]\n{lines}")
+
+
+def start_gmond(site):
+    """Returns a function that reads its metrics."""
+    need("gmond")
+    site.write("/etc/test-gmond.conf", GMOND_CONF)
+    site.run("systemd-run", "gmond", "--foreground", "--conf", "/etc/test-gmond.conf")
+    read = ("bash", "-c", "cat </dev/tcp/127.0.0.1/8649")
+    eventually(lambda: site.attempt(*read).returncode == 0)
+    return lambda: labs.values_in(site.run(*read))
+
+
+def test_slurm_reaches_gmond_through_munge(site):
+    need("slurmctld", "squeue", "munged")
+    metrics = start_gmond(site)
+    site.run("runuser", "-u", "munge", "--", "mungekey", "--create", "--force")
+    site.run("systemctl", "start", "munge")
+    site.write("/opt/slurm/slurm.conf", SLURM_CONF)
+    slurm_conf = "SLURM_CONF=/opt/slurm/slurm.conf"
+    site.run("systemd-run", f"--setenv={slurm_conf}", "slurmctld", "-D")
+    eventually(lambda: site.attempt("env", slurm_conf, "sinfo").returncode == 0)
+    site.run("env", slurm_conf, "sbatch", "--hold", "--wrap", "true")
+    site.write("/etc/sysconfig/jobmond", f'OPTIONS="{TARGET}"\n{slurm_conf}\n')
+    site.run("systemctl", "start", "jobmond")  # on the packaged jobmond.conf
+    eventually(lambda: metrics().get("jobmond_slurm_jobs_held") == "1")
+
+
+def test_clients_can_authenticate_and_cannot_write(site):
+    site.write("/opt/pbs/qstat", QSTAT, mode="755")
+    site.run("install", "-m", "4755", "/usr/bin/python3", "/opt/pbs/pbs_iff")
+    site.run("ln", "-s", "qstat", "/opt/pbs/pbsnodes")
+    site.run("install", "-d", "-m", "777", "/var/lib/open-to-all")
+    site.run("systemd-run", "systemd-socket-activate", "-al", "/tmp/trqauthd-unix", "true")
+    eventually(lambda: site.attempt("chmod", "777", "/tmp/trqauthd-unix").returncode == 0)
+    configure(site, BATCH_API="pbs", BATCH_PATH="/opt/pbs")
+    site.run("systemctl", "start", "jobmond")
+    seen = json.loads(eventually(lambda: site.attempt("cat", "/tmp/seen").stdout))
+    assert seen == {"trqauthd": True, "pbs_iff": True, "reserved port": False, "write": False}
+
+
+def test_reload_and_stop(site):
+    configure(site, BATCH_API="torque")
+    site.run("systemctl", "start", "jobmond")
+    pid = site.show("jobmond", "MainPID")
+    configure(site, BATCH_API="torque", BATCH_POLL_INTERVAL=7)
+    site.run("systemctl", "reload", "jobmond")
+    eventually(lambda: "every 7 s" in site.show("jobmond", "StatusText"))
+    assert site.show("jobmond", "MainPID") == pid
+    site.run("systemctl", "stop", "jobmond")
+    assert site.show("jobmond", "Result") == "success"
+
+
+def test_a_crash_is_restarted_and_bad_settings_are_not(site):
+    configure(site, BATCH_API="sge")
+    assert site.attempt("systemctl", "start", "jobmond").returncode != 0
+    assert site.show("jobmond", "SubState") == "failed"
+    configure(site, BATCH_API="torque")
+    site.run("systemctl", "start", "jobmond")
+    site.run("kill", "-KILL", site.show("jobmond", "MainPID"))
+    eventually(lambda: site.show("jobmond", "SubState") == "auto-restart")
+
+
+def test_the_node_service_reads_another_accounts_job(site):
+    metrics = start_gmond(site)
+    site.run("useradd", "--uid", "54321", "--no-create-home", "job-owner")
+    # Only its environment makes this a job, and reading that takes both capabilities.
+    job = ("--setenv=SLURM_JOB_ID=77", "--setenv=SLURM_CPUS_ON_NODE=3", "sleep", "600")
+    site.run("systemd-run", "--service-type=exec", "--uid=job-owner", *job)
+    configure(site, BATCH_API="slurm")
+    site.run("systemctl", "start", "jobmond-node")
+    record = eventually(lambda: metrics().get("jobmond_node_job_0_77"))
+    assert "cores=3" in record.split()
+    status = site.run("cat", f"/proc/{site.show('jobmond-node', 'MainPID')}/status").splitlines()
+    dac_read_search, sys_ptrace = 1 << 2, 1 << 19
+    assert {f"CapBnd:\t{dac_read_search | sys_ptrace:016x}", "NoNewPrivs:\t1"} <= set(status)
