@@ -1,0 +1,41 @@
+// The only place that makes elements. Text goes in as text nodes, so it never becomes markup.
+
+/** `h('td.number', {title}, 'text', child, [children])`; null and false are left out. */
+export function h(selector, ...parts) {
+  const [tag, ...classes] = selector.split('.');
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.filter(Boolean).join(' ');
+  for (const part of parts.flat(Infinity).filter(given)) {
+    if (part.constructor === Object) {
+      for (const [name, value] of Object.entries(part)) if (given(value)) element.setAttribute(name, value);
+    } else {
+      element.append(part);
+    }
+  }
+  return element;
+}
+
+const given = (value) => value != null && value !== false;
+
+/** Makes `shown` equal to `wanted` in place, which keeps focus, scrolling and loaded images. */
+export function patch(shown, wanted) {
+  if (shown.isEqualNode(wanted)) return;
+  if (shown.nodeName !== wanted.nodeName || shown.nodeType === Node.TEXT_NODE) {
+    shown.replaceWith(wanted);
+    return;
+  }
+  for (const {name} of [...shown.attributes]) if (!wanted.hasAttribute(name)) shown.removeAttribute(name);
+  for (const {name, value} of wanted.attributes) {
+    if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
+  }
+  const [have, want] = [[...shown.childNodes], [...wanted.childNodes]];
+  want.forEach((child, index) => (have[index] ? patch(have[index], child) : shown.append(child)));
+  have.slice(want.length).forEach((child) => child.remove());
+}
+
+/** `part` of `whole` as a bar; nothing if either is unknown. */
+export function bar(part, whole, kind = '') {
+  return part != null && whole > 0 && h(`span.bar.${kind}`, h('span', {style: `width:${fill(part, whole)}`}));
+}
+
+export const fill = (part, whole) => `${Math.min(Math.max((100 * part) / whole, 0), 100).toFixed(1)}%`;

@@ -1,0 +1,29 @@
+// Numbers as text. Unknown is a dash, never 0.
+
+export const UNKNOWN = '–';
+const known = (format) => (value) => (value == null ? UNKNOWN : format(value));
+const digits = new Intl.NumberFormat('en', {maximumFractionDigits: 1});
+const calendar = new Intl.DateTimeFormat('sv', {dateStyle: 'short', timeStyle: 'short'}); // ISO's order
+
+export const number = known(digits.format);
+export const percent = known((value) => `${Math.round(value)}%`);
+export const words = known((name) => name.replaceAll('_', ' '));
+export const time = known((epoch) => (Math.abs(epoch) < 1e11 ? calendar.format(epoch * 1000) : UNKNOWN));
+export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+export const bytes = known((size) => {
+  const power = Math.min(Math.floor(Math.log2(Math.max(size, 1)) / 10), 5);
+  return `${number(size / 1024 ** power)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'][power]}`;
+});
+
+export const duration = known((length) => {
+  const seconds = Math.max(Math.floor(length), 0);
+  const [minutes, hours, days] = [60, 3600, 86400].map((unit) => Math.floor(seconds / unit));
+  const rest = (count, unit) => (count ? ` ${count}${unit}` : '');
+  if (days) return `${days}d${rest(hours % 24, 'h')}`;
+  if (hours) return `${hours}h${rest(minutes % 60, 'm')}`;
+  return minutes ? `${minutes}m` : `${seconds}s`;
+});
+
+const BACKENDS = new Map([['slurm', 'Slurm'], ['torque', 'Torque/PBS'], ['workqueue', 'Work Queue']]);
+export const backend = (name) => BACKENDS.get(name) ?? name;

@@ -1,0 +1,20 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Jobmond;
+
+final class Metric
+{
+    public string $value;
+    /** Seconds since gmond received it. */
+    public int $age;
+    public bool $expired;
+
+    public function __construct(string $value, int $age, bool $expired)
+    {
+        $this->value = $value;
+        $this->age = $age;
+        $this->expired = $expired;
+    }
+}

@@ -1,0 +1,58 @@
+"""Makes docs/images/*.png from the demo cluster, in the real frontend.
+
+    PHP74=/path/to/php PYTHONPATH=plugins python -m tests.web.screenshots
+
+The demo has no past, and its nodes are no Ganglia hosts. So three nodes are spoofed, and each graph
+is given a past in which its present value held.
+"""
+
+import subprocess
+import time
+
+from tests.support import ROOT, dry_run, eventually
+from tests.web import sites
+from tests.web.browser import chromium
+
+PAST_SECONDS, STEP = 86_400, 120
+LOADS = {"cn11": 30.7, "cn12": 0.1, "cn13": 0.1}  # of the demo's job with unused nodes
+
+
+def give_a_past(rrd):
+    printed = subprocess.check_output(["rrdtool", "lastupdate", rrd], text=True).splitlines()
+    sources, values = printed[0].split(), printed[-1].split()[1:]
+    end = int(time.time()) + STEP
+    layout = [f"DS:{name}:GAUGE:{2 * STEP}:U:U" for name in sources] + ["RRA:AVERAGE:0.5:1:1000"]
+    start = ["--start", str(end - PAST_SECONDS - 1), "--step", str(STEP)]
+    subprocess.run(["rrdtool", "create", rrd, *start, *layout], check=True)
+    rows = [":".join([str(at), *values]) for at in range(end - PAST_SECONDS, end + 1, STEP)]
+    subprocess.run(["rrdtool", "update", rrd, *rows], check=True)
+
+
+def main():
+    jobs = dry_run("--demo")["jobs"]
+    (wasteful,) = [job["id"] for job in jobs if job["name"] == "openfoam-mesh"]
+    with sites.site(STEP="2") as site, chromium() as browser:
+
+        def shoot(name, url, until, height):
+            browser.resize(1500, height)
+            browser.open(url, until)
+            eventually(lambda: all(browser.each("img", "e.complete")), 60)
+            (ROOT / "docs" / "images" / f"{name}.png").write_bytes(browser.screenshot())
+
+        for host, load in LOADS.items():
+            site.send(host, {"load_one": load, "cpu_num": 32, "proc_run": round(load)})
+        site.send_once("--demo")
+        site.enable()
+        eventually(lambda: site.job_count() == len(jobs))
+        site.enable()
+        shoot("jobs-page", site.page(), "a.job", 830)
+        time.sleep(5)  # for gmetad to write the sums
+        for rrd in (site.folder / "rrds" / "lab").glob("*/*.rrd"):
+            if rrd.parent.name in LOADS or rrd.name.startswith("jobmond_"):
+                give_a_past(rrd)
+        shoot("job-detail", site.page(job=f"slurm:{wasteful}"), "figure", 860)
+        shoot("dashboard", f"{site.url}/?tab=v&vn=jobmond-lab", "img[src*=aggregate]", 770)
+
+
+if __name__ == "__main__":
+    main()

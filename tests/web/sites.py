@@ -1,0 +1,138 @@
+"""A real gmond, gmetad and frontend on loopback, and the ways to feed them."""
+
+import contextlib
+import ipaddress
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+import zlib
+from pathlib import Path
+
+from jobmond.ganglia import wire
+from jobmond.ganglia.gate import Label, Metric
+from jobmond_slurm.demo import listings
+from tests import labs
+from tests.support import LAB, ROOT, environment, eventually, jobmond, need, unavailable
+from tests.web.browser import direct, listens
+
+PLUGIN = ROOT / "plugins" / "ganglia-web"
+FRONTEND = Path("/usr/share/ganglia-webfrontend")
+STRICT = ["-d", "error_reporting=-1", "-d", "display_errors=0", "-d", "log_errors=1"]
+
+
+def php74():
+    """The frontend's own pages fail under PHP 8."""
+    return os.environ.get("PHP74") or shutil.which("php7.4") or unavailable("PHP74 is not set")
+
+
+def php8():
+    need("php")
+    return shutil.which("php")
+
+
+def need_frontend():
+    if not FRONTEND.exists():
+        unavailable("ganglia-webfrontend is not installed")
+
+
+def jobmond_web(*arguments, php=None):
+    command = [php or php74(), *STRICT, PLUGIN / "jobmond-web", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=90)
+
+
+def get(url, cookie=""):
+    """The status and the body."""
+    try:
+        answer = direct.open(urllib.request.Request(url, headers={"Cookie": cookie}), timeout=90)
+    except urllib.error.HTTPError as refusal:
+        answer = refusal
+    with answer:
+        return answer.status, answer.read()
+
+
+@contextlib.contextmanager
+def web_server(php, folder, log):
+    """Yields the frontend's URL."""
+    port = labs.free_ports(1)
+    command = [php, *STRICT, "-d", "memory_limit=128M", "-S", f"127.0.0.1:{port}", "-t", folder]
+    with log.open("w") as output, subprocess.Popen(command, stderr=output) as server:
+        try:
+            eventually(lambda: listens(port))
+            yield f"http://127.0.0.1:{port}/ganglia"
+        finally:
+            server.kill()
+
+
+class Site:
+    def __init__(self, folder, variables):
+        self.folder = folder
+        self.root = folder / "www" / "ganglia"
+        self.gmond = variables["GMOND"]
+        self.url = variables["GANGLIA_WEB"]
+
+    def send_once(self, *arguments, status=0, **settings):
+        """One real poll. The long interval keeps it from expiring, however slow the machine."""
+        conf = self.folder / "jobmond.conf"
+        lines = {"GMOND_CONF": self.folder / "gmond.conf", "BATCH_POLL_INTERVAL": 900, **settings}
+        conf.write_text("[DEFAULT]\n" + "".join(f"{key} : {one}\n" for key, one in lines.items()))
+        done = jobmond("--once", "-c", conf, "--target", self.gmond, *arguments)
+        assert done.returncode == status, done.stderr
+
+    def send_slurm(self, jobs, nodes, **settings):
+        inputs = []
+        for name, answer in zip(("squeue", "sinfo"), listings(jobs, nodes)):
+            (self.folder / name).write_bytes(answer[1])
+            inputs += ["--input", self.folder / name]
+        self.send_once("--backend", "slurm", *inputs, **settings)
+
+    def send(self, host, values, dmax=1800):
+        """Metrics of a made-up host, whose address is a loopback one that follows from its name."""
+        spoof = f"{ipaddress.ip_address(0x7F000000 | zlib.crc32(host.encode()) >> 8)}:{host}"
+        metrics = [
+            Metric(name, value, Label("string" if isinstance(value, str) else "double"))
+            for name, value in values.items()
+        ]
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            for packet in wire.packets(metrics, host, spoof, dmax):
+                sender.sendto(packet, ("127.0.0.1", int(self.gmond.split(":")[1])))
+                time.sleep(0.0002)
+
+    def enable(self):
+        """As soon as gmetad has something from jobmond."""
+        eventually(lambda: jobmond_web("enable", "--root", self.root).returncode == 0, 60)
+
+    def page(self, **query):
+        return f"{self.url}/jobmond/?" + urllib.parse.urlencode({"c": "lab", **query})
+
+    def data(self):
+        return json.loads(get(f"{self.url}/jobmond/data.php?c=lab")[1])
+
+    def job_count(self):
+        return len(self.data().get("jobs", ()))
+
+    def our_warnings(self):
+        """The frontend's own files have plenty."""
+        lines = (self.folder / "web.log").read_text().splitlines()
+        return [line for line in lines if str(PLUGIN) in line or "etc/conf.php" in line]
+
+
+@contextlib.contextmanager
+def site(**settings):
+    """`settings` are those of tests/lab/ganglia-lab."""
+    need("gmond", "gmetad", "rrdtool")
+    need_frontend()
+    env = environment(PHP=php74(), **settings)
+    with labs.scratch_folder() as folder:
+        try:
+            up = [LAB / "ganglia-lab", "up", folder, str(labs.free_ports(5))]
+            started = subprocess.run(up, env=env, capture_output=True, text=True)
+            assert started.returncode == 0, started.stderr
+            yield Site(folder, labs.exports(started.stdout))
+        finally:
+            subprocess.run([LAB / "ganglia-lab", "down", folder], check=True)

@@ -1,0 +1,268 @@
+"""Chromium on the real frontend, fed by jobmond through a real gmond and gmetad."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from jobmond.model import Job, Node
+from tests.support import dry_run, eventually
+from tests.web import sites
+from tests.web.browser import ENTER, ESCAPE, RIGHT
+
+MARKUP = "<img src=x onerror=\"document.title='run'\">&amp;é"
+ROWS = ".jobs tbody tr"
+# Whether a graph's plot, above its legend, has a pixel of our blue, sky blue, orange or grey.
+FILLED = """{
+    const canvas = new OffscreenCanvas(400, 110).getContext('2d');
+    canvas.drawImage(e, 0, 0);
+    const pixels = new Uint32Array(canvas.getImageData(80, 35, 290, 75).data.buffer);
+    return [0xffb27200, 0xffe9b456, 0xff009fe6, 0xffd9d4d0].some(abgr => pixels.includes(abgr));
+}"""
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return dry_run("--demo")
+
+
+@pytest.fixture(scope="module")
+def site(demo):
+    """The demo cluster, of whose nodes Ganglia knows cn11 and cn12, under longer names."""
+    with sites.site(STEP="2") as site:
+        own = site.root / "templates" / "own"
+        own.mkdir()
+        (own / "cluster_extra.tpl").write_text('<p id="own-extra">{$cluster}</p>')
+        (own / "footer.tpl").write_text('<p id="own-footer"></p>')
+        with (site.folder / "etc" / "conf.php").open("a") as conf:
+            conf.write("$conf['template_name'] = 'own';\n")
+        for host in ("cn11.example.org", "cn12.example.org"):
+            used = {"jobmond_node_cores_busy": 30, "jobmond_node_cores_allocated": 32}
+            site.send(host, {"load_one": 30, "cpu_num": 32, "proc_run": 31, **used})
+        site.send_once("--demo")
+        site.enable()
+        eventually(lambda: site.job_count() == len(demo["jobs"]), 60)
+        site.enable()  # again, now that gmetad has every backend
+        yield site
+        assert not site.our_warnings()
+
+
+@pytest.fixture
+def page(browser):
+    browser.open("data:,")
+    browser.errors()
+    yield browser
+    assert not [
+        error for error in browser.errors() if "/jobmond/" in error and " status of " not in error
+    ]
+
+
+def column(page, name):
+    return page.texts(f"td[data-column={name}]")
+
+
+def ids(page):
+    return page.texts("a.job")
+
+
+def query(page):
+    return dict(parse_qsl(urlsplit(page.run("return location.href")).query))
+
+
+def series_with_data(url):
+    """The last value of each series of a graph, as rrdtool exports it."""
+    status, body = sites.get(f"{url}&json=1")
+    return {
+        one["metric_name"].strip(): known[-1]
+        for one in (json.loads(body) if status == 200 else [])
+        if (known := [value for value, _ in one.get("datapoints", []) if value != "NaN"])
+    }
+
+
+def test_the_cluster_page_keeps_the_sites_template_and_leads_to_the_jobs(site, page):
+    page.open(f"{site.url}/?c=lab", "#own-footer")
+    assert page.texts("#own-extra") == ["lab"]
+    graphs = page.each("#optional_graphs img[src*=jobmond_]", "e.naturalWidth")
+    assert len(graphs) == 7 + 7 + 4 + 1 and all(graphs)
+    page.click("#jobmond-jobs")
+    assert page.wait(".who a") == ["Slurm", "Torque/PBS", "Work Queue"]
+    page.click("header .button")
+    page.wait("img[src*=aggregate]")
+
+
+def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
+    since = int(time.time()) - 20
+    last = f"{site.url}/graph.php?c=lab&g=jobmond_workqueue_poll_report&cs={since}"
+    eventually(lambda: series_with_data(last), 60)
+    page.open(f"{site.url}/?tab=v&vn=jobmond-lab&cs={since}", "img[src*=aggregate]")
+    graphs = "img[src*='graph.php']"
+    eventually(lambda: all(page.each(graphs, "e.complete")), 60)
+    drawn = {}
+    for url in page.each(graphs, "e.src"):
+        asked = dict(parse_qsl(urlsplit(url).query))
+        drawn[asked.get("g") or asked["title"]] = eventually(lambda url=url: series_with_data(url))
+    for path in (sites.PLUGIN / "graph.d").iterdir():
+        labels = [series["label"] for series in json.loads(path.read_text())["series"]]
+        assert list(drawn.pop(path.stem)) == labels
+    assert len(drawn) == 4
+    assert drawn["Slurm cores used by queue"] == {
+        queue: demo["value"][f"jobmond_slurm_queue_{queue}_cores_used"]
+        for queue in ("batch", "gpu", "long", "short")
+    }
+    page.open(f"{site.url}/?tab=v&vn=jobmond-lab&cs={since}", "img[src*=aggregate]")
+    eventually(lambda: all(page.each(graphs, "e.complete")), 60)
+    assert all(page.each(graphs, FILLED))
+
+
+def test_the_summary_is_jobmonds_own_figures(site, page, demo):
+    page.open(f"{site.url}/jobmond/", ROWS)  # the only cluster needs no choosing
+    figures = ("jobs_running", "jobs_queued", "cores_used", "gpus_used")
+    expected = [f"{demo['value'][f'jobmond_slurm_{name}']:,}" for name in figures]
+    assert page.texts("[data-backend=slurm] .tile b")[:4] == expected
+    assert all(age.startswith("polled ") for age in page.texts(".age"))
+    page.click("[data-backend=slurm] a[href*=verdict]")
+    assert len(page.texts("td .verdict")) == demo["value"]["jobmond_slurm_jobs_wasteful"]
+    page.click(".reasons a[href*=dependency]")
+    assert (
+        column(page, "note") == ["Dependency"] * demo["value"]["jobmond_slurm_waiting_dependency"]
+    )
+
+
+def test_filters_narrow_the_table_and_live_in_the_url(site, page, demo):
+    page.open(site.page(), ROWS)
+    first = ids(page)
+    page.click(".pages a:last-child")
+    assert sorted(first + ids(page)) == sorted(job["id"] for job in demo["jobs"])
+    left = demo["jobs"]
+    choices = {"backend": "slurm", "state": "running", "queue": "batch", "user": "user06"}
+    for name, value in choices.items():
+        page.click(f"select[name={name}] option[value={value}]")
+        narrower = [job for job in left if job[name.replace("user", "owner")] == value]
+        assert 0 < len(narrower) < len(left)
+        left = narrower
+        assert len(ids(page)) == min(len(left), 100)
+    assert query(page) == {"c": "lab", **choices}
+    page.open(site.page(**choices), ROWS)
+    assert ids(page) == [job["id"] for job in left]
+    assert page.each("select[name=user]", "e.value") == ["user06"]
+    page.click(".chips a")
+    assert len(ids(page)) == 100
+    page.run("history.back()")
+    eventually(lambda: len(ids(page)) == len(left))
+
+
+def test_columns_sort_by_value_with_unknown_last(site, page):
+    page.open(site.page(backend="torque"), ROWS)
+    for descending in (True, False):
+        page.click("th a[href$=cpu]")
+        cells = column(page, "cpu")
+        known = sorted((int(cell[:-1]) for cell in cells if cell.endswith("%")), reverse=descending)
+        assert 0 < len(known) < len(cells)
+        assert cells[: len(known)] == [f"{percent}%" for percent in known]
+
+
+def test_a_job_lights_its_nodes_and_shows_their_graphs(site, page, demo):
+    (job,) = [job for job in demo["jobs"] if job["name"] == "openfoam-mesh"]
+    page.open(site.page(q="OPENFOAM cn12"), ROWS)
+    page.click("td[data-column=name]")
+    assert page.texts(".node.lit") == job["hosts"] == ["cn11", "cn12", "cn13"]
+    assert page.texts(".detail .verdict") == ["unused node: 2 of 3 nodes idle"]
+    facts = dict(zip(page.texts("dt"), page.texts("dd")))
+    assert (facts["Cores"], facts["Memory"], facts["CPU efficiency"]) == ("96", "48 GiB", "32%")
+    assert facts["Ran"].endswith(" of 1d")
+    assert page.texts("figcaption .note") == [" (not a Ganglia host)"]
+    eventually(lambda: page.each("figure img", "e.naturalWidth > 300") == [True, True])
+    graph = page.each("figure img", "e.src")[0]
+    asked = dict(parse_qsl(urlsplit(graph).query))
+    assert -int(asked["jr"]) == pytest.approx(time.time() - job["start_time"], abs=300)
+    assert eventually(lambda: series_with_data(f"{graph}&jr=-60"))["1-min"] == 30
+    page.click("figure a")
+    assert "cn11.example.org" in page.wait("title")[0]
+
+
+def test_a_manager_shows_its_tasks_and_categories(site, page):
+    page.open(site.page(backend="workqueue"), ROWS)
+    page.click("a.job")
+    assert page.texts(".categories td:first-child") == ["process", "merge"]
+    assert dict(zip(page.texts("dt"), page.texts("dd")))["Busy"] == "37 of 40"
+
+
+def test_the_keyboard_searches_and_chooses_a_job_and_a_node(site, page, demo):
+    page.open(site.page(), ROWS)
+    page.press("/lammps")
+    assert column(page, "name") == ["lammps-melt"]
+    page.run("document.querySelector('a.job').focus()")
+    page.press(ENTER)
+    assert page.texts(".detail:focus bdi") == ["lammps-melt"]
+    page.press(ESCAPE)
+    assert page.texts("a.job:focus") and "job" not in query(page)
+    page.run("document.querySelector('a.node[tabindex=\"0\"]').focus()")
+    page.press(RIGHT * 7 + ENTER)
+    assert query(page) == {"c": "lab", "node": "cn08"}
+    assert ids(page) == [job["id"] for job in demo["jobs"] if "cn08" in job["hosts"]] != []
+
+
+def test_markup_in_the_url_is_text(site, page):
+    names = ("q", "user", "queue", "state", "backend", "node", "reason", "job", "page", "refresh")
+    page.open(site.page(**dict.fromkeys(names, MARKUP), sort="constructor"), ".empty")
+    assert MARKUP in page.texts(".detail h2")[0] and MARKUP in page.texts(".chips")[0]
+    assert not page.texts("img")
+    page.open(site.page(c=MARKUP), "[role=alert]:not([hidden])")
+    assert MARKUP in page.texts("[role=alert]")[0] and not page.texts("img")
+
+
+def test_a_slow_poll_takes_no_row_away_and_no_focus(site, page, demo):
+    page.open(site.page(refresh=1, backend="slurm", state="running"), ROWS)
+    page.run(
+        """document.querySelector('a.job').focus();
+        window.removed = 0;
+        const rows = document.querySelector('.jobs tbody');
+        window.intact = () => rows.isConnected && !removed;
+        new MutationObserver(() => removed++).observe(rows, {childList: true});"""
+    )
+    before = {job["reported"] for job in site.data()["jobs"]}
+    site.send_once("--demo", SEND_RATE=100)  # takes several of gmetad's polls
+    eventually(lambda: not before & {job["reported"] for job in site.data()["jobs"]}, 60)
+    read = page.texts("header .note")
+    eventually(lambda: page.texts("header .note") != read)
+    assert page.run("return intact()") and page.texts("a.job:focus")
+
+
+def test_markup_and_each_kind_of_trouble_look_different(page):
+    def status():
+        return page.texts(".status")
+
+    now = int(time.time())
+    running = Job("1", "running", MARKUP, "me", "q", 1, 1, 4, start_time=now, hosts=("n1",))
+    nodes = [Node("n1", "idle", 4, 0)]
+    with sites.site(STEP="2") as site:
+        site.send_slurm([running], nodes)
+        site.enable()
+        # No jobmond sends this, and it breaks the frontend's own pages.
+        raw = f"status=R reported={now + 9} name=<img/src=x>& nodes=<img> verdict=<img>"
+        gmetric = ["gmetric", "-c", site.folder / "gmond.conf", "-t", "string"]
+        subprocess.run([*gmetric, "-n", "jobmond_slurm_job_0_2", "-v", raw], check=True)
+        page.open(site.page(refresh=1, job="slurm:2"), ".detail bdi")
+        eventually(lambda: column(page, "name") == [MARKUP, "<img/src=x>&"])
+        assert status() == ["live"] and not page.texts("img")
+
+        subprocess.run([*gmetric, "-n", "jobmond_slurm_job_0_2", "-v", "junk"], check=True)
+        site.send_slurm([], nodes)
+        eventually(lambda: status() == ["idle"] and not page.texts(ROWS))
+        assert "1 broken record left out." in page.texts(".remark")
+
+        (site.folder / "garbled").write_text("not what squeue prints")
+        site.send_once("--backend", "slurm", "--input", site.folder / "garbled", status=1)
+        eventually(lambda: status() == ["poll failed"])
+        assert not page.texts(".tile")
+
+        site.send_slurm([running], nodes, BATCH_POLL_INTERVAL=2)
+        eventually(lambda: status() == ["silent"] and not page.texts(ROWS))
+
+        os.kill(int((site.folder / "gmetad.pid").read_text()), signal.SIGKILL)
+        eventually(lambda: "gmetad does not answer" in page.texts("[role=alert]")[0])
+        assert page.texts("main.stale") and not site.our_warnings()

@@ -1,0 +1,152 @@
+"""page/data.php under PHP 7.4 and 8, inside the real frontend's configuration and access rules."""
+
+import hashlib
+import json
+import re
+from urllib.parse import quote
+
+import pytest
+
+from tests.web import sites
+from tests.web.canned import NOW, cluster, job, metric, poll
+
+BEFORE, NEXT = NOW - 30, NOW + 30
+
+
+@pytest.fixture
+def ask(php, frontend, tmp_path):
+    (frontend / "jobmond").symlink_to(sites.PLUGIN / "page")
+    log = tmp_path / "php.log"
+    with sites.web_server(php, tmp_path, log) as url:
+
+        def ask(query="c=lab", status=200, cookie=""):
+            answer = sites.get(f"{url}/jobmond/data.php?{query}", cookie)
+            assert answer[0] == status, (answer, log.read_text())
+            return json.loads(answer[1])
+
+        yield ask
+    assert not re.findall(r"PHP (?:Warning|Notice|Deprecated|Fatal).*", log.read_text())
+
+
+@pytest.fixture
+def jobs_of(ask, gmetad):
+    def jobs_of(*metrics):
+        gmetad.clusters = cluster(head="".join(metrics))
+        return {one["id"]: one for one in ask()["jobs"]}
+
+    return jobs_of
+
+
+def test_only_current_records_are_shown(jobs_of):
+    gone, expired = job(2, reported=BEFORE), job(3, age=61)
+    assert set(jobs_of(poll(jobs_running=1), job(1), gone, expired)) == {"1"}
+
+
+def test_no_job_flickers_while_a_poll_is_sent(jobs_of):
+    shown = jobs_of(
+        poll(jobs_running=9),
+        job(1),
+        job(2, reported=NEXT),
+        job(3, prefix="zplugin_monarch"),
+        job(3, status="C", reported=NEXT),
+        job(4, reported=BEFORE),
+    )
+    states = {name: one["state"] for name, one in shown.items()}
+    assert states == {"1": "running", "2": "running", "3": "completed"}
+
+
+def test_the_poll_before_fills_in_for_jobs_that_are_counted_but_missing(jobs_of):
+    records = job(1, "count=2"), job(2, reported=BEFORE), job(3, reported=BEFORE - 20)
+    assert set(jobs_of(poll(jobs_running=3), *records)) == {"1", "2"}
+    assert set(jobs_of(poll(jobs_running=2), *records)) == {"1"}
+    assert set(jobs_of(poll(jobs_running=3, records_omitted=1), *records)) == {"1"}
+
+
+def test_chunks_are_joined_in_order_and_a_missing_one_is_told(jobs_of):
+    shown = jobs_of(
+        poll(),
+        job(1, "chunks=2 nodes=c", chunk=1),
+        job(1, "chunks=2 nodes=a;b"),
+        job(1, "chunks=3 nodes=left-over", chunk=2, reported=BEFORE),
+        job(2, "chunks=2 nodes=a"),
+    )
+    assert (shown["1"]["nodes"], shown["1"]["incomplete"]) == (["a", "b", "c"], False)
+    assert shown["2"]["incomplete"]
+
+
+def test_values_get_their_types_and_unknown_is_not_zero(jobs_of):
+    good = "id=7_1 name=a_b name_encoded=a%20%C3%A9%FF requested_time=100:01:02 nodes=3 owner=12"
+    bad = "cores=many gpus=1e999 requested_time=soon requested_memory=2tb cores_encoded=x = =="
+    shown = jobs_of(poll(), job("7[1]", f"{good} requested_memory=3gb", status="Q"), job(8, bad))
+    keys = ("name", "owner", "requested_time", "requested_memory", "node_count", "nodes")
+    assert [shown["7_1"][key] for key in keys] == ["a é\ufffd", "12", 360062, 3 << 30, 3, []]
+    assert [shown["8"].get(key) for key in ("cores", "gpus", *keys[2:4])] == [None] * 4
+
+
+def test_a_broken_record_costs_one_row(ask, gmetad):
+    nodes = f"reported={NOW} chunks=1 nodes=a,idle,0,4;b,<odd>;c,down,,,,,no%20power"
+    broken = job(2, status="X") + job(3, reported="soon") + metric("jobmond_slurm_job_0_4", "")
+    markup = job(1, 'name=<b>"&')
+    gmetad.clusters = cluster(
+        head=poll() + broken + markup + metric("jobmond_slurm_nodes_0", nodes)
+    )
+    data = ask()
+    assert [one["name"] for one in data["jobs"]] == ['<b>"&']
+    assert [(one["cores"], one["reason"]) for one in data["nodes"]] == [(4, ""), (None, "no power")]
+    assert data["backends"][0]["unreadable"] == 4
+
+
+@pytest.mark.parametrize(
+    ("age", "lag", "state"),
+    [(60, 0, "ok"), (61, 0, "silent"), (70, 14, "ok"), (900, 890, "silent")],
+)
+def test_gmetads_own_lag_is_not_silence(ask, gmetad, age, lag, state):
+    gmetad.clusters = cluster(lag=lag, head=poll(age=age))
+    assert [(one["state"], one["age"]) for one in ask()["backends"]] == [(state, age)]
+
+
+def test_of_several_senders_one_live_one_is_shown(ask, gmetad):
+    gmetad.clusters = cluster(a=poll(age=99), b=poll() + job(1), c=poll() + job(2), d=poll("node"))
+    data = ask()
+    assert [(one["host"], one["other_hosts"]) for one in data["backends"]] == [("b", ["c"])]
+    assert [one["id"] for one in data["jobs"]] == ["1"]
+
+
+def test_a_backend_that_gmetad_has_forgotten_is_still_missed(ask, gmetad, frontend, php):
+    assert sites.jobmond_web("enable", "--root", frontend, php=php).returncode == 0
+    gmetad.clusters = cluster(head="")
+    assert [(one["name"], one["state"]) for one in ask()["backends"]] == [("slurm", "silent")]
+
+
+def test_a_private_cluster_stays_private(ask, gmetad, frontend, php):
+    gmetad.clusters = cluster(head=poll() + job(1)) + cluster("secret", head=poll() + job(2))
+    with (frontend / "conf.php").open("a") as conf:
+        conf.write(
+            "$conf['auth_system'] = 'enabled'; $_SERVER['ganglia_secret'] = 'salt';"
+            "GangliaAcl::getInstance()->addPrivateCluster('secret');"
+            "GangliaAcl::getInstance()->addRole('boss', GangliaAcl::ADMIN);"
+        )
+    assert [one["id"] for one in ask()["jobs"]] == ["1"]
+    assert ask("") == ask("c[]=secret") == {"clusters": ["lab"]}
+    assert "may not view" in ask("c=secret", 403)["error"]
+    for near in ("secret/", "SECRET", "secret%0A", "nowhere"):
+        assert "no cluster named" in ask(f"c={near}", 404)["error"]
+    if php == sites.php74():  # the frontend's own login code needs it
+        login = {"user": "boss", "group": None, "token": hashlib.sha1(b"bosssalt").hexdigest()}
+        allowed = ask("c=secret", cookie=f"ganglia_auth={quote(json.dumps(login))}")
+        assert [one["id"] for one in allowed["jobs"]] == ["2"]
+
+
+def test_gmetad_down_or_cut_short_is_an_error_and_not_an_empty_cluster(ask, gmetad):
+    gmetad.ending = ""
+    assert "broke off" in ask(status=503)["error"]
+    gmetad.server_close()
+    assert "does not answer" in ask(status=503)["error"]
+
+
+def test_the_most_and_longest_records_fit_in_memory_and_one_more_is_refused(ask, gmetad):
+    records = "".join(job(number, "x=" + "x" * 820) for number in range(49_998))
+    gmetad.clusters = cluster(head=poll() + records)
+    assert len(ask()["jobs"]) == 49_998
+    gmetad.clusters = cluster(head=poll() + records + job("last"))
+    assert "more than 50,000 metrics" in ask(status=507)["error"]
