@@ -17,8 +17,7 @@ MAX_CLOCK_DIFFERENCE = 86400  # a start further ahead is a bad record, not anoth
 @functools.cache
 def own_domain() -> str:
     name = socket.gethostname()
-    domain = (name if "." in name else socket.getfqdn(name)).partition(".")[2]
-    return "" if domain == "localdomain" else domain
+    return (name if "." in name else socket.getfqdn(name)).partition(".")[2]
 
 
 class Policy:

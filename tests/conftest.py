@@ -1,6 +1,6 @@
 import pytest
 
-from tests import labs
+from tests import labs, standins
 
 
 @pytest.fixture(scope="module")
@@ -26,3 +26,8 @@ def conf(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def torque(tmp_path):
+    return standins.FakeTorque(tmp_path)

@@ -56,8 +56,19 @@ def scratch_folder():
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@contextlib.contextmanager
+def namespace(setup):
+    """A network namespace, set up by a shell script. Yields the command that runs another in it."""
+    need("unshare", "nsenter", "ip")
+    need_root()
+    command = ["unshare", "--net", "sh", "-ec", f"PATH=$PATH:/usr/sbin; {setup}; echo up; exec cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"up\n"
+        yield ["nsenter", "--net", "--target", str(holder.pid)]
+
+
 class Gmond:
-    """A bare gmond, which holds nothing but what is sent to it."""
+    """A bare gmond, which holds nothing but what is sent to it. `prefix` is as for `slurm`."""
 
     def __init__(self, folder, cluster="lab", receive="bind = 127.0.0.1", prefix=()):
         need("gmond")
@@ -88,7 +99,10 @@ class Gmond:
     __enter__, __exit__ = start, stop
 
     def xml(self):
-        return fetch(self.port)
+        if not self.prefix:
+            return fetch(self.port)
+        command = [*self.prefix, "bash", "-c", 'cat <"/dev/tcp/127.0.0.1/$0"', str(self.port)]
+        return subprocess.run(command, capture_output=True).stdout
 
     def values(self):
         return values_in(self.xml())
@@ -153,7 +167,7 @@ def slurm(prefix=(), **settings):
         env = environment(SLURM_LAB_PORT=str(free_ports(6)), **settings)
         script = [*prefix, LAB / "slurm-lab"]
         started = subprocess.run([*script, "up", folder], env=env, capture_output=True, text=True)
-        assert started.returncode == 0, started.stderr
+        assert started.returncode == 0, started.stderr[:2000]
         try:
             yield Slurm(folder, environment(**exports(started.stdout)))
         finally:

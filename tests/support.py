@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -18,8 +19,9 @@ JOBMOND = [sys.executable, "-W", "error", "-m", "jobmond"]
 
 
 def environment(**changes):
-    """Ours, without anything that would point jobmond at a real site."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("CATALOG_", "SLURM_"))}
+    """Ours, without anything that would point jobmond at a real site or at systemd."""
+    foreign = ("CATALOG_", "SLURM_", "NOTIFY_SOCKET", "INVOCATION_ID")
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
     return {**kept, "PYTHONPATH": f"{ROOT}:{ROOT / 'plugins'}", "TZ": "UTC", **changes}
 
 
@@ -87,3 +89,11 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, f"not within {seconds} s"
         time.sleep(0.1)
     return result
+
+
+def is_gone(pid):
+    """A zombie counts, since not every machine's first process collects them."""
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

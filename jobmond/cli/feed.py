@@ -52,10 +52,10 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.dry_run or arguments.once:
         return _poll_once(arguments)
     life.make_paths_absolute(arguments)
-    return Daemon(lambda: _plan(arguments), arguments.pidfile).run()
+    return Daemon(lambda: make_plan(arguments), arguments.pidfile).run()
 
 
-def _plan(arguments: argparse.Namespace) -> Plan:
+def make_plan(arguments: argparse.Namespace) -> Plan:
     setup = options.Setup(arguments)
     route = setup.route()
     feeds = _feeds(setup, route, None)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import logging
+import os
 import re
+import sys
 import syslog
 from collections.abc import Sequence
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
-from jobmond.terminal import first_few, printable, warn
+from jobmond.terminal import first_few, printable
 
 log = logging.getLogger("jobmond")
 _PRIORITIES = {
@@ -22,7 +24,9 @@ _PRIORITIES = {
 class _ToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            warn(record.getMessage())
+            # The journal names the program itself.
+            name = "" if "JOURNAL_STREAM" in os.environ else "jobmond: "
+            sys.stderr.write(f"{name}{printable(record.getMessage())}\n")
         except OSError:  # a closed terminal or a full disk is no reason to stop reporting
             return
 

@@ -25,6 +25,12 @@ STATUS = {
 MONARCH_STATES = ("running", "queued")  # any other status spoils the totals of its add-on
 # Each chunk begins with these two: the add-on needs `status` first, and the archiver `reported`.
 _LONGEST_START = len("status=R reported=99999999999 ")
+# The archiver keeps any one chunk of a job, and stops for good if that has hosts but no domain.
+_ARCHIVED = {
+    *("name", "queue", "owner", "requested_time", "requested_memory", "ppn", "domain"),
+    *("queued_timestamp", "start_timestamp", "poll_interval"),
+}
+_SHORT = ("queue", "owner")  # so that what is repeated leaves room in a chunk
 _OWN_KEYS = ("status", "reported", "chunks", "nodes")
 
 Chunks = tuple[tuple[str, str], ...]  # a metric's name, and its value after `start`
@@ -42,7 +48,7 @@ class JobRecords:
         self.owns_monarch = owns_monarch
         self.common = f"backend={backend} poll_interval={interval}"
         if domain:
-            self.common += f" domain={text.item(domain)}"
+            self.common += f" domain={text.item(domain)[: text.MAX_SHORT_WORD]}"
 
     def chunks(self, job: Job) -> Chunks:
         prefix = MONARCH if self.owns_monarch and job.state in MONARCH_STATES else self.prefix
@@ -55,9 +61,16 @@ class JobRecords:
         if len(whole) <= room:
             return ((name, whole),)
         # A reader learns from `chunks` that a part is missing.
-        bodies = text.chunks(pairs.split(" "), lists, room - len("99999 chunks=99999"))
+        room -= len("99999 chunks=99999")
+        repeated, others = "", []
+        for pair in pairs.split(" "):
+            if prefix == MONARCH and pair.partition("=")[0] in _ARCHIVED:
+                repeated += pair + " "
+            else:
+                others.append(pair)
+        bodies = text.chunks(others, lists, room - len(repeated))
         return tuple(
-            (f"{prefix}job_{number}_{short_id}", f"chunks={len(bodies)} {body}")
+            (f"{prefix}job_{number}_{short_id}", f"chunks={len(bodies)} {repeated}{body}")
             for number, body in enumerate(bodies)
         )
 
@@ -90,7 +103,11 @@ def _pairs(job: Job, short_id: str) -> list[str]:
     ]
     if job.state in ENDED or job.cpu_seconds is not None or job.peak_memory_bytes is not None:
         values += _usage(job)
-    pairs = [text.pairs_for(key, word) for key, word in words if word]
+    pairs = [
+        text.pairs_for(key, word, text.MAX_SHORT_WORD if key in _SHORT else text.MAX_WORD)
+        for key, word in words
+        if word
+    ]
     pairs += [f"{key}={value}" for key, value in values if value is not None]
     if job.details:
         taken = {*_OWN_KEYS, *(key for key, value in (*words, *values) if value is not None)}
@@ -136,10 +153,11 @@ def _key(key: str) -> str:
 
 
 def _with_unit(size: int | None) -> str | None:
-    """Exact, in Torque's notation, which Job Monarch passed on."""
+    """In Torque's notation; exact, if that fits the 10 characters of the archiver's column."""
     if size is None:
         return None
-    for shift, unit in ((30, "gb"), (20, "mb"), (10, "kb")):
-        if size % (1 << shift) == 0:
-            return f"{size >> shift}{unit}"
-    return f"{size}b"
+    for unit in ("b", "kb", "mb", "gb"):
+        if unit == "gb" or (size % 1024 and size < 10**8):
+            break
+        size = -(-size // 1024)
+    return f"{size}{unit}"

@@ -5,26 +5,27 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterable, Sequence
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from jobmond.ganglia.gate import safe_text
+from jobmond.terminal import shorten
 
-MAX_WORD = 256  # characters of a value or a list's item
+MAX_WORD = 200  # characters of a value or a list's item
+MAX_SHORT_WORD = 100
 MAX_ENCODED = 640
 MAX_KEY = 40
 
 _SEPARATORS = re.compile("[ =]")
 _LIST_SEPARATORS = re.compile("[ =;,]")
-_PLAIN = re.compile(rf"[\w.+/:@\[\]-]{{1,{MAX_WORD}}}", re.A)
+_PLAIN = re.compile(r"[\w.+/:@\[\]-]+", re.A)
 
 
 @functools.lru_cache(4096)
-def pairs_for(key: str, text: str) -> str:
+def pairs_for(key: str, text: str, limit: int = MAX_WORD) -> str:
     """`key=text`. Text that had to be changed also travels percent-encoded, as `key_encoded`."""
+    text = shorten(text, limit)
     if _PLAIN.fullmatch(text):
         return f"{key}={text}"
-    if len(text) > MAX_WORD:
-        text = text[: MAX_WORD - 3] + "..."
     cleaned = _SEPARATORS.sub("_", safe_text(text))
     return f"{key}={cleaned}" + (f" {key}_encoded={encoded(text)}" if cleaned != text else "")
 
@@ -60,6 +61,9 @@ def chunks(
     done: list[str] = []
     chunk = ""
     for pair in pairs:
+        if len(pair) >= room:
+            key, _, value = pair.partition("=")
+            pair = f"{key}={encoded(unquote(value), room - len(key) - 2)}"
         if len(chunk) + len(pair) >= room:
             done.append(chunk)
             chunk = ""

@@ -20,6 +20,7 @@ _LAYOUTS = [
         ("slurm", rf"/slurm(?:_[^/]+)?/uid_(?P<uid>[0-9]+)/{_SLURM_JOB}"),
         ("slurm", rf"/(?:[^/]+_)?slurmstepd\.scope/{_SLURM_JOB}"),
         ("torque", rf"/(?:torque|pbspro|pbs\w*\.service/jobid)/{TORQUE_ID}(?:\.[^/]*)?"),
+        ("torque", r"/pbspro\.slice/pbspro-(?P<id>[0-9]{1,20}(?:\\x5b[0-9]+\\x5d)?)\.[^/]*slice"),
     )
 ]
 
@@ -54,9 +55,11 @@ def job_cgroup(listing: str) -> JobCgroup | None:
             if match := layout.search(path):
                 paths.update(dict.fromkeys(controllers.split(","), path[: match.end()]))
                 parts = match.groupdict()
-                name = parts["id"] or parts["opaque"]
+                # systemd escapes the brackets of an array task.
+                job = parts["id"] and parts["id"].replace(r"\x5b", "[").replace(r"\x5d", "]")
+                name = job or parts["opaque"]
                 uid = whole_number(parts.get("uid"))
-                found = JobCgroup(scheduler, parts["id"], name, uid, paths)
+                found = JobCgroup(scheduler, job, name, uid, paths)
     return found
 
 

@@ -24,7 +24,7 @@ VARIABLES = (
 )
 
 _STEP_TITLE = re.compile(r"slurmstepd: \[(?P<id>[0-9]{1,20})\.(?P<step>\w+)")
-_TORQUE_SCRIPT = re.compile(rf"/mom_priv/jobs/{TORQUE_ID}\.\S*SC\b")
+_TORQUE_SCRIPT = re.compile(rf"/mom_priv/jobs/{TORQUE_ID}(?:-(?P<task>[0-9]{{1,20}}))?\.\S*SC\b")
 _WORKER_CORES = re.compile(r" --cores[ =]([0-9]{1,6})\b")
 _ID_VARIABLES = (
     ("slurm", "SLURM_JOB_ID", re.compile(r"(?P<id>[0-9]{1,20})")),
@@ -152,7 +152,7 @@ class Finder:
                 return member.claims.job.id
             # Unlike the environment, a command line can be read without privileges.
             if script := _TORQUE_SCRIPT.search(self.proc.command(member.stat.pid)):
-                return script["id"]
+                return script["id"] + (f"[{script['task']}]" if script["task"] else "")
         return None
 
     def _read_claims(self, stat: Stat) -> Claims:

@@ -26,7 +26,7 @@ class Slurm(Backend):
     monarch = True
     how_to_save = "'scontrol -d show job' or 'scontrol -d show node' (Slurm)"
     how_to_see_all_jobs = (
-        "with PrivateData=jobs, make this account an operator: "
+        "under PrivateData, make this account an operator: "
         "sacctmgr modify user jobmond set AdminLevel=Operator"
     )
 
@@ -44,8 +44,7 @@ class Slurm(Backend):
         jobs = self._run(
             "squeue", "-h", "-a", "-t", "all", "-O", columns.option(columns.SQUEUE, token)
         )
-        nodes = self._run("sinfo", "-h", "-a", "-N", "-O", columns.option(columns.SINFO, token))
-        return [Answer("squeue", jobs, "squeue's output"), Answer("sinfo", nodes, "sinfo's output")]
+        return [Answer("squeue", jobs, "squeue's output"), self._nodes(token)]
 
     def recognise(self, text: str) -> Sequence[str]:
         if kind := columns.recognise(text):
@@ -61,6 +60,8 @@ class Slurm(Backend):
                 add_jobs(snapshot, columns.records(answer, columns.SQUEUE_LAYOUTS), self._job)
             elif answer.kind == "sinfo":
                 add_nodes(snapshot, columns.records(answer, columns.SINFO_LAYOUTS), self._node)
+            elif answer.kind == "refusal":
+                snapshot.problems.append(f"no nodes: {answer.text()}; {self.how_to_see_all_jobs}")
             elif answer.kind == "scontrol-nodes":
                 add_nodes(snapshot, scontrol.node_records(answer), scontrol.read_node)
             elif answer.kind == "report-page":
@@ -87,6 +88,15 @@ class Slurm(Backend):
             yield Finding(
                 "warning", "visibility", "unless it is one already: " + self.how_to_see_all_jobs
             )
+
+    def _nodes(self, token: str) -> Answer:
+        try:
+            nodes = self._run("sinfo", "-h", "-a", "-N", "-O", columns.option(columns.SINFO, token))
+        except ReadError as error:
+            if "Access/permission denied" not in str(error):  # PrivateData=nodes or partitions
+                raise
+            return Answer("refusal", str(error).encode())
+        return Answer("sinfo", nodes, "sinfo's output")
 
     def _run(self, *argv: str) -> bytes:
         env = {**inherited(*FINDS_THE_CONTROLLER), **ENVIRONMENT}

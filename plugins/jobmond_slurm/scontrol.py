@@ -21,8 +21,8 @@ from jobmond_slurm.nodes import to_node
 _HEADER = re.compile(r"^[ \t]*(JobId=\d+(?: \w+=\S+){0,8}) (?:Job)?Name=", re.M)
 # What follows a job's name. A name can hold the first of these lines, but hardly all three.
 _AFTER_NAME = re.compile(
-    r"(?: ?\n\s{0,80}| )UserId=(?P<owner>[^\s(]*)\(\d+[^()\n]{0,80}\) GroupId=[^\n]{1,300}?"
-    r"(?:\s{1,80}Priority=\d+ [^\n]{0,1200}?)?\s{1,80}JobState=[A-Z_]+"
+    r"(?:[ \t]{0,80}\n\s{0,80}| )UserId=(?P<owner>[^\s(]*)\(\d+[^()\n]{0,80}\) "
+    r"GroupId=[^\n]{1,300}?(?:\s{1,80}Priority=\d+ [^\n]{0,1200}?)?\s{1,80}JobState=[A-Z_]+"
 )
 _NODE = re.compile(r"^[ \t]*NodeName=(?=\S)", re.M)
 _PAIR = re.compile(r"(?<!\S)([A-Za-z][\w/:]{0,40})=(\S*)")

@@ -1,4 +1,4 @@
-"""An array's parent record, `15[]`. It holds no cores itself, and its members replace it."""
+"""Arrays. A parent record, `15[]`, holds no cores itself, and its members replace it."""
 
 from __future__ import annotations
 
@@ -41,6 +41,16 @@ def as_parent(job: Job, attributes: Mapping[str, str]) -> Job:
     problem = f"an array that has begun, with no member known to wait; {advice}"
     return job._replace(
         state="unknown", nodes=None, cores=None, gpus=None, memory_bytes=None, problem=problem
+    )
+
+
+def as_purged_member(job: Job, attributes: Mapping[str, str]) -> Job:
+    """PBS Pro shows a member that it has forgotten with the parent's times and exit status."""
+    job = job._replace(start_time=None, end_time=None, run_seconds=None)
+    if "terminated" in attributes["comment"]:
+        return job._replace(state="failed", outcome="cancelled")
+    return (
+        job._replace(state="failed", outcome="failed") if "failed" in attributes["comment"] else job
     )
 
 

@@ -35,9 +35,9 @@ _PBS_PRO_ENDINGS: dict[int, Outcome] = {
 }
 # Schedulers explain a wait in a comment.
 _REASONS: tuple[tuple[ReasonClass, str], ...] = (
+    ("priority", "strict|starving|top job|priority"),
     ("unavailable", "ineligible|offline|queue not started|dedicated time|reservation"),
     ("limit", "limit|maximum"),
-    ("priority", "strict|starving|top job|priority"),
     ("resources", "insufficient|not enough|no available|resources"),
 )
 _ID = re.compile(r"(\d+(?:\[\d*\]|-\d+)?)(?:[.@]\S*)?", re.A)
@@ -87,6 +87,8 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
             cpu_seconds=seconds(get("resources_used.cput")),
             peak_memory_bytes=size(get("resources_used.mem")),
         )
+    if ended and get("comment", "").startswith("Subjob ") and not get("exec_host"):
+        return arrays.as_purged_member(job, attributes)
     if job.id.endswith("[]"):
         job = arrays.as_parent(job, attributes)
     return _ended(job, attributes) if ended else job

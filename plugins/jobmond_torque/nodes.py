@@ -14,7 +14,7 @@ from jobmond_torque.values import size
 _DOWN = {"down", "unresolvable", "stale"}
 _CLOSED = {"offline", "maintenance"}
 _TAKEN = {"job-exclusive", "job-busy", "resv-exclusive", "busy", "reserve"}
-_OPEN = {"free", "job-sharing", "time-shared"}
+_OPEN = {"free", "job-sharing", "time-shared", "<various>"}  # the last: vnodes that differ
 _ASLEEP = ("standby", "suspend", "sleep", "hibernate", "shutdown")
 
 

@@ -13,8 +13,8 @@ from jobmond.listing import add_jobs
 from jobmond.model import Snapshot
 from jobmond.network import Address, parse_address
 from jobmond.runner import Runner
-from jobmond_workqueue import ask, demo, figures, formats, settings
-from jobmond_workqueue.manager import Manager, is_manager, without_foremen
+from jobmond_workqueue import ask, demo, figures, foremen, formats, settings
+from jobmond_workqueue.manager import Manager, is_manager
 
 
 class WorkQueue(Backend):
@@ -58,9 +58,9 @@ class WorkQueue(Backend):
         add_jobs(snapshot, wanted, lambda record: note(record).job())
         if snapshot.skipped and not records:
             raise ReadError(snapshot.problems[0].removeprefix("skipped "))
-        counted = without_foremen(list(managers.values()))
+        counted, under_others = foremen.split(list(managers.values()))
         snapshot.figures = {
-            **figures.totals(counted),
+            **figures.totals(counted, under_others),
             **self._rates.figures(counted),
             **figures.by_project(list(managers.values()), self.config[settings.GRAPH_PROJECTS]),
             **figures.by_category(counted, self.config[settings.GRAPH_CATEGORIES]),

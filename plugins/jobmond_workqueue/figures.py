@@ -9,7 +9,8 @@ from jobmond.efficiency import percent
 from jobmond.listing import known_sum
 from jobmond.metrics.names import measure_for
 from jobmond.model import Measure
-from jobmond_workqueue.manager import SHARES, TIMES, Manager, without_foremen
+from jobmond_workqueue import foremen
+from jobmond_workqueue.manager import SHARES, TIMES, Manager
 from jobmond_workqueue.settings import matches
 
 Figures = dict[Measure, "float | None"]
@@ -77,28 +78,34 @@ PER_PROJECT = ("tasks_waiting", "tasks_running", "workers", "cores_total", "core
 PER_CATEGORY = ("waiting", "running", "succeeded", "failed")
 
 
-def totals(managers: Sequence[Manager]) -> Figures:
-    figures: Figures = {measure: _sum(managers, name) for name, measure in SUMS.items()}
+def totals(managers: Sequence[Manager], under_others: Sequence[Manager]) -> Figures:
+    counts = [*(one.numbers for one in managers), *map(foremen.further_workers, under_others)]
+
+    def total(name: str, *beside: str) -> float | None:
+        """Over those that also have the figures `beside` it."""
+        amount = known_sum(one.get(name) for one in counts if all(key in one for key in beside))
+        return amount and max(amount, 0)
+
+    figures: Figures = {measure: total(name) for name, measure in SUMS.items()}
     figures[MANAGERS] = len(managers)
     figures[MANAGERS_PARTIAL] = sum("cores_total" not in one.numbers for one in managers)
     for measure in PERCENTAGES:
         part, whole = SHARES[measure.name]
-        both = [one for one in managers if part in one.numbers and whole in one.numbers]
-        figures[measure] = percent(_sum(both, part), _sum(both, whole))
-    spent = {name: _sum(managers, name) for name in TIME_SHARES}
+        figures[measure] = percent(total(part, whole), total(whole, part))
+    spent = {name: total(name) for name in TIME_SHARES}
     all_time = sum(filter(None, spent.values()))
     figures.update({TIME_SHARES[name]: percent(time, all_time) for name, time in spent.items()})
     return figures
 
 
 def by_project(managers: Sequence[Manager], names: Sequence[str]) -> Figures:
-    return {
-        measure_for("project", name, SUMS[field]): _sum(
-            without_foremen([one for one in managers if matches([name], one.project)]), field
+    figures: Figures = {}
+    for name in names:
+        sums = totals(*foremen.split([one for one in managers if matches([name], one.project)]))
+        figures.update(
+            {measure_for("project", name, SUMS[key]): sums[SUMS[key]] for key in PER_PROJECT}
         )
-        for name in names
-        for field in PER_PROJECT
-    }
+    return figures
 
 
 def by_category(managers: Sequence[Manager], names: Sequence[str]) -> Figures:
@@ -149,7 +156,3 @@ def _reading(manager: Manager, last: _Reading | None) -> _Reading:
         if last and heard > last.heard and count >= last.counters.get(name, count + 1)
     }
     return _Reading(heard, counters, rates)
-
-
-def _sum(managers: Sequence[Manager], name: str) -> float | None:
-    return known_sum(manager.numbers.get(name) for manager in managers)

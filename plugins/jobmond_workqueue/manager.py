@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 from jobmond.efficiency import percent
@@ -21,6 +20,7 @@ _NUMBERS = {
         f"tasks_{name}": (f"total_tasks_{name}",)
         for name in ("submitted", "dispatched", "failed", "cancelled", "exhausted_attempts")
     },
+    "tasks_successful": (),
     "tasks_done": ("tasks_complete", "total_tasks_complete"),
     "workers": ("workers_connected", "total_workers_connected"),
     **{f"workers_{name}": () for name in ("init", "idle", "busy")},
@@ -114,7 +114,14 @@ class Manager:
             if source in numbers:
                 numbers[name] = numbers[source] * unit
         placed = numbers.get("tasks_on_workers", numbers.get("tasks_running"))
-        if placed is not None and {"tasks_submitted", "tasks_failed", "tasks_waiting"} <= {
+        if "tasks_successful" in numbers:
+            numbers["tasks_succeeded"] = numbers["tasks_successful"]
+            # Where TaskVine has that, `tasks_failed` counts attempts that were tried again too.
+            if placed is not None and {"tasks_submitted", "tasks_waiting"} <= {*numbers}:
+                others = placed + numbers["tasks_waiting"] + numbers.get("tasks_cancelled", 0)
+                rest = numbers["tasks_submitted"] - others - numbers["tasks_succeeded"]
+                numbers["tasks_failed"] = max(min(rest, numbers.get("tasks_failed", rest)), 0)
+        elif placed is not None and {"tasks_submitted", "tasks_failed", "tasks_waiting"} <= {
             *numbers
         }:
             others = placed + numbers["tasks_waiting"] + numbers["tasks_failed"]
@@ -158,27 +165,11 @@ class Manager:
 
 
 def _category(entry: Record) -> Category:
-    """Here `tasks_done` counts only successes, and `tasks_failed` every failed attempt."""
-    counts = [_count(entry.get(f"tasks_{key}")) for key in ("waiting", "running", "done", "failed")]
+    """Here `tasks_failed` is every failed attempt, and `tasks_done` was once only successes."""
+    good = "successful" if "tasks_successful" in entry else "done"
+    counts = [_count(entry.get(f"tasks_{key}")) for key in ("waiting", "running", good, "failed")]
     sizes = [_size(entry.get(f"max_{key}")) for key in ("cores", "memory", "disk", "gpus")]
     return Category._make([entry["category"], *counts, *sizes])
-
-
-def without_foremen(managers: Sequence[Manager]) -> list[Manager]:
-    """A foreman's tasks are in its parent's counts, so it counts only if that is not listed.
-
-    The parent is known by its port, since a foreman may call its host by any name.
-    """
-    by_port: dict[str, list[Manager]] = {}
-    for manager in managers:
-        by_port.setdefault(str(manager.numbers.get("port")), []).append(manager)
-
-    def has_listed_parent(manager: Manager) -> bool:
-        port = (manager.parent or "").rpartition(":")[2]
-        candidates = by_port.get(port, []) if port.isdecimal() else managers
-        return bool(manager.parent) and any(other is not manager for other in candidates)
-
-    return [manager for manager in managers if not has_listed_parent(manager)]
 
 
 def _count(value: Any) -> int | None:

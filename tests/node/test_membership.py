@@ -22,6 +22,7 @@ def sizes(machine):
         ("3:cpuset:/torque/88.head.example.org", "torque", "88"),
         ("3:memory:/torque/88[4].head/R0.t0", "torque", "88[4]"),
         ("3:memory:/pbs_jobs.service/jobid/88.head", "torque", "88"),
+        (r"3:memory:/pbspro.slice/pbspro-88\x5b4\x5d.head.slice", "torque", "88[4]"),
     ],
 )
 def test_the_cgroup_names_the_job_whatever_the_environment_says(machine, cgroup, scheduler, job):
@@ -108,7 +109,7 @@ def test_torque_jobs_are_the_children_of_pbs_mom(machine):
     machine.process(11, "bash", parent=10, env={"PBS_JOBID": "41.head.example.org", **request})
     machine.process(12, parent=11, env={"PBS_JOBID": "9.head"})
     machine.process(21, "bash", parent=10)  # as seen without the right to read environments
-    machine.process(22, parent=21, command="sh /var/spool/torque/mom_priv/jobs/42[3].head.SC")
+    machine.process(22, parent=21, command="sh /var/spool/torque/mom_priv/jobs/42-3.head.SC")
     machine.process(31, parent=10, env={"PBS_JOBID": "43.head", **request, "PBS_NP": 5})
     machine.process(41, "health-check", parent=10, uid=0)
     assert sizes(machine) == {"41": ("torque", 2), "42[3]": ("torque", 2), "43": ("torque", 1)}

@@ -1,0 +1,56 @@
+import pytest
+
+from tests.standins import Listener
+from tests.support import jobmond
+
+
+@pytest.fixture
+def check(conf, torque, gmond):
+    torque.reply("qstat -B -f", "    query_other_jobs = True\n")
+    torque.reply("qstat -x -t", "<Data></Data>")
+    torque.reply(
+        "pbsnodes -x", "<Data><Node><name>n1</name><state>free</state><np>1</np></Node></Data>"
+    )
+    gmond.conf.write_text(
+        gmond.conf.read_text() + 'globals { override_hostname = "n1.example.org" }'
+    )
+
+    def run(**settings):
+        usual = {"BATCH_API": "pbs", "BATCH_PATH": torque.folder, "GMOND_CONF": gmond.conf}
+        done = jobmond("check", "-c", conf(**{**usual, **settings}))
+        return done.returncode, " ".join(done.stdout.split())
+
+    return run
+
+
+def test_all_is_well_once_the_names_match(check, gmond):
+    status, said = check()
+    assert (status, "by another name (n1 is n1.example.org)" in said) == (1, True)
+    status, said = check(BATCH_HOST_TRANSLATE="/$/.example.org/")
+    assert (status, said.startswith("jobmond OK")) == (0, True), said
+    for words in (
+        "BATCH_API = pbs (",
+        "jobmond.conf:3)",
+        "= 30 (default)",
+        "of RRD disk",
+        "cap of 12000",
+    ):
+        assert words in said
+    assert list(gmond.values()) == ["jobmond_check"]
+
+
+def test_what_does_not_work_is_critical(check, torque, gmond):
+    with Listener() as elsewhere:
+        status, said = check(
+            GMOND_CONF="/none", GMETRIC_TARGET=elsewhere.address, GMOND_XML=gmond.address
+        )
+    assert (status, "a test metric did not reach" in said) == (2, True)
+    assert check(BATCH_TIMEOUT="x")[0] == check(GMOND_CONF="/none")[0] == 2
+    torque.reply("qstat -x -t", stderr="Connection refused", exit=111)
+    status, said = check()
+    assert (status, "CRITICAL torque poll qstat failed" in said) == (2, True)
+
+
+def test_it_says_how_to_raise_the_cap(check, torque):
+    torque.be_well()
+    assert "set MAX_STRING_METRICS to 27 or more" in check(MAX_STRING_METRICS=10)[1]

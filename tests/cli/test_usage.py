@@ -1,0 +1,38 @@
+import subprocess
+
+import pytest
+
+from jobmond import __version__
+from tests.support import JOBMOND, environment, jobmond
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--nope", "unrecognized arguments"),
+        ("-n -c /no/such/file", "cannot read /no/such/file"),
+        ("-n --target host:port", "is not HOST:PORT"),
+        ("-n --backend lsf", "not supported"),
+        ("-n --backend ../x", "no backend"),
+        ("--once --format json", "add --dry-run"),
+        ("--demo --input x", "not allowed with"),
+        ("-n -c /dev/null", "no scheduler's commands are on the PATH"),
+    ],
+)
+def test_bad_usage_is_one_line(arguments, cause):
+    done = jobmond(*arguments.split(), PATH="")
+    [said] = done.stderr.splitlines()
+    assert (done.returncode, cause in said) == (2, True), said
+
+
+def test_the_version():
+    assert jobmond("-v").stdout == f"jobmond {__version__}\n"
+
+
+def test_a_closed_pipe_is_no_error():
+    command = [*JOBMOND, "-n", "--demo"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment()
+    ) as child:
+        child.stdout.close()
+        assert child.stderr.read() == b""

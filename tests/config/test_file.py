@@ -1,0 +1,125 @@
+import time
+
+import pytest
+
+from jobmond import policy
+from jobmond.config import file, settings
+from jobmond.config.setting import Config, Entry
+from jobmond.model import Node, Snapshot
+from tests.standins import a_job
+from tests.support import dry_run, jobmond
+
+OLD = """[DEFAULT]
+# as Job Monarch's sites have it
+DEBUG_LEVEL\t\t: 0
+DAEMONIZE\t\t: 1
+USE_SYSLOG\t\t: 1
+SYSLOG_LEVEL\t\t: 0
+SYSLOG_FACILITY\t\t: DAEMON
+BATCH_API\t\t: pbs
+BATCH_SERVER\t\t: localhost
+TORQUE_POLL_INTERVAL\t: 7
+QUEUE\t\t\t: 'long', "gpu"
+GMETRIC_TARGET\t\t: 127.0.0.1:8649
+GMETRIC_BINARY\t\t: /usr/bin/gmetric
+DETECT_TIME_DIFFS\t: 1
+BATCH_HOST_TRANSLATE\t: /\\.gig//, /^(n{1,2})ode/\\1/
+"""
+
+
+def values(path):
+    config = file.load(str(path))
+    return {setting.key: config[setting] for setting in settings.ALL}
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("[DEFAULT]", "[default]").replace("BATCH_API", "batch_api"),
+        lambda text: text.replace("[DEFAULT]\n", ""),
+        lambda text: "$ cat /etc/jobmond.conf\n" + text.replace("\n", "\n\n  "),
+        lambda text: text.replace("\t: ", " = ").replace("= 7", "= 7  # seconds"),
+    ],
+)
+def test_a_file_as_people_save_it(tmp_path, saved):
+    (tmp_path / "clean").write_text(OLD)
+    (tmp_path / "saved").write_bytes(saved(OLD).encode())
+    clean = values(tmp_path / "clean")
+    assert (clean["BATCH_POLL_INTERVAL"], clean["QUEUE"], clean["DAEMONIZE"]) == (
+        7,
+        ["long", "gpu"],
+        True,
+    )
+    assert values(tmp_path / "saved") == clean
+
+
+def test_old_keys_keep_their_meaning(tmp_path, torque):
+    path = tmp_path / "old.conf"
+    path.write_text(OLD + f"BATCH_PATH: {torque.folder}\n")
+    result = dry_run("--config", path)
+    assert (list(result["job"]), result["stderr"]) == (["10"], "")
+    assert " poll_interval=7" in result["value"]["zplugin_monarch_job_0_10"]
+    assert result["nodes"][0]["name"] == "n01"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (
+            "BATCH_POLL_INTERVAL : soon",
+            ":2: BATCH_POLL_INTERVAL is 'soon', but must be a whole number",
+        ),
+        ("BATCH_POLL_INTERVAL : 0", "from 1 to 86400"),
+        ("BATCH_HOST_TRANSLATE : /(/x/", "/regex/replacement/"),
+        ("BATCH_HOST_TRANSLATE : /a/\\1/", "/regex/replacement/"),
+        ("GMETRIC_TARGET : host:99999", "HOST:PORT"),
+        ("BATCH_API : sge", ":2: BATCH_API: the scheduler sge is not supported"),
+        ("BATCH_API : slrum", "did you mean slurm?"),
+        ("BATCH_API : pbs\nBATCH_SERVER : -x", "BATCH_SERVER is '-x'"),
+        ("just words", ":2: expected KEY : value"),
+        ("[jobmond]\nBATCH_API : pbs", "under [DEFAULT]"),
+    ],
+)
+def test_a_bad_setting_is_named(tmp_path, line, message):
+    (tmp_path / "bad.conf").write_text(f"[DEFAULT]\n{line}\n")
+    done = jobmond("-n", "-c", tmp_path / "bad.conf")
+    [said] = done.stderr.splitlines()
+    assert (done.returncode, message in said, "bad.conf" in said) == (2, True, True), said
+
+
+def test_a_misspelt_key_gets_a_suggestion(conf):
+    assert (
+        "did you mean WORKQUEUE_CATALOG?"
+        in dry_run("--demo", "-c", conf(WORKQUE_CATALOG="x"))["stderr"]
+    )
+
+
+def test_privacy(conf):
+    shown = jobmond("-n", "--demo", "--format", "json").stdout
+    hidden = jobmond(
+        "-n", "--demo", "--format", "json", "-c", conf(HIDE_JOB_NAMES="yes", HIDE_OWNERS="on")
+    ).stdout
+    for secret in ("user0", "genomics", "gromacs", "detector-skim", "calibrate"):
+        assert secret in shown and secret not in hidden
+
+
+def test_hosts_lose_our_domain_and_then_follow_the_rules():
+    rules = Config({"BATCH_HOST_TRANSLATE": Entry("'/-ib$//', '/^n/node/'", "test")})
+    hosts = ("n1-ib.example.org", "n1.example.org", "n2.other.org")
+    snapshot = Snapshot([a_job(hosts=hosts)], [Node(hosts[0], "idle")])
+    policy.Policy(rules, "example.org").rename_hosts(snapshot)
+    assert (snapshot.jobs[0].hosts, snapshot.nodes[0].name) == (
+        ("node1", "node2.other.org"),
+        "node1",
+    )
+
+
+def test_a_schedulers_clock_that_is_ahead():
+    follower = policy.Policy(Config({"DETECT_TIME_DIFFS": Entry("1", "test")}), "")
+    now = int(time.time())
+    ahead = Snapshot([a_job(start_time=now + 600), a_job(2, start_time=now + 10**8)])
+    assert policy.Policy(Config(), "").scheduler_time(ahead, now) == now
+    assert now + 600 <= follower.scheduler_time(ahead, now) < now + 660
+    assert follower.scheduler_time(Snapshot([]), now) >= now + 600
+    assert follower.scheduler_time(Snapshot([]), now + 900) == now + 900  # ours was put right

@@ -1,0 +1,115 @@
+import json
+import subprocess
+
+import pytest
+
+from jobmond.config.setting import Config
+from jobmond.ganglia.readback import Held
+from jobmond.model import Snapshot
+from jobmond.usage import NodeReports
+from jobmond.verdicts import Judge
+from tests import labs
+from tests.standins import a_job
+from tests.support import JOBMOND, eventually, jobmond, need_root
+
+NOW, GIB = 100_000, 1 << 30
+
+
+def node(busy=None, age=1000, reported=NOW, **figures):
+    """What gmond holds for a node where job 1 keeps `busy` cores busy, or has no process."""
+    pairs = {
+        "reported": reported,
+        "scheduler": "slurm",
+        "cpu_seconds": (busy or 0) * age,
+        **figures,
+    }
+    record = " ".join(f"{key}={value}" for key, value in pairs.items())
+    held = {"jobmond_node_heartbeat": Held(str(NOW), 0)}
+    return held if busy is None else {**held, "jobmond_node_job_0_1": Held(record, 0)}
+
+
+def judged(*nodes, age=1000, hosts=None, **fields):
+    names = tuple(f"n{number}" for number in range(hosts or len(nodes)))
+    snapshot = Snapshot([a_job(**{"cores": 8, "hosts": names, "start_time": NOW - age, **fields})])
+    reports = NodeReports({f"{name}.example.org": held for name, held in zip(names, nodes)})
+    Judge(Config()).annotate("slurm", snapshot, reports, NOW)
+    return snapshot
+
+
+def verdict(*nodes, **fields):
+    return dict(judged(*nodes, **fields).jobs[0].details).get("verdict")
+
+
+def test_each_verdict():
+    assert verdict(node(7.9)) is None
+    assert verdict(node(0.01)) == "idle"
+    assert verdict(node(0.99)) == "serial"
+    assert verdict(node(0.99), cores=1) is verdict(node(0.99), gpus=1) is verdict(node(0.5)) is None
+    assert verdict(node(4), node(0)) == verdict(node(4), node()) == "unused_node"
+    assert verdict(node(8, load=10)) == "oversubscribed"
+    assert verdict(node(8, load=9)) is verdict(node(8, age=500, load=99), age=500) is None
+    assert verdict(node(1, busy_processes=8, busy_cpus_allowed=1)) == "pinned"
+    assert verdict(node(8, peak_memory_bytes=GIB), memory_bytes=64 * GIB) == "memory"
+    assert verdict(node(8, peak_memory_bytes=GIB), memory_bytes=4 * GIB) is None
+
+
+def test_no_verdict_for_a_young_job_or_without_figures():
+    assert verdict(node(0, age=299), age=299) is None
+    assert verdict(node()) is verdict(node(0), hosts=2) is None
+    assert verdict(node(0, reported=NOW - 60)) is verdict(node(0, scheduler="torque")) is None
+    assert judged(node()).figures == {}
+
+
+@pytest.mark.parametrize("junk", ["nan", "inf", "-5", "x", "1e99"])
+def test_a_figure_that_makes_no_sense_is_unknown(junk):
+    assert verdict(node(0, cpu_seconds=junk)) is None
+
+
+def test_the_schedulers_own_figures_serve_on_one_node():
+    assert verdict(hosts=1, cpu_seconds=0, run_seconds=1000) == "idle"
+    assert verdict(hosts=2, cpu_seconds=0, run_seconds=1000) is None
+
+
+def test_the_figures():
+    snapshot = judged(node(1, age=3600, cores_busy=2), age=3600)
+    details = dict(snapshot.jobs[0].details)
+    assert details["verdict_text"] == ("serial code on many cores: 1.0 of 8 cores busy",)
+    assert details["wasted_core_hours"] == 7
+    assert list(snapshot.figures.values()) == [8, 2, 6, 25, 1]
+
+
+def test_the_worst_comes_first():
+    listed = json.loads(jobmond("jobs", "--demo", "--wasteful", "--format", "json").stdout)["jobs"]
+    hours = [job["details"]["wasted_core_hours"] for job in listed]
+    assert len(hours) > 5 and hours == sorted(hours, reverse=True)
+
+
+def test_an_idle_job_and_a_busy_one_in_real_slurm(gmond, conf):
+    need_root()
+    # The ids must not be those of another lab's jobs, since all are on this one machine.
+    with labs.slurm(SLURM_LAB_EXTRA=f"FirstJobId={gmond.port * 100}") as slurm:
+        idle = slurm.submit("-c", "2")
+        busy = slurm.submit(command="while :; do :; done")
+        path = conf(GMOND_CONF=gmond.conf, BATCH_POLL_INTERVAL=2, VERDICT_MIN_SECONDS=5, VERDICTS=1)
+        on_the_node = [*JOBMOND, "-c", path, "--backend", "node"]
+        with subprocess.Popen(on_the_node, env=slurm.env, stderr=subprocess.DEVNULL) as node_daemon:
+            try:
+
+                def listed(*more):
+                    done = jobmond("jobs", "-c", path, "--format", "json", *more, **slurm.env)
+                    return {job["id"]: job for job in json.loads(done.stdout)["jobs"]}
+
+                eventually(
+                    lambda: all((job["run_seconds"] or 0) > 7 for job in listed().values()), 90
+                )
+                wasteful = eventually(lambda: listed("--wasteful"))
+                assert list(wasteful) == [idle] and wasteful[idle]["details"]["verdict"] == "idle"
+                assert listed()[busy]["cpu_efficiency_percent"] > 10
+                assert not any("monarch" in name for name in gmond.values())
+
+                jobmond("--once", "-c", path, **slurm.env)
+                values = gmond.values()
+                assert " verdict=idle " in values[f"zplugin_monarch_job_0_{idle}"]
+                assert float(values["jobmond_slurm_cores_idle_allocated"]) > 1.9
+            finally:
+                node_daemon.terminate()
