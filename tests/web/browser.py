@@ -18,6 +18,7 @@ FLAGS = [
     "--disable-dev-shm-usage",
     "--disable-gpu",
     "--hide-scrollbars",
+    "--disable-lcd-text",
     "--no-proxy-server",
     "--disable-background-networking",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

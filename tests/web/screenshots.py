@@ -1,4 +1,4 @@
-"""Makes docs/images/*.png from the demo cluster, in the real frontend.
+"""Makes docs/images/*.png from the demo cluster, in the real frontend. Needs pngquant.
 
     PHP74=/path/to/php PYTHONPATH=plugins python -m tests.web.screenshots
 
@@ -23,9 +23,11 @@ def give_a_past(rrd):
     end = int(time.time()) + STEP
     layout = [f"DS:{name}:GAUGE:{2 * STEP}:U:U" for name in sources] + ["RRA:AVERAGE:0.5:1:1000"]
     start = ["--start", str(end - PAST_SECONDS - 1), "--step", str(STEP)]
-    subprocess.run(["rrdtool", "create", rrd, *start, *layout], check=True)
+    fresh = rrd.with_suffix(".new")  # gmetad goes on writing to the old one
+    subprocess.run(["rrdtool", "create", fresh, *start, *layout], check=True)
     rows = [":".join([str(at), *values]) for at in range(end - PAST_SECONDS, end + 1, STEP)]
-    subprocess.run(["rrdtool", "update", rrd, *rows], check=True)
+    subprocess.run(["rrdtool", "update", fresh, *rows], check=True)
+    fresh.replace(rrd)
 
 
 def main():
@@ -37,7 +39,8 @@ def main():
             browser.resize(1500, height)
             browser.open(url, until)
             eventually(lambda: all(browser.each("img", "e.complete")), 60)
-            (ROOT / "docs" / "images" / f"{name}.png").write_bytes(browser.screenshot())
+            small = subprocess.check_output(["pngquant", "--nofs", "-"], input=browser.screenshot())
+            (ROOT / "docs" / "images" / f"{name}.png").write_bytes(small)
 
         for host, load in LOADS.items():
             site.send(host, {"load_one": load, "cpu_num": 32, "proc_run": round(load)})
@@ -50,8 +53,8 @@ def main():
         for rrd in (site.folder / "rrds" / "lab").glob("*/*.rrd"):
             if rrd.parent.name in LOADS or rrd.name.startswith("jobmond_"):
                 give_a_past(rrd)
-        shoot("job-detail", site.page(job=f"slurm:{wasteful}"), "figure", 860)
-        shoot("dashboard", f"{site.url}/?tab=v&vn=jobmond-lab", "img[src*=aggregate]", 770)
+        shoot("job-detail", site.page(job=f"slurm:{wasteful}"), "figure", 830)
+        shoot("dashboard", f"{site.url}/?tab=v&vn=jobmond-lab", "img[src*=aggregate]", 722)
 
 
 if __name__ == "__main__":

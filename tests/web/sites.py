@@ -23,6 +23,8 @@ from tests.web.browser import direct, listens
 
 PLUGIN = ROOT / "plugins" / "ganglia-web"
 FRONTEND = Path("/usr/share/ganglia-webfrontend")
+# However busy the machine, a poll neither expires nor loses packets.
+PATIENT = {"BATCH_POLL_INTERVAL": 900, "SEND_RATE": 500}
 STRICT = ["-d", "error_reporting=-1", "-d", "display_errors=0", "-d", "log_errors=1"]
 
 
@@ -77,9 +79,9 @@ class Site:
         self.url = variables["GANGLIA_WEB"]
 
     def send_once(self, *arguments, status=0, **settings):
-        """One real poll. The long interval keeps it from expiring, however slow the machine."""
+        """One poll of the real jobmond."""
         conf = self.folder / "jobmond.conf"
-        lines = {"GMOND_CONF": self.folder / "gmond.conf", "BATCH_POLL_INTERVAL": 900, **settings}
+        lines = {"GMOND_CONF": self.folder / "gmond.conf", **PATIENT, **settings}
         conf.write_text("[DEFAULT]\n" + "".join(f"{key} : {one}\n" for key, one in lines.items()))
         done = jobmond("--once", "-c", conf, "--target", self.gmond, *arguments)
         assert done.returncode == status, done.stderr
@@ -101,7 +103,7 @@ class Site:
         with socket.socket(type=socket.SOCK_DGRAM) as sender:
             for packet in wire.packets(metrics, host, spoof, dmax):
                 sender.sendto(packet, ("127.0.0.1", int(self.gmond.split(":")[1])))
-                time.sleep(0.0002)
+                time.sleep(1 / PATIENT["SEND_RATE"])
 
     def enable(self):
         """As soon as gmetad has something from jobmond."""

@@ -16,11 +16,11 @@ from tests.web.browser import ENTER, ESCAPE, RIGHT
 
 MARKUP = "<img src=x onerror=\"document.title='run'\">&amp;é"
 ROWS = ".jobs tbody tr"
-# Whether a graph's plot, above its legend, has a pixel of our blue, sky blue, orange or grey.
+# Whether a graph, right of its legend's keys, has a pixel of our blue, sky blue, orange or grey.
 FILLED = """{
-    const canvas = new OffscreenCanvas(400, 110).getContext('2d');
+    const canvas = new OffscreenCanvas(400, 300).getContext('2d');
     canvas.drawImage(e, 0, 0);
-    const pixels = new Uint32Array(canvas.getImageData(80, 35, 290, 75).data.buffer);
+    const pixels = new Uint32Array(canvas.getImageData(80, 0, 320, 300).data.buffer);
     return [0xffb27200, 0xffe9b456, 0xff009fe6, 0xffd9d4d0].some(abgr => pixels.includes(abgr));
 }"""
 
@@ -32,7 +32,7 @@ def demo():
 
 @pytest.fixture(scope="module")
 def site(demo):
-    """The demo cluster, of whose nodes Ganglia knows cn11 and cn12, under longer names."""
+    """The demo cluster, of whose nodes Ganglia knows three, under longer names."""
     with sites.site(STEP="2") as site:
         own = site.root / "templates" / "own"
         own.mkdir()
@@ -40,7 +40,7 @@ def site(demo):
         (own / "footer.tpl").write_text('<p id="own-footer"></p>')
         with (site.folder / "etc" / "conf.php").open("a") as conf:
             conf.write("$conf['template_name'] = 'own';\n")
-        for host in ("cn11.example.org", "cn12.example.org"):
+        for host in ("cn01.example.org", "cn11.example.org", "cn12.example.org"):
             used = {"jobmond_node_cores_busy": 30, "jobmond_node_cores_allocated": 32}
             site.send(host, {"load_one": 30, "cpu_num": 32, "proc_run": 31, **used})
         site.send_once("--demo")
@@ -184,6 +184,19 @@ def test_a_job_lights_its_nodes_and_shows_their_graphs(site, page, demo):
     assert "cn11.example.org" in page.wait("title")[0]
 
 
+def test_an_ended_jobs_graphs_end_with_it(site, page):
+    page.open(site.page(backend="slurm", state="completed"), ROWS)
+    page.click("a.job")
+    shown = site.data()["jobs"]
+    (job,) = [job for job in shown if f"slurm:{job['key']}" == query(page)["job"]]
+    page.click("a[href$='report=mem']")
+    (graph,) = page.each("figure img", "e.src")
+    asked = dict(parse_qsl(urlsplit(graph).query))
+    assert (asked["h"], asked["g"]) == ("cn01.example.org", "mem_report")
+    assert (int(asked["cs"]), int(asked["ce"])) == (job["start_timestamp"], job["end_timestamp"])
+    eventually(lambda: page.each("figure img", "e.naturalWidth")[0])
+
+
 def test_a_manager_shows_its_tasks_and_categories(site, page):
     page.open(site.page(backend="workqueue"), ROWS)
     page.click("a.job")
@@ -232,7 +245,7 @@ def test_a_slow_poll_takes_no_row_away_and_no_focus(site, page, demo):
     assert page.run("return intact()") and page.texts("a.job:focus")
 
 
-def test_markup_and_each_kind_of_trouble_look_different(page):
+def test_markup_and_each_kind_of_trouble_look_different(page, tmp_path):
     def status():
         return page.texts(".status")
 
@@ -251,12 +264,13 @@ def test_markup_and_each_kind_of_trouble_look_different(page):
         assert status() == ["live"] and not page.texts("img")
 
         subprocess.run([*gmetric, "-n", "jobmond_slurm_job_0_2", "-v", "junk"], check=True)
-        site.send_slurm([], nodes)
-        eventually(lambda: status() == ["idle"] and not page.texts(ROWS))
-        assert "1 broken record left out." in page.texts(".remark")
+        site.send_slurm([running._replace(state="completed", end_time=now)], nodes)
+        eventually(lambda: status() == ["idle"] and column(page, "state") == ["completed"])
+        eventually(lambda: "1 broken record left out." in page.texts(".remark"))
 
-        (site.folder / "garbled").write_text("not what squeue prints")
-        site.send_once("--backend", "slurm", "--input", site.folder / "garbled", status=1)
+        for command in ("squeue", "sinfo", "scontrol"):
+            (tmp_path / command).symlink_to("/bin/false")
+        site.send_once("--backend", "slurm", status=1, BATCH_PATH=tmp_path)
         eventually(lambda: status() == ["poll failed"])
         assert not page.texts(".tile")
 

@@ -62,6 +62,13 @@ def test_the_poll_before_fills_in_for_jobs_that_are_counted_but_missing(jobs_of)
     assert set(jobs_of(poll(jobs_running=3, records_omitted=1), *records)) == {"1"}
 
 
+def test_jobs_that_no_poll_has_brought_are_counted(ask, gmetad):
+    gmetad.clusters = cluster(
+        head=poll(jobs_queued=9) + job(1, "count=5") + job(2, reported=BEFORE)
+    )
+    assert ask()["backends"][0]["missing"] == 3
+
+
 def test_chunks_are_joined_in_order_and_a_missing_one_is_told(jobs_of):
     shown = jobs_of(
         poll(),

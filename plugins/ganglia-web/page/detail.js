@@ -76,7 +76,7 @@ function nodes(data, job) {
   const period = job.end_timestamp ? {cs: start, ce: end} : {r: 'job', jr: start - end};
   const figure = (name) => {
     const host = data.hostOf(name, job.domain);
-    const graph = {h: host, g: `${report}_report`, z: 'medium', ...period};
+    const graph = {h: host, g: `${report}_report`, z: 'medium', width: 330, ...period};
     return h('figure',
       host && h('a', {href: ganglia('', {h: host, ...period})},
         h('img', {src: ganglia('graph.php', graph), alt: `${REPORTS.get(report)} of ${name}`, loading: 'lazy'})),

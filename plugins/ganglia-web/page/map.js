@@ -5,7 +5,7 @@ import {fill, h} from './dom.js';
 import * as show from './format.js';
 
 const MOST_WITH_NAMES = 120;
-const MOST_AT_FULL_SIZE = 1000;
+const MOST_AT_FULL_SIZE = 600;
 const LEGEND = ['allocated', 'mixed', 'idle', 'offline', 'down', 'powered_down', 'unknown'];
 
 function described(node) {

@@ -32,11 +32,12 @@ function trouble({state, host, name}, age) {
     : `Nothing has come from jobmond${host && ` on ${host}`} ${age ? `for ${age}` : 'lately'}; check that it runs. What runs now is unknown.`;
 }
 
-function remarks({figures, unreadable, other_hosts: others, host}, idle) {
+function remarks({figures, unreadable, missing, other_hosts: others, host}, idle) {
   return [
     idle && 'Nothing runs and nothing is queued.',
     figures.records_omitted && `${show.plural(figures.records_omitted, 'job')} over MAX_STRING_METRICS: counted, but not listed.`,
     figures.records_skipped && `jobmond could not read ${show.plural(figures.records_skipped, 'record')} of the scheduler's.`,
+    missing && `${show.plural(missing, 'job')} counted, but not yet here. If this lasts, packets are being lost: lower SEND_RATE.`,
     unreadable && `${show.plural(unreadable, 'broken record')} left out.`,
     others.length && `Shown as ${host} sends it; also sent by ${others.join(', ')}.`,
   ].filter(Boolean);

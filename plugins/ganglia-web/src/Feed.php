@@ -22,6 +22,7 @@ final class Feed
     /** @var array<string, Metric> */
     private array $metrics;
     private int $unreadable = 0;
+    private int $missing = 0;
 
     /** @return array<string, self> one for each backend that gmetad has or the site expects */
     public static function all(array $hosts, array $expected = []): array
@@ -75,6 +76,7 @@ final class Feed
             'age' => $heartbeat->age ?? null,
             'figures' => (object) $this->figures,
             'unreadable' => $this->unreadable,
+            'missing' => $this->missing,
         ];
     }
 
@@ -98,12 +100,8 @@ final class Feed
     /** One at a time, since all of them taken apart would not fit PHP's memory. */
     public function jobs(): \Generator
     {
-        $records = $this->jobRecords();
-        $since = $this->oldestCurrent($records);
-        foreach ($records as $record) {
-            if ($record->reported >= $since) {
-                yield ['backend' => $this->backend] + $record->job();
-            }
+        foreach ($this->current($this->jobRecords()) as $record) {
+            yield ['backend' => $this->backend] + $record->job();
         }
     }
 
@@ -131,25 +129,31 @@ final class Feed
     }
 
     /**
-     * The heartbeat's time, unless jobs are missing by jobmond's own count. gmond and gmetad can be
-     * read halfway through an update, and packets get lost; then the poll before fills the gaps.
+     * Those of the heartbeat's poll or a later one. But gmond and gmetad can be read halfway through
+     * an update, and packets get lost: while jobs are missing by jobmond's own count, the poll
+     * before fills the gaps.
+     *
+     * @param Record[] $records
      */
-    private function oldestCurrent(array $records): int
+    private function current(array $records): array
     {
         $heartbeat = (int) ($this->metrics["jobmond_{$this->backend}_heartbeat"]->value ?? 0);
-        $missing = array_sum(array_intersect_key($this->figures, array_flip(self::JOB_COUNTS)))
-            - ($this->figures['records_omitted'] ?? 0);
-        $before = 0;
-        foreach ($records as $record) {
-            if ($record->reported > $heartbeat) {
-                return $heartbeat; // the next poll is being sent, and the counts are already its own
-            } elseif ($record->reported === $heartbeat) {
-                $missing -= (int) ($record->word('count') ?? 1);
-            } else {
-                $before = max($before, $record->reported);
-            }
+        $since = fn (int $time): array => array_filter($records, fn (Record $one): bool => $one->reported >= $time);
+        $times = array_column($records, 'reported');
+        // While the next poll is being sent, the counts are already its own.
+        if (max([0, ...$times]) > $heartbeat || !$this->shortfall($since($heartbeat))) {
+            return $since($heartbeat);
         }
-        return $missing > 0 ? $before : $heartbeat;
+        $filled = $since(max([0, ...array_diff($times, [$heartbeat])]));
+        $this->missing = empty($this->figures['records_omitted']) ? $this->shortfall($filled) : 0;
+        return $filled;
+    }
+
+    private function shortfall(array $records): int
+    {
+        $counted = array_sum(array_intersect_key($this->figures, array_flip(self::JOB_COUNTS)));
+        $listed = array_sum(array_map(fn (Record $one): int => (int) ($one->word('count') ?? 1), $records));
+        return (int) max($counted - ($this->figures['records_omitted'] ?? 0) - $listed, 0);
     }
 
     /** The unexpired metrics whose names match, each under its match. */
