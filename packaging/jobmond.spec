@@ -1,9 +1,10 @@
-# One noarch package for EL9 and EL10, which also builds on Debian. So it uses none of EL's Python
+# Noarch packages for EL9 and EL10, which also build on Debian. So this uses none of EL's Python
 # or systemd macros, and keeps the code out of site-packages, whose path has Python's version in it.
 %{!?_unitdir:%global _unitdir %{_prefix}/lib/systemd/system}
 %{!?_sysusersdir:%global _sysusersdir %{_prefix}/lib/sysusers.d}
 %global _docdir_fmt %%{NAME}
 %global codedir %{_datadir}/jobmond
+%global webdir %{_datadir}/jobmond-web
 %global units jobmond.service jobmond-node.service
 # What the scriptlets of one transaction tell each other.
 %global handover /run/jobmond-handover
@@ -28,6 +29,17 @@ jobmond polls a cluster's batch schedulers and sends their jobs and figures to
 Ganglia. It replaces Job Monarch's daemon, and reads its configuration. On
 compute nodes, an optional service reports what each job really uses.
 
+%package web
+Summary:        Shows jobmond's jobs in Ganglia's web frontend
+Requires:       php-cli >= 7.4
+Requires:       php-json
+# Not required, since some sites unpack the frontend themselves.
+Enhances:       ganglia-web
+
+%description web
+Graphs, a dashboard and a jobs page for Ganglia's web frontend. Install it on
+the web host, which needs no jobmond daemon, and run "jobmond-web enable".
+
 %prep
 %setup -q
 
@@ -39,13 +51,17 @@ cp -rp jobmond plugins/jobmond_*/ %{buildroot}%{codedir}
 install -Dp -m 755 packaging/launcher %{buildroot}%{_bindir}/jobmond
 ln -s ../bin/jobmond %{buildroot}%{_prefix}/sbin/jobmond
 
+install -Dp -m 755 -t %{buildroot}%{webdir} plugins/ganglia-web/jobmond-web
+cp -rp plugins/ganglia-web/graph.d plugins/ganglia-web/page plugins/ganglia-web/src %{buildroot}%{webdir}
+ln -s ../share/jobmond-web/jobmond-web %{buildroot}%{_bindir}/jobmond-web
+
 install -Dp -m 644 conf/jobmond.conf %{buildroot}%{_sysconfdir}/jobmond.conf
 cd packaging
 install -Dp -m 644 jobmond.sysconfig %{buildroot}%{_sysconfdir}/sysconfig/jobmond
 install -Dp -m 644 jobmond.sysusers %{buildroot}%{_sysusersdir}/jobmond.conf
 install -Dp -m 644 -t %{buildroot}%{_unitdir} %{units}
 install -Dp -m 644 -t %{buildroot}%{_mandir}/man5 jobmond.conf.5
-install -Dp -m 644 -t %{buildroot}%{_mandir}/man8 jobmond.8
+install -Dp -m 644 -t %{buildroot}%{_mandir}/man8 jobmond.8 jobmond-web.8
 gzip -9n %{buildroot}%{_mandir}/man?/*
 install -Dp -m 644 jobmond.bash %{buildroot}%{_datadir}/bash-completion/completions/jobmond
 
@@ -99,6 +115,11 @@ if [ -d /run/systemd/system ]; then
 fi
 rm -rf %{handover}
 
+%preun web
+if [ "$1" -eq 0 ]; then
+    jobmond-web disable || :
+fi
+
 %files
 %license LICENSE
 %doc README.md docs
@@ -115,3 +136,10 @@ rm -rf %{handover}
 %dir %{_datadir}/bash-completion
 %dir %{_datadir}/bash-completion/completions
 %{_datadir}/bash-completion/completions/jobmond
+
+%files web
+%license LICENSE
+%doc docs/web.md
+%{_bindir}/jobmond-web
+%{webdir}
+%{_mandir}/man8/jobmond-web.8*

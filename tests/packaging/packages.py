@@ -13,6 +13,7 @@ PACKAGING = ROOT / "packaging"
 class Built(NamedTuple):
     source: Path
     binary: Path
+    web: Path
 
 
 def output(*argv):
@@ -26,7 +27,8 @@ def build(folder):
     output(PACKAGING / "build-rpm", folder)
     (source,) = folder.glob("*.src.rpm")
     (binary,) = folder.glob(f"jobmond-{__version__}-*.noarch.rpm")
-    return Built(source, binary)
+    (web,) = folder.glob("jobmond-web-*.noarch.rpm")
+    return Built(source, binary, web)
 
 
 def rpmbuild(folder, name, *argv):

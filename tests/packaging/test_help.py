@@ -50,7 +50,7 @@ def test_the_manual_has_each_flag_and_choice(command):
     assert choices <= set(re.findall(r"\w+", section))
 
 
-@pytest.mark.parametrize("page", ["jobmond.8", "jobmond.conf.5"])
+@pytest.mark.parametrize("page", ["jobmond.8", "jobmond-web.8", "jobmond.conf.5"])
 def test_the_manual_formats_without_warnings(page):
     need("man")
     command = ["man", "--warnings", "--local-file", PACKAGING / page]
