@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import selectors
 import shutil
@@ -17,6 +18,8 @@ from jobmond.errors import ReadError, ReadTimeout, explain
 # Schedulers' clients filter their output by variables such as SQUEUE_USERS, so few are passed on.
 ALWAYS_INHERITED = ("HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", "KRB5CCNAME")
 STDERR_BYTES_KEPT = 4096
+PIPE_BYTES = 1 << 20
+F_SETPIPE_SZ = 1031  # fcntl has the name only from Python 3.10
 
 
 def inherited(*names: str) -> dict[str, str]:
@@ -100,6 +103,8 @@ class Runner:
         )
         deadline = time.monotonic() + self.timeout
         stderr, size = b"", 0
+        with contextlib.suppress(OSError):  # the kernel may allow no pipe as large
+            fcntl.fcntl(child.stdout, F_SETPIPE_SZ, PIPE_BYTES)
         with selectors.DefaultSelector() as pipes:
             pipes.register(child.stdout, selectors.EVENT_READ)
             pipes.register(child.stderr, selectors.EVENT_READ)
@@ -107,7 +112,7 @@ class Runner:
                 if time.monotonic() >= deadline:
                     raise too_slow
                 for pipe, _ in pipes.select(deadline - time.monotonic()):
-                    piece = os.read(pipe.fd, 1 << 16)
+                    piece = os.read(pipe.fd, PIPE_BYTES)
                     size += len(piece)
                     if size > self.max_bytes:
                         raise too_large(command, self.max_bytes)
@@ -119,6 +124,8 @@ class Runner:
                         paused = time.monotonic()
                         yield piece
                         deadline += time.monotonic() - paused  # our parsing is not its slowness
+                        if len(piece) < 1 << 15:  # waking for each line costs more than parsing it
+                            time.sleep(0.005)
         try:
             child.wait(max(deadline - time.monotonic(), 0.1))
         except subprocess.TimeoutExpired:

@@ -8,7 +8,7 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from jobmond.errors import explain
@@ -45,7 +45,7 @@ class Sender:
                 except (OSError, UnicodeError) as error:
                     faults[target] = _fault(target, error)
             packets = wire.packets(metrics, socket.gethostname(), self.route.spoof, self.dmax)
-            while sockets and (burst := list(itertools.islice(packets, BURST))):
+            for burst in _bursts(packets) if sockets else ():
                 self._await_turn()
                 for target, channel in sockets.items():
                     for packet in burst:
@@ -63,6 +63,13 @@ class Sender:
             self._next_burst = turn + self._burst_seconds
         if turn > now:
             time.sleep(turn - now)
+
+
+def _bursts(packets: Iterator[bytes]) -> Iterator[list[bytes]]:
+    """Many are encoded at once: between two sleeps, on cold caches, it costs twice as much."""
+    while many := list(itertools.islice(packets, 128 * BURST)):
+        for start in range(0, len(many), BURST):
+            yield many[start : start + BURST]
 
 
 def _fault(target: Target, error: Exception) -> SendFault:

@@ -97,7 +97,7 @@ class NodeBackend(Backend):
         if missing := self._proc.missing_capabilities():
             yield Finding(
                 "warning",
-                self.name,
+                "privileges",
                 "cannot read other accounts' environment and I/O counters; "
                 f"grant {' and '.join(missing)}",
             )

@@ -10,15 +10,17 @@ import sys
 
 import pyparsing as pp
 
-from jobmond.grammar import CACHED, Grammar, group, mark, separated, token
+from jobmond.grammar import CACHED, Grammar, group, separated, token
 from jobmond.listing import MAX_HOSTS_PER_JOB
 
 MAX_NAME = 255
 
-_RANGE = token(r"[0-9]{1,18}(?:-[0-9]{1,18})?", "a number or range")
-_TEXT = token(r"[^\s,\[\]]+", "a host name")
-_BRACKET = mark("[") - group(separated(_RANGE, ",")) - pp.Suppress(token(r"\]", "',' or ']'"))
-_HOSTS = Grammar("the host list", separated(group(pp.OneOrMore(_TEXT | _BRACKET)), ","), "','")
+_RANGE = r"[0-9]{1,18}(?:-[0-9]{1,18})?"
+# A whole bracket is one token: pyparsing's cost is by the token, and a wide job has many ranges.
+_PIECE = token(rf"[^\s,\[\]]+|\[{_RANGE}(?:,{_RANGE})*\]", "a name, or ranges in brackets")
+_HOSTS = Grammar(
+    "the host list", separated(group(pp.OneOrMore(_PIECE)), ","), "',' or ranges in brackets"
+)
 _ONE_HOST = re.compile(rf"[^\s,\[\]]{{1,{MAX_NAME}}}")
 
 _STEPS = token(r"[0-9]{1,18}(?:-[0-9]{1,18}(?::0*[1-9][0-9]{0,17})?)?", "a task number or range")
@@ -48,7 +50,10 @@ def _patterns(text: str) -> list[list[str | _Numbers]]:
     patterns: list[list[str | _Numbers]] = []
     hosts = 0
     for parts in _HOSTS.parse(text):
-        pattern = [part if isinstance(part, str) else tuple(map(_numbers, part)) for part in parts]
+        pattern = [
+            tuple(map(_numbers, part[1:-1].split(","))) if part[0] == "[" else part
+            for part in parts
+        ]
         patterns.append(pattern)
         brackets = [part for part in pattern if not isinstance(part, str)]
         if sum(len(part) if isinstance(part, str) else part[0][1] for part in pattern) > MAX_NAME:

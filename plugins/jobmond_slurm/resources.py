@@ -14,7 +14,9 @@ from jobmond.listing import whole
 EMPTY = ("", "(null)", "N/A", "n/a")
 
 # Tokens are coarse, because each costs pyparsing more than all else that is done for a job.
-_TRES = Grammar("the TRES", separated(token(r"[^\s,=]+=[^\s,=]+", "name=amount"), ","), "','")
+_TRES = Grammar(
+    "the TRES", pp.OneOrMore(token(r"[^\s,=]+=[^\s,=]+(?:,|\Z)", "name=amount")), "name=amount"
+)
 _GRES_ITEM = token(r"[^\s,()]+", "a resource") + pp.ZeroOrMore(token(r"\([^()]*\)[^\s,()]*", "'('"))
 _GRES = Grammar("the GRES", separated(group(_GRES_ITEM), ","), "','")
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTP]?)", re.I)
@@ -44,7 +46,7 @@ def size(text: str, bare_unit: str = "M") -> int | None:
 def tres(text: str) -> Tres:
     if text in EMPTY:
         return Tres()
-    amounts = dict(item.split("=") for item in _TRES.parse(text))
+    amounts = dict(item.rstrip(",").split("=") for item in _TRES.parse(text))
     # The untyped count already holds the typed ones. `gres/gpumem` and the like are not GPUs.
     typed = [size(n, " ") or 0 for name, n in amounts.items() if name.startswith("gres/gpu:")]
     gpus = size(amounts.get("gres/gpu", ""), " ")

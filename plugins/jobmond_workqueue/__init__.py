@@ -54,9 +54,10 @@ class WorkQueue(Backend):
             return manager
 
         records = formats.read_all(answers, snapshot)
-        wanted = [one for one in records if is_manager(one) and self._wanted(one, now)]
+        wanted = (one for one in records if is_manager(one) and self._wanted(one, now))
         add_jobs(snapshot, wanted, lambda record: note(record).job())
-        if snapshot.skipped and not records:
+        asked_directly = all(answer.kind in ("status", "failure") for answer in answers)
+        if asked_directly and snapshot.skipped >= len(answers):
             raise ReadError(snapshot.problems[0].removeprefix("skipped "))
         counted, under_others = foremen.split(list(managers.values()))
         snapshot.figures = {

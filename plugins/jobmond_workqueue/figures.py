@@ -110,7 +110,7 @@ def by_project(managers: Sequence[Manager], names: Sequence[str]) -> Figures:
 
 def by_category(managers: Sequence[Manager], names: Sequence[str]) -> Figures:
     # A manager's short update has no categories, which is not to say that it has no such task.
-    known = not managers or any("categories" in manager.record for manager in managers)
+    known = not managers or any(manager.lists_categories for manager in managers)
     categories = [category for manager in managers for category in manager.categories]
     return {
         measure_for("category", name, SUMS[f"tasks_{field}"]): known_sum(

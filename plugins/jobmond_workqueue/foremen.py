@@ -26,16 +26,10 @@ def split(managers: Sequence[Manager]) -> tuple[list[Manager], list[Manager]]:
 def _is_at(candidate: Manager, host: str, foreman: Manager) -> bool:
     if candidate is foreman:
         return False
-    record = candidate.record
     if host.startswith("127.") or host == "::1":
-        return record.get("address") == foreman.record.get("address")
-    interfaces = record.get("network_interfaces")
-    listed = interfaces if isinstance(interfaces, list) else []
-    hosts = [one.get("host") for one in listed if isinstance(one, dict)]
-    if host in (record.get("address"), record.get("name"), *hosts):
-        return True
-    # A host may have addresses that the record does not tell; the port then has to do.
-    return not hosts and not candidate.parent
+        return candidate.address == foreman.address
+    # A host may have addresses that its record does not tell; the port then has to do.
+    return host in candidate.names or not (candidate.interfaces or candidate.parent)
 
 
 def further_workers(foreman: Manager) -> dict[str, int]:

@@ -9,10 +9,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from jobmond.backend import Answer
-from jobmond.errors import ReadError, excerpt
-from jobmond.listing import cut_off, nonsense
+from jobmond.errors import ReadError
+from jobmond.listing import cut_off, nonsense, whole
 from jobmond.model import Snapshot
-from jobmond.network import parse_address
 
 Record = dict[str, Any]
 
@@ -21,6 +20,10 @@ _JSON_START = re.compile(r"""^[ \t]*(?:\[\s*(?:\{|\][ \t]*$)|\{\s*")""", re.M)
 _OURS = re.compile(
     r'"(lastheardfrom|workers|workers_connected)"|"(wq|vine)_\w+"|^\s*\[\s*\]\s*$', re.M
 )
+_LINE_BY_LINE = re.compile(r"[ \t]*\[[ \t]*\n(?=\s*\{\"[^\n]*\},?[ \t]*\n)")
+_LAST_LINE = re.compile(r"\n[ \t]*\]")
+_LINE = re.compile(r"\S.*")
+_ENDLESS_NUMBER = re.compile(r"\d{40}")
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _NOT_JSON = re.compile(rf"({_STRING})|-?\b(?:inf|nan)\b|\d{{40,}}")
 _BRACKET = re.compile(rf"{_STRING}|([\[{{])|([\]}}])")
@@ -41,79 +44,78 @@ def recognise(text: str) -> str | None:
     return "json" if _JSON_START.search(text) and _OURS.search(text) else None
 
 
-def read_all(answers: Sequence[Answer], snapshot: Snapshot) -> list[Record]:
+def read_all(answers: Sequence[Answer], snapshot: Snapshot) -> Iterator[Record]:
     """A manager that cannot be asked, or that answers nonsense, costs its own record."""
-    records: list[Record] = []
     for answer in answers:
         if answer.kind == "failure":
             snapshot.skip(f"manager {answer.origin}", answer.text())
         elif answer.kind == "status":
             try:
-                records += _own_status(answer, snapshot)
+                yield from _own_status(answer, snapshot)
             except ReadError as error:
                 snapshot.skip(f"manager {answer.origin}", error)
         elif answer.kind == "json":
-            listed = list(_from_json(answer, snapshot))
-            if listed and not any(one.keys() & _MARKS for one in listed):
-                raise nonsense(answer.origin, answer.text())
-            records += listed
+            yield from _from_json(answer, snapshot)
         else:
-            records.append(_from_table(answer))
-    return records
+            yield _from_table(answer)
 
 
 def _own_status(answer: Answer, snapshot: Snapshot) -> list[Record]:
     """A manager does not name itself, so it goes by the address at which it was asked."""
-    address = parse_address(answer.origin, 1)
-    records = list(_from_json(answer, snapshot))
-    return [
-        {"type": "wq_master", "port": address.port, **one, "name": address.host} for one in records
-    ]
+    host, _, port = answer.origin.rpartition(":")
+    usual = {"type": "wq_master", "port": whole(port)}
+    return [{**usual, **record, "name": host} for record in _from_json(answer, snapshot)]
 
 
 def _from_json(answer: Answer, snapshot: Snapshot) -> Iterator[Record]:
+    number = good = 0
+    for number, item in enumerate(_items(answer), 1):
+        if isinstance(item, dict) and item.keys() & _MARKS:
+            good += 1
+            yield item
+        else:
+            cause = item if isinstance(item, ValueError) else "it is no record of cctools"
+            snapshot.skip(f"record {number} of {answer.origin}", cause)
+    if number and not good:
+        raise nonsense(answer.origin, answer.text())
+
+
+def _items(answer: Answer) -> Iterator[Any]:
+    """The list's items, with an error in place of each one that cannot be read."""
     text = answer.text()
     start = _JSON_START.search(text) or re.match(r"\s*\[", text)
     if not start:
         raise nonsense(answer.origin, text)
-    text = text[start.start() :].strip()
+    # The catalog puts each record on a line, so one that anybody spoilt need not cost the rest.
+    opening = _LINE_BY_LINE.match(text, start.start())
+    if opening and (end := _LAST_LINE.search(text, opening.end())):
+        for line in _LINE.finditer(text, opening.end(), end.start()):
+            try:
+                yield _decode(line[0])
+            except ValueError as error:
+                yield error
+        return
     try:
-        whole = _decode(text)
-        items = whole if isinstance(whole, list) else [whole]
-    except ValueError:
-        items = _line_by_line(text, answer.origin)
-    for number, item in enumerate(items, 1):
-        if isinstance(item, dict):
-            yield item
-        else:
-            cause = item if isinstance(item, ValueError) else f"{excerpt(str(item))} is no record"
-            snapshot.skip(f"record {number} of {answer.origin}", cause)
-
-
-def _line_by_line(text: str, origin: str) -> list[Any]:
-    """The catalog puts each record on a line, so one that anybody spoilt need not cost the rest."""
-    inside = re.fullmatch(r"\[(.*)\n\s*\][ \t]*(?:\n[^\]]*)?", text, re.S)
-    if not inside:
-        raise (
-            nonsense(origin, text) if text.endswith("}]") and "\n" not in text else cut_off(origin)
-        )
-    items = []
-    for line in filter(None, map(str.strip, inside[1].split("\n"))):
-        try:
-            items.append(_decode(line.removesuffix(",")))
-        except ValueError as error:
-            items.append(error)
-    return items
+        decoded = _decode(text[start.start() :].strip())
+    except json.JSONDecodeError as error:
+        at_the_end = error.pos >= len(error.doc) - 40 or error.msg.startswith("Unterminated")
+        raise cut_off(answer.origin) if at_the_end else nonsense(answer.origin, text) from None
+    except ValueError as error:
+        raise ReadError(f"{answer.origin}: {error}") from None
+    yield from decoded if isinstance(decoded, list) else [decoded]
 
 
 def _decode(text: str) -> Any:
     """The first JSON value of the text."""
-    depth = 0
-    for opening, closing in _BRACKET.findall(text):
-        depth += len(opening) - len(closing)
-        if depth > MAX_NESTING:
-            raise ValueError(f"it is nested more than {MAX_NESTING} deep")
-    text = _NOT_JSON.sub(lambda match: match[1] or "null", _MANGLED.sub(_unmangled, text))
+    if text.count("[") + text.count("{") > MAX_NESTING:
+        depth = 0
+        for bracket in _BRACKET.finditer(text):
+            depth += bool(bracket[1]) - bool(bracket[2])
+            if depth > MAX_NESTING:
+                raise ValueError(f"it is nested more than {MAX_NESTING} deep")
+    text = _MANGLED.sub(_unmangled, text)
+    if "inf" in text or "nan" in text or _ENDLESS_NUMBER.search(text):
+        text = _NOT_JSON.sub(lambda match: match[1] or "null", text)
     return json.JSONDecoder(object_pairs_hook=_first_wins, strict=False).raw_decode(text)[0]
 
 
@@ -131,12 +133,12 @@ def _from_table(answer: Answer) -> Record:
     text = answer.text()
     if answer.kind == "html":
         rows = [(key, html.unescape(value)) for key, value in _HTML_ROW.findall(text)]
-        whole = "</table" in text.lower()
+        complete = "</table" in text.lower()
     else:
         rows = _PIPE_ROW.findall(text)
-        whole = not re.search(r"^[ \t]*\|(.*[^|\s])?\s*\Z", text, re.M)
+        complete = not re.search(r"^[ \t]*\|(.*[^|\s])?\s*\Z", text, re.M)
     record = _first_wins([(key.lower(), _cell(key.lower(), value.strip())) for key, value in rows])
-    if not whole or not ("type" in record or "project" in record):
+    if not complete or not ("type" in record or "project" in record):
         raise cut_off(answer.origin)
     return record
 

@@ -66,7 +66,7 @@ def is_manager(record: Record) -> bool:
 
 class Manager:
     def __init__(self, record: Record, now: float | None) -> None:
-        self.record = record
+        self._record = record
         self.unreadable: list[str] = []
         self.numbers = {
             name: number
@@ -80,19 +80,27 @@ class Manager:
         host = self._text("name") or self._text("address") or self.project or "manager"
         port = self.numbers.get("port")
         self.id = f"{host}:{port}" if port is not None else f"{host}:{self.project or ''}"
+        self.owner = self._text("owner")
+        self.address = self._text("address")
+        self.interfaces = [
+            one.get("host") for one in self._list("network_interfaces") if isinstance(one, dict)
+        ]
+        self.names = [host, self.address, *self.interfaces]
+        self.blocked = self._blocked()
         self.categories = self._categories()
+        self.lists_categories = "categories" in record
+        del self._record  # much of it is never read, and a catalog can be large
 
     def job(self) -> Job:
         get = self.numbers.get
         details: dict[str, Detail | None] = {name: get(name) for name in _IN_THE_JOB}
         details.update({name: percent(get(part), get(of)) for name, (part, of) in SHARES.items()})
-        details.update(foreman_of=self.parent, workers_blocked=self._blocked() or None)
-        owner = self._text("owner")
+        details.update(foreman_of=self.parent, workers_blocked=self.blocked or None)
         return Job(
             id=self.id,
             state="running",
             name=self.project,
-            owner=owner,
+            owner=self.owner,
             cores=get("cores_total"),
             gpus=get("gpus_total"),
             memory_bytes=get("memory_total_bytes"),
@@ -131,32 +139,35 @@ class Manager:
 
     def _number(self, *names: str) -> int | None:
         for name in names:
-            if name in self.record:
-                number = _count(self.record[name])
+            if name in self._record:
+                number = _count(self._record[name])
                 if number is None:
                     self.unreadable.append(name)
                 return number
         return None
 
     def _text(self, name: str) -> str | None:
-        value = self.record.get(name)
+        value = self._record.get(name)
         if value is not None and not isinstance(value, str):
             self.unreadable.append(name)
         return value if isinstance(value, str) and value else None
 
+    def _list(self, name: str) -> list[Any]:
+        value = self._record.get(name, [])
+        if not isinstance(value, list):
+            self.unreadable.append(name)
+        return value if isinstance(value, list) else []
+
     def _blocked(self) -> tuple[str, ...]:
         names = ("workers_blocked", "workers_blacklisted", "workers-blacklisted")
-        listed: Any = next((self.record[name] for name in names if name in self.record), [])
+        listed: Any = next((self._record[name] for name in names if name in self._record), [])
         hosts = listed.split() if isinstance(listed, str) else listed
         return (
             tuple(one for one in hosts if isinstance(one, str)) if isinstance(hosts, list) else ()
         )
 
     def _categories(self) -> tuple[Category, ...]:
-        listed = self.record.get("categories", [])
-        if not isinstance(listed, list):
-            self.unreadable.append("categories")
-            return ()
+        listed = self._list("categories")
         named = [
             one for one in listed if isinstance(one, dict) and isinstance(one.get("category"), str)
         ]

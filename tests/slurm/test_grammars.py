@@ -26,7 +26,7 @@ def test_host_lists(text, hosts):
         ("a[1-999]b[1-999]c[1-999]", "over 100,000 hosts"),
         ("n[3-1]", "backwards"),
         ("n[1-", "column"),
-        ("n" + "[" * 100_000, "column 3"),
+        ("n" + "[" * 100_000, "column 2"),
         ("n" * 300 + "[1-9]", "over 255 characters"),
         ("n," * 600_000, "longer than"),
     ],

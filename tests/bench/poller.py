@@ -1,0 +1,37 @@
+"""Polls as the daemon does, once for each line of input, and prints what that cost."""
+
+import json
+import re
+import resource
+import sys
+import time
+from pathlib import Path
+
+from jobmond.cli import feed
+
+
+def cpu_seconds():
+    """Ours, and that of the commands that we have run."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def peak_megabytes():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def poll_once(plan):
+    [only] = plan.feeds
+    poll = only.poll()
+    assert not poll.error and not poll.problems, poll.failure or poll.problems
+    only.send(only.metrics(poll), plan.sender)
+    return len(poll.snapshot.jobs)
+
+
+if __name__ == "__main__":
+    plan = feed.make_plan(feed.parser().parse_args())
+    for _ in sys.stdin:
+        cpu, wall = cpu_seconds(), time.monotonic()
+        jobs = poll_once(plan)
+        cost = {"cpu": cpu_seconds() - cpu, "wall": time.monotonic() - wall}
+        print(json.dumps({**cost, "jobs": jobs, "megabytes": peak_megabytes()}), flush=True)

@@ -1,0 +1,159 @@
+"""What a poll costs, and how much of it arrives, against three baselines. Needs root.
+
+.venv/bin/python -m tests.bench.polls [--jobs N...] [--only NAME...]
+"""
+
+import argparse
+import contextlib
+import json
+import re
+import socket
+import statistics
+import subprocess
+import sys
+import time
+
+from tests import labs
+from tests.bench import workload
+from tests.bench.poller import cpu_seconds
+from tests.support import environment
+
+FLOOR_FORMAT = "%A|%i|%T|%r|%P|%u|%a|%q|%D|%C|%m|%V|%S|%l|%N"
+REPEATS = 5
+GMETRIC_SAMPLE = 500
+WORKLOADS = {
+    "slurm": workload.live_slurm,
+    "distinct": lambda size: workload.replayed("slurm", size, all_differ=True),
+    "torque": lambda size: workload.replayed("torque", size),
+    "workqueue": workload.catalog,
+}
+
+
+@contextlib.contextmanager
+def ganglia():
+    """A fresh gmond, with its default buffer, and a gmetad that polls it every 5 s."""
+    with (
+        labs.scratch_folder() as folder,
+        labs.Gmond(folder) as gmond,
+        labs.gmetad(folder, [gmond]) as port,
+    ):
+        yield gmond, port
+
+
+def arrived(gmond, gmetad_port, jobs):
+    """The shares of the jobs that gmond and then gmetad have."""
+
+    def share(xml):
+        return f"{100 * len(re.findall(rb'NAME=.[a-z_]+_job_0_', xml)) / jobs:.2f}%"
+
+    time.sleep(0.5)
+    in_gmond, deadline = share(gmond.xml()), time.monotonic() + 30
+    while (in_gmetad := share(labs.fetch(gmetad_port))) != in_gmond and time.monotonic() < deadline:
+        time.sleep(2)
+    return in_gmond, in_gmetad
+
+
+@contextlib.contextmanager
+def poller(gmond, env, **settings):
+    path = gmond.conf.with_name("jobmond.conf")
+    usual = {"MAX_STRING_METRICS": 0, "BATCH_POLL_INTERVAL": 3600, "BATCH_TIMEOUT": 120}
+    path.write_text("".join(f"{key}: {value}\n" for key, value in {**usual, **settings}.items()))
+    command = [sys.executable, "-m", "tests.bench.poller", "-c", path, "--target", gmond.address]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment(**env)
+    ) as child:
+
+        def poll():
+            child.stdin.write(b"\n")
+            child.stdin.flush()
+            return json.loads(child.stdout.readline())
+
+        yield poll
+
+
+def cpu_of(work):
+    before = cpu_seconds()
+    work()
+    return cpu_seconds() - before
+
+
+def floor(env, jobs):
+    """The scheduler's own listing, and two bare packets for each job."""
+
+    def work():
+        subprocess.run(
+            ["squeue", "-h", "-o", FLOOR_FORMAT], env=env, capture_output=True, check=True
+        )
+        packet, address = bytes(250), ("127.0.0.1", gmond.port)
+        with socket.socket(type=socket.SOCK_DGRAM) as bare:
+            for _ in range(2 * jobs):
+                bare.sendto(packet, address)
+
+    with labs.scratch_folder() as folder, labs.Gmond(folder) as gmond:
+        return statistics.median(cpu_of(work) for _ in range(REPEATS))
+
+
+def gmetric(jobs):
+    """Run once for each metric; timed on a sample, and scaled."""
+
+    def work():
+        for number in range(GMETRIC_SAMPLE):
+            flags = (f"--name=job_{number}", "--value=" + "x" * 250, "--type=string")
+            subprocess.run(["gmetric", "-c", gmond.conf, *flags], check=True)
+
+    with labs.scratch_folder() as folder, labs.Gmond(folder) as gmond:
+        gmond.conf.write_text(gmond.conf.read_text().replace("mute = yes", ""))
+        return cpu_of(work) * jobs / GMETRIC_SAMPLE
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def measure(name, size, floors):
+    def cpu(seconds):
+        return f"{seconds:.2f}" + (f" ({seconds / floors[size]:.1f}x)" if size in floors else "")
+
+    with WORKLOADS[name](size) as (settings, env, churn):
+        if name == "slurm":
+            floors[size] = floor(env, size)
+            row(f"{size:,}", "floor", "", cpu(floors[size]), "", "", "", "")
+            row(f"{size:,}", "gmetric", "", cpu(gmetric(size)), "", "", "", "")
+        with ganglia() as (gmond, port), poller(gmond, env, **settings) as poll:
+            first = poll()
+            assert first["jobs"] == size, first
+            shares = arrived(gmond, port, size)
+            later = [churn() or poll() for _ in range(REPEATS if size < 50_000 else 2)]
+            seconds, wall = (
+                statistics.median(one[key] for one in later) for key in ("cpu", "wall")
+            )
+            memory = f"{later[-1]['megabytes']:.0f}"
+            row(f"{size:,}", name, cpu(first["cpu"]), cpu(seconds), f"{wall:.1f}", memory, *shares)
+        others = {"unpaced": {"SEND_RATE": 10**7}, "verified": {"VERIFY_DELIVERY": 1}}
+        for way, more in others.items() if name == "slurm" else ():
+            with ganglia() as (gmond, port), poller(gmond, env, **settings, **more) as poll:
+                first = poll()
+                cost = cpu(first["cpu"]), "", f"{first['wall']:.1f}", f"{first['megabytes']:.0f}"
+                row(f"{size:,}", f"slurm, {way}", *cost, *arrived(gmond, port, size))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, nargs="+", default=[1000, 10_000, 30_000, 100_000])
+    parser.add_argument("--only", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
+    arguments = parser.parse_args()
+    row(
+        "jobs",
+        "what",
+        "CPU s, first poll",
+        "CPU s, later",
+        "wall s",
+        "peak MB",
+        "in gmond",
+        "in gmetad",
+    )
+    row(*["---"] * 8)
+    floors = {}
+    for size in arguments.jobs:
+        for name in arguments.only:
+            measure(name, size, floors)
