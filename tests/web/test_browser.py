@@ -167,7 +167,7 @@ def test_columns_sort_by_value_with_unknown_last(site, page):
 
 def test_a_job_lights_its_nodes_and_shows_their_graphs(site, page, demo):
     (job,) = [job for job in demo["jobs"] if job["name"] == "openfoam-mesh"]
-    page.open(site.page(q="OPENFOAM cn12"), ROWS)
+    page.open(site.page(q="OPENFOAM cn12", refresh=3600), ROWS)
     page.click("td[data-column=name]")
     assert page.texts(".node.lit") == job["hosts"] == ["cn11", "cn12", "cn13"]
     assert page.texts(".detail .verdict") == ["unused node: 2 of 3 nodes idle"]
@@ -181,7 +181,7 @@ def test_a_job_lights_its_nodes_and_shows_their_graphs(site, page, demo):
     assert -int(asked["jr"]) == pytest.approx(time.time() - job["start_time"], abs=300)
     assert eventually(lambda: series_with_data(f"{graph}&jr=-60"))["1-min"] == 30
     page.click("figure a")
-    assert "cn11.example.org" in page.wait("title")[0]
+    page.wait(f"img[src*='h=cn11.example.org'][src*='jr={asked['jr']}']")
 
 
 def test_an_ended_jobs_graphs_end_with_it(site, page):
@@ -195,6 +195,8 @@ def test_an_ended_jobs_graphs_end_with_it(site, page):
     assert (asked["h"], asked["g"]) == ("cn01.example.org", "mem_report")
     assert (int(asked["cs"]), int(asked["ce"])) == (job["start_timestamp"], job["end_timestamp"])
     eventually(lambda: page.each("figure img", "e.naturalWidth")[0])
+    page.click("figure a")
+    page.wait(f"img[src*='h=cn01.example.org'][src*='cs={asked['cs']}']")
 
 
 def test_a_manager_shows_its_tasks_and_categories(site, page):

@@ -8,62 +8,150 @@ import {state} from './table.js';
 
 const FIRST_GRAPHS = 6;
 const SHORTEST_GRAPH_SECONDS = 300;
-const REPORTS = new Map([['load', 'Load'], ['cpu', 'CPU'], ['mem', 'Memory'], ['network', 'Network']]);
-const CATEGORY_COLUMNS = ['Category', 'Waiting', 'Running', 'Succeeded', 'Failed', 'Cores', 'Memory, MB', 'Disk, MB', 'GPUs'];
+const REPORTS = new Map([
+  ['load', 'Load'],
+  ['cpu', 'CPU'],
+  ['mem', 'Memory'],
+  ['network', 'Network'],
+]);
+const CATEGORY_COLUMNS = [
+  'Category',
+  'Waiting',
+  'Running',
+  'Succeeded',
+  'Failed',
+  'Cores',
+  'Memory, MB',
+  'Disk, MB',
+  'GPUs',
+];
 
 export function detail(data, job) {
   if (!chosen('job')) return h('section.detail', {hidden: ''});
   const title = (...parts) => h('h2', parts, h('a.button.close', {href: link({job: null})}, 'Close (Esc)'));
   if (!job) return h('section.detail', {tabindex: -1}, title(`Job ${chosen('job')} is not listed; it may have ended.`));
-  return h('section.detail', {tabindex: -1, 'aria-label': 'The chosen job'},
+  return h(
+    'section.detail',
+    {tabindex: -1, 'aria-label': 'The chosen job'},
     title(h('span', `Job ${job.id}`), h('bdi', job.name), state(job)),
     (job.verdict_text ?? []).map((text) => h('p.verdict', text)),
     job.incomplete && h('p.remark', 'A part of this record has not arrived.'),
     h('div.facts', ('workers' in job ? managerFacts(job) : batchFacts(job)).map(facts)),
     job.categories && categories(job.categories),
-    job.nodes.length > 0 && nodes(data, job));
+    job.nodes.length > 0 && nodes(data, job),
+  );
 }
 
 /** A fact is a label, a value, and perhaps a format and a bar. Unknown ones are left out. */
 function facts([title, ...rows]) {
   const known = rows.filter(([, value]) => value != null);
-  return known.length > 0 && h('div', h('h3', title), h('dl', known.map(([label, value, format = String, gauge]) =>
-    [h('dt', label), h('dd', format(value), gauge)])));
+  return (
+    known.length > 0 &&
+    h(
+      'div',
+      h('h3', title),
+      h(
+        'dl',
+        known.map(([label, value, format = String, gauge]) => [h('dt', label), h('dd', format(value), gauge)]),
+      ),
+    )
+  );
 }
 
-const outOf = (label, part, whole, format = show.number) =>
-  [label, part, () => (whole == null ? format(part) : `${format(part)} of ${format(whole)}`), bar(part, whole)];
+const outOf = (label, part, whole, format = show.number) => [
+  label,
+  part,
+  () => (whole == null ? format(part) : `${format(part)} of ${format(whole)}`),
+  bar(part, whole),
+];
 const share = (label, value) => [label, value, show.percent, bar(value, 100)];
-const identity = (job) => ['Job', ['User', job.owner], ['Account', job.account], ['Queue', job.queue], ['QOS', job.qos],
-  ['Priority', job.priority], ['Backend', job.backend, show.backend], ['Foreman of', job.foreman_of]];
+const identity = (job) => [
+  'Job',
+  ['User', job.owner],
+  ['Account', job.account],
+  ['Queue', job.queue],
+  ['QOS', job.qos],
+  ['Priority', job.priority],
+  ['Backend', job.backend, show.backend],
+  ['Foreman of', job.foreman_of],
+];
 
 const batchFacts = (job) => [
   identity(job),
-  ['Request', ['Array tasks', job.count, show.number], ['Nodes', job.node_count, show.number], ['Cores', job.cores, show.number],
-    ['GPUs', job.gpus, show.number], ['Memory', job.requested_memory, show.bytes], ['Time limit', job.requested_time, show.duration]],
-  ['Time', ['Submitted', job.queued_timestamp, show.time], [waits(job) ? 'Waiting' : 'Waited', waited(job), show.duration],
-    ['Reason', job.reason], ['Started', job.start_timestamp, show.time], outOf('Ran', ran(job), job.requested_time, show.duration),
-    ['Ended', job.end_timestamp, show.time], ['Exit code', job.exit_code], ['Signal', job.signal]],
-  ['Use', share('CPU efficiency', job.cpu_efficiency_percent), share('Memory efficiency', job.memory_efficiency_percent),
-    ['Peak memory', job.peak_memory_bytes, show.bytes], ['Read', job.disk_read_bytes, show.bytes],
-    ['Written', job.disk_written_bytes, show.bytes], ['Wasted core-hours', job.wasted_core_hours, show.number]],
+  [
+    'Request',
+    ['Array tasks', job.count, show.number],
+    ['Nodes', job.node_count, show.number],
+    ['Cores', job.cores, show.number],
+    ['GPUs', job.gpus, show.number],
+    ['Memory', job.requested_memory, show.bytes],
+    ['Time limit', job.requested_time, show.duration],
+  ],
+  [
+    'Time',
+    ['Submitted', job.queued_timestamp, show.time],
+    [waits(job) ? 'Waiting' : 'Waited', waited(job), show.duration],
+    ['Reason', job.reason],
+    ['Started', job.start_timestamp, show.time],
+    outOf('Ran', ran(job), job.requested_time, show.duration),
+    ['Ended', job.end_timestamp, show.time],
+    ['Exit code', job.exit_code],
+    ['Signal', job.signal],
+  ],
+  [
+    'Use',
+    share('CPU efficiency', job.cpu_efficiency_percent),
+    share('Memory efficiency', job.memory_efficiency_percent),
+    ['Peak memory', job.peak_memory_bytes, show.bytes],
+    ['Read', job.disk_read_bytes, show.bytes],
+    ['Written', job.disk_written_bytes, show.bytes],
+    ['Wasted core-hours', job.wasted_core_hours, show.number],
+  ],
 ];
 
 const managerFacts = (job) => [
   [...identity(job), ['Started', job.start_timestamp, show.time], ['Ran', ran(job), show.duration]],
-  ['Tasks', ...['waiting', 'running', 'with_results', 'succeeded', 'failed', 'cancelled'].map((kind) =>
-    [show.words(kind).replace(/^./, (first) => first.toUpperCase()), job[`tasks_${kind}`], show.number])],
-  ['Workers', outOf('Busy', job.workers_busy, job.workers), outOf('Cores', job.cores_used, job.cores_total),
-    outOf('GPUs', job.gpus_used, job.gpus_total), outOf('Memory', job.memory_used_bytes, job.memory_total_bytes, show.bytes),
-    outOf('Disk', job.disk_used_bytes, job.disk_total_bytes, show.bytes), ['Blocked', job.workers_blocked?.join(', ')]],
-  ['Use', share('Good attempts', job.task_success_percent), share('Time lost to limits', job.exhausted_time_percent),
-    ['Sent', job.bytes_sent, show.bytes], ['Received', job.bytes_received, show.bytes]],
+  [
+    'Tasks',
+    ...['waiting', 'running', 'with_results', 'succeeded', 'failed', 'cancelled'].map((kind) => [
+      show.words(kind).replace(/^./, (first) => first.toUpperCase()),
+      job[`tasks_${kind}`],
+      show.number,
+    ]),
+  ],
+  [
+    'Workers',
+    outOf('Busy', job.workers_busy, job.workers),
+    outOf('Cores', job.cores_used, job.cores_total),
+    outOf('GPUs', job.gpus_used, job.gpus_total),
+    outOf('Memory', job.memory_used_bytes, job.memory_total_bytes, show.bytes),
+    outOf('Disk', job.disk_used_bytes, job.disk_total_bytes, show.bytes),
+    ['Blocked', job.workers_blocked?.join(', ')],
+  ],
+  [
+    'Use',
+    share('Good attempts', job.task_success_percent),
+    share('Time lost to limits', job.exhausted_time_percent),
+    ['Sent', job.bytes_sent, show.bytes],
+    ['Received', job.bytes_received, show.bytes],
+  ],
 ];
 
 function categories(rows) {
-  const cells = (tag, row) => h('tr', CATEGORY_COLUMNS.map((_, at) => h(`${tag}.${at ? 'number' : 'text'}`, row[at] || show.UNKNOWN)));
+  const cells = (tag, row) =>
+    h(
+      'tr',
+      CATEGORY_COLUMNS.map((_, at) => h(`${tag}.${at ? 'number' : 'text'}`, row[at] || show.UNKNOWN)),
+    );
   return [
-    h('table.categories', h('thead', cells('th', CATEGORY_COLUMNS)), h('tbody', rows.map((row) => cells('td', row)))),
+    h(
+      'table.categories',
+      h('thead', cells('th', CATEGORY_COLUMNS)),
+      h(
+        'tbody',
+        rows.map((row) => cells('td', row)),
+      ),
+    ),
     h('p.note', 'A size is as declared; ~ marks the highest seen, and > a limit that was exceeded.'),
   ];
 }
@@ -77,15 +165,30 @@ function nodes(data, job) {
   const figure = (name) => {
     const host = data.hostOf(name, job.domain);
     const graph = {h: host, g: `${report}_report`, z: 'medium', width: 330, ...period};
-    return h('figure',
-      host && h('a', {href: ganglia('', {h: host, ...period})},
-        h('img', {src: ganglia('graph.php', graph), alt: `${REPORTS.get(report)} of ${name}`, loading: 'lazy'})),
-      h('figcaption', h('a', {href: link({...NO_FILTERS, node: name})}, `Jobs on ${name}`), !host && h('span.note', ' (not a Ganglia host)')));
+    return h(
+      'figure',
+      host &&
+        h(
+          'a',
+          {href: ganglia('', {h: host, ...period})},
+          h('img', {src: ganglia('graph.php', graph), alt: `${REPORTS.get(report)} of ${name}`, loading: 'lazy'}),
+        ),
+      h(
+        'figcaption',
+        h('a', {href: link({...NO_FILTERS, node: name})}, `Jobs on ${name}`),
+        !host && h('span.note', ' (not a Ganglia host)'),
+      ),
+    );
   };
   return [
-    h('div.reports', h('h3', 'Its nodes while it ran'),
-      [...REPORTS].map(([name, label]) => h(`a.button.${name === report ? 'on' : ''}`, {href: link({report: name})}, label)),
-      names.length < job.nodes.length && h('a.button', {href: link({graphs: 'all'})}, `All ${job.nodes.length} nodes`)),
+    h(
+      'div.reports',
+      h('h3', 'Its nodes while it ran'),
+      [...REPORTS].map(([name, label]) =>
+        h(`a.button.${name === report ? 'on' : ''}`, {href: link({report: name})}, label),
+      ),
+      names.length < job.nodes.length && h('a.button', {href: link({graphs: 'all'})}, `All ${job.nodes.length} nodes`),
+    ),
     h('div.graphs', names.map(figure)),
   ];
 }

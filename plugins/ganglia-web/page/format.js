@@ -25,5 +25,9 @@ export const duration = known((length) => {
   return minutes ? `${minutes}m` : `${seconds}s`;
 });
 
-const BACKENDS = new Map([['slurm', 'Slurm'], ['torque', 'Torque/PBS'], ['workqueue', 'Work Queue']]);
+const BACKENDS = new Map([
+  ['slurm', 'Slurm'],
+  ['torque', 'Torque/PBS'],
+  ['workqueue', 'Work Queue'],
+]);
 export const backend = (name) => BACKENDS.get(name) ?? name;

@@ -13,12 +13,15 @@ export const waited = (job) => between(job.queued_timestamp, waits(job) ? job.re
 export const ran = (job) =>
   job.run_seconds ?? (job.state === 'running' ? between(job.start_timestamp, job.reported) : null);
 
-const searched = (job) => (job.searched ??= [
-  job.id, job.name, job.owner, job.queue, job.account, job.reason, job.verdict, ...job.nodes,
-].join(' ').toLowerCase());
+const searched = (job) =>
+  [job.id, job.name, job.owner, job.queue, job.account, job.reason, job.verdict, ...job.nodes].join(' ').toLowerCase();
 
 const TESTS = {
-  q: (job, text) => text.toLowerCase().split(' ').every((word) => searched(job).includes(word)),
+  q: (job, text) =>
+    text
+      .toLowerCase()
+      .split(' ')
+      .every((word) => searched(job).includes(word)),
   user: (job, user) => job.owner === user,
   queue: (job, queue) => job.queue === queue || queues(job).includes(queue),
   state: (job, state) => job.state === state,
@@ -41,5 +44,8 @@ export function sorted(jobs, valueOf, direction) {
     if (a == null || b == null) return (a == null) - (b == null);
     return direction * (typeof a === 'number' ? a - b : naturally(a, b));
   };
-  return jobs.map((job) => [valueOf(job), job]).sort(([a], [b]) => order(a, b)).map(([, job]) => job);
+  return jobs
+    .map((job) => [valueOf(job), job])
+    .sort(([a], [b]) => order(a, b))
+    .map(([, job]) => job);
 }

@@ -39,32 +39,59 @@ function prepared(answer) {
   answer.jobs.sort((a, b) => naturally(a.backend, b.backend) || naturally(a.id, b.id));
   // Ganglia may know a node with or without its domain.
   const short = (name) => (/^[\d.]+$/.test(name) ? name : name.split('.')[0]);
-  const hosts = new Map([short, String].flatMap((form) => answer.hosts.map((host) => [form(host.toLowerCase()), host])));
-  answer.hostOf = (node, domain) => [`${node}.${domain}`, node, short(node)].map((name) => hosts.get(name.toLowerCase())).find(Boolean);
+  const hosts = new Map(
+    [short, String].flatMap((form) => answer.hosts.map((host) => [form(host.toLowerCase()), host])),
+  );
+  answer.hostOf = (node, domain) =>
+    [`${node}.${domain}`, node, short(node)].map((name) => hosts.get(name.toLowerCase())).find(Boolean);
   return answer;
 }
 
 function header() {
   const cluster = chosen('c');
-  return h('header',
-    h('h1', h('a', {href: '../'}, 'Grid'), ' > ', cluster && [h('a', {href: ganglia('')}, cluster), ' > '], 'Batch jobs'),
+  return h(
+    'header',
+    h(
+      'h1',
+      h('a', {href: '../'}, 'Grid'),
+      ' > ',
+      cluster && [h('a', {href: ganglia('')}, cluster), ' > '],
+      'Batch jobs',
+    ),
     h('span.note', data && `Read from gmetad at ${new Date(fetchedAt).toLocaleTimeString('sv')}`),
-    data?.view && h('a.button', {href: `../?${new URLSearchParams({tab: 'v', vn: data.view})}`}, 'Graphs'));
+    data?.view && h('a.button', {href: `../?${new URLSearchParams({tab: 'v', vn: data.view})}`}, 'Graphs'),
+  );
 }
 
 function content() {
   if (data.clusters) {
-    return h('p.notice', 'Choose a cluster: ', data.clusters.map((name) => h('a.button.cluster', {href: link({c: name})}, name)));
+    return h(
+      'p.notice',
+      'Choose a cluster: ',
+      data.clusters.map((name) => h('a.button.cluster', {href: link({c: name})}, name)),
+    );
   }
   const job = data.jobs.find((one) => reference(one) === chosen('job'));
-  return h(error ? 'main.stale' : 'main', summary(data, elapsed()),
-    h('div.columns', h('div', detail(data, job), table(data.jobs)), h('aside', map(data, job), reasons(data.backends))));
+  return h(
+    error ? 'main.stale' : 'main',
+    summary(data, elapsed()),
+    h('div.columns', h('div', detail(data, job), table(data.jobs)), h('aside', map(data, job), reasons(data.backends))),
+  );
 }
 
 function draw() {
   document.title = `Ganglia: ${chosen('c')} batch jobs`;
   const alert = error && `${error}.${data ? ` What follows was read ${show.duration(elapsed())} ago.` : ''}`;
-  patch(page, h('div', {id: 'page'}, header(), h('p.notice.failed', {role: 'alert', hidden: !error && ''}, alert), data && content()));
+  patch(
+    page,
+    h(
+      'div',
+      {id: 'page'},
+      header(),
+      h('p.notice.failed', {role: 'alert', hidden: !error && ''}, alert),
+      data && content(),
+    ),
+  );
   for (const field of page.querySelectorAll('input, select')) {
     if (field.value !== chosen(field.name)) field.value = chosen(field.name);
   }

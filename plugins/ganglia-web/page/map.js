@@ -10,7 +10,12 @@ const LEGEND = ['allocated', 'mixed', 'idle', 'offline', 'down', 'powered_down',
 
 function described(node) {
   const use = (part, whole, what) => whole > 0 && `${show.number(part)} of ${show.number(whole)} ${what}`;
-  const facts = [show.words(node.state), use(node.cores_used, node.cores, 'cores'), use(node.gpus_used, node.gpus, 'GPUs'), node.reason];
+  const facts = [
+    show.words(node.state),
+    use(node.cores_used, node.cores, 'cores'),
+    use(node.gpus_used, node.gpus, 'GPUs'),
+    node.reason,
+  ];
   return `${node.name}: ${facts.filter(Boolean).join(', ')}`;
 }
 
@@ -19,27 +24,49 @@ export function map(data, job) {
   const [lit, picked] = [new Set(job?.nodes), chosen('node')];
   const size = data.nodes.length <= MOST_WITH_NAMES ? 'named' : data.nodes.length <= MOST_AT_FULL_SIZE ? '' : 'tiny';
   const base = link({...NO_FILTERS, job: null});
-  const cell = (node, isTabStop) => h(`a.node.${node.state}.${lit.has(node.name) ? 'lit' : ''}`, {
-    href: node.name === picked ? base : `${base}&node=${encodeURIComponent(node.name)}`,
-    title: described(node),
-    'aria-current': node.name === picked && 'true',
-    tabindex: isTabStop ? 0 : -1,
-    style: node.state === 'mixed' && node.cores > 0 && node.cores_used != null && `--used:${fill(node.cores_used, node.cores)}`,
-  }, size === 'named' && h('span', node.name));
+  const cell = (node, isTabStop) =>
+    h(
+      `a.node.${node.state}.${lit.has(node.name) ? 'lit' : ''}`,
+      {
+        href: node.name === picked ? base : `${base}&node=${encodeURIComponent(node.name)}`,
+        title: described(node),
+        'aria-current': node.name === picked && 'true',
+        tabindex: isTabStop ? 0 : -1,
+        style:
+          node.state === 'mixed' &&
+          node.cores > 0 &&
+          node.cores_used != null &&
+          `--used:${fill(node.cores_used, node.cores)}`,
+      },
+      size === 'named' && h('span', node.name),
+    );
   const group = ({name}) => {
     const nodes = data.nodes.filter((node) => node.backend === name);
     const tabStop = nodes.find((node) => node.name === picked) ?? nodes[0];
-    return nodes.length > 0 && [
-      h('h3', show.backend(name), ' ', h('span.note', show.plural(nodes.length, 'node'))),
-      h(`div.nodes.${size}.${lit.size ? 'dimmed' : ''}`, nodes.map((node) => cell(node, node === tabStop))),
-    ];
+    return (
+      nodes.length > 0 && [
+        h('h3', show.backend(name), ' ', h('span.note', show.plural(nodes.length, 'node'))),
+        h(
+          `div.nodes.${size}.${lit.size ? 'dimmed' : ''}`,
+          nodes.map((node) => cell(node, node === tabStop)),
+        ),
+      ]
+    );
   };
   const node = data.nodes.find(({name}) => name === picked);
   const host = node && data.hostOf(node.name);
-  return h('section.map', h('h2', 'Nodes'), data.backends.map(group),
-    h('p.legend', LEGEND.filter((state) => data.nodes.some((one) => one.state === state))
-      .map((state) => h('span', h(`span.node.${state}`), show.words(state)))),
-    node && h('p.picked', described(node), ' ', host && h('a', {href: ganglia('', {h: host})}, 'Host page')));
+  return h(
+    'section.map',
+    h('h2', 'Nodes'),
+    data.backends.map(group),
+    h(
+      'p.legend',
+      LEGEND.filter((state) => data.nodes.some((one) => one.state === state)).map((state) =>
+        h('span', h(`span.node.${state}`), show.words(state)),
+      ),
+    ),
+    node && h('p.picked', described(node), ' ', host && h('a', {href: ganglia('', {h: host})}, 'Host page')),
+  );
 }
 
 /** The arrow keys move through a map, which is a single stop for Tab. */

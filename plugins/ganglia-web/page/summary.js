@@ -9,19 +9,32 @@ const REASONS = ['resources', 'priority', 'limit', 'dependency', 'begin_time', '
 /** `elapsed` is the seconds since the data came. */
 export function summary(data, elapsed) {
   if (!data.backends.length) {
-    return h('section.summary', h('p.notice.silent', 'No jobmond reports to this cluster. Run jobmond check on the batch server.'));
+    return h(
+      'section.summary',
+      h('p.notice.silent', 'No jobmond reports to this cluster. Run jobmond check on the batch server.'),
+    );
   }
-  return h('section.summary', {'aria-label': 'Summary'}, data.backends.map((backend) => {
-    const idle = backend.state === 'ok' && isIdle(backend.figures);
-    const age = backend.age == null ? null : show.duration(backend.age + elapsed);
-    const status = {ok: idle ? 'idle' : 'live', failed: 'poll failed', silent: 'silent'}[backend.state];
-    return h(`div.backend.${idle ? 'idle' : backend.state}`, {'data-backend': backend.name},
-      h('div.who',
-        h('a', {href: link({...NO_FILTERS, backend: backend.name})}, show.backend(backend.name)),
-        h('span.status', status), h('span.age', age && `polled ${age} ago`)),
-      backend.state === 'ok' ? h('div.tiles', tiles(backend)) : h('p.trouble', trouble(backend, age)),
-      remarks(backend, idle).map((text) => h('p.remark', text)));
-  }));
+  return h(
+    'section.summary',
+    {'aria-label': 'Summary'},
+    data.backends.map((backend) => {
+      const idle = backend.state === 'ok' && isIdle(backend.figures);
+      const age = backend.age == null ? null : show.duration(backend.age + elapsed);
+      const status = {ok: idle ? 'idle' : 'live', failed: 'poll failed', silent: 'silent'}[backend.state];
+      return h(
+        `div.backend.${idle ? 'idle' : backend.state}`,
+        {'data-backend': backend.name},
+        h(
+          'div.who',
+          h('a', {href: link({...NO_FILTERS, backend: backend.name})}, show.backend(backend.name)),
+          h('span.status', status),
+          h('span.age', age && `polled ${age} ago`),
+        ),
+        backend.state === 'ok' ? h('div.tiles', tiles(backend)) : h('p.trouble', trouble(backend, age)),
+        remarks(backend, idle).map((text) => h('p.remark', text)),
+      );
+    }),
+  );
 }
 
 const isIdle = (is) => is.managers === 0 || [is.jobs_running, is.jobs_queued, is.jobs_suspended].every((n) => n === 0);
@@ -35,9 +48,12 @@ function trouble({state, host, name}, age) {
 function remarks({figures, unreadable, missing, other_hosts: others, host}, idle) {
   return [
     idle && 'Nothing runs and nothing is queued.',
-    figures.records_omitted && `${show.plural(figures.records_omitted, 'job')} over MAX_STRING_METRICS: counted, but not listed.`,
-    figures.records_skipped && `jobmond could not read ${show.plural(figures.records_skipped, 'record')} of the scheduler's.`,
-    missing && `${show.plural(missing, 'job')} counted, but not yet here. If this lasts, packets are being lost: lower SEND_RATE.`,
+    figures.records_omitted &&
+      `${show.plural(figures.records_omitted, 'job')} over MAX_STRING_METRICS: counted, but not listed.`,
+    figures.records_skipped &&
+      `jobmond could not read ${show.plural(figures.records_skipped, 'record')} of the scheduler's.`,
+    missing &&
+      `${show.plural(missing, 'job')} counted, but not yet here. If this lasts, packets are being lost: lower SEND_RATE.`,
     unreadable && `${show.plural(unreadable, 'broken record')} left out.`,
     others.length && `Shown as ${host} sends it; also sent by ${others.join(', ')}.`,
   ].filter(Boolean);
@@ -45,14 +61,22 @@ function remarks({figures, unreadable, missing, other_hosts: others, host}, idle
 
 function tiles({name, figures: is}) {
   const tile = (label, value, note, {filter, gauge, kind = ''} = {}) =>
-    h(`${filter ? 'a' : 'div'}.tile.${kind}`, {href: filter && link({...NO_FILTERS, backend: name, ...filter})},
-      h('span.label', label), h('span.line', h('b', value), ' ', h('span.note', note)), gauge);
+    h(
+      `${filter ? 'a' : 'div'}.tile.${kind}`,
+      {href: filter && link({...NO_FILTERS, backend: name, ...filter})},
+      h('span.label', label),
+      h('span.line', h('b', value), ' ', h('span.note', note)),
+      gauge,
+    );
   const count = (label, value, note, options) => tile(label, show.number(value), note, options);
   const share = (label, part, whole) => count(label, part, `of ${show.number(whole)}`, {gauge: bar(part, whole)});
   const besides = (value, text) => (value ? `+ ${show.number(value)} ${text}` : '');
   if ('managers' in is) {
     return [
-      count('Tasks running', is.tasks_running, `for ${show.plural(is.managers, 'manager')}`, {filter: {}, kind: 'running'}),
+      count('Tasks running', is.tasks_running, `for ${show.plural(is.managers, 'manager')}`, {
+        filter: {},
+        kind: 'running',
+      }),
       count('Tasks waiting', is.tasks_waiting, '', {kind: 'queued'}),
       share('Cores used', is.cores_used, is.cores_total),
       share('Workers busy', is.workers_busy, is.workers),
@@ -61,25 +85,50 @@ function tiles({name, figures: is}) {
     ];
   }
   return [
-    count('Jobs running', is.jobs_running, besides(is.jobs_suspended, 'suspended'), {filter: {state: 'running'}, kind: 'running'}),
+    count('Jobs running', is.jobs_running, besides(is.jobs_suspended, 'suspended'), {
+      filter: {state: 'running'},
+      kind: 'running',
+    }),
     count('Jobs queued', is.jobs_queued, besides(is.jobs_held, 'held'), {filter: {state: 'queued'}, kind: 'queued'}),
     share('Cores used', is.cores_used, is.cores_total),
     is.gpus_total > 0 && share('GPUs used', is.gpus_used, is.gpus_total),
     tile('Median wait', show.duration(is.wait_median_seconds), `max ${show.duration(is.wait_longest_seconds)}`),
     count('Nodes down', is.nodes_down, besides(is.nodes_offline, 'offline'), {kind: is.nodes_down ? 'bad' : ''}),
-    'cores_measured' in is && tile('Held cores busy', show.percent(is.cpu_efficiency_percent),
-      is.jobs_wasteful > 0 && `▲ ${show.number(is.jobs_wasteful)} wasteful`,
-      {filter: {verdict: 'any', state: 'running'}, gauge: bar(is.cores_busy, is.cores_measured)}),
+    'cores_measured' in is &&
+      tile(
+        'Held cores busy',
+        show.percent(is.cpu_efficiency_percent),
+        is.jobs_wasteful > 0 && `▲ ${show.number(is.jobs_wasteful)} wasteful`,
+        {filter: {verdict: 'any', state: 'running'}, gauge: bar(is.cores_busy, is.cores_measured)},
+      ),
   ];
 }
 
 export function reasons(backends) {
-  const rows = backends.flatMap(({name, figures}) => REASONS.filter((reason) => figures[`waiting_${reason}`] > 0)
-    .map((reason) => ({name, reason, jobs: figures[`waiting_${reason}`]})));
+  const rows = backends.flatMap(({name, figures}) =>
+    REASONS.filter((reason) => figures[`waiting_${reason}`] > 0).map((reason) => ({
+      name,
+      reason,
+      jobs: figures[`waiting_${reason}`],
+    })),
+  );
   const most = Math.max(...rows.map((row) => row.jobs));
-  return rows.length > 0 && h('section.reasons', h('h2', 'Why jobs wait'),
-    rows.sort((a, b) => b.jobs - a.jobs).map(({name, reason, jobs}) =>
-      h('a', {href: link({...NO_FILTERS, backend: name, reason})},
-        h('span', show.words(reason), ' ', h('span.note', show.backend(name))),
-        bar(jobs, most, 'queued'), h('b', show.number(jobs)))));
+  return (
+    rows.length > 0 &&
+    h(
+      'section.reasons',
+      h('h2', 'Why jobs wait'),
+      rows
+        .sort((a, b) => b.jobs - a.jobs)
+        .map(({name, reason, jobs}) =>
+          h(
+            'a',
+            {href: link({...NO_FILTERS, backend: name, reason})},
+            h('span', show.words(reason), ' ', h('span.note', show.backend(name))),
+            bar(jobs, most, 'queued'),
+            h('b', show.number(jobs)),
+          ),
+        ),
+    )
+  );
 }
