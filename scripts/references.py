@@ -116,8 +116,8 @@ def metrics_page() -> str:
         "Every number is a gauge, and one that is unknown is not sent. "
         "[Records and figures](records.md) defines the figures and the strings' format.",
     ]
-    for title, prefix, measures in families:
-        rows = [(f"`{one.name}`", one.type, one.units, one.title) for one in measures]
+    for title, prefix, listed in families:
+        rows = [(f"`{one.name}`", one.type, one.units, one.title) for one in listed]
         parts += [f"## {title}", f"The names begin with `{prefix}`."]
         parts.append(markdown_table(("name", "type", "units", "meaning"), rows))
     return "\n\n".join(parts) + "\n"

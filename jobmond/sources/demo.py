@@ -13,7 +13,7 @@ from jobmond.sources.source import Asked, Source
 
 class Demo(Source):
     def ask(self) -> Asked:
-        self.now = time.time()
+        self.now = int(time.time())
         return self.backend.demo(self.now), self.now
 
     def node_reports(self, snapshot: Snapshot) -> usage.NodeReports:

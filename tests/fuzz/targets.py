@@ -1,0 +1,91 @@
+"""What must hold for any bytes at all. Each target raises if it does not."""
+
+import contextlib
+import json
+import re
+import tempfile
+from pathlib import Path
+
+from jobmond.cli import dry_run, job_views
+from jobmond.config import file, settings
+from jobmond.config.setting import Config, Entry
+from jobmond.errors import JobmondError
+from jobmond.feed import Feed
+from jobmond.ganglia import wire
+from jobmond.ganglia.gate import MAX_BYTES, Label, Metric, admit
+from jobmond.ganglia.targets import Route, find_route
+from jobmond.metrics.report import Reporter, StringBudget
+from jobmond.sources.saved import recognise
+from jobmond.sources.source import Fixed
+from jobmond.verdicts import Judge
+from jobmond_slurm import hostlist, resources
+from jobmond_torque import parse_node_request, select, slots
+from tests.standins import backend
+
+UNSAFE = re.compile(r"""[^ -~]|[<>&"']""")
+GRAMMARS = (
+    *(parse_node_request, select.parse_select, slots.exec_host, slots.slots_in_use),
+    *(slots.count_tasks, hostlist.expand, hostlist.count_tasks, resources.tres, resources.gpus),
+)
+
+
+def listing(data):
+    """Saved output is refused in words, or goes all the way to packets and to the terminal."""
+    try:
+        reader, answers = recognise(
+            "input", data, [backend(one) for one in ("slurm", "torque", "workqueue")]
+        )
+    except JobmondError:
+        return
+    reporter = Reporter(reader, reader.monarch, "", StringBudget(None, [reader.name]))
+    feed = Feed(Fixed(reader, answers, None), reporter, Judge(Config()))
+    poll = feed.poll()
+    if poll.error and not isinstance(poll.error, JobmondError):
+        raise poll.error
+    metrics = feed.metrics(poll)
+    strings = [metric for metric in metrics if metric.label.type == "string"]
+    assert admit(strings) == strings
+    assert len({metric.name for metric in metrics}) == len(metrics)
+    json.loads(
+        dry_run.as_json(dry_run.Result([poll], [metrics], [], Route(), 60)), parse_constant=int
+    )
+    rows = [job_views.Row(poll, job) for job in poll.snapshot.jobs or ()]
+    for shown in (
+        job_views.as_table(rows),
+        job_views.as_csv(rows),
+        *map(job_views.in_detail, rows),
+    ):
+        assert shown.replace("\n", "").isprintable()
+    for answer in answers:
+        reader.redact(answer)
+
+
+def grammars(data):
+    for parse in GRAMMARS:
+        with contextlib.suppress(ValueError):
+            parse(data.decode(errors="replace"))
+
+
+def gate(data):
+    name, value, *label = (data.decode(errors="surrogateescape").split("|") + [""] * 4)[:5]
+    [metric] = admit([Metric(name, value, Label("string", *label))])
+    assert not UNSAFE.search("".join([metric.name, metric.value, *metric.label]))
+    assert len(metric.name + metric.value + metric.label.units) <= MAX_BYTES
+    assert all(len(packet) % 4 == 0 for packet in wire.packets([metric], name, value, 60))
+
+
+def configuration(data):
+    """As jobmond.conf, and as gmond.conf, but without includes: those could name any file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "conf"
+        path.write_bytes(re.sub(rb"\(", b"", data))
+        with contextlib.suppress(JobmondError):
+            config = file.load(str(path))
+            file.unknown_keys(config, settings.ALL)
+            for setting in settings.ALL:
+                config[setting]
+        with contextlib.suppress(JobmondError):
+            find_route(Config({"GMOND_CONF": Entry(str(path), "test")}), [])
+
+
+TARGETS = {target.__name__: target for target in (listing, grammars, gate, configuration)}

@@ -1,0 +1,50 @@
+import random
+import re
+
+import pytest
+
+from tests.fuzz.targets import TARGETS, listing
+from tests.support import FIXTURES
+
+ROUNDS = 100
+ODD = [
+    b"",
+    b"\n",
+    b"0",
+    b"-1",
+    b"9" * 19,
+    b"9" * 5000,
+    b"\xff",
+    "²".encode(),
+    "٣".encode(),
+    b"[",
+    b"<",
+]
+
+
+@pytest.mark.parametrize(
+    "path", sorted((FIXTURES / "faults").iterdir()), ids=lambda path: path.name
+)
+def test_a_fault_that_fuzzing_found(path):
+    TARGETS[path.name.partition("-")[0]](path.read_bytes())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "recording-1/slurm-1-squeue.txt",
+        "recording-1/slurm-2-sinfo.txt",
+        "pbspro/qstat-f.txt",
+        "pbspro/pbsnodes-a.txt",
+        "torque/6.1.3/mtime-after-qalter.qstat-x.xml",
+        "workqueue/debian-9.9/catalog-query.json",
+        "slurm/22.05/scontrol-show-node-d.txt",
+    ],
+)
+def test_a_spoilt_listing_is_read_or_refused(name):
+    chance, whole = random.Random(7), (FIXTURES / name).read_bytes()
+    for _ in range(ROUNDS):
+        pieces = re.split(rb"(\d+)", whole)
+        for _ in range(3):
+            pieces[chance.randrange(len(pieces))] = chance.choice(ODD)
+        listing(b"".join(pieces))

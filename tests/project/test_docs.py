@@ -1,0 +1,82 @@
+"""The manual says what the program does."""
+
+import doctest
+import importlib
+import re
+import runpy
+import shlex
+
+import pytest
+
+from jobmond.cli import COMMANDS
+from tests.support import ROOT, dry_run, jobmond
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCES = runpy.run_path(str(ROOT / "scripts/references.py"))["FILES"]
+
+
+@pytest.mark.parametrize("path", REFERENCES)
+def test_a_generated_file_is_current(path):
+    assert (ROOT / path).read_text() == REFERENCES[path](), "run scripts/references.py"
+
+
+def test_the_commented_settings_are_the_defaults(tmp_path):
+    uncommented = re.sub(r"(?m)^#(?=[A-Z_]+ :)", "", (ROOT / "conf/jobmond.conf").read_text())
+    (tmp_path / "all.conf").write_text(uncommented)
+    assert uncommented.count("\nVERDICT") > 5
+    assert dry_run("--demo", "-c", tmp_path / "all.conf")["stderr"] == ""
+
+
+def test_every_graph_is_in_the_reference():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/metrics.md").read_text()))
+    for metric in dry_run("--demo")["metrics"]:
+        if metric["type"] != "string":
+            assert re.sub(r"^[a-z]+_[a-z]+_(queue_[a-z]+_)?", "", metric["name"]) in listed
+
+
+def test_the_readmes_output_is_real():
+    [(command, output)] = re.findall(r"```console\n\$ (.*)\n([^`]*)```", PAGES[0].read_text())
+    assert jobmond(*shlex.split(command)[1:]).stdout == output
+
+
+def test_the_readmes_commands_exist():
+    lines = re.findall(r"(?m)^    (\S.*)", PAGES[0].read_text())
+    assert len(lines) > 5
+    for words in (shlex.split(line, comments=True) for line in lines):
+        if "/" in words[0]:
+            assert (ROOT / words[0]).stat().st_mode & 0o100
+        if words[0] == "scripts/jobmond":
+            assert "Nothing was sent" in jobmond(*words[1:]).stdout
+        elif words[0] == "jobmond" or "--" in words:
+            words = words[words.index("--") + 2 :] if "--" in words else words[1:]
+            name = words.pop(0) if words[0] in COMMANDS else "feed"
+            importlib.import_module(f"jobmond.cli.{name}").parser().parse_args(words)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
+            assert anchor in [
+                re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
+            ]
+
+
+def test_the_python_example():
+    assert doctest.testfile(str(ROOT / "docs/backends.md"), module_relative=False) == (0, 3)
+
+
+def test_the_manuals_backend_runs(conf, tmp_path):
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/own-backend.md").read_text(), re.S)
+    (tmp_path / "jobmond_myq.py").write_text(code)
+    (tmp_path / "myq").write_text('#!/bin/sh\nprintf "17 run $2 4\\noops\\n18 wait user2 2\\n"')
+    (tmp_path / "myq").chmod(0o755)
+    path = conf(PLUGIN_PATH=tmp_path, BATCH_PATH=tmp_path, MYQ_POOL="blue")
+    result = dry_run("-c", path, "--backend", "myq")
+    value = {name.removeprefix("jobmond_myq_"): one for name, one in result["value"].items()}
+    assert (value["cores_used"], value["jobs_queued"], value["owners"]) == (4, 1, 2)
+    assert value["records_skipped"] == 1 and " owner=blue " in value["job_0_17"]
+    assert "no setting" not in result["stderr"]
