@@ -11,7 +11,7 @@ from jobmond.errors import ReadError, explain
 from jobmond.ganglia import delivery
 from jobmond.ganglia.gate import Metric
 from jobmond.ganglia.sender import Sender, SendFault
-from jobmond.metrics.catalogue import DELIVERED
+from jobmond.metrics.catalogue import DELIVERED, OUR_PREFIXES
 from jobmond.metrics.report import Reporter
 from jobmond.model import Job, Snapshot
 from jobmond.policy import Policy
@@ -55,12 +55,18 @@ class Feed:
             return Poll(self.backend.name, Snapshot(), now, now, time.monotonic() - began, error)
         return Poll(self.backend.name, snapshot, now, as_of, time.monotonic() - began)
 
-    def metrics(self, poll: Poll) -> list[Metric]:
-        """Also takes out of the poll's jobs whatever the site keeps private."""
-        if poll.error:
-            return self.reporter.up(False)
-        self.policy.hide(poll.snapshot)
-        return self.reporter.report(poll.snapshot, poll.time, poll.as_of, poll.seconds)
+    def report(self) -> tuple[Poll, list[Metric]]:
+        """A poll as Ganglia may see it, and its metrics. Never raises either."""
+        poll = self.poll()
+        if not poll.error:
+            try:
+                self.policy.hide(poll.snapshot)
+                return poll, self.reporter.report(
+                    poll.snapshot, poll.time, poll.as_of, poll.seconds
+                )
+            except Exception as error:  # a site's own backend can put anything into a snapshot
+                poll = poll._replace(snapshot=Snapshot(), error=error)
+        return poll, self.reporter.up(False)
 
     def send(self, metrics: Sequence[Metric], sender: Sender) -> list[SendFault]:
         began = time.monotonic()
@@ -68,7 +74,7 @@ class Feed:
         config = self.backend.config
         if config[settings.VERIFY_DELIVERY] and not self.backend.on_every_node:
             try:
-                share = delivery.verify(metrics, began, sender, config)
+                share = delivery.verify(metrics, OUR_PREFIXES, began, sender, config)
             except ReadError as error:
                 return [*faults, SendFault(f"delivery was not checked: {error}", sent=True)]
             sender.send([self.reporter.metric(DELIVERED, share)])
@@ -84,10 +90,12 @@ class Feed:
                 self._notice_missing_jobs(snapshot)
             self.policy.select(snapshot)
         self.policy.rename_hosts(snapshot)
-        jobs = snapshot.jobs or []
+        jobs, nodes = snapshot.jobs or [], snapshot.nodes or []
         snapshot.problems += [f"job {job.id}: {job.problem}" for job in jobs if job.problem]
-        now = self.policy.scheduler_time(snapshot, given_at or time.time())
-        as_of = now if given_at else snapshot.time or max(map(_last_event, jobs), default=0) or now
+        snapshot.problems += [f"node {one.name}: {one.problem}" for one in nodes if one.problem]
+        now = as_of = self.policy.scheduler_time(snapshot, given_at or time.time())
+        if not given_at:  # saved output does not say when it was saved; its latest event is near
+            as_of = snapshot.time or max(map(_last_event, jobs), default=0) or now
         if self.judge and self.backend.batch:
             self.judge.annotate(
                 self.backend.name, snapshot, self.source.node_reports(snapshot), as_of

@@ -82,7 +82,7 @@ def lacks_its_end(records: Sequence[Collection[str]], usual: Iterable[str]) -> b
 
 
 def cut_off(what: str) -> ReadError:
-    return ReadError(f"{what} is cut off in the middle of a record")
+    return ReadError(f"{what} is cut off, or a part of a record is missing")
 
 
 def nonsense(what: str, text: str) -> ReadError:

@@ -23,7 +23,7 @@ class Memo(Generic[K, V]):
 
     def __call__(self, argument: K) -> V:
         key = self._key(argument) if self._key else argument
-        result = self._last.pop(key, None)
+        result = self._last.pop(key, None) or self._this.get(key)
         if result is None:
             result = self._function(argument)
         self._this[key] = result

@@ -95,6 +95,7 @@ class Node(NamedTuple):
     memory_used_bytes: int | None = None
     drained: bool = False  # closed by an administrator, which a node that is down can be too
     reason: str | None = None
+    problem: str | None = None  # as for a job
 
 
 def state_by_use(cores: int | None, cores_used: int | None) -> NodeState:
@@ -125,7 +126,7 @@ class Snapshot:
 
     jobs: list[Job] | None = None
     nodes: list[Node] | None = None
-    figures: dict[Measure, float | None] = field(default_factory=dict)
+    figures: dict[Measure, float | str | None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     skipped: int = 0
     time: float | None = None  # the moment described, if the answers themselves say

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import socket
 import time
+from collections import Counter
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
@@ -14,7 +15,6 @@ from jobmond.model import Job, Snapshot
 MAX_CLOCK_DIFFERENCE = 86400  # a start further ahead is a bad record, not another clock
 
 
-@functools.cache
 def own_domain() -> str:
     name = socket.gethostname()
     return (name if "." in name else socket.getfqdn(name)).partition(".")[2]
@@ -23,6 +23,7 @@ def own_domain() -> str:
 class Policy:
     def __init__(self, config: Config, domain: str) -> None:
         self.queues = set(config[settings.QUEUE])
+        self._queues_matched = False  # once they have, empty queues are no sign of a typo
         self.suffix = f".{domain}" if domain else ""
         self.rules = config[settings.HOST_TRANSLATE]
         self.hide_names = config[settings.HIDE_JOB_NAMES]
@@ -34,8 +35,14 @@ class Policy:
         self._hidden = Memo(self._hide)
 
     def select(self, snapshot: Snapshot) -> None:
-        if self.queues and snapshot.jobs:
-            snapshot.jobs = [job for job in snapshot.jobs if self.queues.intersection(job.queues)]
+        if not (self.queues and snapshot.jobs):
+            return
+        listed = snapshot.jobs
+        snapshot.jobs = [job for job in listed if self.queues.intersection(job.queues)]
+        self._queues_matched |= bool(snapshot.jobs)
+        if not self._queues_matched:
+            queues = ", ".join(sorted({queue for job in listed for queue in job.queues})[:10])
+            snapshot.problems.append(f"QUEUE matches no job; the jobs are in {queues}")
 
     def rename_hosts(self, snapshot: Snapshot) -> None:
         if not (self.suffix or self.rules):
@@ -45,6 +52,9 @@ class Policy:
             snapshot.jobs = [self._renamed(job) if job.hosts else job for job in snapshot.jobs]
         if snapshot.nodes:
             snapshot.nodes = [node._replace(name=self._host(node.name)) for node in snapshot.nodes]
+            [(name, nodes)] = Counter(node.name for node in snapshot.nodes).most_common(1)
+            if nodes > 1:
+                snapshot.problems.append(f"BATCH_HOST_TRANSLATE turns {nodes} nodes into {name}")
 
     def hide(self, snapshot: Snapshot) -> None:
         if snapshot.jobs and (self.hide_names or self.hide_owners):
@@ -73,6 +83,13 @@ class Policy:
         )
 
     def _hide(self, job: Job) -> Job:
+        secrets = (
+            self.hide_names and job.name,
+            self.hide_owners and job.owner,
+            self.hide_owners and job.account,
+        )
+        if job.reason and any(secret and secret in job.reason for secret in secrets):
+            job = job._replace(reason=None)  # as in "Job held by USER"
         if self.hide_names:
             numbered = (one._replace(name=str(n)) for n, one in enumerate(job.categories, 1))
             job = job._replace(name=None, categories=tuple(numbered))

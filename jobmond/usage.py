@@ -12,6 +12,7 @@ from jobmond.model import Job
 
 PREFIX = "jobmond_node_"
 _RECORD = re.compile(PREFIX + r"job_0_(.+)")
+_DEPARTED = re.compile(r"(?:^|;)(\w+),([^,;]+),([0-9]{1,18})(?=;|$)")
 
 
 class Usage(NamedTuple):
@@ -33,12 +34,16 @@ class NodeReports:
     def __init__(self, hosts: Hosts) -> None:
         self._heartbeats: dict[str, float] = {}
         self._jobs: dict[tuple[str, str], dict[str, Usage]] = {}
+        self._departed: dict[tuple[str, str, str], float] = {}
         for host, metrics in hosts.items():
             held = metrics.get(PREFIX + "heartbeat")
             heartbeat = _number(held.value if held else None)
             if heartbeat is None:
                 continue
             self._heartbeats[_short(host)] = heartbeat
+            departed = metrics.get(PREFIX + "departed")
+            for scheduler, job_id, seconds in _DEPARTED.findall(departed.value if departed else ""):
+                self._departed[scheduler, job_id, _short(host)] = float(seconds)
             for name, held in metrics.items():
                 if record := _RECORD.fullmatch(name):
                     pairs = text.parse(held.value)
@@ -47,12 +52,10 @@ class NodeReports:
                         job = pairs.get("scheduler", ""), pairs.get("id", record[1])
                         self._jobs.setdefault(job, {})[_short(host)] = usage
 
-    def __bool__(self) -> bool:
-        return bool(self._heartbeats)
-
     def of(self, backend: str, job: Job) -> list[Usage]:
         """A usage for each of the job's nodes, or none at all if one of them has not reported."""
-        found = self._jobs.get((backend, job.node_side_id or job.id), {})
+        key = backend, job.node_side_id or job.id
+        found = self._jobs.get(key, {})
         if not found:  # its nodes may be unable to see it, which is no proof that it is idle
             return []
         if len(found) >= len(job.hosts):  # enough, even if Ganglia has other names for them
@@ -60,12 +63,13 @@ class NodeReports:
         hosts = [_short(host) for host in job.hosts]
         if not all(host in self._heartbeats for host in hosts):
             return []
-        return [found.get(host) or _nothing(self._heartbeats[host]) for host in hosts]
+        return [found.get(host) or self._without_process(*key, host) for host in hosts]
 
-
-def _nothing(reported: float) -> Usage:
-    """A node that reports, and has no process of the job."""
-    return Usage(reported, cpu_seconds=0, cores_busy=0, load=0, peak_memory_bytes=0)
+    def _without_process(self, backend: str, job_id: str, host: str) -> Usage:
+        """The job has none on this node now, but an earlier step may have worked there."""
+        seconds = self._departed.get((backend, job_id, host), 0)
+        peak = None if seconds else 0
+        return Usage(self._heartbeats[host], seconds, cores_busy=0, load=0, peak_memory_bytes=peak)
 
 
 def _short(host: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.efficiency import percent, with_run_time
-from jobmond.metrics import catalogue as of
+from jobmond.metrics import catalogue
 from jobmond.model import Detail, Job, Snapshot
 from jobmond.terminal import counted, size
 from jobmond.usage import NodeReports, Usage
@@ -50,7 +50,7 @@ class Judge:
                 wasteful += bool(verdicts)
         if measured:
             figures = measured, busy, measured - busy, percent(busy, measured), wasteful
-            snapshot.figures.update(zip(of.EFFICIENCY, figures))
+            snapshot.figures.update(zip(catalogue.EFFICIENCY, figures))
 
     def _verdicts(self, job: Job, use: Use) -> Iterator[tuple[str, str]]:
         if use.seconds < self.min_seconds:

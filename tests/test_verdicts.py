@@ -53,6 +53,12 @@ def test_each_verdict():
     assert verdict(node(8, peak_memory_bytes=GIB), memory_bytes=4 * GIB) is None
 
 
+def test_a_node_between_two_steps_is_not_unused():
+    earlier = {**node(), "jobmond_node_departed": Held("slurm,7,50;slurm,1,3900", 0)}
+    assert verdict(node(4), earlier) is None
+    assert judged(node(4), earlier).jobs[0].cpu_seconds == 7900
+
+
 def test_no_verdict_for_a_young_job_or_without_figures():
     assert verdict(node(0, age=299), age=299) is None
     assert verdict(node()) is verdict(node(0), hosts=2) is None

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import difflib
 import importlib
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -26,6 +28,10 @@ class Parser(argparse.ArgumentParser):
     """Reports bad usage in one line, like every other expected error."""
 
     def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized arguments: "):
+            known = [*COMMANDS, *re.findall(r"--[\w-]+", self.format_help())]
+            for near in difflib.get_close_matches(message.split()[2], known, 1, cutoff=0.75):
+                message += f" (did you mean {near}?)"
         raise UsageError(f"{message}; see '{self.prog} --help'")
 
 

@@ -8,11 +8,11 @@ import pwd
 from collections.abc import Iterator, Sequence
 
 from jobmond.backend import Finding
-from jobmond.cli import Parser, options
+from jobmond.cli import Parser, check_ganglia, options
 from jobmond.config import settings
 from jobmond.errors import JobmondError, explain
 from jobmond.feed import Feed, Poll
-from jobmond.ganglia import checkup
+from jobmond.ganglia.gate import Metric
 from jobmond.ganglia.targets import Route, string_cap
 from jobmond.terminal import counted, first_few, table
 from jobmond.threads import side_by_side
@@ -59,16 +59,19 @@ def _findings(arguments: argparse.Namespace) -> Iterator[Finding]:
         yield Finding("critical", "backends", str(error))
     with setup.polling():
         examined = list(side_by_side(_examine, feeds).values())
-    for _, findings in examined:
+    for _, _, findings in examined:
         yield from findings
-    polls = [poll for poll, _ in examined if not poll.error]
+    polls = [poll for poll, _, _ in examined if not poll.error]
     if route:
         nodes = [node.name for poll in polls for node in poll.snapshot.nodes or ()]
-        yield from checkup.reach(setup.config, route, nodes)
+        yield from check_ganglia.reach(setup.config, route, nodes)
+    if any(feed.reporter.owns_monarch and not feed.reporter.domain for feed in feeds):
+        advice = "Job Monarch's archiver, if you run it, needs one; give the host its full name"
+        yield Finding("ok", "domain", f"this host has none. {advice}")
     if polls:
-        metrics = [one for feed, (poll, _) in zip(feeds, examined) for one in feed.metrics(poll)]
+        metrics = [metric for _, some, _ in examined for metric in some]
         cap = string_cap(setup.config, route or Route())
-        yield from checkup.cost(setup.config, route or Route(), metrics, cap)
+        yield from check_ganglia.cost(setup.config, route or Route(), metrics, cap)
 
 
 def _settings(setup: options.Setup) -> Iterator[Finding]:
@@ -93,10 +96,15 @@ def _has_account(name: str) -> bool:
         return False
 
 
-def _examine(feed: Feed) -> tuple[Poll, list[Finding]]:
-    name, poll = feed.backend.name, feed.poll()
+def _examine(feed: Feed) -> tuple[Poll, list[Metric], list[Finding]]:
+    name, (poll, metrics) = feed.backend.name, feed.report()
     if poll.error:
-        return poll, [Finding("critical", f"{name} poll", explain(poll.error))]
+        advice = "is the scheduler up, and can this account reach it?"
+        return (
+            poll,
+            metrics,
+            [Finding("critical", f"{name} poll", f"{explain(poll.error)} ({advice})")],
+        )
     jobs, nodes = poll.snapshot.jobs or [], poll.snapshot.nodes
     text = counted(len(jobs), "job record") + (
         f" and {counted(len(nodes), 'node')}" if nodes else ""
@@ -112,4 +120,8 @@ def _examine(feed: Feed) -> tuple[Poll, list[Finding]]:
             findings.append(finding)
     except Exception as error:
         findings.append(Finding("warning", "check", explain(error)))
-    return poll, [finding._replace(subject=f"{name} {finding.subject}") for finding in findings]
+    return (
+        poll,
+        metrics,
+        [finding._replace(subject=f"{name} {finding.subject}") for finding in findings],
+    )

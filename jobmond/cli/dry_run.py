@@ -21,6 +21,7 @@ class Result(NamedTuple):
     unread: Sequence[str]
     route: Route
     dmax: int
+    hindrance: str | None = None  # what would keep a real run from sending
 
     @property
     def metrics(self) -> list[Metric]:
@@ -37,6 +38,7 @@ def as_table(result: Result) -> str:
         table([("GRAPH", "VALUE", "UNITS"), *numbers], right={1}),
         f"Dry run: {len(numbers)} graphs and {len(strings)} records would go to "
         f"{printable(targets) or 'Ganglia'}. Nothing was sent.",
+        result.hindrance and printable(f"A real run would have {result.hindrance}"),
     ]
     return "\n\n".join(filter(None, parts))
 

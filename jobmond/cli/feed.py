@@ -72,16 +72,17 @@ def _poll_once(arguments: argparse.Namespace) -> int:
     sender = None if arguments.dry_run else _sender(setup, route)
 
     def poll_and_send(feed: Feed) -> tuple[Poll, list[Metric], Sequence[SendFault]]:
-        poll = feed.poll()
-        metrics = feed.metrics(poll)
+        poll, metrics = feed.report()
         return poll, metrics, feed.send(metrics, sender) if sender else ()
 
     with setup.polling():
         polls, metrics, faults = zip(*side_by_side(poll_and_send, feeds).values())
     if recording:
         recording.save()
+        setup.warnings.append(f"the poll is saved in {arguments.record}; --input repeats it")
     if not sender:
-        result = dry_run.Result(polls, metrics, setup.unread, route, _dmax(setup))
+        hindrance = no_target(setup.config) if setup.live and not route.targets else None
+        result = dry_run.Result(polls, metrics, setup.unread, route, _dmax(setup), hindrance)
         print(dry_run.FORMATS[arguments.format or "table"](result))
     return conclude(setup, polls, list(dict.fromkeys(one for some in faults for one in some)))
 

@@ -49,8 +49,6 @@ class Row(NamedTuple):
 
 
 def as_table(rows: Sequence[Row]) -> str:
-    if not rows:
-        return "No jobs."
     heading = (
         "BACKEND",
         "ID",
@@ -150,6 +148,7 @@ def _facts(row: Row) -> Iterator[tuple[str, object]]:
         return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(min(epoch, 2**37)))
 
     yield "Job", f"{job.id} ({row.poll.backend})"
+    yield "Id on its nodes", job.node_side_id
     yield from (("Name", job.name), ("Owner", job.owner), ("Account", job.account))
     yield from (("Queue", job.queue), ("QOS", job.qos), ("Priority", job.priority))
     yield "State", ", ".join(filter(None, (job.state, _ending(job))))
@@ -180,6 +179,7 @@ def _facts(row: Row) -> Iterator[tuple[str, object]]:
 
 def _detail(key: str, detail: Detail) -> Iterator[tuple[str, object]]:
     name = key.removesuffix("_bytes").removesuffix("_percent").replace("_", " ").capitalize()
+    name = name.replace("Gpus", "GPUs")
     if isinstance(detail, tuple):
         yield from ((name, one) for one in detail)
     elif "bytes" in key and not isinstance(detail, str):

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import os
 import re
 from collections.abc import Sequence
 from typing import get_args
 
+from jobmond import ranges
 from jobmond.cli import Parser, job_views, options
 from jobmond.cli.job_views import Row
 from jobmond.cli.outcome import conclude
 from jobmond.efficiency import with_run_time
-from jobmond.errors import ReadError, excerpt
+from jobmond.errors import ReadError, UsageError, excerpt
 from jobmond.feed import Feed
 from jobmond.metrics.names import wire_id
 from jobmond.metrics.report import STATES_BY_WORTH
 from jobmond.model import Job, JobState
+from jobmond.terminal import counted
 from jobmond.threads import side_by_side
+from jobmond_slurm import hostlist
+
+OTHER_WORDS = {"pending": "queued", "pd": "queued", "q": "queued", "r": "running", "h": "held"}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -32,11 +39,9 @@ def parser() -> argparse.ArgumentParser:
         add(flag, action="append", metavar="NAME", help=f"only jobs {what}; repeatable")
     add(
         "--state",
-        action="append",
-        type=str.lower,
-        choices=get_args(JobState),
-        metavar="STATE",
-        help="only jobs in this state: %(choices)s; repeatable",
+        action="extend",
+        type=_states,
+        help=f"only jobs in this state: {', '.join(get_args(JobState))}; repeatable",
     )
     add("--wasteful", action="store_true", help="only jobs with a verdict, the worst first")
     add("--format", choices=("table", "text", "json", "csv"), default="table")
@@ -60,12 +65,18 @@ def run(arguments: argparse.Namespace) -> int:
         for poll in listed
         for job in poll.snapshot.jobs or ()
     ]
-    chosen = sorted((row for row in rows if _chosen(row.job, arguments)), key=_order)
     if arguments.id:
-        chosen = _with_id(chosen, arguments.id)
-        if not chosen:
+        named = {
+            (row.poll.backend, row.job.id): row
+            for one in re.split(r",(?![^\[]*\])", arguments.id)
+            for row in _with_id(rows, one)
+        }
+        if not named:
             conclude(setup, polls)
-            raise ReadError(f"no job {excerpt(arguments.id)} is listed")
+            advice = "; each file needs its own --input" if os.path.isfile(arguments.id) else ""
+            raise ReadError(f"no job {excerpt(arguments.id)} is listed{advice}")
+        rows = list(named.values())
+    chosen = sorted(_filtered(rows, arguments), key=_order)
     if arguments.wasteful:
         chosen.sort(key=lambda row: -row.wasted_core_hours)
 
@@ -77,23 +88,38 @@ def run(arguments: argparse.Namespace) -> int:
         print(job_views.in_detail(chosen[0]))
     elif arguments.wasteful:
         print(job_views.waste_table(chosen, rows))
-    else:
+    elif chosen:
         print(job_views.as_table(chosen))
+    else:
+        print(f"None of {counted(len(rows), 'job')} matches." if rows else "No jobs.")
     return conclude(setup, polls)
 
 
-def _chosen(job: Job, arguments: argparse.Namespace) -> bool:
-    def allows(asked: Sequence[str] | None, has: Sequence[str | None]) -> bool:
-        return not asked or any(one in has for listed in asked for one in listed.split(","))
+def _states(text: str) -> list[str]:
+    states = [OTHER_WORDS.get(word, word) for word in text.lower().split(",")]
+    if not set(states) <= set(get_args(JobState)):
+        raise argparse.ArgumentTypeError(f"choose from {', '.join(get_args(JobState))}")
+    return states
 
-    hosts = [*job.hosts, *(host.partition(".")[0] for host in job.hosts)] if arguments.host else []
-    return (
-        allows(arguments.user, [job.owner])
-        and allows(arguments.queue, job.queues)
-        and allows(arguments.state, [job.state])
-        and allows(arguments.host, hosts)
-        and (not arguments.wasteful or "verdict" in dict(job.details))
-    )
+
+def _filtered(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
+    def names(lists: Sequence[str] | None) -> set[str]:
+        return {name for listed in lists or () for name in listed.split(",")}
+
+    users, queues = names(arguments.user), names(arguments.queue)
+    try:
+        hosts = {host for listed in arguments.host or () for host in hostlist.expand(listed)}
+    except ValueError as error:
+        raise UsageError(f"--host: {error}") from None
+    return [
+        row
+        for row in rows
+        if (not users or row.job.owner in users)
+        and (not queues or queues.intersection(row.job.queues))
+        and (not arguments.state or row.job.state in arguments.state)
+        and (not hosts or any({one, one.partition(".")[0]} & hosts for one in row.job.hosts))
+        and (not arguments.wasteful or row.verdict)
+    ]
 
 
 def _with_id(rows: Sequence[Row], asked: str) -> list[Row]:
@@ -101,8 +127,20 @@ def _with_id(rows: Sequence[Row], asked: str) -> list[Row]:
     names = {asked, re.sub(r"^(\d+(?:\[\d*\])?)\..*", r"\1", asked)}
     exact = [row for row in rows if names & {row.job.id, wire_id(row.job)}]
     return exact or [
-        row for row in rows if names & {re.split(r"[_\[+]", row.job.id)[0], row.job.node_side_id}
+        row
+        for row in rows
+        if names & {re.split(r"[_\[+]", row.job.id)[0], row.job.node_side_id}
+        or _stands_for(row.job, asked)
     ]
+
+
+def _stands_for(job: Job, asked: str) -> bool:
+    """Whether the job is a range, such as `7_[3-20]`, that holds a task such as `7_5`."""
+    array, _, task = asked.partition("_")
+    with contextlib.suppress(ValueError):
+        if job.id.startswith(f"{array}_["):
+            return any(int(task) in span for span in ranges.tasks(job.id[len(array) + 2 : -1]))
+    return False
 
 
 def _order(row: Row) -> tuple[int, str, list[str]]:

@@ -67,11 +67,15 @@ class Setup:
         self.arguments = arguments
         self.live = not (arguments.demo or arguments.input)
         self.config = _load_config(arguments)
-        self.warnings: list[str] = []
+        self.warnings = list(self.config.warnings)
         self.unread: list[str] = []  # inputs that were refused
         self._backends: dict[str, Backend] = {}
         for setting in settings.ALL:
             self.config[setting]  # a bad value shows now, not at some later poll
+        for setting in (settings.BATCH_PATH, settings.PLUGIN_PATH):
+            origin = self.config.entry(setting).origin
+            missing = [folder for folder in self.config[setting] if not os.path.isdir(folder)]
+            self.warnings += [f"{origin}: {setting.key} has no folder {one}" for one in missing]
         if self.config.entries.keys() - {setting.key for setting in settings.ALL}:
             self.warnings += file.unknown_keys(self.config, self.every_setting())
 
@@ -106,9 +110,10 @@ class Setup:
         backends = [source.backend for source in sources]
         owner = next((backend for backend in backends if backend.monarch), None)
         budget = StringBudget(string_cap(self.config, route), [one.name for one in backends])
+        domain = own_domain()
         judge = Judge(self.config) if verdicts else None
         return [
-            Feed(one, Reporter(one.backend, one.backend is owner, own_domain(), budget), judge)
+            Feed(one, Reporter(one.backend, one.backend is owner, domain, budget), judge)
             for one in sources
         ]
 
@@ -176,6 +181,8 @@ class Setup:
         names = self._named() if self.arguments.backend else [*self._named(), *registry.BUNDLED]
         backends = [self.backend(name) for name in dict.fromkeys(names)]
         max_bytes = self.config[settings.MAX_REPLY_MB] << 20
+        if os.path.basename(paths[0]) == recording.MANIFEST:
+            paths = [os.path.dirname(paths[0]) or ".", *paths[1:]]
         if any(map(os.path.isdir, paths)):
             if len(paths) > 1:
                 raise UsageError("a recording is a whole poll, so it must be the only --input")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 
 from jobmond.cli import Parser
 from jobmond.errors import ReadError
@@ -19,10 +20,14 @@ def parser() -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    among_others = re.search(r"(?:^|[ ,])nodes=([^ ,]*)", arguments.request)  # as in qsub's -l
     try:
-        request = parse_node_request(arguments.request.strip().removeprefix("nodes="))
+        request = parse_node_request(among_others[1] if among_others else arguments.request.strip())
     except ValueError as error:
-        raise ReadError(str(error)) from None
+        other_form = re.match(r"(select|procs|ncpus)=", arguments.request)
+        raise ReadError(
+            f"{error}; only nodes= is explained" if other_form else str(error)
+        ) from None
     totals = {"nodes": request.nodes, "cores": request.cores, "gpus": request.gpus}
     if arguments.format == "json":
         print(json.dumps({"parts": [part._asdict() for part in request.parts], **totals}))

@@ -106,7 +106,7 @@ def _watch_job(job_id: str, pace: watch.Pace) -> Run:
         here = shorten(", ".join(search.jobs_here), 200) or "none"
         raise ReadError(
             f"job {excerpt(job_id)} has no process on this machine (jobs here: {here}); "
-            "run this on one of the job's nodes"
+            "run this on one of the job's nodes, with the id that 'jobmond jobs ID' gives for them"
         )
     return watch.watch_job(search.id, pids, search, pace)
 

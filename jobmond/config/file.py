@@ -14,8 +14,8 @@ from jobmond.errors import UsageError, excerpt, explain
 DEFAULT_PATH = "/etc/jobmond.conf"
 MAX_CHARACTERS = 1_000_000
 _SECTION = re.compile(r"\s*\[\s*default\s*\]", re.I)
-# A value's further lines are indented; HOST:PORT there is no key, since a key has no dot or digit.
-_KEY = re.compile(r"\s*([A-Za-z]+(?:_\w+)+|queue|daemonize|verdicts)\s*[:=]", re.I)
+# A value's further lines are indented; HOST:PORT there is no key, since a host has no underscore.
+_KEY = re.compile(r"\s*([A-Za-z]+_\w+|queue|daemonize|verdicts)\s*[:=]", re.I)
 
 
 def read_text(path: str) -> str:
@@ -44,17 +44,20 @@ def load(path: str) -> Config:
         raise UsageError(
             f"{path}:{number}: expected KEY : value, not {excerpt(lines[number - 1].strip())}"
         ) from None
-    for section in parser.sections():
-        if not parser.defaults():
-            raise UsageError(f"{path}: the settings must stand under [DEFAULT], not [{section}]")
-    numbers = {key[1].upper(): n for n, line in enumerate(lines, 1) if (key := _KEY.match(line))}
-    entries = {key.upper(): text for key, text in parser.defaults().items()}
-    return Config(
-        {
-            key: Entry(text, f"{path}:{numbers[key]}" if key in numbers else path)
-            for key, text in entries.items()
-        }
-    )
+    # Other sections are only headings: a setting under one must not be lost without a word.
+    sections = [*parser.sections(), parser.default_section]
+    texts = {key.upper(): text for section in sections for key, text in parser[section].items()}
+    places: dict[str, list[str]] = {key: [] for key in texts}
+    for number, line in enumerate(lines, 1):
+        if key := _KEY.match(line):
+            places.setdefault(key[1].upper(), []).append(f"{path}:{number}")
+    config = Config({key: Entry(text, [path, *places[key]][-1]) for key, text in texts.items()})
+    config.warnings = [
+        f"{found[-1]}: {key} is set {len(found)} times, and only one of them counts"
+        for key, found in places.items()
+        if len(found) > 1
+    ]
+    return config
 
 
 def _tidy(lines: list[str]) -> Iterable[str]:
@@ -75,8 +78,12 @@ def unknown_keys(config: Config, settings: Iterable[Setting[Any]]) -> list[str]:
     warnings = []
     for key, entry in config.entries.items():
         if key not in known:
-            near = difflib.get_close_matches(key, known, 1)
-            advice = f"did you mean {near[0]}?" if near else "see jobmond.conf(5)"
+            near = difflib.get_close_matches(key, known, 1, cutoff=0.75)
+            advice = (
+                f"did you mean {near[0]}?"
+                if near
+                else "see jobmond.conf(5); variables go in /etc/sysconfig/jobmond"
+            )
             warnings.append(
                 f"{entry.origin}: {excerpt(key)} is no setting and is ignored; {advice}"
             )

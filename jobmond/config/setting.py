@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Mapping
 from configparser import ConfigParser
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Config:
 
     def __init__(self, entries: Mapping[str, Entry] | None = None) -> None:
         self.entries = dict(entries or {})
+        self.warnings: list[str] = []  # of the file that it came from
 
     def entry(self, setting: Setting[T]) -> Entry:
         for key in (setting.key, *setting.old_keys):
@@ -105,7 +107,15 @@ def optional(kind: Kind[T]) -> Kind[T | None]:
     return Kind(kind.allowed, lambda text: kind.convert(text) if unquote(text) else None)
 
 
+def _words(text: str) -> list[str]:
+    words = [word.strip() for item in split_list(text) for word in item.split(",") if word.strip()]
+    if any(re.search(r"[\s;\[\]]", word) for word in words):
+        raise ValueError(text)
+    return words
+
+
 TEXT = Kind("text", unquote)
 PATH = Kind("a path", unquote)
 NAMES = list_of(Kind("names", str))
+WORDS = Kind("a list, with commas, of names without blanks", _words)
 SWITCH = Kind("1 or 0 (or yes, no, on, off, true, false)", _switch)

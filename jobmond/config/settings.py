@@ -6,15 +6,16 @@ import re
 from typing import Any
 
 from jobmond.config.setting import (
-    NAMES,
     PATH,
     SWITCH,
     TEXT,
+    WORDS,
     Kind,
     Setting,
     list_of,
     one_of,
     optional,
+    unquote,
     whole_number,
 )
 from jobmond.network import address_kind
@@ -29,6 +30,8 @@ Rule = tuple[re.Pattern[str], str]
 def _rules(text: str) -> list[Rule]:
     # The slashes delimit a rule, so that a comma may stand inside one, as in {1,3}.
     rule = re.compile(r"""\s*(["']?)/([^/]*)/([^/]*)/\1\s*(?:,\s*|$)""", re.M)
+    if text.count('"') + text.count("'") == 2:  # around the whole list, or its only rule
+        text = unquote(text)
     if rule.sub("", text).strip("'\" \t\n"):
         raise ValueError(text)
     try:
@@ -46,7 +49,7 @@ _SECONDS = whole_number(1, 86400)
 
 BATCH_API = Setting(
     "BATCH_API",
-    NAMES,
+    WORDS,
     "",
     "The backends to poll: slurm, torque (or pbs), workqueue, node, or one of your own. "
     "If empty, the scheduler whose commands are on the PATH.",
@@ -62,13 +65,14 @@ PLUGIN_PATH = Setting("PLUGIN_PATH", _FOLDERS, "", "Where to look for your own b
 MAX_REPLY_MB = Setting(
     "MAX_REPLY_MB", whole_number(1, 65536), "256", "A longer reply or input, in MiB, is refused."
 )
-QUEUE = Setting("QUEUE", NAMES, "", "Report only the jobs of these queues or partitions.")
+QUEUE = Setting("QUEUE", WORDS, "", "Report only the jobs of these queues or partitions.")
 HOST_TRANSLATE = Setting(
     "BATCH_HOST_TRANSLATE",
     Kind("a list, with commas, of /regex/replacement/", _rules),
     "",
     "Rules that turn the scheduler's host names into Ganglia's, applied in turn, "
-    "after this host's own domain has been taken off.",
+    "after this host's own domain has been taken off. "
+    r"For example, /^n(\d+)$/node\1/ turns n07 into node07.",
 )
 DETECT_TIME_DIFFS = Setting(
     "DETECT_TIME_DIFFS",

@@ -28,6 +28,11 @@ class Plan(NamedTuple):
     warnings: Sequence[str]
 
 
+def _basis(plan: Plan) -> object:
+    feeds = [(feed.backend.name, feed.reporter.domain) for feed in plan.feeds]
+    return plan.config.entries, plan.sender.route, feeds
+
+
 class Daemon:
     def __init__(self, make_plan: Callable[[], Plan], pid_path: str | None) -> None:
         self._make_plan = make_plan
@@ -78,7 +83,11 @@ class Daemon:
         except Exception as error:
             log.error("the old settings stay in force: %s", explain(error))
             return False
-        self._adopt(plan, "reloaded")
+        # Backends hold running totals, which are worth keeping if nothing has changed.
+        unchanged = plan.feeds[0].source.live and _basis(plan) == _basis(self._plan)
+        self._adopt(self._plan if unchanged else plan, "reloaded")
+        for watch in self._watches.values():
+            watch.wake()
         return True
 
     def _adopt(self, plan: Plan, event: str) -> None:

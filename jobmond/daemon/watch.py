@@ -8,7 +8,7 @@ import time
 
 from jobmond import threads
 from jobmond.daemon.logs import Faults, log
-from jobmond.errors import ReadTimeout, explain
+from jobmond.errors import ReadTimeout
 from jobmond.feed import Feed
 from jobmond.ganglia.sender import Sender
 
@@ -40,6 +40,10 @@ class Watch:
         else:
             self._polling = threads.start(self._poll, feed, sender), feed
 
+    def wake(self) -> None:
+        """New settings may be the cure for a timeout."""
+        self._rest = 0
+
     def stop(self) -> None:
         self._stopped = True
         if self._polling:
@@ -52,14 +56,10 @@ class Watch:
             self._announcing = threads.start(sender.send, feed.reporter.up(good))
 
     def _poll(self, feed: Feed, sender: Sender) -> None:
-        poll = feed.poll()
+        poll, metrics = feed.report()
         if self._stopped:  # its commands were ended by us, which says nothing of the scheduler
             return
         failure = poll.failure
-        try:
-            metrics = feed.metrics(poll)
-        except Exception as error:  # a site's own backend can put anything into a snapshot
-            failure, metrics = f"{self.name}: {explain(error)}", feed.reporter.up(False)
         timed_out = isinstance(poll.error, ReadTimeout)
         self._backoff = min(2 * self._backoff, MAX_BACKOFF) if timed_out else 1
         self._rest = self._backoff - 1

@@ -61,7 +61,7 @@ def admit(metrics: Iterable[Metric]) -> list[Metric]:
         label = _safe_label(label)
         if label.type == "string":
             value = safe_text(str(value))[: MAX_BYTES - len(name) - len(label.units)]
-        elif isinstance(value, str) or not abs(value) < MAX_NUMBER:
+        elif not isinstance(value, (int, float)) or not abs(value) < MAX_NUMBER:
             continue
         elif label.type == "uint32" and not (isinstance(value, int) and 0 <= value < 2**32):
             label = label._replace(type="double")  # Ganglia has no 64-bit integer

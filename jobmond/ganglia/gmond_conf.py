@@ -30,7 +30,7 @@ def _sign(sign: str) -> Any:
 
 _COMMENTS = pp.Suppress(pp.Regex(_GAP))
 _WORD = _after_comments(
-    r""""(?:[^"\\]|\\[\s\S])*"|'(?:[^'\\]|\\[\s\S])*'|(?:\$\{[^}]*\}|[^\s"'{}(),=#*+])+""",
+    r""""(?:[^"\\]|\\[\s\S])*"|'(?:[^'\\]|\\[\s\S])*'|(?:\$\{[^{}]{0,999}\}|[^\s"'{}(),=#*+])+""",
     "a word or quoted text",
 )
 _EQUALS = _after_comments(r"\+?=", "'='")
@@ -100,5 +100,5 @@ def _text(word: str) -> str:
     if word[0] == '"':
         word = re.sub(r"\\(.)", r"\1", word[1:-1])
     return re.sub(
-        r"\$\{([^}:]*)(?::-([^}]*))?\}", lambda use: os.environ.get(use[1], use[2] or ""), word
+        r"\$\{(\w*)(?::-([^{}]*))?\}", lambda use: os.environ.get(use[1], use[2] or ""), word
     )

@@ -49,6 +49,7 @@ JOBS_BY_OUTCOME = {
     "timeout": Measure("jobs_timeout", "jobs", "Failed jobs that ran out of time"),
     "out_of_memory": Measure("jobs_out_of_memory", "jobs", "Failed jobs that ran out of memory"),
 }
+ENDED_JOBS = (JOBS_BY_STATE["completed"], JOBS_BY_STATE["failed"], *JOBS_BY_OUTCOME.values())
 JOBS_UNSIZED = Measure("jobs_unsized", "jobs", "Running or queued jobs of unknown size")
 
 CORES_TOTAL = Measure("cores_total", "cores", "Cores")

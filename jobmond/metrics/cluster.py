@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from typing import get_args
 
 from jobmond.listing import known_sum
-from jobmond.metrics import catalogue as of
+from jobmond.metrics import catalogue
 from jobmond.metrics.names import measure_for
 from jobmond.model import Job, JobState, Measure, Node
 
-Figures = dict[Measure, "float | None"]
+Figures = dict[Measure, "float | str | None"]
 ByState = dict[str, list[Job]]
 
-IN_SERVICE = ("idle", "mixed", "allocated", "powered_down")
+OUT_OF_SERVICE = ("down", "offline")
 # Such a job could not start on an empty cluster, so its wait says nothing about the load.
 NOT_YET_ELIGIBLE = ("dependency", "begin_time")
 
@@ -32,38 +32,56 @@ def count(jobs: Iterable[Job]) -> int:
 
 def job_figures(groups: ByState, now: float) -> Figures:
     running, queued = groups["running"], groups["queued"]
-    figures: Figures = {of.JOBS_BY_STATE[state]: count(jobs) for state, jobs in groups.items()}
-    for outcome, measure in of.JOBS_BY_OUTCOME.items():
+    figures: Figures = {
+        catalogue.JOBS_BY_STATE[state]: count(jobs) for state, jobs in groups.items()
+    }
+    for outcome, measure in catalogue.JOBS_BY_OUTCOME.items():
         figures[measure] = count(job for job in groups["failed"] if job.outcome == outcome)
-    figures[of.JOBS_UNSIZED] = count([job for job in running + queued if job.cores is None])
+    figures[catalogue.JOBS_UNSIZED] = count([job for job in running + queued if job.cores is None])
     for field, used, waiting in (
-        ("cores", of.CORES_USED, of.CORES_WAITING),
-        ("gpus", of.GPUS_USED, of.GPUS_WAITING),
-        ("memory_bytes", of.MEMORY_USED, of.MEMORY_WAITING),
+        ("cores", catalogue.CORES_USED, catalogue.CORES_WAITING),
+        ("gpus", catalogue.GPUS_USED, catalogue.GPUS_WAITING),
+        ("memory_bytes", catalogue.MEMORY_USED, catalogue.MEMORY_WAITING),
     ):
         figures[used], figures[waiting] = _total(running, field), _total(queued, field)
-    figures[of.WAIT_MEDIAN], figures[of.WAIT_LONGEST] = _waits(queued, now)
-    reasons = dict.fromkeys(of.WAITING_BY_REASON, 0)
+    figures[catalogue.WAIT_MEDIAN], figures[catalogue.WAIT_LONGEST] = _waits(queued, now)
+    reasons = dict.fromkeys(catalogue.WAITING_BY_REASON, 0)
     for job in queued:
         reasons[job.reason_class] += job.count
-    figures.update({of.WAITING_BY_REASON[reason]: jobs for reason, jobs in reasons.items()})
+    figures.update({catalogue.WAITING_BY_REASON[reason]: jobs for reason, jobs in reasons.items()})
     return figures
 
 
 def node_figures(nodes: Sequence[Node]) -> Figures:
     """What is in use is given only if every node says; the jobs' own sum stands otherwise."""
     states = Counter(node.state for node in nodes)
-    figures: Figures = {measure: states[state] for state, measure in of.NODES_BY_STATE.items()}
-    figures[of.NODES_TOTAL] = len(nodes)
+    figures: Figures = {
+        measure: states[state] for state, measure in catalogue.NODES_BY_STATE.items()
+    }
+    figures[catalogue.NODES_TOTAL] = len(nodes)
     for total, used, sizes in (
-        (of.CORES_TOTAL, of.CORES_USED, [(node.cores, node.cores_used) for node in nodes]),
-        (of.GPUS_TOTAL, of.GPUS_USED, [(node.gpus, node.gpus_used) for node in nodes]),
-        (of.MEMORY_TOTAL, of.MEMORY_USED, [(n.memory_bytes, n.memory_used_bytes) for n in nodes]),
+        (
+            catalogue.CORES_TOTAL,
+            catalogue.CORES_USED,
+            [(node.cores, node.cores_used) for node in nodes],
+        ),
+        (
+            catalogue.GPUS_TOTAL,
+            catalogue.GPUS_USED,
+            [(node.gpus, node.gpus_used) for node in nodes],
+        ),
+        (
+            catalogue.MEMORY_TOTAL,
+            catalogue.MEMORY_USED,
+            [(n.memory_bytes, n.memory_used_bytes) for n in nodes],
+        ),
     ):
         figures[total] = known_sum([size for size, _ in sizes])
         if nodes and all(in_use is not None for _, in_use in sizes):
             figures[used] = known_sum([in_use for _, in_use in sizes])
-    figures[of.CORES_FREE] = known_sum([_free(node) for node in nodes if node.state in IN_SERVICE])
+    figures[catalogue.CORES_FREE] = known_sum(
+        [_free(node) for node in nodes if node.state not in OUT_OF_SERVICE]
+    )
     return figures
 
 
@@ -84,7 +102,7 @@ class Queues:
                 *(count(runs), count(waits)),
                 *(_total(runs, "cores"), _total(waits, "cores"), _waits(waits, now)[1]),
             )
-            for measure, value in zip(of.PER_QUEUE, values):
+            for measure, value in zip(catalogue.PER_QUEUE, values):
                 figures[measure_for("queue", name, measure)] = value
         return figures
 
@@ -108,7 +126,7 @@ def _total(jobs: Sequence[Job], field: str) -> int | None:
 
 
 def _free(node: Node) -> int | None:
-    if node.cores is None or node.cores_used is None:
+    if node.state == "unknown" or node.cores is None or node.cores_used is None:
         return None
     return max(node.cores - node.cores_used, 0)
 

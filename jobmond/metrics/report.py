@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from jobmond.backend import Backend
 from jobmond.config import settings
-from jobmond.ganglia.gate import Metric
+from jobmond.ganglia.gate import Metric, admit
 from jobmond.memo import Memo
-from jobmond.metrics import catalogue as of
-from jobmond.metrics import cluster, job_records, node_records
+from jobmond.metrics import catalogue, cluster, job_records, node_records
 from jobmond.model import Measure, Node, Snapshot
 
 # Under the cap on strings, what comes first here is kept first.
@@ -47,23 +46,28 @@ class Reporter:
 
     def up(self, good: bool) -> list[Metric]:
         """All that a failed poll sends: the graphs get a gap, and no cluster looks idle."""
-        return [self.metric(of.UP, int(good))]
+        return [self.metric(catalogue.UP, int(good))]
 
     def metric(self, measure: Measure, value: str | float) -> Metric:
-        return of.metric(self.backend.name, measure, value)
+        return catalogue.metric(self.backend.name, measure, value)
 
     def report(
         self, snapshot: Snapshot, now: float, as_of: float, poll_seconds: float
     ) -> list[Metric]:
         groups = cluster.by_state(snapshot.jobs or ())
         figures = self._figures(snapshot, groups, as_of)
-        metrics = [self.metric(one, value) for one, value in figures.items() if value is not None]
-        heartbeats = [self.metric(of.HEARTBEAT, str(int(now)))]
+        # A backend's own measure that cannot be sent has to fail here, where that costs only it.
+        metrics = admit(
+            self.metric(one, value) for one, value in figures.items() if value is not None
+        )
+        heartbeats = [self.metric(catalogue.HEARTBEAT, str(int(now)))]
         # Without the jobs, Job Monarch's heartbeat would tell its archiver that all have ended.
         if self.owns_monarch and snapshot.jobs is not None:
-            heartbeats.append(self._monarch(of.HEARTBEAT, str(int(now))))
-            metrics.append(self._monarch(of.MONARCH_RUNNING, cluster.count(groups["running"])))
-            metrics.append(self._monarch(of.MONARCH_QUEUED, cluster.count(groups["queued"])))
+            heartbeats.append(self._monarch(catalogue.HEARTBEAT, str(int(now))))
+            metrics.append(
+                self._monarch(catalogue.MONARCH_RUNNING, cluster.count(groups["running"]))
+            )
+            metrics.append(self._monarch(catalogue.MONARCH_QUEUED, cluster.count(groups["queued"])))
 
         room = self.budget.allowance(self.backend.name) - len(heartbeats)
         nodes = self._node_strings(snapshot.nodes or [], now, room / 2)
@@ -72,10 +76,12 @@ class Reporter:
         metrics += nodes + jobs + self.up(True)
 
         if not self.backend.on_every_node:
-            metrics.append(self.metric(of.POLL_SECONDS, poll_seconds))
-            metrics.append(self.metric(of.RECORDS_SKIPPED, snapshot.skipped))
-            metrics.append(self.metric(of.RECORDS_OMITTED, omitted))
-            metrics.append(self.metric(of.PACKETS_SENT, 2 * (len(metrics) + 1 + len(heartbeats))))
+            metrics.append(self.metric(catalogue.POLL_SECONDS, poll_seconds))
+            metrics.append(self.metric(catalogue.RECORDS_SKIPPED, snapshot.skipped))
+            metrics.append(self.metric(catalogue.RECORDS_OMITTED, omitted))
+            metrics.append(
+                self.metric(catalogue.PACKETS_SENT, 2 * (len(metrics) + 1 + len(heartbeats)))
+            )
         return metrics + heartbeats  # last, so that a reader who sees them has the whole poll
 
     def _figures(self, snapshot: Snapshot, groups: cluster.ByState, now: float) -> cluster.Figures:
@@ -92,7 +98,7 @@ class Reporter:
     ) -> tuple[list[Metric], int]:
         """As many whole records as fit, and the number of those left out."""
         self._chunks.next_poll()
-        label = of.label(self.backend.name, of.JOB_RECORD)
+        label = catalogue.label(self.backend.name, catalogue.JOB_RECORD)
         metrics: list[Metric] = []
         left = sum(map(len, groups.values()))
         for state in STATES_BY_WORTH:
@@ -110,8 +116,11 @@ class Reporter:
     def _node_strings(self, nodes: Sequence[Node], now: float, room: float) -> list[Metric]:
         metrics = []
         for measure, names in (
-            (of.MONARCH_DOWN, [node.name for node in nodes if node.state == "down"]),
-            (of.MONARCH_OFFLINE, [n.name for n in nodes if n.drained or n.state == "offline"]),
+            (catalogue.MONARCH_DOWN, [node.name for node in nodes if node.state == "down"]),
+            (
+                catalogue.MONARCH_OFFLINE,
+                [n.name for n in nodes if n.drained or n.state == "offline"],
+            ),
         ):
             if self.owns_monarch and names:
                 value = node_records.monarch_list(names, self.domain, now)
@@ -119,8 +128,12 @@ class Reporter:
         self._node_item.next_poll()
         chunks = node_records.node_chunks(list(map(self._node_item, nodes)), self.domain, now)
         for number, chunk in enumerate(chunks):
-            metrics.append(self.metric(of.NODE_RECORDS._replace(name=f"nodes_{number}"), chunk))
+            metrics.append(
+                self.metric(catalogue.NODE_RECORDS._replace(name=f"nodes_{number}"), chunk)
+            )
         return metrics if len(metrics) <= room else metrics[: max(int(room), 0)]
 
     def _monarch(self, measure: Measure, value: str | float) -> Metric:
-        return Metric(of.MONARCH + measure.name, value, of.label(self.backend.name, measure))
+        return Metric(
+            catalogue.MONARCH + measure.name, value, catalogue.label(self.backend.name, measure)
+        )

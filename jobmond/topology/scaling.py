@@ -40,8 +40,9 @@ def study(runs: list[Run], complain: Callable[[str], None]) -> Study:
             complain(f"skipped {name}: it has no time")
             continue
         if run.exit_code:
-            complain(f"{name} failed (exit {run.exit_code}), so its time may mislead")
-        elif run.is_whole is False:
+            complain(f"skipped {name}: it failed (exit {run.exit_code})")
+            continue
+        if run.is_whole is False:
             complain(f"{name} was not watched from start to end, so its time may mislead")
         imbalance = _imbalance(loads) if len(loads) == processes else None
         measured.append((processes, seconds, imbalance, run.title))

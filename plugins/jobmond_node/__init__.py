@@ -41,11 +41,14 @@ DETAILS = (
 )
 
 
+DEPARTED = Measure("departed", "", "CPU seconds of jobs that have left", "string", "records")
+
+
 class NodeBackend(Backend):
     batch = False
     on_every_node = True
     settings = (PROC_ROOT, CGROUP_ROOT, FIRST_USER_UID)
-    measures = (CORES_ALLOCATED, CORES_BUSY, JOB_MEMORY, STRAY_PROCESSES)
+    measures = (CORES_ALLOCATED, CORES_BUSY, JOB_MEMORY, STRAY_PROCESSES, DEPARTED)
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
@@ -90,6 +93,7 @@ class NodeBackend(Backend):
             CORES_BUSY: total([dict(job.details).get("cores_busy") for job in jobs]),
             JOB_MEMORY: total([dict(job.details).get("memory_used_bytes") for job in jobs]),
             STRAY_PROCESSES: strays,
+            DEPARTED: str(survey.get("departed", "")) or None,
         }
         return snapshot
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from jobmond_node.procfs import cpu_set, number_after, read_text, whole_number
+from jobmond_node.procfs import cpu_set, number_after, number_in, read_text
 
 UNIFIED = ""  # version 2 names no controller
 TORQUE_ID = r"(?P<id>[0-9]{1,20}(?:\[[0-9]{1,10}\])?)"
@@ -40,6 +41,7 @@ class Counters(NamedTuple):
     peak_memory_bytes: int | None = None
     disk_read_bytes: int | None = None
     disk_written_bytes: int | None = None
+    inode: int | None = None  # a cgroup that was removed and made again has another
 
 
 @lru_cache(maxsize=1024)
@@ -58,7 +60,7 @@ def job_cgroup(listing: str) -> JobCgroup | None:
                 # systemd escapes the brackets of an array task.
                 job = parts["id"] and parts["id"].replace(r"\x5b", "[").replace(r"\x5d", "]")
                 name = job or parts["opaque"]
-                uid = whole_number(parts.get("uid"))
+                uid = number_in(parts.get("uid"))
                 found = JobCgroup(scheduler, job, name, uid, paths)
     return found
 
@@ -66,16 +68,21 @@ def job_cgroup(listing: str) -> JobCgroup | None:
 def counters(root: str, paths: Mapping[str, str]) -> Counters:
     """Each counter from whichever version of cgroups has it: a machine may mount both."""
 
-    def read(controller: str, file: str) -> str | None:
+    def folder(controller: str) -> str:
         mount = controller
         if controller == UNIFIED and os.path.isdir(f"{root}/unified"):
             mount = "unified"
-        if controller not in paths:
-            return None
-        return read_text(f"{root}/{mount}{paths[controller]}/{file}")
+        return f"{root}/{mount}{paths[controller]}"
+
+    def read(controller: str, file: str) -> str | None:
+        return read_text(f"{folder(controller)}/{file}") if controller in paths else None
+
+    inode = None
+    with contextlib.suppress(KeyError, OSError):
+        inode = os.stat(folder("cpuacct" if "cpuacct" in paths else UNIFIED)).st_ino
 
     cpu_seconds = None
-    if (nanoseconds := whole_number(read("cpuacct", "cpuacct.usage"))) is not None:
+    if (nanoseconds := number_in(read("cpuacct", "cpuacct.usage"))) is not None:
         cpu_seconds = nanoseconds / 1e9
     elif (microseconds := number_after("usage_usec", read(UNIFIED, "cpu.stat"))) is not None:
         cpu_seconds = microseconds / 1e6
@@ -84,12 +91,13 @@ def counters(root: str, paths: Mapping[str, str]) -> Counters:
     peak = read("memory", "memory.max_usage_in_bytes") or read(UNIFIED, "memory.peak")
     devices = read(UNIFIED, "io.stat")
     return Counters(
+        inode=inode,
         cores=len(cpu_set(cpus or "")) or None,
         cpu_seconds=cpu_seconds,
         memory_used_bytes=_memory_used(
             read("memory", "memory.stat") or read(UNIFIED, "memory.stat")
         ),
-        peak_memory_bytes=whole_number(peak),
+        peak_memory_bytes=number_in(peak),
         disk_read_bytes=_sum_over_devices("rbytes", devices),
         disk_written_bytes=_sum_over_devices("wbytes", devices),
     )

@@ -59,14 +59,11 @@ class Odometer:
     def __init__(self) -> None:
         self._banked = 0.0
         self._last: float | None = None
+        self._inode: int | None = None
 
-    def update(self, reading: float | None) -> float | None:
+    def update(self, reading: float | None, inode: int | None) -> float | None:
         if reading is not None:
-            if self._last is not None and reading < self._last:
-                self.restart()
-            self._last = reading
+            if self._last is not None and (reading < self._last or inode != self._inode):
+                self._banked += self._last
+            self._last, self._inode = reading, inode
         return None if self._last is None else self._banked + self._last
-
-    def restart(self) -> None:
-        if self._last is not None:
-            self._banked, self._last = self._banked + self._last, 0.0

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jobmond_node.cgroups import TORQUE_ID, JobCgroup, job_cgroup
-from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat, whole_number
+from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat, number_in
 
 WORKERS = ("work_queue_work", "vine_worker")  # the kernel keeps 15 characters of a name
 SETTLING_TICKS = 5 * TICKS_PER_SECOND  # a new process may yet change its user and program
@@ -98,13 +98,8 @@ class Finder:
         owners = {key: owner_uid(members) for key, members in census.jobs.items()}
         job_of: dict[int, JobKey] = {}
         for member in loose:
-            key = member.claims.job
-            if key and (key in owners or key not in once_anchored):
-                owner = owners.setdefault(key, member.claims.uid)
-                key = key if owner in (None, member.claims.uid) else None
-            else:
-                key = None
-            if key := key or job_of.get(member.stat.parent):
+            claimed = _claimed_job(member, owners, once_anchored)
+            if key := claimed or job_of.get(member.stat.parent):
                 job_of[member.stat.pid] = key
                 census.jobs.setdefault(key, []).append(member)
             else:
@@ -162,7 +157,7 @@ class Finder:
             for scheduler, name, pattern in _ID_VARIABLES
             if name in variables and (match := pattern.fullmatch(variables[name]))
         ]
-        numbers = {name: whole_number(text) or 0 for name, text in variables.items()}
+        numbers = {name: number_in(text) or 0 for name, text in variables.items()}
         cores = _cores_on_node(numbers)
         if not cores and stat.name in WORKERS:
             option = _WORKER_CORES.search(self.proc.command(stat.pid))
@@ -208,3 +203,13 @@ def _parents_first(stats: dict[int, Stat]) -> list[Stat]:
     for stat in ordered:  # which grows as we go
         ordered.extend(children.pop(stat.pid, ()))
     return ordered
+
+
+def _claimed_job(
+    member: Member, owners: dict[JobKey, int | None], once_anchored: Container[JobKey]
+) -> JobKey | None:
+    """The job that a process's environment names, unless that has ended or is another user's."""
+    key = member.claims.job
+    if not key or (key in once_anchored and key not in owners):
+        return None
+    return key if owners.setdefault(key, member.claims.uid) in (None, member.claims.uid) else None

@@ -9,6 +9,8 @@ import os
 from functools import lru_cache
 from typing import NamedTuple
 
+from jobmond.listing import whole
+
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 KERNEL_THREAD = 0x00200000  # PF_KTHREAD
@@ -60,14 +62,13 @@ def read_text(path: str) -> str | None:
     return data.decode(errors="replace")
 
 
-def whole_number(text: str | None) -> int | None:
-    text = (text or "").strip()
-    return int(text) if text.isdecimal() and len(text) <= 20 else None
+def number_in(text: str | None) -> int | None:
+    return whole((text or "").strip())
 
 
 def number_after(key: str, text: str | None) -> int | None:
     """From a file with lines such as "VmHWM:  120 kB" or "anon 4096"."""
-    return whole_number(_word_after(key, text))
+    return number_in(_word_after(key, text))
 
 
 def _word_after(key: str, text: str | None) -> str:

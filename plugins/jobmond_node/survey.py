@@ -16,6 +16,8 @@ from jobmond_node.usage import Meter, restarts
 FIRST_INTERVAL_SECONDS = 1.0
 REMEMBER_SECONDS = 24 * 3600  # a job may have no process here between two of its steps
 REMEMBER_JOBS = 1000
+DEPARTED_JOBS = 25  # as many as fit one metric
+DEPARTED_CPU_SECONDS = 5
 NOBODY = 65534
 
 
@@ -61,8 +63,20 @@ class Surveyor:
         return {
             "jobs": jobs,
             "nameless": [f"{anchor.scheduler} job of {anchor.place}" for anchor in census.nameless],
+            "departed": self._departed(census),
             "stray_processes": self._count_strays(census),
         }
+
+    def _departed(self, census: Census) -> str:
+        """Jobs that worked here and have no process now. One that still runs did use this node."""
+        absent = [(meter, key) for key, meter in self._meters.items() if key not in census.jobs]
+        absent.sort(key=lambda one: -one[0].last_seen)
+        listed = [
+            f"{key.scheduler},{key.id},{meter.cpu_seconds:.0f}"
+            for meter, key in absent
+            if meter.cpu_seconds >= DEPARTED_CPU_SECONDS
+        ]
+        return ";".join(listed[:DEPARTED_JOBS])
 
     def _count_strays(self, census: Census) -> int:
         return sum(
@@ -79,7 +93,6 @@ class Surveyor:
         absent = self._meters.keys() - census.jobs.keys()
         for rank, key in enumerate(sorted(absent, key=lambda key: -self._meters[key].last_seen)):
             meter = self._meters[key]
-            meter.note_absence()
             is_old = rank >= REMEMBER_JOBS or now - meter.last_seen > REMEMBER_SECONDS
             if is_old and key not in claimed:
                 del self._meters[key]

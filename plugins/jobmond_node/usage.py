@@ -26,7 +26,7 @@ class Meter:
         self.started = members[0].stat.start_tick / TICKS_PER_SECOND
         self.restarts = restarts(members)
         self.last_seen = self.started
-        self._cpu_seconds = 0.0
+        self.cpu_seconds = 0.0
         self._own_ticks: dict[Identity, int] = {}
         self._cores = 0
         self._peak_memory = 0
@@ -44,7 +44,7 @@ class Meter:
 
         ticks, read, written = self._totals(stats, helpers)
         cpu_seconds = _first_known(
-            self._cgroup_cpu.update(cgroup.cpu_seconds),
+            self._cgroup_cpu.update(cgroup.cpu_seconds, cgroup.inode),
             None if ticks is None else ticks / TICKS_PER_SECOND,
         )
         figures: Figures = {
@@ -58,15 +58,12 @@ class Meter:
             **self._activity(working, now),
         }
         if cpu_seconds is not None and now > self.last_seen:
-            used = max(cpu_seconds - self._cpu_seconds, 0)
+            used = max(cpu_seconds - self.cpu_seconds, 0)
             figures["cores_busy"] = round(used / (now - self.last_seen), 2)
-            self._cpu_seconds = cpu_seconds
+            self.cpu_seconds = cpu_seconds
         self._own_ticks = {stat.identity: stat.own_ticks for stat in working}
         self.last_seen = now
         return figures
-
-    def note_absence(self) -> None:
-        self._cgroup_cpu.restart()
 
     def _consistent(self, stats: list[Stat]) -> list[Stat]:
         """Reads again until none ends meanwhile, which would move its time between two reads."""

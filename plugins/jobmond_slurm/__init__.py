@@ -16,8 +16,11 @@ from jobmond_slurm import columns, demo, report_page, scontrol
 from jobmond_slurm.jobs import WHOLE_NODES, to_job
 from jobmond_slurm.nodes import to_node
 
-# Epoch seconds, and array ranges that are not cut short.
-ENVIRONMENT = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+ENVIRONMENT = {
+    "SLURM_TIME_FORMAT": "%s",
+    "SLURM_BITSTR_LEN": "0",  # array ranges are not cut short
+    "SQUEUE_ARRAY_UNIQUE": "1",  # up to 22.05: a held task is not merged into its queued array
+}
 FINDS_THE_CONTROLLER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_SACK_SOCKET")
 
 
@@ -27,7 +30,7 @@ class Slurm(Backend):
     how_to_save = "'scontrol -d show job' or 'scontrol -d show node' (Slurm)"
     how_to_see_all_jobs = (
         "under PrivateData, make this account an operator: "
-        "sacctmgr modify user jobmond set AdminLevel=Operator"
+        "sacctmgr add user jobmond Account=ACCOUNT AdminLevel=Operator"
     )
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:

@@ -9,6 +9,7 @@ from typing import Callable, TypeVar
 from jobmond.errors import excerpt
 from jobmond.listing import times, whole
 from jobmond.model import ENDED, WAITING, Job
+from jobmond.ranges import count_tasks
 from jobmond_slurm import clock, hostlist, resources, states
 from jobmond_slurm.resources import EMPTY, Tres
 
@@ -46,7 +47,7 @@ def to_job(fields: Fields) -> Job:
         if tasks.endswith("...") or not shown_id.endswith("]"):
             problems.append("Slurm cut its array range short, so its count is too low")
             tasks = tasks.rpartition(",")[0] or "0"
-        count = attempt(hostlist.count_tasks, tasks, 1)
+        count = attempt(count_tasks, tasks, 1)
 
     listed = fields["NodeList"]
     hosts: tuple[str, ...] = ()
@@ -126,10 +127,10 @@ def _memory(fields: Fields, tres: Tres, nodes: int | None, cores: int | None) ->
     """squeue's MinMemory may be per CPU or per node, so it serves only when it is 0."""
     if tres.memory_bytes:
         return tres.memory_bytes
-    if resources.size(fields["MinMemory"]) == 0:
+    if resources.parse_size(fields["MinMemory"]) == 0:
         return WHOLE_NODES
-    per_node = times(resources.size(fields.get("MinMemoryNode", "")), nodes)
-    return per_node or times(resources.size(fields.get("MinMemoryCPU", "")), cores)
+    per_node = times(resources.parse_size(fields.get("MinMemoryNode", "")), nodes)
+    return per_node or times(resources.parse_size(fields.get("MinMemoryCPU", "")), cores)
 
 
 def _exit(text: str) -> tuple[int | None, int | None]:

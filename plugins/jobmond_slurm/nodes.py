@@ -25,7 +25,13 @@ def to_node(fields: Mapping[str, str]) -> Node:
     used, cores = whole(cpus[1]), whole(cpus[2])
     text = fields["StateComplete"].upper()
     words = {*re.findall(r"[A-Z_]+", text), *(_SUFFIXES[one] for one in _SUFFIXES if one in text)}
-    gpus = _gpus(fields["Gres"])
+    gpus = gpus_used = problem = None
+    try:
+        gpus = resources.gpus(fields["Gres"]).number
+        if not gpus or "GresUsed" in fields:
+            gpus_used = gpus and resources.gpus(fields["GresUsed"]).number
+    except ValueError as error:
+        problem = str(error)
     reason = fields.get("Reason", "none")
     return Node(
         name=name,
@@ -33,11 +39,12 @@ def to_node(fields: Mapping[str, str]) -> Node:
         cores=cores,
         cores_used=used,
         gpus=gpus,
-        gpus_used=0 if gpus == 0 else _gpus(fields.get("GresUsed")),
-        memory_bytes=resources.size(fields["Memory"]),
-        memory_used_bytes=resources.size(fields["AllocMem"]),
+        gpus_used=gpus_used,
+        memory_bytes=resources.parse_size(fields["Memory"]),
+        memory_used_bytes=resources.parse_size(fields["AllocMem"]),
         drained=bool(words & _CLOSED),
         reason=None if reason in ("none", *resources.EMPTY) else reason,
+        problem=problem,
     )
 
 
@@ -50,10 +57,3 @@ def _state(words: set[str], cores: int | None, used: int | None) -> NodeState:
     if words & _ASLEEP and not used:
         return "powered_down"
     return state_by_use(cores, used) if words & _IN_SERVICE else "unknown"
-
-
-def _gpus(text: str | None) -> int | None:
-    try:
-        return None if text is None else resources.gpus(text).number
-    except ValueError:
-        return None

@@ -49,7 +49,7 @@ def read_job(captures: tuple[str, Sequence[str]]) -> Job:
         above = text[: owner.start()] if owner else text
         for field, key in _USAGE.items():
             if figure := re.search(rf"^[ \t]*{key}=(\S+)", above, re.M):
-                usage[field] = resources.size(figure[1], " ")
+                usage[field] = resources.parse_count(figure[1])
         if state := re.search(r"\sJobState=(\w+)", text):
             when = re.search(r"^[ \t]*captured +(.*\S)", above, re.M | re.I)
             history.append(f"{when[1]}: {state[1].lower()}" if when else state[1].lower())

@@ -34,12 +34,17 @@ class Gpus(NamedTuple):
     indexes: str | None = None
 
 
-def size(text: str, bare_unit: str = "M") -> int | None:
-    """Powers of 1024. For an amount that is not memory, `bare_unit` is a blank."""
+def parse_size(text: str, bare_unit: str = "M") -> int | None:
+    """In powers of 1024."""
     match = _SIZE.fullmatch(text)
     if not match:
         return None
     return round(float(match[1]) * (1 << 10 * " KMGTP".index(match[2].upper() or bare_unit)))
+
+
+def parse_count(text: str) -> int | None:
+    """Slurm abbreviates large counts as it does sizes, as in `cpu=2K`."""
+    return parse_size(text, bare_unit=" ")
 
 
 @functools.lru_cache(CACHED)
@@ -48,12 +53,12 @@ def tres(text: str) -> Tres:
         return Tres()
     amounts = dict(item.rstrip(",").split("=") for item in _TRES.parse(text))
     # The untyped count already holds the typed ones. `gres/gpumem` and the like are not GPUs.
-    typed = [size(n, " ") or 0 for name, n in amounts.items() if name.startswith("gres/gpu:")]
-    gpus = size(amounts.get("gres/gpu", ""), " ")
+    typed = [parse_count(n) or 0 for name, n in amounts.items() if name.startswith("gres/gpu:")]
+    gpus = parse_count(amounts.get("gres/gpu", ""))
     return Tres(
-        cores=size(amounts.get("cpu", ""), " "),
-        nodes=size(amounts.get("node", ""), " "),
-        memory_bytes=size(amounts.get("mem", "")),
+        cores=parse_count(amounts.get("cpu", "")),
+        nodes=parse_count(amounts.get("node", "")),
+        memory_bytes=parse_size(amounts.get("mem", "")),
         gpus=sum(typed) if gpus is None and typed else gpus,
     )
 

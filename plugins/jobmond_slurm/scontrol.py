@@ -18,13 +18,13 @@ from jobmond_slurm import hostlist, resources
 from jobmond_slurm.jobs import to_job
 from jobmond_slurm.nodes import to_node
 
-_HEADER = re.compile(r"^[ \t]*(JobId=\d+(?: \w+=\S+){0,8}) (?:Job)?Name=", re.M)
+_HEADER = re.compile(r"(?<!\S)(JobId=\d+(?: \w{1,40}=\S{1,9999}){0,8}?) (?:Job)?Name=")
 # What follows a job's name. A name can hold the first of these lines, but hardly all three.
 _AFTER_NAME = re.compile(
     r"(?:[ \t]{0,80}\n\s{0,80}| )UserId=(?P<owner>[^\s(]*)\(\d+[^()\n]{0,80}\) "
     r"GroupId=[^\n]{1,300}?(?:\s{1,80}Priority=\d+ [^\n]{0,1200}?)?\s{1,80}JobState=[A-Z_]+"
 )
-_NODE = re.compile(r"^[ \t]*NodeName=(?=\S)", re.M)
+_NODE = re.compile(r"(?<!\S)NodeName=(?=\S{1,255}\s{1,80}(?:Arch|CoresPerSocket|CPU\w+|State)=)")
 _PAIR = re.compile(r"(?<!\S)([A-Za-z][\w/:]{0,40})=(\S*)")
 _ACCOUNT = re.compile(r" Account=(.{0,1024}?) (?=QOS=\S*(?: WCKey=.*)?\s+JobState=)")
 _USERS_TEXT = re.compile(r"\s(?:Command|WorkDir|Comment|AdminComment|SystemComment)=")
@@ -63,6 +63,8 @@ def recognise(text: str) -> Sequence[str]:
 def job_records(answer: Answer) -> list[JobText]:
     text = answer.text()
     headers = list(_HEADER.finditer(text))
+    if headers and "GroupId=" not in text and "JobState=" in text:
+        return _excerpts(text)
     starts: list[tuple[re.Match[str], re.Match[str] | None]] = []
     index = 0
     for anchor in _AFTER_NAME.finditer(text):
@@ -80,7 +82,7 @@ def job_records(answer: Answer) -> list[JobText]:
             header[1],
             text[header.end() : anchor.start()],
             anchor["owner"],
-            text[anchor.start() : end],
+            _before_nodes(text[anchor.start() : end]),
         )
         if anchor
         else JobText(header[1], "", "", "")
@@ -90,6 +92,23 @@ def job_records(answer: Answer) -> list[JobText]:
     if whole and ("NumNodes" not in whole[-1] or lacks_its_end(whole, ("NumCPUs", "WorkDir"))):
         raise cut_off(answer.origin)
     return records
+
+
+def _excerpts(text: str) -> list[JobText]:
+    """Records that were typed, or picked out with grep: a name ends where a key begins."""
+    _, *parts = _HEADER.split(text)
+    records = []
+    for header, rest in zip(parts[::2], parts[1::2]):
+        name = re.split(r"\n| \w+=", rest, maxsplit=1)[0]
+        owner = re.search(r"\sUserId=([^\s(]*)", rest)
+        body = _before_nodes(rest[len(name) :])
+        records.append(JobText(header, name, owner[1] if owner else "", body))
+    return records
+
+
+def _before_nodes(body: str) -> str:
+    """A listing of nodes may follow in the same paste, and has some of the same keys."""
+    return _NODE.split(body, 1)[0]
 
 
 def _sort_out(
@@ -161,7 +180,7 @@ def _shown_id(pairs: dict[str, str]) -> str:
 def _placements(body: str) -> tuple[Placement, ...]:
     placements: list[Placement] = []
     for hosts, cpus, memory, gres in _PLACEMENT.findall(body):
-        held = cpus or None, resources.gpus(gres).indexes, resources.size(memory) or None
+        held = cpus or None, resources.gpus(gres).indexes, resources.parse_size(memory) or None
         placements += (Placement(host, *held) for host in hostlist.expand(hosts))
         if len(placements) > MAX_HOSTS_PER_JOB:
             raise ValueError(f"it is placed on over {MAX_HOSTS_PER_JOB:,} hosts")
@@ -169,7 +188,7 @@ def _placements(body: str) -> tuple[Placement, ...]:
 
 
 def node_records(answer: Answer) -> list[str]:
-    records = ["NodeName=" + record for record in _NODE.split(answer.text())[1:]]
+    records = ["NodeName=" + _HEADER.split(one, 1)[0] for one in _NODE.split(answer.text())[1:]]
     last = [_pairs(record) for record in records[-50:]]
     if last and ("State" not in last[-1] or lacks_its_end(last, ("BootTime", "CurrentWatts"))):
         raise cut_off(answer.origin)

@@ -10,6 +10,7 @@ from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import Config, Kind, Setting, unquote
 from jobmond.listing import add_jobs, add_nodes
 from jobmond.memo import Memo
+from jobmond.metrics.catalogue import ENDED_JOBS
 from jobmond.model import Job, Snapshot
 from jobmond.runner import CommandError, Runner, inherited
 from jobmond_torque import arrays, demo, text_listing, xml_listing
@@ -76,6 +77,8 @@ class Torque(Backend):
             elif answer.kind == "jobs-text":
                 records = text_listing.job_records(answer)
                 add_jobs(snapshot, records, lambda record: to_job(record, in_utc=now is not None))
+                if now is not None:  # a live PBS Pro lists no ended jobs, which is not to say 0
+                    snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
             elif answer.kind == "nodes-xml":
                 raws = xml_listing.records(answer, b"Node")
                 add_nodes(snapshot, raws, lambda raw: to_node(xml_listing.attributes(raw)))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from jobmond.model import WAITING, Job
-from jobmond_torque.slots import count_tasks
+from jobmond.ranges import count_tasks
 
 
 def as_parent(job: Job, attributes: Mapping[str, str]) -> Job:
@@ -17,31 +17,28 @@ def as_parent(job: Job, attributes: Mapping[str, str]) -> Job:
         return job._replace(nodes=None, cores=None, gpus=None, memory_bytes=None, problem=problem)
     if job.state not in WAITING:
         return job
-    begun = attributes["job_state"] == "B"
     try:
-        queued = re.search(r"Queued:(\d{1,18})", attributes.get("array_state_count", ""))
-        tasks = attributes.get("array_indices_remaining")
-        if not begun:
-            tasks = (
-                tasks
-                or attributes.get("job_array_request")
-                or attributes.get("array_indices_submitted")
-            )
-        count = (
-            int(queued[1])
-            if queued and begun
-            else count_tasks(tasks)
-            if tasks and tasks != "-"
-            else 0
-        )
+        count = _waiting_members(attributes)
     except ValueError as error:
         return job._replace(problem=str(error))
-    if count or not begun:
-        return job._replace(count=count or 1)
+    if count:
+        return job._replace(count=count)
     problem = f"an array that has begun, with no member known to wait; {advice}"
     return job._replace(
         state="unknown", nodes=None, cores=None, gpus=None, memory_bytes=None, problem=problem
     )
+
+
+def _waiting_members(attributes: Mapping[str, str]) -> int:
+    get = attributes.get
+    remaining = get("array_indices_remaining", "").strip("-")
+    if attributes["job_state"] != "B":
+        return count_tasks(
+            remaining or get("job_array_request") or get("array_indices_submitted") or "0"
+        )
+    if queued := re.search(r"Queued:(\d{1,18})", get("array_state_count", "")):
+        return int(queued[1])
+    return count_tasks(remaining) if remaining else 0
 
 
 def as_purged_member(job: Job, attributes: Mapping[str, str]) -> Job:

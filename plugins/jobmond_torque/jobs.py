@@ -8,7 +8,7 @@ from jobmond.errors import excerpt
 from jobmond.model import ENDED, WAITING, Job, JobState, Outcome, Placement, ReasonClass
 from jobmond_torque import arrays, sizes
 from jobmond_torque.sizes import Attributes, Size
-from jobmond_torque.values import instant, seconds, signed, size
+from jobmond_torque.values import instant, parse_size, seconds, signed
 
 STATES: dict[str, JobState] = {
     "R": "running",
@@ -85,7 +85,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         job = job._replace(
             run_seconds=used,
             cpu_seconds=seconds(get("resources_used.cput")),
-            peak_memory_bytes=size(get("resources_used.mem")),
+            peak_memory_bytes=parse_size(get("resources_used.mem")),
         )
     if ended and get("comment", "").startswith("Subjob ") and not get("exec_host"):
         return arrays.as_purged_member(job, attributes)

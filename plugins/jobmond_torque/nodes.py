@@ -9,7 +9,7 @@ from jobmond.errors import excerpt
 from jobmond.listing import whole
 from jobmond.model import Node, NodeState, state_by_use
 from jobmond_torque.slots import slots_in_use
-from jobmond_torque.values import size
+from jobmond_torque.values import parse_size
 
 _DOWN = {"down", "unresolvable", "stale"}
 _CLOSED = {"offline", "maintenance"}
@@ -29,8 +29,11 @@ def to_node(attributes: Mapping[str, str]) -> Node:
     # The server's figures count. Those in `status` are the node's own, and disagree with them.
     cores = whole(get("np") or get("resources_available.ncpus"))
     used = whole(get("resources_assigned.ncpus"))
-    if used is None:
-        used = _slots(get("jobs", ""))
+    problem = None
+    try:
+        used = slots_in_use(get("jobs", "")) if used is None else used
+    except ValueError as error:
+        problem = str(error)
     gpus = whole(get("gpus") or get("resources_available.ngpus") or "0")
     physical = re.search(r"\bphysmem=(\w+)", get("status", ""))
     return Node(
@@ -40,18 +43,12 @@ def to_node(attributes: Mapping[str, str]) -> Node:
         cores_used=used,
         gpus=gpus,
         gpus_used=0 if gpus == 0 else whole(get("resources_assigned.ngpus")),
-        memory_bytes=size(physical[1] if physical else get("resources_available.mem")),
-        memory_used_bytes=size(get("resources_assigned.mem")),
+        memory_bytes=parse_size(physical[1] if physical else get("resources_available.mem")),
+        memory_used_bytes=parse_size(get("resources_assigned.mem")),
         drained=bool(words & _CLOSED),
         reason=get("note") or get("comment"),
+        problem=problem,
     )
-
-
-def _slots(jobs: str) -> int | None:
-    try:
-        return slots_in_use(jobs)
-    except ValueError:
-        return None
 
 
 def _state(words: set[str], cores: int | None, used: int | None) -> NodeState:

@@ -9,7 +9,7 @@ import pyparsing as pp
 
 from jobmond.grammar import CACHED, Grammar, group, mark, named, separated, token
 from jobmond.listing import times, whole
-from jobmond_torque.values import size
+from jobmond_torque.values import parse_size
 
 _COUNT = token(r"[0-9]{1,18}(?![\w=])", "a number")
 _VALUE = token(r""""[^"]*"|'[^']*'|[^\s:+"']+""", "a value")
@@ -34,6 +34,8 @@ def parse_select(text: str) -> Select:
         count = int(items.pop(0)) if isinstance(items[0], str) else 1
         asked = dict(items)
         each = 1, whole(asked.get("ncpus", "1")), whole(asked.get("ngpus", "0"))
-        rows.append([times(count, one) for one in (*each, size(asked.get("mem"), pbs_pro=True))])
+        rows.append(
+            [times(count, one) for one in (*each, parse_size(asked.get("mem"), pbs_pro=True))]
+        )
     chunks, *rest = (None if None in column else sum(column) for column in zip(*rows))
     return Select(chunks or 0, *rest)

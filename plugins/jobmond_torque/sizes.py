@@ -11,7 +11,7 @@ from jobmond.model import Placement
 from jobmond_torque import slots
 from jobmond_torque.request import parse_node_request
 from jobmond_torque.select import parse_select
-from jobmond_torque.values import size
+from jobmond_torque.values import parse_size
 
 Attributes = Mapping[str, str]
 
@@ -57,7 +57,7 @@ def _tasks(attributes: Attributes) -> Size:
             attributes.get(f"req_information.{name}.{len(rows)}")
             for name in ("lprocs", "gpus", "memory")
         )
-        each = whole(cores or "1"), whole(gpus or "0"), size(memory)
+        each = whole(cores or "1"), whole(gpus or "0"), parse_size(memory)
         rows.append([times(whole(tasks), one) for one in each])
     return Size(None, *(None if None in column else sum(column) for column in zip(*rows)))
 
@@ -80,8 +80,8 @@ def held(attributes: Attributes, asked: Size) -> tuple[Size, tuple[Placement, ..
 def memory(attributes: Attributes, job: Size) -> int | None:
     """`mem` is the job's total, and `pmem` is for each process. The larger one binds."""
     pbs_pro = is_pbs_pro(attributes)
-    total = size(attributes.get("Resource_List.mem"), pbs_pro)
-    by_process = times(size(attributes.get("Resource_List.pmem"), pbs_pro), job.cores)
+    total = parse_size(attributes.get("Resource_List.mem"), pbs_pro)
+    by_process = times(parse_size(attributes.get("Resource_List.pmem"), pbs_pro), job.cores)
     # Torque's own `mem` for a select is that of one chunk.
     return (
         max(total or 0, by_process or 0, 0 if pbs_pro and total else job.memory_bytes or 0) or None

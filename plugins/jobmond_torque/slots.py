@@ -1,4 +1,4 @@
-"""Where jobs run: exec_host and exec_gpus, a node's `jobs`, and array ranges."""
+"""Where jobs run: exec_host and exec_gpus, and a node's `jobs`."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import sys
 
 import pyparsing as pp
 
-from jobmond.grammar import CACHED, Grammar, group, mark, separated, token
+from jobmond.grammar import CACHED, Grammar, separated, token
 from jobmond.listing import MAX_HOSTS_PER_JOB
+from jobmond.ranges import RANGE, numbers
 
-_RANGE = r"[0-9]{1,18}(?:-[0-9]{1,18})?"
-_RANGES = rf"{_RANGE}(?:,{_RANGE})*"
+_RANGES = rf"{RANGE}(?:,{RANGE})*"
 # One token for an entry: a wide job has thousands, and pyparsing's cost is by the token.
 _ENTRY = token(rf"[^\s/+*]{{1,255}}(?:/{_RANGES})?(?:\*[0-9]{{1,9}})?", "host/slots")
 _EXEC_HOST = Grammar("exec_host", separated(_ENTRY, "+"), "'+' or the end")
@@ -21,12 +21,6 @@ _PBS_JOB = pp.Suppress(token(r"[^\s,/]+/", "a job")) + token(r"[0-9]{1,18}", "a 
 _COMMA = pp.Suppress(token(r",\s*", "','"))
 _HELD = _TORQUE_JOB | _PBS_JOB
 _NODE_JOBS = Grammar("the node's jobs", _HELD + pp.ZeroOrMore(_COMMA - _HELD), "',' or the end")
-
-_STEP = pp.Optional(mark(":") - token(r"0*[1-9][0-9]{0,17}", "a step"))
-_LIMIT = pp.Optional(pp.Suppress(token(r"%[0-9]+", "a limit")))
-_TASKS = Grammar(
-    "the array range", separated(group(token(_RANGE, "a range") + _STEP), ",") + _LIMIT, "','"
-)
 
 
 @functools.lru_cache(CACHED)
@@ -53,17 +47,5 @@ def slots_in_use(text: str) -> int:
     return sum(map(_count, _NODE_JOBS.parse(text))) if text else 0
 
 
-@functools.lru_cache(CACHED)
-def count_tasks(text: str) -> int:
-    return sum(len(_numbers(span, *map(int, step))) for span, *step in _TASKS.parse(text))
-
-
 def _count(ranges: str) -> int:
-    return sum(len(_numbers(span)) for span in ranges.split(","))
-
-
-def _numbers(span: str, step: int = 1) -> range:
-    low, _, high = span.partition("-")
-    if int(high or low) < int(low):
-        raise ValueError(f"the range {span} runs backwards")
-    return range(int(low), int(high or low) + 1, step)
+    return sum(len(numbers(span)) for span in ranges.split(","))

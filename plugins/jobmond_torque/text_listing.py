@@ -13,10 +13,12 @@ from typing import NamedTuple
 from jobmond.backend import Answer
 from jobmond.listing import cut_off, lacks_its_end, nonsense
 
-_JOB = re.compile(r"^[ \t]*Job Id: *(\S+)[ \t]*(?:\n\s*\w+ =|\n?[ \t]*\w*\Z)", re.M | re.I)
+FULL_LINE = 55  # characters; a shorter line was not folded
+
+_JOB = re.compile(r"^[ \t]*Job Id: {0,9}\S{1,300}(?:\s{1,99}\w+ =|\s{0,99}\w{0,40}\Z)", re.M | re.I)
 _JOB_LINE = re.compile(r"([ \t]*)Job Id: *(\S+)\s*", re.I)
 _ATTRIBUTE = re.compile(r"([ \t]*)([A-Za-z_][\w.-]*) =(?: (.*))?")
-_NODE = re.compile(r"^[ \t]*[\w.\[\]-]+[ \t]*\n\s*(?:state|Mom|Host) = ", re.M)
+_NODE = re.compile(r"^[ \t]*[\w.\[\]-]+[ \t]*\n\s{0,99}(?:state|Mom|Host) = ", re.M)
 _NODE_LINE = re.compile(r"[ \t]*([\w.\[\]-]+)\s*")
 
 _SECRETS = ("Variable_List", "submit_args", "Submit_arguments", "argument_list")
@@ -46,13 +48,14 @@ class _Line(NamedTuple):
 
 def recognise(text: str) -> Sequence[str]:
     jobs = any(not text.endswith("\\\n", 0, one.start()) for one in _JOB.finditer(text))
-    nodes = _NODE.search(text) and re.search(r"^\s*(np|ntype|pcpus|Mom) = ", text, re.M)
+    nodes = _NODE.search(text) and re.search(r"^[ \t]*(np|ntype|pcpus|Mom) = ", text, re.M)
     return ["jobs-text"] * jobs + ["nodes-text"] * bool(nodes)
 
 
 def job_records(answer: Answer) -> list[dict[str, str]]:
     text = answer.text()
     records: list[dict[str, str]] = []
+    previous = ""
     folding = None  # the key whose value the next fold goes on with
     for line, key, value in _lines(text):
         if key == "Job_Id" and value:
@@ -63,13 +66,22 @@ def job_records(answer: Answer) -> list[dict[str, str]]:
             records[-1].setdefault(key, value)
         elif folding and line.startswith(("\t", "    ")):
             records[-1][folding] += line[1:] if line[0] == "\t" else line.lstrip()
+        elif folding and len(previous) >= FULL_LINE:  # a paste has lost the tab, or was wrapped
+            records[-1][folding] += line
         elif line.strip():
             folding = None
+        previous = line
     if not records and text.strip():
         raise nonsense(answer.origin, text)
     if records and not re.search(r"\n[ \t]*\n\Z", text[-200:]) and _is_cut_off(records):
         raise cut_off(answer.origin)
-    return [{key: value.strip() for key, value in record.items()} for record in records]
+    return [{key: _tidy(key, value) for key, value in record.items()} for record in records]
+
+
+def _tidy(key: str, value: str) -> str:
+    """A terminal may pad a line with blanks, which a fold then puts inside the value."""
+    has_no_blanks = key.startswith("exec_") or key.endswith((".nodes", ".select"))
+    return value.replace(" ", "") if has_no_blanks else value.strip()
 
 
 def _is_cut_off(records: Sequence[dict[str, str]]) -> bool:

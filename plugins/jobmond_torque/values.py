@@ -13,7 +13,7 @@ _TIME = re.compile(r"\w{3} +(\w{3}) +(\d\d?) (\d\d):(\d\d):(\d\d) (\d{4})", re.A
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
-def size(text: str | None, pbs_pro: bool = False) -> int | None:
+def parse_size(text: str | None, pbs_pro: bool = False) -> int | None:
     match = _SIZE.fullmatch(text or "")
     if not match:
         return None

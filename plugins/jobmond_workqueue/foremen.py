@@ -2,34 +2,35 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from jobmond_workqueue.manager import Manager
 
+_ANY_HOST = None
+
 
 def split(managers: Sequence[Manager]) -> tuple[list[Manager], list[Manager]]:
     """Those that count in full, and the foremen whose parent is among the managers."""
-    by_port: dict[str, list[Manager]] = {}
+    at: Counter[tuple[object, str]] = Counter()
     for manager in managers:
-        by_port.setdefault(str(manager.numbers.get("port")), []).append(manager)
-    counted, foremen = [], []
-    for manager in managers:
+        at.update((host, str(manager.numbers.get("port"))) for host in _hosts(manager))
+
+    def has_parent(manager: Manager) -> bool:
         host, _, port = (manager.parent or "").rpartition(":")
-        candidates = by_port.get(port, []) if port.isdecimal() else managers
-        if manager.parent and any(_is_at(one, host, manager) for one in candidates):
-            foremen.append(manager)
-        else:
-            counted.append(manager)
-    return counted, foremen
+        if host.startswith("127.") or host == "::1":
+            host = manager.address or ""
+        is_itself = port == str(manager.numbers.get("port")) and host in _hosts(manager)
+        return bool(manager.parent) and at[host, port] + at[_ANY_HOST, port] > is_itself
+
+    foremen = [manager for manager in managers if has_parent(manager)]
+    return [manager for manager in managers if not has_parent(manager)], foremen
 
 
-def _is_at(candidate: Manager, host: str, foreman: Manager) -> bool:
-    if candidate is foreman:
-        return False
-    if host.startswith("127.") or host == "::1":
-        return candidate.address == foreman.address
-    # A host may have addresses that its record does not tell; the port then has to do.
-    return host in candidate.names or not (candidate.interfaces or candidate.parent)
+def _hosts(manager: Manager) -> set[object]:
+    """A host may have addresses that its record does not list; the port then has to do."""
+    names: set[object] = {name for name in manager.names if isinstance(name, str)}
+    return names if manager.interfaces or manager.parent else {*names, _ANY_HOST}
 
 
 def further_workers(foreman: Manager) -> dict[str, int]:

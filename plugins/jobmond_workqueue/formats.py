@@ -9,27 +9,30 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from jobmond.backend import Answer
-from jobmond.errors import ReadError
+from jobmond.errors import ReadError, excerpt
 from jobmond.listing import cut_off, nonsense, whole
 from jobmond.model import Snapshot
 
 Record = dict[str, Any]
 
+TYPES = ("wq_master", "wq_manager", "vine_manager")  # not factories, makeflows or the catalog
 MAX_NESTING = 32  # real records have 4 levels
 _JSON_START = re.compile(r"""^[ \t]*(?:\[\s*(?:\{|\][ \t]*$)|\{\s*")""", re.M)
 _OURS = re.compile(
-    r'"(lastheardfrom|workers|workers_connected)"|"(wq|vine)_\w+"|^\s*\[\s*\]\s*$', re.M
+    r'"(lastheardfrom|workers|workers_connected)"|"(wq|vine)_\w+"|^[ \t]*\[\s*\][ \t]*$', re.M
 )
 _LINE_BY_LINE = re.compile(r"[ \t]*\[[ \t]*\n(?=\s*\{\"[^\n]*\},?[ \t]*\n)")
 _LAST_LINE = re.compile(r"\n[ \t]*\]")
 _LINE = re.compile(r"\S.*")
 _ENDLESS_NUMBER = re.compile(r"\d{40}")
-_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+_STRING = (
+    r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'  # an open one must match too, or each quote in it is tried
+)
 _NOT_JSON = re.compile(rf"({_STRING})|-?\b(?:inf|nan)\b|\d{{40,}}")
 _BRACKET = re.compile(rf"{_STRING}|([\[{{])|([\]}}])")
 _MANGLED = re.compile(r"(?:\\uffffff[89a-f][0-9a-f])+")
 _HTML_ROW = re.compile(
-    r"<td[^<>]*>\s*(?:<b>)?(\w+)(?:</b>)?\s*(?:</td>\s*)?<td[^<>]*>(.*?)(?=\s*(?:</?t[dr]\b|</table|\Z))",
+    r"<td[^<>]*>\s*(?:<b>)?(\w+)(?:</b>)?\s*(?:</td>\s*)?<td[^<>]*>(.*?)(?=(?:</?t[dr]\b|</table|\Z))",
     re.I | re.S,
 )
 _PIPE_ROW = re.compile(r"^[ \t]*\|[ \t]*(\w+)[ \t]*\|(.*)\|[ \t]*$", re.M)
@@ -137,9 +140,15 @@ def _from_table(answer: Answer) -> Record:
     else:
         rows = _PIPE_ROW.findall(text)
         complete = not re.search(r"^[ \t]*\|(.*[^|\s])?\s*\Z", text, re.M)
-    record = _first_wins([(key.lower(), _cell(key.lower(), value.strip())) for key, value in rows])
+    record = _first_wins(
+        [(key.lower(), _cell(key.lower(), value.strip(" \t\n|"))) for key, value in rows]
+    )
     if not complete or not ("type" in record or "project" in record):
         raise cut_off(answer.origin)
+    if record.get("type", TYPES[0]) not in TYPES:
+        raise ReadError(
+            f"{answer.origin} has the type {excerpt(str(record['type']))}, not a manager's"
+        )
     return record
 
 

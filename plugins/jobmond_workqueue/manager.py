@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
+import zlib
 from typing import Any
 
 from jobmond.efficiency import percent
 from jobmond.model import Category, Detail, Job
-from jobmond_workqueue.formats import Record
+from jobmond_workqueue.formats import TYPES, Record
 
 MIB = 1 << 20
-TYPES = ("wq_master", "wq_manager", "vine_manager")  # not factories, makeflows or the catalog
 TIMES = ("send", "receive", "status_msgs", "internal", "polling", "application", "scheduling")
 
 # The fields that are read, each with the other names that it has had. `version` is no guide.
@@ -77,9 +77,10 @@ class Manager:
         self.project = self._text("project")
         self.parent = self._text("my_manager") or self._text("my_master")
         self.heard = self.numbers.get("lastheardfrom", now)
-        host = self._text("name") or self._text("address") or self.project or "manager"
-        port = self.numbers.get("port")
-        self.id = f"{host}:{port}" if port is not None else f"{host}:{self.project or ''}"
+        # Where a part of the id is missing, a checksum stands in: the project may be private.
+        checksum = f"{zlib.crc32((self.project or '').encode(errors='replace')):08x}"
+        host = self._text("name") or self._text("address") or checksum
+        self.id = f"{host}:{self.numbers.get('port', checksum)}"
         self.owner = self._text("owner")
         self.address = self._text("address")
         self.interfaces = [
@@ -121,21 +122,22 @@ class Manager:
         ):
             if source in numbers:
                 numbers[name] = numbers[source] * unit
-        placed = numbers.get("tasks_on_workers", numbers.get("tasks_running"))
-        if "tasks_successful" in numbers:
-            numbers["tasks_succeeded"] = numbers["tasks_successful"]
-            # Where TaskVine has that, `tasks_failed` counts attempts that were tried again too.
-            if placed is not None and {"tasks_submitted", "tasks_waiting"} <= {*numbers}:
-                others = placed + numbers["tasks_waiting"] + numbers.get("tasks_cancelled", 0)
-                rest = numbers["tasks_submitted"] - others - numbers["tasks_succeeded"]
-                numbers["tasks_failed"] = max(min(rest, numbers.get("tasks_failed", rest)), 0)
-        elif placed is not None and {"tasks_submitted", "tasks_failed", "tasks_waiting"} <= {
-            *numbers
-        }:
-            others = placed + numbers["tasks_waiting"] + numbers["tasks_failed"]
-            succeeded = numbers["tasks_submitted"] - others - numbers.get("tasks_cancelled", 0)
-            if succeeded >= 0:
-                numbers["tasks_succeeded"] = succeeded
+        self._split_finished()
+
+    def _split_finished(self) -> None:
+        """Finished tasks, as successes and failures. Each kind of manager tells only one truly."""
+        get = self.numbers.get
+        submitted, waiting = get("tasks_submitted"), get("tasks_waiting")
+        placed = get("tasks_on_workers", get("tasks_running"))
+        succeeded, failed = get("tasks_successful"), get("tasks_failed")
+        if submitted is not None and waiting is not None and placed is not None:
+            finished = submitted - waiting - placed - get("tasks_cancelled", 0)
+            if succeeded is not None:  # where TaskVine has it, its failures include retries
+                self.numbers["tasks_failed"] = max(finished - succeeded, 0)
+            elif failed is not None and failed <= finished:
+                succeeded = finished - failed
+        if succeeded is not None:
+            self.numbers["tasks_succeeded"] = succeeded
 
     def _number(self, *names: str) -> int | None:
         for name in names:

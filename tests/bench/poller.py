@@ -22,9 +22,9 @@ def peak_megabytes():
 
 def poll_once(plan):
     [only] = plan.feeds
-    poll = only.poll()
+    poll, metrics = only.report()
     assert not poll.error and not poll.problems, poll.failure or poll.problems
-    only.send(only.metrics(poll), plan.sender)
+    only.send(metrics, plan.sender)
     return len(poll.snapshot.jobs)
 
 

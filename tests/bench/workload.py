@@ -45,7 +45,11 @@ def live_slurm(size):
         "SchedulerParameters=default_queue_depth=100000,sched_interval=2,max_sched_time=5,defer\n"
         "SchedulerType=sched/builtin\nMessageTimeout=60"
     )
-    with labs.slurm(SLURM_LAB_GHOSTS=str(max(size // 10, 200)), SLURM_LAB_EXTRA=tuning) as slurm:
+    ghosts = {
+        "SLURM_LAB_GHOSTS": str(size // 50),
+        "SLURM_LAB_GHOST_SIZE": "CoresPerSocket=48 RealMemory=256000",
+    }
+    with labs.slurm(**ghosts, SLURM_LAB_EXTRA=tuning) as slurm:
         waiting = []
         for number in range(size // tasks):
             name, nodes, cores, memory, minutes = varied(chance)
@@ -98,7 +102,7 @@ def made_up_jobs(numbers, hosts, chance, all_differ=False):
 @contextlib.contextmanager
 def replayed(backend, size, all_differ=False):
     """Commands that print a listing which is made here, since no such scheduler can be run."""
-    chance, hosts = random.Random(size), max(size // 10, 20)
+    chance, hosts = random.Random(size), size // 50 + 10
     jobs = list(made_up_jobs(range(size), hosts, chance, all_differ))
     nodes = [Node(f"n{one:05}", "mixed", 64, 1, 0, 0, 1 << 38, 0) for one in range(hosts)]
     commands = ("squeue", "sinfo") if backend == "slurm" else ("qstat", "pbsnodes")

@@ -21,6 +21,8 @@ BUSY = ("--input", TORQUE / "busy.qstat-x-t.xml")
         ("15", "15[1] 15[2] 15[3] 15[4]"),
         ("15[2].head", "15[2]"),
         ("--user nobody", ""),
+        ("--host node0[2-4] --state R,suspended", "3 5 8"),
+        ("2,3 --user bob", "3"),
     ],
 )
 def test_filters(filters, ids):

@@ -10,6 +10,8 @@ from tests.support import JOBMOND, environment, jobmond
     ("arguments", "cause"),
     [
         ("--nope", "unrecognized arguments"),
+        ("chek", "did you mean check?"),
+        ("--dryrun", "did you mean --dry-run?"),
         ("-n -c /no/such/file", "cannot read /no/such/file"),
         ("-n --target host:port", "is not HOST:PORT"),
         ("-n --backend lsf", "not supported"),

@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -38,6 +39,8 @@ def values(path):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("[DEFAULT]", "[default]").replace("BATCH_API", "batch_api"),
         lambda text: text.replace("[DEFAULT]\n", ""),
+        lambda text: re.sub(r": (.*)", r': "\1"', re.sub("['\"]", "", text)),
+        lambda text: text.replace("BATCH_API", "[Schedulers]\nBATCH_API"),
         lambda text: "$ cat /etc/jobmond.conf\n" + text.replace("\n", "\n\n  "),
         lambda text: text.replace("\t: ", " = ").replace("= 7", "= 7  # seconds"),
     ],
@@ -78,7 +81,7 @@ def test_old_keys_keep_their_meaning(tmp_path, torque):
         ("BATCH_API : slrum", "did you mean slurm?"),
         ("BATCH_API : pbs\nBATCH_SERVER : -x", "BATCH_SERVER is '-x'"),
         ("just words", ":2: expected KEY : value"),
-        ("[jobmond]\nBATCH_API : pbs", "under [DEFAULT]"),
+        ("QUEUE : batch gpu", "with commas"),
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, line, message):
@@ -93,6 +96,26 @@ def test_a_misspelt_key_gets_a_suggestion(conf):
         "did you mean WORKQUEUE_CATALOG?"
         in dry_run("--demo", "-c", conf(WORKQUE_CATALOG="x"))["stderr"]
     )
+
+
+@pytest.mark.parametrize(
+    ("lines", "warning"),
+    [
+        ("QUEUE : bacth", "QUEUE matches no job; the jobs are in batch, long"),
+        ("QUEUE : a\nQUEUE : batch", ":2: QUEUE is set 2 times"),
+        ("PLUGIN_PATH : /no/such", "has no folder /no/such"),
+        ("BATCH_HOST_TRANSLATE : /^node(.*)/n$1/", "turns 4 nodes into n$1"),
+    ],
+)
+def test_a_likely_mistake_gets_a_warning(tmp_path, torque, lines, warning):
+    (tmp_path / "conf").write_text(lines)
+    assert warning in dry_run("-c", tmp_path / "conf", PATH=str(torque.folder))["stderr"]
+
+
+def test_a_reason_that_names_the_owner_is_private_too():
+    snapshot = Snapshot([a_job(reason="Job held by user1"), a_job(2, reason="Resources")])
+    policy.Policy(Config({"HIDE_OWNERS": Entry("1", "test")}), "").hide(snapshot)
+    assert [job.reason for job in snapshot.jobs] == [None, "Resources"]
 
 
 def test_privacy(conf):

@@ -9,7 +9,7 @@ from jobmond.metrics.report import Reporter, StringBudget
 from jobmond.sources.source import Source
 from tests import labs
 from tests.standins import TORQUE, backend
-from tests.support import eventually
+from tests.support import dry_run, eventually
 
 UP = "jobmond_torque_up"
 
@@ -66,6 +66,8 @@ def test_a_stuck_or_broken_backend_costs_only_itself(daemon, site, gmond, tmp_pa
     expected = {f"jobmond_{name}_up": "0" for name in ("stuck", "raises", "garbles")}
     eventually(lambda: {**expected, "zplugin_monarch_rj": "7"}.items() <= gmond.values().items())
     assert "raises: ZeroDivisionError" in running.log
+    once = dry_run("-c", site(BATCH_API="garbles, pbs", PLUGIN_PATH=tmp_path), status=1)["value"]
+    assert (once["jobmond_garbles_up"], once[UP]) == (0, 1)
 
 
 def test_a_name_that_resolves_late_and_a_clock_that_jumps(daemon, site, gmond, tmp_path):

@@ -39,7 +39,7 @@ SEEDS = {
 
 def listings():
     """Each fixture, cut down to one record at a time."""
-    for path in FIXTURES.glob("*/**/*.*"):
+    for path in filter(Path.is_file, FIXTURES.glob("*/**/*.*")):
         for record in re.split(BETWEEN_RECORDS, path.read_bytes())[:12]:
             yield b"<Data>%s</Data>" % record if path.suffix == ".xml" else record
 

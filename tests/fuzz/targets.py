@@ -15,6 +15,7 @@ from jobmond.ganglia import wire
 from jobmond.ganglia.gate import MAX_BYTES, Label, Metric, admit
 from jobmond.ganglia.targets import Route, find_route
 from jobmond.metrics.report import Reporter, StringBudget
+from jobmond.ranges import count_tasks
 from jobmond.sources.saved import recognise
 from jobmond.sources.source import Fixed
 from jobmond.verdicts import Judge
@@ -25,7 +26,7 @@ from tests.standins import backend
 UNSAFE = re.compile(r"""[^ -~]|[<>&"']""")
 GRAMMARS = (
     *(parse_node_request, select.parse_select, slots.exec_host, slots.slots_in_use),
-    *(slots.count_tasks, hostlist.expand, hostlist.count_tasks, resources.tres, resources.gpus),
+    *(hostlist.expand, count_tasks, resources.tres, resources.gpus),
 )
 
 
@@ -39,10 +40,9 @@ def listing(data):
         return
     reporter = Reporter(reader, reader.monarch, "", StringBudget(None, [reader.name]))
     feed = Feed(Fixed(reader, answers, None), reporter, Judge(Config()))
-    poll = feed.poll()
+    poll, metrics = feed.report()
     if poll.error and not isinstance(poll.error, JobmondError):
         raise poll.error
-    metrics = feed.metrics(poll)
     strings = [metric for metric in metrics if metric.label.type == "string"]
     assert admit(strings) == strings
     assert len({metric.name for metric in metrics}) == len(metrics)

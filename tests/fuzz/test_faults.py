@@ -25,7 +25,7 @@ ODD = [
 @pytest.mark.parametrize(
     "path", sorted((FIXTURES / "faults").iterdir()), ids=lambda path: path.name
 )
-def test_a_fault_that_fuzzing_found(path):
+def test_an_input_that_once_showed_a_fault(path):
     TARGETS[path.name.partition("-")[0]](path.read_bytes())
 
 

@@ -143,6 +143,7 @@ def test_strays_are_living_processes_of_users(machine):
     machine.process(14, flags=0x00200000)
     machine.poll()
     assert machine.figures == {
+        "departed": None,
         "cores_allocated": 0,
         "cores_busy": 0,
         "job_memory_bytes": 0,

@@ -157,3 +157,14 @@ def test_a_bad_record_in_a_saved_answer_costs_that_record(shell):
     assert ([job.id for job in snapshot.jobs], snapshot.skipped) == (["7"], 2)
     with pytest.raises(ReadError, match="no survey"):
         shell.backend.read([Answer("survey", b"[]")], None)
+
+
+def test_a_cgroup_that_outlives_a_gap_between_steps_counts_once(machine):
+    for pid, seconds in ((10, 100), (20, 101)):
+        machine.wait(60)
+        machine.process(pid, cgroup="2:cpuacct:/torque/7.head")
+        write(machine.cgroups / "cpuacct/torque/7.head", {"cpuacct.usage": f"{seconds}000000000"})
+        assert after(machine, "cpu_seconds") == (seconds,)
+        machine.end(pid)
+        assert machine.poll() == {}
+        assert machine.figures["departed"] == f"torque,7,{seconds}"

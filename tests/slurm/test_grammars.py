@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from jobmond.ranges import count_tasks
 from jobmond_slurm import clock, hostlist, resources
 
 
@@ -54,7 +55,7 @@ def test_host_lists_agree_with_scontrol(slurm):
     ("text", "tasks"), [("3-12%2", 10), ("0-30:5", 7), ("1,4,7", 3), ("1-1000000", 10**6)]
 )
 def test_array_ranges(text, tasks):
-    assert hostlist.count_tasks(text) == tasks
+    assert count_tasks(text) == tasks
 
 
 @pytest.mark.parametrize(

@@ -225,3 +225,26 @@ def test_the_public_listings():
     assert (job.nodes, job.cores, job.gpus, job.placements[7].gpu_indexes) == (8, 2048, 64, "0-7")
     node = read(public_sample("slurm/scontrol-show-node_20.11.txt")).nodes[0]
     assert node[1:6] == ("mixed", 80, 28, 8, 8)
+
+
+def test_nodes_after_jobs_in_one_paste_do_not_change_the_last_job():
+    jobs, nodes = ((SAVED / f"scontrol-show-{name}.txt").read_bytes() for name in ("job", "node-d"))
+    for both in (read(jobs + nodes), read(nodes + jobs)):
+        assert (both.jobs, both.nodes) == (read(jobs).jobs, read(nodes).nodes)
+
+
+def test_a_paste_that_lost_its_newlines():
+    records = (SAVED / "scontrol-show-job.txt").read_bytes().split(b"\n\n")[:6]
+    assert read(b" ".join(b" ".join(records).split())).jobs == read(b"\n\n".join(records)).jobs
+
+
+def test_a_record_that_was_typed():
+    [job] = read("JobId=12 JobName=a b UserId=bob JobState=RUNNING NumCPUs=8 NodeList=n[1-2]").jobs
+    assert (job.id, job.name, job.owner, job.cores, job.nodes) == ("12", "a b", "bob", 8, 2)
+
+
+def test_a_task_is_found_in_its_arrays_range():
+    def found(task):
+        return jobmond("jobs", task, "--input", SAVED / "squeue-O-token.txt").stdout
+
+    assert "7_[3-20%2]" in found("7_7") and found("7_21") == ""

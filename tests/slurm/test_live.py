@@ -40,6 +40,17 @@ def test_every_kind_of_job(slurm, conf):
     assert result["problems"] == []
 
 
+def test_a_held_task_of_a_queued_array(slurm, conf):
+    array = slurm.submit("-p", "closed", "-a", "1-10")
+    slurm.run("scontrol", "hold", f"{array}_5")
+    jobs = [
+        job
+        for key, job in dry_run("-c", conf(), **slurm.env)["job"].items()
+        if key.startswith(f"{array}_")
+    ]
+    assert {job["state"]: job["count"] for job in jobs} == {"queued": 9, "held": 1}
+
+
 def test_a_poll_is_two_commands(slurm, conf, tmp_path):
     for name in ("squeue", "sinfo", "scontrol", "sdiag", "sstat"):
         spy = tmp_path / name
@@ -55,7 +66,7 @@ def test_a_recording_repeats_the_poll(slurm, conf, tmp_path):
     live = dry_run("-c", conf(), "--record", tmp_path / "poll", **slurm.env)
     again = dry_run("-c", conf(), "--input", tmp_path / "poll")
     for result in (live, again):
-        del result["value"]["jobmond_slurm_poll_seconds"], result["metrics"]
+        del result["value"]["jobmond_slurm_poll_seconds"], result["metrics"], result["stderr"]
     assert again == live
 
 

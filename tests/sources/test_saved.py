@@ -81,9 +81,11 @@ def test_a_recording_repeats_a_poll_without_the_environments(torque, conf, tmp_p
     live = dry_run("-c", path, "--record", tmp_path / "poll", status=1, PATH="")
     again = dry_run("-c", path, "--input", tmp_path / "poll", status=1)
     for result in (live, again):
-        del result["value"]["jobmond_torque_poll_seconds"], result["metrics"]
+        del result["value"]["jobmond_torque_poll_seconds"], result["metrics"], result["stderr"]
     assert (
-        again == live and len(live["jobs"]) == 24 and "squeue is not on the PATH" in again["stderr"]
+        again == live
+        and len(live["jobs"]) == 24
+        and "squeue is not on the PATH" in again["problems"][0]
     )
     assert not any(b"PBS_O_" in one.read_bytes() for one in (tmp_path / "poll").iterdir())
     assert "not empty" in jobmond("-c", path, "--record", tmp_path / "poll").stderr

@@ -177,3 +177,8 @@ def test_the_output_files_ending_picks_the_format(tmp_path):
         assert jobmond("topology", *files, "-o", tmp_path / name).stdout == ""
     assert (tmp_path / "out.html").read_text().startswith("<!DOCTYPE html>")
     assert json.loads((tmp_path / "out.JSON").read_text())["wall_seconds"] == 9
+
+
+def test_our_own_text_is_not_taken_for_maqaos(tmp_path):
+    jobmond("topology", "-o", tmp_path / "report.txt", "--", "true")
+    assert "-o FILE.json" in jobmond("topology", tmp_path / "report.txt").stderr

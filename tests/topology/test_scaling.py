@@ -93,8 +93,12 @@ def test_runs_that_may_mislead_are_named(scale):
         report(9, 1, title="cut", is_whole=False),
         report(1, 2, title="crashed", exit_code=139),
     )
-    assert column(study, "title") == ["cut", "crashed"]
-    for words in "skipped the run 'empty'", "'cut' was not watched", "'crashed' failed (exit 139)":
+    assert column(study, "title") == ["cut"]
+    for words in (
+        "skipped the run 'empty'",
+        "'cut' was not watched",
+        "'crashed': it failed (exit 139)",
+    ):
         assert words in study["stderr"]
 
 

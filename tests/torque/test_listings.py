@@ -10,7 +10,7 @@ from jobmond.errors import ReadError
 from jobmond_torque import slots
 from jobmond_torque.select import parse_select
 from tests.standins import TORQUE, backend, jobs_in, read
-from tests.support import FIXTURES, public_sample
+from tests.support import FIXTURES, dry_run, public_sample
 
 GIB = 1 << 30
 PBS_PRO = FIXTURES / "pbspro"
@@ -254,3 +254,20 @@ def test_a_wait_behind_a_top_job_is_for_priority():
 def test_a_host_whose_vnodes_differ():
     text = (PBS_PRO / "pbsnodes-a.txt").read_text().replace("job-busy", "<various>")
     assert read(text.replace("assigned.ncpus = 16", "assigned.ncpus = 8")).nodes[0].state == "mixed"
+
+
+def test_a_paste_that_lost_its_indentation():
+    data = (TORQUE / "busy.qstat-f-t.txt").read_bytes()
+    assert read(b"\n".join(map(bytes.lstrip, data.split(b"\n")))).jobs == read(data).jobs
+
+
+def test_slots_that_cannot_be_read_are_not_free_or_used():
+    node = "<Data><Node><name>n1</name><state>free</state><np>8</np><jobs>?</jobs></Node></Data>"
+    result = dry_run("--input", "-", stdin=node)
+    assert not {"jobmond_torque_cores_free", "jobmond_torque_cores_used"} & result["value"].keys()
+    assert "node n1: the node's jobs" in result["problems"][0]
+
+
+def test_a_paste_with_padded_lines():
+    data = (PBS_PRO / "qstat-f.txt").read_bytes()
+    assert read(data.replace(b"\n", b"  \n")).jobs == read(data).jobs

@@ -80,6 +80,7 @@ def test_pbs_pro_is_told_by_its_version(torque, conf):
     result = dry_run("-c", path, TZ="JST-9")
     assert result["job"]["7"]["start_time"] == 1796382000  # qstat was asked for UTC
     assert result["value"]["zplugin_monarch_qj"] == 7
+    assert "jobmond_torque_jobs_failed" not in result["value"]
     assert not torque.calls("qstat -x -t")
 
 
