@@ -13,6 +13,7 @@ Raw = TypeVar("Raw")
 Number = TypeVar("Number", int, float)
 Record = TypeVar("Record", Job, Node)
 
+MAX_RECORDS = 1_000_000
 MAX_HOSTS_PER_JOB = 100_000
 MAX_HOSTS_PER_LISTING = 2_000_000
 MAX_DIGITS = 20  # a 64-bit number
@@ -40,6 +41,8 @@ def _readable(
 ) -> Iterable[Record]:
     number = bad = 0
     for number, raw in enumerate(raws, 1):
+        if number > MAX_RECORDS:
+            raise ReadError(f"there are more than {MAX_RECORDS:,} {noun} records")
         try:
             yield parse(raw)
         except ValueError as error:

@@ -8,6 +8,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Union
 
+from jobmond.errors import ReadError
+
+MAX_SKIPPED = 10_000
+
 JobState = Literal["running", "queued", "held", "suspended", "completed", "failed", "unknown"]
 Outcome = Literal["completed", "failed", "cancelled", "timeout", "out_of_memory"]
 ReasonClass = Literal[
@@ -134,4 +138,8 @@ class Snapshot:
     def skip(self, record: str, cause: object) -> None:
         """Count and report a record that could not be read."""
         self.skipped += 1
+        if self.skipped > MAX_SKIPPED:
+            raise ReadError(
+                f"over {MAX_SKIPPED:,} records cannot be read, such as {record}: {cause}"
+            )
         self.problems.append(f"skipped {record}: {cause}")

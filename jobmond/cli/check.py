@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from jobmond.backend import Finding
 from jobmond.cli import Parser, check_ganglia, options
+from jobmond.cli.setup import Setup
 from jobmond.config import settings
 from jobmond.errors import JobmondError, explain
 from jobmond.feed import Feed, Poll
@@ -42,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _findings(arguments: argparse.Namespace) -> Iterator[Finding]:
     try:
-        setup = options.Setup(arguments)
+        setup = Setup(arguments)
     except JobmondError as error:
         yield Finding("critical", "settings", str(error))
         return
@@ -74,7 +75,7 @@ def _findings(arguments: argparse.Namespace) -> Iterator[Finding]:
         yield from check_ganglia.cost(setup.config, route or Route(), metrics, cap)
 
 
-def _settings(setup: options.Setup) -> Iterator[Finding]:
+def _settings(setup: Setup) -> Iterator[Finding]:
     config = setup.config
     always = (settings.BATCH_API, settings.POLL_INTERVAL, settings.TIMEOUT, settings.GMOND_CONF)
     for setting in setup.every_setting():

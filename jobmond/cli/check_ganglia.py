@@ -99,8 +99,8 @@ def cost(
             "warning",
             "cap",
             f"{omitted} job records are left out (totals are exact). To raise the cap: {first}"
-            f"allow gmond {size(omitted * GMOND_BYTES)} more, set buffer = 10485760 in its "
-            f"udp_recv_channel, and set MAX_STRING_METRICS to {(cap or 0) + omitted} or more",
+            f"allow gmond {size(omitted * GMOND_BYTES)} more memory, set VERIFY_DELIVERY, "
+            f"and set MAX_STRING_METRICS to {(cap or 0) + omitted} or more",
         )
     seconds = 2 * len(metrics) / config[settings.SEND_RATE]
     if seconds > config[settings.POLL_INTERVAL] / 2:

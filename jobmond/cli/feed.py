@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from jobmond import __version__
 from jobmond.cli import COMMANDS, Parser, dry_run, options
 from jobmond.cli.outcome import conclude
+from jobmond.cli.setup import Setup
 from jobmond.config import settings
 from jobmond.daemon import life
 from jobmond.daemon.loop import Daemon, Plan
@@ -56,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def make_plan(arguments: argparse.Namespace) -> Plan:
-    setup = options.Setup(arguments)
+    setup = Setup(arguments)
     route = setup.route()
     feeds = _feeds(setup, route, None)
     if setup.unread:
@@ -65,7 +66,7 @@ def make_plan(arguments: argparse.Namespace) -> Plan:
 
 
 def _poll_once(arguments: argparse.Namespace) -> int:
-    setup = options.Setup(arguments)
+    setup = Setup(arguments)
     route = setup.route(required=not arguments.dry_run)
     recording = Recording(arguments.record) if arguments.record else None
     feeds = _feeds(setup, route, recording)
@@ -87,7 +88,7 @@ def _poll_once(arguments: argparse.Namespace) -> int:
     return conclude(setup, polls, list(dict.fromkeys(one for some in faults for one in some)))
 
 
-def _feeds(setup: options.Setup, route: Route, recording: Recording | None) -> list[Feed]:
+def _feeds(setup: Setup, route: Route, recording: Recording | None) -> list[Feed]:
     sources = setup.sources(route.xml)
     if recording:
         sources = [recording.tap(source) for source in sources]
@@ -96,11 +97,11 @@ def _feeds(setup: options.Setup, route: Route, recording: Recording | None) -> l
     return setup.feeds(sources, route, verdicts or setup.arguments.demo)
 
 
-def _sender(setup: options.Setup, route: Route) -> Sender:
+def _sender(setup: Setup, route: Route) -> Sender:
     if not route.targets:
         raise UsageError(no_target(setup.config))
     return Sender(route, _dmax(setup), setup.config[settings.SEND_RATE])
 
 
-def _dmax(setup: options.Setup) -> int:
+def _dmax(setup: Setup) -> int:
     return 2 * setup.config[settings.POLL_INTERVAL]

@@ -13,6 +13,7 @@ from jobmond import ranges
 from jobmond.cli import Parser, job_views, options
 from jobmond.cli.job_views import Row
 from jobmond.cli.outcome import conclude
+from jobmond.cli.setup import Setup
 from jobmond.efficiency import with_run_time
 from jobmond.errors import ReadError, UsageError, excerpt
 from jobmond.feed import Feed
@@ -49,7 +50,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    setup = options.Setup(arguments)
+    setup = Setup(arguments)
     route = setup.route(required=False)
     # A plain list must work, without a word, where no gmond runs.
     sources = setup.sources(route.xml, gmond_expected=arguments.wasteful)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
-from jobmond.cli.options import Setup
+from jobmond.cli.setup import Setup
 from jobmond.feed import Poll
 from jobmond.ganglia.sender import SendFault
 from jobmond.terminal import first_few, warn

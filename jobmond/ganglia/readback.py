@@ -20,12 +20,14 @@ class Held(NamedTuple):
 Hosts = dict[str, dict[str, Held]]  # by host name, then by metric name
 
 
-def read_gmond(server: Address | None, config: Config, prefixes: tuple[str, ...]) -> Hosts:
+def read_gmond(
+    server: Address | None, config: Config, prefixes: tuple[str, ...], seconds: float | None = None
+) -> Hosts:
     """Every host, with those of its metrics that have one of the prefixes and have not expired."""
     if server is None:
         raise ReadError("there is no gmond to read; set GMOND_XML")
     # All of it is taken before parsing, because gmond drops packets for as long as it writes.
-    xml = ask(server, b"", config[settings.TIMEOUT], config[settings.MAX_REPLY_MB] << 20)
+    xml = ask(server, b"", seconds or config[settings.TIMEOUT], config[settings.MAX_REPLY_MB] << 20)
     if not xml:
         raise ReadError(f"{server} sent nothing; does its tcp_accept_channel allow this host?")
     try:

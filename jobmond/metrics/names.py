@@ -18,7 +18,8 @@ def wire_id(job: Job) -> str:
     if task := _ARRAY_TASK.fullmatch(job.id):
         if task[2].isdecimal():
             return f"{task[1]}[{task[2]}]"
-        if job.state in WAITING:  # its range shrinks as tasks start, but it is one record
+        # An array's own record: its range shrinks as tasks start, but its name should stay.
+        if job.state in WAITING and job.node_side_id == task[1]:
             return f"{task[1]}[]"
     return _distinct(re.sub(r"[^A-Za-z0-9.]+", "-", job.id), job.id)
 

@@ -12,6 +12,8 @@ from jobmond.ganglia.readback import read_gmond
 from jobmond.model import Snapshot
 from jobmond.network import Address
 
+OPTIONAL_SECONDS = 3  # for a gmond that may well be behind a firewall
+
 Asked = tuple[Sequence[Answer], "float | None"]  # the answers, and when they were given
 
 
@@ -42,8 +44,10 @@ class Live(Source):
         return self.backend.fetch(), time.time()
 
     def node_reports(self, snapshot: Snapshot) -> usage.NodeReports:
+        seconds = None if self.gmond_expected else OPTIONAL_SECONDS
         try:
-            return usage.NodeReports(read_gmond(self.gmond, self.backend.config, (usage.PREFIX,)))
+            hosts = read_gmond(self.gmond, self.backend.config, (usage.PREFIX,), seconds)
+            return usage.NodeReports(hosts)
         except ReadError as error:
             if self.gmond_expected:
                 snapshot.problems.append(f"the nodes' figures are left out: {error}")

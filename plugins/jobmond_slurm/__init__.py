@@ -71,6 +71,12 @@ class Slurm(Backend):
                 add_jobs(snapshot, report_page.captures_by_job(answer), report_page.read_job)
             else:
                 add_jobs(snapshot, scontrol.job_records(answer), scontrol.read_job)
+        if now is None and snapshot.jobs:
+            # Two saved listings may show an array's record with two ranges; the later one wins.
+            latest = {
+                job.node_side_id if "[" in job.id else (job.id,): job for job in snapshot.jobs
+            }
+            snapshot.jobs = list(latest.values())
         _size_whole_node_jobs(snapshot)
         return snapshot
 

@@ -119,16 +119,13 @@ def _sort_out(
     A false one lies in the previous job's comment, which more of that job follows, or in this
     job's name, after the true one. A header with a body that cannot be read is a bad record.
     """
-    ends = [header.start() for header in candidates[1:]] + [anchor.start()]
     true = None
-    for header, end in zip(candidates, ends):
-        following = text[header.end() : end]
-        if header is not candidates[-1] and re.search(
-            r"\s(UserId|JobState)=.*\sNumNodes=", following, re.S
-        ):
+    for header, later in zip(candidates, candidates[1:]):
+        following = text[header.end() : later.start()]
+        if re.search(r"\s(UserId|JobState)=", following) and "NumNodes=" in following:
             yield header, None
             true = None
-        elif not first and header is not candidates[-1] and re.search(r"\sStdErr=", following):
+        elif not first and re.search(r"\sStdErr=", following):
             true = None
         elif true is None:
             true = header

@@ -30,11 +30,11 @@ WORKLOADS = {
 
 
 @contextlib.contextmanager
-def ganglia():
-    """A fresh gmond, with its default buffer, and a gmetad that polls it every 5 s."""
+def ganglia(buffer=""):
+    """A fresh gmond, with its default buffer unless one is given, and a gmetad that polls it every 5 s."""
     with (
         labs.scratch_folder() as folder,
-        labs.Gmond(folder) as gmond,
+        labs.Gmond(folder, receive=f"bind = 127.0.0.1 {buffer}") as gmond,
         labs.gmetad(folder, [gmond]) as port,
     ):
         yield gmond, port
@@ -129,9 +129,10 @@ def measure(name, size, floors):
             )
             memory = f"{later[-1]['megabytes']:.0f}"
             row(f"{size:,}", name, cpu(first["cpu"]), cpu(seconds), f"{wall:.1f}", memory, *shares)
-        others = {"unpaced": {"SEND_RATE": 10**7}, "verified": {"VERIFY_DELIVERY": 1}}
+        others = {"unpaced": {"SEND_RATE": 10**7}, "verified": {"VERIFY_DELIVERY": 1}, "buffer": {}}
         for way, more in others.items() if name == "slurm" else ():
-            with ganglia() as (gmond, port), poller(gmond, env, **settings, **more) as poll:
+            buffer = "buffer = 4194304" if way == "buffer" else ""
+            with ganglia(buffer) as (gmond, port), poller(gmond, env, **settings, **more) as poll:
                 first = poll()
                 cost = cpu(first["cpu"]), "", f"{first['wall']:.1f}", f"{first['megabytes']:.0f}"
                 row(f"{size:,}", f"slurm, {way}", *cost, *arrived(gmond, port, size))

@@ -248,3 +248,10 @@ def test_a_task_is_found_in_its_arrays_range():
         return jobmond("jobs", task, "--input", SAVED / "squeue-O-token.txt").stdout
 
     assert "7_[3-20%2]" in found("7_7") and found("7_21") == ""
+
+
+def test_an_array_that_was_saved_twice_counts_once():
+    ranges = [
+        {"JobID": "7", "JobArrayID": f"7_[{first}-9]", "State": "PENDING"} for first in (1, 5)
+    ]
+    assert [job.count for job in read(listing(JOB, *ranges)).jobs] == [5]

@@ -1,4 +1,5 @@
 import csv
+import itertools
 import random
 from collections import Counter
 
@@ -271,3 +272,13 @@ def test_slots_that_cannot_be_read_are_not_free_or_used():
 def test_a_paste_with_padded_lines():
     data = (PBS_PRO / "qstat-f.txt").read_bytes()
     assert read(data.replace(b"\n", b"  \n")).jobs == read(data).jobs
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [("<Job>?</Job>", "over 10,000 records"), (xml_job(""), "more than 20,000")],
+)
+def test_an_endless_listing_is_refused(record, cause, monkeypatch):
+    monkeypatch.setattr("jobmond.listing.MAX_RECORDS", 20_000)
+    with pytest.raises(ReadError, match=cause):
+        backend("torque").read([Answer("jobs-xml", itertools.repeat(record.encode()))], 1)
