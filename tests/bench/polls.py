@@ -31,7 +31,7 @@ WORKLOADS = {
 
 @contextlib.contextmanager
 def ganglia(buffer=""):
-    """A fresh gmond, with its default buffer unless one is given, and a gmetad that polls it every 5 s."""
+    """A fresh gmond, and a gmetad that polls it every 5 s."""
     with (
         labs.scratch_folder() as folder,
         labs.Gmond(folder, receive=f"bind = 127.0.0.1 {buffer}") as gmond,
