@@ -35,13 +35,12 @@ def named(element: pp.ParserElement, expected: str) -> Any:
 
 
 def token(pattern: str, expected: str) -> Any:
-    """A token that no blank may precede."""
-    return named(getattr(pp.Regex(pattern), _TIGHT)(), expected)
+    return named(pp.Regex(pattern), expected)
 
 
 def mark(character: str) -> Any:
     """Punctuation, which is left out of the result."""
-    return getattr(pp.Suppress(character), _TIGHT)()
+    return pp.Suppress(character)
 
 
 def group(element: pp.ParserElement) -> Any:
@@ -54,11 +53,12 @@ def separated(item: pp.ParserElement, separator: str) -> Any:
 
 
 class Grammar:
-    """A whole little language. `parse` gives its tokens as nested lists of strings."""
+    """A whole little language, in which blanks count. `parse` gives nested lists of tokens."""
 
     def __init__(self, subject: str, element: pp.ParserElement, follows: str) -> None:
         self.subject = subject
-        self._element = getattr(element + token(r"\Z", follows), _KEEP_TABS)()
+        whole = getattr(element + token(r"\Z", follows), _TIGHT)()
+        self._element = getattr(whole, _KEEP_TABS)()
 
     def parse(self, text: str) -> list[Any]:
         if len(text) > MAX_CHARACTERS:
