@@ -16,12 +16,11 @@ _DEPARTED = re.compile(r"(?:^|;)(\w+),([^,;]+),([0-9]{1,18})(?=;|$)")
 
 
 class Usage(NamedTuple):
-    """One job on one node. The fields are the keys of the node backend's record."""
+    """One job on one node. The fields are keys of the node backend's record."""
 
     reported: float | None = None
     cpu_seconds: float | None = None
     cores_busy: float | None = None
-    cores: float | None = None
     load: float | None = None
     peak_memory_bytes: float | None = None
     busy_processes: float | None = None

@@ -14,7 +14,7 @@ from jobmond.config import settings
 from jobmond.errors import JobmondError, explain
 from jobmond.feed import Feed, Poll
 from jobmond.ganglia.gate import Metric
-from jobmond.ganglia.targets import Route, string_cap
+from jobmond.ganglia.targets import Route
 from jobmond.terminal import counted, first_few, table
 from jobmond.threads import side_by_side
 
@@ -71,8 +71,7 @@ def _findings(arguments: argparse.Namespace) -> Iterator[Finding]:
         yield Finding("ok", "domain", f"this host has none. {advice}")
     if polls:
         metrics = [metric for _, some, _ in examined for metric in some]
-        cap = string_cap(setup.config, route or Route())
-        yield from check_ganglia.cost(setup.config, route or Route(), metrics, cap)
+        yield from check_ganglia.cost(setup.config, route or Route(), metrics)
 
 
 def _settings(setup: Setup) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from jobmond.errors import ReadError
 from jobmond.ganglia.gate import Label, Metric
 from jobmond.ganglia.readback import Hosts, read_gmond
 from jobmond.ganglia.sender import Sender
-from jobmond.ganglia.targets import Route, no_target
+from jobmond.ganglia.targets import Route, no_target, string_cap
 from jobmond.metrics.catalogue import RECORDS_OMITTED
 from jobmond.policy import own_domain
 from jobmond.terminal import size
@@ -80,11 +80,9 @@ def _names(nodes: Sequence[str], hosts: Hosts) -> Iterator[Finding]:
         yield Finding("ok", "node names", f"Ganglia knows all {len(nodes)} by the same name")
 
 
-def cost(
-    config: Config, route: Route, metrics: Sequence[Metric], cap: int | None
-) -> Iterator[Finding]:
+def cost(config: Config, route: Route, metrics: Sequence[Metric]) -> Iterator[Finding]:
     graphs = sum(metric.label.type != "string" for metric in metrics)
-    multicast = any(target.multicast for target in route.targets)
+    cap, multicast = string_cap(config, route), route.multicast
     where = "in every gmond of the multicast group that is not deaf" if multicast else "in gmond"
     yield Finding("ok", "cost", f"{graphs} graphs take {size(graphs * RRD_BYTES)} of RRD disk")
     memory = f"{len(metrics)} metrics take {size(len(metrics) * GMOND_BYTES)} {where}"

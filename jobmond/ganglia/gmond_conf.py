@@ -12,7 +12,7 @@ import pyparsing as pp
 
 from jobmond.config.file import read_text
 from jobmond.errors import UsageError
-from jobmond.grammar import Grammar, GrammarError, group, named
+from jobmond.grammar import Grammar, GrammarError, group, token
 
 MAX_DEPTH = 10  # of blocks, and of includes: gmond's own limit for those
 MAX_FILES = 1000
@@ -21,7 +21,7 @@ _GAP = r"(?:\s|[#][^\n]*(?![^\n])|//[^\n]*(?![^\n])|/\*(?:[^*]|\*(?!/))*\*/)*"
 
 
 def _after_comments(pattern: str, expected: str) -> Any:
-    return _COMMENTS + named(pp.Regex(pattern), expected)
+    return _COMMENTS + token(pattern, expected)
 
 
 def _sign(sign: str) -> Any:

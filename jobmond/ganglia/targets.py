@@ -28,6 +28,10 @@ class Route(NamedTuple):
     spoof: str | None = None
     xml: Address | None = None  # where what was sent can be read back
 
+    @property
+    def multicast(self) -> bool:
+        return any(target.multicast for target in self.targets)
+
 
 def find_route(config: Config, explicit: Sequence[Address]) -> Route:
     route = _direct(explicit, "--target")
@@ -50,8 +54,7 @@ def string_cap(config: Config, route: Route) -> int | None:
     cap = config[settings.MAX_STRING_METRICS]
     if cap is not None:
         return cap or None
-    multicast = any(target.multicast for target in route.targets)
-    return settings.MULTICAST_STRINGS if multicast else settings.UNICAST_STRINGS
+    return settings.MULTICAST_STRINGS if route.multicast else settings.UNICAST_STRINGS
 
 
 def _direct(addresses: Sequence[Address], origin: str) -> Route:

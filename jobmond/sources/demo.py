@@ -23,7 +23,7 @@ class Demo(Source):
         for job in snapshot.jobs or ():
             for host, seen in example.seen_on_nodes(self.backend.name, job, self.now).items():
                 metrics = hosts.setdefault(host, {})
-                metrics[usage.PREFIX + "heartbeat"] = Held(str(int(self.now)), 0)
+                metrics[usage.PREFIX + "heartbeat"] = Held(str(self.now), 0)
                 for name, body in records.chunks(seen):
                     metrics[name] = Held(start("running", self.now) + body, 0)
         return usage.NodeReports(hosts)

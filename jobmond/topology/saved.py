@@ -42,11 +42,12 @@ def _load(path: str, complain: Complain) -> list[Run]:
         if len(data) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB, the limit for a report")
         text = data.decode("utf-8-sig", errors="replace")
-        if not _DOCUMENT.search(text) and re.search(r"(?m)^ID +PROCS +THREADS", text):
+        is_json = _DOCUMENT.search(text)
+        if not is_json and re.search(r"(?m)^ID +PROCS +THREADS", text):
             raise ValueError(
                 "it is jobmond's text; save a report that can be read with -o FILE.json"
             )
-        parse = _parse_json if _DOCUMENT.search(text) else maqao.parse
+        parse = _parse_json if is_json else maqao.parse
         runs = parse(text, lambda problem: complain(f"{path}: {problem}"))
     except FileNotFoundError:
         advice = "to watch something, give --job ID, --pid PID or -- COMMAND"

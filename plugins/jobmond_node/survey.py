@@ -67,13 +67,16 @@ class Surveyor:
             "stray_processes": self._count_strays(census),
         }
 
+    def _absent(self, census: Census) -> list[tuple[JobKey, Meter]]:
+        """The jobs that have no process here now, the latest first."""
+        absent = [(key, meter) for key, meter in self._meters.items() if key not in census.jobs]
+        return sorted(absent, key=lambda one: -one[1].last_seen)
+
     def _departed(self, census: Census) -> str:
         """Jobs that worked here and have no process now. One that still runs did use this node."""
-        absent = [(meter, key) for key, meter in self._meters.items() if key not in census.jobs]
-        absent.sort(key=lambda one: -one[0].last_seen)
         listed = [
             f"{key.scheduler},{key.id},{meter.cpu_seconds:.0f}"
-            for meter, key in absent
+            for key, meter in self._absent(census)
             if meter.cpu_seconds >= DEPARTED_CPU_SECONDS
         ]
         return ";".join(listed[:DEPARTED_JOBS])
@@ -90,9 +93,7 @@ class Surveyor:
     def _forget(self, census: Census, now: float) -> None:
         """Drops the oldest absent jobs, except those whose leftovers would bring them back."""
         claimed = {member.claims.job for member in census.others}
-        absent = self._meters.keys() - census.jobs.keys()
-        for rank, key in enumerate(sorted(absent, key=lambda key: -self._meters[key].last_seen)):
-            meter = self._meters[key]
+        for rank, (key, meter) in enumerate(self._absent(census)):
             is_old = rank >= REMEMBER_JOBS or now - meter.last_seen > REMEMBER_SECONDS
             if is_old and key not in claimed:
                 del self._meters[key]
