@@ -3,6 +3,11 @@ import pytest
 from tests import labs, standins
 
 
+def pytest_addoption(parser):
+    help = "take over changed values in tests/released/golden"
+    parser.addoption("--refresh-golden", action="store_true", help=help)
+
+
 @pytest.fixture(scope="module")
 def slurm():
     with labs.slurm() as lab:

@@ -1,5 +1,6 @@
 """What many tests share: running the command, and finding programs and samples."""
 
+import importlib
 import json
 import os
 import shutil
@@ -48,6 +49,11 @@ def dry_run(*arguments, status=0, **options):
     result["job"] = {job["id"]: job for job in result["jobs"]}
     result["stderr"] = done.stderr
     return result
+
+
+def parser_of(command):
+    """The real parser of a command; "" is jobmond itself."""
+    return importlib.import_module(f"jobmond.cli.{command or 'feed'}").parser()
 
 
 def unavailable(reason):

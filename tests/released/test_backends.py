@@ -1,0 +1,39 @@
+"""The release's own four backends, copied under other names, as a site's plugins."""
+
+import json
+import re
+
+import pytest
+
+from tests.released import frozen
+from tests.released.test_output import inputs
+
+
+@pytest.fixture
+def site(released_sources, conf, tmp_path):
+    """Writes the settings of a site that has the backends oldslurm, oldtorque and so on."""
+    for name, code in released_sources.items():
+        path = tmp_path / "plugins" / name.replace("jobmond_", "jobmond_old")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(re.sub(r"(?m)^from jobmond_", "from jobmond_old", code))
+    return lambda **settings: conf(PLUGIN_PATH=tmp_path / "plugins", **settings)
+
+
+@pytest.mark.parametrize("name", ["slurm", "torque", "workqueue", "node"])
+def test_a_copy_reports_what_the_original_did(site, golden, name):
+    result = frozen.dry_run("-c", site(), "--backend", f"old{name}", *inputs(name))
+    golden(f"dry-run-{name}", json.loads(json.dumps(result).replace(f"old{name}", name)), False)
+
+
+def test_a_copy_polls_live(site, torque):
+    path = site(BATCH_API="oldtorque, oldnode", BATCH_PATH=torque.folder)
+    sent = frozen.dry_run("-c", path)
+    assert sent["jobmond_oldtorque_jobs_running"]["value"] == 7
+    assert sent["jobmond_oldnode_up"]["value"] == 1
+
+
+def test_the_copies_have_their_demos(site):
+    names = [f"--backend=old{name}" for name in ("slurm", "torque", "workqueue")]
+    jobs = [name for name in frozen.dry_run("-c", site(), "--demo", *names) if name[:4] == "job "]
+    usual = [name for name in frozen.dry_run("--demo") if name[:4] == "job "]
+    assert [name.replace("job old", "job ") for name in jobs] == usual

@@ -1,0 +1,130 @@
+"""What people type, and what their programs import."""
+
+import ast
+import dataclasses
+import importlib
+import inspect
+import json
+import re
+
+import pytest
+
+from jobmond.config import settings
+from tests.released import frozen
+from tests.released.golden import FOLDER
+from tests.standins import backend
+from tests.support import ROOT, jobmond, parser_of
+
+COMMANDS = ("", "jobs", "check", "request", "topology", "scaling")
+BACKENDS = ("slurm", "torque", "workqueue", "node")
+
+
+def test_flags(golden):
+    flags = {}
+    for command in COMMANDS:
+        for action in parser_of(command)._actions:
+            for flag in action.option_strings:
+                flags[f"jobmond {command} {flag}"] = {
+                    "takes_a_value": action.nargs != 0,
+                    "repeats": type(action).__name__ in ("_AppendAction", "_ExtendAction"),
+                    "default": action.default,
+                    "choices": dict.fromkeys(action.choices or (), True),
+                }
+    golden("flags", flags)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "--demo --backend slurm --state q --format csv jobs",
+        "--backend slurm --format csv jobs --d --st=pending",
+        "--backend pbs --demo jobs --backend slurm --state PD --format=csv",
+    ],
+)
+def test_options_may_come_before_the_command_and_be_shortened(spelling):
+    def slurm_lines(words):
+        return re.findall(r"(?m)^slurm,.*", frozen.output(*words.split()))
+
+    usual = slurm_lines("jobs --demo --state queued --format csv")
+    assert slurm_lines(spelling) == usual != []
+
+
+def test_a_commands_name_may_be_an_options_value():
+    assert "cannot read jobs" in jobmond("-n", "-c", "jobs").stderr
+
+
+def test_settings(golden):
+    declared = [*settings.ALL, *(one for name in BACKENDS for one in backend(name).settings)]
+    golden(
+        "settings",
+        {
+            key: {"means": one.key, "default": one.default, "takes": one.kind.allowed}
+            for one in declared
+            for key in (one.key, *one.old_keys)
+        },
+    )
+
+
+def test_imported_names_keep_their_arguments(golden):
+    names = json.loads((FOLDER / "names.json").read_text())
+    golden("names", {name: described(imported(name)) for name in names})
+
+
+def test_every_name_that_the_backends_or_the_manual_import_is_pinned(released_sources):
+    manual = [
+        re.sub(r"(?m)^>>> |^\(.*", "", code)
+        for page in (ROOT / "docs").glob("*.md")
+        for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
+    ]
+    used = {name for code in manual for name in imports_in(code, r"jobmond\w*")}
+    used |= {name for code in released_sources.values() for name in imports_in(code, "jobmond")}
+    assert len(used) > 60
+    assert used - json.loads((FOLDER / "names.json").read_text()).keys() == set()
+
+
+def imports_in(code, package):
+    """Each as MODULE:NAME. Of a module that is imported whole, the names that are read from it."""
+    nodes = list(ast.walk(ast.parse(code)))
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and re.fullmatch(package, node.module.split(".")[0]):
+            for alias in node.names:
+                name = f"{node.module}:{alias.name}"
+                yield name
+                if inspect.ismodule(imported(name)):
+                    read = [one for one in nodes if isinstance(one, ast.Attribute)]
+                    for one in read:
+                        if getattr(one.value, "id", None) == (alias.asname or alias.name):
+                            yield f"{node.module}.{alias.name}:{one.attr}"
+
+
+def imported(name):
+    module, attribute = name.split(":")
+    importlib.import_module(module)
+    return getattr(__import__(module, fromlist=[attribute]), attribute)
+
+
+def described(thing):
+    """What a caller depends on: the arguments, and a class's bases and members."""
+    if inspect.isclass(thing) and thing.__module__.startswith("jobmond"):
+        members = {
+            name: described(member) if inspect.isfunction(member) else {}
+            for name, member in inspect.getmembers(thing)
+            if not name.startswith("_") and not hasattr(Exception, name)
+        }
+        is_record = issubclass(thing, tuple) or dataclasses.is_dataclass(thing)
+        takes_arguments = is_record or inspect.isfunction(thing.__init__)
+        bases = [one.__name__ for one in thing.__mro__[1:] if one.__name__ != "object"]
+        arguments = arguments_of(thing) if takes_arguments else {}
+        return {"arguments": arguments, "bases": dict.fromkeys(bases, True), "members": members}
+    if inspect.isfunction(inspect.unwrap(thing)):
+        return {"arguments": arguments_of(thing)}
+    return {"value": thing} if isinstance(thing, (int, str)) else {}
+
+
+def arguments_of(function):
+    """By position. One that has to be given may not be added."""
+    arguments = list(inspect.signature(function).parameters.values())
+    return {
+        "required": sum(one.default is one.empty for one in arguments),
+        **{place: one.name for place, one in enumerate(arguments)},
+    }
