@@ -1,3 +1,7 @@
 """jobmond feeds a cluster's batch jobs into Ganglia. docs/architecture.md is the map."""
 
+from jobmond import released
+
 __version__ = "2.0.0"
+
+released.install()

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from jobmond.config.setting import Config, Setting
 from jobmond.model import Measure, Snapshot
-from jobmond.runner import Runner
+from jobmond.toolkit.runner import Runner
 
 
 class Answer(NamedTuple):

@@ -6,17 +6,17 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jobmond.analysis.verdicts import Judge
 from jobmond.config import settings
 from jobmond.errors import ReadError, explain
-from jobmond.ganglia import delivery
-from jobmond.ganglia.gate import Metric
-from jobmond.ganglia.sender import Sender, SendFault
-from jobmond.metrics.catalogue import DELIVERED, OUR_PREFIXES
-from jobmond.metrics.report import Reporter
 from jobmond.model import Job, Snapshot
-from jobmond.policy import Policy
-from jobmond.sources.source import Source
-from jobmond.verdicts import Judge
+from jobmond.outputs.ganglia import delivery
+from jobmond.outputs.ganglia.catalogue import DELIVERED, OUR_PREFIXES
+from jobmond.outputs.ganglia.encoder import Reporter
+from jobmond.outputs.ganglia.gate import Metric
+from jobmond.outputs.ganglia.sender import Sender, SendFault
+from jobmond.polling.policy import Policy
+from jobmond.polling.sources.source import Source
 
 
 class Poll(NamedTuple):

@@ -10,11 +10,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jobmond import registry
 from jobmond.config import settings
 from jobmond.config.setting import Setting
-from jobmond.metrics import catalogue
 from jobmond.model import Measure
+from jobmond.outputs.ganglia import catalogue
+from jobmond.polling import registry
+from jobmond.toolkit import measures
 from jobmond_workqueue import figures
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -95,14 +96,14 @@ def metrics_page() -> str:
     per_category = [figures.SUMS[f"tasks_{name}"] for name in figures.PER_CATEGORY]
     families: Sequence[tuple[str, str, Iterable[Measure]]] = (
         ("Every backend", "jobmond_BACKEND_", (*catalogue.HEALTH, *catalogue.STRINGS)),
-        ("Slurm, Torque and PBS Pro", "jobmond_BACKEND_", catalogue.CLUSTER),
-        ("Each of the first MAX_QUEUES queues", "jobmond_BACKEND_queue_NAME_", catalogue.PER_QUEUE),
-        ("With VERDICTS", "jobmond_BACKEND_", catalogue.EFFICIENCY),
+        ("Slurm, Torque and PBS Pro", "jobmond_BACKEND_", measures.CLUSTER),
+        ("Each of the first MAX_QUEUES queues", "jobmond_BACKEND_queue_NAME_", measures.PER_QUEUE),
+        ("With VERDICTS", "jobmond_BACKEND_", measures.EFFICIENCY),
         ("Job Monarch's names", catalogue.MONARCH, catalogue.MONARCH_MEASURES),
         *(
-            (f"The {name} backend", f"jobmond_{name}_", measures)
+            (f"The {name} backend", f"jobmond_{name}_", declared)
             for name in registry.BUNDLED
-            if (measures := registry.find(name).measures)
+            if (declared := registry.find(name).measures)
         ),
         (
             "Each of WORKQUEUE_GRAPH_PROJECTS",

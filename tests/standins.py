@@ -10,9 +10,9 @@ from pathlib import Path
 
 from jobmond.config.setting import Config, Entry
 from jobmond.model import Job
-from jobmond.registry import find
-from jobmond.runner import Runner
-from jobmond.sources.saved import recognise
+from jobmond.polling.registry import find
+from jobmond.polling.sources.saved_output import recognise
+from jobmond.toolkit.runner import Runner
 from tests.support import FIXTURES
 
 TORQUE = FIXTURES / "torque" / "6.1.3"

@@ -53,7 +53,7 @@ def dry_run(*arguments, status=0, **options):
 
 def parser_of(command):
     """The real parser of a command; "" is jobmond itself."""
-    return importlib.import_module(f"jobmond.cli.{command or 'feed'}").parser()
+    return importlib.import_module(f"jobmond.cli.{command or 'run'}").parser()
 
 
 def unavailable(reason):

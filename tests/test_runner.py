@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from jobmond.errors import ReadError, ReadTimeout
-from jobmond.runner import Runner
+from jobmond.toolkit.runner import Runner
 from tests.support import eventually, is_gone
 
 

@@ -3,11 +3,11 @@ import subprocess
 
 import pytest
 
+from jobmond.analysis.usage import NodeReports
+from jobmond.analysis.verdicts import Judge
 from jobmond.config.setting import Config
-from jobmond.ganglia.readback import Held
 from jobmond.model import Snapshot
-from jobmond.usage import NodeReports
-from jobmond.verdicts import Judge
+from jobmond.outputs.ganglia.readback import Held
 from tests import labs
 from tests.standins import a_job
 from tests.support import JOBMOND, eventually, jobmond, need_root

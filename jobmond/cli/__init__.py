@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from jobmond.errors import JobmondError, UsageError
-from jobmond.terminal import warn
+from jobmond.toolkit.terminal import warn
 
 COMMANDS = {
     "jobs": "list jobs, or show one in detail",
@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: list[str]) -> int:
     # Options may stand before the command, as in `jobmond -c FILE check`.
     takes_value = ("-c", "--config", "--backend", "--input", "--target", "--record", "-p")
-    name = "feed"
+    name = "run"
     for index, word in enumerate(argv):
         if word in COMMANDS and (index == 0 or argv[index - 1] not in takes_value):
             name = argv.pop(index)

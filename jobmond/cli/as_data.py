@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from jobmond import efficiency
+from jobmond.analysis import efficiency
 from jobmond.feed import Poll
 from jobmond.model import Job, Node
 

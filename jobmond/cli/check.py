@@ -13,10 +13,10 @@ from jobmond.cli.setup import Setup
 from jobmond.config import settings
 from jobmond.errors import JobmondError, explain
 from jobmond.feed import Feed, Poll
-from jobmond.ganglia.gate import Metric
-from jobmond.ganglia.targets import Route
-from jobmond.terminal import counted, first_few, table
-from jobmond.threads import side_by_side
+from jobmond.outputs.ganglia.gate import Metric
+from jobmond.outputs.ganglia.targets import Route
+from jobmond.toolkit.terminal import counted, first_few, table
+from jobmond.toolkit.threads import run_parallel
 
 EXIT_CODES = {"ok": 0, "warning": 1, "critical": 2}  # as Nagios and its kin expect
 SERVICE_ACCOUNT = "jobmond"
@@ -59,7 +59,7 @@ def _findings(arguments: argparse.Namespace) -> Iterator[Finding]:
     except JobmondError as error:
         yield Finding("critical", "backends", str(error))
     with setup.polling():
-        examined = list(side_by_side(_examine, feeds).values())
+        examined = list(run_parallel(_examine, feeds).values())
     for _, _, findings in examined:
         yield from findings
     polls = [poll for poll, _, _ in examined if not poll.error]

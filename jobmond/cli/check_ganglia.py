@@ -10,13 +10,13 @@ from jobmond.backend import Finding
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
-from jobmond.ganglia.gate import Label, Metric
-from jobmond.ganglia.readback import Hosts, read_gmond
-from jobmond.ganglia.sender import Sender
-from jobmond.ganglia.targets import Route, no_target, string_cap
-from jobmond.metrics.catalogue import RECORDS_OMITTED
-from jobmond.policy import own_domain
-from jobmond.terminal import size
+from jobmond.outputs.ganglia.catalogue import RECORDS_OMITTED
+from jobmond.outputs.ganglia.gate import Label, Metric
+from jobmond.outputs.ganglia.readback import Hosts, read_gmond
+from jobmond.outputs.ganglia.sender import Sender
+from jobmond.outputs.ganglia.targets import Route, no_target, string_cap
+from jobmond.polling.policy import own_domain
+from jobmond.toolkit.terminal import size
 
 PROBE = "jobmond_check"  # a string, so that gmetad makes no file of it
 PROBE_SECONDS = 60

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from jobmond.cli.as_data import job_object, node_object
 from jobmond.feed import Poll
-from jobmond.ganglia.gate import Metric, admit
-from jobmond.ganglia.targets import Route
-from jobmond.ganglia.wire import TMAX
-from jobmond.terminal import printable, table
+from jobmond.outputs.ganglia.gate import Metric, sanitize
+from jobmond.outputs.ganglia.targets import Route
+from jobmond.outputs.ganglia.wire import TMAX
+from jobmond.toolkit.terminal import printable, table
 
 
 class Result(NamedTuple):
@@ -25,7 +25,7 @@ class Result(NamedTuple):
 
     @property
     def metrics(self) -> list[Metric]:
-        return admit(metric for metrics in self.metrics_of_polls for metric in metrics)
+        return sanitize(metric for metrics in self.metrics_of_polls for metric in metrics)
 
 
 def as_table(result: Result) -> str:

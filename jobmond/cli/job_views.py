@@ -11,11 +11,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from jobmond import efficiency
+from jobmond.analysis import efficiency
 from jobmond.cli.as_data import job_object
 from jobmond.feed import Poll
 from jobmond.model import ENDED, WAITING, Detail, Job
-from jobmond.terminal import counted, duration, printable, shorten, size, table
+from jobmond.toolkit.terminal import counted, duration, printable, shorten, size, table
 
 CSV_COLUMNS = (
     *("backend", "id", "name", "owner", "queue", "state", "count", "nodes", "cores", "gpus"),

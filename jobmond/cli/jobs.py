@@ -9,20 +9,19 @@ import re
 from collections.abc import Sequence
 from typing import get_args
 
-from jobmond import ranges
+from jobmond.analysis.efficiency import with_run_time
 from jobmond.cli import Parser, job_views, options
 from jobmond.cli.job_views import Row
 from jobmond.cli.outcome import conclude
 from jobmond.cli.setup import Setup
-from jobmond.efficiency import with_run_time
 from jobmond.errors import ReadError, UsageError, excerpt
 from jobmond.feed import Feed
-from jobmond.metrics.names import wire_id
-from jobmond.metrics.report import STATES_BY_WORTH
 from jobmond.model import Job, JobState
-from jobmond.terminal import counted
-from jobmond.threads import side_by_side
-from jobmond_slurm import hostlist
+from jobmond.outputs.ganglia.encoder import STATES_BY_WORTH
+from jobmond.outputs.ganglia.records.ids import wire_id
+from jobmond.toolkit import hostlist, ranges
+from jobmond.toolkit.terminal import counted
+from jobmond.toolkit.threads import run_parallel
 
 OTHER_WORDS = {"pending": "queued", "pd": "queued", "q": "queued", "r": "running", "h": "held"}
 
@@ -55,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     # A plain list must work, without a word, where no gmond runs.
     sources = setup.sources(route.xml, gmond_expected=arguments.wasteful)
     with setup.polling():
-        polls = list(side_by_side(Feed.poll, setup.feeds(sources, route, verdicts=True)).values())
+        polls = list(run_parallel(Feed.poll, setup.feeds(sources, route, verdicts=True)).values())
     listed = [poll for poll in polls if poll.snapshot.jobs is not None]
     if not listed:
         if not any(poll.error for poll in polls):

@@ -6,7 +6,7 @@ import argparse
 
 from jobmond.config import file, settings
 from jobmond.errors import excerpt
-from jobmond.network import Address, parse_address
+from jobmond.toolkit.network import Address, parse_address
 
 
 def add_shared(parser: argparse.ArgumentParser, saved_output: bool = True) -> None:

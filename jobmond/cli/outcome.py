@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from jobmond.cli.setup import Setup
 from jobmond.feed import Poll
-from jobmond.ganglia.sender import SendFault
-from jobmond.terminal import first_few, warn
+from jobmond.outputs.ganglia.sender import SendFault
+from jobmond.toolkit.terminal import first_few, warn
 
 
 def conclude(setup: Setup, polls: Sequence[Poll], faults: Sequence[SendFault] = ()) -> int:

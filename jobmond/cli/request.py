@@ -8,7 +8,7 @@ import re
 
 from jobmond.cli import Parser
 from jobmond.errors import ReadError
-from jobmond.terminal import counted, table
+from jobmond.toolkit.terminal import counted, table
 from jobmond_torque import parse_node_request
 
 

@@ -6,7 +6,7 @@ import argparse
 import json
 
 from jobmond.cli import Parser
-from jobmond.terminal import warn
+from jobmond.toolkit.terminal import warn
 from jobmond.topology import output, page, saved, scaling, text
 from jobmond.topology.report import merge
 

@@ -10,21 +10,21 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jobmond import registry
+from jobmond.analysis.verdicts import Judge
 from jobmond.backend import Answer, Backend
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry, Setting
 from jobmond.errors import ReadError, UsageError
 from jobmond.feed import Feed
-from jobmond.ganglia.targets import Route, find_route, string_cap
-from jobmond.metrics.report import Reporter, StringBudget
-from jobmond.network import Address
-from jobmond.policy import own_domain
-from jobmond.runner import Runner
-from jobmond.sources import recording, saved
-from jobmond.sources.demo import Demo
-from jobmond.sources.source import Fixed, Live, Source
-from jobmond.verdicts import Judge
+from jobmond.outputs.ganglia.encoder import Reporter, StringBudget
+from jobmond.outputs.ganglia.targets import Route, find_route, string_cap
+from jobmond.polling import registry
+from jobmond.polling.policy import own_domain
+from jobmond.polling.sources import recording, saved_output
+from jobmond.polling.sources.demo import Demo
+from jobmond.polling.sources.source import Fixed, Live, Source
+from jobmond.toolkit.network import Address
+from jobmond.toolkit.runner import Runner
 
 
 class Setup:
@@ -163,7 +163,9 @@ class Setup:
         answers: dict[Backend, list[Answer]] = {}
         for path in paths:
             try:
-                backend, found = saved.recognise(path, saved.read_file(path, max_bytes), backends)
+                backend, found = saved_output.recognise(
+                    path, saved_output.read_file(path, max_bytes), backends
+                )
                 answers.setdefault(backend, []).extend(found)
             except ReadError as error:
                 self.unread.append(str(error))

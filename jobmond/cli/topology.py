@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 from jobmond.cli import Parser
 from jobmond.errors import ReadError, UsageError, excerpt
-from jobmond.terminal import shorten, warn
+from jobmond.toolkit.terminal import shorten, warn
 from jobmond.topology import output, page, saved, scaling, text, watch
 from jobmond.topology.report import Run, merge
 

@@ -18,7 +18,7 @@ from jobmond.config.setting import (
     unquote,
     whole_number,
 )
-from jobmond.network import address_kind
+from jobmond.toolkit.network import address_kind
 
 GMOND_PORT = 8649
 UNICAST_STRINGS = 12_000

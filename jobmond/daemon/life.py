@@ -12,7 +12,7 @@ import socket
 import sys
 
 from jobmond.errors import UsageError, explain
-from jobmond.listing import whole
+from jobmond.toolkit.numbers import parse_int
 
 
 def under_systemd() -> bool:
@@ -30,7 +30,7 @@ def notify(message: str) -> None:
 
 def watchdog_seconds() -> float:
     """How often systemd wants to hear that we are alive."""
-    return (whole(os.environ.get("WATCHDOG_USEC")) or float("inf")) / 3e6
+    return (parse_int(os.environ.get("WATCHDOG_USEC")) or float("inf")) / 3e6
 
 
 def make_paths_absolute(arguments: argparse.Namespace) -> None:

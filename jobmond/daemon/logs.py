@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
-from jobmond.terminal import first_few, printable
+from jobmond.toolkit.terminal import first_few, printable
 
 log = logging.getLogger("jobmond")
 _PRIORITIES = {

@@ -13,10 +13,10 @@ from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.daemon import life, logs
 from jobmond.daemon.logs import log
-from jobmond.daemon.watch import Watch
+from jobmond.daemon.schedule import Watch
 from jobmond.errors import explain
 from jobmond.feed import Feed
-from jobmond.ganglia.sender import Sender
+from jobmond.outputs.ganglia.sender import Sender
 
 
 class Plan(NamedTuple):

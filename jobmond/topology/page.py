@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 from importlib import resources
 
-from jobmond.terminal import printable
+from jobmond.toolkit.terminal import printable
 from jobmond.topology import plot, rows
 from jobmond.topology.report import Run
 from jobmond.topology.scaling import Study

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, Union
 
-from jobmond.terminal import shorten, size
+from jobmond.toolkit.terminal import shorten, size
 from jobmond.topology.ranks import is_launcher
 from jobmond.topology.report import Node, Process, Run, Thread
 from jobmond.topology.scaling import Point

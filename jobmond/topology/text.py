@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from jobmond.terminal import printable, table
+from jobmond.toolkit.terminal import printable, table
 from jobmond.topology import rows
 from jobmond.topology.report import Run
 from jobmond.topology.scaling import Study

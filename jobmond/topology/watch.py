@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from typing import Callable, NamedTuple
 
 from jobmond.errors import ReadError, explain
-from jobmond.terminal import duration, warn
+from jobmond.toolkit.terminal import duration, warn
 from jobmond.topology.family import MAX_ENDED_THREADS, Family
 from jobmond.topology.report import Run
 from jobmond.topology.tracks import UNREADABLE, clock

@@ -11,7 +11,7 @@ from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import PATH, Config, Setting, whole_number
 from jobmond.errors import ReadError, explain
 from jobmond.model import Job, Measure, Snapshot
-from jobmond.runner import Runner
+from jobmond.toolkit.runner import Runner
 from jobmond_node.membership import Finder
 from jobmond_node.procfs import Proc
 from jobmond_node.survey import Surveyor

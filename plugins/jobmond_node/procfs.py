@@ -9,7 +9,7 @@ import os
 from functools import lru_cache
 from typing import NamedTuple
 
-from jobmond.listing import whole
+from jobmond.toolkit.numbers import parse_int
 
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
@@ -63,7 +63,7 @@ def read_text(path: str) -> str | None:
 
 
 def number_in(text: str | None) -> int | None:
-    return whole((text or "").strip())
+    return parse_int((text or "").strip())
 
 
 def number_after(key: str, text: str | None) -> int | None:

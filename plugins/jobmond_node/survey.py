@@ -10,8 +10,8 @@ from typing import Any
 
 from jobmond.errors import ReadError
 from jobmond_node.membership import Census, Finder, JobKey, owner_uid
+from jobmond_node.meter import Meter, restarts
 from jobmond_node.procfs import Proc
-from jobmond_node.usage import Meter, restarts
 
 FIRST_INTERVAL_SECONDS = 1.0
 REMEMBER_SECONDS = 24 * 3600  # a job may have no process here between two of its steps

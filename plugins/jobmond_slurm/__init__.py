@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError, ReadTimeout
-from jobmond.listing import add_jobs, add_nodes
-from jobmond.memo import Memo
 from jobmond.model import Job, Node, Snapshot
-from jobmond.runner import CommandError, Runner, inherited
+from jobmond.toolkit.listing import add_jobs, add_nodes
+from jobmond.toolkit.memo import Memo
+from jobmond.toolkit.runner import CommandError, Runner, inherited
 from jobmond_slurm import columns, demo, report_page, scontrol
 from jobmond_slurm.jobs import WHOLE_NODES, to_job
 from jobmond_slurm.nodes import to_node

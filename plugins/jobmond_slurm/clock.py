@@ -6,7 +6,7 @@ import functools
 import re
 from datetime import datetime
 
-from jobmond.listing import whole
+from jobmond.toolkit.numbers import parse_int
 
 _DURATION = re.compile(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d)", re.A)
 
@@ -18,7 +18,7 @@ def instant(text: str) -> int | None:
             return int(datetime.fromisoformat(text).timestamp())
         except (ValueError, OverflowError):
             return None
-    return whole(text) or None
+    return parse_int(text) or None
 
 
 @functools.lru_cache(1024)

@@ -11,7 +11,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from jobmond.backend import Answer
-from jobmond.listing import cut_off, nonsense
+from jobmond.toolkit.listing import cut_off, nonsense
 
 # Nothing here changes merely because time passes, so an unchanged job is an unchanged record.
 SQUEUE = (

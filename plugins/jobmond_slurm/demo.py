@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from jobmond import example
 from jobmond.backend import Answer
 from jobmond.model import Job, Node
+from jobmond.toolkit import example
 from jobmond_slurm import columns
 
 _STATES = {"queued": "PENDING", "held": "PENDING"}

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from typing import Callable, TypeVar
 
 from jobmond.errors import excerpt
-from jobmond.listing import times, whole
 from jobmond.model import ENDED, WAITING, Job
-from jobmond.ranges import count_tasks
-from jobmond_slurm import clock, hostlist, resources, states
+from jobmond.toolkit import hostlist
+from jobmond.toolkit.numbers import parse_int, product_or_none
+from jobmond.toolkit.ranges import count_tasks
+from jobmond_slurm import clock, resources, states
 from jobmond_slurm.resources import EMPTY, Tres
 
 T = TypeVar("T")
@@ -84,7 +85,7 @@ def to_job(fields: Fields) -> Job:
         hosts=hosts,
         account=_text(fields["Account"]),
         qos=_text(fields["QOS"]),
-        priority=whole(fields.get("PriorityLong")),
+        priority=parse_int(fields.get("PriorityLong")),
         reason=reason,
         reason_class=states.reason_class(reason),
         node_side_id=unique_id if unique_id != shown_id else None,
@@ -102,13 +103,13 @@ def _text(field: str) -> str | None:
 
 def _size(fields: Fields, tres: Tres, waits: bool, hosts: int) -> tuple[int | None, int | None]:
     """Nodes and cores. Of a range such as -N2-4, TRES has the least that the job will take."""
-    nodes = tres.nodes or whole(fields["NumNodes"].partition("-")[0]) or hosts or None
-    cores = tres.cores or whole(fields["NumCPUs"].partition("-")[0]) or None
+    nodes = tres.nodes or parse_int(fields["NumNodes"].partition("-")[0]) or hosts or None
+    cores = tres.cores or parse_int(fields["NumCPUs"].partition("-")[0]) or None
     if waits:
         return nodes, max(cores, nodes) if cores and nodes else cores
     # While a job completes, its list shrinks to the nodes that it still holds.
     if fields["State"] == "COMPLETING" and hosts:
-        return hosts, whole(fields["NumCPUs"]) or cores
+        return hosts, parse_int(fields["NumCPUs"]) or cores
     return nodes, cores
 
 
@@ -116,10 +117,10 @@ def _requested_gpus(fields: Fields, nodes: int | None) -> int | None:
     """Without slurmdbd, TRES has no GPUs, and the request has to serve."""
     if granted := resources.gpus(fields.get("JOB_GRES", "")).number:
         return granted
-    factors = {None: 1, "nodes": nodes, "tasks": whole(fields["NumTasks"])}
+    factors = {None: 1, "nodes": nodes, "tasks": parse_int(fields["NumTasks"])}
     for field, factor in _PER:
         if number := resources.gpus(fields[field]).number:
-            return times(number, factors[factor])
+            return product_or_none(number, factors[factor])
     return None if resources.gpus(fields.get("tres-per-socket", "")).number else 0
 
 
@@ -129,13 +130,13 @@ def _memory(fields: Fields, tres: Tres, nodes: int | None, cores: int | None) ->
         return tres.memory_bytes
     if resources.parse_size(fields["MinMemory"]) == 0:
         return WHOLE_NODES
-    per_node = times(resources.parse_size(fields.get("MinMemoryNode", "")), nodes)
-    return per_node or times(resources.parse_size(fields.get("MinMemoryCPU", "")), cores)
+    per_node = product_or_none(resources.parse_size(fields.get("MinMemoryNode", "")), nodes)
+    return per_node or product_or_none(resources.parse_size(fields.get("MinMemoryCPU", "")), cores)
 
 
 def _exit(text: str) -> tuple[int | None, int | None]:
     """`3:0`, or before 23.02 in squeue the raw wait status. A killed job has no exit code."""
-    code, signal = map(whole, text.partition(":")[::2])
+    code, signal = map(parse_int, text.partition(":")[::2])
     if ":" not in text and code is not None:
         code, signal = code >> 8 & 0xFF, code & 0x7F
     if signal and signal > 64:  # Slurm's own marks, such as 125 for out of memory

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 
 from jobmond.errors import excerpt
-from jobmond.listing import whole
 from jobmond.model import Node, NodeState, state_by_use
+from jobmond.toolkit.numbers import parse_int
 from jobmond_slurm import resources
 
 _CPUS = re.compile(r"(\d+)/\d+/\d+/(\d+)", re.A)  # allocated, idle, other, total
@@ -22,7 +22,7 @@ def to_node(fields: Mapping[str, str]) -> Node:
     name, cpus = fields["NodeList"], _CPUS.fullmatch(fields["CPUsState"])
     if not name or not cpus:
         raise ValueError(f"{excerpt(name)} with CPUs {excerpt(fields['CPUsState'])} is not a node")
-    used, cores = whole(cpus[1]), whole(cpus[2])
+    used, cores = parse_int(cpus[1]), parse_int(cpus[2])
     text = fields["StateComplete"].upper()
     words = {*re.findall(r"[A-Z_]+", text), *(_SUFFIXES[one] for one in _SUFFIXES if one in text)}
     gpus = gpus_used = problem = None

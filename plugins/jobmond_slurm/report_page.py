@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from jobmond.backend import Answer
-from jobmond.listing import cut_off
 from jobmond.model import Job
+from jobmond.toolkit.listing import cut_off
 from jobmond_slurm import resources, scontrol
 
 _TITLE = re.compile(r"JOB DETAILS FOR JOB +(\d+)", re.I)

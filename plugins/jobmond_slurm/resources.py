@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import pyparsing as pp
 
-from jobmond.grammar import CACHED, Grammar, group, separated, token
-from jobmond.listing import whole
+from jobmond.toolkit.grammar import CACHED, Grammar, group, separated, token
+from jobmond.toolkit.numbers import parse_int
 
 EMPTY = ("", "(null)", "N/A", "n/a")
 
@@ -74,7 +74,7 @@ def gpus(text: str) -> Gpus:
         if name == "gpu":
             # Slurm before 20.11 writes "gpu:(null):2(IDX:0-1)", where the count follows a note.
             rest += [note.rpartition(":")[2] for note in notes if note.startswith("(null):")]
-            amount = whole(rest[-1]) if rest else None
+            amount = parse_int(rest[-1]) if rest else None
             number += 1 if amount is None else amount
             indexes += re.findall(r"\(IDX:([0-9,-]+)\)", "".join(notes))
     return Gpus(number, ",".join(indexes) or None)

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from jobmond.backend import Answer
 from jobmond.errors import excerpt
-from jobmond.listing import MAX_HOSTS_PER_JOB, cut_off, lacks_its_end
 from jobmond.model import Job, Node, Placement
-from jobmond_slurm import hostlist, resources
+from jobmond.toolkit import hostlist
+from jobmond.toolkit.listing import MAX_HOSTS_PER_JOB, cut_off, is_truncated
+from jobmond_slurm import resources
 from jobmond_slurm.jobs import to_job
 from jobmond_slurm.nodes import to_node
 
@@ -89,7 +90,7 @@ def job_records(answer: Answer) -> list[JobText]:
         for (header, anchor), end in zip(starts, ends)
     ]
     whole = [_pairs(record.body) for record in records[-50:] if record.body]
-    if whole and ("NumNodes" not in whole[-1] or lacks_its_end(whole, ("NumCPUs", "WorkDir"))):
+    if whole and ("NumNodes" not in whole[-1] or is_truncated(whole, ("NumCPUs", "WorkDir"))):
         raise cut_off(answer.origin)
     return records
 
@@ -187,7 +188,7 @@ def _placements(body: str) -> tuple[Placement, ...]:
 def node_records(answer: Answer) -> list[str]:
     records = ["NodeName=" + _HEADER.split(one, 1)[0] for one in _NODE.split(answer.text())[1:]]
     last = [_pairs(record) for record in records[-50:]]
-    if last and ("State" not in last[-1] or lacks_its_end(last, ("BootTime", "CurrentWatts"))):
+    if last and ("State" not in last[-1] or is_truncated(last, ("BootTime", "CurrentWatts"))):
         raise cut_off(answer.origin)
     return records
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import Config, Kind, Setting, unquote
-from jobmond.listing import add_jobs, add_nodes
-from jobmond.memo import Memo
-from jobmond.metrics.catalogue import ENDED_JOBS
 from jobmond.model import Job, Snapshot
-from jobmond.runner import CommandError, Runner, inherited
+from jobmond.toolkit.listing import add_jobs, add_nodes
+from jobmond.toolkit.measures import ENDED_JOBS
+from jobmond.toolkit.memo import Memo
+from jobmond.toolkit.runner import CommandError, Runner, inherited
 from jobmond_torque import arrays, demo, text_listing, xml_listing
 from jobmond_torque.jobs import to_job
 from jobmond_torque.nodes import to_node

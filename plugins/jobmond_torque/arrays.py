@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from jobmond.model import WAITING, Job
-from jobmond.ranges import count_tasks
+from jobmond.toolkit.ranges import count_tasks
 
 
 def as_parent(job: Job, attributes: Mapping[str, str]) -> Job:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
-from jobmond import example
 from jobmond.backend import Answer
 from jobmond.model import Job, Node
-from jobmond.terminal import duration
+from jobmond.toolkit import example
+from jobmond.toolkit.terminal import duration
 
 _LETTERS = {"running": "R", "queued": "Q", "held": "H", "completed": "C", "failed": "C"}
 _NODE_STATES = {"idle": "free", "mixed": "free", "allocated": "job-exclusive"}

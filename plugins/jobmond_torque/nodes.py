@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 
 from jobmond.errors import excerpt
-from jobmond.listing import whole
 from jobmond.model import Node, NodeState, state_by_use
+from jobmond.toolkit.numbers import parse_int
 from jobmond_torque.slots import slots_in_use
 from jobmond_torque.values import parse_size
 
@@ -27,14 +27,14 @@ def to_node(attributes: Mapping[str, str]) -> Node:
     if get("power_state", "").lower() in _ASLEEP:
         words.add("sleep")
     # The server's figures count. Those in `status` are the node's own, and disagree with them.
-    cores = whole(get("np") or get("resources_available.ncpus"))
-    used = whole(get("resources_assigned.ncpus"))
+    cores = parse_int(get("np") or get("resources_available.ncpus"))
+    used = parse_int(get("resources_assigned.ncpus"))
     problem = None
     try:
         used = slots_in_use(get("jobs", "")) if used is None else used
     except ValueError as error:
         problem = str(error)
-    gpus = whole(get("gpus") or get("resources_available.ngpus") or "0")
+    gpus = parse_int(get("gpus") or get("resources_available.ngpus") or "0")
     physical = re.search(r"\bphysmem=(\w+)", get("status", ""))
     return Node(
         name=name,
@@ -42,7 +42,7 @@ def to_node(attributes: Mapping[str, str]) -> Node:
         cores=cores,
         cores_used=used,
         gpus=gpus,
-        gpus_used=0 if gpus == 0 else whole(get("resources_assigned.ngpus")),
+        gpus_used=0 if gpus == 0 else parse_int(get("resources_assigned.ngpus")),
         memory_bytes=parse_size(physical[1] if physical else get("resources_available.mem")),
         memory_used_bytes=parse_size(get("resources_assigned.mem")),
         drained=bool(words & _CLOSED),

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pyparsing as pp
 
-from jobmond.grammar import CACHED, Grammar, group, mark, named, token
+from jobmond.toolkit.grammar import CACHED, Grammar, group, mark, named, token
 
 GPU_MODES = ("exclusive_thread", "exclusive", "exclusive_process", "default", "shared", "reseterr")
 

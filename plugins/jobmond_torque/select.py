@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pyparsing as pp
 
-from jobmond.grammar import CACHED, Grammar, group, mark, named, separated, token
-from jobmond.listing import times, whole
+from jobmond.toolkit.grammar import CACHED, Grammar, group, mark, named, separated, token
+from jobmond.toolkit.numbers import parse_int, product_or_none
 from jobmond_torque.values import parse_size
 
 _COUNT = token(r"[0-9]{1,18}(?![\w=])", "a number")
@@ -33,9 +33,12 @@ def parse_select(text: str) -> Select:
     for items in _SELECT.parse(text):
         count = int(items.pop(0)) if isinstance(items[0], str) else 1
         asked = dict(items)
-        each = 1, whole(asked.get("ncpus", "1")), whole(asked.get("ngpus", "0"))
+        each = 1, parse_int(asked.get("ncpus", "1")), parse_int(asked.get("ngpus", "0"))
         rows.append(
-            [times(count, one) for one in (*each, parse_size(asked.get("mem"), pbs_pro=True))]
+            [
+                product_or_none(count, one)
+                for one in (*each, parse_size(asked.get("mem"), pbs_pro=True))
+            ]
         )
     chunks, *rest = (None if None in column else sum(column) for column in zip(*rows))
     return Select(chunks or 0, *rest)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from jobmond.listing import times, whole
 from jobmond.model import Placement
+from jobmond.toolkit.numbers import parse_int, product_or_none
 from jobmond_torque import slots
 from jobmond_torque.request import parse_node_request
 from jobmond_torque.select import parse_select
@@ -33,20 +33,20 @@ def requested(attributes: Attributes) -> Size:
         return attributes.get(f"Resource_List.{resource}")
 
     in_gres = re.search(r"\bgpus:(\d{1,9})", asked("gres") or "")
-    gpus = whole(asked("gpus") or asked("ngpus") or (in_gres[1] if in_gres else None))
+    gpus = parse_int(asked("gpus") or asked("ngpus") or (in_gres[1] if in_gres else None))
     if (select := asked("select")) and (is_pbs_pro(attributes) or not asked("nodes")):
         chunks = parse_select(select)
-        cores = whole(asked("ncpus")) or chunks.cores
+        cores = parse_int(asked("ncpus")) or chunks.cores
         return Size(chunks.chunks, cores, gpus or chunks.gpus, chunks.memory_bytes)
     if nodes := asked("nodes"):
         request = parse_node_request(nodes)
-        cores = request.cores + (whole(asked("procs")) or 0)
+        cores = request.cores + (parse_int(asked("procs")) or 0)
         return Size(request.nodes, cores, request.gpus or gpus or 0)
     if "req_information.task_count.0" in attributes:
         return _tasks(attributes)
     if asked("procs"):  # on any number of nodes
-        return Size(None, whole(asked("procs")), gpus or 0)
-    return Size(whole(asked("nodect")) or 1, whole(asked("ncpus") or "1"), gpus or 0)
+        return Size(None, parse_int(asked("procs")), gpus or 0)
+    return Size(parse_int(asked("nodect")) or 1, parse_int(asked("ncpus") or "1"), gpus or 0)
 
 
 def _tasks(attributes: Attributes) -> Size:
@@ -57,8 +57,8 @@ def _tasks(attributes: Attributes) -> Size:
             attributes.get(f"req_information.{name}.{len(rows)}")
             for name in ("lprocs", "gpus", "memory")
         )
-        each = whole(cores or "1"), whole(gpus or "0"), parse_size(memory)
-        rows.append([times(whole(tasks), one) for one in each])
+        each = parse_int(cores or "1"), parse_int(gpus or "0"), parse_size(memory)
+        rows.append([product_or_none(parse_int(tasks), one) for one in each])
     return Size(None, *(None if None in column else sum(column) for column in zip(*rows)))
 
 
@@ -81,7 +81,9 @@ def memory(attributes: Attributes, job: Size) -> int | None:
     """`mem` is the job's total, and `pmem` is for each process. The larger one binds."""
     pbs_pro = is_pbs_pro(attributes)
     total = parse_size(attributes.get("Resource_List.mem"), pbs_pro)
-    by_process = times(parse_size(attributes.get("Resource_List.pmem"), pbs_pro), job.cores)
+    by_process = product_or_none(
+        parse_size(attributes.get("Resource_List.pmem"), pbs_pro), job.cores
+    )
     # Torque's own `mem` for a select is that of one chunk.
     return (
         max(total or 0, by_process or 0, 0 if pbs_pro and total else job.memory_bytes or 0) or None

@@ -7,9 +7,9 @@ import sys
 
 import pyparsing as pp
 
-from jobmond.grammar import CACHED, Grammar, separated, token
-from jobmond.listing import MAX_HOSTS_PER_JOB
-from jobmond.ranges import RANGE, numbers
+from jobmond.toolkit.grammar import CACHED, Grammar, separated, token
+from jobmond.toolkit.listing import MAX_HOSTS_PER_JOB
+from jobmond.toolkit.ranges import RANGE, numbers
 
 _RANGES = rf"{RANGE}(?:,{RANGE})*"
 # One token for an entry: a wide job has thousands, and pyparsing's cost is by the token.

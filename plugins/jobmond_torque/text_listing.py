@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jobmond.backend import Answer
-from jobmond.listing import cut_off, lacks_its_end, nonsense
+from jobmond.toolkit.listing import cut_off, is_truncated, nonsense
 
 FULL_LINE = 55  # characters; a shorter line was not folded
 
@@ -87,7 +87,7 @@ def _tidy(key: str, value: str) -> str:
 def _is_cut_off(records: Sequence[dict[str, str]]) -> bool:
     last = records[-1]
     ends_early = "Checkpoint" in last and not _LATE & last.keys()
-    return "job_state" not in last or ends_early or lacks_its_end(records, _USUAL)
+    return "job_state" not in last or ends_early or is_truncated(records, _USUAL)
 
 
 def without_secrets(text: str) -> str:
@@ -149,6 +149,6 @@ def node_records(answer: Answer) -> list[dict[str, str]]:
     if not records and text.strip():
         raise nonsense(answer.origin, text)
     usual = ("state", "np", "ntype", "mom_manager_port", "sharing")
-    if records and not text.endswith("\n\n") and lacks_its_end(records, usual):
+    if records and not text.endswith("\n\n") and is_truncated(records, usual):
         raise cut_off(answer.origin)
     return records

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from datetime import datetime, timezone
 
-from jobmond.listing import whole
+from jobmond.toolkit.numbers import parse_int
 
 _SIZE = re.compile(r"(\d{1,20})([kmgtpe]?)([bw]?)", re.A | re.I)
 _DURATION = re.compile(r"(?:(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,18})(?:\.\d*)?", re.A)
@@ -33,7 +33,7 @@ def instant(text: str | None, in_utc: bool) -> int | None:
     """Epoch seconds, or `Fri Dec 25 11:07:48 2026`, which names no zone."""
     match = _TIME.fullmatch(text or "")
     if not match:
-        return whole(text) or None
+        return parse_int(text) or None
     day, hour, minute, second, year = map(int, match.groups()[1:])
     try:
         month = _MONTHS.index(match[1].title()) + 1
@@ -44,5 +44,5 @@ def instant(text: str | None, in_utc: bool) -> int | None:
 
 
 def signed(text: str | None) -> int | None:
-    number = whole((text or "").removeprefix("-"))
+    number = parse_int((text or "").removeprefix("-"))
     return -number if number and text and text[0] == "-" else number

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from jobmond.backend import Answer
 from jobmond.errors import excerpt
-from jobmond.listing import cut_off, nonsense
+from jobmond.toolkit.listing import cut_off, nonsense
 
 MAX_RECORD_BYTES = 4 << 20  # without the job's environment
 

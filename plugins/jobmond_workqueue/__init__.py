@@ -9,10 +9,10 @@ from jobmond.backend import Answer, Backend, Finding
 from jobmond.config import settings as core
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError, UsageError, excerpt
-from jobmond.listing import add_jobs
 from jobmond.model import Snapshot
-from jobmond.network import Address, parse_address
-from jobmond.runner import Runner
+from jobmond.toolkit.listing import add_jobs
+from jobmond.toolkit.network import Address, parse_address
+from jobmond.toolkit.runner import Runner
 from jobmond_workqueue import ask, demo, figures, foremen, formats, settings
 from jobmond_workqueue.manager import Manager, is_manager
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from jobmond.backend import Answer
 from jobmond.errors import ReadError, ReadTimeout, excerpt
-from jobmond.network import Address, ask
-from jobmond.threads import side_by_side
+from jobmond.toolkit.network import Address, ask
+from jobmond.toolkit.threads import run_parallel
 
 # As long as cctools' own clients wait. A manager answers only while its application waits for
 # tasks, so silence is ordinary, and must not hold up the poll.
@@ -62,7 +62,7 @@ def managers(addresses: Sequence[Address], seconds: float, max_bytes: int) -> li
     def silent(address: Address) -> ReadError:
         return ReadTimeout(f"{address} did not answer within {seconds:g} s")
 
-    in_time = side_by_side(status, addresses, seconds + 0.5)  # a name lookup has no timeout
+    in_time = run_parallel(status, addresses, seconds + 0.5)  # a name lookup has no timeout
     replies = [in_time.get(index) or silent(one) for index, one in enumerate(addresses)]
     errors = [reply for reply in replies if isinstance(reply, ReadError)]
     if len(errors) == len(replies):

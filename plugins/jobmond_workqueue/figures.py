@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jobmond.efficiency import percent
-from jobmond.listing import known_sum
-from jobmond.metrics.names import measure_for
 from jobmond.model import Measure
+from jobmond.toolkit.measures import measure_for
+from jobmond.toolkit.numbers import known_sum, percent
 from jobmond_workqueue import foremen
 from jobmond_workqueue.manager import SHARES, TIMES, Manager
 from jobmond_workqueue.settings import matches

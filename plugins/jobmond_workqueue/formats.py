@@ -10,8 +10,9 @@ from typing import Any
 
 from jobmond.backend import Answer
 from jobmond.errors import ReadError, excerpt
-from jobmond.listing import cut_off, nonsense, whole
 from jobmond.model import Snapshot
+from jobmond.toolkit.listing import cut_off, nonsense
+from jobmond.toolkit.numbers import parse_int
 
 Record = dict[str, Any]
 
@@ -66,7 +67,7 @@ def read_all(answers: Sequence[Answer], snapshot: Snapshot) -> Iterator[Record]:
 def _own_status(answer: Answer, snapshot: Snapshot) -> list[Record]:
     """A manager does not name itself, so it goes by the address at which it was asked."""
     host, _, port = answer.origin.rpartition(":")
-    usual = {"type": "wq_master", "port": whole(port)}
+    usual = {"type": "wq_master", "port": parse_int(port)}
     return [{**usual, **record, "name": host} for record in _from_json(answer, snapshot)]
 
 

@@ -6,8 +6,8 @@ import re
 import zlib
 from typing import Any
 
-from jobmond.efficiency import percent
 from jobmond.model import Category, Detail, Job
+from jobmond.toolkit.numbers import percent
 from jobmond_workqueue.formats import TYPES, Record
 
 MIB = 1 << 20

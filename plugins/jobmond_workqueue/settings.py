@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jobmond.config.setting import NAMES, Setting, list_of, whole_number
-from jobmond.network import address_kind
+from jobmond.toolkit.network import address_kind
 
 CATALOG_PORT = 9097
 MANAGER_PORT = 9123

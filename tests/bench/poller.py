@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from jobmond.cli import feed
+from jobmond.cli import run
 
 
 def cpu_seconds():
@@ -29,7 +29,7 @@ def poll_once(plan):
 
 
 if __name__ == "__main__":
-    plan = feed.make_plan(feed.parser().parse_args())
+    plan = run.make_plan(run.parser().parse_args())
     for _ in sys.stdin:
         cpu, wall = cpu_seconds(), time.monotonic()
         jobs = poll_once(plan)

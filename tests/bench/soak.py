@@ -8,8 +8,8 @@ import threading
 
 import psutil
 
-from jobmond.cli import feed
-from jobmond.daemon.watch import Watch
+from jobmond.cli import run
+from jobmond.daemon.schedule import Watch
 from tests import labs
 from tests.bench import workload
 from tests.standins import Listener
@@ -30,9 +30,7 @@ def main():
             f"BATCH_API: slurm, torque\nBATCH_PATH: {slurm['BATCH_PATH']}, {torque['BATCH_PATH']}\n"
             "SEND_RATE: 10000000\nBATCH_HOST_TRANSLATE: /n/node/\nHIDE_OWNERS: 1\n"
         )
-        plan = feed.make_plan(
-            feed.parser().parse_args(["-c", str(path), "--target", gmond.address])
-        )
+        plan = run.make_plan(run.parser().parse_args(["-c", str(path), "--target", gmond.address]))
         watches = [(Watch(one.backend.name), one) for one in plan.feeds]
         me = psutil.Process()
         for number in range(1, POLLS + 1):

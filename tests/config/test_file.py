@@ -3,10 +3,10 @@ import time
 
 import pytest
 
-from jobmond import policy
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
 from jobmond.model import Node, Snapshot
+from jobmond.polling import policy
 from tests.standins import a_job
 from tests.support import dry_run, jobmond
 

@@ -1,12 +1,12 @@
 import textwrap
 
-from jobmond.daemon.watch import Watch
+from jobmond.daemon.schedule import Watch
 from jobmond.errors import ReadError, ReadTimeout
 from jobmond.feed import Feed
-from jobmond.ganglia.sender import Sender
-from jobmond.ganglia.targets import Route
-from jobmond.metrics.report import Reporter, StringBudget
-from jobmond.sources.source import Source
+from jobmond.outputs.ganglia.encoder import Reporter, StringBudget
+from jobmond.outputs.ganglia.sender import Sender
+from jobmond.outputs.ganglia.targets import Route
+from jobmond.polling.sources.source import Source
 from tests import labs
 from tests.standins import TORQUE, backend
 from tests.support import dry_run, eventually
@@ -119,7 +119,9 @@ def test_only_a_timeout_backs_off_and_up_goes_out_every_interval(monkeypatch):
     class Finished:
         is_alive = bool
 
-    monkeypatch.setattr("jobmond.threads.start", lambda work, *more: (work(*more), Finished)[1])
+    monkeypatch.setattr(
+        "jobmond.toolkit.threads.start", lambda work, *more: (work(*more), Finished)[1]
+    )
     source, watch, sent = Failing(backend("slurm")), Watch("slurm"), []
     feed = Feed(source, Reporter(source.backend, True, "", StringBudget(None, ["slurm"])), None)
     sender = Sender(Route(), 60, 1000)

@@ -6,20 +6,21 @@ import re
 import tempfile
 from pathlib import Path
 
+from jobmond.analysis.verdicts import Judge
 from jobmond.cli import dry_run, job_views
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import JobmondError
 from jobmond.feed import Feed
-from jobmond.ganglia import wire
-from jobmond.ganglia.gate import MAX_BYTES, Label, Metric, admit
-from jobmond.ganglia.targets import Route, find_route
-from jobmond.metrics.report import Reporter, StringBudget
-from jobmond.ranges import count_tasks
-from jobmond.sources.saved import recognise
-from jobmond.sources.source import Fixed
-from jobmond.verdicts import Judge
-from jobmond_slurm import hostlist, resources
+from jobmond.outputs.ganglia import wire
+from jobmond.outputs.ganglia.encoder import Reporter, StringBudget
+from jobmond.outputs.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
+from jobmond.outputs.ganglia.targets import Route, find_route
+from jobmond.polling.sources.saved_output import recognise
+from jobmond.polling.sources.source import Fixed
+from jobmond.toolkit import hostlist
+from jobmond.toolkit.ranges import count_tasks
+from jobmond_slurm import resources
 from jobmond_torque import parse_node_request, select, slots
 from tests.standins import backend
 
@@ -44,7 +45,7 @@ def listing(data):
     if poll.error and not isinstance(poll.error, JobmondError):
         raise poll.error
     strings = [metric for metric in metrics if metric.label.type == "string"]
-    assert admit(strings) == strings
+    assert sanitize(strings) == strings
     assert len({metric.name for metric in metrics}) == len(metrics)
     json.loads(
         dry_run.as_json(dry_run.Result([poll], [metrics], [], Route(), 60)), parse_constant=int
@@ -68,7 +69,7 @@ def grammars(data):
 
 def gate(data):
     name, value, *label = (data.decode(errors="surrogateescape").split("|") + [""] * 4)[:5]
-    [metric] = admit([Metric(name, value, Label("string", *label))])
+    [metric] = sanitize([Metric(name, value, Label("string", *label))])
     assert not UNSAFE.search("".join([metric.name, metric.value, *metric.label]))
     assert len(metric.name + metric.value + metric.label.units) <= MAX_BYTES
     assert all(len(packet) % 4 == 0 for packet in wire.packets([metric], name, value, 60))

@@ -5,7 +5,7 @@ import socket
 import threading
 from xml.etree import ElementTree
 
-from jobmond.ganglia.readback import parse
+from jobmond.outputs.ganglia.readback import parse
 from jobmond_slurm.demo import listings
 from tests import labs
 from tests.standins import Listener, a_job

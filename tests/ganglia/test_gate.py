@@ -4,13 +4,13 @@ from urllib.parse import unquote
 
 import pytest
 
-from jobmond.ganglia.gate import MAX_BYTES, Label, Metric, admit
-from jobmond.ganglia.sender import Sender
-from jobmond.ganglia.targets import Route, Target
-from jobmond.metrics import text
-from jobmond.metrics.job_records import JobRecords, start
 from jobmond.model import Category
-from jobmond.network import Address
+from jobmond.outputs.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
+from jobmond.outputs.ganglia.records import syntax
+from jobmond.outputs.ganglia.records.jobs import JobRecords, start
+from jobmond.outputs.ganglia.sender import Sender
+from jobmond.outputs.ganglia.targets import Route, Target
+from jobmond.toolkit.network import Address
 from jobmond_torque.demo import listings
 from tests import labs
 from tests.standins import a_job
@@ -28,7 +28,7 @@ def test_whatever_goes_in_comes_out_safe_and_small():
     chance = random.Random(4)
     for _ in range(300):
         label = Label("string", odd_text(chance), odd_text(chance), odd_text(chance))
-        [(name, value, label)] = admit([Metric(odd_text(chance), odd_text(chance), label)])
+        [(name, value, label)] = sanitize([Metric(odd_text(chance), odd_text(chance), label)])
         assert all(SAFE.fullmatch(one) for one in (name, value, *label))
         assert len(name) + len(value) + len(label.units) <= MAX_BYTES
 
@@ -55,8 +55,8 @@ def test_no_job_record_needs_the_gate():
             Metric(name, start("running", 4e9) + body, Label("string"))
             for name, body in records.chunks(job)
         ]
-        assert admit(chunks) == chunks
-        pairs = [text.parse(chunk.value) for chunk in chunks]
+        assert sanitize(chunks) == chunks
+        pairs = [syntax.parse(chunk.value) for chunk in chunks]
         assert all(chunk.value.count("=") == chunk.value.count(" ") + 1 for chunk in chunks)
         assert all(
             list(one)[:2] == ["status", "reported"] and one["status"] == "R" for one in pairs
@@ -65,17 +65,17 @@ def test_no_job_record_needs_the_gate():
 
 
 def test_a_changed_name_also_travels_as_typed():
-    pairs = text.parse(text.pairs_for("name", "a&b<c é=1"))
+    pairs = syntax.parse(syntax.pairs_for("name", "a&b<c é=1"))
     assert (pairs["name"], unquote(pairs["name_encoded"])) == ("a_b_c___1", "a&b<c é=1")
 
 
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), 10**400, "text"], ids=repr)
 def test_what_is_no_number_is_not_sent_as_one(value):
-    assert admit([Metric("m", value, Label("double"))]) == []
+    assert sanitize([Metric("m", value, Label("double"))]) == []
 
 
 def test_a_count_past_32_bits_does_not_wrap():
-    assert admit([Metric("m", 2**32, Label("uint32"))]) == [Metric("m", 2**32, Label("double"))]
+    assert sanitize([Metric("m", 2**32, Label("uint32"))]) == [Metric("m", 2**32, Label("double"))]
 
 
 def test_the_largest_metric_leaves_gmond_whole(gmond):
@@ -95,7 +95,7 @@ def test_an_odd_name_and_a_wide_job_leave_gmond_and_gmetad_whole(gmond, tmp_path
     with labs.gmetad(tmp_path, [gmond]) as port:
         eventually(lambda: "zplugin_monarch_heartbeat" in labs.values_in(labs.fetch(port)))
         for values in (gmond.values(), labs.values_in(labs.fetch(port))):
-            records = [text.parse(one) for key, one in values.items() if "monarch_job" in key]
+            records = [syntax.parse(one) for key, one in values.items() if "monarch_job" in key]
             [odd] = [one for one in records if one["status"] == "Q"]
             assert (odd["name"][:6], unquote(odd["name_encoded"])[:6]) == ("____xx", name[:6])
             wide = [one["nodes"] for one in records if one["status"] == "R"]

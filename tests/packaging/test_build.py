@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from jobmond import registry
+from jobmond.polling import registry
 from tests.packaging.packages import PACKAGING, output
 from tests.support import ROOT, need
 

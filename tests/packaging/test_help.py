@@ -1,21 +1,20 @@
 """jobmond(8) and the completion, held against the real parsers."""
 
-import importlib
 import re
 import subprocess
 
 import pytest
 
-from jobmond import registry
 from jobmond.cli import COMMANDS
+from jobmond.polling import registry
 from tests.packaging.packages import PACKAGING, output
-from tests.support import need
+from tests.support import need, parser_of
 
 every_command = pytest.mark.parametrize("command", ["", *COMMANDS])
 
 
 def options(command):
-    parser = importlib.import_module(f"jobmond.cli.{command or 'feed'}").parser()
+    parser = parser_of(command)
     return {flag: action for action in parser._actions for flag in action.option_strings}
 
 

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from jobmond import __version__, registry
+from jobmond import __version__
+from jobmond.polling import registry
 from tests.packaging import packages
 from tests.packaging.sandbox import sandbox
 

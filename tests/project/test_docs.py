@@ -1,7 +1,6 @@
 """The manual says what the program does."""
 
 import doctest
-import importlib
 import re
 import runpy
 import shlex
@@ -9,7 +8,7 @@ import shlex
 import pytest
 
 from jobmond.cli import COMMANDS
-from tests.support import ROOT, dry_run, jobmond
+from tests.support import ROOT, dry_run, jobmond, parser_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCES = runpy.run_path(str(ROOT / "scripts/references.py"))["FILES"]
@@ -49,8 +48,8 @@ def test_the_readmes_commands_exist():
             assert "Nothing was sent" in jobmond(*words[1:]).stdout
         elif words[0] == "jobmond" or "--" in words:
             words = words[words.index("--") + 2 :] if "--" in words else words[1:]
-            name = words.pop(0) if words[0] in COMMANDS else "feed"
-            importlib.import_module(f"jobmond.cli.{name}").parser().parse_args(words)
+            name = words.pop(0) if words[0] in COMMANDS else ""
+            parser_of(name).parse_args(words)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

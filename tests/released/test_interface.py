@@ -65,21 +65,27 @@ def test_settings(golden):
     )
 
 
-def test_imported_names_keep_their_arguments(golden):
-    names = json.loads((FOLDER / "names.json").read_text())
-    golden("names", {name: described(imported(name)) for name in names})
-
-
-def test_every_name_that_the_backends_or_the_manual_import_is_pinned(released_sources):
+@pytest.fixture
+def offered(released_sources):
+    """Every name that the release's backends or today's manual import."""
     manual = [
         re.sub(r"(?m)^>>> |^\(.*", "", code)
         for page in (ROOT / "docs").glob("*.md")
         for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
     ]
-    used = {name for code in manual for name in imports_in(code, r"jobmond\w*")}
-    used |= {name for code in released_sources.values() for name in imports_in(code, "jobmond")}
-    assert len(used) > 60
-    assert used - json.loads((FOLDER / "names.json").read_text()).keys() == set()
+    names = {name for code in manual for name in imports_in(code, r"jobmond\w*")}
+    names |= {name for code in released_sources.values() for name in imports_in(code, "jobmond")}
+    assert len(names) > 60
+    return names
+
+
+def pinned():
+    return json.loads((FOLDER / "names.json").read_text()).keys()
+
+
+def test_imported_names_keep_their_arguments(golden, offered):
+    golden("names", {name: described(imported(name)) for name in sorted(offered | pinned())})
+    assert offered <= pinned(), "run with --refresh-golden, to pin the new names"
 
 
 def imports_in(code, package):

@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from jobmond.ranges import count_tasks
-from jobmond_slurm import clock, hostlist, resources
+from jobmond.toolkit import hostlist
+from jobmond.toolkit.ranges import count_tasks
+from jobmond_slurm import clock, resources
 
 
 @pytest.mark.parametrize(

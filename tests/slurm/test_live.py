@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from jobmond.metrics import text
+from jobmond.outputs.ganglia.records import syntax
 from tests import labs
 from tests.support import LAB, dry_run, eventually, jobmond
 
@@ -102,14 +102,14 @@ def test_odd_and_wide_jobs_leave_ganglia_whole(slurm, conf, gmond, tmp_path):
         record = {}
         for name in values:
             if name.startswith("zplugin_monarch_job_") and name.endswith(f"_{odd}"):
-                record.update(text.parse(values[name]))
+                record.update(syntax.parse(values[name]))
         assert record["name"].startswith("______xxx")
         assert unquote(record["name_encoded"]).startswith(ODD_NAME[:100])
         chunks = [
             one for name, one in values.items() if name.endswith(f"_{wide}") and "_job_" in name
         ]
         hosts = [
-            host for one in chunks for host in text.parse(one).get("nodes", "").split(";") if host
+            host for one in chunks for host in syntax.parse(one).get("nodes", "").split(";") if host
         ]
         assert sorted(hosts) == sorted(planned["job"][wide]["hosts"]) and len(hosts) == 3000
         assert all(one.startswith("status=R reported=") for one in chunks)

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
+from jobmond.analysis.efficiency import shares
 from jobmond.backend import Answer
-from jobmond.efficiency import shares
 from jobmond.errors import ReadError
 from jobmond_torque import slots
 from jobmond_torque.select import parse_select

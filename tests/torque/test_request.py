@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from jobmond.grammar import GrammarError
+from jobmond.toolkit.grammar import GrammarError
 from jobmond_torque import RequestPart, parse_node_request, request
 from tests.standins import TORQUE
 from tests.support import jobmond

@@ -14,8 +14,8 @@ import urllib.request
 import zlib
 from pathlib import Path
 
-from jobmond.ganglia import wire
-from jobmond.ganglia.gate import Label, Metric
+from jobmond.outputs.ganglia import wire
+from jobmond.outputs.ganglia.gate import Label, Metric
 from jobmond_slurm.demo import listings
 from tests import labs
 from tests.support import LAB, ROOT, environment, eventually, jobmond, need, unavailable

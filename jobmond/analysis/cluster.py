@@ -1,0 +1,151 @@
+"""Figures for a whole cluster, and for its queues."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+from jobmond.model import Job, JobState, Measure, Node
+from jobmond.toolkit import measures
+from jobmond.toolkit.measures import measure_for
+from jobmond.toolkit.numbers import known_sum
+
+Figures = dict[Measure, "float | str | None"]
+ByState = dict[str, list[Job]]
+
+OUT_OF_SERVICE = ("down", "offline")
+# Such a job could not start on an empty cluster, so its wait says nothing about the load.
+NOT_YET_ELIGIBLE = ("dependency", "begin_time")
+
+
+def by_state(jobs: Iterable[Job]) -> ByState:
+    groups: ByState = {state: [] for state in get_args(JobState)}
+    for job in jobs:
+        groups.get(job.state, groups["unknown"]).append(job)
+    return groups
+
+
+def count(jobs: Iterable[Job]) -> int:
+    return sum([job.count for job in jobs])
+
+
+def job_figures(groups: ByState, now: float) -> Figures:
+    running, queued = groups["running"], groups["queued"]
+    figures: Figures = {
+        measures.JOBS_BY_STATE[state]: count(jobs) for state, jobs in groups.items()
+    }
+    for outcome, measure in measures.JOBS_BY_OUTCOME.items():
+        figures[measure] = count(job for job in groups["failed"] if job.outcome == outcome)
+    figures[measures.JOBS_UNSIZED] = count([job for job in running + queued if job.cores is None])
+    for field, used, waiting in (
+        ("cores", measures.CORES_USED, measures.CORES_WAITING),
+        ("gpus", measures.GPUS_USED, measures.GPUS_WAITING),
+        ("memory_bytes", measures.MEMORY_USED, measures.MEMORY_WAITING),
+    ):
+        figures[used], figures[waiting] = _total(running, field), _total(queued, field)
+    figures[measures.WAIT_MEDIAN], figures[measures.WAIT_LONGEST] = _waits(queued, now)
+    reasons = dict.fromkeys(measures.WAITING_BY_REASON, 0)
+    for job in queued:
+        reasons[job.reason_class] += job.count
+    figures.update({measures.WAITING_BY_REASON[reason]: jobs for reason, jobs in reasons.items()})
+    return figures
+
+
+def node_figures(nodes: Sequence[Node]) -> Figures:
+    """What is in use is given only if every node says; the jobs' own sum stands otherwise."""
+    states = Counter(node.state for node in nodes)
+    figures: Figures = {
+        measure: states[state] for state, measure in measures.NODES_BY_STATE.items()
+    }
+    figures[measures.NODES_TOTAL] = len(nodes)
+    for total, used, sizes in (
+        (
+            measures.CORES_TOTAL,
+            measures.CORES_USED,
+            [(node.cores, node.cores_used) for node in nodes],
+        ),
+        (
+            measures.GPUS_TOTAL,
+            measures.GPUS_USED,
+            [(node.gpus, node.gpus_used) for node in nodes],
+        ),
+        (
+            measures.MEMORY_TOTAL,
+            measures.MEMORY_USED,
+            [(n.memory_bytes, n.memory_used_bytes) for n in nodes],
+        ),
+    ):
+        figures[total] = known_sum([size for size, _ in sizes])
+        if nodes and all(in_use is not None for _, in_use in sizes):
+            figures[used] = known_sum([in_use for _, in_use in sizes])
+    figures[measures.CORES_FREE] = known_sum(
+        [_free(node) for node in nodes if node.state not in OUT_OF_SERVICE]
+    )
+    return figures
+
+
+class Queues:
+    """Graphs for the first `limit` queues that appear. Each costs disk for ever, so they stay."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.names: list[str] = []
+
+    def figures(self, groups: ByState, now: float) -> Figures:
+        running, queued = _by_queue(groups["running"]), _by_queue(groups["queued"])
+        self.names += sorted({*running, *queued} - {*self.names})[: self.limit - len(self.names)]
+        figures: Figures = {}
+        for name in self.names:
+            runs, waits = running.get(name, []), queued.get(name, [])
+            values = (
+                *(count(runs), count(waits)),
+                *(_total(runs, "cores"), _total(waits, "cores"), _waits(waits, now)[1]),
+            )
+            for measure, value in zip(measures.PER_QUEUE, values):
+                figures[measure_for("queue", name, measure)] = value
+        return figures
+
+
+def _by_queue(jobs: Iterable[Job]) -> dict[str, list[Job]]:
+    """A job that waits in several queues is in each of them."""
+    as_written: dict[str | None, list[Job]] = {}
+    for job in jobs:
+        as_written.setdefault(job.queue, []).append(job)
+    queues: dict[str, list[Job]] = {}
+    for alike in as_written.values():
+        for name in dict.fromkeys(alike[0].queues):
+            queues.setdefault(name, []).extend(alike)
+    return queues
+
+
+def _total(jobs: Sequence[Job], field: str) -> int | None:
+    index = Job._fields.index(field)
+    sizes: list[int] = [job[index] * job.count for job in jobs if job[index] is not None]  # type: ignore
+    return sum(sizes) if sizes or not jobs else None
+
+
+def _free(node: Node) -> int | None:
+    if node.state == "unknown" or node.cores is None or node.cores_used is None:
+        return None
+    return max(node.cores - node.cores_used, 0)
+
+
+def _waits(queued: Sequence[Job], now: float) -> tuple[int | None, int | None]:
+    """The median and the longest, with each task of an array counted."""
+    eligible = [job for job in queued if job.reason_class not in NOT_YET_ELIGIBLE]
+    if not eligible:
+        return 0, 0
+    submitted = sorted([(job.submit_time, job.count) for job in eligible if job.submit_time])
+    if not submitted:
+        return None, None
+    half = sum([tasks for _, tasks in submitted]) / 2
+    middle: list[int] = []  # two times if the middle falls between them
+    passed = 0
+    for submit_time, tasks in submitted:
+        passed += tasks
+        if passed >= half:
+            middle.append(submit_time)
+            if passed > half:
+                break
+    return max(int(now - sum(middle) / len(middle)), 0), max(int(now - submitted[0][0]), 0)

@@ -1,1 +1,0 @@
-"""From a snapshot to metrics. Nothing here does input or output."""

@@ -1,0 +1,142 @@
+"""All the metrics of one poll of one backend, in the order in which they are sent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from jobmond.analysis import cluster
+from jobmond.backend import Backend
+from jobmond.config import settings
+from jobmond.model import Measure, Node, Snapshot
+from jobmond.outputs.ganglia import catalogue
+from jobmond.outputs.ganglia.gate import Metric, sanitize
+from jobmond.outputs.ganglia.records import jobs as job_records
+from jobmond.outputs.ganglia.records import nodes as node_records
+from jobmond.toolkit.memo import Memo
+
+# Under the cap on strings, what comes first here is kept first.
+STATES_BY_WORTH = ("running", "suspended", "queued", "held", "unknown", "failed", "completed")
+
+
+class StringBudget:
+    """The cap on strings, shared: a backend has its equal part, and what the others leave."""
+
+    def __init__(self, cap: int | None, backends: Sequence[str]) -> None:
+        self.cap = cap
+        self.used = dict.fromkeys(backends, (cap or 0) // len(backends))
+
+    def allowance(self, backend: str) -> float:
+        if self.cap is None:
+            return float("inf")
+        others = sum(self.used.values()) - self.used[backend]
+        return max(self.cap // len(self.used), self.cap - others)
+
+
+class Reporter:
+    def __init__(
+        self, backend: Backend, owns_monarch: bool, domain: str, budget: StringBudget
+    ) -> None:
+        self.backend = backend
+        self.owns_monarch = owns_monarch
+        self.domain = domain
+        self.budget = budget
+        interval = backend.config[settings.POLL_INTERVAL]
+        self._chunks = Memo(
+            job_records.JobRecords(backend.name, owns_monarch, domain, interval).chunks
+        )
+        self._node_item = Memo(node_records.node_item)
+        self._queues = cluster.Queues(backend.config[settings.MAX_QUEUES])
+
+    def up(self, good: bool) -> list[Metric]:
+        """All that a failed poll sends: the graphs get a gap, and no cluster looks idle."""
+        return [self.metric(catalogue.UP, int(good))]
+
+    def metric(self, measure: Measure, value: str | float) -> Metric:
+        return catalogue.metric(self.backend.name, measure, value)
+
+    def report(
+        self, snapshot: Snapshot, now: float, as_of: float, poll_seconds: float
+    ) -> list[Metric]:
+        groups = cluster.by_state(snapshot.jobs or ())
+        figures = self._figures(snapshot, groups, as_of)
+        # A backend's own measure that cannot be sent has to fail here, where that costs only it.
+        metrics = sanitize(
+            self.metric(one, value) for one, value in figures.items() if value is not None
+        )
+        heartbeats = [self.metric(catalogue.HEARTBEAT, str(int(now)))]
+        # Without the jobs, Job Monarch's heartbeat would tell its archiver that all have ended.
+        if self.owns_monarch and snapshot.jobs is not None:
+            heartbeats.append(self._monarch(catalogue.HEARTBEAT, str(int(now))))
+            metrics.append(
+                self._monarch(catalogue.MONARCH_RUNNING, cluster.count(groups["running"]))
+            )
+            metrics.append(self._monarch(catalogue.MONARCH_QUEUED, cluster.count(groups["queued"])))
+
+        room = self.budget.allowance(self.backend.name) - len(heartbeats)
+        nodes = self._node_strings(snapshot.nodes or [], now, room / 2)
+        jobs, omitted = self._job_strings(groups, now, room - len(nodes))
+        self.budget.used[self.backend.name] = len(heartbeats) + len(nodes) + len(jobs)
+        metrics += nodes + jobs + self.up(True)
+
+        if not self.backend.on_every_node:
+            metrics.append(self.metric(catalogue.POLL_SECONDS, poll_seconds))
+            metrics.append(self.metric(catalogue.RECORDS_SKIPPED, snapshot.skipped))
+            metrics.append(self.metric(catalogue.RECORDS_OMITTED, omitted))
+            metrics.append(
+                self.metric(catalogue.PACKETS_SENT, 2 * (len(metrics) + 1 + len(heartbeats)))
+            )
+        return metrics + heartbeats  # last, so that a reader who sees them has the whole poll
+
+    def _figures(self, snapshot: Snapshot, groups: cluster.ByState, now: float) -> cluster.Figures:
+        figures: cluster.Figures = {}
+        if self.backend.batch and snapshot.jobs is not None:
+            figures.update(cluster.job_figures(groups, now))
+            figures.update(self._queues.figures(groups, now))
+        if self.backend.batch and snapshot.nodes is not None:
+            figures.update(cluster.node_figures(snapshot.nodes))
+        return {**figures, **snapshot.figures}
+
+    def _job_strings(
+        self, groups: cluster.ByState, now: float, room: float
+    ) -> tuple[list[Metric], int]:
+        """As many whole records as fit, and the number of those left out."""
+        self._chunks.next_poll()
+        label = catalogue.label(self.backend.name, catalogue.JOB_RECORD)
+        metrics: list[Metric] = []
+        left = sum(map(len, groups.values()))
+        for state in STATES_BY_WORTH:
+            start = job_records.start(state, now)
+            for job in groups[state]:
+                if len(metrics) >= room:
+                    return metrics, left
+                chunks = self._chunks(job)
+                if len(metrics) + len(chunks) <= room:
+                    left -= 1
+                    for name, body in chunks:
+                        metrics.append(Metric(name, start + body, label))
+        return metrics, left
+
+    def _node_strings(self, nodes: Sequence[Node], now: float, room: float) -> list[Metric]:
+        metrics = []
+        for measure, names in (
+            (catalogue.MONARCH_DOWN, [node.name for node in nodes if node.state == "down"]),
+            (
+                catalogue.MONARCH_OFFLINE,
+                [n.name for n in nodes if n.drained or n.state == "offline"],
+            ),
+        ):
+            if self.owns_monarch and names:
+                value = node_records.monarch_list(names, self.domain, now)
+                metrics.append(self._monarch(measure, value))
+        self._node_item.next_poll()
+        chunks = node_records.node_chunks(list(map(self._node_item, nodes)), self.domain, now)
+        for number, chunk in enumerate(chunks):
+            metrics.append(
+                self.metric(catalogue.NODE_RECORDS._replace(name=f"nodes_{number}"), chunk)
+            )
+        return metrics if len(metrics) <= room else metrics[: max(int(room), 0)]
+
+    def _monarch(self, measure: Measure, value: str | float) -> Metric:
+        return Metric(
+            catalogue.MONARCH + measure.name, value, catalogue.label(self.backend.name, measure)
+        )

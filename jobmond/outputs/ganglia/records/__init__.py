@@ -1,0 +1,1 @@
+"""Jobs and nodes as Ganglia's string metrics. docs/records.md has the format."""

@@ -1,0 +1,32 @@
+"""Nodes as strings: the state and use of each, and Job Monarch's lists of down and offline ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from jobmond.model import Node
+from jobmond.outputs.ganglia.gate import MAX_BYTES, MAX_NAME
+from jobmond.outputs.ganglia.records import syntax
+
+ROOM = MAX_BYTES - MAX_NAME
+
+
+def node_item(node: Node) -> str:
+    return syntax.fields(
+        *(node.name, node.state, node.cores_used, node.cores, node.gpus_used, node.gpus),
+        syntax.encoded(node.reason, 120) if node.reason else None,
+    )
+
+
+def node_chunks(items: Sequence[str], domain: str, now: float) -> list[str]:
+    in_domain = f" domain={syntax.item(domain)}" if domain else ""
+    bodies = syntax.chunks([], [("nodes", items)], ROOM - len(in_domain)) if items else []
+    return [f"reported={int(now)} chunks={len(bodies)}{in_domain} {body}" for body in bodies]
+
+
+def monarch_list(names: Sequence[str], domain: str, now: float) -> str:
+    """The add-on keeps one list for each time, so a long one is cut and cannot be split."""
+    ending = f" domain={syntax.item(domain)} reported={int(now)}"
+    first = syntax.chunks([], [("nodes", list(map(syntax.item, names)))], ROOM - len(ending))[0]
+    omitted = len(names) - first.count(";") - 1
+    return first + ending + (f" omitted={omitted}" if omitted else "")

@@ -1,0 +1,1 @@
+"""Asks the schedulers, and has their backends read the answers."""

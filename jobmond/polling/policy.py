@@ -1,0 +1,96 @@
+"""What the site's settings change in a snapshot: which queues, host names, privacy and the time."""
+
+from __future__ import annotations
+
+import functools
+import socket
+import time
+from collections import Counter
+
+from jobmond.config import settings
+from jobmond.config.setting import Config
+from jobmond.model import Job, Snapshot
+from jobmond.toolkit.memo import Memo
+
+MAX_CLOCK_DIFFERENCE = 86400  # a start further ahead is a bad record, not another clock
+
+
+def own_domain() -> str:
+    name = socket.gethostname()
+    return (name if "." in name else socket.getfqdn(name)).partition(".")[2]
+
+
+class Policy:
+    def __init__(self, config: Config, domain: str) -> None:
+        self.queues = set(config[settings.QUEUE])
+        self._queues_matched = False  # once they have, empty queues are no sign of a typo
+        self.suffix = f".{domain}" if domain else ""
+        self.rules = config[settings.HOST_TRANSLATE]
+        self.hide_names = config[settings.HIDE_JOB_NAMES]
+        self.hide_owners = config[settings.HIDE_OWNERS]
+        self.follow_clock = config[settings.DETECT_TIME_DIFFS]
+        self._their_clock = float("-inf")  # ahead of our monotonic one, which no jump disturbs
+        self._host = functools.lru_cache(65536)(self._translate)
+        self._renamed = Memo(self._rename)
+        self._hidden = Memo(self._hide)
+
+    def select(self, snapshot: Snapshot) -> None:
+        if not (self.queues and snapshot.jobs):
+            return
+        listed = snapshot.jobs
+        snapshot.jobs = [job for job in listed if self.queues.intersection(job.queues)]
+        self._queues_matched |= bool(snapshot.jobs)
+        if not self._queues_matched:
+            queues = ", ".join(sorted({queue for job in listed for queue in job.queues})[:10])
+            snapshot.problems.append(f"QUEUE matches no job; the jobs are in {queues}")
+
+    def rename_hosts(self, snapshot: Snapshot) -> None:
+        if not (self.suffix or self.rules):
+            return
+        self._renamed.next_poll()
+        if snapshot.jobs:
+            snapshot.jobs = [self._renamed(job) if job.hosts else job for job in snapshot.jobs]
+        if snapshot.nodes:
+            snapshot.nodes = [node._replace(name=self._host(node.name)) for node in snapshot.nodes]
+            [(name, nodes)] = Counter(node.name for node in snapshot.nodes).most_common(1)
+            if nodes > 1:
+                snapshot.problems.append(f"BATCH_HOST_TRANSLATE turns {nodes} nodes into {name}")
+
+    def hide(self, snapshot: Snapshot) -> None:
+        if snapshot.jobs and (self.hide_names or self.hide_owners):
+            self._hidden.next_poll()
+            snapshot.jobs = list(map(self._hidden, snapshot.jobs))
+
+    def scheduler_time(self, snapshot: Snapshot, now: float) -> float:
+        if not self.follow_clock:
+            return now
+        starts = [job.start_time for job in snapshot.jobs or () if job.start_time]
+        latest = max([one for one in starts if one <= now + MAX_CLOCK_DIFFERENCE], default=0)
+        if latest > now:
+            self._their_clock = max(self._their_clock, latest - time.monotonic())
+        return max(now, self._their_clock + time.monotonic())
+
+    def _translate(self, host: str) -> str:
+        host = host.removesuffix(self.suffix)
+        for pattern, replacement in self.rules:
+            host = pattern.sub(replacement, host)
+        return host
+
+    def _rename(self, job: Job) -> Job:
+        return job._replace(
+            hosts=tuple(dict.fromkeys(map(self._host, job.hosts))),
+            placements=tuple(one._replace(host=self._host(one.host)) for one in job.placements),
+        )
+
+    def _hide(self, job: Job) -> Job:
+        secrets = (
+            self.hide_names and job.name,
+            self.hide_owners and job.owner,
+            self.hide_owners and job.account,
+        )
+        if job.reason and any(secret and secret in job.reason for secret in secrets):
+            job = job._replace(reason=None)  # as in "Job held by USER"
+        if self.hide_names:
+            numbered = (one._replace(name=str(n)) for n, one in enumerate(job.categories, 1))
+            job = job._replace(name=None, categories=tuple(numbered))
+        return job._replace(owner=None, account=None) if self.hide_owners else job

@@ -1,0 +1,56 @@
+"""`--input`: output that somebody saved or pasted, recognised by its content."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import re
+import sys
+from collections.abc import Sequence
+
+from jobmond.backend import Answer, Backend
+from jobmond.errors import ReadError, excerpt, explain
+from jobmond.toolkit.runner import too_large
+
+# Colour codes, a chat's code fences, and the carriage returns of Windows or of a terminal's log.
+_NOT_CONTENT = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^```.*\n?|(?<!\r)\r+(?=\n)", re.M)
+
+
+def read_file(path: str, max_bytes: int) -> bytes:
+    try:
+        with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise ReadError(f"cannot read {path}: {explain(error)}") from None
+    if len(data) > max_bytes:
+        raise too_large(path, max_bytes)
+    return data
+
+
+def recognise(path: str, data: bytes, backends: Sequence[Backend]) -> tuple[Backend, list[Answer]]:
+    origin = "standard input" if path == "-" else path
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:200]:
+        raise ReadError(
+            f"{origin} is not UTF-8 text (is it UTF-16, or compressed?); save it as UTF-8"
+        )
+    text = _NOT_CONTENT.sub("", data.decode("utf-8-sig", errors="replace"))
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
+    for backend in backends:
+        if kinds := backend.recognise(text):
+            return backend, [Answer(kind, text.encode(), origin) for kind in kinds]
+    commands = "; ".join(backend.how_to_save for backend in backends if backend.how_to_save)
+    raise ReadError(f"{origin} {_what_it_is(text.strip())}. Save the output of: {commands}")
+
+
+def _what_it_is(text: str) -> str:
+    if not text:
+        return "is empty, which a command that failed leaves too"
+    if re.search(r"<(!doctype html|html|title|body|p|h1)\b", text[:2000], re.I):
+        words = re.sub(r"(<[^>]*>|\s)+", " ", text[:2000]).strip()
+        return f"is a web page with no job in it: {excerpt(words)}"
+    if re.search(r"^[ \t]*(job ?id\s|-{5,} -{5,})", text[:2000], re.I | re.M):
+        return "is a summary table, which cuts values short"
+    first_line = text[:200].partition("\n")[0]
+    return f"is no job or node listing that jobmond knows: it begins {excerpt(first_line)}"

@@ -1,0 +1,63 @@
+"""Slurm's host lists, such as `g1,n[001-010,015]`."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import re
+import sys
+
+import pyparsing as pp
+
+from jobmond.toolkit.grammar import CACHED, Grammar, group, separated, token
+from jobmond.toolkit.listing import MAX_HOSTS_PER_JOB
+from jobmond.toolkit.ranges import RANGE, numbers
+
+MAX_NAME = 255
+
+# A whole bracket is one token: pyparsing's cost is by the token, and a wide job has many ranges.
+_PIECE = token(rf"[^\s,\[\]]+|\[{RANGE}(?:,{RANGE})*\]", "a name, or ranges in brackets")
+_HOSTS = Grammar(
+    "the host list", separated(group(pp.OneOrMore(_PIECE)), ","), "',' or ranges in brackets"
+)
+_ONE_HOST = re.compile(rf"[^\s,\[\]]{{1,{MAX_NAME}}}")
+
+_Numbers = tuple[tuple[range, int], ...]  # each range, with its width
+
+
+def expand(text: str) -> tuple[str, ...]:
+    """The distinct names, in order."""
+    if _ONE_HOST.fullmatch(text):  # most jobs
+        return (sys.intern(text),)
+    names: list[str] = []
+    for parts in _patterns(text):
+        choices = [
+            [part] if isinstance(part, str) else [f"{n:0{width}}" for ns, width in part for n in ns]
+            for part in parts
+        ]
+        names += map("".join, itertools.product(*choices))
+    return tuple(dict.fromkeys(map(sys.intern, names)))
+
+
+@functools.lru_cache(CACHED)
+def _patterns(text: str) -> list[list[str | _Numbers]]:
+    """Measured by arithmetic, before anything is expanded."""
+    patterns: list[list[str | _Numbers]] = []
+    hosts = 0
+    for parts in _HOSTS.parse(text):
+        pattern = [
+            tuple(map(_padded, part[1:-1].split(","))) if part[0] == "[" else part for part in parts
+        ]
+        patterns.append(pattern)
+        brackets = [part for part in pattern if not isinstance(part, str)]
+        if sum(len(part) if isinstance(part, str) else part[0][1] for part in pattern) > MAX_NAME:
+            raise ValueError(f"the host list has a name of over {MAX_NAME} characters")
+        hosts += math.prod(sum(len(span) for span, _ in bracket) for bracket in brackets)
+        if hosts > MAX_HOSTS_PER_JOB:
+            raise ValueError(f"the host list names over {MAX_HOSTS_PER_JOB:,} hosts")
+    return patterns
+
+
+def _padded(text: str) -> tuple[range, int]:
+    return numbers(text), len(text.partition("-")[0])

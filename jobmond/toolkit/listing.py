@@ -1,0 +1,67 @@
+"""What the parsers of every scheduler's listings share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Callable, TypeVar
+
+from jobmond.errors import ReadError, excerpt
+from jobmond.model import Job, Node, Snapshot
+
+Raw = TypeVar("Raw")
+Record = TypeVar("Record", Job, Node)
+
+MAX_RECORDS = 1_000_000
+MAX_HOSTS_PER_JOB = 100_000
+MAX_HOSTS_PER_LISTING = 2_000_000
+
+
+def add_jobs(snapshot: Snapshot, raws: Iterable[Raw], parse: Callable[[Raw], Job]) -> None:
+    """Adds each record that can be read. Of two with one id, the later one wins."""
+    jobs = {job.id: job for job in snapshot.jobs or ()}
+    hosts = 0
+    for job in _readable(snapshot, "job", raws, parse):
+        jobs[job.id] = job
+        hosts += len(job.hosts)
+        if hosts > MAX_HOSTS_PER_LISTING:
+            raise ReadError(f"the jobs name more than {MAX_HOSTS_PER_LISTING:,} hosts in all")
+    snapshot.jobs = list(jobs.values())
+
+
+def add_nodes(snapshot: Snapshot, raws: Iterable[Raw], parse: Callable[[Raw], Node]) -> None:
+    nodes = [*(snapshot.nodes or ()), *_readable(snapshot, "node", raws, parse)]
+    snapshot.nodes = list({node.name: node for node in nodes}.values())
+
+
+def _readable(
+    snapshot: Snapshot, noun: str, raws: Iterable[Raw], parse: Callable[[Raw], Record]
+) -> Iterable[Record]:
+    number = bad = 0
+    for number, raw in enumerate(raws, 1):
+        if number > MAX_RECORDS:
+            raise ReadError(f"there are more than {MAX_RECORDS:,} {noun} records")
+        try:
+            yield parse(raw)
+        except ValueError as error:
+            bad += 1
+            snapshot.skip(f"{noun} record {number}", error)
+    if number and bad == number:  # that is nonsense, not an idle cluster
+        raise ReadError(f"no {noun} record could be read; {snapshot.problems[-1]}")
+
+
+def is_truncated(records: Sequence[Collection[str]], usual: Iterable[str]) -> bool:
+    """Whether the last record lacks one of the usual keys, though all before it have that key."""
+    *earlier, last = records
+    return bool(earlier) and any(
+        key not in last and all(key in record for record in earlier) for key in usual
+    )
+
+
+def cut_off(what: str) -> ReadError:
+    return ReadError(f"{what} is cut off, or a part of a record is missing")
+
+
+def nonsense(what: str, text: str) -> ReadError:
+    start = re.sub(r"\s+", " ", text[:400].strip())
+    return ReadError(f"{what} is not in the expected form: it begins {excerpt(start)}")

@@ -1,0 +1,118 @@
+"""The figures that jobmond works out for every batch scheduler.
+
+A backend that cannot know one of them says so, and no false 0 is sent:
+
+>>> from jobmond.model import Snapshot
+>>> Snapshot().figures.update(dict.fromkeys(ENDED_JOBS, None))
+"""
+
+from __future__ import annotations
+
+import re
+import zlib
+from typing import get_args
+
+from jobmond.model import Measure, NodeState, ReasonClass
+
+__all__ = ["ENDED_JOBS", "measure_for"]
+
+JOBS_BY_STATE = {
+    state: Measure(f"jobs_{state}", "jobs", title)
+    for state, title in {
+        "running": "Running jobs",
+        "queued": "Queued jobs",
+        "held": "Held jobs",
+        "suspended": "Suspended jobs",
+        "unknown": "Jobs in an unknown state",
+        "completed": "Jobs that recently ended well",
+        "failed": "Jobs that recently ended in any other way",
+    }.items()
+}
+JOBS_BY_OUTCOME = {
+    "cancelled": Measure("jobs_cancelled", "jobs", "Failed jobs that were cancelled"),
+    "timeout": Measure("jobs_timeout", "jobs", "Failed jobs that ran out of time"),
+    "out_of_memory": Measure("jobs_out_of_memory", "jobs", "Failed jobs that ran out of memory"),
+}
+ENDED_JOBS = (JOBS_BY_STATE["completed"], JOBS_BY_STATE["failed"], *JOBS_BY_OUTCOME.values())
+JOBS_UNSIZED = Measure("jobs_unsized", "jobs", "Running or queued jobs of unknown size")
+
+CORES_TOTAL = Measure("cores_total", "cores", "Cores")
+CORES_USED = Measure("cores_used", "cores", "Cores held by jobs")
+CORES_FREE = Measure("cores_free", "cores", "Free cores on nodes that take jobs")
+CORES_WAITING = Measure("cores_waiting", "cores", "Cores that queued jobs ask for")
+GPUS_TOTAL = Measure("gpus_total", "GPUs", "GPUs")
+GPUS_USED = Measure("gpus_used", "GPUs", "GPUs held by jobs")
+GPUS_WAITING = Measure("gpus_waiting", "GPUs", "GPUs that queued jobs ask for")
+MEMORY_TOTAL = Measure("memory_total_bytes", "bytes", "Memory", "double")
+MEMORY_USED = Measure("memory_used_bytes", "bytes", "Memory held by jobs", "double")
+MEMORY_WAITING = Measure(
+    "memory_waiting_bytes", "bytes", "Memory that queued jobs ask for", "double"
+)
+
+NODES_TOTAL = Measure("nodes_total", "nodes", "Nodes")
+NODES_BY_STATE = {
+    state: Measure(f"nodes_{state}", "nodes", f"Nodes: {state.replace('_', ' ')}")
+    for state in get_args(NodeState)
+}
+
+WAIT_MEDIAN = Measure("wait_median_seconds", "seconds", "Median wait of queued jobs")
+WAIT_LONGEST = Measure("wait_longest_seconds", "seconds", "Longest wait of a queued job")
+WAITING_BY_REASON = {
+    reason: Measure(f"waiting_{reason}", "jobs", f"Queued for: {reason.replace('_', ' ')}")
+    for reason in get_args(ReasonClass)
+}
+
+CLUSTER = (
+    *JOBS_BY_STATE.values(),
+    *JOBS_BY_OUTCOME.values(),
+    JOBS_UNSIZED,
+    CORES_TOTAL,
+    CORES_USED,
+    CORES_FREE,
+    CORES_WAITING,
+    GPUS_TOTAL,
+    GPUS_USED,
+    GPUS_WAITING,
+    MEMORY_TOTAL,
+    MEMORY_USED,
+    MEMORY_WAITING,
+    NODES_TOTAL,
+    *NODES_BY_STATE.values(),
+    WAIT_MEDIAN,
+    WAIT_LONGEST,
+    *WAITING_BY_REASON.values(),
+)
+PER_QUEUE = (
+    JOBS_BY_STATE["running"],
+    JOBS_BY_STATE["queued"],
+    CORES_USED,
+    CORES_WAITING,
+    WAIT_LONGEST,
+)
+
+CORES_MEASURED = Measure("cores_measured", "cores", "Held cores whose use is known")
+CORES_BUSY = Measure("cores_busy", "cores", "Of the measured cores, those busy", "double")
+CORES_IDLE = Measure("cores_idle_allocated", "cores", "Of the measured cores, those idle", "double")
+CPU_EFFICIENCY = Measure("cpu_efficiency_percent", "%", "Busy share of measured cores", "double")
+JOBS_WASTEFUL = Measure("jobs_wasteful", "jobs", "Running jobs with a verdict")
+EFFICIENCY = (CORES_MEASURED, CORES_BUSY, CORES_IDLE, CPU_EFFICIENCY, JOBS_WASTEFUL)
+
+
+def measure_for(kind: str, name: str, measure: Measure) -> Measure:
+    """The same measure for one queue, project or the like. Only use it for a bounded set of names.
+
+    >>> measure_for("queue", "gpu", CORES_USED).name
+    'queue_gpu_cores_used'
+    """
+    # gmetad makes a file of each name, and the frontend takes names apart at dots.
+    part = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    if part != name or len(part) > 40:
+        part = with_checksum(part, name)
+    return measure._replace(
+        name=f"{kind}_{part}_{measure.name}", title=f"{measure.title} ({name[:40]})", group=kind
+    )
+
+
+def with_checksum(cleaned: str, original: str) -> str:
+    """Keeps two names apart that are the same once they are cleaned and shortened."""
+    return f"{cleaned[:39]}-{zlib.crc32(original.encode(errors='replace')):08x}"

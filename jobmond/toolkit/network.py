@@ -1,0 +1,62 @@
+"""Addresses, and one question to a TCP server, with limits on time and size."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+import socket
+import time
+from typing import NamedTuple
+
+from jobmond.config.setting import Kind, unquote
+from jobmond.errors import ReadError, ReadTimeout, explain
+from jobmond.toolkit.runner import too_large
+
+_ADDRESS = re.compile(r"(?:\[(?P<v6>[\w:.%-]+)\]|(?P<name>[\w.-]+))(?::(?P<port>\d{1,5}))?", re.A)
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def multicast(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_multicast
+        except ValueError:
+            return False
+
+
+def parse_address(text: str, default_port: int) -> Address:
+    match = _ADDRESS.fullmatch(unquote(text))
+    if not match or not 0 < (port := int(match["port"] or default_port)) < 65536:
+        raise ValueError(text)
+    return Address(match["v6"] or match["name"], port)
+
+
+def address_kind(default_port: int) -> Kind[Address]:
+    return Kind("HOST:PORT or [IPV6]:PORT", lambda text: parse_address(text, default_port))
+
+
+def ask(server: Address, question: bytes, seconds: float, max_bytes: int) -> bytes:
+    """Everything that the server writes before it closes the connection."""
+    deadline = time.monotonic() + seconds
+    reply = bytearray()
+    try:
+        with socket.create_connection(server, seconds) as connection:
+            connection.sendall(question)
+            while piece := connection.recv(1 << 20):
+                reply += piece
+                if len(reply) > max_bytes:
+                    raise too_large(str(server), max_bytes)
+                if time.monotonic() >= deadline:
+                    raise socket.timeout
+                connection.settimeout(max(deadline - time.monotonic(), 0.001))
+    except socket.timeout:
+        raise ReadTimeout(f"{server} did not answer within {seconds:g} s") from None
+    except (OSError, UnicodeError) as error:
+        raise ReadError(f"cannot reach {server}: {explain(error)}") from None
+    return bytes(reply)

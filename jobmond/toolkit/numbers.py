@@ -1,0 +1,57 @@
+"""Arithmetic in which None means unknown, and unknown never becomes 0."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+__all__ = ["known_sum", "parse_int", "percent", "product_or_none"]
+
+Number = TypeVar("Number", int, float)
+
+MAX_DIGITS = 20  # a 64-bit number
+
+
+def parse_int(text: str | None) -> int | None:
+    """A whole number from 0 up, or None for a placeholder.
+
+    >>> parse_int("48"), parse_int("N/A")
+    (48, None)
+    """
+    if text and text.isdecimal() and len(text) <= MAX_DIGITS:
+        return int(text)
+    return None
+
+
+def product_or_none(*factors: int | None) -> int | None:
+    """A product, which is unknown if any factor is.
+
+    >>> product_or_none(2, 16), product_or_none(2, None)
+    (32, None)
+    """
+    product = 1
+    for factor in factors:
+        if factor is None:
+            return None
+        product *= factor
+    return product
+
+
+def known_sum(values: Iterable[Number | None]) -> Number | int | None:
+    """The sum of the values that are known. It is unknown if none is, but 0 if there are none.
+
+    >>> known_sum([4, None]), known_sum([None]), known_sum([])
+    (4, None, 0)
+    """
+    listed = list(values)
+    known = [value for value in listed if value is not None]
+    return sum(known) if known or not listed else None
+
+
+def percent(part: float | None, whole: float | None) -> float | None:
+    """A share, to one decimal. A share of nothing is unknown.
+
+    >>> percent(1, 3), percent(1, 0)
+    (33.3, None)
+    """
+    return None if part is None or not whole else round(100 * part / whole, 1)
