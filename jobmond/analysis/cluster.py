@@ -99,8 +99,11 @@ class Queues:
         for name in self.names:
             runs, waits = running.get(name, []), queued.get(name, [])
             values = (
-                *(count(runs), count(waits)),
-                *(_total(runs, "cores"), _total(waits, "cores"), _waits(waits, now)[1]),
+                count(runs),
+                count(waits),
+                _total(runs, "cores"),
+                _total(waits, "cores"),
+                _waits(waits, now)[1],
             )
             for measure, value in zip(measures.PER_QUEUE, values):
                 figures[measure_for("queue", name, measure)] = value

@@ -18,11 +18,11 @@ from jobmond.model import ENDED, WAITING, Detail, Job
 from jobmond.toolkit.terminal import counted, duration, printable, shorten, size, table
 
 CSV_COLUMNS = (
-    *("backend", "id", "name", "owner", "queue", "state", "count", "nodes", "cores", "gpus"),
-    *("memory_bytes", "time_limit_seconds", "submit_time", "start_time", "end_time", "run_seconds"),
-    *("hosts", "account", "reason", "outcome", "exit_code", "signal", "time_limit_used_percent"),
-    *("cpu_efficiency_percent", "memory_efficiency_percent", "verdict", "wasted_core_hours"),
-)
+    "backend", "id", "name", "owner", "queue", "state", "count", "nodes", "cores", "gpus",
+    "memory_bytes", "time_limit_seconds", "submit_time", "start_time", "end_time", "run_seconds",
+    "hosts", "account", "reason", "outcome", "exit_code", "signal", "time_limit_used_percent",
+    "cpu_efficiency_percent", "memory_efficiency_percent", "verdict", "wasted_core_hours",
+)  # fmt: skip
 _VERDICT_KEYS = ("verdict", "verdict_text", "wasted_core_hours")
 
 
@@ -64,10 +64,17 @@ def as_table(rows: Sequence[Row]) -> str:
     )
     lines = [
         (
-            *(row.poll.backend, shorten(job.id, 28), job.state, job.owner, job.queue),
-            *(job.name and shorten(printable(job.name), 24), job.cores, job.gpus),
+            row.poll.backend,
+            shorten(job.id, 28),
+            job.state,
+            job.owner,
+            job.queue,
+            job.name and shorten(printable(job.name), 24),
+            job.cores,
+            job.gpus,
             duration(row.waited if job.state in WAITING else job.run_seconds),
-            *(duration(job.time_limit_seconds), shorten(_note(row), 70)),
+            duration(job.time_limit_seconds),
+            shorten(_note(row), 70),
         )
         for row in rows
         for job in [row.job]
@@ -114,8 +121,14 @@ def waste_table(rows: Sequence[Row], all_rows: Sequence[Row]) -> str:
     heading = ("BACKEND", "ID", "USER", "NAME", "CORES", "TIME", "IDLE CORE-HOURS", "VERDICT")
     lines = [
         (
-            *(row.poll.backend, job.id, job.owner, job.name and shorten(printable(job.name), 24)),
-            *(job.cores, duration(job.run_seconds), f"{row.wasted_core_hours:.1f}", row.verdict),
+            row.poll.backend,
+            job.id,
+            job.owner,
+            job.name and shorten(printable(job.name), 24),
+            job.cores,
+            duration(job.run_seconds),
+            f"{row.wasted_core_hours:.1f}",
+            row.verdict,
         )
         for row in rows
         for job in [row.job]

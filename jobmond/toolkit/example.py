@@ -106,7 +106,11 @@ def seen_on_nodes(scheduler: str, job: Job, now: float) -> dict[str, Job]:
 def _submit(kind: Kind, number: int, now: int, chance: random.Random) -> Job:
     user = chance.randrange(1, 13)
     return Job(
-        *(str(number), "queued", kind.name, f"user{user:02}", kind.queue),
+        str(number),
+        "queued",
+        kind.name,
+        f"user{user:02}",
+        kind.queue,
         nodes=kind.nodes,
         cores=kind.nodes * kind.cores,
         gpus=kind.nodes * kind.gpus,

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from jobmond.topology.report import Node, Process, Run
 
 LAUNCHERS = (
-    *("mpirun", "mpiexec", "orterun", "orted", "prte", "prted", "prterun", "prun", "pmi_proxy"),
-    *("srun", "slurmstepd", "aprun", "jsrun", "pbsdsh", "pbs_demux"),
-)
+    "mpirun", "mpiexec", "orterun", "orted", "prte", "prted", "prterun", "prun", "pmi_proxy",
+    "srun", "slurmstepd", "aprun", "jsrun", "pbsdsh", "pbs_demux",
+)  # fmt: skip
 RANK_AND_SIZE_VARIABLES = (
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
     ("PMI_RANK", "PMI_SIZE"),

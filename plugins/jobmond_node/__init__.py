@@ -32,13 +32,13 @@ STRAY_PROCESSES = Measure("stray_processes", "processes", "Users' processes outs
 
 FORMAT = "jobmond-node-1"
 FIELDS = (
-    *("start_time", "cores", "cpu_seconds"),
-    *("peak_memory_bytes", "disk_read_bytes", "disk_written_bytes"),
-)
+    "start_time", "cores", "cpu_seconds",
+    "peak_memory_bytes", "disk_read_bytes", "disk_written_bytes",
+)  # fmt: skip
 DETAILS = (
-    *("memory_used_bytes", "processes", "threads"),
-    *("cores_busy", "load", "busy_processes", "busy_cpus_allowed"),
-)
+    "memory_used_bytes", "processes", "threads",
+    "cores_busy", "load", "busy_processes", "busy_cpus_allowed",
+)  # fmt: skip
 
 
 DEPARTED = Measure("departed", "", "CPU seconds of jobs that have left", "string", "records")

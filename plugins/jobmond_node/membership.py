@@ -19,9 +19,9 @@ from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat, number_i
 WORKERS = ("work_queue_work", "vine_worker")  # the kernel keeps 15 characters of a name
 SETTLING_TICKS = 5 * TICKS_PER_SECOND  # a new process may yet change its user and program
 VARIABLES = (
-    *("SLURM_JOB_ID", "SLURM_CPUS_ON_NODE", "SLURM_RESTART_COUNT"),
-    *("PBS_JOBID", "PBS_NP", "PBS_NUM_NODES", "PBS_NUM_PPN"),
-)
+    "SLURM_JOB_ID", "SLURM_CPUS_ON_NODE", "SLURM_RESTART_COUNT",
+    "PBS_JOBID", "PBS_NP", "PBS_NUM_NODES", "PBS_NUM_PPN",
+)  # fmt: skip
 
 _STEP_TITLE = re.compile(r"slurmstepd: \[(?P<id>[0-9]{1,20})\.(?P<step>\w+)")
 _TORQUE_SCRIPT = re.compile(rf"/mom_priv/jobs/{TORQUE_ID}(?:-(?P<task>[0-9]{{1,20}}))?\.\S*SC\b")

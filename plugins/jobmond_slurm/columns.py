@@ -15,11 +15,11 @@ from jobmond.toolkit.listing import cut_off, nonsense
 
 # Nothing here changes merely because time passes, so an unchanged job is an unchanged record.
 SQUEUE = (
-    *("JobID", "JobArrayID", "State", "Reason", "Partition", "UserName", "Account", "QOS"),
-    *("PriorityLong", "NumNodes", "NumCPUs", "NumTasks", "MinMemory", "tres-alloc"),
-    *("tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket"),
-    *("SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "exit_code", "Name"),
-)
+    "JobID", "JobArrayID", "State", "Reason", "Partition", "UserName", "Account", "QOS",
+    "PriorityLong", "NumNodes", "NumCPUs", "NumTasks", "MinMemory", "tres-alloc",
+    "tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket",
+    "SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "exit_code", "Name",
+)  # fmt: skip
 SINFO = (
     "NodeList",
     "StateComplete",
@@ -34,16 +34,16 @@ SINFO = (
 # A saved listing does not name its fields, so their number tells. Recordings depend on these:
 # a change to SQUEUE or SINFO has to change that number, and keep the old layout here.
 _WIDE_SQUEUE = (
-    *("JobID", "JobArrayID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State"),
-    *("Reason", "Partition", "UserName", "UserID", "Account", "QOS", "NumNodes", "NumCPUs"),
-    *("NumTasks", "MinMemory", "tres-alloc", "tres-per-job", "tres-per-node", "tres-per-task"),
-    *("SubmitTime", "StartTime", "EndTime", "TimeLimit", "TimeUsed", "NodeList", "BatchHost"),
-    *("exit_code", "Name", "Comment", "WorkDir"),
-)
+    "JobID", "JobArrayID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State",
+    "Reason", "Partition", "UserName", "UserID", "Account", "QOS", "NumNodes", "NumCPUs",
+    "NumTasks", "MinMemory", "tres-alloc", "tres-per-job", "tres-per-node", "tres-per-task",
+    "SubmitTime", "StartTime", "EndTime", "TimeLimit", "TimeUsed", "NodeList", "BatchHost",
+    "exit_code", "Name", "Comment", "WorkDir",
+)  # fmt: skip
 _WIDE_SINFO = (
-    *("NodeList", "Partition", "StateLong", "StateComplete", "CPUsState", "Memory", "AllocMem"),
-    *("CPUsLoad", "Gres", "GresUsed", "Reason"),
-)
+    "NodeList", "Partition", "StateLong", "StateComplete", "CPUsState", "Memory", "AllocMem",
+    "CPUsLoad", "Gres", "GresUsed", "Reason",
+)  # fmt: skip
 Layouts = Mapping[int, Sequence[str]]
 SQUEUE_LAYOUTS: Layouts = {len(one): one for one in (SQUEUE, _WIDE_SQUEUE)}
 SINFO_LAYOUTS: Layouts = {len(one): one for one in (SINFO[:-1], SINFO, _WIDE_SINFO)}

@@ -40,9 +40,20 @@ _SQUEUE_NAMES = {
     **{
         key: key
         for key in (
-            *("Reason", "Partition", "QOS", "NumNodes", "NumCPUs", "NumTasks", "NodeList"),
-            *("SubmitTime", "StartTime", "EndTime", "TimeLimit"),
-            *("JOB_GRES", "MinMemoryNode", "MinMemoryCPU"),
+            "Reason",
+            "Partition",
+            "QOS",
+            "NumNodes",
+            "NumCPUs",
+            "NumTasks",
+            "NodeList",
+            "SubmitTime",
+            "StartTime",
+            "EndTime",
+            "TimeLimit",
+            "JOB_GRES",
+            "MinMemoryNode",
+            "MinMemoryCPU",
         )
     },
 }

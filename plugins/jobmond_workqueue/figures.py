@@ -70,7 +70,11 @@ RATES = {
     )
 }
 MEASURES = (
-    *(MANAGERS, MANAGERS_PARTIAL, *SUMS.values(), *PERCENTAGES, *TIME_SHARES.values()),
+    MANAGERS,
+    MANAGERS_PARTIAL,
+    *SUMS.values(),
+    *PERCENTAGES,
+    *TIME_SHARES.values(),
     *RATES.values(),
 )
 PER_PROJECT = ("tasks_waiting", "tasks_running", "workers", "cores_total", "cores_used")

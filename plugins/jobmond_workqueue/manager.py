@@ -42,13 +42,13 @@ _NUMBERS = {
     **dict.fromkeys(("starttime", "lastheardfrom", "port"), ()),
 }
 _IN_THE_JOB = (
-    *("tasks_waiting", "tasks_running", "tasks_on_workers", "tasks_with_results"),
-    *("tasks_submitted", "tasks_succeeded", "tasks_failed", "tasks_cancelled", "task_attempts"),
-    *("tasks_exhausted_attempts", "workers", "workers_busy", "workers_idle"),
-    *("cores_total", "cores_used", "gpus_total", "gpus_used"),
-    *("memory_total_bytes", "memory_used_bytes", "disk_total_bytes", "disk_used_bytes"),
-    *("bytes_sent", "bytes_received"),
-)
+    "tasks_waiting", "tasks_running", "tasks_on_workers", "tasks_with_results",
+    "tasks_submitted", "tasks_succeeded", "tasks_failed", "tasks_cancelled", "task_attempts",
+    "tasks_exhausted_attempts", "workers", "workers_busy", "workers_idle",
+    "cores_total", "cores_used", "gpus_total", "gpus_used",
+    "memory_total_bytes", "memory_used_bytes", "disk_total_bytes", "disk_used_bytes",
+    "bytes_sent", "bytes_received",
+)  # fmt: skip
 # Shares, as the part and the whole.
 SHARES = {
     "worker_utilisation_percent": ("workers_busy", "workers"),

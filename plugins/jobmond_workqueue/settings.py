@@ -45,8 +45,13 @@ GRAPH_CATEGORIES = Setting(
     "WORKQUEUE_GRAPH_CATEGORIES", NAMES, "", "Task categories that get graphs of their own."
 )
 ALL: Sequence[Setting[Any]] = (
-    *(CATALOG, MANAGERS, PROJECTS, OWNERS, STALE_SECONDS),
-    *(GRAPH_PROJECTS, GRAPH_CATEGORIES),
+    CATALOG,
+    MANAGERS,
+    PROJECTS,
+    OWNERS,
+    STALE_SECONDS,
+    GRAPH_PROJECTS,
+    GRAPH_CATEGORIES,
 )
 
 

@@ -27,9 +27,9 @@ MONARCH_STATES = ("running", "queued")  # any other status spoils the totals of 
 _LONGEST_START = len("status=R reported=99999999999 ")
 # The archiver keeps any one chunk of a job, and stops for good if that has hosts but no domain.
 _ARCHIVED = {
-    *("name", "queue", "owner", "requested_time", "requested_memory", "ppn", "domain"),
-    *("queued_timestamp", "start_timestamp", "poll_interval"),
-}
+    "name", "queue", "owner", "requested_time", "requested_memory", "ppn", "domain",
+    "queued_timestamp", "start_timestamp", "poll_interval",
+}  # fmt: skip
 _SHORT = ("queue", "owner")  # so that what is repeated leaves room in a chunk
 _OWN_KEYS = ("status", "reported", "chunks", "nodes")
 

@@ -13,7 +13,12 @@ ROOM = MAX_BYTES - MAX_NAME
 
 def node_item(node: Node) -> str:
     return syntax.fields(
-        *(node.name, node.state, node.cores_used, node.cores, node.gpus_used, node.gpus),
+        node.name,
+        node.state,
+        node.cores_used,
+        node.cores,
+        node.gpus_used,
+        node.gpus,
         syntax.encoded(node.reason, 120) if node.reason else None,
     )
 
