@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jobmond.analysis.usage import Samples
 from jobmond.analysis.verdicts import Judge
 from jobmond.config import settings
 from jobmond.errors import ReadError, explain
@@ -96,10 +97,10 @@ class Feed:
         now = as_of = self.policy.scheduler_time(snapshot, given_at or time.time())
         if not given_at:  # saved output does not say when it was saved; its latest event is near
             as_of = snapshot.time or max(map(_last_event, jobs), default=0) or now
-        if self.judge and self.backend.batch:
-            self.judge.annotate(
-                self.backend.name, snapshot, self.source.node_reports(snapshot), as_of
-            )
+        if self.judge and self.backend.batch and snapshot.jobs:
+            samples = Samples(self.backend.name, self.source.node_reports(snapshot))
+            snapshot.jobs, figures = self.judge.judge(snapshot.jobs, samples, as_of)
+            snapshot.figures.update(figures)
         return snapshot, now, as_of
 
     def _notice_missing_jobs(self, snapshot: Snapshot) -> None:

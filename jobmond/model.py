@@ -18,6 +18,11 @@ ReasonClass = Literal[
     "resources", "priority", "limit", "dependency", "begin_time", "unavailable", "other", "unstated"
 ]
 NodeState = Literal["idle", "mixed", "allocated", "offline", "down", "powered_down", "unknown"]
+VerdictName = Literal["idle", "pinned", "serial", "unused_node", "oversubscribed", "memory"]
+# The order in which jobs are listed. Under the cap on records, the first are kept.
+STATES_IN_ORDER: tuple[JobState, ...] = (
+    "running", "suspended", "queued", "held", "unknown", "failed", "completed",
+)  # fmt: skip
 ENDED: tuple[JobState, ...] = ("completed", "failed")
 WAITING: tuple[JobState, ...] = ("queued", "held")
 Detail = Union[int, float, str, tuple[str, ...]]
@@ -44,6 +49,29 @@ class Category(NamedTuple):
     memory_mb: str | None = None
     disk_mb: str | None = None
     gpus: str | None = None
+
+
+class Usage(NamedTuple):
+    """What a job is doing on one node, as the node backend measures it.
+
+    Totals over the job's life, such as `cpu_seconds`, are fields of the Job.
+    """
+
+    scheduler: str | None = None  # whose job it is; an id is unique only within one scheduler
+    memory_used_bytes: int | None = None
+    processes: int | None = None
+    threads: int | None = None
+    cores_busy: float | None = None  # CPU seconds a second, since the poll before
+    load: int | None = None  # runnable threads
+    busy_processes: int | None = None
+    busy_cpus_allowed: int | None = None  # how many CPUs those may run on, together
+
+
+class Verdict(NamedTuple):
+    """One way in which a job wastes what it holds."""
+
+    name: VerdictName
+    text: str  # for people, with the figures
 
 
 class Job(NamedTuple):
@@ -82,6 +110,9 @@ class Job(NamedTuple):
     categories: tuple[Category, ...] = ()
     details: tuple[tuple[str, Detail], ...] = ()  # a backend's further facts, as (key, value)
     problem: str | None = None  # why a part of the record could not be read
+    usage: Usage | None = None  # set by the node backend
+    verdicts: tuple[Verdict, ...] = ()  # set by jobmond's analysis, as is the next
+    wasted_core_hours: float | None = None
 
     @property
     def queues(self) -> list[str]:
@@ -124,13 +155,16 @@ class Measure(NamedTuple):
     group: str = ""  # Ganglia shows it in the group `jobmond_<backend>[_<group>]`
 
 
+Figures = dict[Measure, "float | str | None"]
+
+
 @dataclass
 class Snapshot:
     """One backend at one moment. An empty list of jobs is an idle cluster; None is not knowing."""
 
     jobs: list[Job] | None = None
     nodes: list[Node] | None = None
-    figures: dict[Measure, float | str | None] = field(default_factory=dict)
+    figures: Figures = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     skipped: int = 0
     time: float | None = None  # the moment described, if the answers themselves say

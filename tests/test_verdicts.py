@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
-from jobmond.analysis.usage import NodeReports
+from jobmond.analysis.usage import Samples
 from jobmond.analysis.verdicts import Judge
 from jobmond.config.setting import Config
-from jobmond.model import Snapshot
+from jobmond.outputs.ganglia.node_reports import in_gmond
 from jobmond.outputs.ganglia.readback import Held
 from tests import labs
 from tests.standins import a_job
@@ -29,15 +29,16 @@ def node(busy=None, age=1000, reported=NOW, **figures):
 
 
 def judged(*nodes, age=1000, hosts=None, **fields):
+    """The job with its verdicts, and the cluster's figures."""
     names = tuple(f"n{number}" for number in range(hosts or len(nodes)))
-    snapshot = Snapshot([a_job(**{"cores": 8, "hosts": names, "start_time": NOW - age, **fields})])
-    reports = NodeReports({f"{name}.example.org": held for name, held in zip(names, nodes)})
-    Judge(Config()).annotate("slurm", snapshot, reports, NOW)
-    return snapshot
+    job = a_job(**{"cores": 8, "hosts": names, "start_time": NOW - age, **fields})
+    reports = in_gmond({f"{name}.example.org": held for name, held in zip(names, nodes)})
+    [job], figures = Judge(Config()).judge([job], Samples("slurm", reports), NOW)
+    return job, figures
 
 
 def verdict(*nodes, **fields):
-    return dict(judged(*nodes, **fields).jobs[0].details).get("verdict")
+    return ",".join(one.name for one in judged(*nodes, **fields)[0].verdicts) or None
 
 
 def test_each_verdict():
@@ -56,14 +57,14 @@ def test_each_verdict():
 def test_a_node_between_two_steps_is_not_unused():
     earlier = {**node(), "jobmond_node_departed": Held("slurm,7,50;slurm,1,3900", 0)}
     assert verdict(node(4), earlier) is None
-    assert judged(node(4), earlier).jobs[0].cpu_seconds == 7900
+    assert judged(node(4), earlier)[0].cpu_seconds == 7900
 
 
 def test_no_verdict_for_a_young_job_or_without_figures():
     assert verdict(node(0, age=299), age=299) is None
     assert verdict(node()) is verdict(node(0), hosts=2) is None
     assert verdict(node(0, reported=NOW - 60)) is verdict(node(0, scheduler="torque")) is None
-    assert judged(node()).figures == {}
+    assert judged(node())[1] == {}
 
 
 @pytest.mark.parametrize("junk", ["nan", "inf", "-5", "x", "1e99"])
@@ -77,11 +78,17 @@ def test_the_schedulers_own_figures_serve_on_one_node():
 
 
 def test_the_figures():
-    snapshot = judged(node(1, age=3600, cores_busy=2), age=3600)
-    details = dict(snapshot.jobs[0].details)
-    assert details["verdict_text"] == ("serial code on many cores: 1.0 of 8 cores busy",)
-    assert details["wasted_core_hours"] == 7
-    assert list(snapshot.figures.values()) == [8, 2, 6, 25, 1]
+    job, figures = judged(node(1, age=3600, cores_busy=2), age=3600)
+    assert job.verdicts == (("serial", "serial code on many cores: 1.0 of 8 cores busy"),)
+    assert job.wasted_core_hours == 7
+    assert list(figures.values()) == [8, 2, 6, 25, 1]
+
+
+def test_a_nodes_record_of_two_chunks_is_read_whole_or_not_at_all():
+    first = node(1, chunks=2)
+    rest = f"reported={NOW} chunks=2 busy_processes=8 busy_cpus_allowed=1"
+    assert verdict({**first, "jobmond_node_job_1_1": Held(rest, 0)}) == "pinned"
+    assert verdict(first) is None
 
 
 def test_the_worst_comes_first():

@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
-from jobmond.model import Job, JobState, Measure, Node
+from jobmond.model import Figures, Job, JobState, Node
 from jobmond.toolkit import measures
 from jobmond.toolkit.measures import measure_for
 from jobmond.toolkit.numbers import known_sum
 
-Figures = dict[Measure, "float | str | None"]
 ByState = dict[str, list[Job]]
 
 OUT_OF_SERVICE = ("down", "offline")

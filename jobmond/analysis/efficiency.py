@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from jobmond.model import Job
 from jobmond.toolkit.numbers import percent
 
 
-def shares(job: Job) -> dict[str, float | None]:
+class Shares(NamedTuple):
+    time_limit_used_percent: float | None
+    cpu_efficiency_percent: float | None
+    memory_efficiency_percent: float | None
+
+
+def shares(job: Job) -> Shares:
     core_seconds = (job.run_seconds or 0) * (job.cores or 0)
-    return {
-        "time_limit_used_percent": percent(job.run_seconds, job.time_limit_seconds),
-        "cpu_efficiency_percent": percent(job.cpu_seconds, core_seconds),
-        "memory_efficiency_percent": percent(job.peak_memory_bytes, job.memory_bytes),
-    }
+    return Shares(
+        percent(job.run_seconds, job.time_limit_seconds),
+        percent(job.cpu_seconds, core_seconds),
+        percent(job.peak_memory_bytes, job.memory_bytes),
+    )
 
 
 def with_run_time(job: Job, now: float) -> Job:

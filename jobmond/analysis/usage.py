@@ -1,83 +1,62 @@
-"""What the node backend says of each job, as read back from gmond."""
+"""Joins a scheduler's job with what each of its nodes has measured of it."""
 
 from __future__ import annotations
 
-import math
-import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from jobmond.model import Job
-from jobmond.outputs.ganglia.readback import Hosts
-from jobmond.outputs.ganglia.records import syntax
+from jobmond.model import Job, Usage
 
-PREFIX = "jobmond_node_"
-_RECORD = re.compile(PREFIX + r"job_0_(.+)")
-_DEPARTED = re.compile(r"(?:^|;)(\w+),([^,;]+),([0-9]{1,18})(?=;|$)")
+JobKey = tuple[str, str]  # the scheduler, and the id that the job has on its nodes
 
 
-class Usage(NamedTuple):
-    """One job on one node. The fields are keys of the node backend's record."""
+class Sample(NamedTuple):
+    """One job on one node, at one time."""
 
-    reported: float | None = None
-    cpu_seconds: float | None = None
-    cores_busy: float | None = None
-    load: float | None = None
-    peak_memory_bytes: float | None = None
-    busy_processes: float | None = None
-    busy_cpus_allowed: float | None = None
+    time: float
+    cpu_seconds: float | None
+    peak_memory_bytes: int | None
+    usage: Usage
 
 
-class NodeReports:
-    """Anyone who can reach gmond can send a record, so a figure that makes no sense is unknown."""
+class NodeReport(NamedTuple):
+    """The node backend's last poll of one node."""
 
-    def __init__(self, hosts: Hosts) -> None:
-        self._heartbeats: dict[str, float] = {}
-        self._jobs: dict[tuple[str, str], dict[str, Usage]] = {}
-        self._departed: dict[tuple[str, str, str], float] = {}
-        for host, metrics in hosts.items():
-            held = metrics.get(PREFIX + "heartbeat")
-            heartbeat = _number(held.value if held else None)
-            if heartbeat is None:
-                continue
-            self._heartbeats[_short(host)] = heartbeat
-            departed = metrics.get(PREFIX + "departed")
-            for scheduler, job_id, seconds in _DEPARTED.findall(departed.value if departed else ""):
-                self._departed[scheduler, job_id, _short(host)] = float(seconds)
-            for name, held in metrics.items():
-                if record := _RECORD.fullmatch(name):
-                    pairs = syntax.parse(held.value)
-                    usage = Usage(*(_number(pairs.get(key)) for key in Usage._fields))
-                    if usage.reported is not None and usage.reported >= heartbeat:
-                        job = pairs.get("scheduler", ""), pairs.get("id", record[1])
-                        self._jobs.setdefault(job, {})[_short(host)] = usage
+    time: float
+    running: Mapping[JobKey, Sample]
+    departed: Mapping[JobKey, float]  # the CPU seconds of jobs that have no process there now
 
-    def of(self, backend: str, job: Job) -> list[Usage]:
-        """A usage for each of the job's nodes, or none at all if one of them has not reported."""
-        key = backend, job.node_side_id or job.id
-        found = self._jobs.get(key, {})
+
+class Samples:
+    """The nodes' reports, which are given by host name, sorted by job."""
+
+    def __init__(self, scheduler: str, reports: Mapping[str, NodeReport]) -> None:
+        self._scheduler = scheduler
+        self._reports = {_short(host): report for host, report in reports.items()}
+        self._by_job: dict[JobKey, dict[str, Sample]] = {}
+        for host, report in self._reports.items():
+            for key, sample in report.running.items():
+                self._by_job.setdefault(key, {})[host] = sample
+
+    def of(self, job: Job) -> list[Sample]:
+        """A sample for each of the job's nodes, or none at all if one of them has not reported."""
+        key = self._scheduler, job.node_side_id or job.id
+        found = self._by_job.get(key, {})
         if not found:  # its nodes may be unable to see it, which is no proof that it is idle
             return []
         if len(found) >= len(job.hosts):  # enough, even if Ganglia has other names for them
             return list(found.values())
         hosts = [_short(host) for host in job.hosts]
-        if not all(host in self._heartbeats for host in hosts):
+        if not all(host in self._reports for host in hosts):
             return []
-        return [found.get(host) or self._without_process(*key, host) for host in hosts]
+        return [found.get(host) or _without_process(key, self._reports[host]) for host in hosts]
 
-    def _without_process(self, backend: str, job_id: str, host: str) -> Usage:
-        """The job has none on this node now, but an earlier step may have worked there."""
-        seconds = self._departed.get((backend, job_id, host), 0)
-        peak = None if seconds else 0
-        return Usage(self._heartbeats[host], seconds, cores_busy=0, load=0, peak_memory_bytes=peak)
+
+def _without_process(key: JobKey, report: NodeReport) -> Sample:
+    """The job has no process on this node now, but an earlier step may have worked there."""
+    seconds = report.departed.get(key, 0)
+    return Sample(report.time, seconds, None if seconds else 0, Usage(cores_busy=0, load=0))
 
 
 def _short(host: str) -> str:
     return host if host.replace(".", "").isdecimal() else host.partition(".")[0].lower()
-
-
-def _number(word: str | None) -> float | None:
-    try:
-        number = float(word or "")
-    except ValueError:
-        return None
-    return number if math.isfinite(number) and 0 <= number < 1e20 else None

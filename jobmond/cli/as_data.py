@@ -7,18 +7,21 @@ from typing import Any
 from jobmond.analysis import efficiency
 from jobmond.feed import Poll
 from jobmond.model import Job, Node
+from jobmond.outputs.ganglia.records.keys import further_pairs
 
 
 def job_object(poll: Poll, job: Job) -> dict[str, Any]:
     job = efficiency.with_run_time(job, poll.as_of)
+    fields = job._asdict()
+    del fields["usage"], fields["verdicts"], fields["wasted_core_hours"]  # they are in `details`
     return {
         "backend": poll.backend,
-        **job._asdict(),
+        **fields,
         "reason_class": job.reason_class if job.state == "queued" else None,
         "placements": [placement._asdict() for placement in job.placements],
         "categories": [category._asdict() for category in job.categories],
-        "details": dict(job.details),
-        **efficiency.shares(job),
+        "details": dict(further_pairs(job)),
+        **efficiency.shares(job)._asdict(),
     }
 
 

@@ -15,6 +15,7 @@ from jobmond.analysis import efficiency
 from jobmond.cli.as_data import job_object
 from jobmond.feed import Poll
 from jobmond.model import ENDED, WAITING, Detail, Job
+from jobmond.outputs.ganglia.records.keys import further_pairs
 from jobmond.toolkit.terminal import counted, duration, printable, shorten, size, table
 
 CSV_COLUMNS = (
@@ -23,7 +24,6 @@ CSV_COLUMNS = (
     "hosts", "account", "reason", "outcome", "exit_code", "signal", "time_limit_used_percent",
     "cpu_efficiency_percent", "memory_efficiency_percent", "verdict", "wasted_core_hours",
 )  # fmt: skip
-_VERDICT_KEYS = ("verdict", "verdict_text", "wasted_core_hours")
 
 
 class Row(NamedTuple):
@@ -31,16 +31,8 @@ class Row(NamedTuple):
     job: Job
 
     @property
-    def details(self) -> dict[str, Any]:
-        return dict(self.job.details)
-
-    @property
     def verdict(self) -> str:
-        return "; ".join(self.details.get("verdict_text", ()))
-
-    @property
-    def wasted_core_hours(self) -> float:
-        return float(self.details.get("wasted_core_hours", 0))
+        return "; ".join(verdict.text for verdict in self.job.verdicts)
 
     @property
     def waited(self) -> float | None:
@@ -87,7 +79,7 @@ def as_table(rows: Sequence[Row]) -> str:
 
 
 def _note(row: Row) -> str:
-    job, details = row.job, row.details
+    job, details = row.job, dict(row.job.details)
     if job.state in WAITING:
         return ", ".join(
             filter(None, (f"{job.count} tasks" if job.count > 1 else None, job.reason))
@@ -127,7 +119,7 @@ def waste_table(rows: Sequence[Row], all_rows: Sequence[Row]) -> str:
             job.name and shorten(printable(job.name), 24),
             job.cores,
             duration(job.run_seconds),
-            f"{row.wasted_core_hours:.1f}",
+            f"{job.wasted_core_hours or 0:.1f}",
             row.verdict,
         )
         for row in rows
@@ -151,9 +143,6 @@ def in_detail(row: Row) -> str:
 def _facts(row: Row) -> Iterator[tuple[str, object]]:
     job, shares = row.job, efficiency.shares(row.job)
 
-    def with_share(figure: str, share: str, of: str) -> str:
-        return figure if shares[share] is None else f"{figure} ({shares[share]}% {of})"
-
     def known(show: Any, value: float | None) -> Any:
         return None if value is None else show(value)
 
@@ -176,18 +165,24 @@ def _facts(row: Row) -> Iterator[tuple[str, object]]:
     yield from (("Started", known(date, job.start_time)), ("Ended", known(date, job.end_time)))
     yield "Time limit", known(duration, job.time_limit_seconds)
     for name, show, value, share, of in (
-        ("Run time", duration, job.run_seconds, "time_limit_used_percent", "of the limit"),
-        ("CPU time", duration, job.cpu_seconds, "cpu_efficiency_percent", "CPU efficiency"),
-        ("Peak memory", size, job.peak_memory_bytes, "memory_efficiency_percent", "of the request"),
+        ("Run time", duration, job.run_seconds, shares.time_limit_used_percent, "of the limit"),
+        ("CPU time", duration, job.cpu_seconds, shares.cpu_efficiency_percent, "CPU efficiency"),
+        (
+            "Peak memory",
+            size,
+            job.peak_memory_bytes,
+            shares.memory_efficiency_percent,
+            "of the request",
+        ),
     ):
-        yield name, None if value is None else with_share(show(value), share, of)
+        if value is not None:
+            yield name, show(value) if share is None else f"{show(value)} ({share}% {of})"
     yield "Disk read", known(size, job.disk_read_bytes)
     yield "Disk written", known(size, job.disk_written_bytes)
     yield "Verdict", row.verdict
-    yield "Idle core-hours", row.details.get("wasted_core_hours")
-    for key, detail in job.details:
-        if key not in _VERDICT_KEYS:
-            yield from _detail(key, detail)
+    yield "Idle core-hours", job.wasted_core_hours
+    for key, detail in further_pairs(job._replace(verdicts=(), wasted_core_hours=None)):
+        yield from _detail(key, detail)
 
 
 def _detail(key: str, detail: Detail) -> Iterator[tuple[str, object]]:
@@ -211,8 +206,12 @@ def as_csv(rows: Sequence[Row]) -> str:
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(CSV_COLUMNS)
     for row in rows:
-        values = {**row.details, **job_object(*row), "hosts": " ".join(row.job.hosts)}
-        values["verdict"] = row.verdict
+        values = job_object(*row)
+        values.update(
+            hosts=" ".join(row.job.hosts),
+            verdict=row.verdict,
+            wasted_core_hours=row.job.wasted_core_hours,
+        )
         writer.writerow(_cell(values.get(column)) for column in CSV_COLUMNS)
     return output.getvalue()
 

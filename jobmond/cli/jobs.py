@@ -16,8 +16,7 @@ from jobmond.cli.outcome import conclude
 from jobmond.cli.setup import Setup
 from jobmond.errors import ReadError, UsageError, excerpt
 from jobmond.feed import Feed
-from jobmond.model import Job, JobState
-from jobmond.outputs.ganglia.encoder import STATES_BY_WORTH
+from jobmond.model import STATES_IN_ORDER, Job, JobState
 from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.toolkit import hostlist, ranges
 from jobmond.toolkit.terminal import counted
@@ -78,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
         rows = list(named.values())
     chosen = sorted(_filtered(rows, arguments), key=_order)
     if arguments.wasteful:
-        chosen.sort(key=lambda row: -row.wasted_core_hours)
+        chosen.sort(key=lambda row: -(row.job.wasted_core_hours or 0))
 
     if arguments.format == "json":
         print(job_views.as_json(chosen, polls))
@@ -145,5 +144,5 @@ def _stands_for(job: Job, asked: str) -> bool:
 
 def _order(row: Row) -> tuple[int, str, list[str]]:
     digits = [part.zfill(20) for part in re.split(r"(\d+)", row.job.id)]
-    state = STATES_BY_WORTH.index(row.job.state if row.job.state in STATES_BY_WORTH else "unknown")
+    state = STATES_IN_ORDER.index(row.job.state if row.job.state in STATES_IN_ORDER else "unknown")
     return state, row.poll.backend, digits

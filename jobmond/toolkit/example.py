@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jobmond.model import Job, Node, Outcome, ReasonClass, state_by_use
+from jobmond.model import Job, Node, Outcome, ReasonClass, Usage, state_by_use
 
 GIB = 1 << 30
 HOUR = 3600
@@ -86,19 +86,19 @@ def seen_on_nodes(scheduler: str, job: Job, now: float) -> dict[str, Job]:
     seen = {}
     for index, host in enumerate(job.hosts):
         busy = 0 if index and kind.habit == "first node only" else kind.busy * kind.cores
-        details = {
-            "scheduler": scheduler,
-            "cores_busy": busy,
-            "load": 8.0 * kind.cores if kind.habit == "too many threads" else busy,
-            "busy_processes": kind.cores if kind.habit == "pinned" else 1,
-            "busy_cpus_allowed": 1 if kind.habit == "pinned" else kind.cores,
-        }
+        usage = Usage(
+            scheduler,
+            cores_busy=busy,
+            load=8 * kind.cores if kind.habit == "too many threads" else round(busy),
+            busy_processes=kind.cores if kind.habit == "pinned" else 1,
+            busy_cpus_allowed=1 if kind.habit == "pinned" else kind.cores,
+        )
         seen[host] = Job(
             job.node_side_id or job.id,
             "running",
             cpu_seconds=busy * (now - job.start_time),
             peak_memory_bytes=int(kind.memory_used * kind.memory_gib * GIB),
-            details=tuple(details.items()),
+            usage=usage,
         )
     return seen
 

@@ -10,7 +10,7 @@ from typing import Any
 from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import PATH, Config, Setting, whole_number
 from jobmond.errors import ReadError, explain
-from jobmond.model import Job, Measure, Snapshot
+from jobmond.model import Job, Measure, Snapshot, Usage
 from jobmond.toolkit.runner import Runner
 from jobmond_node.membership import Finder
 from jobmond_node.procfs import Proc
@@ -35,12 +35,6 @@ FIELDS = (
     "start_time", "cores", "cpu_seconds",
     "peak_memory_bytes", "disk_read_bytes", "disk_written_bytes",
 )  # fmt: skip
-DETAILS = (
-    "memory_used_bytes", "processes", "threads",
-    "cores_busy", "load", "busy_processes", "busy_cpus_allowed",
-)  # fmt: skip
-
-
 DEPARTED = Measure("departed", "", "CPU seconds of jobs that have left", "string", "records")
 
 
@@ -90,8 +84,8 @@ class NodeBackend(Backend):
 
         snapshot.figures = {
             CORES_ALLOCATED: total([job.cores for job in jobs]),
-            CORES_BUSY: total([dict(job.details).get("cores_busy") for job in jobs]),
-            JOB_MEMORY: total([dict(job.details).get("memory_used_bytes") for job in jobs]),
+            CORES_BUSY: total([job.usage and job.usage.cores_busy for job in jobs]),
+            JOB_MEMORY: total([job.usage and job.usage.memory_used_bytes for job in jobs]),
             STRAY_PROCESSES: strays,
             DEPARTED: str(survey.get("departed", "")) or None,
         }
@@ -123,12 +117,12 @@ class JobProcesses:
 
 
 def _job(record: dict[str, Any]) -> Job:
-    details = [(key, _number(record[key])) for key in DETAILS if key in record]
+    figures = {key: _number(record[key]) for key in Usage._fields[1:] if key in record}
     return Job(
         id=str(record["id"]),
         state="running",
         owner=str(record["owner"]) if "owner" in record else None,
-        details=(("scheduler", str(record["scheduler"])), *details),
+        usage=Usage(str(record["scheduler"]), **figures),
         **{key: _number(record[key]) for key in FIELDS if key in record},
     )
 

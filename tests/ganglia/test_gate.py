@@ -7,7 +7,7 @@ import pytest
 from jobmond.model import Category
 from jobmond.outputs.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
 from jobmond.outputs.ganglia.records import syntax
-from jobmond.outputs.ganglia.records.jobs import JobRecords, start
+from jobmond.outputs.ganglia.records.encode_job import JobEncoder, start
 from jobmond.outputs.ganglia.sender import Sender
 from jobmond.outputs.ganglia.targets import Route, Target
 from jobmond.toolkit.network import Address
@@ -35,7 +35,7 @@ def test_whatever_goes_in_comes_out_safe_and_small():
 
 def test_no_job_record_needs_the_gate():
     chance = random.Random(5)
-    records = JobRecords("b" * 24, False, "d" * 250, 86400)
+    records = JobEncoder("b" * 24, False, "d" * 250, 86400)
     for _ in range(150):
         words = {key: odd_text(chance) for key in ("name", "owner", "queue", "account", "reason")}
         hosts = tuple(f"{odd_text(chance)[:60]}{n}" for n in range(chance.choice([1, 80])))

@@ -16,9 +16,9 @@ def backend(**settings):
 
 
 def poll(node_backend):
-    """Jobs by id, each with its fields and details in one dict; figures by name; problems."""
+    """Jobs by id, each with its fields and usage in one dict; figures by name; problems."""
     snapshot = node_backend.read(node_backend.fetch(), 0)
-    jobs = {job.id: {**job._asdict(), **dict(job.details)} for job in snapshot.jobs}
+    jobs = {job.id: {**job._asdict(), **job.usage._asdict()} for job in snapshot.jobs}
     figures = {measure.name: value for measure, value in snapshot.figures.items()}
     return jobs, figures, snapshot.problems
 

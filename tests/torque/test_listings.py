@@ -188,7 +188,7 @@ def test_pbs_pro_jobs():
     solver, sweep, wide = jobs.values()
     assert (solver.hosts, solver.cores, solver.gpus) == (("b1", "b2"), 33, 2)
     assert solver.start_time - solver.submit_time == 3600
-    assert list(shares(solver).values()) == [50, 90.9, 25]
+    assert shares(solver) == (50, 90.9, 25)
     assert (sweep.state, sweep.count, sweep.hosts) == ("queued", 6, ())
     assert (wide.nodes, wide.cores, wide.reason_class) == (40, 40, "resources")
 
@@ -279,6 +279,6 @@ def test_a_paste_with_padded_lines():
     [("<Job>?</Job>", "over 10,000 records"), (xml_job(""), "more than 20,000")],
 )
 def test_an_endless_listing_is_refused(record, cause, monkeypatch):
-    monkeypatch.setattr("jobmond.listing.MAX_RECORDS", 20_000)
+    monkeypatch.setattr("jobmond.toolkit.listing.MAX_RECORDS", 20_000)
     with pytest.raises(ReadError, match=cause):
         backend("torque").read([Answer("jobs-xml", itertools.repeat(record.encode()))], 1)

@@ -7,15 +7,12 @@ from collections.abc import Sequence
 from jobmond.analysis import cluster
 from jobmond.backend import Backend
 from jobmond.config import settings
-from jobmond.model import Measure, Node, Snapshot
+from jobmond.model import STATES_IN_ORDER, Figures, Measure, Node, Snapshot
 from jobmond.outputs.ganglia import catalogue
 from jobmond.outputs.ganglia.gate import Metric, sanitize
-from jobmond.outputs.ganglia.records import jobs as job_records
+from jobmond.outputs.ganglia.records import encode_job
 from jobmond.outputs.ganglia.records import nodes as node_records
 from jobmond.toolkit.memo import Memo
-
-# Under the cap on strings, what comes first here is kept first.
-STATES_BY_WORTH = ("running", "suspended", "queued", "held", "unknown", "failed", "completed")
 
 
 class StringBudget:
@@ -42,7 +39,7 @@ class Reporter:
         self.budget = budget
         interval = backend.config[settings.POLL_INTERVAL]
         self._chunks = Memo(
-            job_records.JobRecords(backend.name, owns_monarch, domain, interval).chunks
+            encode_job.JobEncoder(backend.name, owns_monarch, domain, interval).chunks
         )
         self._node_item = Memo(node_records.node_item)
         self._queues = cluster.Queues(backend.config[settings.MAX_QUEUES])
@@ -87,8 +84,8 @@ class Reporter:
             )
         return metrics + heartbeats  # last, so that a reader who sees them has the whole poll
 
-    def _figures(self, snapshot: Snapshot, groups: cluster.ByState, now: float) -> cluster.Figures:
-        figures: cluster.Figures = {}
+    def _figures(self, snapshot: Snapshot, groups: cluster.ByState, now: float) -> Figures:
+        figures: Figures = {}
         if self.backend.batch and snapshot.jobs is not None:
             figures.update(cluster.job_figures(groups, now))
             figures.update(self._queues.figures(groups, now))
@@ -104,8 +101,8 @@ class Reporter:
         label = catalogue.label(self.backend.name, catalogue.JOB_RECORD)
         metrics: list[Metric] = []
         left = sum(map(len, groups.values()))
-        for state in STATES_BY_WORTH:
-            start = job_records.start(state, now)
+        for state in STATES_IN_ORDER:
+            start = encode_job.start(state, now)
             for job in groups[state]:
                 if len(metrics) >= room:
                     return metrics, left

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from jobmond.analysis import usage
+from jobmond.analysis.usage import NodeReport
 from jobmond.backend import Answer, Backend
 from jobmond.errors import ReadError
 from jobmond.model import Snapshot
+from jobmond.outputs.ganglia import node_reports
 from jobmond.outputs.ganglia.readback import read_gmond
 from jobmond.toolkit.network import Address
 
@@ -26,9 +27,9 @@ class Source:
     def ask(self) -> Asked:
         raise NotImplementedError
 
-    def node_reports(self, snapshot: Snapshot) -> usage.NodeReports:
+    def node_reports(self, snapshot: Snapshot) -> Mapping[str, NodeReport]:
         """What the compute nodes say of the snapshot's jobs."""
-        return usage.NodeReports({})
+        return {}
 
 
 class Live(Source):
@@ -43,11 +44,11 @@ class Live(Source):
     def ask(self) -> Asked:
         return self.backend.fetch(), time.time()
 
-    def node_reports(self, snapshot: Snapshot) -> usage.NodeReports:
+    def node_reports(self, snapshot: Snapshot) -> Mapping[str, NodeReport]:
         seconds = None if self.gmond_expected else OPTIONAL_SECONDS
         try:
-            hosts = read_gmond(self.gmond, self.backend.config, (usage.PREFIX,), seconds)
-            return usage.NodeReports(hosts)
+            hosts = read_gmond(self.gmond, self.backend.config, (node_reports.PREFIX,), seconds)
+            return node_reports.in_gmond(hosts)
         except ReadError as error:
             if self.gmond_expected:
                 snapshot.problems.append(f"the nodes' figures are left out: {error}")

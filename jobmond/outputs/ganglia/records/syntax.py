@@ -14,6 +14,7 @@ MAX_WORD = 200  # characters of a value or a list's item
 MAX_SHORT_WORD = 100
 MAX_ENCODED = 640
 MAX_KEY = 40
+ENCODED = "_encoded"  # the ending of a key that holds another key's true text
 
 _SEPARATORS = re.compile("[ =]")
 _LIST_SEPARATORS = re.compile("[ =;,]")
@@ -27,7 +28,7 @@ def pairs_for(key: str, text: str, limit: int = MAX_WORD) -> str:
     if _PLAIN.fullmatch(text):
         return f"{key}={text}"
     cleaned = _SEPARATORS.sub("_", safe_text(text))
-    return f"{key}={cleaned}" + (f" {key}_encoded={encoded(text)}" if cleaned != text else "")
+    return f"{key}={cleaned}" + (f" {key}{ENCODED}={encoded(text)}" if cleaned != text else "")
 
 
 def encoded(text: str, limit: int = MAX_ENCODED) -> str:

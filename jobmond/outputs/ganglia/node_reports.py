@@ -1,0 +1,56 @@
+"""What the node backend has sent to gmond, read back for the analysis."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from jobmond.analysis.usage import NodeReport, Sample
+from jobmond.model import Job
+from jobmond.outputs.ganglia.catalogue import HEARTBEAT
+from jobmond.outputs.ganglia.readback import Hosts
+from jobmond.outputs.ganglia.records import decode_job, encode_job
+from jobmond.toolkit import example
+
+BACKEND = "node"
+PREFIX = f"jobmond_{BACKEND}_"
+_DEPARTED = re.compile(r"(?:^|;)(\w+),([^,;]+),([0-9]{1,18})(?=;|$)")
+
+
+def in_gmond(hosts: Hosts) -> dict[str, NodeReport]:
+    """By host name. A host without the node backend's heartbeat has no report."""
+    reports = {
+        host: _report({name: held.value for name, held in metrics.items()})
+        for host, metrics in hosts.items()
+    }
+    return {host: report for host, report in reports.items() if report}
+
+
+def made_up(scheduler: str, jobs: Iterable[Job], now: float) -> dict[str, NodeReport]:
+    """What gmond would hold if the node backend ran on every node of the demo."""
+    encoder = encode_job.JobEncoder(BACKEND, owns_monarch=False, domain="", interval=60)
+    hosts: dict[str, dict[str, str]] = {}
+    for job in jobs:
+        for host, seen in example.seen_on_nodes(scheduler, job, now).items():
+            values = hosts.setdefault(host, {PREFIX + HEARTBEAT.name: str(int(now))})
+            for name, body in encoder.chunks(seen):
+                values[name] = encode_job.start(seen.state, now) + body
+    return {host: report for host, values in hosts.items() if (report := _report(values))}
+
+
+def _report(values: Mapping[str, str]) -> NodeReport | None:
+    heartbeat = decode_job.number(values.get(PREFIX + HEARTBEAT.name))
+    if heartbeat is None:
+        return None
+    running = {
+        (job.usage.scheduler or "", job.id): Sample(
+            reported, job.cpu_seconds, job.peak_memory_bytes, job.usage
+        )
+        for job, reported, is_complete in decode_job.records(values, PREFIX)
+        if job.usage and is_complete and reported >= heartbeat
+    }
+    departed = {
+        (scheduler, job_id): float(seconds)
+        for scheduler, job_id, seconds in _DEPARTED.findall(values.get(PREFIX + "departed", ""))
+    }
+    return NodeReport(heartbeat, running, departed)
