@@ -95,7 +95,7 @@ def settings_page() -> str:
 def metrics_page() -> str:
     per_category = [figures.SUMS[f"tasks_{name}"] for name in figures.PER_CATEGORY]
     families: Sequence[tuple[str, str, Iterable[Measure]]] = (
-        ("Every backend", "jobmond_BACKEND_", (*catalogue.HEALTH, *catalogue.STRINGS)),
+        ("Every backend", "jobmond_BACKEND_", (*measures.HEALTH, *measures.STRINGS)),
         ("Slurm, Torque and PBS Pro", "jobmond_BACKEND_", measures.CLUSTER),
         ("Each of the first MAX_QUEUES queues", "jobmond_BACKEND_queue_NAME_", measures.PER_QUEUE),
         ("With VERDICTS", "jobmond_BACKEND_", measures.EFFICIENCY),

@@ -5,11 +5,16 @@ import json
 import socket
 import socketserver
 import sys
+import textwrap
 import threading
 from pathlib import Path
 
+from jobmond.analysis.analyst import Analyst
 from jobmond.config.setting import Config, Entry
 from jobmond.model import Job
+from jobmond.outputs.ganglia.encoder import Encoder, StringBudget
+from jobmond.pipeline import Pipeline
+from jobmond.polling.poller import Poller
 from jobmond.polling.registry import find
 from jobmond.polling.sources.saved_output import recognise
 from jobmond.toolkit.runner import Runner
@@ -111,6 +116,20 @@ class Listener:
 def backend(name, **settings):
     config = Config({key: Entry(str(value), "test") for key, value in settings.items()})
     return find(name)(name, config, Runner([], 5, 1 << 28))
+
+
+def plugin(folder, name, body):
+    """Writes a site's own backend."""
+    start = "from jobmond.backend import *\nfrom jobmond.model import *\nimport socket, time\n"
+    (folder / f"jobmond_{name}.py").write_text(start + textwrap.dedent(body))
+
+
+def pipeline(source, *outputs, ask_nodes=None):
+    return Pipeline(Poller(source, ""), Analyst(source.backend, ask_nodes), outputs)
+
+
+def encoder(of, cap=None, monarch=True, domain=""):
+    return Encoder(of, monarch, domain, StringBudget(cap, [of.name]))
 
 
 def read(saved):

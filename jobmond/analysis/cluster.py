@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
 from jobmond.model import Figures, Job, JobState, Node
@@ -29,11 +29,9 @@ def count(jobs: Iterable[Job]) -> int:
     return sum([job.count for job in jobs])
 
 
-def job_figures(groups: ByState, now: float) -> Figures:
+def job_figures(groups: ByState, counts: Mapping[str, int], now: float) -> Figures:
     running, queued = groups["running"], groups["queued"]
-    figures: Figures = {
-        measures.JOBS_BY_STATE[state]: count(jobs) for state, jobs in groups.items()
-    }
+    figures: Figures = {measures.JOBS_BY_STATE[state]: jobs for state, jobs in counts.items()}
     for outcome, measure in measures.JOBS_BY_OUTCOME.items():
         figures[measure] = count(job for job in groups["failed"] if job.outcome == outcome)
     figures[measures.JOBS_UNSIZED] = count([job for job in running + queued if job.cores is None])

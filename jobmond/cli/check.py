@@ -7,16 +7,15 @@ import os
 import pwd
 from collections.abc import Iterator, Sequence
 
+from jobmond.assembly import Assembly, Options
 from jobmond.backend import Finding
-from jobmond.cli import Parser, check_ganglia, options
-from jobmond.cli.setup import Setup
+from jobmond.cli import Parser, check_ganglia, one_poll, options
 from jobmond.config import settings
 from jobmond.errors import JobmondError, explain
-from jobmond.feed import Feed, Poll
-from jobmond.outputs.ganglia.gate import Metric
+from jobmond.outputs.dry_run import DryRun
 from jobmond.outputs.ganglia.targets import Route
+from jobmond.pipeline import Pipeline
 from jobmond.toolkit.terminal import counted, first_few, table
-from jobmond.toolkit.threads import run_parallel
 
 EXIT_CODES = {"ok": 0, "warning": 1, "critical": 2}  # as Nagios and its kin expect
 SERVICE_ACCOUNT = "jobmond"
@@ -33,7 +32,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    findings = list(_findings(arguments))
+    findings = list(_findings(options.chosen(arguments)))
     worst = max(findings, key=lambda finding: EXIT_CODES[finding.level])
     summary = "everything works" if worst.level == "ok" else f"{worst.subject}: {worst.text}"
     print(table([[f"jobmond {worst.level.upper()}: {summary}"]]))
@@ -41,48 +40,46 @@ def run(arguments: argparse.Namespace) -> int:
     return EXIT_CODES[worst.level]
 
 
-def _findings(arguments: argparse.Namespace) -> Iterator[Finding]:
+def _findings(chosen: Options) -> Iterator[Finding]:
     try:
-        setup = Setup(arguments)
+        assembly = Assembly(chosen)
     except JobmondError as error:
         yield Finding("critical", "settings", str(error))
         return
-    yield from _settings(setup)
+    yield from _settings(assembly)
     route: Route | None = None
-    feeds: Sequence[Feed] = ()
+    pipelines: Sequence[Pipeline] = ()
+    runs: Sequence[DryRun] = ()
     try:
-        route = setup.route()
+        route = assembly.route()
     except JobmondError as error:
         yield Finding("critical", "targets", str(error))
     try:
-        feeds = setup.feeds(setup.sources(None), route or Route(), verdicts=False)
+        pipelines, runs = assembly.for_dry_run(assembly.sources(), route or Route())
     except JobmondError as error:
         yield Finding("critical", "backends", str(error))
-    with setup.polling():
-        examined = list(run_parallel(_examine, feeds).values())
-    for _, _, findings in examined:
+    for findings in one_poll.for_each(pipelines, _examine):
         yield from findings
-    polls = [poll for poll, _, _ in examined if not poll.error]
     if route:
-        nodes = [node.name for poll in polls for node in poll.snapshot.nodes or ()]
-        yield from check_ganglia.reach(setup.config, route, nodes)
-    if any(feed.reporter.owns_monarch and not feed.reporter.domain for feed in feeds):
+        nodes = [node.name for run in runs for node in run.poll.nodes or ()]
+        yield from check_ganglia.reach(assembly.config, route, nodes)
+    if not assembly.domain and any(pipeline.backend.monarch for pipeline in pipelines):
         advice = "Job Monarch's archiver, if you run it, needs one; give the host its full name"
         yield Finding("ok", "domain", f"this host has none. {advice}")
-    if polls:
-        metrics = [metric for _, some, _ in examined for metric in some]
-        yield from check_ganglia.cost(setup.config, route or Route(), metrics)
+    if not all(run.poll.error for run in runs):
+        metrics = [metric for run in runs for metric in run.metrics]
+        yield from check_ganglia.cost(assembly.config, route or Route(), metrics)
 
 
-def _settings(setup: Setup) -> Iterator[Finding]:
-    config = setup.config
+def _settings(assembly: Assembly) -> Iterator[Finding]:
+    config = assembly.config
     always = (settings.BATCH_API, settings.POLL_INTERVAL, settings.TIMEOUT, settings.GMOND_CONF)
-    for setting in setup.every_setting():
+    for setting in assembly.backends.every_setting():
         if config.is_set(setting) or setting in always:
             text, origin = config.entry(setting)
             yield Finding("ok", "setting", f"{setting.key} = {text or '(empty)'} ({origin})")
     yield Finding("ok", "setting", "every other has its default; see jobmond.conf(5)")
-    for warning in setup.warnings:
+    for warning in assembly.warnings:
         yield Finding("warning", "setting", warning)
     if os.geteuid() == 0 and _has_account(SERVICE_ACCOUNT):
         advice = f"runuser -u {SERVICE_ACCOUNT} -- jobmond check"
@@ -96,32 +93,28 @@ def _has_account(name: str) -> bool:
         return False
 
 
-def _examine(feed: Feed) -> tuple[Poll, list[Metric], list[Finding]]:
-    name, (poll, metrics) = feed.backend.name, feed.report()
-    if poll.error:
-        advice = "is the scheduler up, and can this account reach it?"
-        return (
-            poll,
-            metrics,
-            [Finding("critical", f"{name} poll", f"{explain(poll.error)} ({advice})")],
-        )
-    jobs, nodes = poll.snapshot.jobs or [], poll.snapshot.nodes
-    text = counted(len(jobs), "job record") + (
-        f" and {counted(len(nodes), 'node')}" if nodes else ""
-    )
-    findings = [Finding("ok", "poll", f"{text} in {poll.seconds:.2f} s")]
-    if poll.seconds > feed.backend.config[settings.POLL_INTERVAL] / 2:
-        findings.append(
-            Finding("warning", "poll", "over half the interval; raise BATCH_POLL_INTERVAL")
-        )
-    findings += [Finding("warning", "poll", line) for line in first_few(poll.snapshot.problems)]
+def _examine(pipeline: Pipeline) -> list[Finding]:
+    findings = []
     try:
-        for finding in feed.backend.check():
+        for finding in _poll_and_check(pipeline):
             findings.append(finding)
     except Exception as error:
         findings.append(Finding("warning", "check", explain(error)))
-    return (
-        poll,
-        metrics,
-        [finding._replace(subject=f"{name} {finding.subject}") for finding in findings],
-    )
+    return [one._replace(subject=f"{pipeline.backend.name} {one.subject}") for one in findings]
+
+
+def _poll_and_check(pipeline: Pipeline) -> Iterator[Finding]:
+    poll = pipeline.poll()
+    for faults in pipeline.deliver(poll).values():
+        yield from (Finding("critical", "poll", fault.text) for fault in faults)
+    if poll.error:
+        advice = "is the scheduler up, and can this account reach it?"
+        yield Finding("critical", "poll", f"{explain(poll.error)} ({advice})")
+        return
+    nodes = f" and {counted(len(poll.nodes), 'node')}" if poll.nodes else ""
+    listed = counted(len(poll.jobs or ()), "job record") + nodes
+    yield Finding("ok", "poll", f"{listed} in {poll.seconds:.2f} s")
+    if poll.seconds > pipeline.backend.config[settings.POLL_INTERVAL] / 2:
+        yield Finding("warning", "poll", "over half the interval; raise BATCH_POLL_INTERVAL")
+    yield from (Finding("warning", "poll", line) for line in first_few(poll.problems))
+    yield from pipeline.backend.check()

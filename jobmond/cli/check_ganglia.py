@@ -10,12 +10,12 @@ from jobmond.backend import Finding
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
-from jobmond.outputs.ganglia.catalogue import RECORDS_OMITTED
 from jobmond.outputs.ganglia.gate import Label, Metric
 from jobmond.outputs.ganglia.readback import Hosts, read_gmond
 from jobmond.outputs.ganglia.sender import Sender
 from jobmond.outputs.ganglia.targets import Route, no_target, string_cap
 from jobmond.polling.policy import own_domain
+from jobmond.toolkit.measures import RECORDS_OMITTED
 from jobmond.toolkit.terminal import size
 
 PROBE = "jobmond_check"  # a string, so that gmetad makes no file of it

@@ -12,10 +12,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jobmond.analysis import efficiency
-from jobmond.cli.as_data import job_object
-from jobmond.feed import Poll
+from jobmond.analysis.poll import Poll
 from jobmond.model import ENDED, WAITING, Detail, Job
 from jobmond.outputs.ganglia.records.keys import further_pairs
+from jobmond.outputs.json_objects import job_object
 from jobmond.toolkit.terminal import counted, duration, printable, shorten, size, table
 
 CSV_COLUMNS = (
@@ -197,7 +197,7 @@ def _detail(key: str, detail: Detail) -> Iterator[tuple[str, object]]:
 
 
 def as_json(rows: Sequence[Row], polls: Sequence[Poll]) -> str:
-    problems = [line for poll in polls for line in (poll.failure, *poll.problems) if line]
+    problems = [line for poll in polls for line in (poll.failure, *poll.warnings) if line]
     return json.dumps({"jobs": [job_object(*row) for row in rows], "problems": problems})
 
 

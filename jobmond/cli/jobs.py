@@ -10,17 +10,15 @@ from collections.abc import Sequence
 from typing import get_args
 
 from jobmond.analysis.efficiency import with_run_time
-from jobmond.cli import Parser, job_views, options
+from jobmond.assembly import Assembly
+from jobmond.cli import Parser, job_views, one_poll, options
 from jobmond.cli.job_views import Row
-from jobmond.cli.outcome import conclude
-from jobmond.cli.setup import Setup
 from jobmond.errors import ReadError, UsageError, excerpt
-from jobmond.feed import Feed
 from jobmond.model import STATES_IN_ORDER, Job, JobState
 from jobmond.outputs.ganglia.records.ids import wire_id
+from jobmond.pipeline import Pipeline
 from jobmond.toolkit import hostlist, ranges
 from jobmond.toolkit.terminal import counted
-from jobmond.toolkit.threads import run_parallel
 
 OTHER_WORDS = {"pending": "queued", "pd": "queued", "q": "queued", "r": "running", "h": "held"}
 
@@ -48,22 +46,17 @@ def parser() -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    setup = Setup(arguments)
-    route = setup.route(required=False)
-    # A plain list must work, without a word, where no gmond runs.
-    sources = setup.sources(route.xml, gmond_expected=arguments.wasteful)
-    with setup.polling():
-        polls = list(run_parallel(Feed.poll, setup.feeds(sources, route, verdicts=True)).values())
-    listed = [poll for poll in polls if poll.snapshot.jobs is not None]
+    assembly = Assembly(options.chosen(arguments))
+    route = assembly.route(required=False)
+    # A plain list must work, without a warning, where no gmond runs.
+    pipelines = assembly.for_listing(assembly.sources(), route, gmond_expected=arguments.wasteful)
+    polls = one_poll.for_each(pipelines, Pipeline.poll)
+    listed = [poll for poll in polls if poll.jobs is not None]
     if not listed:
         if not any(poll.error for poll in polls):
             raise ReadError("the input lists nodes, not jobs; --dry-run shows those")
-        return conclude(setup, polls)
-    rows = [
-        Row(poll, with_run_time(job, poll.as_of))
-        for poll in listed
-        for job in poll.snapshot.jobs or ()
-    ]
+        return one_poll.conclude(assembly, polls)
+    rows = [Row(poll, with_run_time(job, poll.as_of)) for poll in listed for job in poll.jobs or ()]
     if arguments.id:
         named = {
             (row.poll.backend, row.job.id): row
@@ -71,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
             for row in _with_id(rows, one)
         }
         if not named:
-            conclude(setup, polls)
+            one_poll.conclude(assembly, polls)
             advice = "; each file needs its own --input" if os.path.isfile(arguments.id) else ""
             raise ReadError(f"no job {excerpt(arguments.id)} is listed{advice}")
         rows = list(named.values())
@@ -91,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(job_views.as_table(chosen))
     else:
         print(f"None of {counted(len(rows), 'job')} matches." if rows else "No jobs.")
-    return conclude(setup, polls)
+    return one_poll.conclude(assembly, polls)
 
 
 def _states(text: str) -> list[str]:

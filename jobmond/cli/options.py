@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from jobmond.assembly import Options
 from jobmond.config import file, settings
 from jobmond.errors import excerpt
 from jobmond.toolkit.network import Address, parse_address
@@ -31,6 +32,16 @@ def add_shared(parser: argparse.ArgumentParser, saved_output: bool = True) -> No
         )
         instead("--demo", action="store_true", help="read a made-up cluster, not a scheduler")
     parser.set_defaults(input=None, demo=False)
+
+
+def chosen(arguments: argparse.Namespace) -> Options:
+    return Options(
+        config_path=arguments.config,
+        backends=arguments.backend or (),
+        targets=arguments.target,
+        inputs=arguments.input or (),
+        demo=arguments.demo,
+    )
 
 
 def _target(text: str) -> Address:

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
 
 from jobmond import __version__
-from jobmond.cli import COMMANDS, Parser, dry_run, options
-from jobmond.cli.outcome import conclude
-from jobmond.cli.setup import Setup
-from jobmond.config import settings
-from jobmond.daemon import life
-from jobmond.daemon.loop import Daemon, Plan
-from jobmond.errors import ReadError, UsageError
-from jobmond.feed import Feed, Poll
-from jobmond.outputs.ganglia.gate import Metric
-from jobmond.outputs.ganglia.sender import Sender, SendFault
-from jobmond.outputs.ganglia.targets import Route, no_target
+from jobmond.analysis.poll import Poll
+from jobmond.assembly import Assembly, Options
+from jobmond.cli import COMMANDS, Parser, one_poll, options
+from jobmond.daemon.loop import Daemon
+from jobmond.errors import UsageError
+from jobmond.outputs import Fault, dry_run
+from jobmond.outputs.ganglia.targets import no_target
+from jobmond.pipeline import Pipeline
 from jobmond.polling.sources.recording import Recording
 from jobmond.toolkit.terminal import table, warn
-from jobmond.toolkit.threads import run_parallel
 
 
 def parser() -> argparse.ArgumentParser:
@@ -50,58 +45,37 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.dry_run = True
         elif arguments.format:
             raise UsageError("--format is for a dry run; add --dry-run")
+    chosen = options.chosen(arguments)
     if arguments.dry_run or arguments.once:
-        return _poll_once(arguments)
-    life.make_paths_absolute(arguments)
-    return Daemon(lambda: make_plan(arguments), arguments.pidfile).run()
+        printed = (arguments.format or "table") if arguments.dry_run else None
+        return _poll_once(chosen, printed, arguments.record)
+    return Daemon(chosen, arguments.pidfile).run()
 
 
-def make_plan(arguments: argparse.Namespace) -> Plan:
-    setup = Setup(arguments)
-    route = setup.route()
-    feeds = _feeds(setup, route, None)
-    if setup.unread:
-        raise ReadError(setup.unread[0])
-    return Plan(setup.config, feeds, _sender(setup, route), setup.warnings)
-
-
-def _poll_once(arguments: argparse.Namespace) -> int:
-    setup = Setup(arguments)
-    route = setup.route(required=not arguments.dry_run)
-    recording = Recording(arguments.record) if arguments.record else None
-    feeds = _feeds(setup, route, recording)
-    sender = None if arguments.dry_run else _sender(setup, route)
-
-    def poll_and_send(feed: Feed) -> tuple[Poll, list[Metric], Sequence[SendFault]]:
-        poll, metrics = feed.report()
-        return poll, metrics, feed.send(metrics, sender) if sender else ()
-
-    with setup.polling():
-        polls, metrics, faults = zip(*run_parallel(poll_and_send, feeds).values())
-    if recording:
-        recording.save()
-        setup.warnings.append(f"the poll is saved in {arguments.record}; --input repeats it")
-    if not sender:
-        hindrance = no_target(setup.config) if setup.live and not route.targets else None
-        result = dry_run.Result(polls, metrics, setup.unread, route, _dmax(setup), hindrance)
-        print(dry_run.FORMATS[arguments.format or "table"](result))
-    return conclude(setup, polls, list(dict.fromkeys(one for some in faults for one in some)))
-
-
-def _feeds(setup: Setup, route: Route, recording: Recording | None) -> list[Feed]:
-    sources = setup.sources(route.xml)
+def _poll_once(chosen: Options, printed_as: str | None, record_in: str | None) -> int:
+    """Sends the poll, unless it is to be printed."""
+    assembly = Assembly(chosen)
+    route = assembly.route(required=not printed_as)
+    recording = Recording(record_in) if record_in else None
+    sources = assembly.sources()
     if recording:
         sources = [recording.tap(source) for source in sources]
-    # Verdicts need gmond, and a dry run opens no socket to it.
-    verdicts = setup.config[settings.VERDICTS] and not setup.arguments.dry_run
-    return setup.feeds(sources, route, verdicts or setup.arguments.demo)
+    if printed_as:
+        pipelines, runs = assembly.for_dry_run(sources, route)
+    else:
+        pipelines = assembly.for_sending(sources, route)
+    polls, faults = zip(*one_poll.for_each(pipelines, _poll_and_deliver))
+    if recording:
+        recording.save()
+        assembly.warnings.append(f"the poll is saved in {record_in}; --input repeats it")
+    if printed_as:
+        hindrance = no_target(assembly.config) if chosen.live and not route.targets else None
+        result = dry_run.Result(runs, assembly.unread, route, assembly.dmax, hindrance)
+        print(dry_run.FORMATS[printed_as](result))
+    distinct = dict.fromkeys(fault for some in faults for fault in some)
+    return one_poll.conclude(assembly, polls, list(distinct))
 
 
-def _sender(setup: Setup, route: Route) -> Sender:
-    if not route.targets:
-        raise UsageError(no_target(setup.config))
-    return Sender(route, _dmax(setup), setup.config[settings.SEND_RATE])
-
-
-def _dmax(setup: Setup) -> int:
-    return 2 * setup.config[settings.POLL_INTERVAL]
+def _poll_and_deliver(pipeline: Pipeline) -> tuple[Poll, list[Fault]]:
+    poll = pipeline.poll()
+    return poll, [fault for faults in pipeline.deliver(poll).values() for fault in faults]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from configparser import ConfigParser
 from dataclasses import dataclass
-from typing import Callable, Generic, NamedTuple, TypeVar
+from typing import Any, Callable, Generic, NamedTuple, TypeVar
 
 from jobmond.errors import UsageError, excerpt
 
@@ -49,6 +49,11 @@ class Config:
 
     def is_set(self, setting: Setting[T]) -> bool:
         return self.entry(setting).origin != "default"
+
+    def validate(self, settings: Iterable[Setting[Any]]) -> None:
+        """Raises UsageError for a bad value now, and not at some later poll."""
+        for setting in settings:
+            self[setting]
 
     def __getitem__(self, setting: Setting[T]) -> T:
         text, origin = self.entry(setting)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import fcntl
 import os
@@ -31,14 +30,6 @@ def notify(message: str) -> None:
 def watchdog_seconds() -> float:
     """How often systemd wants to hear that we are alive."""
     return (parse_int(os.environ.get("WATCHDOG_USEC")) or float("inf")) / 3e6
-
-
-def make_paths_absolute(arguments: argparse.Namespace) -> None:
-    """The background leaves the working directory, and a reload has to find the files again."""
-    arguments.config = arguments.config and os.path.abspath(arguments.config)
-    arguments.pidfile = arguments.pidfile and os.path.abspath(arguments.pidfile)
-    paths = arguments.input or ()
-    arguments.input = [path if path == "-" else os.path.abspath(path) for path in paths]
 
 
 class PidFile:

@@ -3,43 +3,53 @@
 from __future__ import annotations
 
 import logging
+import os
 import signal
 import time
-from collections.abc import Sequence
-from typing import Callable, NamedTuple
 
 from jobmond import __version__
+from jobmond.assembly import Assembly, Options
 from jobmond.config import settings
-from jobmond.config.setting import Config
 from jobmond.daemon import life, logs
 from jobmond.daemon.logs import log
-from jobmond.daemon.schedule import Watch
-from jobmond.errors import explain
-from jobmond.feed import Feed
-from jobmond.outputs.ganglia.sender import Sender
+from jobmond.daemon.schedule import Schedule
+from jobmond.errors import ReadError, explain
 
 
-class Plan(NamedTuple):
+class Plan:
     """All that follows from the settings, and that a reload replaces."""
 
-    config: Config
-    feeds: Sequence[Feed]
-    sender: Sender
-    warnings: Sequence[str]
+    def __init__(self, options: Options) -> None:
+        self.assembly = Assembly(options)
+        self.config = self.assembly.config
+        self.route = self.assembly.route()
+        sources = self.assembly.sources()
+        if self.assembly.unread:
+            raise ReadError(self.assembly.unread[0])
+        self.pipelines = self.assembly.for_sending(sources, self.route)
+        self.names = [pipeline.backend.name for pipeline in self.pipelines]
 
+    def means_the_same_as(self, other: Plan) -> bool:
+        """Comments, and the places of the settings in their file, make no difference."""
 
-def _basis(plan: Plan) -> object:
-    feeds = [(feed.backend.name, feed.reporter.domain) for feed in plan.feeds]
-    return plan.config.entries, plan.sender.route, feeds
+        def meaning(plan: Plan) -> object:
+            texts = {key: entry.text for key, entry in plan.config.entries.items()}
+            return texts, plan.route, plan.names, plan.assembly.domain
+
+        return self.assembly.options.live and meaning(self) == meaning(other)
 
 
 class Daemon:
-    def __init__(self, make_plan: Callable[[], Plan], pid_path: str | None) -> None:
-        self._make_plan = make_plan
-        self._plan = make_plan()
-        self._pid_path = pid_path
+    def __init__(self, options: Options, pid_path: str | None) -> None:
+        # The background leaves the working directory, and a reload has to find the files again.
+        self._options = options._replace(
+            config_path=options.config_path and os.path.abspath(options.config_path),
+            inputs=[path if path == "-" else os.path.abspath(path) for path in options.inputs],
+        )
+        self._pid_path = pid_path and os.path.abspath(pid_path)
+        self._plan = Plan(self._options)
         self._in_background = self._plan.config[settings.DAEMONIZE] and not life.under_systemd()
-        self._watches: dict[str, Watch] = {}
+        self._schedules: dict[str, Schedule] = {}
 
     def run(self) -> int:
         signals = life.Signals(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -53,8 +63,8 @@ class Daemon:
             self._loop(signals)
         finally:
             life.notify("STOPPING=1")
-            for watch in self._watches.values():
-                watch.stop()
+            for schedule in self._schedules.values():
+                schedule.stop()
             if pid_file:
                 pid_file.remove()
         log.info("stopped")
@@ -67,8 +77,8 @@ class Daemon:
             interval = self._plan.config[settings.POLL_INTERVAL]
             late = time.monotonic() - due
             if late >= 0:
-                for feed in self._plan.feeds:
-                    self._watches[feed.backend.name].tick(feed, self._plan.sender)
+                for pipeline in self._plan.pipelines:
+                    self._schedules[pipeline.backend.name].tick(pipeline)
                 due += (late // interval + 1) * interval  # polls that were missed are not made up
             life.notify("WATCHDOG=1")
             arrived = signals.wait(min(due - time.monotonic(), life.watchdog_seconds()))
@@ -79,28 +89,28 @@ class Daemon:
 
     def _reload(self) -> bool:
         try:
-            plan = self._make_plan()
+            plan = Plan(self._options)
         except Exception as error:
             log.error("the old settings stay in force: %s", explain(error))
             return False
-        # Backends hold running totals, which are worth keeping if nothing has changed.
-        unchanged = plan.feeds[0].source.live and _basis(plan) == _basis(self._plan)
-        self._adopt(self._plan if unchanged else plan, "reloaded")
-        for watch in self._watches.values():
-            watch.wake()
+        if plan.means_the_same_as(self._plan):  # keep the backends, with all that they hold
+            plan.pipelines = self._plan.pipelines
+        self._adopt(plan, "reloaded")
+        for schedule in self._schedules.values():
+            schedule.wake()
         return True
 
     def _adopt(self, plan: Plan, event: str) -> None:
-        """A backend keeps its watch through a reload, so that its polls cannot overlap."""
+        """A backend keeps its schedule through a reload, so that its polls cannot overlap."""
         self._plan = plan
-        names = [feed.backend.name for feed in plan.feeds]
-        for name in self._watches.keys() - names:
-            self._watches.pop(name).stop()
-        self._watches = {name: self._watches.get(name) or Watch(name) for name in names}
+        names = plan.names
+        for name in self._schedules.keys() - names:
+            self._schedules.pop(name).stop()
+        self._schedules = {name: self._schedules.get(name) or Schedule(name) for name in names}
         logs.configure(plan.config, self._in_background)
-        for warning in plan.warnings:
+        for warning in plan.assembly.warnings:
             log.warning("%s", warning)
-        targets = ", ".join(str(target.address) for target in plan.sender.route.targets)
+        targets = ", ".join(str(target.address) for target in plan.route.targets)
         interval = plan.config[settings.POLL_INTERVAL]
         status = f"polling {', '.join(names)} every {interval} s, sending to {targets}"
         log.info("%s: %s", event, status)

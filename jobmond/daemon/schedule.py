@@ -1,4 +1,4 @@
-"""One backend's polls over time."""
+"""When one backend is polled, and what is logged of its polls."""
 
 from __future__ import annotations
 
@@ -8,67 +8,67 @@ import time
 
 from jobmond.daemon.logs import Faults, log
 from jobmond.errors import ReadTimeout
-from jobmond.feed import Feed
-from jobmond.outputs.ganglia.sender import Sender
+from jobmond.pipeline import Pipeline
 from jobmond.toolkit import threads
 
 MAX_BACKOFF = 4  # intervals between polls of a scheduler that does not answer in time
 
 
-class Watch:
-    """Works in threads of its own, so that a slow backend delays no other, nor the daemon's end."""
+class Schedule:
+    """Polls in a thread, so that a slow backend delays neither the others nor the daemon's end."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._polling: tuple[threading.Thread, Feed] | None = None
-        self._announcing: threading.Thread | None = None
+        self._pipeline: Pipeline | None = None  # of the latest poll
+        self._polling: threading.Thread | None = None
+        self._skipping: threading.Thread | None = None
         self._backoff = 1
         self._rest = 0  # intervals still to leave out
         self._good_at = float("-inf")  # monotonic, of the last poll if that was a good one
         self._stopped = False
         self._failure = Faults(logging.ERROR, f"{name}: polls succeed again")
         self._problems = Faults(logging.WARNING, f"{name}: every record is read again")
-        self._sending = Faults(logging.ERROR, f"{name}: metrics reach Ganglia again")
+        self._output_faults: dict[str, Faults] = {}
 
-    def tick(self, feed: Feed, sender: Sender) -> None:
+    def tick(self, pipeline: Pipeline) -> None:
         """Starts this interval's poll, unless the last is still going or the scheduler rests."""
-        if self._polling and self._polling[0].is_alive():
-            self._announce(feed, sender)
+        if self._polling and self._polling.is_alive():
+            self._skip(pipeline)
         elif self._rest:
             self._rest -= 1
-            self._announce(feed, sender)
+            self._skip(pipeline)
         else:
-            self._polling = threads.start(self._poll, feed, sender), feed
+            self._pipeline = pipeline
+            self._polling = threads.start(self._poll, pipeline)
 
     def wake(self) -> None:
-        """New settings may be the cure for a timeout."""
+        """Ends a rest, since new settings may be the cure for a timeout."""
         self._rest = 0
 
     def stop(self) -> None:
         self._stopped = True
-        if self._polling:
-            self._polling[1].backend.runner.close()
+        if self._pipeline:
+            self._pipeline.backend.runner.close()
 
-    def _announce(self, feed: Feed, sender: Sender) -> None:
-        """`up` goes out at every interval. It is 1 while gmond still has a good poll's figures."""
-        if not (self._announcing and self._announcing.is_alive()):
-            good = time.monotonic() - self._good_at < sender.dmax
-            self._announcing = threads.start(sender.send, feed.reporter.up(good))
+    def _skip(self, pipeline: Pipeline) -> None:
+        if not (self._skipping and self._skipping.is_alive()):
+            self._skipping = threads.start(pipeline.skip, time.monotonic() - self._good_at)
 
-    def _poll(self, feed: Feed, sender: Sender) -> None:
-        poll, metrics = feed.report()
-        if self._stopped:  # its commands were ended by us, which says nothing of the scheduler
+    def _poll(self, pipeline: Pipeline) -> None:
+        poll = pipeline.poll()
+        if self._stopped:  # we ended its commands ourselves, so their failure means nothing
             return
-        failure = poll.failure
         timed_out = isinstance(poll.error, ReadTimeout)
         self._backoff = min(2 * self._backoff, MAX_BACKOFF) if timed_out else 1
         self._rest = self._backoff - 1
-        self._good_at = float("-inf") if failure else time.monotonic()
-        self._failure.update([failure] if failure else [])
-        if not failure:
-            self._problems.update(poll.problems)
-        faults = feed.send(metrics, sender)
-        # A failed poll's two packets are too few to show that a refusal has ended.
-        if faults or not failure:
-            self._sending.update([f"{self.name}: {fault.text}" for fault in faults])
-        log.debug("%s: polled in %.2f s, sent %d metrics", self.name, poll.seconds, len(metrics))
+        self._good_at = float("-inf") if poll.error else time.monotonic()
+        self._failure.update([poll.failure] if poll.failure else [])
+        if not poll.error:
+            self._problems.update(poll.warnings)
+        for output, faults in pipeline.deliver(poll).items():
+            # A failed poll sends too little to show that a fault has ended.
+            if faults or not poll.error:
+                fresh = Faults(logging.ERROR, f"{self.name}: metrics reach {output} again")
+                lines = [f"{self.name}: {fault.text}" for fault in faults]
+                self._output_faults.setdefault(output, fresh).update(lines)
+        log.debug("%s: polled %d records in %.2f s", self.name, len(poll.jobs or ()), poll.seconds)

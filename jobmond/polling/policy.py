@@ -1,4 +1,4 @@
-"""What the site's settings change in a snapshot: which queues, host names, privacy and the time."""
+"""What the site's settings change in a snapshot: which queues, the host names, and the time."""
 
 from __future__ import annotations
 
@@ -23,16 +23,14 @@ def own_domain() -> str:
 class Policy:
     def __init__(self, config: Config, domain: str) -> None:
         self.queues = set(config[settings.QUEUE])
-        self._queues_matched = False  # once they have, empty queues are no sign of a typo
+        self._queues_matched = False  # once a job has matched, no match means an empty queue
         self.suffix = f".{domain}" if domain else ""
         self.rules = config[settings.HOST_TRANSLATE]
-        self.hide_names = config[settings.HIDE_JOB_NAMES]
-        self.hide_owners = config[settings.HIDE_OWNERS]
         self.follow_clock = config[settings.DETECT_TIME_DIFFS]
-        self._their_clock = float("-inf")  # ahead of our monotonic one, which no jump disturbs
+        # The scheduler's clock less our monotonic one, so that setting our clock does no harm.
+        self._their_clock = float("-inf")
         self._host = functools.lru_cache(65536)(self._translate)
         self._renamed = Memo(self._rename)
-        self._hidden = Memo(self._hide)
 
     def select(self, snapshot: Snapshot) -> None:
         if not (self.queues and snapshot.jobs):
@@ -56,11 +54,6 @@ class Policy:
             if nodes > 1:
                 snapshot.problems.append(f"BATCH_HOST_TRANSLATE turns {nodes} nodes into {name}")
 
-    def hide(self, snapshot: Snapshot) -> None:
-        if snapshot.jobs and (self.hide_names or self.hide_owners):
-            self._hidden.next_poll()
-            snapshot.jobs = list(map(self._hidden, snapshot.jobs))
-
     def scheduler_time(self, snapshot: Snapshot, now: float) -> float:
         if not self.follow_clock:
             return now
@@ -81,16 +74,3 @@ class Policy:
             hosts=tuple(dict.fromkeys(map(self._host, job.hosts))),
             placements=tuple(one._replace(host=self._host(one.host)) for one in job.placements),
         )
-
-    def _hide(self, job: Job) -> Job:
-        secrets = (
-            self.hide_names and job.name,
-            self.hide_owners and job.owner,
-            self.hide_owners and job.account,
-        )
-        if job.reason and any(secret and secret in job.reason for secret in secrets):
-            job = job._replace(reason=None)  # as in "Job held by USER"
-        if self.hide_names:
-            numbered = (one._replace(name=str(n)) for n, one in enumerate(job.categories, 1))
-            job = job._replace(name=None, categories=tuple(numbered))
-        return job._replace(owner=None, account=None) if self.hide_owners else job

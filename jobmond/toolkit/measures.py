@@ -1,6 +1,6 @@
-"""The figures that jobmond works out for every batch scheduler.
+"""The metrics that jobmond itself provides for a backend, each declared once.
 
-A backend that cannot know one of them says so, and no false 0 is sent:
+A backend that cannot know one of these figures says so, and no false 0 is sent:
 
 >>> from jobmond.model import Snapshot
 >>> Snapshot().figures.update(dict.fromkeys(ENDED_JOBS, None))
@@ -15,6 +15,19 @@ from typing import get_args
 from jobmond.model import Measure, NodeState, ReasonClass
 
 __all__ = ["ENDED_JOBS", "measure_for"]
+
+UP = Measure("up", "", "Last poll succeeded", group="health")
+POLL_SECONDS = Measure("poll_seconds", "seconds", "Time to poll", "double", "health")
+RECORDS_SKIPPED = Measure("records_skipped", "records", "Unreadable records", group="health")
+RECORDS_OMITTED = Measure("records_omitted", "records", "Job records over the cap", group="health")
+PACKETS_SENT = Measure("packets_sent", "packets", "Packets of the last poll", group="health")
+DELIVERED = Measure("delivered_percent", "%", "Metrics that reached gmond", "double", "health")
+HEALTH = (UP, POLL_SECONDS, RECORDS_SKIPPED, RECORDS_OMITTED, PACKETS_SENT, DELIVERED)
+
+HEARTBEAT = Measure("heartbeat", "", "The time of the last good poll", "string", "records")
+JOB_RECORD = Measure("job_CHUNK_ID", "", "One job", "string", "records")
+NODE_RECORDS = Measure("nodes_CHUNK", "", "The state and use of each node", "string", "records")
+STRINGS = (HEARTBEAT, JOB_RECORD, NODE_RECORDS)
 
 JOBS_BY_STATE = {
     state: Measure(f"jobs_{state}", "jobs", title)
@@ -96,6 +109,12 @@ CORES_IDLE = Measure("cores_idle_allocated", "cores", "Of the measured cores, th
 CPU_EFFICIENCY = Measure("cpu_efficiency_percent", "%", "Busy share of measured cores", "double")
 JOBS_WASTEFUL = Measure("jobs_wasteful", "jobs", "Running jobs with a verdict")
 EFFICIENCY = (CORES_MEASURED, CORES_BUSY, CORES_IDLE, CPU_EFFICIENCY, JOBS_WASTEFUL)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether the name is that of a record, or of a figure about the feed itself."""
+    is_record = re.fullmatch(r"job_\d+_.*|nodes_\d+", name)
+    return bool(is_record) or any(name == measure.name for measure in (*HEALTH, *STRINGS))
 
 
 def measure_for(kind: str, name: str, measure: Measure) -> Measure:

@@ -7,7 +7,8 @@ import sys
 import time
 from pathlib import Path
 
-from jobmond.cli import run
+from jobmond.cli import options, run
+from jobmond.daemon.loop import Plan
 
 
 def cpu_seconds():
@@ -21,15 +22,15 @@ def peak_megabytes():
 
 
 def poll_once(plan):
-    [only] = plan.feeds
-    poll, metrics = only.report()
+    [only] = plan.pipelines
+    poll = only.poll()
     assert not poll.error and not poll.problems, poll.failure or poll.problems
-    only.send(metrics, plan.sender)
-    return len(poll.snapshot.jobs)
+    only.deliver(poll)
+    return len(poll.jobs)
 
 
 if __name__ == "__main__":
-    plan = run.make_plan(run.parser().parse_args())
+    plan = Plan(options.chosen(run.parser().parse_args()))
     for _ in sys.stdin:
         cpu, wall = cpu_seconds(), time.monotonic()
         jobs = poll_once(plan)

@@ -8,8 +8,10 @@ import threading
 
 import psutil
 
-from jobmond.cli import run
-from jobmond.daemon.schedule import Watch
+from jobmond.assembly import Options
+from jobmond.daemon.loop import Plan
+from jobmond.daemon.schedule import Schedule
+from jobmond.toolkit.network import parse_address
 from tests import labs
 from tests.bench import workload
 from tests.standins import Listener
@@ -30,14 +32,14 @@ def main():
             f"BATCH_API: slurm, torque\nBATCH_PATH: {slurm['BATCH_PATH']}, {torque['BATCH_PATH']}\n"
             "SEND_RATE: 10000000\nBATCH_HOST_TRANSLATE: /n/node/\nHIDE_OWNERS: 1\n"
         )
-        plan = run.make_plan(run.parser().parse_args(["-c", str(path), "--target", gmond.address]))
-        watches = [(Watch(one.backend.name), one) for one in plan.feeds]
+        plan = Plan(Options(str(path), targets=[parse_address(gmond.address, 0)]))
+        schedules = [(Schedule(one.backend.name), one) for one in plan.pipelines]
         me = psutil.Process()
         for number in range(1, POLLS + 1):
             churn_slurm()
             churn_torque()
-            for watch, one in watches:  # the daemon's own tick, without the wait between two
-                watch.tick(one, plan.sender)
+            for schedule, one in schedules:  # the daemon's own tick, without the wait between two
+                schedule.tick(one)
                 for thread in set(threading.enumerate()) - {threading.main_thread()}:
                     thread.join()
                 assert any(b"_job_0_" in packet for packet in gmond.packets())

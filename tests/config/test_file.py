@@ -3,9 +3,11 @@ import time
 
 import pytest
 
+from jobmond.analysis.poll import Poll
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
 from jobmond.model import Node, Snapshot
+from jobmond.outputs.privacy import Privacy
 from jobmond.polling import policy
 from tests.standins import a_job
 from tests.support import dry_run, jobmond
@@ -113,9 +115,9 @@ def test_a_likely_mistake_gets_a_warning(tmp_path, torque, lines, warning):
 
 
 def test_a_reason_that_names_the_owner_is_private_too():
-    snapshot = Snapshot([a_job(reason="Job held by user1"), a_job(2, reason="Resources")])
-    policy.Policy(Config({"HIDE_OWNERS": Entry("1", "test")}), "").hide(snapshot)
-    assert [job.reason for job in snapshot.jobs] == [None, "Resources"]
+    poll = Poll("q", 0, 0, jobs=(a_job(reason="Job held by user1"), a_job(2, reason="Resources")))
+    public = Privacy(Config({"HIDE_OWNERS": Entry("1", "test")})).public_view(poll)
+    assert [job.reason for job in public.jobs] == [None, "Resources"]
 
 
 def test_privacy(conf):

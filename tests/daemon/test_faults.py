@@ -1,14 +1,11 @@
-import textwrap
-
-from jobmond.daemon.schedule import Watch
+from jobmond.daemon.schedule import Schedule
 from jobmond.errors import ReadError, ReadTimeout
-from jobmond.feed import Feed
-from jobmond.outputs.ganglia.encoder import Reporter, StringBudget
+from jobmond.outputs.ganglia.output import Ganglia
 from jobmond.outputs.ganglia.sender import Sender
 from jobmond.outputs.ganglia.targets import Route
 from jobmond.polling.sources.source import Source
 from tests import labs
-from tests.standins import TORQUE, backend
+from tests.standins import TORQUE, backend, encoder, pipeline, plugin
 from tests.support import dry_run, eventually
 
 UP = "jobmond_torque_up"
@@ -45,13 +42,6 @@ def test_jobs_that_are_hidden_from_us(daemon, site, torque, gmond):
     running = daemon("-c", site())
     eventually(lambda: gmond.values().get(UP) == "0")
     assert "query_other_jobs = True" in running.log
-
-
-def plugin(folder, name, body):
-    start = (
-        "from jobmond.backend import Backend\nfrom jobmond.model import *\nimport socket, time\n"
-    )
-    (folder / f"jobmond_{name}.py").write_text(start + textwrap.dedent(body))
 
 
 def test_a_stuck_or_broken_backend_costs_only_itself(daemon, site, gmond, tmp_path):
@@ -122,9 +112,9 @@ def test_only_a_timeout_backs_off_and_up_goes_out_every_interval(monkeypatch):
     monkeypatch.setattr(
         "jobmond.toolkit.threads.start", lambda work, *more: (work(*more), Finished)[1]
     )
-    source, watch, sent = Failing(backend("slurm")), Watch("slurm"), []
-    feed = Feed(source, Reporter(source.backend, True, "", StringBudget(None, ["slurm"])), None)
+    source, schedule, sent = Failing(backend("slurm")), Schedule("slurm"), []
     sender = Sender(Route(), 60, 1000)
+    polled = pipeline(source, Ganglia(encoder(source.backend), sender))
     sender.send = lambda metrics: (
         sent.extend(one.value for one in metrics if one.name.endswith("_up")) or []
     )
@@ -133,7 +123,7 @@ def test_only_a_timeout_backs_off_and_up_goes_out_every_interval(monkeypatch):
         source.error, pattern = error, ""
         for _ in range(intervals):
             before = source.asked
-            watch.tick(feed, sender)
+            schedule.tick(polled)
             pattern += "P" if source.asked > before else "."
         return pattern
 

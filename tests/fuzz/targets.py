@@ -6,14 +6,12 @@ import re
 import tempfile
 from pathlib import Path
 
-from jobmond.analysis.verdicts import Judge
-from jobmond.cli import dry_run, job_views
+from jobmond.cli import job_views
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import JobmondError
-from jobmond.feed import Feed
+from jobmond.outputs import dry_run
 from jobmond.outputs.ganglia import wire
-from jobmond.outputs.ganglia.encoder import Reporter, StringBudget
 from jobmond.outputs.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
 from jobmond.outputs.ganglia.targets import Route, find_route
 from jobmond.polling.sources.saved_output import recognise
@@ -22,7 +20,7 @@ from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
 from jobmond_slurm import resources
 from jobmond_torque import parse_node_request, select, slots
-from tests.standins import backend
+from tests.standins import backend, encoder, pipeline
 
 UNSAFE = re.compile(r"""[^ -~]|[<>&"']""")
 GRAMMARS = (
@@ -39,18 +37,17 @@ def listing(data):
         )
     except JobmondError:
         return
-    reporter = Reporter(reader, reader.monarch, "", StringBudget(None, [reader.name]))
-    feed = Feed(Fixed(reader, answers, None), reporter, Judge(Config()))
-    poll, metrics = feed.report()
+    run = dry_run.DryRun(encoder(reader, monarch=reader.monarch))
+    poll = pipeline(Fixed(reader, answers, None), ask_nodes=lambda *_: {}).poll()
+    run.take(poll)
+    metrics = encoder(reader, monarch=reader.monarch).encode(poll)
     if poll.error and not isinstance(poll.error, JobmondError):
         raise poll.error
     strings = [metric for metric in metrics if metric.label.type == "string"]
     assert sanitize(strings) == strings
     assert len({metric.name for metric in metrics}) == len(metrics)
-    json.loads(
-        dry_run.as_json(dry_run.Result([poll], [metrics], [], Route(), 60)), parse_constant=int
-    )
-    rows = [job_views.Row(poll, job) for job in poll.snapshot.jobs or ()]
+    json.loads(dry_run.as_json(dry_run.Result([run], [], Route(), 60)), parse_constant=int)
+    rows = [job_views.Row(poll, job) for job in poll.jobs or ()]
     for shown in (
         job_views.as_table(rows),
         job_views.as_csv(rows),

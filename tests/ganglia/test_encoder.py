@@ -4,24 +4,26 @@ import statistics
 
 import pytest
 
+from jobmond.analysis.analyst import Analyst
 from jobmond.model import Node, Snapshot
-from jobmond.outputs.ganglia.encoder import Reporter, StringBudget
+from jobmond.outputs.ganglia.encoder import StringBudget
 from jobmond.outputs.ganglia.records import syntax
 from jobmond.outputs.ganglia.records.ids import wire_id
-from tests.standins import a_job, backend
+from jobmond.polling.poller import Reading
+from tests.standins import a_job, backend, encoder
 from tests.support import dry_run
 
 NOW = 100_000
 
 
 def reporter(cap=None, monarch=True, **settings):
-    return Reporter(
-        backend("slurm", **settings), monarch, "example.org", StringBudget(cap, ["slurm"])
-    )
+    slurm = backend("slurm", **settings)
+    return Analyst(slurm), encoder(slurm, cap, monarch, "example.org")
 
 
 def report(jobs, nodes=None, by=None):
-    metrics = (by or reporter()).report(Snapshot(jobs, nodes), NOW, NOW, 0.1)
+    analyst, to_metrics = by or reporter()
+    metrics = to_metrics.encode(analyst.analyse(Reading(Snapshot(jobs, nodes), NOW, NOW)))
     assert len({metric.name for metric in metrics}) == len(metrics)
     return {metric.name.removeprefix("jobmond_slurm_"): metric.value for metric in metrics}
 

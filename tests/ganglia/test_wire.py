@@ -106,7 +106,7 @@ def test_ipv6_and_a_target_that_fails():
         nowhere = Target(Address("127.0.0.1", 9), source="192.0.2.1")  # not ours to bind
         sender = Sender(Route([nowhere, Target(Address("::1", listener.port))]), 60, 10000)
         [fault] = sender.send([Metric("m", 1, Label("uint32"))])
-        assert "cannot send to 127.0.0.1:9" in fault.text and not fault.sent
+        assert "cannot send to 127.0.0.1:9" in fault.text and not fault.is_warning
         assert len(eventually(listener.packets)) == 2
 
 

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jobmond.analysis import cluster
+from jobmond.analysis.cluster import by_state
+from jobmond.analysis.poll import Poll
 from jobmond.backend import Backend
 from jobmond.config import settings
-from jobmond.model import STATES_IN_ORDER, Figures, Measure, Node, Snapshot
+from jobmond.model import STATES_IN_ORDER, Job, Measure, Node
 from jobmond.outputs.ganglia import catalogue
 from jobmond.outputs.ganglia.gate import Metric, sanitize
 from jobmond.outputs.ganglia.records import encode_job
 from jobmond.outputs.ganglia.records import nodes as node_records
+from jobmond.toolkit import measures
 from jobmond.toolkit.memo import Memo
 
 
 class StringBudget:
-    """The cap on strings, shared: a backend has its equal part, and what the others leave."""
+    """Backends share the cap on strings. Each has an equal part, and what the others leave."""
 
     def __init__(self, cap: int | None, backends: Sequence[str]) -> None:
         self.cap = cap
@@ -29,7 +31,7 @@ class StringBudget:
         return max(self.cap // len(self.used), self.cap - others)
 
 
-class Reporter:
+class Encoder:
     def __init__(
         self, backend: Backend, owns_monarch: bool, domain: str, budget: StringBudget
     ) -> None:
@@ -42,65 +44,50 @@ class Reporter:
             encode_job.JobEncoder(backend.name, owns_monarch, domain, interval).chunks
         )
         self._node_item = Memo(node_records.node_item)
-        self._queues = cluster.Queues(backend.config[settings.MAX_QUEUES])
 
     def up(self, good: bool) -> list[Metric]:
         """All that a failed poll sends: the graphs get a gap, and no cluster looks idle."""
-        return [self.metric(catalogue.UP, int(good))]
+        return [self.metric(measures.UP, int(good))]
 
     def metric(self, measure: Measure, value: str | float) -> Metric:
         return catalogue.metric(self.backend.name, measure, value)
 
-    def report(
-        self, snapshot: Snapshot, now: float, as_of: float, poll_seconds: float
-    ) -> list[Metric]:
-        groups = cluster.by_state(snapshot.jobs or ())
-        figures = self._figures(snapshot, groups, as_of)
-        # A backend's own measure that cannot be sent has to fail here, where that costs only it.
-        metrics = sanitize(
-            self.metric(one, value) for one, value in figures.items() if value is not None
-        )
-        heartbeats = [self.metric(catalogue.HEARTBEAT, str(int(now)))]
+    def encode(self, poll: Poll) -> list[Metric]:
+        if poll.error:
+            return self.up(False)
+        now = poll.time
+        # A site's figure that cannot be sent has to fail here, before half of the poll has left.
+        metrics = sanitize(self.metric(one, value) for one, value in poll.figures.items())
+        heartbeats = [self.metric(measures.HEARTBEAT, str(int(now)))]
         # Without the jobs, Job Monarch's heartbeat would tell its archiver that all have ended.
-        if self.owns_monarch and snapshot.jobs is not None:
-            heartbeats.append(self._monarch(catalogue.HEARTBEAT, str(int(now))))
-            metrics.append(
-                self._monarch(catalogue.MONARCH_RUNNING, cluster.count(groups["running"]))
-            )
-            metrics.append(self._monarch(catalogue.MONARCH_QUEUED, cluster.count(groups["queued"])))
+        if self.owns_monarch and poll.jobs is not None:
+            heartbeats.append(self._monarch(measures.HEARTBEAT, str(int(now))))
+            metrics.append(self._monarch(catalogue.MONARCH_RUNNING, poll.job_counts["running"]))
+            metrics.append(self._monarch(catalogue.MONARCH_QUEUED, poll.job_counts["queued"]))
 
         room = self.budget.allowance(self.backend.name) - len(heartbeats)
-        nodes = self._node_strings(snapshot.nodes or [], now, room / 2)
-        jobs, omitted = self._job_strings(groups, now, room - len(nodes))
+        nodes = self._node_strings(poll.nodes or (), now, room / 2)
+        jobs, omitted = self._job_strings(poll.jobs or (), now, room - len(nodes))
         self.budget.used[self.backend.name] = len(heartbeats) + len(nodes) + len(jobs)
         metrics += nodes + jobs + self.up(True)
 
         if not self.backend.on_every_node:
-            metrics.append(self.metric(catalogue.POLL_SECONDS, poll_seconds))
-            metrics.append(self.metric(catalogue.RECORDS_SKIPPED, snapshot.skipped))
-            metrics.append(self.metric(catalogue.RECORDS_OMITTED, omitted))
+            metrics.append(self.metric(measures.POLL_SECONDS, poll.seconds))
+            metrics.append(self.metric(measures.RECORDS_SKIPPED, poll.skipped))
+            metrics.append(self.metric(measures.RECORDS_OMITTED, omitted))
             metrics.append(
-                self.metric(catalogue.PACKETS_SENT, 2 * (len(metrics) + 1 + len(heartbeats)))
+                self.metric(measures.PACKETS_SENT, 2 * (len(metrics) + 1 + len(heartbeats)))
             )
         return metrics + heartbeats  # last, so that a reader who sees them has the whole poll
 
-    def _figures(self, snapshot: Snapshot, groups: cluster.ByState, now: float) -> Figures:
-        figures: Figures = {}
-        if self.backend.batch and snapshot.jobs is not None:
-            figures.update(cluster.job_figures(groups, now))
-            figures.update(self._queues.figures(groups, now))
-        if self.backend.batch and snapshot.nodes is not None:
-            figures.update(cluster.node_figures(snapshot.nodes))
-        return {**figures, **snapshot.figures}
-
     def _job_strings(
-        self, groups: cluster.ByState, now: float, room: float
+        self, jobs: Sequence[Job], now: float, room: float
     ) -> tuple[list[Metric], int]:
         """As many whole records as fit, and the number of those left out."""
         self._chunks.next_poll()
-        label = catalogue.label(self.backend.name, catalogue.JOB_RECORD)
+        label = catalogue.label(self.backend.name, measures.JOB_RECORD)
         metrics: list[Metric] = []
-        left = sum(map(len, groups.values()))
+        groups, left = by_state(jobs), len(jobs)
         for state in STATES_IN_ORDER:
             start = encode_job.start(state, now)
             for job in groups[state]:
@@ -129,7 +116,7 @@ class Reporter:
         chunks = node_records.node_chunks(list(map(self._node_item, nodes)), self.domain, now)
         for number, chunk in enumerate(chunks):
             metrics.append(
-                self.metric(catalogue.NODE_RECORDS._replace(name=f"nodes_{number}"), chunk)
+                self.metric(measures.NODE_RECORDS._replace(name=f"nodes_{number}"), chunk)
             )
         return metrics if len(metrics) <= room else metrics[: max(int(room), 0)]
 

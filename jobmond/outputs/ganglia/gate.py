@@ -63,9 +63,11 @@ def sanitize(metrics: Iterable[Metric]) -> list[Metric]:
             value = safe_text(str(value))[: MAX_BYTES - len(name) - len(label.units)]
         elif not isinstance(value, (int, float)) or not abs(value) < MAX_NUMBER:
             continue
+        elif isinstance(value, bool):
+            value = int(value)
         elif label.type == "uint32" and not (isinstance(value, int) and 0 <= value < 2**32):
             label = label._replace(type="double")  # Ganglia has no 64-bit integer
-        unchanged = (name, value, label) == metric
+        unchanged = value is metric.value and (name, value, label) == metric
         safe.append(metric if unchanged else Metric(name, value, label))
     return safe
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 
 from jobmond.analysis.usage import NodeReport, Sample
 from jobmond.model import Job
-from jobmond.outputs.ganglia.catalogue import HEARTBEAT
 from jobmond.outputs.ganglia.readback import Hosts
 from jobmond.outputs.ganglia.records import decode_job, encode_job
 from jobmond.toolkit import example
+from jobmond.toolkit.measures import HEARTBEAT
 
 BACKEND = "node"
 PREFIX = f"jobmond_{BACKEND}_"

@@ -9,19 +9,14 @@ import struct
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from jobmond.errors import explain
+from jobmond.outputs import Fault
 from jobmond.outputs.ganglia import wire
 from jobmond.outputs.ganglia.gate import Metric
 from jobmond.outputs.ganglia.targets import Route, Target
 
 BURST = 32  # packets; gmond's default receive buffer holds several bursts
-
-
-class SendFault(NamedTuple):
-    text: str
-    sent: bool = False  # the packets did leave, so this is only a warning
 
 
 class Sender:
@@ -34,9 +29,9 @@ class Sender:
         self._next_burst = 0.0
         self._lock = threading.Lock()
 
-    def send(self, metrics: Iterable[Metric]) -> list[SendFault]:
+    def send(self, metrics: Iterable[Metric]) -> list[Fault]:
         """A target that fails does not keep the packets from the others."""
-        faults: dict[Target, SendFault] = {}
+        faults: dict[Target, Fault] = {}
         sockets: dict[Target, socket.socket] = {}
         with contextlib.ExitStack() as closing:
             for target in self.route.targets:  # anew each time, since a name's address may change
@@ -72,10 +67,10 @@ def _bursts(packets: Iterator[bytes]) -> Iterator[list[bytes]]:
             yield many[start : start + BURST]
 
 
-def _fault(target: Target, error: Exception) -> SendFault:
+def _fault(target: Target, error: Exception) -> Fault:
     if isinstance(error, ConnectionRefusedError):
-        return SendFault(f"nothing listens at {target.address}; is gmond running?", sent=True)
-    return SendFault(f"cannot send to {target.address}: {explain(error)}")
+        return Fault(f"nothing listens at {target.address}; is gmond running?", is_warning=True)
+    return Fault(f"cannot send to {target.address}: {explain(error)}")
 
 
 def _connect(target: Target) -> socket.socket:

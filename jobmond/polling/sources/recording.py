@@ -38,11 +38,11 @@ class Recording:
 
     def add(self, backend: Backend, asked: Asked) -> None:
         listed = []
-        for number, answer in enumerate(asked[0], 1):
+        for number, answer in enumerate(asked.answers, 1):
             name = re.sub(r"[^\w-]", "_", f"{backend.name}-{number}-{answer.kind}") + ".txt"
             self.files[name] = backend.redact(answer)
             listed.append({"kind": answer.kind, "origin": answer.origin, "file": name})
-        self.polls[backend.name].update(time=asked[1], answers=listed)
+        self.polls[backend.name].update(time=asked.time, answers=listed)
 
     def save(self) -> None:
         manifest = {"format": FORMAT, "jobmond": __version__, "polls": list(self.polls.values())}
@@ -58,12 +58,11 @@ class _Tapped(Source):
     def __init__(self, source: Source, recording: Recording) -> None:
         super().__init__(source.backend)
         self.source, self.recording, self.live = source, recording, source.live
-        self.node_reports = source.node_reports  # type: ignore[method-assign]
 
     def ask(self) -> Asked:
         try:
             answers, given_at = self.source.ask()
-            asked = [answer._replace(body=answer.data()) for answer in answers], given_at
+            asked = Asked([answer._replace(body=answer.data()) for answer in answers], given_at)
         except Exception as error:
             self.recording.polls[self.backend.name]["error"] = explain(error)
             raise

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jobmond.analysis import efficiency
-from jobmond.feed import Poll
+from jobmond.analysis.poll import Poll
 from jobmond.model import Job, Node
 from jobmond.outputs.ganglia.records.keys import further_pairs
 

@@ -1,4 +1,4 @@
-"""What a dry run prints. The metrics have passed the gate, so they are what would be sent."""
+"""The output of a dry run, which prints what would have been sent."""
 
 from __future__ import annotations
 
@@ -7,25 +7,41 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jobmond.cli.as_data import job_object, node_object
-from jobmond.feed import Poll
+from jobmond.analysis.poll import Poll
+from jobmond.outputs import Fault, Output
+from jobmond.outputs.ganglia.encoder import Encoder
 from jobmond.outputs.ganglia.gate import Metric, sanitize
 from jobmond.outputs.ganglia.targets import Route
 from jobmond.outputs.ganglia.wire import TMAX
+from jobmond.outputs.json_objects import job_object, node_object
 from jobmond.toolkit.terminal import printable, table
 
 
+class DryRun(Output):
+    """Keeps the last poll, and the metrics that Ganglia would have got."""
+
+    name = "the dry run"
+    poll: Poll
+    metrics: list[Metric]
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+
+    def take(self, poll: Poll) -> Sequence[Fault]:
+        self.poll, self.metrics = poll, sanitize(self._encoder.encode(poll))
+        return ()
+
+
 class Result(NamedTuple):
-    polls: Sequence[Poll]
-    metrics_of_polls: Sequence[Sequence[Metric]]
-    unread: Sequence[str]
+    runs: Sequence[DryRun]
+    unread: Sequence[str]  # inputs that were refused
     route: Route
     dmax: int
     hindrance: str | None = None  # what would keep a real run from sending
 
     @property
     def metrics(self) -> list[Metric]:
-        return sanitize(metric for metrics in self.metrics_of_polls for metric in metrics)
+        return [metric for run in self.runs for metric in run.metrics]
 
 
 def as_table(result: Result) -> str:
@@ -44,19 +60,17 @@ def as_table(result: Result) -> str:
 
 
 def as_json(result: Result) -> str:
-    polls = result.polls
+    polls = [run.poll for run in result.runs]
     failures = [poll.failure for poll in polls if poll.failure]
     return json.dumps(
         {
-            "jobs": [job_object(poll, job) for poll in polls for job in poll.snapshot.jobs or ()],
-            "nodes": [
-                node_object(poll, one) for poll in polls for one in poll.snapshot.nodes or ()
-            ],
+            "jobs": [job_object(poll, job) for poll in polls for job in poll.jobs or ()],
+            "nodes": [node_object(poll, one) for poll in polls for one in poll.nodes or ()],
             "metrics": [
                 {"name": name, "value": value, **label._asdict()}
                 for name, value, label in result.metrics
             ],
-            "problems": [*result.unread, *failures, *(p for poll in polls for p in poll.problems)],
+            "problems": [*result.unread, *failures, *(p for poll in polls for p in poll.warnings)],
         }
     )
 

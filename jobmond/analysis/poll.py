@@ -1,0 +1,42 @@
+"""The result of one poll of one backend, which is all that an output gets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from jobmond.errors import explain
+from jobmond.model import Job, Measure, Node
+
+
+class Poll(NamedTuple):
+    """Complete and immutable: no output works out a figure, or changes what another one sees.
+
+    `jobs` and `nodes` are None where they are not known, as after an error.
+    """
+
+    backend: str
+    time: float  # when it is reported
+    as_of: float  # the moment that it describes, which is earlier for saved output
+    seconds: float = 0.0  # how long it took
+    error: Exception | None = None
+    jobs: tuple[Job, ...] | None = None
+    nodes: tuple[Node, ...] | None = None
+    figures: Mapping[Measure, float | str] = MappingProxyType({})  # only those that are known
+    job_counts: Mapping[str, int] = MappingProxyType({})  # by state, with each task of an array
+    problems: tuple[str, ...] = ()
+    skipped: int = 0  # records that could not be read
+
+    def as_failed(self, error: Exception) -> Poll:
+        return Poll(self.backend, self.time, self.time, self.seconds, error)
+
+    @property
+    def failure(self) -> str | None:
+        """The error, as a line for people."""
+        return f"{self.backend}: {explain(self.error)}" if self.error else None
+
+    @property
+    def warnings(self) -> list[str]:
+        """The problems, as lines for people."""
+        return [f"{self.backend}: {problem}" for problem in self.problems]

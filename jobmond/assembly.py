@@ -1,0 +1,150 @@
+"""Puts pipelines together from the options and the settings.
+
+>>> assembly = Assembly(Options(demo=True))
+>>> polls = [one.poll() for one in assembly.for_listing(assembly.sources(), Route())]
+>>> all(poll.jobs for poll in polls)
+True
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from jobmond.analysis.analyst import Analyst, AskNodes
+from jobmond.analysis.usage import NodeReport
+from jobmond.config import file, settings
+from jobmond.config.setting import Config, Entry
+from jobmond.errors import ReadError, UsageError
+from jobmond.outputs import Output
+from jobmond.outputs.dry_run import DryRun
+from jobmond.outputs.ganglia import node_reports
+from jobmond.outputs.ganglia.encoder import Encoder, StringBudget
+from jobmond.outputs.ganglia.output import Ganglia
+from jobmond.outputs.ganglia.readback import read_gmond
+from jobmond.outputs.ganglia.sender import Sender
+from jobmond.outputs.ganglia.targets import Route, find_route, no_target, string_cap
+from jobmond.pipeline import Pipeline
+from jobmond.polling.backends import BY_FLAG, Backends
+from jobmond.polling.policy import own_domain
+from jobmond.polling.poller import Poller
+from jobmond.polling.sources import choose
+from jobmond.polling.sources.source import Source
+from jobmond.toolkit.network import Address
+
+OPTIONAL_GMOND_SECONDS = 3  # how long to wait for a gmond that may well be behind a firewall
+
+
+class Options(NamedTuple):
+    """What the flags that commands share can say."""
+
+    config_path: str | None = None
+    backends: Sequence[str] = ()
+    targets: Sequence[Address] = ()
+    inputs: Sequence[str] = ()
+    demo: bool = False
+
+    @property
+    def live(self) -> bool:
+        return not (self.demo or self.inputs)
+
+
+class Assembly:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.config = _load_config(options)
+        self.config.validate(settings.ALL)
+        self.backends = Backends(self.config)
+        self.domain = own_domain()
+        self.dmax = 2 * self.config[settings.POLL_INTERVAL]
+        self.warnings = self._warnings_about_settings()
+        self.unread: list[str] = []  # a message for each input that was refused
+
+    def route(self, required: bool = True) -> Route:
+        """Made-up and saved jobs go only to an explicit target, never to the site's by accident."""
+        if not (self.options.live or self.options.targets):
+            return Route()
+        try:
+            return find_route(self.config, self.options.targets)
+        except UsageError as error:
+            if required:
+                raise
+            self.warnings.append(str(error))
+            return Route()
+
+    def sources(self) -> list[Source]:
+        if self.options.inputs:
+            sources, self.unread = choose.from_files(self.backends, self.options.inputs)
+            return sources
+        return choose.demo(self.backends) if self.options.demo else choose.live(self.backends)
+
+    def for_sending(self, sources: Sequence[Source], route: Route) -> list[Pipeline]:
+        if not route.targets:
+            raise UsageError(no_target(self.config))
+        sender = Sender(route, self.dmax, self.config[settings.SEND_RATE])
+        with_verdicts = self.config[settings.VERDICTS] or self.options.demo
+        ask_nodes = self._ask_nodes(route, gmond_expected=True) if with_verdicts else None
+        return [
+            self._pipeline(source, ask_nodes, Ganglia(encoder, sender))
+            for source, encoder in zip(sources, self._encoders(sources, route))
+        ]
+
+    def for_dry_run(
+        self, sources: Sequence[Source], route: Route
+    ) -> tuple[list[Pipeline], list[DryRun]]:
+        """A dry run opens no socket to gmond, so only the demo has verdicts."""
+        ask_nodes = node_reports.made_up if self.options.demo else None
+        runs = [DryRun(encoder) for encoder in self._encoders(sources, route)]
+        return [self._pipeline(one, ask_nodes, run) for one, run in zip(sources, runs)], runs
+
+    def for_listing(
+        self, sources: Sequence[Source], route: Route, gmond_expected: bool = False
+    ) -> list[Pipeline]:
+        """With verdicts, and without outputs: the caller shows the polls itself."""
+        return [self._pipeline(one, self._ask_nodes(route, gmond_expected)) for one in sources]
+
+    def _pipeline(self, source: Source, ask_nodes: AskNodes | None, *outputs: Output) -> Pipeline:
+        return Pipeline(Poller(source, self.domain), Analyst(source.backend, ask_nodes), outputs)
+
+    def _encoders(self, sources: Sequence[Source], route: Route) -> list[Encoder]:
+        backends = [source.backend for source in sources]
+        owner = next((backend for backend in backends if backend.monarch), None)
+        budget = StringBudget(string_cap(self.config, route), [one.name for one in backends])
+        return [Encoder(one, one is owner, self.domain, budget) for one in backends]
+
+    def _ask_nodes(self, route: Route, gmond_expected: bool) -> AskNodes:
+        def from_gmond(*_: object) -> Mapping[str, NodeReport]:
+            seconds = None if gmond_expected else OPTIONAL_GMOND_SECONDS
+            try:
+                hosts = read_gmond(route.xml, self.config, (node_reports.PREFIX,), seconds)
+            except ReadError:
+                if gmond_expected:
+                    raise
+                return {}
+            return node_reports.in_gmond(hosts)
+
+        if self.options.inputs:  # what the nodes do now says nothing of saved jobs
+            return lambda *_: {}
+        return node_reports.made_up if self.options.demo else from_gmond
+
+    def _warnings_about_settings(self) -> list[str]:
+        warnings = list(self.config.warnings)
+        for setting in (settings.BATCH_PATH, settings.PLUGIN_PATH):
+            origin = self.config.entry(setting).origin
+            missing = [folder for folder in self.config[setting] if not os.path.isdir(folder)]
+            warnings += [f"{origin}: {setting.key} has no folder {one}" for one in missing]
+        if self.config.entries.keys() - {setting.key for setting in settings.ALL}:
+            warnings += file.unknown_keys(self.config, self.backends.every_setting())
+        return warnings
+
+
+def _load_config(options: Options) -> Config:
+    path = options.config_path
+    # The site's filters would hide the made-up jobs, so the demo takes only an explicit file.
+    if path is None and not options.demo and os.path.exists(file.DEFAULT_PATH):
+        path = file.DEFAULT_PATH
+    config = Config() if path is None else file.load(path)
+    if options.backends:
+        config.entries[settings.BATCH_API.key] = Entry(",".join(options.backends), BY_FLAG)
+    return config

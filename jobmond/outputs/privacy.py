@@ -1,0 +1,35 @@
+"""A poll as a public output may see it."""
+
+from __future__ import annotations
+
+from jobmond.analysis.poll import Poll
+from jobmond.config import settings
+from jobmond.config.setting import Config
+from jobmond.model import Job
+from jobmond.toolkit.memo import Memo
+
+
+class Privacy:
+    def __init__(self, config: Config) -> None:
+        self._hide_names = config[settings.HIDE_JOB_NAMES]
+        self._hide_owners = config[settings.HIDE_OWNERS]
+        self._hidden = Memo(self._hide)
+
+    def public_view(self, poll: Poll) -> Poll:
+        if not (poll.jobs and (self._hide_names or self._hide_owners)):
+            return poll
+        self._hidden.next_poll()
+        return poll._replace(jobs=tuple(map(self._hidden, poll.jobs)))
+
+    def _hide(self, job: Job) -> Job:
+        secrets = (
+            self._hide_names and job.name,
+            self._hide_owners and job.owner,
+            self._hide_owners and job.account,
+        )
+        if job.reason and any(secret and secret in job.reason for secret in secrets):
+            job = job._replace(reason=None)  # as in "Job held by USER"
+        if self._hide_names:
+            numbered = (one._replace(name=str(n)) for n, one in enumerate(job.categories, 1))
+            job = job._replace(name=None, categories=tuple(numbered))
+        return job._replace(owner=None, account=None) if self._hide_owners else job

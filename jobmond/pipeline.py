@@ -1,0 +1,50 @@
+"""One backend's way from its source to its outputs. Every error of either stops here."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Sequence
+
+from jobmond.analysis.analyst import Analyst
+from jobmond.analysis.poll import Poll
+from jobmond.errors import explain
+from jobmond.outputs import Fault, Output
+from jobmond.outputs.privacy import Privacy
+from jobmond.polling.poller import Poller
+
+
+class Pipeline:
+    def __init__(self, poller: Poller, analyst: Analyst, outputs: Sequence[Output] = ()) -> None:
+        self.backend = poller.backend
+        self.poller = poller
+        self.analyst = analyst
+        self.outputs = outputs
+        self._privacy = Privacy(self.backend.config)
+
+    def poll(self) -> Poll:
+        """Never raises: whatever a backend does wrong gives a failed poll."""
+        began = time.monotonic()
+        try:
+            poll = self.analyst.analyse(self.poller.read())
+        except Exception as error:
+            now = time.time()
+            poll = Poll(self.backend.name, now, now, error=error)
+        return poll._replace(seconds=time.monotonic() - began)
+
+    def deliver(self, poll: Poll) -> dict[str, Sequence[Fault]]:
+        """Gives the poll to each output. Never raises, but returns the faults by output name."""
+        return {output.name: self._give(output, poll) for output in self.outputs}
+
+    def skip(self, seconds_since_good_poll: float) -> None:
+        for output in self.outputs:
+            with contextlib.suppress(Exception):  # the next poll will show the fault
+                output.skip(seconds_since_good_poll)
+
+    def _give(self, output: Output, poll: Poll) -> Sequence[Fault]:
+        try:
+            return output.take(self._privacy.public_view(poll) if output.is_public else poll)
+        except Exception as error:
+            with contextlib.suppress(Exception):
+                output.take(poll.as_failed(error))
+            return [Fault(f"a {poll.backend} poll did not reach {output.name}: {explain(error)}")]

@@ -1,0 +1,71 @@
+"""The backends of one configuration: which are to be polled, and one instance of each."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from jobmond.backend import Backend
+from jobmond.config import settings
+from jobmond.config.setting import Config, Setting
+from jobmond.errors import UsageError
+from jobmond.polling import registry
+from jobmond.toolkit.runner import Runner
+
+BY_FLAG = "--backend"  # the origin of BATCH_API, when the command line overrides it
+
+
+class Backends:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.are_chosen_by_flag = config.entry(settings.BATCH_API).origin == BY_FLAG
+        self._made: dict[str, Backend] = {}
+
+    def get(self, name: str) -> Backend:
+        if name not in self._made:
+            kind = self._find(name)
+            self.config.validate(kind.settings)
+            self._made[name] = kind(name, self.config, self._runner())
+        return self._made[name]
+
+    def named(self) -> list[str]:
+        """Those of BATCH_API."""
+        names = list(dict.fromkeys(map(registry.canonical, self.config[settings.BATCH_API])))
+        try:
+            for name in names:
+                self._find(name)
+        except UsageError as error:
+            origin = self.config.entry(settings.BATCH_API).origin
+            key = "" if self.are_chosen_by_flag else ": BATCH_API"
+            raise UsageError(f"{origin}{key}: {error}") from None
+        return names
+
+    def detected(self) -> str:
+        """The first whose commands are here. One scheduler may imitate another's commands."""
+        runner = self._runner()
+        for name in registry.BUNDLED:
+            commands = self._find(name).commands
+            if commands and all(map(runner.find, commands)):
+                return name
+        raise UsageError(
+            "no scheduler's commands are on the PATH; name a backend with --backend or BATCH_API, "
+            "name the commands' folder in BATCH_PATH, or try --demo"
+        )
+
+    def every_setting(self) -> list[Setting[Any]]:
+        """Of jobmond, of the bundled backends, and of the site's own backends that are in use."""
+        found = list(settings.ALL)
+        for name in dict.fromkeys([*registry.BUNDLED, *self.config[settings.BATCH_API]]):
+            with contextlib.suppress(UsageError):  # reported where the backend is needed
+                found += self._find(registry.canonical(name)).settings
+        return list(dict.fromkeys(found))
+
+    def _find(self, name: str) -> type[Backend]:
+        return registry.find(name, self.config[settings.PLUGIN_PATH])
+
+    def _runner(self) -> Runner:
+        return Runner(
+            self.config[settings.BATCH_PATH],
+            self.config[settings.TIMEOUT],
+            self.config[settings.MAX_REPLY_MB] << 20,
+        )
