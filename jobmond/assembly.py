@@ -28,7 +28,7 @@ from jobmond.outputs.ganglia.targets import Route, find_route, no_target, string
 from jobmond.pipeline import Pipeline
 from jobmond.polling.backends import BY_FLAG, Backends
 from jobmond.polling.policy import own_domain
-from jobmond.polling.poller import Poller
+from jobmond.polling.poller import Collecting, Poller
 from jobmond.polling.sources import choose
 from jobmond.polling.sources.source import Source
 from jobmond.toolkit.network import Address
@@ -79,14 +79,16 @@ class Assembly:
             return sources
         return choose.demo(self.backends) if self.options.demo else choose.live(self.backends)
 
-    def for_sending(self, sources: Sequence[Source], route: Route) -> list[Pipeline]:
+    def for_sending(
+        self, sources: Sequence[Source], route: Route, collecting: Collecting
+    ) -> list[Pipeline]:
         if not route.targets:
             raise UsageError(no_target(self.config))
         sender = Sender(route, self.dmax, self.config[settings.SEND_RATE])
         with_verdicts = self.config[settings.VERDICTS] or self.options.demo
         ask_nodes = self._ask_nodes(route, gmond_expected=True) if with_verdicts else None
         return [
-            self._pipeline(source, ask_nodes, Ganglia(encoder, sender))
+            self._pipeline(source, collecting, ask_nodes, Ganglia(encoder, sender))
             for source, encoder in zip(sources, self._encoders(sources, route))
         ]
 
@@ -96,16 +98,22 @@ class Assembly:
         """A dry run opens no socket to gmond, so only the demo has verdicts."""
         ask_nodes = node_reports.made_up if self.options.demo else None
         runs = [DryRun(encoder) for encoder in self._encoders(sources, route)]
-        return [self._pipeline(one, ask_nodes, run) for one, run in zip(sources, runs)], runs
+        return [
+            self._pipeline(one, "wait", ask_nodes, run) for one, run in zip(sources, runs)
+        ], runs
 
     def for_listing(
         self, sources: Sequence[Source], route: Route, gmond_expected: bool = False
     ) -> list[Pipeline]:
         """With verdicts, and without outputs: the caller shows the polls itself."""
-        return [self._pipeline(one, self._ask_nodes(route, gmond_expected)) for one in sources]
+        ask_nodes = self._ask_nodes(route, gmond_expected)
+        return [self._pipeline(source, "never", ask_nodes) for source in sources]
 
-    def _pipeline(self, source: Source, ask_nodes: AskNodes | None, *outputs: Output) -> Pipeline:
-        return Pipeline(Poller(source, self.domain), Analyst(source.backend, ask_nodes), outputs)
+    def _pipeline(
+        self, source: Source, collecting: Collecting, ask_nodes: AskNodes | None, *outputs: Output
+    ) -> Pipeline:
+        poller = Poller(source, self.domain, collecting)
+        return Pipeline(poller, Analyst(source.backend, ask_nodes), outputs)
 
     def _encoders(self, sources: Sequence[Source], route: Route) -> list[Encoder]:
         backends = [source.backend for source in sources]

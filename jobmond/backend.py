@@ -1,7 +1,13 @@
 """The plugin interface. The backend NAME is the one subclass of Backend in `jobmond_NAME`.
 
-Asking (`fetch`) is apart from understanding (`read`), so that live polls, saved output,
-recordings and the demo all pass through the same parsers.
+>>> from jobmond.model import Job
+>>> class MyQueue(Backend):
+...     def fetch(self):
+...         return [Answer("jobs", self.runner.run(["myq"]))]
+...     def read(self, answers, now):
+...         return Snapshot([Job(line, "running") for line in answers[0].text().split()])
+
+docs/own-backend.md has a whole one.
 """
 
 from __future__ import annotations
@@ -13,13 +19,34 @@ from jobmond.config.setting import Config, Setting
 from jobmond.model import Measure, Snapshot
 from jobmond.toolkit.runner import Runner
 
+__all__ = ["Answer", "Backend", "Collector", "Finding"]
 
-class Answer(NamedTuple):
-    """One raw reply. The body may be a stream of pieces, which can be read only once."""
 
+class _Reply(NamedTuple):
     kind: str  # the backend's own word for the format
     body: bytes | Iterable[bytes]
     origin: str = ""  # the file or server that it came from
+
+
+class Answer(_Reply):
+    """One raw reply. The body may be a stream of pieces, which can be read only once.
+
+    `fields` names the columns of a listing that does not name them itself. A recording keeps the
+    names, so it still opens after the backend has begun to ask for other columns.
+
+    >>> answer = Answer("jobs", b"17 run\\n", "myq's output", fields=("id", "state"))
+    >>> dict(zip(answer.fields, answer.text().split()))
+    {'id': '17', 'state': 'run'}
+    """
+
+    fields: tuple[str, ...] = ()  # not an item of the tuple, which backends may unpack as three
+
+    def __new__(
+        cls, kind: str, body: bytes | Iterable[bytes], origin: str = "", fields: Sequence[str] = ()
+    ) -> Answer:
+        answer = super().__new__(cls, kind, body, origin)
+        answer.fields = tuple(fields)
+        return answer
 
     def pieces(self) -> Iterable[bytes]:
         return [self.body] if isinstance(self.body, bytes) else self.body
@@ -39,10 +66,42 @@ class Finding(NamedTuple):
     text: str
 
 
-class Backend:
+class Question:
+    """Something that jobmond asks a scheduler: a backend's poll, or a collector's.
+
+    Asking (`fetch`) is apart from understanding (`read`), so that live polls, saved output,
+    recordings and the demo all pass through the same parsers.
+    """
+
+    name: str
+    measures: ClassVar[Sequence[Measure]] = ()  # of the figures that its snapshots bring
+
+    def fetch(self) -> Sequence[Answer]:
+        """Asks the scheduler. Raises ReadError if it cannot be asked."""
+        raise NotImplementedError
+
+    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
+        """Parses answers that were given at `now`, which is None for output that somebody saved.
+
+        Raises ReadError if they make no sense. One bad record goes to Snapshot.skip instead.
+        """
+        raise NotImplementedError
+
+    def redact(self, answer: Answer) -> bytes:
+        """The answer as `--record` may save it: without secrets."""
+        return answer.data()
+
+    def demo(self, now: float) -> Sequence[Answer]:
+        """Made-up answers for `--demo`, if there are any."""
+        return ()
+
+
+class Backend(Question):
+    """One scheduler. Only `fetch` and `read` have to be written."""
+
     commands: ClassVar[Sequence[str]] = ()  # with all of these on the PATH, the scheduler is here
     settings: ClassVar[Sequence[Setting[Any]]] = ()
-    measures: ClassVar[Sequence[Measure]] = ()  # of the figures that its snapshots bring
+    collector_types: ClassVar[Sequence[type[Collector]]] = ()
     how_to_save: ClassVar[str] = ""  # commands whose output `--input` reads
     how_to_see_all_jobs: ClassVar[str] = "let this account see everyone's jobs"
     batch: ClassVar[bool] = True  # cluster and queue figures are derived from its jobs and nodes
@@ -57,29 +116,27 @@ class Backend:
     def prepare(self) -> None:
         """Called before live polls begin. Raises UsageError if the settings do not allow any."""
 
-    def fetch(self) -> Sequence[Answer]:
-        """Ask the scheduler. Raises ReadError if it cannot be asked."""
-        raise NotImplementedError
-
-    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
-        """Parse answers that were given at `now`, which is None for output that somebody saved.
-
-        Raises ReadError if they make no sense. One bad record goes to Snapshot.skip instead.
-        """
-        raise NotImplementedError
-
     def recognise(self, text: str) -> Sequence[str]:
         """The kinds of answer that this saved text holds; none if it is not this backend's."""
-        return ()
-
-    def redact(self, answer: Answer) -> bytes:
-        """The answer as `--record` may save it: without secrets."""
-        return answer.data()
-
-    def demo(self, now: float) -> Sequence[Answer]:
-        """Made-up answers for `--demo`, if this backend has any."""
         return ()
 
     def check(self) -> Iterable[Finding]:
         """What `jobmond check` should say besides the result of a poll."""
         return ()
+
+
+class Collector(Question):
+    """A further, slower question of a backend, which lists it in `collector_types`.
+
+    It runs in a thread of its own. The figures and problems of its last good snapshot join each
+    of the backend's polls. A subclass sets `name`, in lower case, and writes `fetch` and `read`.
+    """
+
+    subject: ClassVar[str] = "further figures"  # what it asks for, for the settings' reference
+    interval_seconds: ClassVar[int] = 300  # the default of BACKEND_NAME_INTERVAL
+    is_on: ClassVar[bool] = True  # the default of BACKEND_NAME
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.config = backend.config
+        self.runner = backend.runner

@@ -15,6 +15,7 @@ from jobmond.config.setting import Setting
 from jobmond.model import Measure
 from jobmond.outputs.ganglia import catalogue
 from jobmond.polling import registry
+from jobmond.polling.collector_settings import with_those_of_collectors
 from jobmond.toolkit import measures
 from jobmond_workqueue import figures
 
@@ -29,7 +30,10 @@ SYNTAX = (
 
 
 def sections() -> dict[str, Sequence[Setting[Any]]]:
-    own = {f"The {name} backend": registry.find(name).settings for name in registry.BUNDLED}
+    own = {
+        f"The {name} backend": with_those_of_collectors(name, registry.find(name))
+        for name in registry.BUNDLED
+    }
     return {title: listed for title, listed in {**settings.SECTIONS, **own}.items() if listed}
 
 
@@ -96,6 +100,7 @@ def metrics_page() -> str:
     per_category = [figures.SUMS[f"tasks_{name}"] for name in figures.PER_CATEGORY]
     families: Sequence[tuple[str, str, Iterable[Measure]]] = (
         ("Every backend", "jobmond_BACKEND_", (*measures.HEALTH, *measures.STRINGS)),
+        ("Each collector", "jobmond_BACKEND_", [measures.collector_up("NAME")]),
         ("Slurm, Torque and PBS Pro", "jobmond_BACKEND_", measures.CLUSTER),
         ("Each of the first MAX_QUEUES queues", "jobmond_BACKEND_queue_NAME_", measures.PER_QUEUE),
         ("With VERDICTS", "jobmond_BACKEND_", measures.EFFICIENCY),

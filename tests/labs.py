@@ -107,6 +107,12 @@ class Gmond:
     def values(self):
         return values_in(self.xml())
 
+    def live_values(self):
+        """Without those that have expired, which gmond deletes only now and then."""
+        metrics = ElementTree.fromstring(self.xml()).iter("METRIC")
+        live = [one for one in metrics if int(one.get("TN")) <= int(one.get("DMAX"))]
+        return {one.get("NAME"): one.get("VAL") for one in live}
+
 
 @contextlib.contextmanager
 def gmetad(folder, gmonds):

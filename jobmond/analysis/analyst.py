@@ -46,7 +46,11 @@ class Analyst:
         if self.backend.batch and nodes is not None:
             figures.update(cluster.node_figures(nodes))
         figures.update(efficiency)
+        figures.update({measures.collector_up(one.name): one.is_up for one in reading.collected})
         _add_backends_own(figures, snapshot.figures, problems)
+        for collected in reading.collected:
+            problems += collected.problems
+            _add_backends_own(figures, collected.figures, problems)
         return Poll(
             self.backend.name,
             reading.time,

@@ -63,7 +63,7 @@ def _poll_once(chosen: Options, printed_as: str | None, record_in: str | None) -
     if printed_as:
         pipelines, runs = assembly.for_dry_run(sources, route)
     else:
-        pipelines = assembly.for_sending(sources, route)
+        pipelines = assembly.for_sending(sources, route, "wait")
     polls, faults = zip(*one_poll.for_each(pipelines, _poll_and_deliver))
     if recording:
         recording.save()

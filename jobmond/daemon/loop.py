@@ -26,7 +26,7 @@ class Plan:
         sources = self.assembly.sources()
         if self.assembly.unread:
             raise ReadError(self.assembly.unread[0])
-        self.pipelines = self.assembly.for_sending(sources, self.route)
+        self.pipelines = self.assembly.for_sending(sources, self.route, "background")
         self.names = [pipeline.backend.name for pipeline in self.pipelines]
 
     def means_the_same_as(self, other: Plan) -> bool:

@@ -27,7 +27,7 @@ class Schedule:
         self._good_at = float("-inf")  # monotonic, of the last poll if that was a good one
         self._stopped = False
         self._failure = Faults(logging.ERROR, f"{name}: polls succeed again")
-        self._problems = Faults(logging.WARNING, f"{name}: every record is read again")
+        self._problems = Faults(logging.WARNING, f"{name}: polls give no more warnings")
         self._output_faults: dict[str, Faults] = {}
 
     def tick(self, pipeline: Pipeline) -> None:
@@ -38,6 +38,8 @@ class Schedule:
             self._rest -= 1
             self._skip(pipeline)
         else:
+            if self._pipeline not in (None, pipeline):
+                self._end_commands()  # of the collectors that a reload has replaced
             self._pipeline = pipeline
             self._polling = threads.start(self._poll, pipeline)
 
@@ -47,6 +49,9 @@ class Schedule:
 
     def stop(self) -> None:
         self._stopped = True
+        self._end_commands()
+
+    def _end_commands(self) -> None:
         if self._pipeline:
             self._pipeline.backend.runner.close()
 

@@ -10,6 +10,7 @@ from jobmond.config import settings
 from jobmond.config.setting import Config, Setting
 from jobmond.errors import UsageError
 from jobmond.polling import registry
+from jobmond.polling.collector_settings import with_those_of_collectors
 from jobmond.toolkit.runner import Runner
 
 BY_FLAG = "--backend"  # the origin of BATCH_API, when the command line overrides it
@@ -24,7 +25,7 @@ class Backends:
     def get(self, name: str) -> Backend:
         if name not in self._made:
             kind = self._find(name)
-            self.config.validate(kind.settings)
+            self.config.validate(with_those_of_collectors(name, kind))
             self._made[name] = kind(name, self.config, self._runner())
         return self._made[name]
 
@@ -55,9 +56,10 @@ class Backends:
     def every_setting(self) -> list[Setting[Any]]:
         """Of jobmond, of the bundled backends, and of the site's own backends that are in use."""
         found = list(settings.ALL)
-        for name in dict.fromkeys([*registry.BUNDLED, *self.config[settings.BATCH_API]]):
+        in_use = map(registry.canonical, self.config[settings.BATCH_API])
+        for name in dict.fromkeys([*registry.BUNDLED, *in_use]):
             with contextlib.suppress(UsageError):  # reported where the backend is needed
-                found += self._find(registry.canonical(name)).settings
+                found += with_those_of_collectors(name, self._find(name))
         return list(dict.fromkeys(found))
 
     def _find(self, name: str) -> type[Backend]:

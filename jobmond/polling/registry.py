@@ -14,6 +14,7 @@ from jobmond.errors import UsageError, excerpt, explain
 BUNDLED = ("slurm", "torque", "workqueue", "node")
 ALIASES = {"pbs": "torque"}
 UNSUPPORTED = ("sge", "lsf")  # Job Monarch had these
+_NAME = r"[a-z][a-z0-9_]{0,23}"
 
 
 def canonical(name: str) -> str:
@@ -21,7 +22,7 @@ def canonical(name: str) -> str:
 
 
 def find(name: str, folders: Sequence[str] = ()) -> type[Backend]:
-    if not re.fullmatch(r"[a-z][a-z0-9_]{0,23}", name):
+    if not re.fullmatch(_NAME, name):
         raise _unknown(name)
     sys.path += [folder for folder in folders if folder not in sys.path]
     importlib.invalidate_caches()
@@ -41,7 +42,11 @@ def find(name: str, folders: Sequence[str] = ()) -> type[Backend]:
     }
     if len(classes) != 1:
         raise UsageError(f"{module_name} must define one subclass of Backend, not {len(classes)}")
-    return classes.pop()
+    backend = classes.pop()
+    names = [getattr(collector, "name", "") for collector in backend.collector_types]
+    if len(set(names)) < len(names) or not all(re.fullmatch(_NAME, one) for one in names):
+        raise UsageError(f"each collector of {module_name} needs a name of its own, in lower case")
+    return backend
 
 
 def _unknown(name: str) -> UsageError:

@@ -111,6 +111,13 @@ JOBS_WASTEFUL = Measure("jobs_wasteful", "jobs", "Running jobs with a verdict")
 EFFICIENCY = (CORES_MEASURED, CORES_BUSY, CORES_IDLE, CPU_EFFICIENCY, JOBS_WASTEFUL)
 
 
+def collector_up(name: str) -> Measure:
+    # Not NAME_up, which a reader would take for the `up` of another backend.
+    return Measure(
+        f"up_{name}", "", f"Last question of the collector {name} succeeded", group="health"
+    )
+
+
 def is_reserved(name: str) -> bool:
     """Whether the name is that of a record, or of a figure about the feed itself."""
     is_record = re.fullmatch(r"job_\d+_.*|nodes_\d+", name)

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Sequence
 from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError, ReadTimeout
-from jobmond.model import Job, Node, Snapshot
+from jobmond.model import Job, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
-from jobmond.toolkit.memo import Memo
 from jobmond.toolkit.runner import CommandError, Runner, inherited
 from jobmond_slurm import columns, demo, report_page, scontrol
 from jobmond_slurm.jobs import WHOLE_NODES, to_job
@@ -35,19 +34,15 @@ class Slurm(Backend):
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
-        self._job: Memo[bytes, Job] = Memo(
-            lambda record: to_job(columns.split(record, columns.SQUEUE_LAYOUTS))
-        )
-        self._node: Memo[bytes, Node] = Memo(
-            lambda record: to_node(columns.split(record, columns.SINFO_LAYOUTS))
-        )
+        self._jobs = columns.Reader(columns.SQUEUE_LAYOUTS, to_job)
+        self._nodes = columns.Reader(columns.SINFO_LAYOUTS, to_node)
 
     def fetch(self) -> Sequence[Answer]:
         token = columns.fresh_token()
-        jobs = self._run(
+        jobs = self.ask(
             "squeue", "-h", "-a", "-t", "all", "-O", columns.option(columns.SQUEUE, token)
         )
-        return [Answer("squeue", jobs, "squeue's output"), self._nodes(token)]
+        return [Answer("squeue", jobs, "squeue's output", columns.SQUEUE), self._ask_sinfo(token)]
 
     def recognise(self, text: str) -> Sequence[str]:
         if kind := columns.recognise(text):
@@ -56,13 +51,13 @@ class Slurm(Backend):
 
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
         snapshot = Snapshot()
-        self._job.next_poll()
-        self._node.next_poll()
+        self._jobs.next_poll()
+        self._nodes.next_poll()
         for answer in answers:
             if answer.kind == "squeue":
-                add_jobs(snapshot, columns.records(answer, columns.SQUEUE_LAYOUTS), self._job)
+                add_jobs(snapshot, *self._jobs.split(answer))
             elif answer.kind == "sinfo":
-                add_nodes(snapshot, columns.records(answer, columns.SINFO_LAYOUTS), self._node)
+                add_nodes(snapshot, *self._nodes.split(answer))
             elif answer.kind == "refusal":
                 snapshot.problems.append(f"no nodes: {answer.text()}; {self.how_to_see_all_jobs}")
             elif answer.kind == "scontrol-nodes":
@@ -85,9 +80,9 @@ class Slurm(Backend):
 
     def check(self) -> Iterable[Finding]:
         yield Finding(
-            "ok", "version", self._run("sinfo", "--version").decode(errors="replace").strip()
+            "ok", "version", self.ask("sinfo", "--version").decode(errors="replace").strip()
         )
-        config = self._run("scontrol", "show", "config").decode(errors="replace")
+        config = self.ask("scontrol", "show", "config").decode(errors="replace")
         private = re.search(r"^PrivateData\s*=\s*(.*)", config, re.M)
         if not private or "jobs" not in private[1].lower():
             yield Finding("ok", "visibility", "everyone's jobs are shown (no PrivateData=jobs)")
@@ -98,16 +93,17 @@ class Slurm(Backend):
                 "warning", "visibility", "unless it is one already: " + self.how_to_see_all_jobs
             )
 
-    def _nodes(self, token: str) -> Answer:
+    def _ask_sinfo(self, token: str) -> Answer:
         try:
-            nodes = self._run("sinfo", "-h", "-a", "-N", "-O", columns.option(columns.SINFO, token))
+            nodes = self.ask("sinfo", "-h", "-a", "-N", "-O", columns.option(columns.SINFO, token))
         except ReadError as error:
             if "Access/permission denied" not in str(error):  # PrivateData=nodes or partitions
                 raise
             return Answer("refusal", str(error).encode())
-        return Answer("sinfo", nodes, "sinfo's output")
+        return Answer("sinfo", nodes, "sinfo's output", columns.SINFO)
 
-    def _run(self, *argv: str) -> bytes:
+    def ask(self, *argv: str) -> bytes:
+        """Runs one of Slurm's commands, and gives its output."""
         env = {**inherited(*FINDS_THE_CONTROLLER), **ENVIRONMENT}
         try:
             # A field that this Slurm does not know is only a message, with exit 0.

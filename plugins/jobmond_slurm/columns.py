@@ -9,9 +9,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from typing import Callable, Generic, TypeVar
 
 from jobmond.backend import Answer
+from jobmond.errors import ReadError
 from jobmond.toolkit.listing import cut_off, nonsense
+from jobmond.toolkit.memo import Memo
 
 # Nothing here changes merely because time passes, so an unchanged job is an unchanged record.
 SQUEUE = (
@@ -31,8 +34,8 @@ SINFO = (
     "Reason",
 )
 
-# A saved listing does not name its fields, so their number tells. Recordings depend on these:
-# a change to SQUEUE or SINFO has to change that number, and keep the old layout here.
+# A saved listing, or a recording of format 1, does not name its fields, so their number tells.
+# A change to SQUEUE or SINFO has to keep the earlier layout here.
 _WIDE_SQUEUE = (
     "JobID", "JobArrayID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State",
     "Reason", "Partition", "UserName", "UserID", "Account", "QOS", "NumNodes", "NumCPUs",
@@ -44,6 +47,7 @@ _WIDE_SINFO = (
     "NodeList", "Partition", "StateLong", "StateComplete", "CPUsState", "Memory", "AllocMem",
     "CPUsLoad", "Gres", "GresUsed", "Reason",
 )  # fmt: skip
+Parsed = TypeVar("Parsed")
 Layouts = Mapping[int, Sequence[str]]
 SQUEUE_LAYOUTS: Layouts = {len(one): one for one in (SQUEUE, _WIDE_SQUEUE)}
 SINFO_LAYOUTS: Layouts = {len(one): one for one in (SINFO[:-1], SINFO, _WIDE_SINFO)}
@@ -71,11 +75,19 @@ def recognise(text: str) -> str | None:
     )
 
 
-def records(answer: Answer, layouts: Layouts) -> list[bytes]:
-    """Each with NUL for the token, so that it is the same from one poll to the next."""
+def records(answer: Answer, layouts: Layouts) -> tuple[Sequence[str], list[bytes]]:
+    """The names of the fields, and the records.
+
+    A record has NUL in place of the token, so that it is the same from one poll to the next.
+    """
+    if answer.fields:
+        needed = set.intersection(*map(set, layouts.values()))
+        if missing := sorted(needed.difference(answer.fields)):
+            raise ReadError(f"{answer.origin} lacks the fields {', '.join(missing)}")
+        layouts = {len(answer.fields): answer.fields}
     data = answer.data()
     if not data or data.isspace():
-        return []
+        return (), []
     first = _FIRST_RECORD.search(data)
     if not first or b"\0" in data:
         raise nonsense(answer.origin, data[:400].decode(errors="replace"))
@@ -88,7 +100,7 @@ def records(answer: Answer, layouts: Layouts) -> list[bytes]:
     end = data.rfind(b"\0") + 1
     if width is None or data.count(b"\0") % width or re.match(rb"\s*[\w.-]+(~\w*)?\Z", data[end:]):
         raise cut_off(answer.origin)
-    return re.compile(rb"(?:[^\0]*\0){%d}" % width).findall(data, 0, end)
+    return layouts[width], re.compile(rb"(?:[^\0]*\0){%d}" % width).findall(data, 0, end)
 
 
 def _begins_a_line(fields: Sequence[bytes], index: int) -> bool:
@@ -96,6 +108,24 @@ def _begins_a_line(fields: Sequence[bytes], index: int) -> bool:
     return field.startswith(b"\n") or (index == len(fields) - 1 and not field)
 
 
-def split(record: bytes, layouts: Layouts) -> dict[str, str]:
-    values = record.decode(errors="replace").lstrip().split("\0")
-    return dict(zip(layouts[len(values) - 1], values))
+class Reader(Generic[Parsed]):
+    """Parses the records of one command's listings, and keeps each result for the next poll."""
+
+    def __init__(self, layouts: Layouts, parse: Callable[[dict[str, str]], Parsed]) -> None:
+        self._layouts = layouts
+        self._parse = parse
+        self._memos: dict[Sequence[str], Memo[bytes, Parsed]] = {}  # by the names of the fields
+
+    def next_poll(self) -> None:
+        for memo in self._memos.values():
+            memo.next_poll()
+
+    def split(self, answer: Answer) -> tuple[list[bytes], Callable[[bytes], Parsed]]:
+        """The records, and the function that parses one."""
+        fields, found = records(answer, self._layouts)
+
+        def parse(record: bytes) -> Parsed:
+            values = record.decode(errors="replace").lstrip().split("\0")
+            return self._parse(dict(zip(fields, values)))
+
+        return found, self._memos.setdefault(fields, Memo(parse))

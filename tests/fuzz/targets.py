@@ -15,7 +15,7 @@ from jobmond.outputs.ganglia import wire
 from jobmond.outputs.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
 from jobmond.outputs.ganglia.targets import Route, find_route
 from jobmond.polling.sources.saved_output import recognise
-from jobmond.polling.sources.source import Fixed
+from jobmond.polling.sources.source import Asked, Fixed
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
 from jobmond_slurm import resources
@@ -38,7 +38,7 @@ def listing(data):
     except JobmondError:
         return
     run = dry_run.DryRun(encoder(reader, monarch=reader.monarch))
-    poll = pipeline(Fixed(reader, answers, None), ask_nodes=lambda *_: {}).poll()
+    poll = pipeline(Fixed(reader, Asked(answers, None)), ask_nodes=lambda *_: {}).poll()
     run.take(poll)
     metrics = encoder(reader, monarch=reader.monarch).encode(poll)
     if poll.error and not isinstance(poll.error, JobmondError):

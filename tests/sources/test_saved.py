@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from jobmond.backend import Answer
 from tests.standins import TORQUE, read
 from tests.support import FIXTURES, dry_run, jobmond
 
@@ -107,6 +108,33 @@ def test_text_is_recorded_without_the_environments_too(path, tmp_path):
     assert not re.search(b"hunter2|PBS_O_|myfn|Id: 999", saved)
 
 
+def test_a_recording_names_its_fields_so_their_order_and_number_may_change(slurm, conf, tmp_path):
+    slurm.submit("--hold", "-J", "two words")
+    live = dry_run("-c", conf(), "--record", tmp_path / "poll", **slurm.env)
+    path = tmp_path / "poll/recording.json"
+    manifest = json.loads(path.read_text())
+    squeue = manifest["polls"][0]["answers"][0]
+    listing = path.with_name(squeue["file"])
+    token = re.search(r"~Q\w+~", listing.read_text())[0]
+    row = dict(zip(squeue["fields"], listing.read_text().split(token)))
+    assert (manifest["format"], row["Name"]) == (2, "two words")
+
+    def replayed(fields, status=0):
+        squeue["fields"] = fields
+        path.write_text(json.dumps(manifest))
+        listing.write_text("".join(row.get(field, "new") + token for field in fields) + "\n")
+        return dry_run("-c", conf(), "--input", path.parent, status=status)
+
+    first, *others = row
+    assert replayed([first, "Further", *reversed(others)])["jobs"] == live["jobs"] != []
+    assert "lacks the fields Name" in replayed([first, *others[:-1]], status=1)["stderr"]
+
+
+def test_an_answer_still_unpacks_as_three():
+    kind, body, origin = Answer("jobs", b"1", "myq", fields=["id"])
+    assert (kind, body, origin) == ("jobs", b"1", "myq")
+
+
 def test_a_recording_of_format_1_still_opens():
     result = dry_run("--input", FIXTURES / "recording-1")
     assert [job["backend"] for job in result["jobs"]].count("slurm") == 3 and result[
@@ -116,7 +144,7 @@ def test_a_recording_of_format_1_still_opens():
 
 @pytest.mark.parametrize(
     ("manifest", "cause"),
-    [({"format": 2}, "newer jobmond"), ({"format": 1, "polls": [7]}, "damaged")],
+    [({"format": 3}, "newer jobmond"), ({"format": 1, "polls": [7]}, "damaged")],
 )
 def test_a_recording_that_cannot_be_read(tmp_path, manifest, cause):
     (tmp_path / "recording.json").write_text(json.dumps(manifest))

@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from jobmond.backend import Answer, Backend
+from jobmond.backend import Answer, Backend, Collector, Question
 from jobmond.config import settings
 from jobmond.errors import ReadError, UsageError
-from jobmond.polling import registry
+from jobmond.polling import collector_settings, registry
 from jobmond.polling.backends import Backends
 from jobmond.polling.sources import recording, saved_output
-from jobmond.polling.sources.source import Demo, Fixed, Live, Source
+from jobmond.polling.sources.source import Asked, Demo, Fixed, Live, Source
 
 
 def live(backends: Backends) -> list[Source]:
-    return [Live(backends.get(name)) for name in backends.named() or [backends.detected()]]
+    chosen = [backends.get(name) for name in backends.named() or [backends.detected()]]
+    for backend in chosen:
+        backend.prepare()
+    return [_with_collectors(Live(backend), backend.collector_types) for backend in chosen]
 
 
 def demo(backends: Backends) -> list[Source]:
     names = backends.named() if backends.are_chosen_by_flag else registry.BUNDLED
-    with_demo = [one for one in map(backends.get, names) if type(one).demo is not Backend.demo]
+    with_demo = [one for one in map(backends.get, names) if _has_demo(type(one))]
     if not with_demo:
         raise UsageError(f"{' and '.join(names)} has no demo; leave out --backend")
-    return [Demo(backend) for backend in with_demo]
+    return [
+        _with_collectors(Demo(backend), filter(_has_demo, backend.collector_types))
+        for backend in with_demo
+    ]
 
 
 def from_files(backends: Backends, paths: Sequence[str]) -> tuple[list[Source], list[str]]:
@@ -56,4 +62,19 @@ def from_files(backends: Backends, paths: Sequence[str]) -> tuple[list[Source], 
     # The order of BATCH_API decides which backend gets Job Monarch's names.
     configured = [backend for backend in map(backends.get, backends.named()) if backend in answers]
     in_order = dict.fromkeys([*configured, *answers])
-    return [Fixed(backend, answers[backend], None) for backend in in_order], refused
+    return [Fixed(backend, Asked(answers[backend], None)) for backend in in_order], refused
+
+
+def _has_demo(question: type[Question]) -> bool:
+    return question.demo is not Question.demo
+
+
+def _with_collectors(source: Live | Demo, collectors: Iterable[type[Collector]]) -> Source:
+    """Adds a source of the same kind for each of the collectors that is switched on."""
+    backend = source.backend
+    source.of_collectors = [
+        type(source)(backend, collector(backend))
+        for collector in collectors
+        if backend.config[collector_settings.switch(backend.name, collector)]
+    ]
+    return source

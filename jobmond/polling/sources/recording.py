@@ -1,4 +1,7 @@
-"""`--record DIR` saves one poll's raw answers; `--input DIR` repeats that poll."""
+"""`--record DIR` saves one poll's raw answers; `--input DIR` repeats that poll.
+
+Format 2 is format 1 with two more keys: an answer's `fields`, and a poll's `collectors`.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Callable
+from typing import Any, Callable
 
 from jobmond import __version__
 from jobmond.backend import Answer, Backend
@@ -14,17 +17,19 @@ from jobmond.errors import ReadError, UsageError, explain
 from jobmond.polling.sources.saved_output import read_file
 from jobmond.polling.sources.source import Asked, Fixed, Source
 
-FORMAT = 1
+FORMAT = 2
+READABLE_FORMATS = (1, 2)
 MANIFEST = "recording.json"
+
+Entry = dict[str, Any]  # of the manifest: how one question was answered
 
 
 class Recording:
-    """Collects what sources answer, to be saved when all have."""
+    """Keeps what sources answer, to be saved when the poll is over."""
 
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
-        self.polls: dict[str, dict[str, object]] = {}
-        self.files: dict[str, bytes] = {}
+        self._taps: list[_Tap] = []
         try:
             os.makedirs(folder, mode=0o700, exist_ok=True)  # job names and owners are in it
             if os.listdir(folder):
@@ -33,75 +38,103 @@ class Recording:
             raise UsageError(f"cannot record in {folder}: {explain(error)}") from None
 
     def tap(self, source: Source) -> Source:
-        self.polls[source.backend.name] = {"backend": source.backend.name}
-        return _Tapped(source, self)
-
-    def add(self, backend: Backend, asked: Asked) -> None:
-        listed = []
-        for number, answer in enumerate(asked.answers, 1):
-            name = re.sub(r"[^\w-]", "_", f"{backend.name}-{number}-{answer.kind}") + ".txt"
-            self.files[name] = backend.redact(answer)
-            listed.append({"kind": answer.kind, "origin": answer.origin, "file": name})
-        self.polls[backend.name].update(time=asked.time, answers=listed)
+        """A source that answers as the given one does, and is recorded."""
+        self._taps.append(_Tap(source))
+        return self._taps[-1]
 
     def save(self) -> None:
-        manifest = {"format": FORMAT, "jobmond": __version__, "polls": list(self.polls.values())}
         try:
-            for name, data in self.files.items():
-                (self.folder / name).write_bytes(data)
+            polls = [self._save_poll(tap) for tap in self._taps]
+            manifest = {"format": FORMAT, "jobmond": __version__, "polls": polls}
             (self.folder / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
         except OSError as error:
             raise ReadError(f"cannot record in {self.folder}: {explain(error)}") from None
 
+    def _save_poll(self, tap: _Tap) -> Entry:
+        backend = tap.backend.name
+        collectors = {
+            one.question.name: self._save_answers(one, f"{backend}-{one.question.name}")
+            for one in tap.of_collectors
+        }
+        return {"backend": backend, **self._save_answers(tap, backend), "collectors": collectors}
 
-class _Tapped(Source):
-    def __init__(self, source: Source, recording: Recording) -> None:
-        super().__init__(source.backend)
-        self.source, self.recording, self.live = source, recording, source.live
+    def _save_answers(self, tap: _Tap, stem: str) -> Entry:
+        result = tap.result
+        if isinstance(result, str):
+            return {"error": result}
+        listed = []
+        for number, answer in enumerate(result.answers, 1):
+            name = re.sub(r"[^\w-]", "_", f"{stem}-{number}-{answer.kind}") + ".txt"
+            (self.folder / name).write_bytes(answer.data())
+            listed.append(
+                {
+                    "kind": answer.kind,
+                    "origin": answer.origin,
+                    "fields": answer.fields,
+                    "file": name,
+                }
+            )
+        return {"time": result.time, "answers": listed}
+
+
+class _Tap(Source):
+    of_collectors: list[_Tap]
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source.backend, source.collector)
+        self.live = source.live
+        self.of_collectors = list(map(_Tap, source.of_collectors))
+        self.result: Asked | str = "it did not answer in time"  # without secrets; or the error
+        self._source = source
 
     def ask(self) -> Asked:
         try:
-            answers, given_at = self.source.ask()
-            asked = Asked([answer._replace(body=answer.data()) for answer in answers], given_at)
+            streams, given_at = self._source.ask()
+            answers = [_with_body(answer, answer.data()) for answer in streams]
+            redacted = [_with_body(answer, self.question.redact(answer)) for answer in answers]
         except Exception as error:
-            self.recording.polls[self.backend.name]["error"] = explain(error)
+            self.result = explain(error)
             raise
-        self.recording.add(self.backend, asked)
-        return asked
+        self.result = Asked(redacted, given_at)
+        return Asked(answers, given_at)
 
 
-class _Failed(Source):
-    def __init__(self, backend: Backend, cause: str) -> None:
-        super().__init__(backend)
-        self.cause = cause
-
-    def ask(self) -> Asked:
-        raise ReadError(self.cause)
+def _with_body(answer: Answer, body: bytes) -> Answer:
+    return Answer(answer.kind, body, answer.origin, answer.fields)
 
 
 def replay(folder: str, backend_named: Callable[[str], Backend], max_bytes: int) -> list[Source]:
+    def recorded(entry: Entry) -> Asked | str:
+        if "error" in entry:
+            return str(entry["error"])
+        answers = [
+            Answer(
+                str(answer["kind"]),
+                read_file(os.path.join(folder, os.path.basename(answer["file"])), max_bytes),
+                str(answer["origin"]),
+                [str(field) for field in answer.get("fields", ())],
+            )
+            for answer in entry["answers"]
+        ]
+        return Asked(answers, entry["time"] and float(entry["time"]))
+
+    def source_of(poll: Entry) -> Source:
+        backend, collected = backend_named(poll["backend"]), poll.get("collectors", {})
+        source = Fixed(backend, recorded(poll))
+        source.of_collectors = [
+            Fixed(backend, recorded(collected[collector.name]), collector(backend))
+            for collector in backend.collector_types
+            if collector.name in collected
+        ]
+        return source
+
     path = os.path.join(folder, MANIFEST)
     if not os.path.exists(path):
         raise ReadError(f"{folder} has no {MANIFEST}; name its files, each with an --input")
-    sources: list[Source] = []
     try:
         manifest = json.loads(read_file(path, max_bytes))
-        if manifest["format"] != FORMAT:
+        if manifest["format"] not in READABLE_FORMATS:
             raise ReadError(f"{path} has format {manifest['format']}, which needs a newer jobmond")
-        for poll in manifest["polls"]:
-            backend = backend_named(poll["backend"])
-            if "error" in poll:
-                sources.append(_Failed(backend, str(poll["error"])))
-                continue
-            answers = [
-                Answer(
-                    str(answer["kind"]),
-                    read_file(os.path.join(folder, os.path.basename(answer["file"])), max_bytes),
-                    str(answer["origin"]),
-                )
-                for answer in poll["answers"]
-            ]
-            sources.append(Fixed(backend, answers, poll["time"] and float(poll["time"])))
+        return [source_of(poll) for poll in manifest["polls"]]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ReadError(f"{path} is damaged ({explain(error)}); record again") from None
-    return sources

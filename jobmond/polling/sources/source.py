@@ -6,7 +6,8 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jobmond.backend import Answer, Backend
+from jobmond.backend import Answer, Backend, Collector, Question
+from jobmond.errors import ReadError
 
 
 class Asked(NamedTuple):
@@ -15,10 +16,15 @@ class Asked(NamedTuple):
 
 
 class Source:
+    """Gives the answers to a backend's poll, or to one of its collectors' questions."""
+
     live = False
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, collector: Collector | None = None) -> None:
         self.backend = backend
+        self.collector = collector
+        self.question: Question = collector or backend
+        self.of_collectors: Sequence[Source] = ()
 
     def ask(self) -> Asked:
         raise NotImplementedError
@@ -27,12 +33,8 @@ class Source:
 class Live(Source):
     live = True
 
-    def __init__(self, backend: Backend) -> None:
-        super().__init__(backend)
-        backend.prepare()
-
     def ask(self) -> Asked:
-        return Asked(self.backend.fetch(), time.time())
+        return Asked(self.question.fetch(), time.time())
 
 
 class Demo(Source):
@@ -40,15 +42,19 @@ class Demo(Source):
 
     def ask(self) -> Asked:
         now = int(time.time())
-        return Asked(self.backend.demo(now), now)
+        return Asked(self.question.demo(now), now)
 
 
 class Fixed(Source):
-    """Gives the same answers at every poll."""
+    """Gives the same answers, or raises the same error, at every poll."""
 
-    def __init__(self, backend: Backend, answers: Sequence[Answer], given_at: float | None) -> None:
-        super().__init__(backend)
-        self.asked = Asked(answers, given_at)
+    def __init__(
+        self, backend: Backend, result: Asked | str, collector: Collector | None = None
+    ) -> None:
+        super().__init__(backend, collector)
+        self._result = result
 
     def ask(self) -> Asked:
-        return self.asked
+        if isinstance(self._result, str):
+            raise ReadError(self._result)
+        return self._result
