@@ -31,6 +31,7 @@ from jobmond.polling.policy import own_domain
 from jobmond.polling.poller import Collecting, Poller
 from jobmond.polling.sources import choose
 from jobmond.polling.sources.source import Source
+from jobmond.state import StateFolder
 from jobmond.toolkit.network import Address
 
 OPTIONAL_GMOND_SECONDS = 3  # how long to wait for a gmond that may well be behind a firewall
@@ -51,11 +52,16 @@ class Options(NamedTuple):
 
 
 class Assembly:
-    def __init__(self, options: Options) -> None:
+    """After a reload, `earlier` is the assembly that this one replaces."""
+
+    def __init__(self, options: Options, earlier: Assembly | None = None) -> None:
         self.options = options
         self.config = _load_config(options)
         self.config.validate(settings.ALL)
         self.backends = Backends(self.config)
+        # Made-up and saved jobs must not get into the site's state.
+        folder = _state_folder(self.config) if options.live else ""
+        self.state: StateFolder = StateFolder(folder, earlier.state if earlier else None)
         self.domain = own_domain()
         self.dmax = 2 * self.config[settings.POLL_INTERVAL]
         self.warnings = self._warnings_about_settings()
@@ -113,7 +119,7 @@ class Assembly:
         self, source: Source, collecting: Collecting, ask_nodes: AskNodes | None, *outputs: Output
     ) -> Pipeline:
         poller = Poller(source, self.domain, collecting)
-        return Pipeline(poller, Analyst(source.backend, ask_nodes), outputs)
+        return Pipeline(poller, Analyst(source.backend, ask_nodes), outputs, self.state)
 
     def _encoders(self, sources: Sequence[Source], route: Route) -> list[Encoder]:
         backends = [source.backend for source in sources]
@@ -145,6 +151,11 @@ class Assembly:
         if self.config.entries.keys() - {setting.key for setting in settings.ALL}:
             warnings += file.unknown_keys(self.config, self.backends.every_setting())
         return warnings
+
+
+def _state_folder(config: Config) -> str:
+    from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
+    return config[settings.STATE_DIRECTORY] or from_systemd
 
 
 def _load_config(options: Options) -> Config:

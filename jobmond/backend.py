@@ -124,6 +124,13 @@ class Backend(Question):
         """What `jobmond check` should say besides the result of a poll."""
         return ()
 
+    def save_state(self) -> Any:
+        """What should outlive a reload or a restart, as JSON data. Called after each good poll."""
+        return None
+
+    def restore_state(self, saved: Any) -> None:
+        """Takes that data back before the first poll. If it is damaged, raise an error."""
+
 
 class Collector(Question):
     """A further, slower question of a backend, which lists it in `collector_types`.

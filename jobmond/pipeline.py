@@ -12,25 +12,39 @@ from jobmond.errors import explain
 from jobmond.outputs import Fault, Output
 from jobmond.outputs.privacy import Privacy
 from jobmond.polling.poller import Poller
+from jobmond.state import Keeper, StateFolder
 
 
 class Pipeline:
-    def __init__(self, poller: Poller, analyst: Analyst, outputs: Sequence[Output] = ()) -> None:
+    def __init__(
+        self, poller: Poller, analyst: Analyst, outputs: Sequence[Output], state: StateFolder
+    ) -> None:
         self.backend = poller.backend
         self.poller = poller
         self.analyst = analyst
         self.outputs = outputs
         self._privacy = Privacy(self.backend.config)
+        self._state = state
+        self._keepers: dict[str, Keeper] = {"queues": analyst.queues, "backend": self.backend}
+        self._is_restored = False
 
     def poll(self) -> Poll:
         """Never raises: whatever a backend does wrong gives a failed poll."""
         began = time.monotonic()
+        warnings = []
+        if not self._is_restored:  # not earlier: a poll from before a reload may still have run
+            warnings = self._state.restore(self.backend.name, self._keepers)
+            self._is_restored = True
         try:
             poll = self.analyst.analyse(self.poller.read())
         except Exception as error:
             now = time.time()
             poll = Poll(self.backend.name, now, now, error=error)
-        return poll._replace(seconds=time.monotonic() - began)
+        return poll._replace(seconds=time.monotonic() - began, problems=(*warnings, *poll.problems))
+
+    def save_state(self) -> list[str]:
+        """For after a good poll has been delivered. Never raises, but returns warnings."""
+        return self._state.save(self.backend.name, self._keepers)
 
     def deliver(self, poll: Poll) -> dict[str, Sequence[Fault]]:
         """Gives the poll to each output. Never raises, but returns the faults by output name."""

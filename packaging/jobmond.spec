@@ -82,6 +82,8 @@ fi
 %post
 # No file belongs to the account, so it need not exist before they do.
 systemd-sysusers jobmond.conf || :
+# systemd would make this folder, but on a node with a read-only image it then fails the service.
+install -d -m 700 -o jobmond -g jobmond /var/lib/jobmond || :
 if [ "$1" -eq 1 ]; then
     systemctl --no-reload --quiet preset %{units} || :
 fi

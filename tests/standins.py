@@ -17,6 +17,7 @@ from jobmond.pipeline import Pipeline
 from jobmond.polling.poller import Poller
 from jobmond.polling.registry import find
 from jobmond.polling.sources.saved_output import recognise
+from jobmond.state import StateFolder
 from jobmond.toolkit.runner import Runner
 from tests.support import FIXTURES
 
@@ -125,7 +126,9 @@ def plugin(folder, name, body):
 
 
 def pipeline(source, *outputs, ask_nodes=None):
-    return Pipeline(Poller(source, ""), Analyst(source.backend, ask_nodes), outputs)
+    return Pipeline(
+        Poller(source, ""), Analyst(source.backend, ask_nodes), outputs, StateFolder("")
+    )
 
 
 def encoder(of, cap=None, monarch=True, domain=""):

@@ -21,7 +21,7 @@ JOBMOND = [sys.executable, "-W", "error", "-m", "jobmond"]
 
 def environment(**changes):
     """Ours, without anything that would point jobmond at a real site or at systemd."""
-    foreign = ("CATALOG_", "SLURM_", "NOTIFY_SOCKET", "INVOCATION_ID")
+    foreign = ("CATALOG_", "SLURM_", "NOTIFY_SOCKET", "INVOCATION_ID", "STATE_DIRECTORY")
     kept = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
     return {**kept, "PYTHONPATH": f"{ROOT}:{ROOT / 'plugins'}", "TZ": "UTC", **changes}
 

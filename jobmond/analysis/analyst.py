@@ -11,7 +11,6 @@ from jobmond.analysis.poll import Poll
 from jobmond.analysis.usage import NodeReport, Samples
 from jobmond.analysis.verdicts import Judge
 from jobmond.backend import Backend
-from jobmond.config import settings
 from jobmond.errors import ReadError
 from jobmond.model import Figures, Job
 from jobmond.polling.poller import Reading
@@ -26,7 +25,7 @@ class Analyst:
 
     def __init__(self, backend: Backend, ask_nodes: AskNodes | None = None) -> None:
         self.backend = backend
-        self.queues = cluster.Queues(backend.config[settings.MAX_QUEUES])
+        self.queues = cluster.Queues(backend.config)
         self._ask_nodes = ask_nodes
         self._judge = Judge(backend.config)
 

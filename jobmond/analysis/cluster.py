@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import get_args
+from typing import Any, get_args
 
+from jobmond.config import settings
+from jobmond.config.setting import Config
 from jobmond.model import Figures, Job, JobState, Node
 from jobmond.toolkit import measures
 from jobmond.toolkit.measures import measure_for
@@ -83,11 +85,25 @@ def node_figures(nodes: Sequence[Node]) -> Figures:
 
 
 class Queues:
-    """Graphs for the first `limit` queues that appear. Each costs disk for ever, so they stay."""
+    """Graphs for the first MAX_QUEUES queues that appear.
 
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
+    Each graph costs disk for ever, so a queue keeps its place even when it is empty.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.limit = config[settings.MAX_QUEUES]
+        self._wanted = config[settings.QUEUE]
         self.names: list[str] = []
+
+    def save_state(self) -> list[str]:
+        return self.names
+
+    def restore_state(self, saved: Any) -> None:
+        if not isinstance(saved, list) or not all(isinstance(name, str) for name in saved):
+            raise ValueError("it is no list of names")
+        # A queue that QUEUE now leaves out would be drawn as empty, though it may be full.
+        names = [name for name in dict.fromkeys(saved) if name in self._wanted or not self._wanted]
+        self.names = names[: self.limit]
 
     def figures(self, groups: ByState, now: float) -> Figures:
         running, queued = _by_queue(groups["running"]), _by_queue(groups["queued"])

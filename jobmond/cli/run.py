@@ -65,6 +65,9 @@ def _poll_once(chosen: Options, printed_as: str | None, record_in: str | None) -
     else:
         pipelines = assembly.for_sending(sources, route, "wait")
     polls, faults = zip(*one_poll.for_each(pipelines, _poll_and_deliver))
+    for pipeline, poll in zip(pipelines, polls):
+        if not (printed_as or poll.error):
+            assembly.warnings += pipeline.save_state()
     if recording:
         recording.save()
         assembly.warnings.append(f"the poll is saved in {record_in}; --input repeats it")

@@ -43,6 +43,12 @@ def _rules(text: str) -> list[Rule]:
     return rules
 
 
+def _absolute_path(text: str) -> str:
+    if unquote(text)[:1] not in ("", "/"):  # the daemon may leave its working directory
+        raise ValueError(text)
+    return unquote(text)
+
+
 _FOLDERS = list_of(Kind("folders", str))
 _PERCENT = whole_number(0, 1000)
 _SECONDS = whole_number(1, 86400)
@@ -166,6 +172,13 @@ VERDICT_MEMORY_MB = Setting(
     "Less unused memory than this, in MiB, is not worth a verdict.",
 )
 
+STATE_DIRECTORY = Setting(
+    "STATE_DIRECTORY",
+    Kind("an absolute path", _absolute_path),
+    "",
+    "The folder for what should outlive a restart. If empty, the one that systemd gives the "
+    "services, which is /var/lib/jobmond; outside a service, none.",
+)
 DAEMONIZE = Setting("DAEMONIZE", SWITCH, "0", "Go into the background. Ignored under systemd.")
 DEBUG_LEVEL = Setting(
     "DEBUG_LEVEL",
@@ -214,6 +227,13 @@ SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
         VERDICT_MEMORY_PERCENT,
         VERDICT_MEMORY_MB,
     ),
-    "The daemon": (DAEMONIZE, DEBUG_LEVEL, USE_SYSLOG, SYSLOG_LEVEL, SYSLOG_FACILITY),
+    "The daemon": (
+        STATE_DIRECTORY,
+        DAEMONIZE,
+        DEBUG_LEVEL,
+        USE_SYSLOG,
+        SYSLOG_LEVEL,
+        SYSLOG_FACILITY,
+    ),
 }
 ALL = tuple(setting for section in SECTIONS.values() for setting in section)

@@ -19,8 +19,8 @@ from jobmond.errors import ReadError, explain
 class Plan:
     """All that follows from the settings, and that a reload replaces."""
 
-    def __init__(self, options: Options) -> None:
-        self.assembly = Assembly(options)
+    def __init__(self, options: Options, earlier: Plan | None = None) -> None:
+        self.assembly: Assembly = Assembly(options, earlier.assembly if earlier else None)
         self.config = self.assembly.config
         self.route = self.assembly.route()
         sources = self.assembly.sources()
@@ -89,7 +89,7 @@ class Daemon:
 
     def _reload(self) -> bool:
         try:
-            plan = Plan(self._options)
+            plan = Plan(self._options, self._plan)
         except Exception as error:
             log.error("the old settings stay in force: %s", explain(error))
             return False

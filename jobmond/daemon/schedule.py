@@ -68,12 +68,13 @@ class Schedule:
         self._rest = self._backoff - 1
         self._good_at = float("-inf") if poll.error else time.monotonic()
         self._failure.update([poll.failure] if poll.failure else [])
-        if not poll.error:
-            self._problems.update(poll.warnings)
         for output, faults in pipeline.deliver(poll).items():
             # A failed poll sends too little to show that a fault has ended.
             if faults or not poll.error:
                 fresh = Faults(logging.ERROR, f"{self.name}: metrics reach {output} again")
                 lines = [f"{self.name}: {fault.text}" for fault in faults]
                 self._output_faults.setdefault(output, fresh).update(lines)
+        if not poll.error:
+            unsaved = [f"{self.name}: {line}" for line in pipeline.save_state()]
+            self._problems.update(poll.warnings + unsaved)
         log.debug("%s: polled %d records in %.2f s", self.name, len(poll.jobs or ()), poll.seconds)

@@ -91,6 +91,12 @@ class NodeBackend(Backend):
         }
         return snapshot
 
+    def save_state(self) -> Any:
+        return self._surveyor.save()
+
+    def restore_state(self, saved: Any) -> None:
+        self._surveyor.restore(saved)
+
     def check(self) -> Iterable[Finding]:
         if missing := self._proc.missing_capabilities():
             yield Finding(

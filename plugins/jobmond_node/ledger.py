@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jobmond_node.procfs import Identity
 
@@ -13,6 +13,11 @@ class Entry(NamedTuple):
     parent: Identity | None
     total: int  # its own, and that of the ended children that it has waited for
     inherited: int  # the part that may have come from those children
+
+
+def identity_from(saved: Any) -> Identity:
+    pid, start_tick = saved
+    return int(pid), int(start_tick)
 
 
 class Ledger:
@@ -25,6 +30,18 @@ class Ledger:
     def __init__(self) -> None:
         self._entries: dict[Identity, Entry] = {}
         self._departed = 0
+
+    def save(self) -> Any:
+        return {"departed": self._departed, "entries": list(self._entries.items())}
+
+    def restore(self, saved: Any) -> None:
+        self._departed = int(saved["departed"])
+        self._entries = {
+            identity_from(process): Entry(
+                identity_from(parent) if parent else None, int(total), int(inherited)
+            )
+            for process, (parent, total, inherited) in saved["entries"]
+        }
 
     def update(self, readings: Mapping[Identity, Entry | None]) -> int | None:
         """The new total. A reading of None is a process that is there but could not be read."""
@@ -46,7 +63,9 @@ class Ledger:
 
     def _heir(self, ended: Identity, living: Mapping[Identity, Entry]) -> Identity | None:
         ancestor = self._entries[ended].parent
-        while ancestor is not None and ancestor in self._entries:
+        for _ in self._entries:  # not `while`: a damaged state may hold a cycle
+            if ancestor is None or ancestor not in self._entries:
+                break
             if ancestor in living:
                 return ancestor
             ancestor = self._entries[ancestor].parent
@@ -60,6 +79,13 @@ class Odometer:
         self._banked = 0.0
         self._last: float | None = None
         self._inode: int | None = None
+
+    def save(self) -> Any:
+        return {"banked": self._banked, "last": self._last, "inode": self._inode}
+
+    def restore(self, saved: Any) -> None:
+        self._banked, self._inode = float(saved["banked"]), saved["inode"]
+        self._last = None if saved["last"] is None else float(saved["last"])
 
     def update(self, reading: float | None, inode: int | None) -> float | None:
         if reading is not None:

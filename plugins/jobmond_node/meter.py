@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from jobmond_node import cgroups
-from jobmond_node.ledger import Entry, Ledger, Odometer
+from jobmond_node.ledger import Entry, Ledger, Odometer, identity_from
 from jobmond_node.membership import Member
 from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
 
@@ -20,11 +20,11 @@ T = TypeVar("T")
 class Meter:
     """Times are seconds since boot, which no change of the clock disturbs."""
 
-    def __init__(self, proc: Proc, cgroup_root: str, members: list[Member]) -> None:
+    def __init__(self, proc: Proc, cgroup_root: str, started: float, restarts: int) -> None:
         self.proc = proc
         self.cgroup_root = cgroup_root
-        self.started = members[0].stat.start_tick / TICKS_PER_SECOND
-        self.restarts = restarts(members)
+        self.started = started
+        self.restarts = restarts
         self.last_seen = self.started
         self.cpu_seconds = 0.0
         self._own_ticks: dict[Identity, int] = {}
@@ -32,6 +32,36 @@ class Meter:
         self._peak_memory = 0
         self._cpu, self._read, self._written = Ledger(), Ledger(), Ledger()
         self._cgroup_cpu = Odometer()
+
+    def save(self) -> Any:
+        return {
+            "started": self.started,
+            "restarts": self.restarts,
+            "last_seen": self.last_seen,
+            "cpu_seconds": self.cpu_seconds,
+            "cores": self._cores,
+            "peak_memory": self._peak_memory,
+            "own_ticks": list(self._own_ticks.items()),
+            **{name: counter.save() for name, counter in self._counters().items()},
+        }
+
+    @classmethod
+    def restored(cls, proc: Proc, cgroup_root: str, saved: Any) -> Meter:
+        meter = cls(proc, cgroup_root, float(saved["started"]), int(saved["restarts"]))
+        meter.last_seen, meter.cpu_seconds = float(saved["last_seen"]), float(saved["cpu_seconds"])
+        meter._cores, meter._peak_memory = int(saved["cores"]), int(saved["peak_memory"])
+        meter._own_ticks = {identity_from(one): int(ticks) for one, ticks in saved["own_ticks"]}
+        for name, counter in meter._counters().items():
+            counter.restore(saved[name])
+        return meter
+
+    def _counters(self) -> dict[str, Ledger | Odometer]:
+        return {
+            "cpu": self._cpu,
+            "read": self._read,
+            "written": self._written,
+            "cgroup_cpu": self._cgroup_cpu,
+        }
 
     def measure(self, members: list[Member], now: float) -> Figures:
         paths = {k: v for m in members if m.cgroup for k, v in m.cgroup.paths.items()}

@@ -98,6 +98,12 @@ class Proc:
     def boot_time(self) -> int | None:
         return number_after("btime", read_text(f"{self.root}/stat"))
 
+    def boot_id(self) -> str:
+        """Differs from one boot to the next. The boot time also moves when the clock is set."""
+        return (
+            read_text(f"{self.root}/sys/kernel/random/boot_id") or str(self.boot_time())
+        ).strip()
+
     def missing_capabilities(self) -> list[str]:
         """Of those that it takes to read other accounts' environment and I/O counters."""
         held = int(_word_after("CapEff:", read_text(f"{self.root}/self/status")) or "0", 16)

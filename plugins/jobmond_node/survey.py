@@ -11,7 +11,7 @@ from typing import Any
 from jobmond.errors import ReadError
 from jobmond_node.membership import Census, Finder, JobKey, owner_uid
 from jobmond_node.meter import Meter, restarts
-from jobmond_node.procfs import Proc
+from jobmond_node.procfs import TICKS_PER_SECOND, Proc
 
 FIRST_INTERVAL_SECONDS = 1.0
 REMEMBER_SECONDS = 24 * 3600  # a job may have no process here between two of its steps
@@ -43,6 +43,24 @@ class Surveyor:
                 time.sleep(FIRST_INTERVAL_SECONDS)
         return self._look()
 
+    def save(self) -> Any:
+        jobs = [
+            {**key._asdict(), "anchored": key in self._anchored, "meter": meter.save()}
+            for key, meter in self._meters.items()
+        ]
+        return {"boot": self.proc.boot_id(), "jobs": jobs}
+
+    def restore(self, saved: Any) -> None:
+        if saved["boot"] != self.proc.boot_id():  # pids and times since boot mean nothing now
+            return
+        jobs = {JobKey(str(job["scheduler"]), str(job["id"])): job for job in saved["jobs"]}
+        anchored = {key for key, job in jobs.items() if job["anchored"]}
+        self._meters = {
+            key: Meter.restored(self.proc, self.cgroup_root, job["meter"])
+            for key, job in jobs.items()
+        }
+        self._anchored = anchored
+
     def _look(self) -> dict[str, Any]:
         census = self._finder.census(self._anchored)
         self._anchored |= census.anchored
@@ -51,7 +69,9 @@ class Surveyor:
         for key, members in sorted(census.jobs.items()):
             meter = self._meters.get(key)
             if meter is None or restarts(members) > meter.restarts:
-                meter = self._meters[key] = Meter(self.proc, self.cgroup_root, members)
+                started = members[0].stat.start_tick / TICKS_PER_SECOND
+                meter = Meter(self.proc, self.cgroup_root, started, restarts(members))
+                self._meters[key] = meter
             job = {
                 **key._asdict(),
                 "owner": _user_name(owner_uid(members)),

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from jobmond.backend import Answer, Backend, Finding
 from jobmond.config import settings as core
@@ -73,6 +75,12 @@ class WorkQueue(Backend):
     def demo(self, now: float) -> Sequence[Answer]:
         self._rates.figures([Manager(record, now - 60) for record in demo.records(now, 60)])
         return demo.answers(now)
+
+    def save_state(self) -> Any:
+        return self._rates.save()
+
+    def restore_state(self, saved: Any) -> None:
+        self._rates.restore(saved, heard_since=time.time() - self._stale_seconds)
 
     def check(self) -> Iterable[Finding]:
         managers = self.config[settings.MANAGERS]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jobmond.model import Measure
 from jobmond.toolkit.measures import measure_for
@@ -135,6 +135,21 @@ class Rates:
 
     def __init__(self) -> None:
         self._last: dict[tuple[str, int | None], _Reading] = {}
+
+    def save(self) -> Any:
+        return list(self._last.items())
+
+    def restore(self, saved: Any, heard_since: float) -> None:
+        """An older reading would give the mean over a long outage, and not the present rate."""
+        self._last = {
+            (name, start_time): _Reading(
+                heard,
+                {counter: int(count) for counter, count in counters.items()},
+                {counter: float(rate) for counter, rate in rates.items()},
+            )
+            for (name, start_time), (heard, counters, rates) in saved
+            if heard >= heard_since
+        }
 
     def figures(self, managers: Sequence[Manager]) -> Figures:
         # A manager that restarted has another start time, and so begins afresh.

@@ -101,6 +101,22 @@ def test_reload_and_stop(site):
     assert site.show("jobmond", "Result") == "success"
 
 
+@pytest.mark.parametrize("unit", ["jobmond", "jobmond-node"])
+def test_a_service_keeps_its_state_and_also_runs_where_it_cannot(site, unit):
+    metrics = start_gmond(site)
+    configure(site, BATCH_API="node", BATCH_POLL_INTERVAL=1)
+    site.run("mount", "--bind", "-o", "ro", "/var/lib", "/var/lib")
+    site.run("systemctl", "start", unit)
+    beat = eventually(lambda: metrics().get("jobmond_node_heartbeat"))
+    eventually(lambda: metrics()["jobmond_node_heartbeat"] != beat)
+    assert not site.exists("/var/lib/jobmond/node.json")
+    site.run("systemctl", "stop", unit)
+    site.run("umount", "/var/lib")
+    site.run("rmdir", "/var/lib/jobmond")
+    site.run("systemctl", "start", unit)
+    eventually(lambda: site.exists("/var/lib/jobmond/node.json"))
+
+
 def test_a_crash_is_restarted_and_bad_settings_are_not(site):
     configure(site, BATCH_API="sge")
     assert site.attempt("systemctl", "start", "jobmond").returncode != 0
