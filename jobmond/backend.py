@@ -12,14 +12,18 @@ docs/own-backend.md has a whole one.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from jobmond.config.setting import Config, Setting
 from jobmond.model import Measure, Snapshot
 from jobmond.toolkit.runner import Runner
 
 __all__ = ["Answer", "Backend", "Collector", "Finding"]
+
+# "batch": jobs that wait for nodes and run on them. "workflow": each job is a manager of many
+# tasks. "node": it runs on every compute node. "other": only its records and its own figures.
+BackendKind = Literal["batch", "workflow", "node", "other"]
 
 
 class _Reply(NamedTuple):
@@ -99,14 +103,26 @@ class Question:
 class Backend(Question):
     """One scheduler. Only `fetch` and `read` have to be written."""
 
+    title: ClassVar[str] = ""  # for graphs and pages; if empty, the backend's name
+    kind: ClassVar[BackendKind] = "batch"
+    # The node backend's word for the scheduler. If empty, that of the bundled backend that has
+    # the same `commands`, or else this backend's name.
+    name_on_nodes: ClassVar[str] = ""
     commands: ClassVar[Sequence[str]] = ()  # with all of these on the PATH, the scheduler is here
     settings: ClassVar[Sequence[Setting[Any]]] = ()
     collector_types: ClassVar[Sequence[type[Collector]]] = ()
     how_to_save: ClassVar[str] = ""  # commands whose output `--input` reads
     how_to_see_all_jobs: ClassVar[str] = "let this account see everyone's jobs"
-    batch: ClassVar[bool] = True  # cluster and queue figures are derived from its jobs and nodes
+    list_details: ClassVar[Sequence[str]] = ()  # the keys of its jobs' details that hold lists
     monarch: ClassVar[bool] = False  # may own Job Monarch's metric names
+    # These two follow from `kind`. A backend may also set them in its place.
+    batch: ClassVar[bool] = True  # cluster and queue figures are derived from its jobs and nodes
     on_every_node: ClassVar[bool] = False  # each graph then costs disk once per node: send few
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if vars(cls).get("kind") in get_args(BackendKind):
+            cls.batch, cls.on_every_node = cls.kind == "batch", cls.kind == "node"
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         self.name = name
@@ -123,6 +139,10 @@ class Backend(Question):
     def check(self) -> Iterable[Finding]:
         """What `jobmond check` should say besides the result of a poll."""
         return ()
+
+    def processes_by_job(self) -> Mapping[str, Sequence[int]]:
+        """For a backend of the kind "node": each job's pids, which `topology --job` watches."""
+        return {}
 
     def save_state(self) -> Any:
         """What should outlive a reload or a restart, as JSON data. Called after each good poll."""

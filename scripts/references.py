@@ -38,8 +38,11 @@ def sections() -> dict[str, Sequence[Setting[Any]]]:
 
 
 def described(setting: Setting[Any]) -> str:
-    formerly = "".join(f" Also read as {key}." for key in setting.old_keys)
-    return f"{setting.help}{formerly} Takes {setting.kind.allowed}."
+    more = "".join(f" Also read as {key}." for key in setting.old_keys)
+    if setting is settings.BATCH_API:
+        aliases = "".join(f"; {alias} means {name}" for alias, name in registry.ALIASES.items())
+        more += f" The bundled ones are {', '.join(registry.BUNDLED)}{aliases}."
+    return f"{setting.help}{more} Takes {setting.kind.allowed}."
 
 
 def commented_conf() -> str:

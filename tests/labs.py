@@ -1,6 +1,7 @@
 """Real, private services on loopback, started by the scripts in tests/lab."""
 
 import contextlib
+import ipaddress
 import os
 import random
 import shlex
@@ -9,9 +10,13 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
+import zlib
 from pathlib import Path
 from xml.etree import ElementTree
 
+from jobmond.outputs.ganglia import wire
+from jobmond.outputs.ganglia.gate import Label, Metric
 from tests.support import LAB, environment, eventually, need, need_root
 
 
@@ -39,6 +44,19 @@ def fetch(port, request=b""):
 def values_in(xml):
     """Each metric's value, by name. Ill-formed XML raises."""
     return {one.get("NAME"): one.get("VAL") for one in ElementTree.fromstring(xml).iter("METRIC")}
+
+
+def send_as(host, values, port, dmax=1800):
+    """Metrics of a made-up host, whose address is a loopback one that follows from its name."""
+    spoof = f"{ipaddress.ip_address(0x7F000000 | zlib.crc32(host.encode()) >> 8)}:{host}"
+    metrics = [
+        Metric(name, value, Label("string" if isinstance(value, str) else "double"))
+        for name, value in values.items()
+    ]
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        for packet in wire.packets(metrics, host, spoof, dmax):
+            sender.sendto(packet, ("127.0.0.1", port))
+            time.sleep(0.002)  # however busy the machine, gmond keeps up with this
 
 
 def exports(output):
@@ -106,6 +124,9 @@ class Gmond:
 
     def values(self):
         return values_in(self.xml())
+
+    def send(self, host, values):
+        send_as(host, values, self.port)
 
     def live_values(self):
         """Without those that have expired, which gmond deletes only now and then."""

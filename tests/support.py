@@ -1,6 +1,5 @@
 """What many tests share: running the command, and finding programs and samples."""
 
-import importlib
 import json
 import os
 import shutil
@@ -49,11 +48,6 @@ def dry_run(*arguments, status=0, **options):
     result["job"] = {job["id"]: job for job in result["jobs"]}
     result["stderr"] = done.stderr
     return result
-
-
-def parser_of(command):
-    """The real parser of a command; "" is jobmond itself."""
-    return importlib.import_module(f"jobmond.cli.{command or 'run'}").parser()
 
 
 def unavailable(reason):

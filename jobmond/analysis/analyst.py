@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Callable
@@ -13,6 +14,7 @@ from jobmond.analysis.verdicts import Judge
 from jobmond.backend import Backend
 from jobmond.errors import ReadError
 from jobmond.model import Figures, Job
+from jobmond.polling import registry
 from jobmond.polling.poller import Reading
 from jobmond.toolkit import measures
 
@@ -62,10 +64,14 @@ class Analyst:
             skipped=snapshot.skipped,
         )
 
+    @functools.cached_property
+    def _name_on_nodes(self) -> str:
+        return registry.name_on_nodes(self.backend)
+
     def _samples(
         self, ask_nodes: AskNodes, jobs: Sequence[Job], now: float, problems: list[str]
     ) -> Samples:
-        scheduler = self.backend.name
+        scheduler = self._name_on_nodes
         try:
             return Samples(scheduler, ask_nodes(scheduler, jobs, now))
         except ReadError as error:

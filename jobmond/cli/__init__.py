@@ -1,4 +1,4 @@
-"""The command line. Each command is a module here with `parser()` and `run(arguments)`."""
+"""The command line. A command is a module with `add_arguments(parser)` and `run(arguments)`."""
 
 from __future__ import annotations
 
@@ -10,24 +10,44 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from jobmond.errors import JobmondError, UsageError
+from jobmond.polling import registry
 from jobmond.toolkit.terminal import warn
 
+# Each command's module and summary. Only the one that runs is imported, to keep the daemon small.
 COMMANDS = {
-    "jobs": "list jobs, or show one in detail",
-    "check": "test the settings, the schedulers and the way to Ganglia",
-    "request": "explain a Torque node request",
-    "topology": "watch the processes and threads of a job or command",
-    "scaling": "compare saved topology reports of runs of different sizes",
+    "jobs": ("jobmond.cli.jobs", "list jobs, or show one in detail"),
+    "check": ("jobmond.cli.check", "test the settings, the schedulers and the way to Ganglia"),
+    **registry.COMMANDS,
+    "topology": ("jobmond.cli.topology", "watch the processes and threads of a job or command"),
+    "scaling": ("jobmond.cli.scaling", "compare saved topology reports of runs of different sizes"),
 }
+WITHOUT_A_COMMAND = "jobmond.cli.run"
+_TAKE_A_VALUE = (
+    "-c",
+    "--config",
+    "--backend",
+    "--input",
+    "--target",
+    "--record",
+    "-p",
+    "--pidfile",
+)
 
 
 class Parser(argparse.ArgumentParser):
-    """Reports bad usage in one line, like every other expected error."""
+    keeps_the_rest = False  # what follows `--` is another program's, and becomes `arguments.rest`
+
+    def parse_words(self, words: list[str]) -> argparse.Namespace:
+        if not self.keeps_the_rest:
+            return self.parse_args(words)
+        end = words.index("--") if "--" in words else len(words)
+        return self.parse_intermixed_args(words[:end], argparse.Namespace(rest=words[end + 1 :]))
 
     def error(self, message: str) -> NoReturn:
+        """Reports bad usage in one line, like every other expected error."""
         if message.startswith("unrecognized arguments: "):
             known = [*COMMANDS, *re.findall(r"--[\w-]+", self.format_help())]
             for near in difflib.get_close_matches(message.split()[2], known, 1, cutoff=0.75):
@@ -35,11 +55,22 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see '{self.prog} --help'")
 
 
+def parser_of(command: str) -> Parser:
+    """Of one of COMMANDS, or of jobmond itself if `command` is empty."""
+    module: Any = importlib.import_module(COMMANDS[command][0] if command else WITHOUT_A_COMMAND)
+    parser = Parser(prog=f"jobmond {command}".strip())
+    parser.set_defaults(run=module.run)
+    module.add_arguments(parser)
+    return parser
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # job names outrun any locale
+        sys.stdout.reconfigure(errors="backslashreplace")  # a job's name may hold any character
     try:
-        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        command, words = _take_command(list(sys.argv[1:] if argv is None else argv))
+        arguments = parser_of(command).parse_words(words)
+        status: int = arguments.run(arguments)
         sys.stdout.flush()
         return status
     except JobmondError as error:
@@ -52,13 +83,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _dispatch(argv: list[str]) -> int:
-    # Options may stand before the command, as in `jobmond -c FILE check`.
-    takes_value = ("-c", "--config", "--backend", "--input", "--target", "--record", "-p")
-    name = "run"
-    for index, word in enumerate(argv):
-        if word in COMMANDS and (index == 0 or argv[index - 1] not in takes_value):
-            name = argv.pop(index)
-            break
-    command = importlib.import_module(f"jobmond.cli.{name}")
-    return int(command.run(command.parser().parse_args(argv)))
+def _take_command(words: list[str]) -> tuple[str, list[str]]:
+    """The command, and the other words.
+
+    argparse's subcommands will not do: a command's own options may stand before it, as in
+    `jobmond --state queued jobs`, and an option may be repeated on both sides of it.
+    """
+    for index, word in enumerate(words):
+        if word in COMMANDS and (index == 0 or words[index - 1] not in _TAKE_A_VALUE):
+            return word, words[:index] + words[index + 1 :]
+    return "", words

@@ -21,14 +21,12 @@ EXIT_CODES = {"ok": 0, "warning": 1, "critical": 2}  # as Nagios and its kin exp
 SERVICE_ACCOUNT = "jobmond"
 
 
-def parser() -> argparse.ArgumentParser:
-    parser = Parser(
-        prog="jobmond check",
-        description="Tests the settings, the schedulers and the way to Ganglia. "
-        "Exits 0 if all is well, 1 on a warning, and 2 if something does not work.",
+def add_arguments(parser: Parser) -> None:
+    parser.description = (
+        "Tests the settings, the schedulers and the way to Ganglia. "
+        "Exits 0 if all is well, 1 on a warning, and 2 if something does not work."
     )
     options.add_shared(parser, saved_output=False)
-    return parser
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -23,8 +23,8 @@ from jobmond.toolkit.terminal import counted
 OTHER_WORDS = {"pending": "queued", "pd": "queued", "q": "queued", "r": "running", "h": "held"}
 
 
-def parser() -> argparse.ArgumentParser:
-    parser = Parser(prog="jobmond jobs", description="Lists jobs, or shows one in detail.")
+def add_arguments(parser: Parser) -> None:
+    parser.description = "Lists jobs, or shows one in detail."
     add = parser.add_argument
     add("id", nargs="?", metavar="ID", help="show this job, or the tasks of this array")
     options.add_shared(parser)
@@ -42,7 +42,6 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--wasteful", action="store_true", help="only jobs with a verdict, the worst first")
     add("--format", choices=("table", "text", "json", "csv"), default="table")
-    return parser
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -17,14 +17,11 @@ from jobmond.polling.sources.recording import Recording
 from jobmond.toolkit.terminal import table, warn
 
 
-def parser() -> argparse.ArgumentParser:
-    commands = table((f"  jobmond {name}", summary) for name, summary in COMMANDS.items())
-    parser = Parser(
-        prog="jobmond",
-        description="Polls batch schedulers and sends their jobs and figures to Ganglia.",
-        epilog=f"other commands, each with its own --help:\n{commands}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_arguments(parser: Parser) -> None:
+    commands = table((f"  jobmond {name}", summary) for name, (_, summary) in COMMANDS.items())
+    parser.description = "Polls batch schedulers and sends their jobs and figures to Ganglia."
+    parser.epilog = f"other commands, each with its own --help:\n{commands}"
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     options.add_shared(parser)
     add = parser.add_argument
     add("-p", "--pidfile", metavar="FILE", help="keep the daemon's process id in this file")
@@ -33,7 +30,6 @@ def parser() -> argparse.ArgumentParser:
     add("--format", choices=list(dry_run.FORMATS), help="how a dry run prints (default: table)")
     add("--record", metavar="DIR", help="poll once, and save the raw answers for --input DIR")
     add("-v", "--version", action="version", version=f"jobmond {__version__}")
-    return parser
 
 
 def run(arguments: argparse.Namespace) -> int:

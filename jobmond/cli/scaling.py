@@ -11,19 +11,15 @@ from jobmond.topology import output, page, saved, scaling, text
 from jobmond.topology.report import merge
 
 
-def parser() -> Parser:
-    result = Parser(
-        prog="jobmond scaling",
-        description="Compare runs of one problem on different numbers of processes.",
-    )
-    result.add_argument(
+def add_arguments(parser: Parser) -> None:
+    parser.description = "Compare runs of one problem on different numbers of processes."
+    parser.add_argument(
         "files",
         nargs="+",
         metavar="FILE",
         help="the JSON of 'jobmond topology', or MAQAO's topology text; - is standard input",
     )
-    output.add_options(result)
-    return result
+    output.add_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

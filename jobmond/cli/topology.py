@@ -5,34 +5,23 @@ from __future__ import annotations
 import argparse
 import math
 import sys
-from collections.abc import Iterable
-from typing import Any, Callable
+from typing import Callable
 
 from jobmond.cli import Parser
+from jobmond.config.setting import Config
 from jobmond.errors import ReadError, UsageError, excerpt
+from jobmond.polling import registry
+from jobmond.polling.backends import Backends
 from jobmond.toolkit.terminal import shorten, warn
 from jobmond.topology import output, page, saved, scaling, text, watch
 from jobmond.topology.report import Run, merge
 
 
-class _CommandParser(Parser):
-    """Keeps what follows `--` apart from the files, which argparse would mix."""
-
-    def parse_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
-        words = list(sys.argv[1:] if args is None else args)
-        end = words.index("--") if "--" in words else len(words)
-        arguments = self.parse_intermixed_args(words[:end], namespace)
-        arguments.command = words[end + 1 :]
-        return arguments
-
-
-def parser() -> Parser:
-    result = _CommandParser(
-        prog="jobmond topology",
-        usage="%(prog)s [options] (--job ID | --pid PID | FILE... | -- COMMAND...)",
-        description="Show the tree of node, process and thread, with the CPU use of each.",
-    )
-    add = result.add_argument
+def add_arguments(parser: Parser) -> None:
+    parser.usage = "%(prog)s [options] (--job ID | --pid PID | FILE... | -- COMMAND...)"
+    parser.description = "Show the tree of node, process and thread, with the CPU use of each."
+    parser.keeps_the_rest = True
+    add = parser.add_argument
     add("files", nargs="*", metavar="FILE", help="saved reports (ours or MAQAO's) to merge")
     add("--job", metavar="ID", help="watch this job's processes on this node")
     add("--pid", type=_between(int, 1, 2**22), help="watch this process and its descendants")
@@ -55,12 +44,11 @@ def parser() -> Parser:
         metavar="N",
         help="the run's size for 'jobmond scaling' (default: its ranks are counted)",
     )
-    output.add_options(result)
-    return result
+    output.add_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    subjects = (arguments.job, arguments.pid, arguments.files, arguments.command)
+    subjects = (arguments.job, arguments.pid, arguments.files, arguments.rest)
     if sum(map(bool, subjects)) != 1:
         raise UsageError(
             "give one of --job ID, --pid PID, saved reports, or -- COMMAND; "
@@ -93,22 +81,20 @@ def _watch(arguments: argparse.Namespace, destination: output.Output) -> Run:
         return _watch_job(arguments.job, pace)
     would_spoil_report = destination.path is None and destination.format != "text"
     stdout = sys.stderr.fileno() if would_spoil_report else None
-    return watch.watch_command(arguments.command, pace, stdout)
+    return watch.watch_command(arguments.rest, pace, stdout)
 
 
-def _watch_job(job_id: str, pace: watch.Pace) -> Run:
-    try:
-        from jobmond_node import JobProcesses  # a package of its own, which only --job needs
-    except ImportError:
-        raise UsageError("--job needs the node backend, jobmond_node; install it") from None
-    search = JobProcesses(job_id)
-    if not (pids := search()):
-        here = shorten(", ".join(search.jobs_here), 200) or "none"
+def _watch_job(typed: str, pace: watch.Pace) -> Run:
+    job_id = typed.strip().partition(".")[0]  # some schedulers add their server's name
+    search = Backends(Config()).get(registry.NODE).processes_by_job
+    jobs = search()
+    if not jobs.get(job_id):
+        here = shorten(", ".join(sorted(jobs)), 200) or "none"
         raise ReadError(
-            f"job {excerpt(job_id)} has no process on this machine (jobs here: {here}); "
+            f"job {excerpt(typed)} has no process on this machine (jobs here: {here}); "
             "run this on one of the job's nodes, with the id that 'jobmond jobs ID' gives for them"
         )
-    return watch.watch_job(search.id, pids, search, pace)
+    return watch.watch_job(job_id, jobs[job_id], lambda: search().get(job_id, ()), pace)
 
 
 def _study(runs: list[Run]) -> scaling.Study | None:

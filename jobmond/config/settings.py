@@ -57,7 +57,7 @@ BATCH_API = Setting(
     "BATCH_API",
     WORDS,
     "",
-    "The backends to poll: slurm, torque (or pbs), workqueue, node, or one of your own. "
+    "The backends to poll: bundled ones, or your own. "
     "If empty, the scheduler whose commands are on the PATH.",
 )
 POLL_INTERVAL = Setting(

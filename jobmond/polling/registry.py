@@ -1,4 +1,7 @@
-"""Finds the backend NAME in the module `jobmond_NAME`: installed, or in a folder of PLUGIN_PATH."""
+"""Finds the backend NAME in the module `jobmond_NAME`: installed, or in a folder of PLUGIN_PATH.
+
+The tables below are the only place where jobmond's core names a scheduler.
+"""
 
 from __future__ import annotations
 
@@ -11,9 +14,13 @@ from collections.abc import Sequence
 from jobmond.backend import Backend
 from jobmond.errors import UsageError, excerpt, explain
 
-BUNDLED = ("slurm", "torque", "workqueue", "node")
+NODE = "node"
+BUNDLED = ("slurm", "torque", "workqueue", NODE)  # in the order in which they are detected
 ALIASES = {"pbs": "torque"}
 UNSUPPORTED = ("sge", "lsf")  # Job Monarch had these
+# Commands that a bundled backend brings: the module, and a summary for `jobmond --help`.
+COMMANDS = {"request": ("jobmond_torque.request_command", "explain a Torque node request")}
+
 _NAME = r"[a-z][a-z0-9_]{0,23}"
 
 
@@ -47,6 +54,14 @@ def find(name: str, folders: Sequence[str] = ()) -> type[Backend]:
     if len(set(names)) < len(names) or not all(re.fullmatch(_NAME, one) for one in names):
         raise UsageError(f"each collector of {module_name} needs a name of its own, in lower case")
     return backend
+
+
+def name_on_nodes(backend: Backend) -> str:
+    """The node backend's word for the scheduler that this backend reads."""
+    if backend.name_on_nodes:
+        return backend.name_on_nodes
+    alike = (one for one in map(find, BUNDLED) if one.commands == tuple(backend.commands))
+    return next((one.name_on_nodes for one in alike if one.name_on_nodes), backend.name)
 
 
 def _unknown(name: str) -> UsageError:

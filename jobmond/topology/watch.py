@@ -42,7 +42,9 @@ def watch_pid(pid: int, pace: Pace) -> Run:
     return run
 
 
-def watch_job(job_id: str, pids: list[int], search: Callable[[], list[int]], pace: Pace) -> Run:
+def watch_job(
+    job_id: str, pids: Sequence[int], search: Callable[[], Sequence[int]], pace: Pace
+) -> Run:
     family = Family()
     family.add(pids)
     next_search = clock() + JOB_SEARCH_SECONDS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from jobmond.backend import Answer, Backend, Finding
@@ -39,14 +39,15 @@ DEPARTED = Measure("departed", "", "CPU seconds of jobs that have left", "string
 
 
 class NodeBackend(Backend):
-    batch = False
-    on_every_node = True
+    title = "Jobs"
+    kind = "node"
     settings = (PROC_ROOT, CGROUP_ROOT, FIRST_USER_UID)
     measures = (CORES_ALLOCATED, CORES_BUSY, JOB_MEMORY, STRAY_PROCESSES, DEPARTED)
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
         self._proc = Proc(config[PROC_ROOT])
+        self._finder = Finder(self._proc)
         self._surveyor = Surveyor(self._proc, config[CGROUP_ROOT], config[FIRST_USER_UID])
 
     def fetch(self) -> Sequence[Answer]:
@@ -91,6 +92,13 @@ class NodeBackend(Backend):
         }
         return snapshot
 
+    def processes_by_job(self) -> Mapping[str, Sequence[int]]:
+        pids: dict[str, list[int]] = {}
+        for key, members in self._finder.census().jobs.items():
+            working = [one for one in members if not one.is_helper and not one.stat.has_ended]
+            pids.setdefault(key.id, []).extend(member.stat.pid for member in working)
+        return pids
+
     def save_state(self) -> Any:
         return self._surveyor.save()
 
@@ -105,21 +113,6 @@ class NodeBackend(Backend):
                 "cannot read other accounts' environment and I/O counters; "
                 f"grant {' and '.join(missing)}",
             )
-
-
-class JobProcesses:
-    """Call it for the pids of one job on this node, without the scheduler's own helpers."""
-
-    def __init__(self, job_id: str) -> None:
-        self.id = job_id.strip().partition(".")[0]  # Torque adds its server's name
-        self._finder = Finder(Proc())
-        self.jobs_here: list[str] = []
-
-    def __call__(self) -> list[int]:
-        jobs = self._finder.census().jobs
-        self.jobs_here = sorted(key.id for key in jobs)
-        members = [member for key in jobs if key.id == self.id for member in jobs[key]]
-        return [m.stat.pid for m in members if not m.is_helper and not m.stat.has_ended]
 
 
 def _job(record: dict[str, Any]) -> Job:

@@ -24,6 +24,9 @@ FINDS_THE_CONTROLLER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_S
 
 
 class Slurm(Backend):
+    title = "Slurm"
+    kind = "batch"
+    name_on_nodes = "slurm"
     commands = ("squeue", "sinfo")
     monarch = True
     how_to_save = "'scontrol -d show job' or 'scontrol -d show node' (Slurm)"

@@ -38,6 +38,9 @@ FINDS_THE_SERVER = ("PBS_DEFAULT", "PBS_SERVER", "PBS_CONF_FILE", "PBS_HOME", "P
 
 
 class Torque(Backend):
+    title = "Torque/PBS"
+    kind = "batch"
+    name_on_nodes = "torque"
     commands = ("qstat", "pbsnodes")
     settings = (SERVER,)
     monarch = True

@@ -20,9 +20,11 @@ from jobmond_workqueue.manager import Manager, is_manager
 
 
 class WorkQueue(Backend):
+    title = "Work Queue"
+    kind = "workflow"
     settings = settings.ALL
     measures = figures.MEASURES
-    batch = False
+    list_details = ("workers_blocked",)
     how_to_save = "'curl http://CATALOG:9097/query.json' (Work Queue)"
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from jobmond.cli import options, run
+from jobmond.cli import options, parser_of
 from jobmond.daemon.loop import Plan
 
 
@@ -30,7 +30,7 @@ def poll_once(plan):
 
 
 if __name__ == "__main__":
-    plan = Plan(options.chosen(run.parser().parse_args()))
+    plan = Plan(options.chosen(parser_of("").parse_args()))
     for _ in sys.stdin:
         cpu, wall = cpu_seconds(), time.monotonic()
         jobs = poll_once(plan)

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from jobmond.cli import COMMANDS
+from jobmond.cli import COMMANDS, parser_of
 from jobmond.polling import registry
 from tests.packaging.packages import PACKAGING, output
-from tests.support import need, parser_of
+from tests.support import need
 
 every_command = pytest.mark.parametrize("command", ["", *COMMANDS])
 

@@ -7,8 +7,8 @@ import shlex
 
 import pytest
 
-from jobmond.cli import COMMANDS
-from tests.support import ROOT, dry_run, jobmond, parser_of
+from jobmond.cli import COMMANDS, parser_of
+from tests.support import ROOT, dry_run, jobmond
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCES = runpy.run_path(str(ROOT / "scripts/references.py"))["FILES"]

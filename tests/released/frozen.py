@@ -8,9 +8,10 @@ import sys
 
 from tests.support import environment
 
-PROGRAM = """
+NOW = 1_798_300_000
+PROGRAM = f"""
 import socket, sys, time
-time.time = lambda: 1_798_300_000.0
+time.time = lambda: {NOW}.0
 socket.gethostname = lambda: "head.example.org"
 from jobmond.cli import main
 sys.exit(main())

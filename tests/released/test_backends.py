@@ -5,8 +5,10 @@ import re
 
 import pytest
 
+from jobmond_slurm.demo import listings
 from tests.released import frozen
 from tests.released.test_output import inputs
+from tests.standins import a_job
 
 
 @pytest.fixture
@@ -30,6 +32,19 @@ def test_a_copy_polls_live(site, torque):
     sent = frozen.dry_run("-c", path)
     assert sent["jobmond_oldtorque_jobs_running"]["value"] == 7
     assert sent["jobmond_oldnode_up"]["value"] == 1
+
+
+def test_a_copy_gets_the_usage_that_nodes_report_for_its_scheduler(site, gmond, tmp_path):
+    now = frozen.NOW
+    job = a_job(7, hosts=("n1",), start_time=now - 1000, cores=8)
+    (tmp_path / "listing").write_bytes(listings([job], [])[0].data())
+    for command, does in (("squeue", f"cat '{tmp_path}/listing'"), ("sinfo", "")):
+        (tmp_path / command).write_text(f"#!/bin/sh\n{does}\n")
+        (tmp_path / command).chmod(0o755)
+    record = f"status=R reported={now} owner=user1 scheduler=slurm cpu_seconds=1"
+    gmond.send("n1", {"jobmond_node_job_0_7": record, "jobmond_node_heartbeat": str(now)})
+    path = site(BATCH_API="oldslurm", BATCH_PATH=tmp_path, GMOND_CONF=gmond.conf)
+    assert "idle job" in frozen.output("jobs", "--wasteful", "-c", path)
 
 
 def test_the_copies_have_their_demos(site):

@@ -9,11 +9,12 @@ import re
 
 import pytest
 
+from jobmond.cli import parser_of
 from jobmond.config import settings
 from tests.released import frozen
 from tests.released.golden import FOLDER
 from tests.standins import backend
-from tests.support import ROOT, jobmond, parser_of
+from tests.support import ROOT, jobmond
 
 COMMANDS = ("", "jobs", "check", "request", "topology", "scaling")
 BACKENDS = ("slurm", "torque", "workqueue", "node")

@@ -1,21 +1,15 @@
 """A real gmond, gmetad and frontend on loopback, and the ways to feed them."""
 
 import contextlib
-import ipaddress
 import json
 import os
 import shutil
-import socket
 import subprocess
-import time
 import urllib.error
 import urllib.parse
 import urllib.request
-import zlib
 from pathlib import Path
 
-from jobmond.outputs.ganglia import wire
-from jobmond.outputs.ganglia.gate import Label, Metric
 from jobmond_slurm.demo import listings
 from tests import labs
 from tests.support import LAB, ROOT, environment, eventually, jobmond, need, unavailable
@@ -94,16 +88,7 @@ class Site:
         self.send_once("--backend", "slurm", *inputs, **settings)
 
     def send(self, host, values, dmax=1800):
-        """Metrics of a made-up host, whose address is a loopback one that follows from its name."""
-        spoof = f"{ipaddress.ip_address(0x7F000000 | zlib.crc32(host.encode()) >> 8)}:{host}"
-        metrics = [
-            Metric(name, value, Label("string" if isinstance(value, str) else "double"))
-            for name, value in values.items()
-        ]
-        with socket.socket(type=socket.SOCK_DGRAM) as sender:
-            for packet in wire.packets(metrics, host, spoof, dmax):
-                sender.sendto(packet, ("127.0.0.1", int(self.gmond.split(":")[1])))
-                time.sleep(1 / PATIENT["SEND_RATE"])
+        labs.send_as(host, values, int(self.gmond.split(":")[1]), dmax)
 
     def enable(self):
         """As soon as gmetad has something from jobmond."""

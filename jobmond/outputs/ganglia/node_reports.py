@@ -9,11 +9,11 @@ from jobmond.analysis.usage import NodeReport, Sample
 from jobmond.model import Job
 from jobmond.outputs.ganglia.readback import Hosts
 from jobmond.outputs.ganglia.records import decode_job, encode_job
+from jobmond.polling.registry import NODE
 from jobmond.toolkit import example
 from jobmond.toolkit.measures import HEARTBEAT
 
-BACKEND = "node"
-PREFIX = f"jobmond_{BACKEND}_"
+PREFIX = f"jobmond_{NODE}_"
 _DEPARTED = re.compile(r"(?:^|;)(\w+),([^,;]+),([0-9]{1,18})(?=;|$)")
 
 
@@ -28,7 +28,7 @@ def in_gmond(hosts: Hosts) -> dict[str, NodeReport]:
 
 def made_up(scheduler: str, jobs: Iterable[Job], now: float) -> dict[str, NodeReport]:
     """What gmond would hold if the node backend ran on every node of the demo."""
-    encoder = encode_job.JobEncoder(BACKEND, owns_monarch=False, domain="", interval=60)
+    encoder = encode_job.JobEncoder(NODE, owns_monarch=False, domain="", interval=60)
     hosts: dict[str, dict[str, str]] = {}
     for job in jobs:
         for host, seen in example.seen_on_nodes(scheduler, job, now).items():

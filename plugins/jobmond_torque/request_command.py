@@ -6,17 +6,15 @@ import argparse
 import json
 import re
 
-from jobmond.cli import Parser
 from jobmond.errors import ReadError
 from jobmond.toolkit.terminal import counted, table
-from jobmond_torque import parse_node_request
+from jobmond_torque.request import parse_node_request
 
 
-def parser() -> argparse.ArgumentParser:
-    parser = Parser(prog="jobmond request", description="Explains a Torque node request.")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Explains a Torque node request."
     parser.add_argument("request", help="what follows -l nodes=, such as 2:ppn=4+node07")
     parser.add_argument("--format", choices=("table", "json"), default="table")
-    return parser
 
 
 def run(arguments: argparse.Namespace) -> int:
