@@ -9,20 +9,14 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from jobmond_node.detectors import DETECTORS
 from jobmond_node.procfs import cpu_set, number_after, number_in, read_text
 
 UNIFIED = ""  # version 2 names no controller
-TORQUE_ID = r"(?P<id>[0-9]{1,20}(?:\[[0-9]{1,10}\])?)"
-
-_SLURM_JOB = r"(?:job_(?P<id>[0-9]{1,20})|(?P<opaque>s[0-9A-Z]{13}|[^/]+(?=/step_)))"
 _LAYOUTS = [
-    (scheduler, re.compile(layout + "(?=/|$)"))
-    for scheduler, layout in (
-        ("slurm", rf"/slurm(?:_[^/]+)?/uid_(?P<uid>[0-9]+)/{_SLURM_JOB}"),
-        ("slurm", rf"/(?:[^/]+_)?slurmstepd\.scope/{_SLURM_JOB}"),
-        ("torque", rf"/(?:torque|pbspro|pbs\w*\.service/jobid)/{TORQUE_ID}(?:\.[^/]*)?"),
-        ("torque", r"/pbspro\.slice/pbspro-(?P<id>[0-9]{1,20}(?:\\x5b[0-9]+\\x5d)?)\.[^/]*slice"),
-    )
+    (detector, re.compile(layout + "(?=/|$)"))
+    for detector in DETECTORS.values()
+    for layout in detector.cgroup_layouts
 ]
 
 
@@ -53,15 +47,14 @@ def job_cgroup(listing: str) -> JobCgroup | None:
         controllers, _, path = line.partition(":")[2].partition(":")
         if path.startswith("/user.slice/"):  # users can make cgroups of any name there
             continue
-        for scheduler, layout in _LAYOUTS:
+        for detector, layout in _LAYOUTS:
             if match := layout.search(path):
                 paths.update(dict.fromkeys(controllers.split(","), path[: match.end()]))
                 parts = match.groupdict()
-                # systemd escapes the brackets of an array task.
-                job = parts["id"] and parts["id"].replace(r"\x5b", "[").replace(r"\x5d", "]")
+                job = parts["id"] and detector.id_in_cgroup(parts["id"])
                 name = job or parts["opaque"]
                 uid = number_in(parts.get("uid"))
-                found = JobCgroup(scheduler, job, name, uid, paths)
+                found = JobCgroup(detector.scheduler, job, name, uid, paths)
     return found
 
 

@@ -1,35 +1,24 @@
 """Sorts the node's processes into jobs, without asking any scheduler.
 
-The evidence, strongest first: the cgroup, a slurmstepd or pbs_mom ancestor, a Work Queue worker
-ancestor, and the environment, which users can change.
+The evidence, strongest first: the cgroup, an ancestor that a detector knows, and the environment,
+which users can change.
 """
 
 from __future__ import annotations
 
-import os
-import re
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jobmond_node.cgroups import TORQUE_ID, JobCgroup, job_cgroup
-from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat, number_in
+from jobmond_node.cgroups import JobCgroup, job_cgroup
+from jobmond_node.detectors import DETECTORS
+from jobmond_node.detectors.detector import Anchor, Process
+from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
 
-WORKERS = ("work_queue_work", "vine_worker")  # the kernel keeps 15 characters of a name
 SETTLING_TICKS = 5 * TICKS_PER_SECOND  # a new process may yet change its user and program
-VARIABLES = (
-    "SLURM_JOB_ID", "SLURM_CPUS_ON_NODE", "SLURM_RESTART_COUNT",
-    "PBS_JOBID", "PBS_NP", "PBS_NUM_NODES", "PBS_NUM_PPN",
-)  # fmt: skip
-
-_STEP_TITLE = re.compile(r"slurmstepd: \[(?P<id>[0-9]{1,20})\.(?P<step>\w+)")
-_TORQUE_SCRIPT = re.compile(rf"/mom_priv/jobs/{TORQUE_ID}(?:-(?P<task>[0-9]{{1,20}}))?\.\S*SC\b")
-_WORKER_CORES = re.compile(r" --cores[ =]([0-9]{1,6})\b")
-_ID_VARIABLES = (
-    ("slurm", "SLURM_JOB_ID", re.compile(r"(?P<id>[0-9]{1,20})")),
-    ("torque", "PBS_JOBID", re.compile(rf"{TORQUE_ID}(?:\..*)?")),
-)
+MAX_CORES = 1 << 16
+VARIABLES = tuple(name for detector in DETECTORS.values() for name in detector.variables)
 
 
 class JobKey(NamedTuple):
@@ -46,20 +35,12 @@ class Claims(NamedTuple):
     restarts: int
 
 
-class Anchor(NamedTuple):
-    """Ties processes together: a cgroup, or an ancestor that they share."""
-
-    scheduler: str
-    id: str | None  # None until one of the processes gives it away
-    place: str = ""  # tells anchors without an id apart
-
-
 class Member(NamedTuple):
     stat: Stat
     claims: Claims
     cgroup: JobCgroup | None
     ancestor: Anchor | None
-    is_helper: bool  # the scheduler's own, such as slurmstepd: it only collects ended children
+    is_helper: bool  # the scheduler's own process, which only collects ended children
 
 
 @dataclass
@@ -125,18 +106,17 @@ class Finder:
         self, stat: Stat, claims: Claims, parent: Member | None
     ) -> tuple[Anchor | None, bool]:
         """The anchor that the process is or descends from, and whether it is a helper."""
-        if stat.name == "slurmstepd" and _may_be_daemon(claims):
-            if title := _STEP_TITLE.match(self.proc.command(stat.pid)):
-                return Anchor("slurm", title["id"], title["step"]), True
-        elif parent and parent.stat.name == "pbs_mom" and _may_be_daemon(parent.claims):
-            return Anchor("torque", None, f"process {stat.pid}"), stat.name == "pbs_mom"
-        if parent and parent.ancestor:
-            # Slurm holds the extern step open with a `sleep` of its own.
-            placeholder = parent.is_helper and parent.ancestor.place == "extern"
-            return parent.ancestor, placeholder and stat.name == "sleep"
-        if stat.name in WORKERS:
-            return Anchor("workqueue", f"worker-{stat.pid}"), False
-        return None, False
+        process = Process(stat, claims.uid)
+        above = Process(parent.stat, parent.claims.uid) if parent else None
+        anchor = parent.ancestor if parent else None
+        for detector in DETECTORS.values():
+            may_start_here = not (anchor and detector.runs_inside_jobs)
+            if may_start_here and (own := detector.anchor_at(process, above, self.proc)):
+                anchor = own
+                break
+        if not anchor:
+            return None, False
+        return anchor, DETECTORS[anchor.scheduler].is_helper(process, above, anchor)
 
     def _learn_id(self, scheduler: str, members: list[Member]) -> str | None:
         for member in members:
@@ -146,27 +126,23 @@ class Finder:
             if member.claims.job and member.claims.job.scheduler == scheduler:
                 return member.claims.job.id
             # Unlike the environment, a command line can be read without privileges.
-            if script := _TORQUE_SCRIPT.search(self.proc.command(member.stat.pid)):
-                return script["id"] + (f"[{script['task']}]" if script["task"] else "")
+            if job_id := DETECTORS[scheduler].id_in_command(self.proc.command(member.stat.pid)):
+                return job_id
         return None
 
     def _read_claims(self, stat: Stat) -> Claims:
         variables = self.proc.variables(stat.pid, VARIABLES)
-        jobs = [
-            JobKey(scheduler, match["id"])
-            for scheduler, name, pattern in _ID_VARIABLES
-            if name in variables and (match := pattern.fullmatch(variables[name]))
-        ]
-        numbers = {name: number_in(text) or 0 for name, text in variables.items()}
-        cores = _cores_on_node(numbers)
-        if not cores and stat.name in WORKERS:
-            option = _WORKER_CORES.search(self.proc.command(stat.pid))
-            cores = int(option[1]) if option else 0
+        job = cores = restarts = None
+        for scheduler, detector in DETECTORS.items():
+            if job_id := detector.id_in_environment(variables):
+                job = job or JobKey(scheduler, job_id)
+            cores = cores or detector.cores(variables, stat, self.proc)
+            restarts = restarts or detector.restarts(variables)
         return Claims(
             uid=self.proc.status(stat.pid).uid,
-            job=jobs[0] if jobs else None,
-            cores=cores if 0 < cores <= 1 << 16 else None,
-            restarts=numbers.get("SLURM_RESTART_COUNT", 0),
+            job=job,
+            cores=cores if cores and cores <= MAX_CORES else None,
+            restarts=restarts or 0,
         )
 
 
@@ -178,18 +154,6 @@ def owner_uid(members: Iterable[Member]) -> int | None:
     ]
     # Root's processes in a user's job are the likes of sshd.
     return next(filter(None, uids), 0 if 0 in uids else None)
-
-
-def _may_be_daemon(claims: Claims) -> bool:
-    """Anybody can name a process slurmstepd. Our own account is trusted for private clusters."""
-    return claims.uid in (0, os.getuid())
-
-
-def _cores_on_node(numbers: dict[str, int]) -> int:
-    total, nodes, each = (numbers.get(f"PBS_{name}", 0) for name in ("NP", "NUM_NODES", "NUM_PPN"))
-    # PBS_NUM_PPN describes only the first part of a request, so it has to fit the total.
-    torque = total if nodes == 1 else each if each * nodes == total else 0
-    return numbers.get("SLURM_CPUS_ON_NODE") or torque
 
 
 def _parents_first(stats: dict[int, Stat]) -> list[Stat]:

@@ -1,0 +1,64 @@
+"""What the node backend has to know of one scheduler."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from jobmond_node.procfs import Proc, Stat
+
+
+class Process(NamedTuple):
+    stat: Stat
+    uid: int | None
+
+    @property
+    def may_be_daemon(self) -> bool:
+        """Anybody can give a process a daemon's name. Our own account counts, for test clusters."""
+        return self.uid in (0, os.getuid())
+
+
+class Anchor(NamedTuple):
+    """Ties a job's processes together: a cgroup, or an ancestor that they share."""
+
+    scheduler: str
+    id: str | None  # None until one of the processes gives it away
+    place: str = ""  # tells anchors without an id apart
+
+
+class Detector:
+    """Each method stands for one kind of evidence. The defaults find nothing."""
+
+    scheduler: ClassVar[str]  # the `name_on_nodes` of the scheduler's backend
+    # Patterns for the path of a job's cgroup. The group `id` is the job's id; `opaque` stands in
+    # its place where the folder's name is not the id. `uid` is the owner.
+    cgroup_layouts: ClassVar[Sequence[str]] = ()
+    variables: ClassVar[tuple[str, ...]] = ()  # of a process's environment, for the methods below
+    runs_inside_jobs: ClassVar[bool] = False  # inside another scheduler's job, it is part of that
+
+    def id_in_cgroup(self, text: str) -> str:
+        """The job's id, from what the group `id` of a layout matched."""
+        return text
+
+    def anchor_at(self, process: Process, parent: Process | None, proc: Proc) -> Anchor | None:
+        """If the process is the top of a job's tree, that job."""
+        return None
+
+    def is_helper(self, process: Process, parent: Process | None, anchor: Anchor) -> bool:
+        """Whether a process in the anchor's tree is the scheduler's own, and does no work."""
+        return False
+
+    def id_in_environment(self, variables: Mapping[str, str]) -> str | None:
+        return None
+
+    def id_in_command(self, command: str) -> str | None:
+        return None
+
+    def cores(self, variables: Mapping[str, str], stat: Stat, proc: Proc) -> int | None:
+        """How many cores the process says that its job holds on this node."""
+        return None
+
+    def restarts(self, variables: Mapping[str, str]) -> int | None:
+        """How often the job has been started afresh under the same id."""
+        return None

@@ -1,0 +1,45 @@
+"""Slurm runs each step of a job under a slurmstepd, whose title names the job."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from jobmond_node.detectors.detector import Anchor, Detector, Process
+from jobmond_node.procfs import Proc, Stat, number_in
+
+_ID = r"(?P<id>[0-9]{1,20})"
+_JOB_FOLDER = rf"(?:job_{_ID}|(?P<opaque>s[0-9A-Z]{{13}}|[^/]+(?=/step_)))"
+_STEP_TITLE = re.compile(rf"slurmstepd: \[{_ID}\.(?P<step>\w+)")
+
+
+class Slurm(Detector):
+    scheduler = "slurm"
+    cgroup_layouts = (
+        rf"/slurm(?:_[^/]+)?/uid_(?P<uid>[0-9]+)/{_JOB_FOLDER}",
+        rf"/(?:[^/]+_)?slurmstepd\.scope/{_JOB_FOLDER}",
+    )
+    variables = ("SLURM_JOB_ID", "SLURM_CPUS_ON_NODE", "SLURM_RESTART_COUNT")
+
+    def anchor_at(self, process: Process, parent: Process | None, proc: Proc) -> Anchor | None:
+        title = _is_stepd(process) and _STEP_TITLE.match(proc.command(process.stat.pid))
+        return Anchor(self.scheduler, title["id"], title["step"]) if title else None
+
+    def is_helper(self, process: Process, parent: Process | None, anchor: Anchor) -> bool:
+        # Slurm holds the extern step open with a `sleep` of its own.
+        is_placeholder = process.stat.name == "sleep" and anchor.place == "extern"
+        return _is_stepd(process) or (is_placeholder and parent is not None and _is_stepd(parent))
+
+    def id_in_environment(self, variables: Mapping[str, str]) -> str | None:
+        match = re.fullmatch(_ID, variables.get("SLURM_JOB_ID", ""))
+        return match["id"] if match else None
+
+    def cores(self, variables: Mapping[str, str], stat: Stat, proc: Proc) -> int | None:
+        return number_in(variables.get("SLURM_CPUS_ON_NODE"))
+
+    def restarts(self, variables: Mapping[str, str]) -> int | None:
+        return number_in(variables.get("SLURM_RESTART_COUNT"))
+
+
+def _is_stepd(process: Process) -> bool:
+    return process.stat.name == "slurmstepd" and process.may_be_daemon

@@ -1,0 +1,54 @@
+"""Torque and PBS Pro run each job as a child of pbs_mom, which does not name the job."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from jobmond_node.detectors.detector import Anchor, Detector, Process
+from jobmond_node.procfs import Proc, Stat, number_in
+
+_ID = r"(?P<id>[0-9]{1,20}(?:\[[0-9]{1,10}\])?)"
+_SCRIPT = re.compile(rf"/mom_priv/jobs/{_ID}(?:-(?P<task>[0-9]{{1,20}}))?\.\S*SC\b")
+_SIZES = ("PBS_NP", "PBS_NUM_NODES", "PBS_NUM_PPN")
+
+
+class Torque(Detector):
+    scheduler = "torque"
+    cgroup_layouts = (
+        rf"/(?:torque|pbspro|pbs\w*\.service/jobid)/{_ID}(?:\.[^/]*)?",
+        r"/pbspro\.slice/pbspro-(?P<id>[0-9]{1,20}(?:\\x5b[0-9]+\\x5d)?)\.[^/]*slice",
+    )
+    variables = ("PBS_JOBID", *_SIZES)
+
+    def id_in_cgroup(self, text: str) -> str:
+        return text.replace(r"\x5b", "[").replace(r"\x5d", "]")  # as systemd escapes them
+
+    def anchor_at(self, process: Process, parent: Process | None, proc: Proc) -> Anchor | None:
+        if parent and _is_mom(parent):
+            return Anchor(self.scheduler, None, f"process {process.stat.pid}")
+        return None
+
+    def is_helper(self, process: Process, parent: Process | None, anchor: Anchor) -> bool:
+        return process.stat.name == "pbs_mom" and parent is not None and _is_mom(parent)
+
+    def id_in_environment(self, variables: Mapping[str, str]) -> str | None:
+        match = re.fullmatch(rf"{_ID}(?:\..*)?", variables.get("PBS_JOBID", ""))
+        return match["id"] if match else None
+
+    def id_in_command(self, command: str) -> str | None:
+        script = _SCRIPT.search(command)
+        if not script:
+            return None
+        return f"{script['id']}[{script['task']}]" if script["task"] else script["id"]
+
+    def cores(self, variables: Mapping[str, str], stat: Stat, proc: Proc) -> int | None:
+        total, nodes, each = (number_in(variables.get(name)) or 0 for name in _SIZES)
+        if nodes == 1:
+            return total
+        # PBS_NUM_PPN describes only the first part of a request, so it has to fit the total.
+        return each if each * nodes == total else None
+
+
+def _is_mom(process: Process) -> bool:
+    return process.stat.name == "pbs_mom" and process.may_be_daemon
