@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-__all__ = ["known_sum", "parse_int", "percent", "product_or_none"]
+__all__ = ["column_sums", "known_sum", "parse_int", "percent", "product_or_none"]
 
 Number = TypeVar("Number", int, float)
 
@@ -55,3 +55,12 @@ def percent(part: float | None, whole: float | None) -> float | None:
     (33.3, None)
     """
     return None if part is None or not whole else round(100 * part / whole, 1)
+
+
+def column_sums(rows: Iterable[Sequence[int | None]]) -> list[int | None]:
+    """The sum of each column, which is unknown if any of its values is.
+
+    >>> column_sums([(1, 4), (2, None)])
+    [3, None]
+    """
+    return [None if None in column else sum(column) for column in zip(*rows)]

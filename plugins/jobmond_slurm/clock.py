@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-import re
 from datetime import datetime
 
+from jobmond.toolkit.fields import duration_reader
 from jobmond.toolkit.numbers import parse_int
 
-_DURATION = re.compile(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d)", re.A)
+seconds = duration_reader(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d)")
 
 
 def instant(text: str) -> int | None:
@@ -19,12 +18,3 @@ def instant(text: str) -> int | None:
         except (ValueError, OverflowError):
             return None
     return parse_int(text) or None
-
-
-@functools.lru_cache(1024)
-def seconds(text: str) -> int | None:
-    match = _DURATION.fullmatch(text)
-    if not match:
-        return None
-    days, hours, minutes, rest = (int(part or 0) for part in match.groups())
-    return ((days * 24 + hours) * 60 + minutes) * 60 + rest

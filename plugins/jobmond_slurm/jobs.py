@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Callable, TypeVar
 
 from jobmond.errors import excerpt
 from jobmond.model import ENDED, WAITING, Job
 from jobmond.toolkit import hostlist
+from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int, product_or_none
 from jobmond.toolkit.ranges import count_tasks
 from jobmond_slurm import clock, resources, states
 from jobmond_slurm.resources import EMPTY, Tres
 
-T = TypeVar("T")
 Fields = Mapping[str, str]
 
 WHOLE_NODES = 0  # as memory: all that the job's nodes have, which only the node list tells
@@ -24,15 +23,7 @@ _PER = (("tres-per-job", None), ("tres-per-node", "nodes"), ("tres-per-task", "t
 
 def to_job(fields: Fields) -> Job:
     """A part that cannot be read is unknown, and is named in the job's `problem`."""
-    problems: list[str] = []
-
-    def attempt(read: Callable[[str], T], text: str, otherwise: T) -> T:
-        try:
-            return read(text)
-        except ValueError as error:
-            problems.append(str(error))
-            return otherwise
-
+    problems = Problems()
     unique_id, shown_id, word = fields["JobID"], fields["JobArrayID"], fields["State"]
     id_parts = _ID.fullmatch(shown_id)
     if not id_parts or not unique_id.isdecimal() or not word.isupper():
@@ -46,19 +37,19 @@ def to_job(fields: Fields) -> Job:
     tasks, count = id_parts["tasks"], 1
     if tasks is not None:
         if tasks.endswith("...") or not shown_id.endswith("]"):
-            problems.append("Slurm cut its array range short, so its count is too low")
+            problems.add("Slurm cut its array range short, so its count is too low")
             tasks = tasks.rpartition(",")[0] or "0"
-        count = attempt(count_tasks, tasks, 1)
+        count = problems.attempt(count_tasks, tasks) or 1
 
     listed = fields["NodeList"]
     hosts: tuple[str, ...] = ()
     if not waits and listed not in EMPTY:
-        hosts = attempt(hostlist.expand, listed, hosts)
-    tres = attempt(resources.tres, fields["tres-alloc"], None)
+        hosts = problems.attempt(hostlist.expand, listed) or ()
+    tres = problems.attempt(resources.tres, fields["tres-alloc"])
     nodes, cores = _size(fields, tres or Tres(), waits, len(hosts))
     gpus = tres and tres.gpus
     if tres and gpus is None:
-        gpus = attempt(lambda _: _requested_gpus(fields, nodes), "", None)
+        gpus = problems.attempt(_requested_gpus, fields, nodes)
 
     # A waiting job's start is a forecast, and a running job's end is only its limit.
     start = None if waits or (ended and listed in EMPTY) else clock.instant(fields["StartTime"])
@@ -87,13 +78,13 @@ def to_job(fields: Fields) -> Job:
         qos=_text(fields["QOS"]),
         priority=parse_int(fields.get("PriorityLong")),
         reason=reason,
-        reason_class=states.reason_class(reason),
+        reason_class=states.REASONS.classify(reason),
         node_side_id=unique_id if unique_id != shown_id else None,
         outcome=outcome,
         exit_code=exit_code,
         signal=signal,
         run_seconds=run_seconds,
-        problem="; ".join(problems) or None,
+        problem=problems.text(),
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from jobmond.errors import excerpt
 from jobmond.model import Node, NodeState, state_by_use
+from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int
 from jobmond_slurm import resources
 
@@ -25,13 +26,12 @@ def to_node(fields: Mapping[str, str]) -> Node:
     used, cores = parse_int(cpus[1]), parse_int(cpus[2])
     text = fields["StateComplete"].upper()
     words = {*re.findall(r"[A-Z_]+", text), *(_SUFFIXES[one] for one in _SUFFIXES if one in text)}
-    gpus = gpus_used = problem = None
-    try:
-        gpus = resources.gpus(fields["Gres"]).number
-        if not gpus or "GresUsed" in fields:
-            gpus_used = gpus and resources.gpus(fields["GresUsed"]).number
-    except ValueError as error:
-        problem = str(error)
+    problems = Problems()
+    gpus = gpus_used = problems.attempt(_count_gpus, fields["Gres"])
+    if gpus:
+        gpus_used = (
+            problems.attempt(_count_gpus, fields["GresUsed"]) if "GresUsed" in fields else None
+        )
     reason = fields.get("Reason", "none")
     return Node(
         name=name,
@@ -44,8 +44,12 @@ def to_node(fields: Mapping[str, str]) -> Node:
         memory_used_bytes=resources.parse_size(fields["AllocMem"]),
         drained=bool(words & _CLOSED),
         reason=None if reason in ("none", *resources.EMPTY) else reason,
-        problem=problem,
+        problem=problems.text(),
     )
+
+
+def _count_gpus(text: str) -> int:
+    return resources.gpus(text).number
 
 
 def _state(words: set[str], cores: int | None, used: int | None) -> NodeState:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import re
 
-from jobmond.model import JobState, Outcome, ReasonClass
+from jobmond.model import JobState, Outcome
+from jobmond.toolkit.fields import Reasons
 
 # In text, a flag such as COMPLETING is printed in place of the state that it modifies.
 STATES: dict[str, tuple[JobState, Outcome | None]] = {
@@ -37,22 +37,18 @@ STATES: dict[str, tuple[JobState, Outcome | None]] = {
 
 # Some reasons are sentences, and scontrol writes their blanks as underscores.
 _HELD = re.compile(r"JobHeld|JobHold|.*requeued[ _](in[ _])?held", re.I)
-_CLASSES: tuple[tuple[ReasonClass, str], ...] = (
-    ("resources", r"Resources|Licenses|BurstBufferResources"),
-    ("priority", r"Priority"),
-    ("dependency", r"Dependency"),
-    ("begin_time", r"BeginTime"),
-    ("unavailable", r"ReqNodeNotAvail|Nodes.required|NodeDown|Partition(Down|Inact)|Reservation"),
-    ("limit", r"(Assoc|QOS)(?!NotAllowed)|Max|.*Limit"),
+REASONS = Reasons(
+    [
+        ("resources", r"^(Resources|Licenses|BurstBufferResources)"),
+        ("priority", r"^Priority"),
+        ("dependency", r"^Dependency"),
+        ("begin_time", r"^BeginTime"),
+        ("unavailable", r"^(ReqNodeNotAvail|Nodes.required|NodeDown|Reservation)"),
+        ("unavailable", r"^Partition(Down|Inactive)"),
+        ("limit", r"^(Assoc|QOS)(?!NotAllowed)|^Max|Limit"),
+    ]
 )
 
 
 def is_hold(reason: str) -> bool:
     return bool(_HELD.match(reason))
-
-
-@functools.lru_cache(1024)
-def reason_class(reason: str | None) -> ReasonClass:
-    if not reason:
-        return "unstated"
-    return next((name for name, start in _CLASSES if re.match(start, reason)), "other")

@@ -6,6 +6,7 @@ import re
 
 from jobmond.errors import excerpt
 from jobmond.model import ENDED, WAITING, Job, JobState, Outcome, Placement, ReasonClass
+from jobmond.toolkit.fields import Problems, Reasons
 from jobmond_torque import arrays, sizes
 from jobmond_torque.sizes import Attributes, Size
 from jobmond_torque.values import instant, parse_size, seconds, signed
@@ -34,11 +35,13 @@ _PBS_PRO_ENDINGS: dict[int, Outcome] = {
     -29: "timeout",
 }
 # Schedulers explain a wait in a comment.
-_REASONS: tuple[tuple[ReasonClass, str], ...] = (
-    ("priority", "strict|starving|top job|priority"),
-    ("unavailable", "ineligible|offline|queue not started|dedicated time|reservation"),
-    ("limit", "limit|maximum"),
-    ("resources", "insufficient|not enough|no available|resources"),
+_REASONS = Reasons(
+    [
+        ("priority", "(?i)strict|starving|top job|priority"),
+        ("unavailable", "(?i)ineligible|offline|queue not started|dedicated time|reservation"),
+        ("limit", "(?i)limit|maximum"),
+        ("resources", "(?i)insufficient|not enough|no available|resources"),
+    ]
 )
 _ID = re.compile(r"(\d+(?:\[\d*\]|-\d+)?)(?:[.@]\S*)?", re.A)
 
@@ -50,7 +53,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         raise ValueError(f"{excerpt(get('Job_Id', ''))} is not a job with an id and a state")
     state = STATES.get(letter.upper(), "unknown")
     waits, ended = state in WAITING, state in ENDED
-    problems: list[str] = []
+    problems = Problems()
     held, placements = _size(attributes, state, problems)
     limit, used = seconds(get("Resource_List.walltime")), seconds(get("resources_used.walltime"))
     start = None if waits else instant(get("start_time") or get("stime"), in_utc)
@@ -79,7 +82,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         reason=reason,
         reason_class=reason_class,
         placements=placements,
-        problem="; ".join(problems) or None,
+        problem=problems.text(),
     )
     if not waits:  # a job that was requeued still shows its last run's usage
         job = job._replace(
@@ -95,19 +98,12 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
 
 
 def _size(
-    attributes: Attributes, state: JobState, problems: list[str]
+    attributes: Attributes, state: JobState, problems: Problems
 ) -> tuple[Size, tuple[Placement, ...]]:
-    try:
-        asked = sizes.requested(attributes)
-    except ValueError as error:
-        asked = Size()
-        problems.append(str(error))
-    if state not in WAITING and attributes.get("exec_host"):
-        try:
-            return sizes.held(attributes, asked)
-        except ValueError as error:
-            problems.append(str(error))
-    return asked, ()
+    asked = problems.attempt(sizes.requested, attributes) or Size()
+    if state in WAITING or not attributes.get("exec_host"):
+        return asked, ()
+    return problems.attempt(sizes.held, attributes, asked) or (asked, ())
 
 
 def _reason(attributes: Attributes) -> tuple[str | None, ReasonClass]:
@@ -118,8 +114,7 @@ def _reason(attributes: Attributes) -> tuple[str | None, ReasonClass]:
     comment = attributes.get("comment")
     if not comment or attributes["job_state"] == "B":
         return None, "unstated"
-    known = (name for name, words in _REASONS if re.search(words, comment, re.I))
-    return comment, next(known, "other")
+    return comment, _REASONS.classify(comment)
 
 
 def _ended(job: Job, attributes: Attributes) -> Job:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from jobmond.errors import excerpt
 from jobmond.model import Node, NodeState, state_by_use
+from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int
 from jobmond_torque.slots import slots_in_use
 from jobmond_torque.values import parse_size
@@ -29,11 +30,9 @@ def to_node(attributes: Mapping[str, str]) -> Node:
     # The server's figures count. Those in `status` are the node's own, and disagree with them.
     cores = parse_int(get("np") or get("resources_available.ncpus"))
     used = parse_int(get("resources_assigned.ncpus"))
-    problem = None
-    try:
-        used = slots_in_use(get("jobs", "")) if used is None else used
-    except ValueError as error:
-        problem = str(error)
+    problems = Problems()
+    if used is None:
+        used = problems.attempt(slots_in_use, get("jobs", ""))
     gpus = parse_int(get("gpus") or get("resources_available.ngpus") or "0")
     physical = re.search(r"\bphysmem=(\w+)", get("status", ""))
     return Node(
@@ -47,7 +46,7 @@ def to_node(attributes: Mapping[str, str]) -> Node:
         memory_used_bytes=parse_size(get("resources_assigned.mem")),
         drained=bool(words & _CLOSED),
         reason=get("note") or get("comment"),
-        problem=problem,
+        problem=problems.text(),
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyparsing as pp
 
 from jobmond.toolkit.grammar import CACHED, Grammar, group, mark, named, separated, token
-from jobmond.toolkit.numbers import parse_int, product_or_none
+from jobmond.toolkit.numbers import column_sums, parse_int, product_or_none
 from jobmond_torque.values import parse_size
 
 _COUNT = token(r"[0-9]{1,18}(?![\w=])", "a number")
@@ -40,5 +40,5 @@ def parse_select(text: str) -> Select:
                 for one in (*each, parse_size(asked.get("mem"), pbs_pro=True))
             ]
         )
-    chunks, *rest = (None if None in column else sum(column) for column in zip(*rows))
+    chunks, *rest = column_sums(rows)
     return Select(chunks or 0, *rest)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from jobmond.model import Placement
-from jobmond.toolkit.numbers import parse_int, product_or_none
+from jobmond.toolkit.numbers import column_sums, parse_int, product_or_none
 from jobmond_torque import slots
 from jobmond_torque.request import parse_node_request
 from jobmond_torque.select import parse_select
@@ -59,7 +59,7 @@ def _tasks(attributes: Attributes) -> Size:
         )
         each = parse_int(cores or "1"), parse_int(gpus or "0"), parse_size(memory)
         rows.append([product_or_none(parse_int(tasks), one) for one in each])
-    return Size(None, *(None if None in column else sum(column) for column in zip(*rows)))
+    return Size(None, *column_sums(rows))
 
 
 def held(attributes: Attributes, asked: Size) -> tuple[Size, tuple[Placement, ...]]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from datetime import datetime, timezone
 
+from jobmond.toolkit.fields import duration_reader
 from jobmond.toolkit.numbers import parse_int
 
 _SIZE = re.compile(r"(\d{1,20})([kmgtpe]?)([bw]?)", re.A | re.I)
-_DURATION = re.compile(r"(?:(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,18})(?:\.\d*)?", re.A)
 _TIME = re.compile(r"\w{3} +(\w{3}) +(\d\d?) (\d\d):(\d\d):(\d\d) (\d{4})", re.A)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+
+seconds = duration_reader(r"(?:(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,18})(?:\.\d*)?")
 
 
 def parse_size(text: str | None, pbs_pro: bool = False) -> int | None:
@@ -19,14 +21,6 @@ def parse_size(text: str | None, pbs_pro: bool = False) -> int | None:
         return None
     word = (8 if pbs_pro else 4) if match[3].lower() == "w" else 1
     return int(match[1]) * word << 10 * " kmgtpe".index(match[2].lower() or " ")
-
-
-def seconds(text: str | None) -> int | None:
-    match = _DURATION.fullmatch(text or "")
-    if not match:
-        return None
-    days, hours, minutes, rest = (int(part or 0) for part in match.groups())
-    return ((days * 24 + hours) * 60 + minutes) * 60 + rest
 
 
 def instant(text: str | None, in_utc: bool) -> int | None:

@@ -1,0 +1,82 @@
+"""Reading the fields of one record: durations, reasons to wait, and the parts that fail."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import Any, Callable, TypeVar
+
+from jobmond.model import ReasonClass
+
+__all__ = ["Problems", "Reasons", "duration_reader"]
+
+T = TypeVar("T")
+
+
+def duration_reader(pattern: str) -> Callable[[str | None], int | None]:
+    r"""Makes a function that gives a duration in seconds, or None if the text is none.
+
+    The pattern has four groups: days, hours, minutes and seconds. Any may be left unmatched.
+
+    >>> seconds = duration_reader(r"(?:(\d+)d)?(\d+):(\d+):(\d+)")
+    >>> seconds("1d00:00:30"), seconds("unlimited")
+    (86430, None)
+    """
+    compiled = re.compile(pattern, re.ASCII)
+
+    @functools.lru_cache(1024)
+    def seconds(text: str | None) -> int | None:
+        match = compiled.fullmatch(text or "")
+        if not match:
+            return None
+        days, hours, minutes, rest = (int(part or 0) for part in match.groups())
+        return ((days * 24 + hours) * 60 + minutes) * 60 + rest
+
+    return seconds
+
+
+class Reasons:
+    """Sorts a scheduler's reasons to wait into classes. The first pattern that is found decides.
+
+    >>> reasons = Reasons([("limit", "(?i)quota"), ("resources", "^No free")])
+    >>> [reasons.classify(text) for text in ("Over Quota", "Full moon", None)]
+    ['limit', 'other', 'unstated']
+    """
+
+    def __init__(self, patterns: Sequence[tuple[ReasonClass, str]]) -> None:
+        self._patterns = [(name, re.compile(pattern)) for name, pattern in patterns]
+        self.classify = functools.lru_cache(1024)(self._classify)
+
+    def _classify(self, reason: str | None) -> ReasonClass:
+        if not reason:
+            return "unstated"
+        return next((name for name, pattern in self._patterns if pattern.search(reason)), "other")
+
+
+class Problems:
+    """Collects why parts of one record could not be read, so that each costs only that part.
+
+    >>> problems = Problems()
+    >>> problems.attempt(int, "4"), problems.attempt(int, "many")
+    (4, None)
+    >>> problems.text()  # for the job's or node's `problem`
+    "invalid literal for int() with base 10: 'many'"
+    """
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+
+    def add(self, line: str) -> None:
+        self._lines.append(line)
+
+    def attempt(self, read: Callable[..., T], *arguments: Any) -> T | None:
+        """The function's result, or None if it raises ValueError."""
+        try:
+            return read(*arguments)
+        except ValueError as error:
+            self.add(str(error))
+            return None
+
+    def text(self) -> str | None:
+        return "; ".join(self._lines) or None
