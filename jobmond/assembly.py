@@ -9,13 +9,14 @@ True
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jobmond.analysis.analyst import Analyst, AskNodes
 from jobmond.analysis.usage import NodeReport
 from jobmond.config import file, settings
-from jobmond.config.setting import Config, Entry
+from jobmond.config.setting import Config, Entry, Setting
 from jobmond.errors import ReadError, UsageError
 from jobmond.outputs import Output
 from jobmond.outputs.dry_run import DryRun
@@ -163,7 +164,16 @@ def _load_config(options: Options) -> Config:
     # The site's filters would hide the made-up jobs, so the demo takes only an explicit file.
     if path is None and not options.demo and os.path.exists(file.DEFAULT_PATH):
         path = file.DEFAULT_PATH
-    config = Config() if path is None else file.load(path)
-    if options.backends:
-        config.entries[settings.BATCH_API.key] = Entry(",".join(options.backends), BY_FLAG)
-    return config
+
+    def read(known: Sequence[Setting[Any]]) -> Config:
+        config = Config() if path is None else file.load(path, known)
+        if options.backends:
+            config.entries[settings.BATCH_API.key] = Entry(",".join(options.backends), BY_FLAG)
+        return config
+
+    config = read(settings.ALL)
+    # A site's backend may have a key of one word, which is easier to tell once it is known.
+    names = re.findall(r"\w+", config.entry(settings.BATCH_API).text)  # a key may have joined it
+    declared = Backends(config).settings_of(names)
+    one_word = [setting for setting in declared if "_" not in setting.key]
+    return read([*settings.ALL, *one_word]) if one_word else config

@@ -14,8 +14,8 @@ from jobmond.errors import UsageError, excerpt, explain
 DEFAULT_PATH = "/etc/jobmond.conf"
 MAX_CHARACTERS = 1_000_000
 _SECTION = re.compile(r"\s*\[\s*default\s*\]", re.I)
-# A value's further lines are indented; HOST:PORT there is no key, since a host has no underscore.
-_KEY = re.compile(r"\s*([A-Za-z]+_\w+|queue|daemonize|verdicts)\s*[:=]", re.I)
+_KEY = re.compile(r"\s*(?P<word>[A-Za-z]\w*)(?P<sign>\s*[:=])(?P<rest>.*)", re.ASCII)
+_PORT = re.compile(r"[0-9]+\s*(,.*)?")
 
 
 def read_text(path: str) -> str:
@@ -32,13 +32,16 @@ def read_text(path: str) -> str:
     return text.replace("\N{NO-BREAK SPACE}", " ")
 
 
-def load(path: str) -> Config:
+def load(path: str, settings: Iterable[Setting[Any]] = ()) -> Config:
+    """`settings` are those that are known to exist, which helps to tell a key from other text."""
     lines = read_text(path).split("\n")
+    known = {setting.key for setting in settings}
+    keys = [_key_of(line, known) for line in lines]
     parser = configparser.ConfigParser(
         interpolation=None, strict=False, inline_comment_prefixes=("#", ";")
     )
     try:
-        parser.read_file(["[DEFAULT]", *_tidy(lines)])
+        parser.read_file(["[DEFAULT]", *_tidy(lines, keys)])
     except configparser.ParsingError as error:
         number = error.errors[0][0] - 1
         raise UsageError(
@@ -48,9 +51,9 @@ def load(path: str) -> Config:
     sections = [*parser.sections(), parser.default_section]
     texts = {key.upper(): text for section in sections for key, text in parser[section].items()}
     places: dict[str, list[str]] = {key: [] for key in texts}
-    for number, line in enumerate(lines, 1):
-        if key := _KEY.match(line):
-            places.setdefault(key[1].upper(), []).append(f"{path}:{number}")
+    for number, key in enumerate(keys, 1):
+        if key:
+            places.setdefault(key, []).append(f"{path}:{number}")
     config = Config({key: Entry(text, [path, *places[key]][-1]) for key, text in texts.items()})
     config.warnings = [
         f"{found[-1]}: {key} is set {len(found)} times, and only one of them counts"
@@ -60,13 +63,33 @@ def load(path: str) -> Config:
     return config
 
 
-def _tidy(lines: list[str]) -> Iterable[str]:
+def _key_of(line: str, known: set[str]) -> str | None:
+    """The key that the line sets, wherever it stands and however it is indented.
+
+    A value goes on in indented lines, and a title may stand above the section. Either may look
+    like a key, as `head:8649` does, so a lone word needs another sign that it is one.
+    """
+    parts = _KEY.match(line)
+    if not parts:
+        return None
+    word, sign, rest = parts.groups()
+    is_address = sign == ":" and _PORT.fullmatch(rest)
+    has_blank = len(sign) > 1 or not rest[:1].strip()
+    is_key = (
+        "_" in word or word.upper() in known or has_blank or (word.isupper() and not is_address)
+    )
+    return word.upper() if is_key else None
+
+
+def _tidy(lines: list[str], keys: list[str | None]) -> Iterable[str]:
     """The same number of lines, without a title above the section, and with keys at the margin."""
     section = next((index for index, line in enumerate(lines) if _SECTION.match(line)), -1)
+    first_key = next((index for index, key in enumerate(keys) if key), len(keys))
     for index, line in enumerate(lines):
-        if _KEY.match(line):
+        is_title = index < section and not (index > first_key and line[:1].isspace())
+        if keys[index]:
             yield line.lstrip()
-        elif index <= section or line.startswith("```"):
+        elif index == section or is_title or line.startswith("```"):
             yield ""
         else:
             yield "[DEFAULT]" if _SECTION.match(line) else line

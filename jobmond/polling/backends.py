@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterable
 from typing import Any
 
 from jobmond.backend import Backend
@@ -55,12 +56,15 @@ class Backends:
 
     def every_setting(self) -> list[Setting[Any]]:
         """Of jobmond, of the bundled backends, and of the site's own backends that are in use."""
-        found = list(settings.ALL)
-        in_use = map(registry.canonical, self.config[settings.BATCH_API])
-        for name in dict.fromkeys([*registry.BUNDLED, *in_use]):
+        names = [*registry.BUNDLED, *self.config[settings.BATCH_API]]
+        return list(dict.fromkeys([*settings.ALL, *self.settings_of(names)]))
+
+    def settings_of(self, names: Iterable[str]) -> list[Setting[Any]]:
+        found = []
+        for name in map(registry.canonical, names):
             with contextlib.suppress(UsageError):  # reported where the backend is needed
                 found += with_those_of_collectors(name, self._find(name))
-        return list(dict.fromkeys(found))
+        return found
 
     def _find(self, name: str) -> type[Backend]:
         return registry.find(name, self.config[settings.PLUGIN_PATH])

@@ -4,12 +4,13 @@ import time
 import pytest
 
 from jobmond.analysis.poll import Poll
+from jobmond.assembly import Assembly, Options
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
 from jobmond.model import Node, Snapshot
 from jobmond.outputs.privacy import Privacy
 from jobmond.polling import policy
-from tests.standins import a_job
+from tests.standins import a_job, plugin
 from tests.support import dry_run, jobmond
 
 OLD = """[DEFAULT]
@@ -31,7 +32,7 @@ BATCH_HOST_TRANSLATE\t: /\\.gig//, /^(n{1,2})ode/\\1/
 
 
 def values(path):
-    config = file.load(str(path))
+    config = file.load(str(path), settings.ALL)
     return {setting.key: config[setting] for setting in settings.ALL}
 
 
@@ -91,6 +92,43 @@ def test_a_bad_setting_is_named(tmp_path, line, message):
     done = jobmond("-n", "-c", tmp_path / "bad.conf")
     [said] = done.stderr.splitlines()
     assert (done.returncode, message in said, "bad.conf" in said) == (2, True, True), said
+
+
+@pytest.mark.parametrize(
+    "line", ["{} : 5", "{}: 5", "{}=5", "{}:5", "{} =\n    5"], ids=lambda line: line[2:5]
+)
+@pytest.mark.parametrize("key", ["POOL", "pool", "S3_POOL"])
+@pytest.mark.parametrize(
+    "place",
+    ["{line}\n[DEFAULT]\n{others}", "[DEFAULT]\n{others}\n  {line}"],
+    ids=["top", "indented"],
+)
+def test_a_backends_key_is_read_wherever_it_stands(tmp_path, place, key, line):
+    name = f"has_{key.lower()}"
+    plugin(tmp_path, name, f"""
+        from jobmond.config.setting import TEXT, Setting
+        class Mine(Backend):
+            settings = (Setting("{key.upper()}", TEXT, "", ""),)
+    """)  # fmt: skip
+    others = f"PLUGIN_PATH: {tmp_path}\nBATCH_API: {name}"
+    (tmp_path / "conf").write_text(place.format(line=line.format(key), others=others))
+    assembly = Assembly(Options(str(tmp_path / "conf")))
+    texts = {key: entry.text.strip() for key, entry in assembly.config.entries.items()}
+    assert (texts[key.upper()], texts["BATCH_API"], assembly.warnings) == ("5", name, [])
+
+
+@pytest.mark.parametrize("text", ["COLOUR=red\n[DEFAULT]\nQUEUE: a", "QUEUE: a\n  colour : red"])
+def test_an_unknown_key_of_one_word_is_named(tmp_path, text):
+    (tmp_path / "conf").write_text(text)
+    assembly = Assembly(Options(str(tmp_path / "conf")))
+    assert assembly.config[settings.QUEUE] == ["a"]
+    assert "'COLOUR' is no setting" in assembly.warnings[0]
+
+
+def test_addresses_on_further_lines_are_no_keys(tmp_path):
+    (tmp_path / "conf").write_text("GMETRIC_TARGET : a\n  b:1, c:2\n  HEAD:3\n")
+    hosts = [address.host for address in values(tmp_path / "conf")["GMETRIC_TARGET"]]
+    assert hosts == ["a", "b", "c", "HEAD"]
 
 
 def test_a_misspelt_key_gets_a_suggestion(conf):
