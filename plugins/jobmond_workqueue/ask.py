@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-import re
+import http.client
+import io
 import time
 from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
 
 from jobmond.backend import Answer
 from jobmond.errors import ReadError, ReadTimeout, excerpt
@@ -29,17 +32,30 @@ def catalog(replicas: Sequence[Address], seconds: float, max_bytes: int) -> Answ
 
 
 def _query(server: Address, seconds: float, max_bytes: int) -> bytes:
-    # Plain HTTP/1.0, which takes no proxy from the environment and follows no redirection.
+    # http.client only parses the reply. Its own timeout starts anew at every byte, so a server
+    # that trickles could hold a poll for ever; `ask` limits the whole exchange.
     request = f"GET /query.json HTTP/1.0\r\nHost: {server}\r\n\r\n"
     reply = ask(server, request.encode(), seconds, max_bytes)
-    head, *body = re.split(rb"\r?\n\r?\n", reply, maxsplit=1)
-    status = head[:200].partition(b"\n")[0].decode(errors="replace").strip()
-    if not re.match(r"HTTP/\S+ 200\b", status) or not body:
-        raise ReadError(f"{server} is no working catalog: it answered {excerpt(status)}")
-    if not body[0].lstrip().startswith(b"["):
-        start = excerpt(body[0][:200].decode(errors="replace"))
-        raise ReadError(f"{server} is no working catalog: it answered {start}, not a JSON list")
-    return body[0]
+    received: Any = SimpleNamespace(makefile=lambda _: io.BytesIO(reply))
+    try:
+        response = http.client.HTTPResponse(received)
+        response.begin()
+        body = response.read()
+    except (http.client.HTTPException, ValueError, OverflowError):
+        raise _no_catalog(server, f"{_start_of(reply)}, which is no whole HTTP reply") from None
+    if response.status != 200:
+        raise _no_catalog(server, excerpt(f"{response.status} {response.reason}"))
+    if not body.lstrip().startswith(b"["):
+        raise _no_catalog(server, f"{_start_of(body)}, not a JSON list")
+    return body
+
+
+def _start_of(data: bytes) -> str:
+    return excerpt(data[:200].decode(errors="replace"))
+
+
+def _no_catalog(server: Address, answered: str) -> ReadError:
+    return ReadError(f"{server} is no working catalog: it answered {answered}")
 
 
 def managers(addresses: Sequence[Address], seconds: float, max_bytes: int) -> list[Answer]:

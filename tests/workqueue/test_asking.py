@@ -36,6 +36,9 @@ def test_replicas_are_not_added_up(conf):
         (OK + b'[{"error": "no"}]', "not in the expected form"),
         (OK + b'[\n{"type":"wq_master"},\n{"ty', "cut off"),
         (b"HTTP/1.1 302 Found\r\nLocation: /x\r\n\r\n", "302"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n[]", "no whole HTTP reply"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: " + b"9" * 30 + b"\r\n\r\n[]", "no whole HTTP"),
+        ((time.sleep(0.5) or b"H" for _ in range(99)), "did not answer within 2 s"),
         (b"", "no working catalog"),
         (None, "did not answer within 2 s"),
         (itertools.repeat(b"x" * 65536), "more than 1 MiB"),
@@ -50,6 +53,14 @@ def test_a_bad_catalog_is_a_failed_poll(conf, reply, cause):
         result = dry_run("-c", path, status=1)
     assert result["value"] == {"jobmond_workqueue_up": 0}
     assert cause in result["stderr"]
+
+
+def test_a_catalog_behind_a_proxy_that_sends_chunks(conf):
+    body = good_catalog(b"").removeprefix(OK)
+    head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+    with server(lambda _: head + b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)) as address:
+        result = dry_run("-c", conf(BATCH_API="workqueue", WORKQUEUE_CATALOG=address))
+    assert result["value"]["jobmond_workqueue_tasks_running"] == 3
 
 
 def test_a_silent_manager_does_not_hide_the_others(conf):
