@@ -44,8 +44,9 @@ class Family:
         for track, heir in heirs.items():
             del self.living[track.task.pid]
             self._known_pids.discard(track.task.pid)
-            # A process that is not kept shows in its parent's ended children instead.
-            if self._make_room(len(track.threads)) or heir is None:
+            # A process without a row shows in its parent's ended children instead. One that
+            # ended between being found and its first sample has no name, and gets no row.
+            if track.name and (self._make_room(len(track.threads)) or heir is None):
                 self.ended.append(track)
                 if heir:
                     heir.children_accounted += track.lifetime_seconds

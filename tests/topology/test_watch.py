@@ -101,6 +101,26 @@ os._exit(0)
     assert interval > 1 or node["observed_processes"] > 2
 
 
+def test_a_child_that_ends_just_after_it_is_found_still_counts():
+    code = """
+if os.fork() == 0:
+    burn(0.3)
+    print(os.getpid(), flush=True)
+    sys.stdin.readline()
+    os._exit(0)
+os.wait()
+print(sum(os.times()[:4]), flush=True)
+time.sleep(60)
+"""
+    watched_family = family.Family()
+    with running(python(code), stdin=subprocess.PIPE) as parent:
+        watched_family.add([parent.pid, int(parent.stdout.readline())])
+        print(file=parent.stdin, flush=True)
+        kernel_seconds = float(parent.stdout.readline())
+        watched_family.sample()
+    assert watched_family.report(1).cpu_seconds == pytest.approx(kernel_seconds, abs=TICKS)
+
+
 def test_past_the_limit_of_rows_the_total_stays_whole(monkeypatch, capsys):
     monkeypatch.setattr(family, "MAX_ENDED_THREADS", 1)
     loop = ["sh", "-c", 'for i in 1 2 3 4; do "$@"; done; :', "sh", *python("burn(0.2)")]
