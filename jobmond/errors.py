@@ -1,7 +1,15 @@
-"""Expected errors. Each message is one line that names the cause and, where known, the remedy."""
+"""Expected errors. Each message is one line that names the cause and, where known, the remedy.
+
+>>> str(ReadError(f"myq printed {excerpt('no licence')}; renew it"))
+"myq printed 'no licence'; renew it"
+"""
+
+__all__ = ["JobmondError", "ReadError", "ReadTimeout", "UsageError", "excerpt", "explain"]
 
 
 class JobmondError(Exception):
+    """An error that a command reports in one line, without a traceback."""
+
     exit_code = 1
 
 

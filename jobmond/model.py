@@ -1,6 +1,10 @@
 """What every backend reports, whatever its scheduler. None always means unknown.
 
 Jobs and nodes are immutable and hashable, so that work done for one poll serves the next.
+
+>>> job = Job("17", "running", owner="user1", cores=4, hosts=("n1",))
+>>> snapshot = Snapshot([job], [Node("n1", state_by_use(8, 4), cores=8, cores_used=4)])
+>>> snapshot.figures[Measure("licences_free", "licences", "Free licences")] = 3
 """
 
 from __future__ import annotations
@@ -9,6 +13,25 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Union
 
 from jobmond.errors import ReadError
+
+__all__ = [
+    "ENDED",
+    "WAITING",
+    "Category",
+    "Detail",
+    "Figures",
+    "Job",
+    "JobState",
+    "Measure",
+    "Node",
+    "NodeState",
+    "Outcome",
+    "Placement",
+    "ReasonClass",
+    "Snapshot",
+    "Usage",
+    "state_by_use",
+]
 
 MAX_SKIPPED = 10_000
 
@@ -120,6 +143,8 @@ class Job(NamedTuple):
 
 
 class Node(NamedTuple):
+    """One compute node. Sizes are as the scheduler counts them."""
+
     name: str
     state: NodeState
     cores: int | None = None

@@ -1,4 +1,9 @@
-"""How a setting is declared, and how its text becomes a value."""
+"""How a setting is declared, and how its text becomes a value.
+
+>>> POOLS = Setting("MYQ_POOLS", list_of(whole_number(1, 9)), "1, 2", "The pools to list.")
+>>> Config()[POOLS]
+[1, 2]
+"""
 
 from __future__ import annotations
 
@@ -11,17 +16,37 @@ from typing import Any, Callable, Generic, NamedTuple, TypeVar
 
 from jobmond.errors import UsageError, excerpt
 
+__all__ = [
+    "NAMES",
+    "PATH",
+    "SWITCH",
+    "TEXT",
+    "WORDS",
+    "Config",
+    "Kind",
+    "Setting",
+    "list_of",
+    "one_of",
+    "optional",
+    "unquote",
+    "whole_number",
+]
+
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Kind(Generic[T]):
+    """The type of a setting: what it takes, and how its text is read."""
+
     allowed: str  # in words, for messages and the reference
     convert: Callable[[str], T]  # raises ValueError
 
 
 @dataclass(frozen=True)
 class Setting(Generic[T]):
+    """A key of jobmond.conf. `default` is text, as it would stand in the file."""
+
     key: str
     kind: Kind[T]
     default: str
@@ -66,6 +91,7 @@ class Config:
 
 
 def unquote(text: str) -> str:
+    """The text without blanks or a pair of quotes around it."""
     text = text.strip()
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 
@@ -85,6 +111,8 @@ def _switch(text: str) -> bool:
 
 
 def whole_number(lowest: int, highest: int) -> Kind[int]:
+    """The kind of a number from `lowest` to `highest`."""
+
     def convert(text: str) -> int:
         number = float(unquote(text))
         if not (number.is_integer() and lowest <= number <= highest):
@@ -95,6 +123,8 @@ def whole_number(lowest: int, highest: int) -> Kind[int]:
 
 
 def one_of(*words: str) -> Kind[str]:
+    """The kind of one of these words, in any letter case."""
+
     def convert(text: str) -> str:
         return words[words.index(unquote(text).lower())]
 
@@ -102,6 +132,7 @@ def one_of(*words: str) -> Kind[str]:
 
 
 def list_of(kind: Kind[T]) -> Kind[list[T]]:
+    """The kind of a list, with commas or on several lines."""
     return Kind(
         f"a list, with commas, of {kind.allowed}",
         lambda text: [kind.convert(item) for item in split_list(text)],
@@ -109,6 +140,7 @@ def list_of(kind: Kind[T]) -> Kind[list[T]]:
 
 
 def optional(kind: Kind[T]) -> Kind[T | None]:
+    """Like `kind`, but an empty value gives None."""
     return Kind(kind.allowed, lambda text: kind.convert(text) if unquote(text) else None)
 
 

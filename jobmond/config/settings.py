@@ -1,4 +1,11 @@
-"""Every setting of jobmond itself; backends declare their own. The references come from here."""
+"""Every setting of jobmond itself. The manual's reference is written from these.
+
+A backend declares its own, and may read those in `__all__`:
+
+>>> from jobmond.config.setting import Config
+>>> Config()[TIMEOUT]
+20
+"""
 
 from __future__ import annotations
 
@@ -19,6 +26,8 @@ from jobmond.config.setting import (
     whole_number,
 )
 from jobmond.toolkit.network import address_kind
+
+__all__ = ["MAX_REPLY_MB", "POLL_INTERVAL", "QUEUE", "TIMEOUT"]
 
 GMOND_PORT = 8649
 UNICAST_STRINGS = 12_000

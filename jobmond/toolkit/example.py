@@ -1,4 +1,9 @@
-"""A made-up cluster, for the demo. Backends print it as their schedulers would."""
+"""A made-up cluster, for the demo. A backend prints it as its scheduler would.
+
+>>> jobs, nodes = cluster(now=1e9, prefix="n", size=8, first_id=1, kinds=USUAL)
+>>> jobs[0].state, nodes[0].name
+('running', 'n01')
+"""
 
 from __future__ import annotations
 
@@ -7,6 +12,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jobmond.model import Job, Node, Outcome, ReasonClass, Usage, state_by_use
+
+__all__ = ["USUAL", "WASTEFUL", "cluster", "seen_on_nodes"]
 
 GIB = 1 << 30
 HOUR = 3600

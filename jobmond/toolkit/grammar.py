@@ -1,4 +1,11 @@
-"""pyparsing under either of its spellings: 2.4.7 has only camelCase, on which 3.3 warns."""
+"""Little languages, written with pyparsing in a way that works from 2.4.7 on.
+
+Version 2.4.7 has only camelCase methods, on which 3.3 warns, so call none of them yourself.
+
+>>> pair = group(token("[a-z]+", "a name") + mark("=") - token("[0-9]+", "a number"))
+>>> Grammar("the request", separated(pair, ","), follows="','").parse("cpu=4,gpu=1")
+[['cpu', '4'], ['gpu', '1']]
+"""
 
 from __future__ import annotations
 
@@ -7,6 +14,8 @@ from typing import Any
 import pyparsing as pp
 
 from jobmond.errors import excerpt
+
+__all__ = ["CACHED", "Grammar", "GrammarError", "group", "mark", "named", "separated", "token"]
 
 MAX_CHARACTERS = 1_000_000  # of one expression; a job on 20,000 named hosts needs a third of that
 CACHED = 8192  # distinct strings that each grammar remembers
@@ -22,6 +31,8 @@ else:
 
 
 class GrammarError(ValueError):
+    """Text that a grammar does not take; it has `line`, `column` and `expected`."""
+
     def __init__(self, subject: str, text: str, offset: int, expected: str) -> None:
         self.line = text.count("\n", 0, offset) + 1
         self.column = offset - text.rfind("\n", 0, offset)
@@ -30,11 +41,12 @@ class GrammarError(ValueError):
 
 
 def named(element: pp.ParserElement, expected: str) -> Any:
-    """`expected` is what an error calls the element."""
+    """Gives the element the name that an error will call it by."""
     return getattr(element, _NAME)(expected)
 
 
 def token(pattern: str, expected: str) -> Any:
+    """Text that matches a regular expression. `expected` is what an error calls it."""
     return named(pp.Regex(pattern), expected)
 
 
@@ -44,6 +56,7 @@ def mark(character: str) -> Any:
 
 
 def group(element: pp.ParserElement) -> Any:
+    """Puts the element's tokens into a list of their own."""
     return pp.Group(element)
 
 

@@ -1,4 +1,8 @@
-"""Slurm's host lists, such as `g1,n[001-010,015]`."""
+"""Host lists with ranges in brackets.
+
+>>> expand("g1,n[08-10]")
+('g1', 'n08', 'n09', 'n10')
+"""
 
 from __future__ import annotations
 
@@ -13,6 +17,8 @@ import pyparsing as pp
 from jobmond.toolkit.grammar import CACHED, Grammar, group, separated, token
 from jobmond.toolkit.listing import MAX_HOSTS_PER_JOB
 from jobmond.toolkit.ranges import RANGE, numbers
+
+__all__ = ["expand"]
 
 MAX_NAME = 255
 

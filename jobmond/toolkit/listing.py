@@ -1,4 +1,10 @@
-"""What the parsers of every scheduler's listings share."""
+"""Turns a listing's records into jobs or nodes, so that one bad record costs only itself.
+
+>>> snapshot = Snapshot()
+>>> add_jobs(snapshot, ["4", "many"], lambda line: Job(line, "queued", cores=int(line)))
+>>> len(snapshot.jobs), snapshot.skipped
+(1, 1)
+"""
 
 from __future__ import annotations
 
@@ -9,6 +15,8 @@ from typing import Callable, TypeVar
 from jobmond.errors import ReadError, excerpt
 from jobmond.model import Job, Node, Snapshot
 
+__all__ = ["MAX_HOSTS_PER_JOB", "add_jobs", "add_nodes", "cut_off", "is_truncated", "nonsense"]
+
 Raw = TypeVar("Raw")
 Record = TypeVar("Record", Job, Node)
 
@@ -18,7 +26,7 @@ MAX_HOSTS_PER_LISTING = 2_000_000
 
 
 def add_jobs(snapshot: Snapshot, raws: Iterable[Raw], parse: Callable[[Raw], Job]) -> None:
-    """Adds each record that can be read. Of two with one id, the later one wins."""
+    """Adds `parse(raw)` for each record, unless it raises ValueError. The last of an id wins."""
     jobs = {job.id: job for job in snapshot.jobs or ()}
     hosts = 0
     for job in _readable(snapshot, "job", raws, parse):
@@ -30,6 +38,7 @@ def add_jobs(snapshot: Snapshot, raws: Iterable[Raw], parse: Callable[[Raw], Job
 
 
 def add_nodes(snapshot: Snapshot, raws: Iterable[Raw], parse: Callable[[Raw], Node]) -> None:
+    """As `add_jobs`, for nodes."""
     nodes = [*(snapshot.nodes or ()), *_readable(snapshot, "node", raws, parse)]
     snapshot.nodes = list({node.name: node for node in nodes}.values())
 
@@ -51,7 +60,7 @@ def _readable(
 
 
 def is_truncated(records: Sequence[Collection[str]], usual: Iterable[str]) -> bool:
-    """Whether the last record lacks one of the usual keys, though all before it have that key."""
+    """Whether the last record lacks one of the usual keys, which all before it have."""
     *earlier, last = records
     return bool(earlier) and any(
         key not in last and all(key in record for record in earlier) for key in usual
@@ -59,9 +68,11 @@ def is_truncated(records: Sequence[Collection[str]], usual: Iterable[str]) -> bo
 
 
 def cut_off(what: str) -> ReadError:
+    """The error for a listing that ends early."""
     return ReadError(f"{what} is cut off, or a part of a record is missing")
 
 
 def nonsense(what: str, text: str) -> ReadError:
+    """The error for text that is no such listing at all."""
     start = re.sub(r"\s+", " ", text[:400].strip())
     return ReadError(f"{what} is not in the expected form: it begins {excerpt(start)}")

@@ -1,9 +1,18 @@
-"""Most jobs do not change between polls, so what was worked out for them is kept."""
+"""Most jobs do not change between polls, so what was worked out for them is kept.
+
+>>> split = Memo(str.split)
+>>> first = split("17 run")
+>>> split.next_poll()
+>>> split("17 run") is first
+True
+"""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from typing import Callable, Generic, TypeVar
+
+__all__ = ["Memo"]
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")

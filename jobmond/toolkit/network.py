@@ -1,4 +1,8 @@
-"""Addresses, and one question to a TCP server, with limits on time and size."""
+"""Addresses, and one question to a TCP server, with limits on time and size.
+
+>>> parse_address("head", default_port=9097)
+Address(host='head', port=9097)
+"""
 
 from __future__ import annotations
 
@@ -12,10 +16,14 @@ from jobmond.config.setting import Kind, unquote
 from jobmond.errors import ReadError, ReadTimeout, explain
 from jobmond.toolkit.runner import too_large
 
+__all__ = ["Address", "address_kind", "ask", "parse_address"]
+
 _ADDRESS = re.compile(r"(?:\[(?P<v6>[\w:.%-]+)\]|(?P<name>[\w.-]+))(?::(?P<port>\d{1,5}))?", re.A)
 
 
 class Address(NamedTuple):
+    """A host's name or address, and a port."""
+
     host: str
     port: int
 
@@ -31,6 +39,7 @@ class Address(NamedTuple):
 
 
 def parse_address(text: str, default_port: int) -> Address:
+    """Reads HOST, HOST:PORT or [IPV6]:PORT. Raises ValueError."""
     match = _ADDRESS.fullmatch(unquote(text))
     if not match or not 0 < (port := int(match["port"] or default_port)) < 65536:
         raise ValueError(text)
@@ -38,6 +47,7 @@ def parse_address(text: str, default_port: int) -> Address:
 
 
 def address_kind(default_port: int) -> Kind[Address]:
+    """The kind of a setting that holds an address."""
     return Kind("HOST:PORT or [IPV6]:PORT", lambda text: parse_address(text, default_port))
 
 

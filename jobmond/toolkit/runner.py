@@ -1,4 +1,10 @@
-"""Runs a scheduler's commands: no shell, an environment of our own, and limits on time and size."""
+r"""Runs a scheduler's commands: no shell, an environment of our own, and limits on time and size.
+
+A backend has one as `self.runner`.
+
+>>> Runner(folders=[], timeout=20, max_bytes=1 << 20).run(["echo", "$HOME"])
+b'$HOME\n'
+"""
 
 from __future__ import annotations
 
@@ -15,6 +21,8 @@ from collections.abc import Generator, Mapping, Sequence
 
 from jobmond.errors import ReadError, ReadTimeout, explain
 
+__all__ = ["CommandError", "Runner", "inherited"]
+
 # Schedulers' clients filter their output by variables such as SQUEUE_USERS, so few are passed on.
 ALWAYS_INHERITED = ("HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", "KRB5CCNAME")
 STDERR_BYTES_KEPT = 4096
@@ -28,6 +36,8 @@ def inherited(*names: str) -> dict[str, str]:
 
 
 class CommandError(ReadError):
+    """A command that failed. `stderr` has the end of what it said."""
+
     def __init__(self, command: str, status: int, stderr: str) -> None:
         last_line = stderr.strip().rpartition("\n")[2].strip()[:300] or "no message"
         ending = f"was killed by signal {-status}" if status < 0 else f"failed (exit {status})"
@@ -36,6 +46,8 @@ class CommandError(ReadError):
 
 
 class Runner:
+    """Finds commands in `folders` and then on the PATH."""
+
     def __init__(self, folders: Sequence[str], timeout: float, max_bytes: int) -> None:
         self.path = os.pathsep.join([*folders, os.environ.get("PATH", os.defpath)])
         self.timeout = timeout

@@ -1,10 +1,16 @@
-"""Text for people: safe to print, in aligned columns and familiar units."""
+r"""Text for people: safe to print, in aligned columns and familiar units.
+
+>>> print(table([("a\nb", duration(90), size(3 << 29), counted(2, "core"), None)]))
+a\nb  0:01:30  1.5 GiB  2 cores  -
+"""
 
 from __future__ import annotations
 
 import sys
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
+
+__all__ = ["counted", "duration", "printable", "size", "table"]
 
 UNKNOWN = "-"
 
@@ -25,6 +31,7 @@ def first_few(lines: Sequence[str], most: int = 10) -> Sequence[str]:
 
 
 def counted(number: int, noun: str) -> str:
+    """The number with its noun, in the plural where it has to be."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
@@ -60,6 +67,7 @@ def duration(seconds: float | None) -> str:
 
 
 def size(size_bytes: float | None) -> str:
+    """In the largest unit of 1,024 that fits."""
     if size_bytes is None:
         return UNKNOWN
     for unit in ("B", "KiB", "MiB", "GiB", "TiB", "PiB"):

@@ -1,4 +1,8 @@
-"""Work done side by side, in threads that never keep jobmond from ending."""
+"""Work done in parallel, in threads that never keep jobmond from ending.
+
+>>> run_parallel(len, ["one", "three"], seconds=60)
+{0: 3, 1: 5}
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,8 @@ import threading
 import time
 from collections.abc import Sequence
 from typing import Callable, TypeVar
+
+__all__ = ["run_parallel"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

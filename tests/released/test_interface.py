@@ -68,7 +68,7 @@ def test_settings(golden):
 
 @pytest.fixture
 def offered(released_sources):
-    """Every name that the release's backends or today's manual import."""
+    """Every name that is declared for plugins, or that the old backends or the manual import."""
     manual = [
         re.sub(r"(?m)^>>> |^\(.*", "", code)
         for page in (ROOT / "docs").glob("*.md")
@@ -76,7 +76,11 @@ def offered(released_sources):
     ]
     names = {name for code in manual for name in imports_in(code, r"jobmond\w*")}
     names |= {name for code in released_sources.values() for name in imports_in(code, "jobmond")}
-    assert len(names) > 60
+    for path in (ROOT / "jobmond").rglob("*.py"):
+        if "\n__all__ = " in path.read_text():
+            module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+            names |= {f"{module}:{name}" for name in importlib.import_module(module).__all__}
+    assert len(names) > 100
     return names
 
 
