@@ -52,7 +52,7 @@ install -Dp -m 755 packaging/launcher %{buildroot}%{_bindir}/jobmond
 ln -s ../bin/jobmond %{buildroot}%{_prefix}/sbin/jobmond
 
 install -Dp -m 755 -t %{buildroot}%{webdir} plugins/ganglia-web/jobmond-web
-cp -rp plugins/ganglia-web/graph.d plugins/ganglia-web/page plugins/ganglia-web/src %{buildroot}%{webdir}
+cp -rp plugins/ganglia-web/page plugins/ganglia-web/src %{buildroot}%{webdir}
 ln -s ../share/jobmond-web/jobmond-web %{buildroot}%{_bindir}/jobmond-web
 
 install -Dp -m 644 conf/jobmond.conf %{buildroot}%{_sysconfdir}/jobmond.conf

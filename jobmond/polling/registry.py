@@ -11,7 +11,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-from jobmond.backend import Backend
+from jobmond.backend import Backend, BackendKind
 from jobmond.errors import UsageError, excerpt, explain
 
 NODE = "node"
@@ -54,6 +54,15 @@ def find(name: str, folders: Sequence[str] = ()) -> type[Backend]:
     if len(set(names)) < len(names) or not all(re.fullmatch(_NAME, one) for one in names):
         raise UsageError(f"each collector of {module_name} needs a name of its own, in lower case")
     return backend
+
+
+def kind_of(backend: Backend) -> BackendKind:
+    """Also for a backend that sets `batch` or `on_every_node` in place of `kind`."""
+    if backend.on_every_node:
+        return "node"
+    if backend.batch:
+        return "batch"
+    return "workflow" if backend.kind == "workflow" else "other"
 
 
 def name_on_nodes(backend: Backend) -> str:

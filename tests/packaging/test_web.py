@@ -20,8 +20,8 @@ AS_WEB_SERVER = ("runuser", "-u", "www-data", "--")
 
 def test_it_holds_the_plugin_and_needs_only_php(built):
     listed = output("rpm", "-qlp", built.web).splitlines()
-    ours = {f"/usr/share/jobmond-web/{one.relative_to(PLUGIN)}" for one in PLUGIN.glob("[gps]*/*")}
-    assert len(ours) > 30 and ours <= set(listed)
+    ours = {f"/usr/share/jobmond-web/{one.relative_to(PLUGIN)}" for one in PLUGIN.glob("[ps]*/*")}
+    assert len(ours) > 15 and ours <= set(listed)
     lines = output("rpm", "-qp", "--requires", built.web).splitlines()
     names = {line.split()[0] for line in lines if not line.startswith(("rpmlib(", "/"))}
     assert names == {"php-cli", "php-json"}

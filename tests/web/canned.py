@@ -7,10 +7,12 @@ import threading
 NOW = 1_800_000_000
 
 
-def metric(name, value, age=0, dmax=60):
+def metric(name, value, age=0, dmax=60, **extras):
+    pairs = "".join(f'<EXTRA_ELEMENT NAME="{key}" VAL="{one}"/>\n' for key, one in extras.items())
     return (
         f'<METRIC NAME="{name}" VAL="{value}" TYPE="string" UNITS="" TN="{age}" TMAX="60" '
-        f'DMAX="{dmax}" SLOPE="both" SOURCE="gmond">\n<EXTRA_DATA>\n</EXTRA_DATA>\n</METRIC>\n'
+        f'DMAX="{dmax}" SLOPE="both" SOURCE="gmond">\n'
+        f"<EXTRA_DATA>\n{pairs}</EXTRA_DATA>\n</METRIC>\n"
     )
 
 

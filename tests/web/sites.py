@@ -16,6 +16,7 @@ from tests.support import LAB, ROOT, environment, eventually, jobmond, need, una
 from tests.web.browser import direct, listens
 
 PLUGIN = ROOT / "plugins" / "ganglia-web"
+SCHEMA = json.loads((PLUGIN / "page" / "schema.json").read_text())
 FRONTEND = Path("/usr/share/ganglia-webfrontend")
 # However busy the machine, a poll neither expires nor loses packets.
 PATIENT = {"BATCH_POLL_INTERVAL": 900, "SEND_RATE": 500}

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from jobmond.model import Job, Node
+from tests.standins import plugin
 from tests.support import dry_run, eventually
 from tests.web import sites
 from tests.web.browser import ENTER, ESCAPE, RIGHT
@@ -105,7 +106,7 @@ def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
     for url in page.each(graphs, "e.src"):
         asked = dict(parse_qsl(urlsplit(url).query))
         drawn[asked.get("g") or asked["title"]] = eventually(lambda url=url: series_with_data(url))
-    for path in (sites.PLUGIN / "graph.d").iterdir():
+    for path in site.root.glob("graph.d/jobmond_*.json"):
         labels = [series["label"] for series in json.loads(path.read_text())["series"]]
         assert list(drawn.pop(path.stem)) == labels
     assert len(drawn) == 4
@@ -282,3 +283,37 @@ def test_markup_and_each_kind_of_trouble_look_different(page, tmp_path):
         os.kill(int((site.folder / "gmetad.pid").read_text()), signal.SIGKILL)
         eventually(lambda: "gmetad does not answer" in page.texts("[role=alert]")[0])
         assert page.texts("main.stale") and not site.our_warnings()
+
+
+def test_a_sites_own_backend_has_its_title_its_graphs_and_its_details(page, tmp_path):
+    plugin(
+        tmp_path,
+        "myq",
+        """
+        class MyQueue(Backend):
+            title = "My Queue's"
+            def fetch(self):
+                return []
+            def read(self, answers, now):
+                details = (("gpu_model", "a100"), ("note", "<b>é</b> 007"))
+                job = Job("1", "running", queue="main", cores=4, details=details)
+                return Snapshot([job], figures={Measure("licence_server_up", "", "Licences"): 0})
+        """,
+    )
+    with sites.site(STEP="2") as site:
+        since = int(time.time())
+        site.send_once("--backend", "myq", PLUGIN_PATH=tmp_path)
+        site.enable()
+        page.open(site.page(job="myq:1"), ".detail dt")
+        assert (page.texts(".who a"), page.texts(".status")) == (["My Queue_s"], ["live"])
+        facts = dict(zip(page.texts("dt"), page.texts("dd")))
+        assert (facts["gpu model"], facts["note"]) == ("a100", "<b>é</b> 007")
+        page.open(f"{site.url}/?c=lab", "#jobmond-jobs")
+        shown = page.each("#optional_graphs img[src*=jobmond_]", "e.src")
+        graphs = [dict(parse_qsl(urlsplit(url).query))["g"] for url in shown]
+        assert graphs == [
+            f"jobmond_myq_{one}_report" for one in ("jobs", "cores", "reasons", "wait")
+        ]
+        cores = f"{site.url}/graph.php?c=lab&g=jobmond_myq_cores_report&cs={since - 20}"
+        assert eventually(lambda: series_with_data(cores), 60)["Used"] == 4
+        assert not site.our_warnings()

@@ -91,6 +91,25 @@ def test_the_sites_own_choice_of_graphs_stays(run, frontend):
     assert json.loads(file.read_text()) == own
 
 
+def test_a_sites_backend_gets_reports_but_those_that_the_site_wrote_stay(run, gmetad, frontend):
+    gmetad.clusters = cluster(head=poll() + poll("myq", jobs_running=1, cores_used=2))
+    run("enable")
+    graphs = frontend / "graph.d"
+    copied = (graphs / "jobmond_slurm_jobs_report.json").read_text().replace("slurm", "myq")
+    run("disable")
+    (graphs / "jobmond_myq_jobs_report.json").write_text(copied)
+    before = tree(frontend)
+    run("enable")
+    assert reports(frontend)[:2] == ["jobmond_myq_jobs_report", "jobmond_myq_cores_report"]
+    assert (
+        json.loads((graphs / "jobmond_myq_cores_report.json").read_text())["title"] == "myq cores"
+    )
+    run("disable")
+    assert reports(frontend) == ["jobmond_myq_jobs_report"]
+    (frontend / "conf/cluster_lab.json").unlink()
+    assert tree(frontend) == before
+
+
 @pytest.mark.parametrize("obstacle", ["jobmond", "templates/jobmond", "conf/cluster_lab.json"])
 def test_what_is_in_the_way_is_named_and_nothing_changes(run, frontend, obstacle):
     (frontend / obstacle).write_text("the site's")

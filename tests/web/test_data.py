@@ -119,6 +119,18 @@ def test_of_several_senders_one_live_one_is_shown(ask, gmetad):
     assert [one["id"] for one in data["jobs"]] == ["1"]
 
 
+def test_a_figure_that_ends_in_up_is_no_backend_but_a_longer_name_can_be(ask, gmetad):
+    failed = metric("jobmond_myq_c_up", 0, GROUP="jobmond_myq_c_health", DESC="batch backend: C")
+    gmetad.clusters = cluster(
+        head=poll("myq", licence_server_up=0, jobs_running=0) + poll("myq_b", managers=0) + failed
+    )
+    assert [(one["title"], one["kind"], one["state"]) for one in ask()["backends"]] == [
+        ("myq", "batch", "ok"),
+        ("myq_b", "workflow", "ok"),
+        ("C", "batch", "failed"),
+    ]
+
+
 def test_a_backend_that_gmetad_has_forgotten_is_still_missed(ask, gmetad, frontend, php):
     assert sites.jobmond_web("enable", "--root", frontend, php=php).returncode == 0
     gmetad.clusters = cluster(head="")

@@ -1,25 +1,37 @@
 import json
+import re
 import runpy
 
+from tests.project.test_structure import SCHEDULER
 from tests.support import dry_run
-from tests.web.sites import PLUGIN
-
-FILES = {path.name: path.read_text() for path in (PLUGIN / "graph.d").iterdir()}
-REPORTS = [json.loads(text) for text in FILES.values()]
+from tests.web.sites import PLUGIN, SCHEMA
 
 
-def test_the_committed_reports_are_what_the_script_writes():
-    assert runpy.run_path(str(PLUGIN / "make_reports.py"))["files"]() == FILES
+def test_the_committed_schema_is_what_the_script_writes():
+    written = runpy.run_path(str(PLUGIN / "make_schema.py"))["schema"]()
+    assert json.loads(json.dumps(written)) == SCHEMA, "run plugins/ganglia-web/make_schema.py"
+
+
+def test_no_other_file_names_a_scheduler():
+    files = [*PLUGIN.glob("src/*"), *PLUGIN.glob("page/*"), PLUGIN / "jobmond-web"]
+    assert [path.name for path in files if re.search(SCHEDULER, path.read_text())] == [
+        "schema.json"
+    ]
 
 
 def test_every_series_is_a_number_that_jobmond_sends():
     sent = {one["name"] for one in dry_run("--demo")["metrics"] if one["type"] != "string"}
-    drawn = {series["metric"] for report in REPORTS for series in report["series"]}
+    drawn = {
+        f"jobmond_{name}_{series['metric']}"
+        for name, backend in SCHEMA["backends"].items()
+        for report in SCHEMA["reports"][backend["kind"]]
+        for series in report["series"]
+    }
     assert drawn - sent == {"jobmond_node_cores_allocated", "jobmond_node_cores_busy"}
 
 
 def test_a_graphs_series_differ_in_colour_and_their_labels_fit():
-    for report in REPORTS:
+    for report in (one for reports in SCHEMA["reports"].values() for one in reports):
         colours = [series["color"] for series in report["series"]]
         assert len(set(colours)) == len(colours), report["title"]
         assert max(len(series["label"]) for series in report["series"]) <= 12, report["title"]

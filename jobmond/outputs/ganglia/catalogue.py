@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from jobmond.backend import Backend
 from jobmond.model import Measure
 from jobmond.outputs.ganglia.gate import Label, Metric
-from jobmond.toolkit.measures import HEARTBEAT, JOB_RECORD
+from jobmond.polling import registry
+from jobmond.toolkit.measures import HEARTBEAT, JOB_RECORD, UP
 
 MONARCH = "zplugin_monarch_"
 OUR_PREFIXES = ("jobmond_", MONARCH)
@@ -14,6 +16,15 @@ def metric(backend: str, measure: Measure, value: str | float) -> Metric:
     if isinstance(value, float):
         value = round(value, 3)
     return Metric(f"jobmond_{backend}_{measure.name}", value, label(backend, measure))
+
+
+def up(backend: Backend, is_good: bool) -> Metric:
+    """For a site's own backend, its description tells the web pages the kind and the title."""
+    plain = metric(backend.name, UP, int(is_good))
+    if backend.name in registry.BUNDLED:
+        return plain
+    description = f"{registry.kind_of(backend)} backend: {backend.title or backend.name}"
+    return plain._replace(label=plain.label._replace(desc=description))
 
 
 def label(backend: str, measure: Measure) -> Label:

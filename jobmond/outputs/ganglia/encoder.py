@@ -47,7 +47,7 @@ class Encoder:
 
     def up(self, good: bool) -> list[Metric]:
         """All that a failed poll sends: the graphs get a gap, and no cluster looks idle."""
-        return [self.metric(measures.UP, int(good))]
+        return [catalogue.up(self.backend, good)]
 
     def metric(self, measure: Measure, value: str | float) -> Metric:
         return catalogue.metric(self.backend.name, measure, value)

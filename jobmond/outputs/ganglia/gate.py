@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 MAX_BYTES = 900  # of name, units and value; gmond's whole <METRIC> tag has to fit 1,024
 MAX_NAME = 128
-MAX_LABEL = 100  # of units, a title or a group
+MAX_LABEL = 100  # of units, a title, a group or a description
 MAX_NUMBER = 1e30
 
 _UNSAFE = re.compile(r"""[^ -~]|[<>&"']""")
@@ -31,6 +31,7 @@ class Label(NamedTuple):
     units: str = ""
     title: str = ""
     group: str = ""
+    desc: str = ""  # a description; the name is that of gmetric's flag
 
 
 class Metric(NamedTuple):

@@ -32,7 +32,12 @@ def packets(metrics: Iterable[Metric], host: str, spoof: str | None, dmax: int) 
 
 
 def _described(label: Label, spoof: str | None, dmax: int) -> bytes:
-    pairs = {"SPOOF_HOST": safe_text(spoof or ""), "GROUP": label.group, "TITLE": label.title}
+    pairs = {
+        "SPOOF_HOST": safe_text(spoof or ""),
+        "GROUP": label.group,
+        "DESC": label.desc,
+        "TITLE": label.title,
+    }
     given = [_string(key) + _string(text) for key, text in pairs.items() if text]
     return b"".join(
         [_string(label.units), *map(_word, (SLOPE_BOTH, TMAX, dmax, len(given))), *given]

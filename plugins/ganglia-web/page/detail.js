@@ -36,7 +36,7 @@ export function detail(data, job) {
     title(h('span', `Job ${job.id}`), h('bdi', job.name), state(job)),
     (job.verdict_text ?? []).map((text) => h('p.verdict', text)),
     job.incomplete && h('p.remark', 'A part of this record has not arrived.'),
-    h('div.facts', ('workers' in job ? managerFacts(job) : batchFacts(job)).map(facts)),
+    h('div.facts', (job.source.kind === 'workflow' ? managerFacts(job) : batchFacts(job)).map(facts)),
     job.categories && categories(job.categories),
     job.nodes.length > 0 && nodes(data, job),
   );
@@ -72,8 +72,15 @@ const identity = (job) => [
   ['Queue', job.queue],
   ['QOS', job.qos],
   ['Priority', job.priority],
-  ['Backend', job.backend, show.backend],
-  ['Foreman of', job.foreman_of],
+  ['Backend', job.source.title],
+];
+
+/** The keys that a backend adds to its jobs, as they were sent. */
+const details = (job, wanted = Boolean) => [
+  'Details',
+  ...Object.entries(job.details ?? {})
+    .filter(wanted)
+    .map(([key, text]) => [show.words(key), text]),
 ];
 
 const batchFacts = (job) => [
@@ -107,10 +114,16 @@ const batchFacts = (job) => [
     ['Written', job.disk_written_bytes, show.bytes],
     ['Wasted core-hours', job.wasted_core_hours, show.number],
   ],
+  details(job),
 ];
 
 const managerFacts = (job) => [
-  [...identity(job), ['Started', job.start_timestamp, show.time], ['Ran', ran(job), show.duration]],
+  [
+    ...identity(job),
+    ['Foreman of', job.details?.foreman_of],
+    ['Started', job.start_timestamp, show.time],
+    ['Ran', ran(job), show.duration],
+  ],
   [
     'Tasks',
     ...['waiting', 'running', 'with_results', 'succeeded', 'failed', 'cancelled'].map((kind) => [
@@ -135,6 +148,7 @@ const managerFacts = (job) => [
     ['Sent', job.bytes_sent, show.bytes],
     ['Received', job.bytes_received, show.bytes],
   ],
+  details(job, ([key]) => typeof job[key] !== 'number' && key !== 'foreman_of'), // those are above
 ];
 
 function categories(rows) {

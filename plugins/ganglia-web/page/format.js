@@ -24,10 +24,3 @@ export const duration = known((length) => {
   if (hours) return `${hours}h${rest(minutes % 60, 'm')}`;
   return minutes ? `${minutes}m` : `${seconds}s`;
 });
-
-const BACKENDS = new Map([
-  ['slurm', 'Slurm'],
-  ['torque', 'Torque/PBS'],
-  ['workqueue', 'Work Queue'],
-]);
-export const backend = (name) => BACKENDS.get(name) ?? name;

@@ -1,12 +1,13 @@
 // Which jobs are shown, and in what order.
 
 import {FILTERS, chosen} from './choice.js';
+import {schema} from './schema.js';
 
-export const STATES = ['running', 'suspended', 'queued', 'held', 'unknown', 'failed', 'completed'];
+export const STATES = Object.values(schema.job_states);
 
 export const reference = (job) => `${job.backend}:${job.key}`;
 export const queues = (job) => job.queue?.split(',') ?? [];
-export const waits = (job) => job.state === 'queued' || job.state === 'held';
+export const waits = (job) => schema.waiting_states.includes(job.state);
 
 const between = (start, end) => (start == null || end == null ? null : end - start);
 export const waited = (job) => between(job.queued_timestamp, waits(job) ? job.reported : job.start_timestamp);

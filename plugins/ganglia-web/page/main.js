@@ -37,6 +37,8 @@ async function refresh() {
 function prepared(answer) {
   // gmetad's order changes from poll to poll.
   answer.jobs.sort((a, b) => naturally(a.backend, b.backend) || naturally(a.id, b.id));
+  const backends = new Map(answer.backends.map((backend) => [backend.name, backend]));
+  for (const job of answer.jobs) job.source = backends.get(job.backend);
   // Ganglia may know a node with or without its domain.
   const short = (name) => (/^[\d.]+$/.test(name) ? name : name.split('.')[0]);
   const hosts = new Map(

@@ -3,10 +3,10 @@
 import {NO_FILTERS, chosen, ganglia, link} from './choice.js';
 import {fill, h} from './dom.js';
 import * as show from './format.js';
+import {schema} from './schema.js';
 
 const MOST_WITH_NAMES = 120;
 const MOST_AT_FULL_SIZE = 600;
-const LEGEND = ['allocated', 'mixed', 'idle', 'offline', 'down', 'powered_down', 'unknown'];
 
 function described(node) {
   const use = (part, whole, what) => whole > 0 && `${show.number(part)} of ${show.number(whole)} ${what}`;
@@ -40,12 +40,12 @@ export function map(data, job) {
       },
       size === 'named' && h('span', node.name),
     );
-  const group = ({name}) => {
+  const group = ({name, title}) => {
     const nodes = data.nodes.filter((node) => node.backend === name);
     const tabStop = nodes.find((node) => node.name === picked) ?? nodes[0];
     return (
       nodes.length > 0 && [
-        h('h3', show.backend(name), ' ', h('span.note', show.plural(nodes.length, 'node'))),
+        h('h3', title, ' ', h('span.note', show.plural(nodes.length, 'node'))),
         h(
           `div.nodes.${size}.${lit.size ? 'dimmed' : ''}`,
           nodes.map((node) => cell(node, node === tabStop)),
@@ -61,9 +61,9 @@ export function map(data, job) {
     data.backends.map(group),
     h(
       'p.legend',
-      LEGEND.filter((state) => data.nodes.some((one) => one.state === state)).map((state) =>
-        h('span', h(`span.node.${state}`), show.words(state)),
-      ),
+      schema.node_states
+        .filter((state) => data.nodes.some((one) => one.state === state))
+        .map((state) => h('span', h(`span.node.${state}`), show.words(state))),
     ),
     node && h('p.picked', described(node), ' ', host && h('a', {href: ganglia('', {h: host})}, 'Host page')),
   );

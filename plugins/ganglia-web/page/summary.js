@@ -3,8 +3,7 @@
 import {NO_FILTERS, link} from './choice.js';
 import {bar, h} from './dom.js';
 import * as show from './format.js';
-
-const REASONS = ['resources', 'priority', 'limit', 'dependency', 'begin_time', 'unavailable', 'other', 'unstated'];
+import {schema} from './schema.js';
 
 /** `elapsed` is the seconds since the data came. */
 export function summary(data, elapsed) {
@@ -26,7 +25,7 @@ export function summary(data, elapsed) {
         {'data-backend': backend.name},
         h(
           'div.who',
-          h('a', {href: link({...NO_FILTERS, backend: backend.name})}, show.backend(backend.name)),
+          h('a', {href: link({...NO_FILTERS, backend: backend.name})}, backend.title),
           h('span.status', status),
           h('span.age', age && `polled ${age} ago`),
         ),
@@ -39,9 +38,9 @@ export function summary(data, elapsed) {
 
 const isIdle = (is) => is.managers === 0 || [is.jobs_running, is.jobs_queued, is.jobs_suspended].every((n) => n === 0);
 
-function trouble({state, host, name}, age) {
+function trouble({state, host, title}, age) {
   return state === 'failed'
-    ? `jobmond on ${host} runs, but cannot read ${show.backend(name)}; its log says why. What runs now is unknown.`
+    ? `jobmond on ${host} runs, but cannot read ${title}; its log says why. What runs now is unknown.`
     : `Nothing has come from jobmond${host && ` on ${host}`} ${age ? `for ${age}` : 'lately'}; check that it runs. What runs now is unknown.`;
 }
 
@@ -59,10 +58,10 @@ function remarks({figures, unreadable, missing, other_hosts: others, host}, idle
   ].filter(Boolean);
 }
 
-function tiles({name, figures: is}) {
-  const tile = (label, value, note, {filter, gauge, kind = ''} = {}) =>
+function tiles({name, kind, figures: is}) {
+  const tile = (label, value, note, {filter, gauge, look = ''} = {}) =>
     h(
-      `${filter ? 'a' : 'div'}.tile.${kind}`,
+      `${filter ? 'a' : 'div'}.tile.${look}`,
       {href: filter && link({...NO_FILTERS, backend: name, ...filter})},
       h('span.label', label),
       h('span.line', h('b', value), ' ', h('span.note', note)),
@@ -71,13 +70,13 @@ function tiles({name, figures: is}) {
   const count = (label, value, note, options) => tile(label, show.number(value), note, options);
   const share = (label, part, whole) => count(label, part, `of ${show.number(whole)}`, {gauge: bar(part, whole)});
   const besides = (value, text) => (value ? `+ ${show.number(value)} ${text}` : '');
-  if ('managers' in is) {
+  if (kind === 'workflow') {
     return [
       count('Tasks running', is.tasks_running, `for ${show.plural(is.managers, 'manager')}`, {
         filter: {},
-        kind: 'running',
+        look: 'running',
       }),
-      count('Tasks waiting', is.tasks_waiting, '', {kind: 'queued'}),
+      count('Tasks waiting', is.tasks_waiting, '', {look: 'queued'}),
       share('Cores used', is.cores_used, is.cores_total),
       share('Workers busy', is.workers_busy, is.workers),
       count('Tasks succeeded', is.tasks_succeeded, ''),
@@ -87,13 +86,13 @@ function tiles({name, figures: is}) {
   return [
     count('Jobs running', is.jobs_running, besides(is.jobs_suspended, 'suspended'), {
       filter: {state: 'running'},
-      kind: 'running',
+      look: 'running',
     }),
-    count('Jobs queued', is.jobs_queued, besides(is.jobs_held, 'held'), {filter: {state: 'queued'}, kind: 'queued'}),
+    count('Jobs queued', is.jobs_queued, besides(is.jobs_held, 'held'), {filter: {state: 'queued'}, look: 'queued'}),
     share('Cores used', is.cores_used, is.cores_total),
     is.gpus_total > 0 && share('GPUs used', is.gpus_used, is.gpus_total),
     tile('Median wait', show.duration(is.wait_median_seconds), `max ${show.duration(is.wait_longest_seconds)}`),
-    count('Nodes down', is.nodes_down, besides(is.nodes_offline, 'offline'), {kind: is.nodes_down ? 'bad' : ''}),
+    count('Nodes down', is.nodes_down, besides(is.nodes_offline, 'offline'), {look: is.nodes_down ? 'bad' : ''}),
     'cores_measured' in is &&
       tile(
         'Held cores busy',
@@ -105,12 +104,10 @@ function tiles({name, figures: is}) {
 }
 
 export function reasons(backends) {
-  const rows = backends.flatMap(({name, figures}) =>
-    REASONS.filter((reason) => figures[`waiting_${reason}`] > 0).map((reason) => ({
-      name,
-      reason,
-      jobs: figures[`waiting_${reason}`],
-    })),
+  const rows = backends.flatMap(({name, title, figures}) =>
+    schema.reason_classes
+      .map((reason) => ({name, title, reason, jobs: figures[`waiting_${reason}`]}))
+      .filter(({jobs}) => jobs > 0),
   );
   const most = Math.max(...rows.map((row) => row.jobs));
   return (
@@ -120,11 +117,11 @@ export function reasons(backends) {
       h('h2', 'Why jobs wait'),
       rows
         .sort((a, b) => b.jobs - a.jobs)
-        .map(({name, reason, jobs}) =>
+        .map(({name, title, reason, jobs}) =>
           h(
             'a',
             {href: link({...NO_FILTERS, backend: name, reason})},
-            h('span', show.words(reason), ' ', h('span.note', show.backend(name))),
+            h('span', show.words(reason), ' ', h('span.note', title)),
             bar(jobs, most, 'queued'),
             h('b', show.number(jobs)),
           ),

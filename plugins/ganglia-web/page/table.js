@@ -42,7 +42,7 @@ const COLUMNS = new Map(
     backend: text(
       'Backend',
       (job) => job.backend,
-      (job) => show.backend(job.backend),
+      (job) => job.source.title,
     ),
     state: text('State', (job) => STATES.indexOf(job.state), state),
     nodes: number('Nodes', (job) => job.node_count, show.number),

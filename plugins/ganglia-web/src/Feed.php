@@ -7,13 +7,12 @@ namespace Jobmond;
 /** What one backend of one jobmond says now. docs/records.md has the rules. */
 final class Feed
 {
-    private const JOB_COUNTS = [
-        'jobs_running', 'jobs_queued', 'jobs_held', 'jobs_suspended', 'jobs_completed', 'jobs_failed',
-        'jobs_unknown', 'managers',
-    ];
     private const WORTH = ['silent' => 0, 'failed' => 1, 'ok' => 2];
 
     public string $backend;
+    public string $title;
+    /** batch, workflow, node or other */
+    public string $kind;
     public string $host;
     /** @var string[] further hosts that send the same backend, and are not shown */
     public array $otherHosts = [];
@@ -30,8 +29,11 @@ final class Feed
         $feeds = [];
         ksort($hosts, SORT_STRING);
         foreach ($hosts as $host => $metrics) {
-            foreach (preg_grep('/^jobmond_\w+_up$/', array_keys($metrics)) as $name) {
-                $feed = new self(substr($name, strlen('jobmond_'), -strlen('_up')), (string) $host, $metrics);
+            foreach (self::backendsIn($metrics) as $backend) {
+                $feed = new self($backend, (string) $host, $metrics);
+                if ($feed->kind === 'node') {
+                    continue;
+                }
                 $first = $feeds[$feed->backend] ?? null;
                 if ($first === null || self::WORTH[$feed->state()] > self::WORTH[$first->state()]) {
                     $feeds[$feed->backend] = $feed;
@@ -47,6 +49,20 @@ final class Feed
         return $feeds;
     }
 
+    /**
+     * Each backend has an `up`. But `jobmond_a_b_up` may also be the figure `b_up` of the backend `a`.
+     * It is a backend's if it has a heartbeat beside it, or is in that backend's own group.
+     *
+     * @return string[]
+     */
+    private static function backendsIn(array $metrics): array
+    {
+        $names = array_values(preg_filter('/^jobmond_([a-z]\w*)_up$/', '$1', array_keys($metrics)));
+        return array_filter($names, fn (string $name): bool => isset($metrics["jobmond_{$name}_heartbeat"])
+            || ($metrics["jobmond_{$name}_up"]->extras['GROUP'] ?? '') === "jobmond_{$name}_health"
+            || !array_filter($names, fn (string $shorter): bool => strpos($name, "{$shorter}_") === 0));
+    }
+
     private function __construct(string $backend, string $host, array $metrics)
     {
         $this->backend = $backend;
@@ -57,6 +73,22 @@ final class Feed
                 $this->figures[$name[1]] = $number;
             }
         }
+        ['title' => $this->title, 'kind' => $this->kind] = Schema::get('backends')[$backend] ?? $this->described();
+    }
+
+    /** A site's own backend describes itself in its `up`. If it does not, its figures tell its kind. */
+    private function described(): array
+    {
+        $description = $this->metrics["jobmond_{$this->backend}_up"]->extras['DESC'] ?? '';
+        preg_match('/^(\w+) backend: (.+)/', $description, $said);
+        $kind = isset($said[1], Schema::get('reports')[$said[1]]) ? $said[1] : 'other';
+        foreach (Schema::get('job_counts') as $possible => $figures) {
+            if ($kind === 'other' && array_intersect($figures, array_keys($this->figures))) {
+                $kind = $possible;
+            }
+        }
+        // Anyone can send a title, and the frontend puts it on rrdtool's command line.
+        return ['title' => preg_replace('#[^\w ./+-]#', '_', $said[2] ?? $this->backend), 'kind' => $kind];
     }
 
     public function state(): string
@@ -70,6 +102,8 @@ final class Feed
         $heartbeat = $this->metrics["jobmond_{$this->backend}_heartbeat"] ?? null;
         return [
             'name' => $this->backend,
+            'title' => $this->title,
+            'kind' => $this->kind,
             'host' => $this->host,
             'other_hosts' => $this->otherHosts,
             'state' => $this->state(),
@@ -151,7 +185,7 @@ final class Feed
 
     private function shortfall(array $records): int
     {
-        $counted = array_sum(array_intersect_key($this->figures, array_flip(self::JOB_COUNTS)));
+        $counted = array_sum(array_intersect_key($this->figures, array_flip(Schema::get('job_counts')[$this->kind] ?? [])));
         $listed = array_sum(array_map(fn (Record $one): int => (int) ($one->word('count') ?? 1), $records));
         return (int) max($counted - ($this->figures['records_omitted'] ?? 0) - $listed, 0);
     }

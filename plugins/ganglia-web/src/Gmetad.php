@@ -43,15 +43,21 @@ final class Gmetad
     /** @return array<string, array<string, Metric>> by host and name; a host may have none */
     public function hosts(string $cluster): array
     {
-        $hosts = $host = null;
+        $hosts = $host = $up = null;
+        // Every node sends these, and the poller has read them for us. One shows that they are there.
+        $ofNodes = '/^jobmond_(?:' . implode('|', Schema::nodeBackends()) . ')_(?!cores_busy$)/';
         $inside = false;
         $now = $lag = $count = 0;
         // A name that gmetad would take apart is found in the whole tree.
         foreach ($this->lines(preg_match('/^[\w .-]{1,200}\z/', $cluster) ? "/$cluster" : '/') as $line) {
-            if ($inside && $host !== null && preg_match(self::METRIC, $line, $tag)) {
+            if ($up && preg_match('/^<EXTRA_ELEMENT NAME="(GROUP|DESC)" VAL="([^"]*)"/', $line, $tag)) {
+                $up->extras[$tag[1]] = $tag[2];
+            } elseif (strncmp($line, '</METRIC', 8) === 0) {
+                $up = null;
+            } elseif ($inside && $host !== null && preg_match(self::METRIC, $line, $tag)) {
                 [, $name, $value, $age, $lifetime] = $tag;
-                if (preg_match('/^jobmond_node_(?!cores_busy$)/', $name)) {
-                    continue; // every node sends these, and the poller has read them for us
+                if (preg_match($ofNodes, $name)) {
+                    continue;
                 }
                 if (++$count > self::MAX_METRICS) {
                     throw new Problem('jobmond has more than ' . number_format(self::MAX_METRICS)
@@ -59,6 +65,7 @@ final class Gmetad
                 }
                 $expired = $lifetime > 0 && $age - $lag > $lifetime;
                 $hosts[$host][$name] = new Metric($value, max((int) $age, 0), $expired);
+                $up = substr($name, -3) === '_up' ? $hosts[$host][$name] : null;
             } elseif ($inside && preg_match('/^<HOST NAME="([^"]*)"/', $line, $tag)) {
                 $host = $tag[1];
                 $hosts[$host] = [];

@@ -10,6 +10,8 @@ final class Metric
     /** Seconds since gmond received it. */
     public int $age;
     public bool $expired;
+    /** @var array<string, string> GROUP and DESC, which are kept only for a metric that may be an `up` */
+    public array $extras = [];
 
     public function __construct(string $value, int $age, bool $expired)
     {

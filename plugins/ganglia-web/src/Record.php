@@ -7,18 +7,8 @@ namespace Jobmond;
 /** The chunks of one `key=value` record. Anyone can send one, so each key is given its type here. */
 final class Record
 {
-    private const STATES = [
-        'R' => 'running', 'Q' => 'queued', 'H' => 'held', 'S' => 'suspended',
-        'C' => 'completed', 'F' => 'failed', 'U' => 'unknown',
-    ];
-    private const NODE_STATES = ['idle', 'mixed', 'allocated', 'offline', 'down', 'powered_down', 'unknown'];
-    private const LISTS = ['nodes' => true, 'categories' => true, 'verdict_text' => true, 'workers_blocked' => true];
-    private const TEXTS = [
-        'id' => true, 'name' => true, 'owner' => true, 'queue' => true, 'account' => true, 'qos' => true,
-        'reason' => true, 'reason_class' => true, 'outcome' => true, 'verdict' => true, 'domain' => true,
-        'foreman_of' => true, 'requested_time' => true, 'requested_memory' => true,
-    ];
-    private const BYTES = ['b' => 1, 'kb' => 1 << 10, 'mb' => 1 << 20, 'gb' => 1 << 30];
+    private const LISTS = ['list' => true, 'encoded_list' => true, 'table' => true];
+    private const NUMBERS = ['number' => true, 'signed' => true];
 
     public int $reported = 0;
     private string $wireId;
@@ -42,7 +32,7 @@ final class Record
 
     public function isJob(): bool
     {
-        return isset(self::STATES[$this->word('status')]); // none without a time, either
+        return isset(Schema::get('job_states')[$this->word('status')]); // none without a time, either
     }
 
     /** One key's value, without the cost of taking the whole record apart. */
@@ -52,53 +42,75 @@ final class Record
         return preg_match("/ $key=(\\S*)/", $text, $pair) ? $pair[1] : null;
     }
 
-    /** Lists, texts and numbers. Whatever should be a number and is not one is unknown. */
+    /** The text of each key; for a list, its items. */
     public function fields(): array
     {
+        $forms = Schema::get('keys');
         $fields = $decoded = [];
         foreach ($this->currentChunks() as $chunk) {
             foreach (explode(' ', $chunk) as $pair) {
                 [$key, $value] = explode('=', $pair, 2) + ['', ''];
-                if (isset(self::TEXTS[$key])) {
-                    $fields[$key] = $value;
-                } elseif (isset(self::LISTS[$key])) {
+                if (isset(self::LISTS[$forms[$key] ?? ''])) {
                     $fields[$key] = [...$fields[$key] ?? [], ...explode(';', $value)];
-                } elseif (substr($key, -8) === '_encoded') {
-                    $decoded[substr($key, 0, -8)] = rawurldecode($value);
-                } elseif (($number = self::number($value)) !== null) {
-                    $fields[$key] = $number;
+                } elseif (substr($key, -8) !== '_encoded') {
+                    $fields[$key] = $value;
+                } elseif (($forms[$key = substr($key, 0, -8)] ?? 'text') === 'text') {
+                    $decoded[$key] = rawurldecode($value);
                 }
             }
         }
-        return array_intersect_key($decoded, self::TEXTS) + $fields;
+        unset($fields[''], $decoded['']);
+        return array_replace($fields, $decoded);
     }
 
+    /** What should be a number and is not one is unknown. A backend's own keys are also in `details`. */
     public function job(): array
     {
-        $job = $this->fields();
+        $forms = Schema::get('keys');
+        $job = $details = [];
+        foreach ($this->fields() as $key => $text) {
+            $form = $forms[$key] ?? null;
+            if ($form === null) {
+                $details[$key] = $text;
+            }
+            $value = $form === null || isset(self::NUMBERS[$form]) ? self::number($text) : self::read($form, $text);
+            if ($value !== null) {
+                $job[$key] = $value;
+            }
+        }
+        $job['details'] = $details ? (object) $details : null;
         $job['key'] = $this->wireId;
         $job['id'] ??= $this->wireId;
-        $job['state'] = self::STATES[$this->word('status')];
+        $job['state'] = Schema::get('job_states')[$this->word('status')];
         $job['reported'] = $this->reported;
         $job['incomplete'] = count($this->currentChunks()) < ($job['chunks'] ?? 1);
-        if ($job['state'] === 'queued' || $job['state'] === 'held') {
+        if (in_array($job['state'], Schema::get('waiting_states'), true)) {
             $job['node_count'] = self::number($job['nodes'][0] ?? '');
             $job['nodes'] = [];
         }
         $job['nodes'] = array_values(array_unique($job['nodes'] ?? []));
-        $job['requested_time'] = preg_match('/^(\d{1,9}):(\d\d):(\d\d)$/', $job['requested_time'] ?? '', $time)
-            ? $time[1] * 3600 + $time[2] * 60 + $time[3] : null;
-        $job['requested_memory'] = preg_match('/^(\d{1,18})([gmk]?b)$/', $job['requested_memory'] ?? '', $size)
-            ? $size[1] * self::BYTES[$size[2]] : null;
-        foreach (['verdict_text', 'workers_blocked'] as $key) {
-            if (isset($job[$key])) {
-                $job[$key] = array_map('rawurldecode', $job[$key]);
-            }
+        unset($job['status'], $job['backend']);
+        return $job + ['requested_time' => null, 'requested_memory' => null];
+    }
+
+    /** @param string|string[] $text */
+    private static function read(string $form, $text)
+    {
+        switch ($form) {
+            case 'duration':
+                return preg_match('/^(\d{1,9}):(\d\d):(\d\d)$/', $text, $time)
+                    ? $time[1] * 3600 + $time[2] * 60 + $time[3] : null;
+            case 'size':
+                $powers = array_flip(Schema::get('size_units'));
+                return preg_match('/^(\d{1,18})([a-z]+)$/', $text, $size) && isset($powers[$size[2]])
+                    ? $size[1] * 1024 ** $powers[$size[2]] : null;
+            case 'encoded_list':
+                return array_map('rawurldecode', $text);
+            case 'table':
+                return array_map(fn (string $row): array => array_map('rawurldecode', explode(',', $row)), $text);
+            default:
+                return $text;
         }
-        foreach ($job['categories'] ?? [] as $index => $item) {
-            $job['categories'][$index] = array_map('rawurldecode', explode(',', $item));
-        }
-        return $job;
     }
 
     /** One item of a node record, or null if it is none. */
@@ -106,7 +118,7 @@ final class Record
     {
         [$name, $state, $coresUsed, $cores, $gpusUsed, $gpus, $reason] = array_pad(explode(',', $item), 7, '');
         $counts = ['cores_used' => $coresUsed, 'cores' => $cores, 'gpus_used' => $gpusUsed, 'gpus' => $gpus];
-        return in_array($state, self::NODE_STATES, true)
+        return in_array($state, Schema::get('node_states'), true)
             ? ['name' => $name, 'state' => $state, 'reason' => rawurldecode($reason)]
                 + array_map([self::class, 'number'], $counts)
             : null;

@@ -53,14 +53,19 @@ final class Setup
         }
         $this->disable();
         symlink(dirname(__DIR__) . '/page', $this->page);
-        foreach (array_keys(Dashboard::shipped()) as $report) {
-            // Copies, because the frontend draws no report that is a link.
-            copy(dirname(__DIR__) . "/graph.d/$report.json", "{$this->frontend->conf['graphdir']}/$report.json");
+        foreach (array_merge(Report::bundled(), ...array_column($dashboards, 'reports')) as $report) {
+            $file = "{$this->frontend->conf['graphdir']}/$report->name.json";
+            if (!file_exists($file)) { // or else the site has written a report of that name itself
+                self::writeJson($file, $report->definition());
+            }
         }
         foreach ($dashboards as $dashboard) {
             $cluster = $dashboard->cluster;
             $settings = self::clusterSettings($this->frontend->clusterFile($cluster));
-            $settings['included_reports'] = [...$settings['included_reports'], ...$dashboard->onClusterPage()];
+            $settings['included_reports'] = [
+                ...$settings['included_reports'],
+                ...array_diff($dashboard->onClusterPage(), $settings['included_reports']),
+            ];
             self::writeJson($this->frontend->clusterFile($cluster), $settings);
             self::writeJson($this->frontend->viewFile($cluster), $dashboard->view($this->frontend->viewName($cluster)));
         }
@@ -76,7 +81,8 @@ final class Setup
             array_map('unlink', glob("$this->template/*"));
             rmdir($this->template);
         }
-        $ours = array_keys(Dashboard::shipped());
+        $files = array_filter(glob("$conf[graphdir]/jobmond_*_report.json"), [Report::class, 'isOurs']);
+        $ours = [...array_keys(Report::bundled()), ...array_map(fn (string $one) => basename($one, '.json'), $files)];
         foreach (glob("$conf[conf_dir]/cluster_*.json") as $file) {
             $settings = json_decode(file_get_contents($file), true);
             $included = (array) ($settings['included_reports'] ?? []);
@@ -85,8 +91,7 @@ final class Setup
                 $settings === ['included_reports' => []] ? unlink($file) : self::writeJson($file, $settings);
             }
         }
-        $copies = array_map(fn (string $report): string => "$conf[graphdir]/$report.json", $ours);
-        array_map('unlink', [...array_filter($copies, 'is_file'), ...glob("$conf[views_dir]/view_jobmond-*.json")]);
+        array_map('unlink', [...$files, ...glob("$conf[views_dir]/view_jobmond-*.json")]);
         if (is_link($this->page)) {
             unlink($this->page);
         }

@@ -1,17 +1,24 @@
-"""Writes graph.d/*_report.json. Change the tables here and run it; a test compares the two."""
+"""Writes page/schema.json, from which the PHP and the JavaScript take all their vocabulary.
+
+The graphs are defined here; the rest comes from jobmond's own declarations. After a change to
+either, run this. A test compares the two.
+"""
 
 from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, get_args
+
+from jobmond import model
+from jobmond.outputs.ganglia.records import keys
+from jobmond.polling import registry
+from jobmond.toolkit import measures
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. In every graph and on the
 # jobs page, blue is at work, orange waits, grey is free and red is broken or wasted.
 BLUE, SKY, ORANGE, RED, GREEN = "0072B2", "56B4E9", "E69F00", "D55E00", "009E73"
 PINK, YELLOW, GREY, DARK, BLACK = "CC79A7", "F0E442", "D0D4D9", "777777", "000000"
-
-LONGEST_LEGEND = 8
 
 Series = tuple[str, str, str]  # metric, label, colour
 
@@ -24,6 +31,8 @@ class Report(NamedTuple):
     lines: tuple[Series, ...] = ()
     scale: float | None = None
     on_cluster_page: bool = True
+    needs: str | None = None  # a figure without which the graph would stay empty
+    needs_above_zero: bool = False
 
 
 CORES_USED, CORES_TOTAL = ("cores_used", "Used", BLUE), ("cores_total", "Total", BLACK)
@@ -53,6 +62,8 @@ BATCH = (
         "GPUs",
         stack=(("gpus_used", "Used", BLUE),),
         lines=(("gpus_waiting", "Waited for", ORANGE), ("gpus_total", "Total", BLACK)),
+        needs="gpus_total",
+        needs_above_zero=True,
     ),
     Report(
         "efficiency",
@@ -60,6 +71,7 @@ BATCH = (
         "cores",
         stack=(("cores_busy", "Busy", BLUE), ("cores_idle_allocated", "Idle", RED)),
         lines=(("cores_used", "Allocated", BLACK),),
+        needs="cores_measured",
     ),
     Report(
         "nodes",
@@ -99,7 +111,7 @@ BATCH = (
         scale=0.01666667,
     ),
 )
-WORK_QUEUE = (
+WORKFLOW = (
     Report(
         "tasks",
         "tasks",
@@ -150,42 +162,55 @@ NODE = (
         lines=(("cores_allocated", "Allocated", BLACK),),
     ),
 )
-BACKENDS = (
-    ("slurm", "Slurm", BATCH + HEALTH),
-    ("torque", "Torque/PBS", BATCH + HEALTH),
-    ("workqueue", "Work Queue", WORK_QUEUE + HEALTH),
-    ("node", "Jobs", NODE),
-)
+REPORTS = {"batch": BATCH + HEALTH, "workflow": WORKFLOW + HEALTH, "node": NODE, "other": HEALTH}
+# The figures that say how many jobs a backend has. They also tell a kind that is not declared.
+JOB_COUNTS = {
+    "workflow": ["managers"],
+    "batch": [measure.name for measure in measures.JOBS_BY_STATE.values()],
+}
 
 
-def definition(backend: str, shown: str, report: Report, order: int) -> tuple[str, str]:
-    name = f"jobmond_{backend}_{report.subject}_report"
-    head = {
-        "report_name": name,
-        "report_type": "standard",
-        "title": f"{shown} {report.title}",
-        "vertical_label": report.units,
-        # A line of legend is 14 pixels: graphs of one height fill a page in even rows.
-        "height_adjustment": 14 * (LONGEST_LEGEND - len(report.stack + report.lines)),
-        **({"scale": report.scale} if report.scale else {}),
-        "jobmond": {"backend": backend, "order": order, "on_cluster_page": report.on_cluster_page},
-    }
-    kinds = ((report.stack, {"type": "stack"}), (report.lines, {"type": "line", "line_width": "2"}))
+def template(report: Report) -> dict[str, Any]:
+    fields = report._asdict()
+    kinds = {"stack": fields.pop("stack"), "line": fields.pop("lines")}
     series = [
-        {"metric": f"jobmond_{backend}_{metric}", "label": label, "color": colour, **kind}
-        for members, kind in kinds
+        {"metric": metric, "label": label, "color": colour, "type": kind}
+        for kind, members in kinds.items()
         for metric, label, colour in members
     ]
-    fields = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in head.items())
-    rows = ",\n".join(f"    {json.dumps(one)}" for one in series)
-    return f"{name}.json", f'{{\n{fields}  "series": [\n{rows}\n  ]\n}}\n'
+    return {**fields, "series": series}
 
 
-def files() -> dict[str, str]:
-    every = [(backend, shown, one) for backend, shown, reports in BACKENDS for one in reports]
-    return dict(definition(*one, order) for order, one in enumerate(every))
+def schema() -> dict[str, Any]:
+    backends = {name: registry.find(name) for name in registry.BUNDLED}
+    lists = {key: "encoded_list" for one in backends.values() for key in one.list_details}
+    return {
+        "backends": {
+            name: {"title": one.title, "kind": one.kind} for name, one in backends.items()
+        },
+        "job_states": {keys.STATUS_LETTERS[state]: state for state in model.STATES_IN_ORDER},
+        "waiting_states": model.WAITING,
+        "node_states": get_args(model.NodeState),
+        "reason_classes": get_args(model.ReasonClass),
+        "keys": {**{key.name: key.form for key in keys.OF_EVERY_BACKEND}, **lists},
+        "size_units": keys.SIZE_UNITS,
+        "job_counts": JOB_COUNTS,
+        "reports": {kind: list(map(template, reports)) for kind, reports in REPORTS.items()},
+    }
+
+
+def as_text(value: Any, indent: str = "") -> str:
+    """JSON with each short value on one line, so that a change is easy to review."""
+    line = json.dumps(value)
+    if len(indent + line) <= 100 or not isinstance(value, (dict, list, tuple)):
+        return line
+    deeper = indent + "  "
+    if isinstance(value, dict):
+        items = [f"{json.dumps(key)}: {as_text(one, deeper)}" for key, one in value.items()]
+    else:
+        items = [as_text(one, deeper) for one in value]
+    return f"{line[0]}\n{deeper}" + f",\n{deeper}".join(items) + f"\n{indent}{line[-1]}"
 
 
 if __name__ == "__main__":
-    for file_name, text in files().items():
-        (Path(__file__).parent / "graph.d" / file_name).write_text(text)
+    (Path(__file__).parent / "page" / "schema.json").write_text(as_text(schema()) + "\n")
