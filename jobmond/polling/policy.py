@@ -27,7 +27,7 @@ class Policy:
         self.suffix = f".{domain}" if domain else ""
         self.rules = config[settings.HOST_TRANSLATE]
         self.follow_clock = config[settings.DETECT_TIME_DIFFS]
-        # The scheduler's clock less our monotonic one, so that setting our clock does no harm.
+        # The scheduler's clock minus our monotonic one, so that setting our clock does no harm.
         self._their_clock = float("-inf")
         self._host = functools.lru_cache(65536)(self._translate)
         self._renamed = Memo(self._rename)

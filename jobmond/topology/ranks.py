@@ -67,7 +67,7 @@ def _workers(node: Node) -> list[Process]:
         busy_parents = [p for p in candidates if (p.active_percent or 0) >= 50]
         return busy_parents or leaves  # work that only waits shows no CPU time to go by
     threshold = WORKING_SHARE * max(process.cpu_seconds or 0 for process in candidates)
-    # A shell whose children did the work has their last moments' time, but is no worker.
+    # A shell inherits a little CPU time from its ended children, but is no worker.
     working = [
         process
         for process in candidates

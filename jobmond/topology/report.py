@@ -28,7 +28,7 @@ class Process:
     observed_threads: int | None = None
     time_seconds: float | None = None  # of its slowest thread
     cpu_seconds: float | None = None  # of all its threads, and ended_children_seconds
-    ended_children_seconds: float | None = None  # as far as the report lists it nowhere else
+    ended_children_seconds: float | None = None  # of children that have no row of their own
     start_seconds: float | None = None  # after the watch began
     elapsed_seconds: float | None = None
     active_percent: float | None = None

@@ -98,7 +98,7 @@ def _conclude(points: list[Point]) -> tuple[int | None, str]:
     if len(points) < 2:
         return None, "There is only one size of run here: add another to see how it scales."
     best = points[0]
-    for point in points[1:]:  # each against the last that paid, so one slow run decides nothing
+    for point in points[1:]:  # against the last size that gained, so one slow run decides nothing
         ideal_gain = (point.processes - best.processes) / points[0].processes
         if point.speedup - best.speedup >= PAYING_SHARE * ideal_gain:
             best = point

@@ -19,7 +19,7 @@ from jobmond.topology.report import Process, Thread, largest
 
 # psutil lets some errors through as they are when a process ends while it is being read.
 UNREADABLE = (psutil.Error, OSError)
-TICK_SECONDS = 0.01  # the grain of the kernel's start times and CPU times
+TICK_SECONDS = 0.01  # the resolution of the kernel's start times and CPU times
 
 
 def clock() -> float:

@@ -65,7 +65,7 @@ def managers(addresses: Sequence[Address], seconds: float, max_bytes: int) -> li
 
     def status(address: Address) -> bytes | ReadError:
         try:
-            # Work Queue's word, then TaskVine's. To a wrong one a manager hangs up.
+            # Try Work Queue's request, then TaskVine's: a manager hangs up on the wrong one.
             for word in (b"queue_status\n", b"manager_status\n"):
                 if reply := ask(address, word, max(deadline - time.monotonic(), 0.01), max_bytes):
                     return reply

@@ -27,7 +27,7 @@ _LAST_LINE = re.compile(r"\n[ \t]*\]")
 _LINE = re.compile(r"\S.*")
 _ENDLESS_NUMBER = re.compile(r"\d{40}")
 _STRING = (
-    r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'  # an open one must match too, or each quote in it is tried
+    r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'  # an unclosed string matches too, which keeps this linear
 )
 _NOT_JSON = re.compile(rf"({_STRING})|-?\b(?:inf|nan)\b|\d{{40,}}")
 _BRACKET = re.compile(rf"{_STRING}|([\[{{])|([\]}}])")
@@ -90,7 +90,7 @@ def _items(answer: Answer) -> Iterator[Any]:
     start = _JSON_START.search(text) or re.match(r"\s*\[", text)
     if not start:
         raise nonsense(answer.origin, text)
-    # The catalog puts each record on a line, so one that anybody spoilt need not cost the rest.
+    # The catalog puts each record on a line, so a broken one costs only itself.
     opening = _LINE_BY_LINE.match(text, start.start())
     if opening and (end := _LAST_LINE.search(text, opening.end())):
         for line in _LINE.finditer(text, opening.end(), end.start()):

@@ -117,15 +117,17 @@ class Manager:
             ("task_attempts", "tasks_done", 1),  # failures and retries are among the "done"
             ("cores_used", "cores_inuse", 1),
             ("gpus_used", "gpus_inuse", 1),
-            *((f"{one}_total_bytes", f"{one}_total", MIB) for one in ("memory", "disk")),
-            *((f"{one}_used_bytes", f"{one}_inuse", MIB) for one in ("memory", "disk")),
+            ("memory_total_bytes", "memory_total", MIB),
+            ("memory_used_bytes", "memory_inuse", MIB),
+            ("disk_total_bytes", "disk_total", MIB),
+            ("disk_used_bytes", "disk_inuse", MIB),
         ):
             if source in numbers:
                 numbers[name] = numbers[source] * unit
         self._split_finished()
 
     def _split_finished(self) -> None:
-        """Finished tasks, as successes and failures. Each kind of manager tells only one truly."""
+        """Finished tasks, as successes and failures. Each kind of manager counts only one right."""
         get = self.numbers.get
         submitted, waiting = get("tasks_submitted"), get("tasks_waiting")
         placed = get("tasks_on_workers", get("tasks_running"))

@@ -185,7 +185,8 @@ final class Feed
 
     private function shortfall(array $records): int
     {
-        $counted = array_sum(array_intersect_key($this->figures, array_flip(Schema::get('job_counts')[$this->kind] ?? [])));
+        $counts = array_flip(Schema::get('job_counts')[$this->kind] ?? []);
+        $counted = array_sum(array_intersect_key($this->figures, $counts));
         $listed = array_sum(array_map(fn (Record $one): int => (int) ($one->word('count') ?? 1), $records));
         return (int) max($counted - ($this->figures['records_omitted'] ?? 0) - $listed, 0);
     }

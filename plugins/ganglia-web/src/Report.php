@@ -55,7 +55,8 @@ final class Report
             return true;
         }
         if ($needed = $this->template['needs']) {
-            return $this->template['needs_above_zero'] ? !empty($feed->figures[$needed]) : isset($feed->figures[$needed]);
+            $figure = $feed->figures[$needed] ?? null;
+            return $this->template['needs_above_zero'] ? $figure > 0 : $figure !== null;
         }
         $drawn = array_flip(array_column($this->template['series'], 'metric'));
         return isset(Schema::get('backends')[$this->backend]) || array_intersect_key($drawn, $feed->figures);
@@ -65,7 +66,7 @@ final class Report
     public function definition(): array
     {
         $series = array_map(
-            fn (array $one): array => ['metric' => "jobmond_{$this->backend}_$one[metric]"] + $one + ['line_width' => '2'],
+            fn (array $one) => ['metric' => "jobmond_{$this->backend}_$one[metric]", 'line_width' => '2'] + $one,
             $this->template['series']
         );
         return array_filter([
