@@ -71,11 +71,14 @@ def test_the_python_example():
 def test_the_manuals_backend_runs(conf, tmp_path):
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/own-backend.md").read_text(), re.S)
     (tmp_path / "jobmond_myq.py").write_text(code)
-    (tmp_path / "myq").write_text('#!/bin/sh\nprintf "17 run $2 4\\noops\\n18 wait user2 2\\n"')
+    (tmp_path / "myq").write_text(
+        '#!/bin/sh\n[ "$2" ] && printf "17 run $2 4\\noops\\n18 wait user2 2\\n" || echo 7'
+    )
     (tmp_path / "myq").chmod(0o755)
     path = conf(PLUGIN_PATH=tmp_path, BATCH_PATH=tmp_path, MYQ_POOL="blue")
     result = dry_run("-c", path, "--backend", "myq")
     value = {name.removeprefix("jobmond_myq_"): one for name, one in result["value"].items()}
     assert (value["cores_used"], value["jobs_queued"], value["owners"]) == (4, 1, 2)
     assert value["records_skipped"] == 1 and " owner=blue " in value["job_0_17"]
+    assert (value["licences_free"], value["up_licences"]) == (7, 1)
     assert "no setting" not in result["stderr"]

@@ -72,3 +72,18 @@ def test_the_core_names_schedulers_only_in_its_registry():
     assert found.pop("jobmond/topology/ranks.py")  # MPI's launchers, and the variables they set
     assert found.pop("jobmond/config/settings.py") == ["TORQUE_POLL_INTERVAL"]  # Job Monarch's key
     assert {path: words for path, words in found.items() if words} == {}
+
+
+def test_the_manual_lists_the_folders_in_the_order_of_the_import_rule():
+    rows = re.findall(r"(?m)^\| (`[\w./`, ]+`) \|", (ROOT / "docs/architecture.md").read_text())
+    listed = re.findall(r"`(\w+)(?:/|\.py)`", " ".join(rows))
+    assert sorted(listed) == sorted(
+        path.stem for path in ROOT.glob("jobmond/[a-z]*") if path.stem != "py"
+    )
+    layers = re.search(r"(?s)\nlayers = \[\n(.*?)]", (ROOT / "pyproject.toml").read_text())[1]
+    assert listed == [*re.findall(r"\w+", layers), "released"]
+
+
+def test_the_manual_lists_what_a_backend_may_import():
+    page = (ROOT / "docs/own-backend.md").read_text()
+    assert [name for name in SURFACE if f"`{name.removeprefix('jobmond.')}`" not in page] == []
