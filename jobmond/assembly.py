@@ -23,7 +23,7 @@ from jobmond.outputs.dry_run import DryRun
 from jobmond.outputs.ganglia import node_reports
 from jobmond.outputs.ganglia.encoder import Encoder, StringBudget
 from jobmond.outputs.ganglia.output import Ganglia
-from jobmond.outputs.ganglia.readback import read_gmond
+from jobmond.outputs.ganglia.readback import SharedReading
 from jobmond.outputs.ganglia.sender import Sender
 from jobmond.outputs.ganglia.targets import Route, find_route, no_target, string_cap
 from jobmond.pipeline import Pipeline
@@ -129,10 +129,12 @@ class Assembly:
         return [Encoder(one, one is owner, self.domain, budget) for one in backends]
 
     def _ask_nodes(self, route: Route, gmond_expected: bool) -> AskNodes:
+        gmond = SharedReading(route.xml, self.config, (node_reports.PREFIX,))
+
         def from_gmond(*_: object) -> Mapping[str, NodeReport]:
             seconds = None if gmond_expected else OPTIONAL_GMOND_SECONDS
             try:
-                hosts = read_gmond(route.xml, self.config, (node_reports.PREFIX,), seconds)
+                hosts = gmond.hosts(seconds)
             except ReadError:
                 if gmond_expected:
                     raise

@@ -46,7 +46,7 @@ def values_in(xml):
     return {one.get("NAME"): one.get("VAL") for one in ElementTree.fromstring(xml).iter("METRIC")}
 
 
-def send_as(host, values, port, dmax=1800):
+def send_as(host, values, port, dmax=1800, pause=0.002):
     """Metrics of a made-up host, whose address is a loopback one that follows from its name."""
     spoof = f"{ipaddress.ip_address(0x7F000000 | zlib.crc32(host.encode()) >> 8)}:{host}"
     metrics = [
@@ -56,7 +56,7 @@ def send_as(host, values, port, dmax=1800):
     with socket.socket(type=socket.SOCK_DGRAM) as sender:
         for packet in wire.packets(metrics, host, spoof, dmax):
             sender.sendto(packet, ("127.0.0.1", port))
-            time.sleep(0.002)  # however busy the machine, gmond keeps up with this
+            time.sleep(pause)  # however busy the machine, gmond keeps up with this
 
 
 def exports(output):

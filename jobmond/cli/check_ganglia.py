@@ -97,7 +97,7 @@ def cost(config: Config, route: Route, metrics: Sequence[Metric]) -> Iterator[Fi
             "warning",
             "cap",
             f"{omitted} job records are left out (totals are exact). To raise the cap: {first}"
-            f"allow gmond {size(omitted * GMOND_BYTES)} more memory, set VERIFY_DELIVERY, "
+            f"allow gmond {size(omitted * GMOND_BYTES)} more memory, "
             f"and set MAX_STRING_METRICS to {(cap or 0) + omitted} or more",
         )
     seconds = 2 * len(metrics) / config[settings.SEND_RATE]

@@ -109,7 +109,7 @@ GMOND_XML = Setting(
     "GMOND_XML",
     optional(address_kind(GMOND_PORT)),
     "",
-    "The gmond to read back, for checks, verdicts and VERIFY_DELIVERY. "
+    "The gmond to read back, for checks, verdicts and lost packets. "
     "If empty, the first target, or this host under multicast.",
 )
 GMETRIC_BINARY = Setting("GMETRIC_BINARY", TEXT, "", "Accepted from Job Monarch's files; unused.")
@@ -129,11 +129,18 @@ SEND_RATE = Setting(
     "10000",
     "Packets a second to each target; a metric takes two. gmond drops what comes too fast.",
 )
+RESEND_LOST = Setting(
+    "RESEND_LOST",
+    SWITCH,
+    "1",
+    "After each poll, read a gmond on another host back, send again what it lacks, and graph what "
+    "arrived. Under multicast, only if GMOND_XML is set.",
+)
 VERIFY_DELIVERY = Setting(
     "VERIFY_DELIVERY",
     SWITCH,
     "0",
-    "After each poll, read gmond back, send again what is missing, and graph what arrived.",
+    "As RESEND_LOST, but for any gmond: on this host or under multicast too.",
 )
 
 HIDE_JOB_NAMES = Setting(
@@ -224,6 +231,7 @@ SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
         MAX_STRING_METRICS,
         MAX_QUEUES,
         SEND_RATE,
+        RESEND_LOST,
         VERIFY_DELIVERY,
     ),
     "Privacy": (HIDE_JOB_NAMES, HIDE_OWNERS),

@@ -58,6 +58,8 @@ def ask(server: Address, question: bytes, seconds: float, max_bytes: int) -> byt
     try:
         with socket.create_connection(server, seconds) as connection:
             connection.sendall(question)
+            # gmond writes a few bytes at a time. Waking for each would slow both of us down.
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1 << 17)
             while piece := connection.recv(1 << 20):
                 reply += piece
                 if len(reply) > max_bytes:

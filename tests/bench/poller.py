@@ -25,14 +25,15 @@ def poll_once(plan):
     [only] = plan.pipelines
     poll = only.poll()
     assert not poll.error and not poll.problems, poll.failure or poll.problems
-    only.deliver(poll)
-    return len(poll.jobs)
+    faults = [fault.text for faults in only.deliver(poll).values() for fault in faults]
+    only.save_state()
+    return {"jobs": len(poll.jobs), "faults": faults}
 
 
 if __name__ == "__main__":
     plan = Plan(options.chosen(parser_of("").parse_args()))
     for _ in sys.stdin:
         cpu, wall = cpu_seconds(), time.monotonic()
-        jobs = poll_once(plan)
+        result = poll_once(plan)
         cost = {"cpu": cpu_seconds() - cpu, "wall": time.monotonic() - wall}
-        print(json.dumps({**cost, "jobs": jobs, "megabytes": peak_megabytes()}), flush=True)
+        print(json.dumps({**cost, **result, "megabytes": peak_megabytes()}), flush=True)

@@ -115,7 +115,7 @@ def test_only_a_timeout_backs_off_and_up_goes_out_every_interval(monkeypatch):
     source, schedule, sent = Failing(backend("slurm")), Schedule("slurm"), []
     sender = Sender(Route(), 60, 1000)
     polled = pipeline(source, Ganglia(encoder(source.backend), sender))
-    sender.send = lambda metrics: (
+    sender.send = lambda metrics, *_: (
         sent.extend(one.value for one in metrics if one.name.endswith("_up")) or []
     )
 

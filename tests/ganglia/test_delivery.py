@@ -5,10 +5,17 @@ import socket
 import threading
 from xml.etree import ElementTree
 
+from jobmond.analysis.analyst import Analyst
+from jobmond.errors import ReadError
+from jobmond.model import Snapshot
+from jobmond.outputs.ganglia.output import Ganglia
 from jobmond.outputs.ganglia.readback import parse
+from jobmond.outputs.ganglia.targets import Route, Target
+from jobmond.polling.poller import Reading
+from jobmond.toolkit.network import Address
 from jobmond_slurm.demo import listings
 from tests import labs
-from tests.standins import Listener, a_job
+from tests.standins import Listener, a_job, backend, encoder, plugin
 from tests.support import dry_run, eventually, free_port, jobmond
 
 JOBS = listings([a_job(number, "queued") for number in range(1, 301)], [])[0].text()
@@ -38,8 +45,8 @@ def records_in(values):
     return sum("monarch_job" in name for name in values)
 
 
-def send(path, target):
-    return jobmond("--once", "-c", path, "--input", "-", "--target", target, stdin=JOBS)
+def send(path, target, jobs=JOBS):
+    return jobmond("--once", "-c", path, "--input", "-", "--target", target, stdin=jobs)
 
 
 def test_what_was_lost_is_sent_again(gmond, conf):
@@ -52,9 +59,72 @@ def test_what_was_lost_is_sent_again(gmond, conf):
         eventually(lambda: fresh.values().get("jobmond_slurm_delivered_percent") == "100.0")
 
 
+class Recording:
+    """Takes a sender's place, for a gmond on another host."""
+
+    route = Route([Target(Address("192.0.2.1", 8649))])
+    dmax = 60
+
+    def __init__(self):
+        self.sent = []
+
+    def unwatched(self):
+        return self.route.targets
+
+    def send(self, metrics, spread_seconds=0):
+        self.sent.append([metric.name for metric in metrics])
+        return []
+
+
+def test_unchecked_a_stall_meets_other_records_next_time_and_up_is_repeated():
+    slurm, sender = backend("slurm", RESEND_LOST=0, BATCH_POLL_INTERVAL=1), Recording()
+    output = Ganglia(encoder(slurm), sender)
+    poll = Analyst(slurm).analyse(Reading(Snapshot([a_job(n) for n in range(1000)]), 1, 1))
+    for one in (poll, poll, poll.as_failed(ReadError("down"))):
+        output.take(one)
+    first, repeated, _, second, *_ = sender.sent
+    assert sorted(first) == sorted(second) and second[-1] == "zplugin_monarch_heartbeat"
+    for start in range(len(first)):  # a stall for up to half of the time of sending
+        twice = set(first[start : start + 500]) & set(second[start : start + 500])
+        assert twice <= set(repeated)
+    assert not any("_job_0_" in name for name in repeated)
+    assert sum("jobmond_slurm_heartbeat" in names for names in sender.sent) == 6
+    assert sender.sent[6:] == [["jobmond_slurm_up"]] * 3
+
+
+def test_a_failed_poll_sends_only_up_even_if_delivery_is_checked(gmond, conf, torque):
+    torque.reply("qstat -x -t", exit=1)
+    path = conf(BATCH_API="pbs", BATCH_PATH=torque.folder, VERIFY_DELIVERY=1)
+    jobmond("--once", "-c", path, "--target", gmond.address)
+    assert eventually(gmond.values) == {"jobmond_torque_up": "0"}
+
+
+def test_all_backends_share_one_reading_of_gmond(gmond, conf, tmp_path):
+    for name in ("one", "two", "three"):
+        plugin(tmp_path, name, """
+            class Mine(Backend):
+                def fetch(self): return []
+                def read(self, answers, now): return Snapshot([Job("1", "running", cores=1)])
+        """)  # fmt: skip
+    with socket.create_server(("127.0.0.1", 0)) as tcp:
+        silent = f"127.0.0.1:{tcp.getsockname()[1]}"
+        path = conf(
+            BATCH_API="one, two, three",
+            PLUGIN_PATH=tmp_path,
+            VERDICTS=1,
+            GMOND_XML=silent,
+            BATCH_TIMEOUT=1,
+        )
+        done = jobmond("--once", "-c", path, "--target", gmond.address)
+        assert done.stderr.count("the nodes' figures are left out") == 3
+        tcp.accept()[0].close()
+        assert not select.select([tcp], [], [], 0)[0]
+
+
 def test_a_gmond_that_gets_nothing_is_reported(gmond, conf):
     with Listener() as elsewhere:
-        done = send(conf(VERIFY_DELIVERY=1, GMOND_XML=gmond.address), elsewhere.address)
+        path = conf(VERIFY_DELIVERY=1, GMOND_XML=gmond.address)
+        done = send(path, elsewhere.address, JOBS.splitlines()[0])
     assert "only 0.0% of the metrics reached gmond" in done.stderr
 
 

@@ -10,7 +10,7 @@ from jobmond.outputs.ganglia.sender import Sender
 from jobmond.outputs.ganglia.targets import Route, Target
 from jobmond.toolkit.network import Address
 from tests.standins import Listener
-from tests.support import dry_run, eventually, jobmond, need
+from tests.support import dry_run, eventually, free_port, jobmond, need
 
 
 @pytest.fixture
@@ -114,7 +114,6 @@ def test_sending_is_paced(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr("time.monotonic", lambda: clock[0])
     monkeypatch.setattr("time.sleep", lambda seconds: clock.__setitem__(0, clock[0] + seconds))
-    with Listener() as listener:
-        sender = Sender(Route([Target(Address("127.0.0.1", listener.port))]), 60, rate=1000)
-        sender.send([Metric("m", 1, Label("uint32"))] * 1600)
+    sender = Sender(Route([Target(Address("127.0.0.1", free_port()))]), 60, rate=1000)
+    sender.send([Metric("m", 1, Label("uint32"))] * 1600)
     assert clock[0] == pytest.approx((3200 - 32) / 1000)

@@ -1,49 +1,145 @@
-"""Checked delivery. UDP gives no receipt, and gmond drops packets while it answers gmetad."""
+"""Gets a poll to a gmond on another host. UDP gives no receipt, and gmond drops packets while it
+answers a reader.
+
+Where gmond can be read back, what it lacks is sent again. Where it cannot, the poll is sent so
+that a stall costs little. A gmond on this host needs neither: the sender waits for it.
+"""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from jobmond.config import settings
 from jobmond.config.setting import Config
+from jobmond.errors import ReadError
+from jobmond.outputs import Fault
+from jobmond.outputs.ganglia.catalogue import OUR_PREFIXES
 from jobmond.outputs.ganglia.gate import Metric, sanitize
-from jobmond.outputs.ganglia.readback import read_gmond
+from jobmond.outputs.ganglia.readback import await_other_readers, read_gmond
 from jobmond.outputs.ganglia.sender import Sender
+from jobmond.outputs.ganglia.targets import Target
+from jobmond.toolkit.network import Address
 
 RESENDS = 5
+BUFFERED_METRICS = 48  # gmond's default receive buffer holds their packets through a stall
 SETTLE_SECONDS = 0.2  # for gmond to empty its receive buffer
+SPREAD_SECONDS = 3  # not longer: Job Monarch's add-on hides jobs while they are being sent
+REPEAT_PAUSES = (0.5, 0.7)  # seconds; unequal, so that no regular reader meets every copy
+READ_SECONDS = 6  # the port may well be behind a firewall
+POLLS_BETWEEN_TRIES = 20  # at a gmond that could not be read
+_REMEDY = "send to a gmond on this host, raise `buffer` in its udp_recv_channel, or lower SEND_RATE"
 
 
-def verify(
-    metrics: Sequence[Metric],
-    prefixes: tuple[str, ...],
-    began: float,
-    sender: Sender,
-    config: Config,
-) -> float:
-    """Sends again what gmond lacks of the metrics that were sent since `began` (monotonic).
+class Receipt(NamedTuple):
+    faults: list[Fault]
+    percent: float | None = None  # of the metrics that gmond has, if it was read back
 
-    Returns the percentage that gmond has in the end.
-    """
 
-    def lacking(wanted: Sequence[Metric]) -> list[Metric]:
+class Delivery:
+    """For the polls of one backend."""
+
+    def __init__(self, sender: Sender, config: Config) -> None:
+        self._sender = sender
+        self._config = config
+        self._is_demanded = config[settings.VERIFY_DELIVERY]
+        # The pauses above suit an interval of 12 s or more, and shrink with a shorter one.
+        self._haste = min(config[settings.POLL_INTERVAL] / 12, 1.0)
+        self._polls = 0
+        self._unreadable: list[Fault] = []
+        self._next_try = 0
+
+    def deliver(self, metrics: Sequence[Metric], records: slice) -> Receipt:
+        """`records` is the part of the metrics that may go in any order."""
+        self._polls += 1
+        unwatched = self._sender.unwatched()
+        servers = self._servers(unwatched) if self._polls >= self._next_try else []
+        is_blind = bool(unwatched) and not servers
+        ordered = list(metrics)
+        if self._polls % 2 == 0:  # a stall that is in step with our polls then meets other records
+            half = (records.start + records.stop) // 2
+            ordered[records] = [*metrics[half : records.stop], *metrics[records.start : half]]
+        began = time.monotonic()
+        faults = self._sender.send(ordered, SPREAD_SECONDS * self._haste if is_blind else 0)
+        if len(faults) == len(self._sender.route.targets) and not self._is_demanded:
+            return Receipt(faults)
+        receipt = self._check(servers, metrics, began) if servers else Receipt(self._unreadable)
+        if unwatched and receipt.percent != 100:
+            self._repeat([*metrics[: records.start], *metrics[records.stop :]])
+        return receipt._replace(faults=faults + receipt.faults)
+
+    def announce(self, metrics: Sequence[Metric]) -> list[Fault]:
+        """Sends a few metrics that must arrive, such as the `up` of a failed poll."""
+        faults = self._sender.send(metrics)
+        if not faults and self._sender.unwatched():
+            self._repeat(metrics)
+        return faults
+
+    def _repeat(self, metrics: Sequence[Metric]) -> None:
+        for pause in REPEAT_PAUSES:
+            time.sleep(pause * self._haste)
+            self._sender.send(metrics[::-1])  # the heartbeats and `up` first
+
+    def _servers(self, unwatched: Sequence[Target]) -> list[Address | None]:
+        """The gmonds to read back. A multicast group has one only if the site names it."""
+        route = self._sender.route
+        servers = [route.xml] if self._is_demanded else []
+        for target in unwatched if self._config[settings.RESEND_LOST] else ():
+            if not target.multicast:  # by custom, a gmond's two ports have the same number
+                servers.append(route.xml if target == route.targets[0] else target.address)
+            elif self._config[settings.GMOND_XML]:
+                servers.append(route.xml)
+        return list(dict.fromkeys(servers))
+
+    def _check(
+        self, servers: Sequence[Address | None], metrics: Sequence[Metric], began: float
+    ) -> Receipt:
+        sent = sanitize(metrics)
+        try:
+            missing = self._resend(servers, sent, began)
+        except ReadError as error:
+            advice = (
+                "" if self._is_demanded else "; open that port, or set GMOND_XML or RESEND_LOST"
+            )
+            self._unreadable = [Fault(f"delivery was not checked: {error}{advice}", True)]
+            self._next_try = self._polls + (0 if self._is_demanded else POLLS_BETWEEN_TRIES)
+            return Receipt(self._unreadable)
+        self._unreadable = []
+        percent = 100_000 * (len(sent) - missing) // len(sent) / 1000  # never rounded up to 100
+        remedy = _REMEDY if percent else "check the firewall, its `deaf` setting, and GMOND_XML"
+        text = f"only {percent}% of the metrics reached gmond, and {missing} were lost; {remedy}"
+        return Receipt([Fault(text, is_warning=True)] if missing else [], percent)
+
+    def _resend(self, servers: Sequence[Address | None], sent: list[Metric], began: float) -> int:
+        """Sends again what gmond lacks. Returns how many metrics it lacks in the end."""
+        missing = self._lacking(servers, sent, began)
+        end = began + max(self._config[settings.POLL_INTERVAL], 20)  # of waiting for other readers
+        for _ in range(RESENDS):
+            if missing:
+                for start in range(0, len(missing), BUFFERED_METRICS):
+                    for server in servers:
+                        await_other_readers(server, min(end - time.monotonic(), READ_SECONDS))
+                    self._sender.send(missing[start : start + BUFFERED_METRICS])
+                missing = self._lacking(servers, missing, began)
+            if len(missing) == len(sent):  # the wrong gmond is being read, and more is only load
+                break
+        return len(missing)
+
+    def _lacking(
+        self, servers: Sequence[Address | None], wanted: Sequence[Metric], began: float
+    ) -> list[Metric]:
         time.sleep(SETTLE_SECONDS)
-        hosts = read_gmond(sender.route.xml, config, prefixes)
-        oldest = time.monotonic() - began + 1  # an older one with that value is the last poll's
-        arrived = {
-            (name, held.value)
-            for held_metrics in hosts.values()
-            for name, held in held_metrics.items()
-            if held.age_seconds <= oldest
-        }
-        return [metric for metric in wanted if (metric.name, str(metric.value)) not in arrived]
-
-    sent = sanitize(metrics)
-    missing = lacking(sent)
-    for _ in range(RESENDS):
-        if missing:
-            sender.send(missing)
-            missing = lacking(missing)
-        if len(missing) == len(sent):  # the wrong gmond is being read, and more is only load
-            break
-    return 100 * (len(sent) - len(missing)) * 1000 // len(sent) / 1000  # never rounded up to 100
+        lacking: set[str] = set()
+        for server in servers:
+            seconds = None if self._is_demanded else READ_SECONDS
+            hosts = read_gmond(server, self._config, OUR_PREFIXES, seconds)
+            oldest = time.monotonic() - began + 1  # an older one with that value is the last poll's
+            arrived = {
+                (name, held.value)
+                for held_metrics in hosts.values()
+                for name, held in held_metrics.items()
+                if held.age_seconds <= oldest
+            }
+            lacking.update(name for name, value, _ in wanted if (name, str(value)) not in arrived)
+        return [metric for metric in wanted if metric.name in lacking]

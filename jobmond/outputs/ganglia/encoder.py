@@ -44,6 +44,7 @@ class Encoder:
             encode_job.JobEncoder(backend.name, owns_monarch, domain, interval).chunks
         )
         self._node_item = Memo(node_records.node_item)
+        self.place_of_records = slice(0, 0)  # among the metrics of the last good poll
 
     def up(self, good: bool) -> list[Metric]:
         """All that a failed poll sends: the graphs get a gap, and no cluster looks idle."""
@@ -69,6 +70,7 @@ class Encoder:
         nodes = self._node_strings(poll.nodes or (), now, room / 2)
         jobs, omitted = self._job_strings(poll.jobs or (), now, room - len(nodes))
         self.budget.used[self.backend.name] = len(heartbeats) + len(nodes) + len(jobs)
+        self.place_of_records = slice(len(metrics), len(metrics) + len(nodes) + len(jobs))
         metrics += nodes + jobs + self.up(True)
 
         if not self.backend.on_every_node:

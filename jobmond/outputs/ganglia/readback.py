@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import re
+import socket
+import threading
+import time
 from typing import NamedTuple
-from xml.parsers import expat
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.toolkit.network import Address, ask
-from jobmond.toolkit.numbers import parse_int
 
 
 class Held(NamedTuple):
@@ -30,26 +34,59 @@ def read_gmond(
     xml = ask(server, b"", seconds or config[settings.TIMEOUT], config[settings.MAX_REPLY_MB] << 20)
     if not xml:
         raise ReadError(f"{server} sent nothing; does its tcp_accept_channel allow this host?")
-    try:
-        return parse(xml, prefixes)
-    except (expat.ExpatError, ValueError, LookupError) as error:
-        raise ReadError(f"{server} did not answer with gmond's XML: {error}") from None
+    if b"</GANGLIA_XML>" not in xml[-100:]:
+        raise ReadError(f"{server} did not answer with gmond's XML, or broke off")
+    return parse(xml, prefixes)
+
+
+def await_other_readers(server: Address | None, seconds: float) -> None:
+    """Returns once gmond takes packets again, or after that many seconds.
+
+    gmond serves one reader at a time, so its first byte to us shows that those before us are done.
+    We hang up at once, and so does gmond.
+    """
+    if server and seconds > 0:
+        with contextlib.suppress(OSError), socket.create_connection(server, seconds) as connection:
+            connection.recv(1)
 
 
 def parse(xml: bytes, prefixes: tuple[str, ...]) -> Hosts:
+    """A pattern, and no XML parser: it is ten times as fast, and others' bad bytes do no harm."""
+    names = "|".join(map(re.escape, prefixes))
+    tag = (
+        rf'<(?:HOST NAME="([^"]*)"|METRIC NAME="((?:{names})[^"]*)" VAL="([^"]*)"'
+        r'[^>]*? TN="(-?\d{1,18})"[^>]*? DMAX="(\d{1,18})")'
+    )
     hosts: Hosts = {}
     metrics: dict[str, Held] = {}
-
-    def element(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal metrics
-        if tag == "METRIC" and attributes.get("NAME", "").startswith(prefixes):
-            age, dmax = parse_int(attributes.get("TN")) or 0, parse_int(attributes.get("DMAX"))
-            if not dmax or age <= dmax:  # gmond deletes expired metrics only now and then
-                metrics[attributes["NAME"]] = Held(attributes.get("VAL", ""), age)
-        elif tag == "HOST":
-            metrics = hosts.setdefault(attributes.get("NAME", ""), {})
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = element
-    parser.Parse(xml, True)
+    for match in re.finditer(tag.encode(), xml):
+        host, name, value, age, dmax = match.groups()
+        if name is None:
+            metrics = hosts.setdefault(host.decode(errors="replace"), {})
+        elif not int(dmax) or int(age) <= int(dmax):  # gmond deletes the expired only now and then
+            metrics[name.decode(errors="replace")] = Held(value.decode(errors="replace"), int(age))
     return hosts
+
+
+class SharedReading:
+    """One reading of gmond an interval, for all backends: each reading makes it drop packets."""
+
+    def __init__(self, server: Address | None, config: Config, prefixes: tuple[str, ...]) -> None:
+        self._read = functools.partial(read_gmond, server, config, prefixes)
+        self._serves_seconds = 0.9 * config[settings.POLL_INTERVAL]  # polls are not quite regular
+        self._lock = threading.Lock()
+        self._read_at = float("-inf")
+        self._result: Hosts | str = {}
+
+    def hosts(self, seconds: float | None = None) -> Hosts:
+        """Raises ReadError."""
+        with self._lock:
+            if time.monotonic() - self._read_at >= self._serves_seconds:
+                self._read_at = time.monotonic()
+                try:
+                    self._result = self._read(seconds)
+                except ReadError as error:
+                    self._result = str(error)
+            if isinstance(self._result, str):
+                raise ReadError(self._result)
+            return self._result

@@ -8,15 +8,18 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from jobmond.errors import explain
 from jobmond.outputs import Fault
 from jobmond.outputs.ganglia import wire
 from jobmond.outputs.ganglia.gate import Metric
+from jobmond.outputs.ganglia.receive_queue import ReceiveQueue
 from jobmond.outputs.ganglia.targets import Route, Target
 
 BURST = 32  # packets; gmond's default receive buffer holds several bursts
+SAFE_RATE = 300  # packets a second; that buffer holds what comes during a stall of 0.6 s
+TRIES = 4  # of one burst
 
 
 class Sender:
@@ -29,26 +32,38 @@ class Sender:
         self._next_burst = 0.0
         self._lock = threading.Lock()
 
-    def send(self, metrics: Iterable[Metric]) -> list[Fault]:
-        """A target that fails does not keep the packets from the others."""
-        faults: dict[Target, Fault] = {}
-        sockets: dict[Target, socket.socket] = {}
+    def unwatched(self) -> list[Target]:
+        """The targets that may lose packets without our seeing it: all but a gmond on this host."""
+
+        def is_watched(target: Target) -> bool:
+            with contextlib.suppress(OSError, UnicodeError), _connect(target) as connected:
+                return not target.multicast and bool(ReceiveQueue.behind(connected, False))
+            return False
+
+        return [target for target in self.route.targets if not is_watched(target)]
+
+    def send(self, metrics: Sequence[Metric], spread_seconds: float = 0) -> list[Fault]:
+        """Returns at most one fault for each target. One that fails does not stop the others.
+
+        The packets are spread over `spread_seconds`, but come no slower than SAFE_RATE.
+        """
+        faults: list[Fault] = []
+        channels: list[_Channel] = []
+        pause = min(spread_seconds / max(2 * len(metrics), 1), 1 / SAFE_RATE) * BURST
         with contextlib.ExitStack() as closing:
             for target in self.route.targets:  # anew each time, since a name's address may change
                 try:
-                    sockets[target] = closing.enter_context(_connect(target))
+                    channels.append(_Channel(target, closing.enter_context(_connect(target))))
                 except (OSError, UnicodeError) as error:
-                    faults[target] = _fault(target, error)
+                    faults.append(_fault(target, error))
             packets = wire.packets(metrics, socket.gethostname(), self.route.spoof, self.dmax)
-            for burst in _bursts(packets) if sockets else ():
+            for number, burst in enumerate(_bursts(packets) if channels else ()):
+                if number and pause > self._burst_seconds:
+                    time.sleep(pause)
                 self._await_turn()
-                for target, channel in sockets.items():
-                    for packet in burst:
-                        try:
-                            channel.send(packet)
-                        except OSError as error:
-                            faults[target] = _fault(target, error)
-        return list(faults.values())
+                for channel in channels:
+                    channel.send(burst)
+        return faults + [fault for channel in channels if (fault := channel.fault())]
 
     def _await_turn(self) -> None:
         with self._lock:
@@ -58,6 +73,49 @@ class Sender:
             self._next_burst = turn + self._burst_seconds
         if turn > now:
             time.sleep(turn - now)
+
+
+class _Channel:
+    """One target, for one poll."""
+
+    def __init__(self, target: Target, connected: socket.socket) -> None:
+        self._target = target
+        self._socket = connected
+        self._queue = ReceiveQueue.behind(connected, target.multicast)
+        self._error: OSError | None = None
+        self._packets = self._lost = 0
+
+    def send(self, burst: Sequence[bytes]) -> None:
+        """If gmond drops anything meanwhile, it may be ours, so the burst goes again."""
+        self._packets += len(burst)
+        if not self._queue:
+            return self._write(burst)
+        has_room = self._queue.await_room()
+        for tries_left in reversed(range(TRIES)):
+            self._write(burst)
+            drops = self._queue.new_drops()
+            if not (drops and has_room and tries_left and self._queue.await_room(0)):
+                break
+        self._lost += min(drops, len(burst))
+
+    def fault(self) -> Fault | None:
+        if self._error:
+            return _fault(self._target, self._error)
+        if not self._lost:
+            return None
+        return Fault(
+            f"gmond at {self._target.address} stood still for too long, and dropped {self._lost} "
+            f"of {self._packets} packets; find what stalls it, such as a slow reader of its TCP "
+            "port, or raise `buffer` in its udp_recv_channel",
+            is_warning=True,
+        )
+
+    def _write(self, burst: Sequence[bytes]) -> None:
+        for packet in burst:
+            try:
+                self._socket.send(packet)
+            except OSError as error:
+                self._error = error
 
 
 def _bursts(packets: Iterator[bytes]) -> Iterator[list[bytes]]:
