@@ -21,11 +21,18 @@ from jobmond.errors import ReadError, UsageError
 from jobmond.outputs import Output
 from jobmond.outputs.dry_run import DryRun
 from jobmond.outputs.ganglia import node_reports
-from jobmond.outputs.ganglia.encoder import Encoder, StringBudget
+from jobmond.outputs.ganglia.cap import StringBudget
+from jobmond.outputs.ganglia.encoder import Encoder
 from jobmond.outputs.ganglia.output import Ganglia
 from jobmond.outputs.ganglia.readback import SharedReading
 from jobmond.outputs.ganglia.sender import Sender
-from jobmond.outputs.ganglia.targets import Route, find_route, no_target, string_cap
+from jobmond.outputs.ganglia.targets import (
+    Route,
+    cleanup_seconds,
+    find_route,
+    no_target,
+    string_cap,
+)
 from jobmond.pipeline import Pipeline
 from jobmond.polling.backends import BY_FLAG, Backends
 from jobmond.polling.policy import own_domain
@@ -125,7 +132,9 @@ class Assembly:
     def _encoders(self, sources: Sequence[Source], route: Route) -> list[Encoder]:
         backends = [source.backend for source in sources]
         owner = next((backend for backend in backends if backend.monarch), None)
-        budget = StringBudget(string_cap(self.config, route), [one.name for one in backends])
+        # A poll's strings may be sent until the next one begins. Then they expire, and are deleted.
+        kept = self.config[settings.POLL_INTERVAL] + self.dmax + cleanup_seconds(self.config)
+        budget = StringBudget(string_cap(self.config, route), [one.name for one in backends], kept)
         return [Encoder(one, one is owner, self.domain, budget) for one in backends]
 
     def _ask_nodes(self, route: Route, gmond_expected: bool) -> AskNodes:

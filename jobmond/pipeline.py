@@ -26,6 +26,7 @@ class Pipeline:
         self._privacy = Privacy(self.backend.config)
         self._state = state
         self._keepers: dict[str, Keeper] = {"queues": analyst.queues, "backend": self.backend}
+        self._keepers.update({one.name.lower(): one.memory for one in outputs if one.memory})
         self._is_restored = False
 
     def poll(self) -> Poll:

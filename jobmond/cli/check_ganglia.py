@@ -10,6 +10,7 @@ from jobmond.backend import Finding
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
+from jobmond.outputs.ganglia.cap import HELD_PER_CAP
 from jobmond.outputs.ganglia.gate import Label, Metric
 from jobmond.outputs.ganglia.readback import Hosts, read_gmond
 from jobmond.outputs.ganglia.sender import Sender
@@ -86,8 +87,11 @@ def cost(config: Config, route: Route, metrics: Sequence[Metric]) -> Iterator[Fi
     where = "in every gmond of the multicast group that is not deaf" if multicast else "in gmond"
     yield Finding("ok", "cost", f"{graphs} graphs take {size(graphs * RRD_BYTES)} of RRD disk")
     memory = f"{len(metrics)} metrics take {size(len(metrics) * GMOND_BYTES)} {where}"
+    most = (HELD_PER_CAP * (cap or 0) + graphs) * GMOND_BYTES
     limit = (
-        f"at the cap of {cap} strings, {size((cap + graphs) * GMOND_BYTES)}" if cap else "no cap"
+        f"at the cap of {cap} strings, with those of jobs that have gone, {size(most)}"
+        if cap
+        else "no cap"
     )
     yield Finding("ok", "cost", f"{memory}; {limit}")
     omitted = sum(int(one.value) for one in metrics if one.name.endswith(RECORDS_OMITTED.name))

@@ -30,6 +30,7 @@ from jobmond.toolkit.network import address_kind
 __all__ = ["MAX_REPLY_MB", "POLL_INTERVAL", "QUEUE", "TIMEOUT"]
 
 GMOND_PORT = 8649
+USUAL_CLEANUP_SECONDS = 300
 UNICAST_STRINGS = 12_000
 MULTICAST_STRINGS = 2_000
 FACILITIES = ("kern", "user", "mail", "daemon", "auth", "lpr", "news", "uucp", "cron", "syslog")
@@ -117,8 +118,16 @@ MAX_STRING_METRICS = Setting(
     "MAX_STRING_METRICS",
     optional(whole_number(0, 10_000_000)),
     "",
-    "The most strings (about one a job) to keep in gmond; running jobs go first. 0 lifts the cap. "
+    "The most strings (about one a job) in a poll; long-running jobs go first. With those of jobs "
+    "that have gone, gmond holds at most twice as many. 0 lifts the cap. "
     f"If empty, {UNICAST_STRINGS}, or {MULTICAST_STRINGS} with a multicast target.",
+)
+GMOND_CLEANUP_SECONDS = Setting(
+    "GMOND_CLEANUP_SECONDS",
+    optional(whole_number(0, 86400)),
+    "",
+    "The cleanup_threshold of the gmond that gets the packets, for MAX_STRING_METRICS. "
+    f"If empty, the one in GMOND_CONF, or else {USUAL_CLEANUP_SECONDS}.",
 )
 MAX_QUEUES = Setting(
     "MAX_QUEUES", whole_number(0, 1000), "16", "How many queues of a scheduler get graphs."
@@ -229,6 +238,7 @@ SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
         GMOND_XML,
         GMETRIC_BINARY,
         MAX_STRING_METRICS,
+        GMOND_CLEANUP_SECONDS,
         MAX_QUEUES,
         SEND_RATE,
         RESEND_LOST,

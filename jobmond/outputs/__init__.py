@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from jobmond.analysis.poll import Poll
 
@@ -18,6 +18,11 @@ class Output:
 
     name: ClassVar[str]  # as in "metrics reach Ganglia again"
     is_public: ClassVar[bool] = True  # it then sees only what the privacy settings allow
+
+    @property
+    def memory(self) -> Any:
+        """What has to outlive a restart, if anything: it has `save_state` and `restore_state`."""
+        return None
 
     def take(self, poll: Poll) -> Sequence[Fault]:
         """Gets failed polls too. If it raises, it gets the same poll again as a failed one."""

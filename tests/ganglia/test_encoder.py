@@ -6,7 +6,7 @@ import pytest
 
 from jobmond.analysis.analyst import Analyst
 from jobmond.model import Node, Snapshot
-from jobmond.outputs.ganglia.encoder import StringBudget
+from jobmond.outputs.ganglia.cap import StringBudget
 from jobmond.outputs.ganglia.records import syntax
 from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.polling.poller import Reading

@@ -2,33 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
-from jobmond.analysis.cluster import by_state
+from jobmond.analysis.cluster import ByState, by_state
 from jobmond.analysis.poll import Poll
 from jobmond.backend import Backend
 from jobmond.config import settings
-from jobmond.model import STATES_IN_ORDER, Job, Measure, Node
+from jobmond.model import STATES_IN_ORDER, Measure, Node
 from jobmond.outputs.ganglia import catalogue
+from jobmond.outputs.ganglia.cap import StringBudget, by_claim
 from jobmond.outputs.ganglia.gate import Metric, sanitize
 from jobmond.outputs.ganglia.records import encode_job
 from jobmond.outputs.ganglia.records import nodes as node_records
 from jobmond.toolkit import measures
 from jobmond.toolkit.memo import Memo
-
-
-class StringBudget:
-    """Backends share the cap on strings. Each has an equal part, and what the others leave."""
-
-    def __init__(self, cap: int | None, backends: Sequence[str]) -> None:
-        self.cap = cap
-        self.used = dict.fromkeys(backends, (cap or 0) // len(backends))
-
-    def allowance(self, backend: str) -> float:
-        if self.cap is None:
-            return float("inf")
-        others = sum(self.used.values()) - self.used[backend]
-        return max(self.cap // len(self.used), self.cap - others)
 
 
 class Encoder:
@@ -40,9 +28,9 @@ class Encoder:
         self.domain = domain
         self.budget = budget
         interval = backend.config[settings.POLL_INTERVAL]
-        self._chunks = Memo(
-            encode_job.JobEncoder(backend.name, owns_monarch, domain, interval).chunks
-        )
+        self.held = budget.held[backend.name]
+        self._jobs = encode_job.JobEncoder(backend.name, owns_monarch, domain, interval)
+        self._chunks = Memo(self._jobs.chunks)
         self._node_item = Memo(node_records.node_item)
         self.place_of_records = slice(0, 0)  # among the metrics of the last good poll
 
@@ -66,12 +54,10 @@ class Encoder:
             metrics.append(self._monarch(catalogue.MONARCH_RUNNING, poll.job_counts["running"]))
             metrics.append(self._monarch(catalogue.MONARCH_QUEUED, poll.job_counts["queued"]))
 
-        room = self.budget.allowance(self.backend.name) - len(heartbeats)
-        nodes = self._node_strings(poll.nodes or (), now, room / 2)
-        jobs, omitted = self._job_strings(poll.jobs or (), now, room - len(nodes))
-        self.budget.used[self.backend.name] = len(heartbeats) + len(nodes) + len(jobs)
-        self.place_of_records = slice(len(metrics), len(metrics) + len(nodes) + len(jobs))
-        metrics += nodes + jobs + self.up(True)
+        with self.budget.lock:
+            records, omitted = self._records(poll, heartbeats)
+        self.place_of_records = slice(len(metrics), len(metrics) + len(records))
+        metrics += records + self.up(True)
 
         if not self.backend.on_every_node:
             metrics.append(self.metric(measures.POLL_SECONDS, poll.seconds))
@@ -82,22 +68,49 @@ class Encoder:
             )
         return metrics + heartbeats  # last, so that a reader who sees them has the whole poll
 
-    def _job_strings(
-        self, jobs: Sequence[Job], now: float, room: float
-    ) -> tuple[list[Metric], int]:
-        """As many whole records as fit, and the number of those left out."""
+    def _records(self, poll: Poll, heartbeats: Sequence[Metric]) -> tuple[list[Metric], int]:
+        """The nodes' and jobs' strings that fit the cap, and the number of jobs left out."""
+        name = self.backend.name
+        most_held = self.budget.most_held(name)
+        room = self.budget.allowance(name) - len(heartbeats)
+        nodes = self._node_strings(poll.nodes or (), poll.time, room / 2)
+        self._note([*heartbeats, *nodes])
         self._chunks.next_poll()
+        groups = by_state(poll.jobs or ())
+        jobs, omitted = self._job_strings(groups, poll.time, room - len(nodes), most_held)
+        if omitted:  # only then is it worth sorting them
+            groups = {state: by_claim(state, group) for state, group in groups.items()}
+            jobs, omitted = self._job_strings(groups, poll.time, room - len(nodes), most_held)
+        self._note(jobs)
+        self.budget.used[name] = len(heartbeats) + len(nodes) + len(jobs)
+        return nodes + jobs, omitted
+
+    def _note(self, strings: Sequence[Metric]) -> None:
+        if self.budget.cap is not None:
+            self.held.note([metric.name for metric in strings])
+
+    def _job_strings(
+        self, groups: ByState, now: float, room: float, most_held: float
+    ) -> tuple[list[Metric], int]:
         label = catalogue.label(self.backend.name, measures.JOB_RECORD)
         metrics: list[Metric] = []
-        groups, left = by_state(jobs), len(jobs)
+        held, left = self.held.until, sum(map(len, groups.values()))
+        new_names = most_held - len(held)  # how many more gmond may be given
+        # Half of the room for turnover is kept for jobs that start to run.
+        reserve = 0 if room == math.inf else max(most_held - room, 0) // 2
         for state in STATES_IN_ORDER:
             start = encode_job.start(state, now)
+            kept = 0 if state == "running" else reserve
             for job in groups[state]:
                 if len(metrics) >= room:
                     return metrics, left
+                if new_names <= kept and self._jobs.name(job, 0) not in held:
+                    continue
                 chunks = self._chunks(job)
-                if len(metrics) + len(chunks) <= room:
+                new = len([name for name, _ in chunks if name not in held])
+                if len(metrics) + len(chunks) <= room and (not new or new <= new_names - kept):
                     left -= 1
+                    new_names -= new
                     for name, body in chunks:
                         metrics.append(Metric(name, start + body, label))
         return metrics, left

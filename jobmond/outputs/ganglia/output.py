@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from jobmond.analysis.poll import Poll
 from jobmond.outputs import Fault, Output
+from jobmond.outputs.ganglia.cap import HeldNames
 from jobmond.outputs.ganglia.delivery import Delivery
 from jobmond.outputs.ganglia.encoder import Encoder
 from jobmond.outputs.ganglia.sender import Sender
@@ -21,6 +22,10 @@ class Ganglia(Output):
         self._backend = encoder.backend
         self._delivery = Delivery(sender, self._backend.config)
         self._has_failed = False
+
+    @property
+    def memory(self) -> HeldNames:
+        return self._encoder.held
 
     def take(self, poll: Poll) -> Sequence[Fault]:
         self._has_failed = bool(poll.error)

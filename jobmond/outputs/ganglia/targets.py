@@ -13,6 +13,8 @@ from jobmond.errors import UsageError, excerpt
 from jobmond.outputs.ganglia import gmond_conf
 from jobmond.toolkit.network import Address
 
+WAKING_SECONDS = 60  # gmond cleans up only when it wakes to collect, and a mute one that seldom
+
 
 class Target(NamedTuple):
     address: Address
@@ -55,6 +57,21 @@ def string_cap(config: Config, route: Route) -> int | None:
     if cap is not None:
         return cap or None
     return settings.MULTICAST_STRINGS if route.multicast else settings.UNICAST_STRINGS
+
+
+def cleanup_seconds(config: Config) -> int:
+    """The longest that gmond keeps a metric that has expired."""
+    return _cleanup_threshold(config) + WAKING_SECONDS
+
+
+def _cleanup_threshold(config: Config) -> int:
+    if (seconds := config[settings.GMOND_CLEANUP_SECONDS]) is not None:
+        return seconds
+    try:
+        in_globals = gmond_conf.load(config[settings.GMOND_CONF]).merged("globals")
+        return _number(in_globals, "cleanup_threshold", settings.USUAL_CLEANUP_SECONDS, 2**31)
+    except (UsageError, ValueError):  # if the file is needed for more, that is reported elsewhere
+        return settings.USUAL_CLEANUP_SECONDS
 
 
 def _direct(addresses: Sequence[Address], origin: str) -> Route:

@@ -52,8 +52,14 @@ class JobEncoder:
         if domain:
             self.common += f" {keys.DOMAIN.name}={syntax.item(domain)[: syntax.MAX_SHORT_WORD]}"
 
+    def name(self, job: Job, chunk: int) -> str:
+        return f"{self._prefix_of(job)}job_{chunk}_{wire_id(job)}"
+
+    def _prefix_of(self, job: Job) -> str:
+        return MONARCH if self.owns_monarch and job.state in MONARCH_STATES else self.prefix
+
     def chunks(self, job: Job) -> Chunks:
-        prefix = MONARCH if self.owns_monarch and job.state in MONARCH_STATES else self.prefix
+        prefix = self._prefix_of(job)
         short_id, further = wire_id(job), keys.further_pairs(job)
         pairs = " ".join([*_pairs(job, short_id, further), self.common])
         lists = list(_lists(job, further))
