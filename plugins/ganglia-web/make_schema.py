@@ -33,6 +33,7 @@ class Report(NamedTuple):
     on_cluster_page: bool = True
     needs: str | None = None  # a figure without which the graph would stay empty
     needs_above_zero: bool = False
+    per_queue: str | None = None  # a measure that is stacked for each queue, in place of series
 
 
 CORES_USED, CORES_TOTAL = ("cores_used", "Used", BLUE), ("cores_total", "Total", BLACK)
@@ -111,6 +112,13 @@ BATCH = (
         scale=0.01666667,
     ),
 )
+BY_QUEUE = tuple(
+    Report(subject, f"{title} by queue", "cores", on_cluster_page=False, per_queue=measure)
+    for subject, title, measure in (
+        ("queue_use", "cores used", "cores_used"),
+        ("queue_demand", "cores waited for", "cores_waiting"),
+    )
+)
 WORKFLOW = (
     Report(
         "tasks",
@@ -162,7 +170,12 @@ NODE = (
         lines=(("cores_allocated", "Allocated", BLACK),),
     ),
 )
-REPORTS = {"batch": BATCH + HEALTH, "workflow": WORKFLOW + HEALTH, "node": NODE, "other": HEALTH}
+REPORTS = {
+    "batch": BATCH + HEALTH + BY_QUEUE,
+    "workflow": WORKFLOW + HEALTH,
+    "node": NODE,
+    "other": HEALTH,
+}
 # The figures that say how many jobs a backend has. They also tell a kind that is not declared.
 JOB_COUNTS = {
     "workflow": ["managers"],
@@ -195,6 +208,7 @@ def schema() -> dict[str, Any]:
         "keys": {**{key.name: key.form for key in keys.OF_EVERY_BACKEND}, **lists},
         "size_units": keys.SIZE_UNITS,
         "job_counts": JOB_COUNTS,
+        "queue_colours": [BLUE, ORANGE, SKY, GREEN, YELLOW, RED, PINK, DARK],
         "reports": {kind: list(map(template, reports)) for kind, reports in REPORTS.items()},
     }
 

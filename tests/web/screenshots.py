@@ -54,7 +54,7 @@ def main():
             if rrd.parent.name in LOADS or rrd.name.startswith("jobmond_"):
                 give_a_past(rrd)
         shoot("job-detail", site.page(job=f"slurm:{wasteful}"), "figure", 830)
-        shoot("dashboard", f"{site.url}/?tab=v&vn=jobmond-lab", "img[src*=aggregate]", 722)
+        shoot("dashboard", f"{site.url}/?tab=v&vn=jobmond-lab", "img[src*=queue_use]", 722)
 
 
 if __name__ == "__main__":

@@ -92,29 +92,29 @@ def test_the_cluster_page_keeps_the_sites_template_and_leads_to_the_jobs(site, p
     page.click("#jobmond-jobs")
     assert page.wait(".who a") == ["Slurm", "Torque/PBS", "Work Queue"]
     page.click("header .button")
-    page.wait("img[src*=aggregate]")
+    page.wait("img[src*=queue_use]")
 
 
 def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
     since = int(time.time()) - 20
     last = f"{site.url}/graph.php?c=lab&g=jobmond_workqueue_poll_report&cs={since}"
     eventually(lambda: series_with_data(last), 60)
-    page.open(f"{site.url}/?tab=v&vn=jobmond-lab&cs={since}", "img[src*=aggregate]")
+    page.open(f"{site.url}/?tab=v&vn=jobmond-lab&cs={since}", "img[src*=queue_use]")
     graphs = "img[src*='graph.php']"
     eventually(lambda: all(page.each(graphs, "e.complete")), 60)
     drawn = {}
     for url in page.each(graphs, "e.src"):
         asked = dict(parse_qsl(urlsplit(url).query))
-        drawn[asked.get("g") or asked["title"]] = eventually(lambda url=url: series_with_data(url))
+        drawn[asked["g"]] = eventually(lambda url=url: series_with_data(url))
     for path in site.root.glob("graph.d/jobmond_*.json"):
         labels = [series["label"] for series in json.loads(path.read_text())["series"]]
-        assert list(drawn.pop(path.stem)) == labels
-    assert len(drawn) == 4
-    assert drawn["Slurm cores used by queue"] == {
+        assert list(drawn[path.stem]) == labels != []
+    assert len(drawn) == 2 * 11 + 6 + 1
+    assert drawn["jobmond_slurm_queue_use_report"] == {
         queue: demo["value"][f"jobmond_slurm_queue_{queue}_cores_used"]
         for queue in ("batch", "gpu", "long", "short")
     }
-    page.open(f"{site.url}/?tab=v&vn=jobmond-lab&cs={since}", "img[src*=aggregate]")
+    page.open(f"{site.url}/?tab=v&vn=jobmond-lab&cs={since}", "img[src*=queue_use]")
     eventually(lambda: all(page.each(graphs, "e.complete")), 60)
     assert all(page.each(graphs, FILLED))
 

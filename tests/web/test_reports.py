@@ -34,4 +34,4 @@ def test_a_graphs_series_differ_in_colour_and_their_labels_fit():
     for report in (one for reports in SCHEMA["reports"].values() for one in reports):
         colours = [series["color"] for series in report["series"]]
         assert len(set(colours)) == len(colours), report["title"]
-        assert max(len(series["label"]) for series in report["series"]) <= 12, report["title"]
+        assert all(len(series["label"]) <= 12 for series in report["series"]), report["title"]

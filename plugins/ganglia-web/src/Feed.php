@@ -87,8 +87,7 @@ final class Feed
                 $kind = $possible;
             }
         }
-        // Anyone can send a title, and the frontend puts it on rrdtool's command line.
-        return ['title' => preg_replace('#[^\w ./+-]#', '_', $said[2] ?? $this->backend), 'kind' => $kind];
+        return ['title' => Report::plain($said[2] ?? $this->backend), 'kind' => $kind];
     }
 
     public function state(): string

@@ -7,6 +7,7 @@ namespace Jobmond;
 /** One graph of one backend, made from the schema's template for backends of its kind. */
 final class Report
 {
+    public const FIRST_LINE = "<?php // Made by jobmond-web.\n";
     private const LONGEST_LEGEND = 8;
     private const LEGEND_LINE_PIXELS = 14;
 
@@ -14,12 +15,15 @@ final class Report
     public string $backend;
     public array $template;
     private string $backendTitle;
+    private string $kind;
+    /** @var string[] the metrics that the backend sends now */
+    private array $metrics;
 
     /** @return array<string, self> by name, in the order in which they are shown */
-    public static function ofBackend(string $backend, string $title, string $kind): array
+    public static function ofBackend(string $backend, string $title, string $kind, array $metrics = []): array
     {
-        $templates = Schema::get('reports')[$kind];
-        return array_column(array_map(fn (array $one) => new self($backend, $title, $one), $templates), null, 'name');
+        $make = fn (array $template): self => new self($backend, $title, $kind, $template, $metrics);
+        return array_column(array_map($make, Schema::get('reports')[$kind]), null, 'name');
     }
 
     /** @return array<string, self> */
@@ -40,12 +44,40 @@ final class Report
         return isset(self::bundled()[$name]) || $mark === self::mark($name);
     }
 
-    private function __construct(string $backend, string $title, array $template)
+    /** Text that is safe on rrdtool's command line, which the frontend gives to a shell. */
+    public static function plain(string $text): string
+    {
+        return preg_replace('#[^\w ./+,-]#', '_', $text);
+    }
+
+    /** Graphs of one height fill a page in even rows. */
+    public static function heightAdjustment(int $series): int
+    {
+        return self::LEGEND_LINE_PIXELS * max(self::LONGEST_LEGEND - $series, 0);
+    }
+
+    /** A stack of one measure, for each queue that has it among the metrics. */
+    public static function queueSeries(string $backend, string $measure, array $metrics): array
+    {
+        $queues = preg_filter("/^jobmond_{$backend}_queue_([\\w-]+)_$measure$/", '$1', $metrics);
+        sort($queues, SORT_NATURAL);
+        $colours = Schema::get('queue_colours');
+        return array_map(fn (string $queue, int $index): array => [
+            'metric' => "jobmond_{$backend}_queue_{$queue}_$measure",
+            'label' => $queue,
+            'color' => $colours[$index % count($colours)],
+            'type' => 'stack',
+        ], $queues, array_keys($queues));
+    }
+
+    private function __construct(string $backend, string $title, string $kind, array $template, array $metrics)
     {
         $this->name = "jobmond_{$backend}_$template[subject]_report";
         $this->backend = $backend;
         $this->backendTitle = $title;
+        $this->kind = $kind;
         $this->template = $template;
+        $this->metrics = $metrics;
     }
 
     /** False if the graph would stay empty. After a failed poll, nobody can tell. */
@@ -59,13 +91,14 @@ final class Report
             return $this->template['needs_above_zero'] ? $figure > 0 : $figure !== null;
         }
         $drawn = array_flip(array_column($this->template['series'], 'metric'));
-        return isset(Schema::get('backends')[$this->backend]) || array_intersect_key($drawn, $feed->figures);
+        return !$drawn || isset(Schema::get('backends')[$this->backend]) || array_intersect_key($drawn, $feed->figures);
     }
 
     /** The frontend's JSON form of a report. */
     public function definition(): array
     {
-        $series = array_map(
+        $perQueue = $this->template['per_queue'];
+        $series = $perQueue ? self::queueSeries($this->backend, $perQueue, $this->metrics) : array_map(
             fn (array $one) => ['metric' => "jobmond_{$this->backend}_$one[metric]", 'line_width' => '2'] + $one,
             $this->template['series']
         );
@@ -74,12 +107,31 @@ final class Report
             'report_type' => 'standard',
             'title' => "$this->backendTitle {$this->template['title']}",
             'vertical_label' => $this->template['units'],
-            // Graphs of one height fill a page in even rows.
-            'height_adjustment' => self::LEGEND_LINE_PIXELS * (self::LONGEST_LEGEND - count($series)),
+            'height_adjustment' => self::heightAdjustment(count($series)),
             'scale' => $this->template['scale'],
-            'jobmond' => ['made_as' => self::mark($this->name)],
+            'jobmond' => [
+                'made_as' => self::mark($this->name),
+                'backend' => $this->backend,
+                'adds_up' => $this->kind === 'node',
+                'per_queue' => $perQueue,
+            ],
             'series' => $series,
         ], fn ($value): bool => $value !== null);
+    }
+
+    /** The frontend prefers this to the JSON file, which alone serves where Graphite draws the graphs. */
+    public function code(): string
+    {
+        $loader = var_export(__DIR__ . '/load.php', true);
+        return self::FIRST_LINE . <<<PHP
+            require_once $loader;
+
+            function graph_$this->name(&\$graph)
+            {
+                return \\Jobmond\\Drawing::draw(\$graph, __DIR__ . '/$this->name.json');
+            }
+
+            PHP;
     }
 
     /** A checksum, which unlike the name does not follow along when a copy is renamed with sed. */

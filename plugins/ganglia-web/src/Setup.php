@@ -54,9 +54,10 @@ final class Setup
         $this->disable();
         symlink(dirname(__DIR__) . '/page', $this->page);
         foreach (array_merge(Report::bundled(), ...array_column($dashboards, 'reports')) as $report) {
-            $file = "{$this->frontend->conf['graphdir']}/$report->name.json";
-            if (!file_exists($file)) { // or else the site has written a report of that name itself
-                self::writeJson($file, $report->definition());
+            $file = "{$this->frontend->conf['graphdir']}/$report->name";
+            if (!file_exists("$file.json")) { // or else the site has written a report of that name itself
+                self::writeJson("$file.json", $report->definition());
+                file_exists("$file.php") || file_put_contents("$file.php", $report->code());
             }
         }
         foreach ($dashboards as $dashboard) {
@@ -89,6 +90,12 @@ final class Setup
             if (array_intersect($included, $ours)) {
                 $settings['included_reports'] = array_values(array_diff($included, $ours));
                 $settings === ['included_reports' => []] ? unlink($file) : self::writeJson($file, $settings);
+            }
+        }
+        foreach ($ours as $report) {
+            $code = "$conf[graphdir]/$report.php";
+            if (is_file($code) && strpos(file_get_contents($code), Report::FIRST_LINE) === 0) {
+                unlink($code);
             }
         }
         array_map('unlink', [...$files, ...glob("$conf[views_dir]/view_jobmond-*.json")]);

@@ -1,5 +1,5 @@
 <?php
-// Data flows one way: Gmetad -> Feed -> Record -> page/data.php. Setup is the command's.
+// Data flows one way: Gmetad -> Feed -> Record -> page/data.php. Setup is the command's, and Drawing the graphs'.
 
 declare(strict_types=1);
 
