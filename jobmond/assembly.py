@@ -24,8 +24,9 @@ from jobmond.outputs.ganglia import node_reports
 from jobmond.outputs.ganglia.cap import StringBudget
 from jobmond.outputs.ganglia.encoder import Encoder
 from jobmond.outputs.ganglia.output import Ganglia
-from jobmond.outputs.ganglia.readback import SharedReading
+from jobmond.outputs.ganglia.readback import OPTIONAL_SECONDS, SharedReading
 from jobmond.outputs.ganglia.sender import Sender
+from jobmond.outputs.ganglia.senders import SenderWatch, heartbeat_of
 from jobmond.outputs.ganglia.targets import (
     Route,
     cleanup_seconds,
@@ -41,8 +42,6 @@ from jobmond.polling.sources import choose
 from jobmond.polling.sources.source import Source
 from jobmond.state import StateFolder
 from jobmond.toolkit.network import Address
-
-OPTIONAL_GMOND_SECONDS = 3  # how long to wait for a gmond that may well be behind a firewall
 
 
 class Options(NamedTuple):
@@ -100,10 +99,15 @@ class Assembly:
             raise UsageError(no_target(self.config))
         sender = Sender(route, self.dmax, self.config[settings.SEND_RATE])
         with_verdicts = self.config[settings.VERDICTS] or self.options.demo
-        ask_nodes = self._ask_nodes(route, gmond_expected=True) if with_verdicts else None
+        gmond = self._gmond(sources, route)
+        ask_nodes = self._ask_nodes(gmond, is_expected=True) if with_verdicts else None
+        outputs = [
+            Ganglia(encoder, sender, SenderWatch(encoder.backend.name, gmond))
+            for encoder in self._encoders(sources, route)
+        ]
         return [
-            self._pipeline(source, collecting, ask_nodes, Ganglia(encoder, sender))
-            for source, encoder in zip(sources, self._encoders(sources, route))
+            self._pipeline(source, collecting, ask_nodes, output)
+            for source, output in zip(sources, outputs)
         ]
 
     def for_dry_run(
@@ -120,7 +124,7 @@ class Assembly:
         self, sources: Sequence[Source], route: Route, gmond_expected: bool = False
     ) -> list[Pipeline]:
         """With verdicts, and without outputs: the caller shows the polls itself."""
-        ask_nodes = self._ask_nodes(route, gmond_expected)
+        ask_nodes = self._ask_nodes(self._gmond(sources, route), gmond_expected)
         return [self._pipeline(source, "never", ask_nodes) for source in sources]
 
     def _pipeline(
@@ -137,15 +141,17 @@ class Assembly:
         budget = StringBudget(string_cap(self.config, route), [one.name for one in backends], kept)
         return [Encoder(one, one is owner, self.domain, budget) for one in backends]
 
-    def _ask_nodes(self, route: Route, gmond_expected: bool) -> AskNodes:
-        gmond = SharedReading(route.xml, self.config, (node_reports.PREFIX,))
+    def _gmond(self, sources: Sequence[Source], route: Route) -> SharedReading:
+        heartbeats = [heartbeat_of(source.backend.name) for source in sources]
+        return SharedReading(route.xml, self.config, (node_reports.PREFIX, *heartbeats))
 
+    def _ask_nodes(self, gmond: SharedReading, is_expected: bool) -> AskNodes:
         def from_gmond(*_: object) -> Mapping[str, NodeReport]:
-            seconds = None if gmond_expected else OPTIONAL_GMOND_SECONDS
+            seconds = None if is_expected else OPTIONAL_SECONDS
             try:
                 hosts = gmond.hosts(seconds)
             except ReadError:
-                if gmond_expected:
+                if is_expected:
                     raise
                 return {}
             return node_reports.in_gmond(hosts)

@@ -59,11 +59,9 @@ def _findings(chosen: Options) -> Iterator[Finding]:
     for findings in one_poll.for_each(pipelines, _examine):
         yield from findings
     if route:
-        nodes = [node.name for run in runs for node in run.poll.nodes or ()]
-        yield from check_ganglia.reach(assembly.config, route, nodes)
-    if not assembly.domain and any(pipeline.backend.monarch for pipeline in pipelines):
-        advice = "Job Monarch's archiver, if you run it, needs one; give the host its full name"
-        yield Finding("ok", "domain", f"this host has none. {advice}")
+        nodes = [node for run in runs for node in run.poll.nodes or ()]
+        backends = [pipeline.backend for pipeline in pipelines]
+        yield from check_ganglia.reach(assembly.config, route, backends, nodes)
     if not all(run.poll.error for run in runs):
         metrics = [metric for run in runs for metric in run.metrics]
         yield from check_ganglia.cost(assembly.config, route or Route(), metrics)

@@ -6,10 +6,12 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 
-from jobmond.backend import Finding
+from jobmond.backend import Backend, Finding
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
+from jobmond.model import Node
+from jobmond.outputs.ganglia import senders
 from jobmond.outputs.ganglia.cap import HELD_PER_CAP
 from jobmond.outputs.ganglia.gate import Label, Metric
 from jobmond.outputs.ganglia.readback import Hosts, read_gmond
@@ -26,13 +28,16 @@ RRD_BYTES = 3_150_000  # three files for each numeric name, under gmetad's defau
 GMOND_BYTES = 8_300  # for each live metric
 
 
-def reach(config: Config, route: Route, nodes: Sequence[str]) -> Iterator[Finding]:
+def reach(
+    config: Config, route: Route, backends: Sequence[Backend], nodes: Sequence[Node]
+) -> Iterator[Finding]:
     if not route.targets:
         yield Finding("critical", "targets", no_target(config))
         return
     for target in route.targets:
         kind = f"multicast, ttl {target.ttl}" if target.multicast else "unicast"
         yield Finding("ok", "target", f"{target.address}, {kind} ({route.origin})")
+    names = [backend.name for backend in backends]
     probe = Metric(PROBE, os.urandom(8).hex(), Label("string", group="jobmond"))
     sender = Sender(route, PROBE_SECONDS, config[settings.SEND_RATE])
     for attempt in range(PROBE_TRIES):
@@ -41,7 +46,7 @@ def reach(config: Config, route: Route, nodes: Sequence[str]) -> Iterator[Findin
             yield from (Finding("critical", "delivery", fault.text) for fault in faults)
         time.sleep(0.2)
         try:
-            hosts = read_gmond(route.xml, config, (PROBE,))
+            hosts = read_gmond(route.xml, config, (PROBE, *map(senders.heartbeat_of, names)))
         except ReadError as error:
             advice = "set GMOND_XML to a gmond's TCP port"
             yield Finding(
@@ -53,10 +58,26 @@ def reach(config: Config, route: Route, nodes: Sequence[str]) -> Iterator[Findin
                 yield Finding(
                     "ok", "delivery", f"a test metric reached {route.xml}, as host {host}"
                 )
-                yield from _names(nodes, hosts)
+                yield from (_daemon(backend, hosts, host) for backend in backends)
+                # gmond forgets a node that is off, and may never have known a cloud's.
+                awake = [node.name for node in nodes if node.state != "powered_down"]
+                yield from _names(awake, hosts)
                 return
     advice = "check its udp_recv_channel, `deaf` and the firewall, or set GMOND_XML"
     yield Finding("critical", "delivery", f"a test metric did not reach {route.xml}; {advice}")
+
+
+def _daemon(backend: Backend, hosts: Hosts, this_host: str) -> Finding:
+    subject, sending = f"{backend.name} daemon", senders.hosts_that_send(backend.name, hosts)
+    if backend.on_every_node:
+        sending = [host for host in sending if host == this_host]
+    if len(sending) > 1:
+        return Finding("warning", subject, senders.too_many(sending))
+    if sending:
+        return Finding("ok", subject, f"gmond has a fresh poll from {sending[0]}")
+    unit = "jobmond-node" if backend.on_every_node else "jobmond"
+    advice = f"start it with: systemctl enable --now {unit}; if it runs, read its journal"
+    return Finding("warning", subject, f"gmond has no fresh poll from a daemon; {advice}")
 
 
 def _names(nodes: Sequence[str], hosts: Hosts) -> Iterator[Finding]:

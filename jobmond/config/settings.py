@@ -27,7 +27,7 @@ from jobmond.config.setting import (
 )
 from jobmond.toolkit.network import address_kind
 
-__all__ = ["MAX_REPLY_MB", "POLL_INTERVAL", "QUEUE", "TIMEOUT"]
+__all__ = ["HIDE_JOB_NAMES", "HIDE_OWNERS", "MAX_REPLY_MB", "POLL_INTERVAL", "QUEUE", "TIMEOUT"]
 
 GMOND_PORT = 8649
 USUAL_CLEANUP_SECONDS = 300

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import Config
+from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS
 from jobmond.errors import ReadError, ReadTimeout
 from jobmond.model import Job, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
@@ -89,7 +90,13 @@ class Slurm(Backend):
         private = re.search(r"^PrivateData\s*=\s*(.*)", config, re.M)
         if not private or "jobs" not in private[1].lower():
             yield Finding("ok", "visibility", "everyone's jobs are shown (no PrivateData=jobs)")
-        elif scontrol.is_privileged(config):
+            return
+        shown = [one.key for one in (HIDE_JOB_NAMES, HIDE_OWNERS) if not self.config.is_set(one)]
+        if shown:
+            cause = "PrivateData=jobs hides users' jobs from each other, but Ganglia will show them"
+            advice = f"set {' and '.join(shown)} to 1, or to 0 to accept that"
+            yield Finding("warning", "privacy", f"{cause}; {advice}")
+        if scontrol.is_privileged(config):
             yield Finding("ok", "visibility", "PrivateData=jobs is set, but this account sees all")
         else:
             yield Finding(

@@ -24,6 +24,7 @@ def check(conf, torque, gmond):
 
 
 def test_all_is_well_once_the_names_match(check, gmond):
+    gmond.send("head", {"jobmond_torque_heartbeat": "1"})
     status, said = check()
     assert (status, "by another name (n1 is n1.example.org)" in said) == (1, True)
     status, said = check(BATCH_HOST_TRANSLATE="/$/.example.org/")
@@ -36,7 +37,21 @@ def test_all_is_well_once_the_names_match(check, gmond):
         "cap of 12000",
     ):
         assert words in said
-    assert list(gmond.values()) == ["jobmond_check"]
+    assert sorted(gmond.values()) == ["jobmond_check", "jobmond_torque_heartbeat"]
+
+
+def test_no_daemon_and_two_daemons_are_warnings_but_a_node_that_is_off_is_none(
+    check, gmond, torque
+):
+    node = "<name>cloud1</name><state>free</state><power_state>Shutdown</power_state><np>1</np>"
+    torque.reply("pbsnodes -x", f"<Data><Node>{node}</Node></Data>")
+    status, said = check()
+    assert (status, "no fresh poll from a daemon; start it" in said) == (1, True)
+    gmond.send("head1", {"jobmond_torque_heartbeat": "1"})
+    assert check()[0] == 0
+    gmond.send("head2", {"jobmond_torque_heartbeat": "1"})
+    status, said = check()
+    assert (status, "2 hosts send this backend (head1, head2)" in said) == (1, True)
 
 
 def test_what_does_not_work_is_critical(check, torque, gmond):

@@ -37,6 +37,11 @@ def test_gmond_restarts(daemon, site, gmond):
     running.await_log("metrics reach Ganglia again")
 
 
+def test_a_second_sender_is_logged(daemon, site, gmond):
+    gmond.send("other-head", {"jobmond_torque_heartbeat": "1"})
+    daemon("-c", site()).await_log("2 hosts send this backend")
+
+
 def test_jobs_that_are_hidden_from_us(daemon, site, torque, gmond):
     torque.reply("qstat -x -t", TORQUE / "empty.qstat-x-t.xml")
     running = daemon("-c", site())

@@ -74,7 +74,7 @@ def test_check(slurm, conf, gmond):
     done = jobmond("check", "-c", conf(), "--target", gmond.address, **slurm.env)
     assert "slurm-wlm 2" in done.stdout and "everyone's jobs are shown" in done.stdout
     assert f"a test metric reached {gmond.address}" in done.stdout
-    assert "Ganglia has no host for 3204 of the nodes" in done.stdout
+    assert "Ganglia has no host for 55 of the nodes" in done.stdout  # the others are powered down
     assert done.returncode == 1
 
 

@@ -3,7 +3,7 @@
 import shutil
 
 from tests import labs
-from tests.support import dry_run, need, need_root
+from tests.support import dry_run, jobmond, need, need_root
 
 
 def test_what_is_hidden_is_reported(conf, tmp_path):
@@ -17,6 +17,12 @@ def test_what_is_hidden_is_reported(conf, tmp_path):
         with labs.slurm(SLURM_LAB_EXTRA=f"PrivateData=cloud,{private}") as slurm:
             slurm.await_state(slurm.submit(), "RUNNING")
             result = dry_run("-c", conf(BATCH_PATH=tmp_path), **slurm.env)
+            open_and_hidden = [
+                jobmond("check", "-c", conf(**settings), **slurm.env).stdout
+                for settings in ({}, {"HIDE_JOB_NAMES": 1, "HIDE_OWNERS": 1})
+            ]
+        warned = ["set HIDE_JOB_NAMES and HIDE_OWNERS" in said for said in open_and_hidden]
+        assert warned == [private == "jobs", False]
         [problem] = result["problems"]
         assert cause in problem and "AdminLevel=Operator" in problem
         assert len(result["jobs"]) == (private == "nodes")

@@ -10,17 +10,19 @@ from jobmond.outputs.ganglia.cap import HeldNames
 from jobmond.outputs.ganglia.delivery import Delivery
 from jobmond.outputs.ganglia.encoder import Encoder
 from jobmond.outputs.ganglia.sender import Sender
+from jobmond.outputs.ganglia.senders import SenderWatch
 from jobmond.toolkit.measures import DELIVERED
 
 
 class Ganglia(Output):
     name = "Ganglia"
 
-    def __init__(self, encoder: Encoder, sender: Sender) -> None:
+    def __init__(self, encoder: Encoder, sender: Sender, watch: SenderWatch | None = None) -> None:
         self._encoder = encoder
         self._sender = sender
         self._backend = encoder.backend
         self._delivery = Delivery(sender, self._backend.config)
+        self._watch = watch
         self._has_failed = False
 
     @property
@@ -37,7 +39,7 @@ class Ganglia(Output):
         faults, percent = self._delivery.deliver(metrics, self._encoder.place_of_records)
         if percent is not None:
             self._sender.send([self._encoder.metric(DELIVERED, percent)])
-        return faults
+        return faults + (self._watch.faults() if self._watch else [])
 
     def skip(self, seconds_since_good_poll: float) -> None:
         """`up` goes out at every interval. It is 1 while gmond still has a good poll's figures."""

@@ -15,6 +15,8 @@ from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.toolkit.network import Address, ask
 
+OPTIONAL_SECONDS = 3  # how long to wait for a gmond that may well be behind a firewall
+
 
 class Held(NamedTuple):
     value: str
