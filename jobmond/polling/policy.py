@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import socket
 import time
 from collections import Counter
@@ -10,6 +9,7 @@ from collections import Counter
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.model import Job, Snapshot
+from jobmond.toolkit.cache import cached
 from jobmond.toolkit.memo import Memo
 
 MAX_CLOCK_DIFFERENCE = 86400  # a start further ahead is a bad record, not another clock
@@ -29,7 +29,7 @@ class Policy:
         self.follow_clock = config[settings.DETECT_TIME_DIFFS]
         # The scheduler's clock minus our monotonic one, so that setting our clock does no harm.
         self._their_clock = float("-inf")
-        self._host = functools.lru_cache(65536)(self._translate)
+        self._host = cached(self._translate)
         self._renamed = Memo(self._rename)
 
     def select(self, snapshot: Snapshot) -> None:

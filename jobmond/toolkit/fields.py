@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Sequence
 from typing import Any, Callable, TypeVar
 
 from jobmond.model import ReasonClass
+from jobmond.toolkit.cache import cached
 
 __all__ = ["Problems", "Reasons", "duration_reader"]
 
@@ -25,7 +25,7 @@ def duration_reader(pattern: str) -> Callable[[str | None], int | None]:
     """
     compiled = re.compile(pattern, re.ASCII)
 
-    @functools.lru_cache(1024)
+    @cached
     def seconds(text: str | None) -> int | None:
         match = compiled.fullmatch(text or "")
         if not match:
@@ -46,7 +46,7 @@ class Reasons:
 
     def __init__(self, patterns: Sequence[tuple[ReasonClass, str]]) -> None:
         self._patterns = [(name, re.compile(pattern)) for name, pattern in patterns]
-        self.classify = functools.lru_cache(1024)(self._classify)
+        self.classify = cached(self._classify)
 
     def _classify(self, reason: str | None) -> ReasonClass:
         if not reason:

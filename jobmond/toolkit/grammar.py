@@ -18,7 +18,8 @@ from jobmond.errors import excerpt
 __all__ = ["CACHED", "Grammar", "GrammarError", "group", "mark", "named", "separated", "token"]
 
 MAX_CHARACTERS = 1_000_000  # of one expression; a job on 20,000 named hosts needs a third of that
-CACHED = 8192  # distinct strings that each grammar remembers
+CACHED = 8192  # for a plugin's lru_cache; `cache.cached` is safer, since it counts bytes
+_SEPARATORS = ",:+|#("
 
 if hasattr(pp.ParserElement, "parse_string"):
     _NAME, _TIGHT, _KEEP_TABS, _PARSE, _AS_LIST = (
@@ -68,14 +69,20 @@ def separated(item: pp.ParserElement, separator: str) -> Any:
 class Grammar:
     """A whole little language, in which blanks count. `parse` gives nested lists of tokens."""
 
-    def __init__(self, subject: str, element: pp.ParserElement, follows: str) -> None:
+    def __init__(
+        self, subject: str, element: pp.ParserElement, follows: str, most_items: int | None = None
+    ) -> None:
+        """`most_items` is for what users write: an item costs as much as a hundred characters."""
         self.subject = subject
+        self._most_items = most_items
         whole = getattr(element + token(r"\Z", follows), _TIGHT)()
         self._element = getattr(whole, _KEEP_TABS)()
 
     def parse(self, text: str) -> list[Any]:
         if len(text) > MAX_CHARACTERS:
             raise ValueError(f"{self.subject} is longer than {MAX_CHARACTERS:,} characters")
+        if self._most_items and sum(map(text.count, _SEPARATORS)) >= self._most_items:
+            raise ValueError(f"{self.subject} has more than {self._most_items:,} items")
         try:
             tokens: list[Any] = getattr(getattr(self._element, _PARSE)(text), _AS_LIST)()
         except pp.ParseBaseException as error:

@@ -6,7 +6,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 import re
@@ -14,7 +13,8 @@ import sys
 
 import pyparsing as pp
 
-from jobmond.toolkit.grammar import CACHED, Grammar, group, separated, token
+from jobmond.toolkit.cache import cached
+from jobmond.toolkit.grammar import Grammar, group, separated, token
 from jobmond.toolkit.listing import MAX_HOSTS_PER_JOB
 from jobmond.toolkit.ranges import RANGE, numbers
 
@@ -46,7 +46,7 @@ def expand(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(sys.intern, names)))
 
 
-@functools.lru_cache(CACHED)
+@cached
 def _patterns(text: str) -> list[list[str | _Numbers]]:
     """Measured by arithmetic, before anything is expanded."""
     patterns: list[list[str | _Numbers]] = []

@@ -6,17 +6,18 @@
 
 from __future__ import annotations
 
-import functools
-
 import pyparsing as pp
 
-from jobmond.toolkit.grammar import CACHED, Grammar, separated, token
+from jobmond.toolkit.cache import cached
+from jobmond.toolkit.grammar import Grammar, separated, token
 
 __all__ = ["RANGE", "count_tasks", "numbers", "tasks"]
 
 RANGE = r"[0-9]{1,18}(?:-[0-9]{1,18})?"
 
-_STEPS = token(rf"{RANGE}(?::0*[1-9][0-9]{{0,17}})?", "a task number or range")
+_STEP = rf"{RANGE}(?::0*[1-9][0-9]{{0,17}})?"
+# Many make one token: pyparsing's cost is by the token, and Slurm may list 50,000 single tasks.
+_STEPS = token(rf"{_STEP}(?:,{_STEP}){{0,999}}", "a task number or range")
 _THROTTLE = pp.Suppress(token(r"%[0-9]+", "a throttle"))
 _TASKS = Grammar("the array range", separated(_STEPS, ",") + pp.Optional(_THROTTLE), "',' or '%'")
 
@@ -30,12 +31,12 @@ def numbers(text: str) -> range:
     return range(int(low), int(high or low) + 1, int(step or 1))
 
 
-@functools.lru_cache(CACHED)
 def tasks(text: str) -> tuple[range, ...]:
     """The ranges of the text, without its throttle. Raises ValueError."""
-    return tuple(map(numbers, _TASKS.parse(text)))
+    return tuple(numbers(step) for steps in _TASKS.parse(text) for step in steps.split(","))
 
 
+@cached
 def count_tasks(text: str) -> int:
     """How many tasks the text names."""
     return sum(map(len, tasks(text)))

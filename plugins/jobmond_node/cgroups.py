@@ -6,9 +6,9 @@ import contextlib
 import os
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
+from jobmond.toolkit.cache import cached
 from jobmond_node.detectors import DETECTORS
 from jobmond_node.procfs import cpu_set, number_after, number_in, read_text
 
@@ -38,7 +38,7 @@ class Counters(NamedTuple):
     inode: int | None = None  # a cgroup that was removed and made again has another
 
 
-@lru_cache(maxsize=1024)
+@cached
 def job_cgroup(listing: str) -> JobCgroup | None:
     """The job that the text of /proc/PID/cgroup names, if any."""
     found = None

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from typing import NamedTuple
 
 import pyparsing as pp
 
-from jobmond.toolkit.grammar import CACHED, Grammar, group, separated, token
+from jobmond.toolkit.cache import cached
+from jobmond.toolkit.grammar import Grammar, group, separated, token
 from jobmond.toolkit.numbers import parse_int
 
+MOST_ITEMS = 10_000
 EMPTY = ("", "(null)", "N/A", "n/a")
 
 # Tokens are coarse, because each costs pyparsing more than all else that is done for a job.
 _TRES = Grammar(
-    "the TRES", pp.OneOrMore(token(r"[^\s,=]+=[^\s,=]+(?:,|\Z)", "name=amount")), "name=amount"
+    "the TRES",
+    pp.OneOrMore(token(r"[^\s,=]+=[^\s,=]+(?:,|\Z)", "name=amount")),
+    "name=amount",
+    MOST_ITEMS,
 )
 _GRES_ITEM = token(r"[^\s,()]+", "a resource") + pp.ZeroOrMore(token(r"\([^()]*\)[^\s,()]*", "'('"))
-_GRES = Grammar("the GRES", separated(group(_GRES_ITEM), ","), "','")
+_GRES = Grammar("the GRES", separated(group(_GRES_ITEM), ","), "','", MOST_ITEMS)
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTP]?)", re.I)
 
 
@@ -47,7 +51,7 @@ def parse_count(text: str) -> int | None:
     return parse_size(text, bare_unit=" ")
 
 
-@functools.lru_cache(CACHED)
+@cached
 def tres(text: str) -> Tres:
     if text in EMPTY:
         return Tres()
@@ -63,7 +67,7 @@ def tres(text: str) -> Tres:
     )
 
 
-@functools.lru_cache(CACHED)
+@cached
 def gpus(text: str) -> Gpus:
     """Of a node's GRES, or of a job's request. A shard is a part of a GPU, not one more."""
     if text in EMPTY:

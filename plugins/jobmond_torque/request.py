@@ -7,14 +7,15 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyparsing as pp
 
-from jobmond.toolkit.grammar import CACHED, Grammar, group, mark, named, token
+from jobmond.toolkit.cache import cached
+from jobmond.toolkit.grammar import Grammar, group, mark, named, token
 
+MOST_ITEMS = 10_000  # as in 5,000 named hosts, each with its ppn
 GPU_MODES = ("exclusive_thread", "exclusive", "exclusive_process", "default", "shared", "reseterr")
 
 _ENDS = r"(?![\w.=-])"
@@ -30,6 +31,7 @@ _REQUEST = Grammar(
     "the node request",
     group(_PART + pp.ZeroOrMore(_PLUS - _PART)) + pp.ZeroOrMore(mark("#") - _ITEM),
     "':', '+', '#' or the end",
+    MOST_ITEMS,
 )
 
 
@@ -65,12 +67,12 @@ class NodeRequest(NamedTuple):
         return sum(part.count * part.gpus for part in self.parts)
 
 
-@functools.lru_cache(CACHED)
+@cached
 def parse_node_request(text: str) -> NodeRequest:
     """Raises ValueError: for bad syntax a GrammarError, with `column` and `expected`."""
     parts, *for_every_part = _REQUEST.parse(text)
-    if len(parts) * len(for_every_part) > 1_000_000:
-        raise ValueError("the node request has over 1,000,000 items")
+    if len(parts) * len(for_every_part) > 10 * MOST_ITEMS:
+        raise ValueError(f"the node request stands for more than {10 * MOST_ITEMS:,} items")
     return NodeRequest(tuple(_part([*items, *for_every_part]) for items in parts))
 
 

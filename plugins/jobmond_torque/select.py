@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 from typing import NamedTuple
 
 import pyparsing as pp
 
-from jobmond.toolkit.grammar import CACHED, Grammar, group, mark, named, separated, token
+from jobmond.toolkit.cache import cached
+from jobmond.toolkit.grammar import Grammar, group, mark, named, separated, token
 from jobmond.toolkit.numbers import column_sums, parse_int, product_or_none
+from jobmond_torque.request import MOST_ITEMS
 from jobmond_torque.values import parse_size
 
 _COUNT = token(r"[0-9]{1,18}(?![\w=])", "a number")
 _VALUE = token(r""""[^"]*"|'[^']*'|[^\s:+"']+""", "a value")
 _RESOURCE = named(group(token(r"[A-Za-z][\w.-]*", "a name") + mark("=") - _VALUE), "name=value")
 _CHUNK = named(_COUNT | _RESOURCE, "a number or name=value") + pp.ZeroOrMore(mark(":") - _RESOURCE)
-_SELECT = Grammar("the select", separated(group(_CHUNK), "+"), "':', '+' or the end")
+_SELECT = Grammar("the select", separated(group(_CHUNK), "+"), "':', '+' or the end", MOST_ITEMS)
 
 
 class Select(NamedTuple):
@@ -27,7 +28,7 @@ class Select(NamedTuple):
     memory_bytes: int | None  # known only if every chunk says
 
 
-@functools.lru_cache(CACHED)
+@cached
 def parse_select(text: str) -> Select:
     rows = []
     for items in _SELECT.parse(text):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 
 import pyparsing as pp
 
-from jobmond.toolkit.grammar import CACHED, Grammar, separated, token
+from jobmond.toolkit.cache import cached
+from jobmond.toolkit.grammar import Grammar, separated, token
 from jobmond.toolkit.listing import MAX_HOSTS_PER_JOB
 from jobmond.toolkit.ranges import RANGE, numbers
 
@@ -23,7 +23,7 @@ _HELD = _TORQUE_JOB | _PBS_JOB
 _NODE_JOBS = Grammar("the node's jobs", _HELD + pp.ZeroOrMore(_COMMA - _HELD), "',' or the end")
 
 
-@functools.lru_cache(CACHED)
+@cached
 def exec_host(text: str) -> dict[str, tuple[int, str | None]]:
     """For each host, in order: how many slots, and their indexes if those are given."""
     counts: dict[str, int] = {}
@@ -42,7 +42,7 @@ def exec_host(text: str) -> dict[str, tuple[int, str | None]]:
     }
 
 
-@functools.lru_cache(CACHED)
+@cached
 def slots_in_use(text: str) -> int:
     return sum(map(_count, _NODE_JOBS.parse(text))) if text else 0
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote, unquote
 
 from jobmond.outputs.ganglia.gate import safe_text
+from jobmond.toolkit.cache import cached
 from jobmond.toolkit.terminal import shorten
 
 MAX_WORD = 200  # characters of a value or a list's item
@@ -21,7 +21,7 @@ _LIST_SEPARATORS = re.compile("[ =;,]")
 _PLAIN = re.compile(r"[\w.+/:@\[\]-]+", re.A)
 
 
-@functools.lru_cache(4096)
+@cached
 def pairs_for(key: str, text: str, limit: int = MAX_WORD) -> str:
     """`key=text`. Text that had to be changed also travels percent-encoded, as `key_encoded`."""
     text = shorten(text, limit)
@@ -44,7 +44,7 @@ def encoded(text: str, limit: int = MAX_ENCODED) -> str:
     return kept + "..."
 
 
-@functools.lru_cache(65536)
+@cached
 def item(text: str) -> str:
     """Text as an item of a list (`a;b`), or as a field of one (`a,1;b,2`)."""
     return _LIST_SEPARATORS.sub("_", safe_text(text[:MAX_WORD]))
