@@ -136,6 +136,7 @@ class Job(NamedTuple):
     usage: Usage | None = None  # set by the node backend
     verdicts: tuple[Verdict, ...] = ()  # set by jobmond's analysis, as is the next
     wasted_core_hours: float | None = None
+    can_never_start: bool = False  # a queued job, by its scheduler's word or by its size
 
     @property
     def queues(self) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Callable
 
-from jobmond.analysis import cluster
+from jobmond.analysis import cluster, unstartable
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.usage import NodeReport, Samples
 from jobmond.analysis.verdicts import Judge
@@ -34,6 +34,8 @@ class Analyst:
     def analyse(self, reading: Reading) -> Poll:
         snapshot, now = reading.snapshot, reading.as_of
         jobs, nodes, problems = snapshot.jobs, snapshot.nodes, list(snapshot.problems)
+        if self.backend.batch and jobs and nodes and not snapshot.skipped:
+            jobs = unstartable.marked(jobs, nodes)
         efficiency: Figures = {}
         if self.backend.batch and jobs and self._ask_nodes:
             samples = self._samples(self._ask_nodes, jobs, reading.time, problems)

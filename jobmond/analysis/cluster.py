@@ -37,13 +37,15 @@ def job_figures(groups: ByState, counts: Mapping[str, int], now: float) -> Figur
     for outcome, measure in measures.JOBS_BY_OUTCOME.items():
         figures[measure] = count(job for job in groups["failed"] if job.outcome == outcome)
     figures[measures.JOBS_UNSIZED] = count([job for job in running + queued if job.cores is None])
+    figures[measures.JOBS_UNSTARTABLE] = count([job for job in queued if job.can_never_start])
+    startable = _startable(queued)
     for field, used, waiting in (
         ("cores", measures.CORES_USED, measures.CORES_WAITING),
         ("gpus", measures.GPUS_USED, measures.GPUS_WAITING),
         ("memory_bytes", measures.MEMORY_USED, measures.MEMORY_WAITING),
     ):
-        figures[used], figures[waiting] = _total(running, field), _total(queued, field)
-    figures[measures.WAIT_MEDIAN], figures[measures.WAIT_LONGEST] = _waits(queued, now)
+        figures[used], figures[waiting] = _total(running, field), _total(startable, field)
+    figures[measures.WAIT_MEDIAN], figures[measures.WAIT_LONGEST] = _waits(startable, now)
     reasons = dict.fromkeys(measures.WAITING_BY_REASON, 0)
     for job in queued:
         reasons[job.reason_class] += job.count
@@ -115,12 +117,16 @@ class Queues:
                 count(runs),
                 count(waits),
                 _total(runs, "cores"),
-                _total(waits, "cores"),
-                _waits(waits, now)[1],
+                _total(_startable(waits), "cores"),
+                _waits(_startable(waits), now)[1],
             )
             for measure, value in zip(measures.PER_QUEUE, values):
                 figures[measure_for("queue", name, measure)] = value
         return figures
+
+
+def _startable(queued: Iterable[Job]) -> list[Job]:
+    return [job for job in queued if not job.can_never_start]
 
 
 def _by_queue(jobs: Iterable[Job]) -> dict[str, list[Job]]:

@@ -154,6 +154,7 @@ def _facts(row: Row) -> Iterator[tuple[str, object]]:
     yield from (("Name", job.name), ("Owner", job.owner), ("Account", job.account))
     yield from (("Queue", job.queue), ("QOS", job.qos), ("Priority", job.priority))
     yield "State", ", ".join(filter(None, (job.state, _ending(job))))
+    yield "Will start", "never, as it stands" if job.can_never_start else None
     yield from (("Reason", job.reason), ("Tasks", job.count if job.count > 1 else None))
     yield from (("Nodes", job.nodes), ("Cores", job.cores), ("GPUs", job.gpus))
     yield "Memory", known(lambda n: f"{size(n)} ({n >> 20} MiB)", job.memory_bytes)

@@ -48,6 +48,7 @@ JOBS_BY_OUTCOME = {
 }
 ENDED_JOBS = (JOBS_BY_STATE["completed"], JOBS_BY_STATE["failed"], *JOBS_BY_OUTCOME.values())
 JOBS_UNSIZED = Measure("jobs_unsized", "jobs", "Running or queued jobs of unknown size")
+JOBS_UNSTARTABLE = Measure("jobs_unstartable", "jobs", "Queued jobs that can never start")
 
 CORES_TOTAL = Measure("cores_total", "cores", "Cores")
 CORES_USED = Measure("cores_used", "cores", "Cores held by jobs")
@@ -79,6 +80,7 @@ CLUSTER = (
     *JOBS_BY_STATE.values(),
     *JOBS_BY_OUTCOME.values(),
     JOBS_UNSIZED,
+    JOBS_UNSTARTABLE,
     CORES_TOTAL,
     CORES_USED,
     CORES_FREE,

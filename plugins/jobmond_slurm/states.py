@@ -37,6 +37,11 @@ STATES: dict[str, tuple[JobState, Outcome | None]] = {
 
 # Some reasons are sentences, and scontrol writes their blanks as underscores.
 _HELD = re.compile(r"JobHeld|JobHold|.*requeued[ _](in[ _])?held", re.I)
+# The request itself is at fault, so no other job's end will help.
+_NEVER = re.compile(
+    r"Partition(Config|NodeLimit|TimeLimit)|BadConstraints|DependencyNeverSatisfied"
+    r"|(Assoc|QOS)(Max\w*PerJob|Min)"
+)
 REASONS = Reasons(
     [
         ("resources", r"^(Resources|Licenses|BurstBufferResources)"),
@@ -52,3 +57,7 @@ REASONS = Reasons(
 
 def is_hold(reason: str) -> bool:
     return bool(_HELD.match(reason))
+
+
+def can_never_start(reason: str | None) -> bool:
+    return bool(reason and _NEVER.match(reason))

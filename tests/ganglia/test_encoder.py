@@ -1,6 +1,7 @@
 import random
 import re
 import statistics
+from unittest.mock import ANY
 
 import pytest
 
@@ -101,6 +102,26 @@ def test_waits_count_array_tasks():
             sum(one for name, one in values.items() if name.startswith("waiting_"))
             == values["jobs_queued"]
         )
+
+
+@pytest.mark.parametrize(
+    "asks", [{"cores": 10**6}, {"gpus": 3}, {"memory_bytes": 10**40}, {"can_never_start": True}]
+)
+def test_a_job_that_can_never_start_is_counted_apart(asks):
+    nodes = [Node("n1", "down", 8, 0, 2, 0, 100)]
+    waits = a_job(1, "queued", cores=8, gpus=2, memory_bytes=100, submit_time=NOW - 5)
+    never = a_job(2, "queued", count=3, submit_time=1, **asks)
+    alone, both = report([waits], nodes), report([waits, never], nodes)
+    changed = {name: one for name, one in both.items() if one != alone.get(name)}
+    assert " can_never_start=1 " in changed.pop("zplugin_monarch_job_0_2")
+    counts = ("jobs_queued", "queue_batch_jobs_queued", "waiting_unstated", "zplugin_monarch_qj")
+    assert changed == {**dict.fromkeys(counts, 4), "jobs_unstartable": 3, "packets_sent": ANY}
+
+
+def test_a_job_is_not_too_large_for_a_cluster_of_unknown_size():
+    large, node = a_job(1, "queued", cores=99, gpus=1), Node("n1", "idle", 8, 0, 0)
+    assert report([large], [node, Node("n2", "down")])["jobs_unstartable"] == 0
+    assert report([large, a_job(2, hosts=("unlisted",))], [node])["jobs_unstartable"] == 0
 
 
 def test_the_same_queues_keep_their_graphs():

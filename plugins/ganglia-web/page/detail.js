@@ -99,6 +99,7 @@ const batchFacts = (job) => [
     ['Submitted', job.queued_timestamp, show.time],
     [waits(job) ? 'Waiting' : 'Waited', waited(job), show.duration],
     ['Reason', job.reason],
+    ['Will start', job.can_never_start, () => 'never, as it stands'],
     ['Started', job.start_timestamp, show.time],
     outOf('Ran', ran(job), job.requested_time, show.duration),
     ['Ended', job.end_timestamp, show.time],

@@ -53,6 +53,7 @@ function remarks({figures, unreadable, missing, other_hosts: others, host}, idle
       `jobmond could not read ${show.plural(figures.records_skipped, 'record')} of the scheduler's.`,
     missing &&
       `${show.plural(missing, 'job')} counted, but not yet here. If this lasts, packets are being lost; see jobmond's log, and Delivery in its manual.`,
+    figures.jobs_unstartable && `${show.plural(figures.jobs_unstartable, 'queued job')} can never start.`,
     unreadable && `${show.plural(unreadable, 'broken record')} left out.`,
     others.length && `Shown as ${host} sends it; also sent by ${others.join(', ')}.`,
   ].filter(Boolean);

@@ -124,6 +124,7 @@ def _request(job: Job) -> dict[str, Any]:
         values[keys.NODES.name] = values.pop(keys.NODE_COUNT.name)
     if job.state != "queued":
         del values[keys.REASON_CLASS.name]
+    values[keys.CAN_NEVER_START.name] = 1 if job.can_never_start else None
     if job.count == 1:
         del values[keys.COUNT.name]
     return values

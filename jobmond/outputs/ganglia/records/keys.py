@@ -61,6 +61,7 @@ NODES = Key("nodes", "list")  # the hosts; but for a waiting job, how many it as
 NODE_COUNT = Key("node_count", "number", "nodes")
 REASON_CLASS = Key("reason_class", "word", "reason_class")
 COUNT = Key("count", "number", "count")
+CAN_NEVER_START = Key("can_never_start", "number", "can_never_start")
 REQUEST = (
     TIME_LIMIT,
     MEMORY,
@@ -74,6 +75,7 @@ REQUEST = (
     Key("priority", "signed", "priority"),
     REASON_CLASS,
     COUNT,
+    CAN_NEVER_START,
 )
 
 # Sent only for a job that has ended or whose use is known, since they change at every poll.

@@ -1,0 +1,38 @@
+"""Queued jobs that ask for more than the whole cluster has."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from jobmond.model import Job, Node
+
+
+def marked(jobs: list[Job], nodes: Sequence[Node]) -> list[Job]:
+    """The jobs, with `can_never_start` set on those. Nodes that are down count: they may return.
+
+    A job's count of nodes is not compared, since some schedulers put several of those on one host.
+    """
+    cores = _capacity([node.cores for node in nodes])
+    gpus = _capacity([node.gpus for node in nodes])
+    memory = _capacity([node.memory_bytes for node in nodes])
+    too_large = {
+        job.id
+        for job in jobs
+        if job.state == "queued"
+        and ((job.cores or 0) > cores or (job.gpus or 0) > gpus or (job.memory_bytes or 0) > memory)
+    }
+    if not too_large or not _are_all_listed(jobs, nodes):
+        return jobs
+    return [job._replace(can_never_start=True) if job.id in too_large else job for job in jobs]
+
+
+def _capacity(sizes: Sequence[int | None]) -> float:
+    """No limit if a node does not say, or if none has any: the scheduler may not count them."""
+    return math.inf if None in sizes else sum(filter(None, sizes)) or math.inf
+
+
+def _are_all_listed(jobs: Sequence[Job], nodes: Sequence[Node]) -> bool:
+    """Saved output may have only some of the nodes."""
+    names = {node.name for node in nodes}
+    return all(names.issuperset(job.hosts) for job in jobs if job.state == "running")
