@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 
 from jobmond_workqueue.manager import Manager
@@ -12,19 +11,32 @@ _ANY_HOST = None
 
 def split(managers: Sequence[Manager]) -> tuple[list[Manager], list[Manager]]:
     """Those that count in full, and the foremen whose parent is among the managers."""
-    at: Counter[tuple[object, str]] = Counter()
+    working_for: dict[tuple[object, str], list[Manager]] = {}  # by the parent's host and port
     for manager in managers:
-        at.update((host, str(manager.numbers.get("port"))) for host in _hosts(manager))
+        if manager.parent:
+            host, _, port = manager.parent.rpartition(":")
+            if host.startswith("127.") or host == "::1":
+                host = manager.address or ""
+            for place in ((host, port), (_ANY_HOST, port)):
+                working_for.setdefault(place, []).append(manager)
 
-    def has_parent(manager: Manager) -> bool:
-        host, _, port = (manager.parent or "").rpartition(":")
-        if host.startswith("127.") or host == "::1":
-            host = manager.address or ""
-        is_itself = port == str(manager.numbers.get("port")) and host in _hosts(manager)
-        return bool(manager.parent) and at[host, port] + at[_ANY_HOST, port] > is_itself
+    def children(parent: Manager) -> set[Manager]:
+        port = str(parent.numbers.get("port"))
+        return {one for host in _hosts(parent) for one in working_for.get((host, port), ())} - {
+            parent
+        }
 
-    foremen = [manager for manager in managers if has_parent(manager)]
-    return [manager for manager in managers if not has_parent(manager)], foremen
+    below = {manager: children(manager) for manager in managers}
+    with_parent = set().union(*below.values())
+    # From the top down, so that managers which name each other as parent still count in full.
+    foremen: set[Manager] = set()
+    level = set(managers) - with_parent
+    while level:
+        level = set().union(*(below[one] for one in level)) - foremen
+        foremen |= level
+    return [one for one in managers if one not in foremen], [
+        one for one in managers if one in foremen
+    ]
 
 
 def _hosts(manager: Manager) -> set[object]:

@@ -2,9 +2,11 @@ import json
 
 import pytest
 
+from jobmond.analysis.analyst import Analyst
 from jobmond.backend import Answer
 from jobmond.errors import ReadError
-from tests.standins import backend, read
+from jobmond.polling.poller import Reading
+from tests.standins import backend, encoder, read
 from tests.support import FIXTURES, public_sample
 
 DEBIAN, NEWER = FIXTURES / "workqueue/debian-9.9", FIXTURES / "workqueue/ndcctools-7.16.4"
@@ -199,6 +201,24 @@ def test_the_public_record():
     assert (totals["tasks_succeeded"], totals["task_attempts"]) == (7181, 8305)
     assert totals["exhausted_time_percent"] == 12.3
     assert len(dict(snapshot.jobs[0].details)["workers_blocked"]) == 3
+
+
+def test_managers_that_name_each_other_both_count():
+    pair = [manager(port, tasks_running=port, my_manager=f"head:{3 - port}") for port in (1, 2)]
+    assert (live(*pair)["managers"], live(*pair)["tasks_running"]) == (2, 3)
+
+
+def test_one_managers_lists_leave_room_for_the_others():
+    categories = [{"category": f"kind{n}", "tasks_running": int(n == 9000)} for n in range(14_000)]
+    greedy = manager(1, categories=categories, workers_blocked=[f"w{n}" for n in range(14_000)])
+    queue = backend("workqueue")
+    snapshot = queue.read(catalog(greedy, *map(manager, range(2, 21))), NOW)
+    metrics = encoder(queue, cap=50).encode(Analyst(queue).analyse(Reading(snapshot, NOW, NOW)))
+    values = {metric.name: metric.value for metric in metrics}
+    assert values["jobmond_workqueue_records_omitted"] == 0
+    text = " ".join(map(str, values.values()))
+    for pair in ("categories_omitted=13900", "workers_blocked_omitted=13900", "=kind9000,,1;"):
+        assert pair in text
 
 
 def test_a_foremans_workers_count_in_its_place():

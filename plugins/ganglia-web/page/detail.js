@@ -38,6 +38,8 @@ export function detail(data, job) {
     job.incomplete && h('p.remark', 'A part of this record has not arrived.'),
     h('div.facts', (job.source.kind === 'workflow' ? managerFacts(job) : batchFacts(job)).map(facts)),
     job.categories && categories(job.categories),
+    job.categories_omitted > 0 &&
+      h('p.remark', `These are the busiest; ${show.number(job.categories_omitted)} more are left out.`),
     job.nodes.length > 0 && nodes(data, job),
   );
 }

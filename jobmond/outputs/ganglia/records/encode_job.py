@@ -15,6 +15,8 @@ from jobmond.outputs.ganglia.records import keys, syntax
 from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.toolkit.terminal import duration
 
+MAX_ITEMS = 100  # of a list
+OMITTED = "_omitted"  # the ending of the key that says how many more there were
 MONARCH_STATES = ("running", "queued")  # any other status spoils the totals of its add-on
 # Job Monarch's archiver keeps just one chunk of a job, so every chunk repeats the keys it reads.
 _REPEATED = {
@@ -60,6 +62,7 @@ class JobEncoder:
 
     def chunks(self, job: Job) -> Chunks:
         prefix = self._prefix_of(job)
+        job = _with_short_lists(job)
         short_id, further = wire_id(job), keys.further_pairs(job)
         pairs = " ".join([*_pairs(job, short_id, further), self.common])
         lists = list(_lists(job, further))
@@ -81,6 +84,21 @@ class JobEncoder:
             (f"{prefix}job_{number}_{short_id}", f"{count} {repeated}{body}")
             for number, body in enumerate(bodies)
         )
+
+
+def _with_short_lists(job: Job) -> Job:
+    """Users choose how long these are, and one record must not fill the cap. Hosts stay whole."""
+    if not (job.categories or job.details):
+        return job
+    details, categories = dict(job.details), job.categories
+    for key, items in job.details:
+        if isinstance(items, tuple) and len(items) > MAX_ITEMS:
+            details.update({key: items[:MAX_ITEMS], key + OMITTED: len(items) - MAX_ITEMS})
+    if len(categories) > MAX_ITEMS:
+        details[keys.CATEGORIES.name + OMITTED] = len(categories) - MAX_ITEMS
+        busiest = sorted(categories, key=lambda one: -(one.running or 0) - (one.waiting or 0))
+        categories = tuple(busiest[:MAX_ITEMS])
+    return job._replace(details=tuple(details.items()), categories=categories)
 
 
 def _reader(group: Sequence[keys.Key]) -> Callable[[Job], dict[str, Any]]:
