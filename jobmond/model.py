@@ -137,10 +137,11 @@ class Job(NamedTuple):
     verdicts: tuple[Verdict, ...] = ()  # set by jobmond's analysis, as is the next
     wasted_core_hours: float | None = None
     can_never_start: bool = False  # a queued job, by its scheduler's word or by its size
+    reservation: str | None = None  # a queue of this name is the reservation's, and gets no graphs
 
     @property
     def queues(self) -> list[str]:
-        return self.queue.split(",") if self.queue else []
+        return [name for name in (self.queue or "").split(",") if name]
 
 
 class Node(NamedTuple):

@@ -133,7 +133,8 @@ def _by_queue(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     """A job that waits in several queues is in each of them."""
     as_written: dict[str | None, list[Job]] = {}
     for job in jobs:
-        as_written.setdefault(job.queue, []).append(job)
+        if job.queue != job.reservation:
+            as_written.setdefault(job.queue, []).append(job)
     queues: dict[str, list[Job]] = {}
     for alike in as_written.values():
         for name in dict.fromkeys(alike[0].queues):

@@ -83,6 +83,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         reason_class=reason_class,
         placements=placements,
         problem=problems.text(),
+        reservation=_reservation(attributes),
         can_never_start=state == "queued" and (reason or "").startswith("Can Never Run"),
     )
     if not waits:  # a job that was requeued still shows its last run's usage
@@ -105,6 +106,14 @@ def _size(
     if state in WAITING or not attributes.get("exec_host"):
         return asked, ()
     return problems.attempt(sizes.held, attributes, asked) or (asked, ())
+
+
+def _reservation(attributes: Attributes) -> str | None:
+    """PBS Pro makes a queue for each, and names it as it does the reservation."""
+    queue = attributes.get("queue", "")
+    if re.fullmatch(r"[RSM][0-9]+", queue) and sizes.is_pbs_pro(attributes):
+        return queue
+    return attributes.get("reserve_ID", "").partition(".")[0] or None
 
 
 def _reason(attributes: Attributes) -> tuple[str | None, ReasonClass]:

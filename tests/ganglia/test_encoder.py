@@ -137,6 +137,7 @@ def test_the_same_queues_keep_their_graphs():
         report([a_job(1, "queued", queue="z,m"), a_job(2, "queued", queue="z")], by=by)
     ) == {"m": 1, "z": 2}
     assert queues(report([a_job(3, "queued", queue="a")], by=by)) == {"m": 0, "z": 0}
+    assert queues(report([a_job(1, "queued", queue="closed,")])) == {"closed": 1}
     odd = queues(report([a_job(1, "queued", queue="a.b"), a_job(2, "queued", queue="a/b")]))
     assert len(odd) == 2 and all(re.fullmatch(r"a_b-\w{8}", name) for name in odd)
 

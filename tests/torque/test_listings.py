@@ -282,3 +282,16 @@ def test_an_endless_listing_is_refused(record, cause, monkeypatch):
     monkeypatch.setattr("jobmond.toolkit.listing.MAX_RECORDS", 20_000)
     with pytest.raises(ReadError, match=cause):
         backend("torque").read([Answer("jobs-xml", itertools.repeat(record.encode()))], 1)
+
+
+def test_reservations_take_no_queues_graphs():
+    record = (
+        "Job Id: {0}.head\n    Job_Name = j\n    job_state = Q\n    queue = {1}\n"
+        "    Resource_List.nodect = 1\n    Resource_List.select = 1:ncpus=1\n\n"
+    )
+    queues = [f"R{number}" for number in range(41, 57)] + ["workq"]
+    listing = "".join(record.format(*job) for job in enumerate(queues))
+    value = dry_run("--input", "-", stdin=listing)["value"]
+    assert {name.split("_")[3] for name in value if "_queue_" in name} == {"workq"}
+    assert value["jobmond_torque_jobs_queued"] == 17
+    assert " reservation=R41 " in value["zplugin_monarch_job_0_0"]

@@ -50,6 +50,7 @@ TEXTS = (
     Key("account", "text", "account"),
     Key("qos", "text", "qos"),
     Key("reason", "text", "reason"),
+    Key("reservation", "text", "reservation"),
 )
 
 TIME_LIMIT = Key("requested_time", "duration", "time_limit_seconds")
