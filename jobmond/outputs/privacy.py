@@ -22,13 +22,7 @@ class Privacy:
         return poll._replace(jobs=tuple(map(self._hidden, poll.jobs)))
 
     def _hide(self, job: Job) -> Job:
-        secrets = (
-            self._hide_names and job.name,
-            self._hide_owners and job.owner,
-            self._hide_owners and job.account,
-        )
-        if job.reason and any(secret and secret in job.reason for secret in secrets):
-            job = job._replace(reason=None)  # as in "Job held by USER"
+        job = job._replace(reason=None)  # free text, as in "Job held by USER"; its class stays
         if self._hide_names:
             numbered = (one._replace(name=str(n)) for n, one in enumerate(job.categories, 1))
             job = job._replace(name=None, categories=tuple(numbered))

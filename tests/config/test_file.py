@@ -152,10 +152,13 @@ def test_a_likely_mistake_gets_a_warning(tmp_path, torque, lines, warning):
     assert warning in dry_run("-c", tmp_path / "conf", PATH=str(torque.folder))["stderr"]
 
 
-def test_a_reason_that_names_the_owner_is_private_too():
-    poll = Poll("q", 0, 0, jobs=(a_job(reason="Job held by user1"), a_job(2, reason="Resources")))
-    public = Privacy(Config({"HIDE_OWNERS": Entry("1", "test")})).public_view(poll)
-    assert [job.reason for job in public.jobs] == [None, "Resources"]
+@pytest.mark.parametrize("key", ["HIDE_OWNERS", "HIDE_JOB_NAMES"])
+def test_only_the_class_of_a_reason_is_public(key):
+    job = a_job(1, "queued", reason="USER1 is over the limit of apollo", reason_class="limit")
+    [public] = (
+        Privacy(Config({key: Entry("1", "test")})).public_view(Poll("q", 0, 0, jobs=(job,))).jobs
+    )
+    assert (public.reason, public.reason_class) == (None, "limit")
 
 
 def test_privacy(conf):

@@ -3,7 +3,7 @@
 import {NO_FILTERS, chosen, ganglia, link} from './choice.js';
 import {bar, h} from './dom.js';
 import * as show from './format.js';
-import {ran, waited, waits} from './jobs.js';
+import {ran, waited, waits, why} from './jobs.js';
 import {state} from './table.js';
 
 const FIRST_GRAPHS = 6;
@@ -100,7 +100,7 @@ const batchFacts = (job) => [
     'Time',
     ['Submitted', job.queued_timestamp, show.time],
     [waits(job) ? 'Waiting' : 'Waited', waited(job), show.duration],
-    ['Reason', job.reason],
+    ['Reason', why(job)],
     ['Will start', job.can_never_start, () => 'never, as it stands'],
     ['Started', job.start_timestamp, show.time],
     outOf('Ran', ran(job), job.requested_time, show.duration),

@@ -8,6 +8,9 @@ export const STATES = Object.values(schema.job_states);
 export const reference = (job) => `${job.backend}:${job.key}`;
 export const queues = (job) => job.queue?.split(',') ?? [];
 export const waits = (job) => schema.waiting_states.includes(job.state);
+/** Under the privacy settings, a record has only the class of its reason. */
+export const why = (job) =>
+  job.reason ?? (job.reason_class === 'unstated' ? undefined : job.reason_class?.replace('_', ' '));
 
 const between = (start, end) => (start == null || end == null ? null : end - start);
 export const waited = (job) => between(job.queued_timestamp, waits(job) ? job.reported : job.start_timestamp);

@@ -3,7 +3,7 @@
 import {FILTERS, NO_FILTERS, chosen, link} from './choice.js';
 import {bar, h} from './dom.js';
 import * as show from './format.js';
-import {STATES, filtered, naturally, queues, ran, reference, sorted, waited, waits} from './jobs.js';
+import {STATES, filtered, naturally, queues, ran, reference, sorted, waited, waits, why} from './jobs.js';
 
 const PAGE_ROWS = 100;
 
@@ -58,14 +58,14 @@ const COLUMNS = new Map(
       bar(seconds, job.requested_time) || h('span.bar.none'),
     ]),
     cpu: number('CPU', (job) => job.cpu_efficiency_percent, show.percent),
-    note: text('Where, or why', (job) => job.verdict_text?.[0] ?? job.reason ?? job.nodes[0], note),
+    note: text('Where, or why', (job) => job.verdict_text?.[0] ?? why(job) ?? job.nodes[0], note),
   }),
 );
 
 function note(job) {
   if (job.verdict)
     return h('span.verdict', {title: job.verdict_text?.join('; ')}, job.verdict_text?.[0] ?? job.verdict);
-  if (waits(job)) return job.reason;
+  if (waits(job)) return why(job);
   if (job.workers != null) return `${show.plural(job.tasks_running, 'task')} on ${show.plural(job.workers, 'worker')}`;
   return h('span.note', job.nodes.slice(0, 4).join(' '), job.nodes.length > 4 && ` +${job.nodes.length - 4}`);
 }
