@@ -151,6 +151,13 @@ VERIFY_DELIVERY = Setting(
     "0",
     "As RESEND_LOST, but for any gmond: on this host or under multicast too.",
 )
+MONARCH_ARCHIVER = Setting(
+    "MONARCH_ARCHIVER",
+    SWITCH,
+    "0",
+    "For Job Monarch's archiver, which reads one chunk of a record: move a wide job's chunks round "
+    "at each poll, so that it stores all of the job's nodes.",
+)
 
 HIDE_JOB_NAMES = Setting(
     "HIDE_JOB_NAMES", SWITCH, "0", "Keep job, project and category names out of job records."
@@ -243,6 +250,7 @@ SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
         SEND_RATE,
         RESEND_LOST,
         VERIFY_DELIVERY,
+        MONARCH_ARCHIVER,
     ),
     "Privacy": (HIDE_JOB_NAMES, HIDE_OWNERS),
     "Verdicts": (

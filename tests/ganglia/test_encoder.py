@@ -220,3 +220,13 @@ def test_any_one_chunk_serves_job_monarchs_archiver():
         "requested_memory": "3906251kb",
     }
     assert len(chunks) > 2 and all(needed.items() <= chunk.items() for chunk in chunks)
+
+
+def test_the_archiver_gets_a_domain_and_in_time_every_node_from_whichever_chunk_it_keeps():
+    slurm = backend("slurm", MONARCH_ARCHIVER=1)
+    by, hosts = (Analyst(slurm), encoder(slurm)), tuple(f"node{n:03}" for n in range(140))
+    polls = [report([a_job(hosts=hosts)], by=by) for _ in range(2)]
+    for chunk in (0, 1):
+        kept = [syntax.parse(values[f"zplugin_monarch_job_{chunk}_1"]) for values in polls]
+        assert sorted(";".join(one["nodes"] for one in kept).split(";")) == list(hosts)
+        assert [one["domain"] for one in kept] == ["", ""]

@@ -81,6 +81,13 @@ def test_chunks_are_joined_in_order_and_a_missing_one_is_told(jobs_of):
     assert shown["2"]["incomplete"]
 
 
+def test_chunks_that_have_moved_round_are_put_back(jobs_of):
+    later = metric("jobmond_slurm_job_0_1", f"status=R reported={NOW} chunks=2 nodes=c")
+    assert jobs_of(poll(), later, job(1, "chunks=2 nodes=a;b", chunk=1))["1"]["nodes"] == list(
+        "abc"
+    )
+
+
 def test_values_get_their_types_and_unknown_is_not_zero(jobs_of):
     good = "id=7_1 name=a_b name_encoded=a%20%C3%A9%FF requested_time=100:01:02 nodes=3 owner=12"
     bad = "cores=many gpus=1e999 requested_time=soon requested_memory=2tb cores_encoded=x = =="

@@ -31,6 +31,8 @@ class Encoder:
         self.held = budget.held[backend.name]
         self._jobs = encode_job.JobEncoder(backend.name, owns_monarch, domain, interval)
         self._chunks = Memo(self._jobs.chunks)
+        self._rotates = owns_monarch and backend.config[settings.MONARCH_ARCHIVER]
+        self._polls = 0
         self._node_item = Memo(node_records.node_item)
         self.place_of_records = slice(0, 0)  # among the metrics of the last good poll
 
@@ -82,6 +84,7 @@ class Encoder:
             groups = {state: by_claim(state, group) for state, group in groups.items()}
             jobs, omitted = self._job_strings(groups, poll.time, room - len(nodes), most_held)
         self._note(jobs)
+        self._polls += 1
         self.budget.used[name] = len(heartbeats) + len(nodes) + len(jobs)
         return nodes + jobs, omitted
 
@@ -111,6 +114,8 @@ class Encoder:
                 if len(metrics) + len(chunks) <= room and (not new or new <= new_names - kept):
                     left -= 1
                     new_names -= new
+                    if len(chunks) > 1 and self._rotates:
+                        chunks = encode_job.rotated(chunks, self._polls)
                     for name, body in chunks:
                         metrics.append(Metric(name, start + body, label))
         return metrics, left

@@ -135,6 +135,9 @@ final class Record
     {
         $count = preg_match('/ chunks=(\d+)/', $this->newest, $given) ? (int) $given[1] : 1;
         ksort($this->chunks);
-        return array_filter($this->chunks, fn (int $number): bool => $number < $count, ARRAY_FILTER_USE_KEY);
+        $chunks = array_filter($this->chunks, fn (int $number): bool => $number < $count, ARRAY_FILTER_USE_KEY);
+        // Under MONARCH_ARCHIVER they move round. The true first one names the backend.
+        $first = $count > 1 ? (int) key(preg_grep('/ backend=/', array_values($chunks))) : 0;
+        return $first ? [...array_slice($chunks, $first), ...array_slice($chunks, 0, $first)] : $chunks;
     }
 }

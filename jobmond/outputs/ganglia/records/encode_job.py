@@ -51,7 +51,7 @@ class JobEncoder:
         self.prefix = f"jobmond_{backend}_"
         self.owns_monarch = owns_monarch
         self.common = f"{keys.BACKEND.name}={backend} {keys.POLL_INTERVAL.name}={interval}"
-        if domain:
+        if domain or owns_monarch:  # Job Monarch's archiver fails without the key, even if empty
             self.common += f" {keys.DOMAIN.name}={syntax.item(domain)[: syntax.MAX_SHORT_WORD]}"
 
     def name(self, job: Job, chunk: int) -> str:
@@ -84,6 +84,13 @@ class JobEncoder:
             (f"{prefix}job_{number}_{short_id}", f"{count} {repeated}{body}")
             for number, body in enumerate(bodies)
         )
+
+
+def rotated(chunks: Chunks, places: int) -> Chunks:
+    """The same record, with each body that many chunks further on."""
+    names, bodies = zip(*chunks)
+    cut = -places % len(bodies)
+    return tuple(zip(names, bodies[cut:] + bodies[:cut]))
 
 
 def _with_short_lists(job: Job) -> Job:
