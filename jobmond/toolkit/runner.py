@@ -36,12 +36,13 @@ def inherited(*names: str) -> dict[str, str]:
 
 
 class CommandError(ReadError):
-    """A command that failed. `stderr` has the end of what it said."""
+    """A command that failed. `status` is its exit status, and `stderr` the end of what it said."""
 
     def __init__(self, command: str, status: int, stderr: str) -> None:
         last_line = stderr.strip().rpartition("\n")[2].strip()[:300] or "no message"
         ending = f"was killed by signal {-status}" if status < 0 else f"failed (exit {status})"
         super().__init__(f"{command} {ending}: {last_line}")
+        self.status = status
         self.stderr = stderr
 
 

@@ -1,4 +1,4 @@
-"""Torque, from `qstat -x -t` and `pbsnodes -x`; and PBS Pro and OpenPBS, from their text output."""
+"""Torque, from `qstat -x -t` and `pbsnodes -x`; and PBS Pro and OpenPBS, from JSON or text."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import ENDED_JOBS
 from jobmond.toolkit.memo import Memo
 from jobmond.toolkit.runner import CommandError, Runner, inherited
-from jobmond_torque import arrays, demo, text_listing, xml_listing
+from jobmond_torque import arrays, demo, json_listing, text_listing, xml_listing
 from jobmond_torque.jobs import to_job
 from jobmond_torque.nodes import to_node
 from jobmond_torque.request import NodeRequest, RequestPart, parse_node_request
@@ -35,6 +35,9 @@ SERVER = Setting(
     ("TORQUE_SERVER",),
 )
 FINDS_THE_SERVER = ("PBS_DEFAULT", "PBS_SERVER", "PBS_CONF_FILE", "PBS_HOME", "PBS_SERVER_HOME")
+QSTAT, PBSNODES = "qstat's output", "pbsnodes' output"
+USAGE_ERROR = 2  # the exit status of qstat
+FIRST_WITH_JSON = 18  # release of PBS Pro
 
 
 class Torque(Backend):
@@ -59,15 +62,14 @@ class Torque(Backend):
         )
 
     def fetch(self) -> Sequence[Answer]:
-        # PBS Pro's `qstat -x` is a table of finished jobs, and its JSON is often invalid.
-        form, jobs, nodes = ("text", "-f", "-a") if self._is_pbs_pro() else ("xml", "-x", "-x")
-        qstat = ["qstat", jobs, "-t", *([f"@{self.server}"] if self.server else [])]
-        return [
-            Answer(f"jobs-{form}", self.runner.stream(qstat, self.env), "qstat's output"),
-            Answer(f"nodes-{form}", self._pbsnodes(nodes), "pbsnodes' output"),
-        ]
+        if self._is_pbs_pro():  # its `qstat -x` is a table of finished jobs
+            return [self._pbs_pro_jobs(), Answer("nodes-text", self._pbsnodes("-a"), PBSNODES)]
+        jobs = Answer("jobs-xml", self.runner.stream(self._qstat("-x", "-t"), self.env), QSTAT)
+        return [jobs, Answer("nodes-xml", self._pbsnodes("-x"), PBSNODES)]
 
     def recognise(self, text: str) -> Sequence[str]:
+        if json_listing.recognise(text):
+            return ["jobs-json"]
         return text_listing.recognise(text) or xml_listing.recognise(text)
 
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
@@ -77,8 +79,9 @@ class Torque(Backend):
         for answer in answers:
             if answer.kind == "jobs-xml":
                 add_jobs(snapshot, xml_listing.records(answer, b"Job"), self._job)
-            elif answer.kind == "jobs-text":
-                records = text_listing.job_records(answer)
+            elif answer.kind in ("jobs-text", "jobs-json"):
+                listing = text_listing if answer.kind == "jobs-text" else json_listing
+                records = listing.job_records(answer)
                 add_jobs(snapshot, records, lambda record: to_job(record, in_utc=now is not None))
                 if now is not None:  # a live PBS Pro lists no ended jobs, which is not to say 0
                     snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
@@ -95,6 +98,8 @@ class Torque(Backend):
     def redact(self, answer: Answer) -> bytes:
         if answer.kind == "jobs-text":
             return text_listing.without_secrets(answer.text()).encode()
+        if answer.kind == "jobs-json":
+            return json_listing.without_secrets(answer).encode()
         return xml_listing.without_secrets(answer.data())
 
     def demo(self, now: float) -> Sequence[Answer]:
@@ -119,6 +124,22 @@ class Torque(Backend):
             except CommandError as error:  # an old Torque has no such option
                 self._version = error.stderr
         return "pbs_version" in self._version
+
+    def _qstat(self, *flags: str) -> list[str]:
+        return ["qstat", *flags, *([f"@{self.server}"] if self.server else [])]
+
+    def _pbs_pro_jobs(self) -> Answer:
+        """As JSON where there is any: in text, a newline in a variable can begin a false job."""
+        release = re.search(r"pbs_version\D*(\d{1,4})", self._version or "")
+        if not release or int(release[1]) >= FIRST_WITH_JSON:
+            try:
+                output = self.runner.run(self._qstat("-f", "-t", "-F", "json"), self.env)
+                is_json = output.lstrip().startswith(b"{")  # without jobs, it may print nothing
+                return Answer("jobs-json" if is_json else "jobs-text", output, QSTAT)
+            except CommandError as error:
+                if error.status != USAGE_ERROR:
+                    raise
+        return Answer("jobs-text", self.runner.stream(self._qstat("-f", "-t"), self.env), QSTAT)
 
     def _pbsnodes(self, flag: str) -> Iterator[bytes]:
         command = ["pbsnodes", flag, *(["-s", self.server] if self.server else [])]

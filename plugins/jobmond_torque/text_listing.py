@@ -20,8 +20,12 @@ _JOB_LINE = re.compile(r"([ \t]*)Job Id: *(\S+)\s*", re.I)
 _ATTRIBUTE = re.compile(r"([ \t]*)([A-Za-z_][\w.-]*) =(?: (.*))?")
 _NODE = re.compile(r"^[ \t]*[\w.\[\]-]+[ \t]*\n\s{0,99}(?:state|Mom|Host) = ", re.M)
 _NODE_LINE = re.compile(r"[ \t]*([\w.\[\]-]+)\s*")
+_FOLD = r"(?:\n[ \t]+)?"  # which may stand between any two characters
+_SERVERS_VARIABLES = re.compile(
+    _FOLD.join(",PBS_O_QUEUE=") + r"[\w.\s-]{1,80}" + _FOLD.join(",PBS_O_HOST=")
+)
 
-_SECRETS = ("Variable_List", "submit_args", "Submit_arguments", "argument_list")
+SECRETS = ("Variable_List", "submit_args", "Submit_arguments", "argument_list")
 _AFTER_SECRETS = re.compile(
     r"(Resource_List|resources_used|req_information|Walltime)\..*|(array|job|exec|queue)_\w+|queue"
     r"|[cmqes]time|obittime|(start|comp)_time|[Ee]xit_status|e(user|group)|comment|project|depend"
@@ -37,7 +41,7 @@ _USUAL = (
     "request_version",
     "project",
 )
-_LATE = {"etime", "euser", "comment", "project", "fault_tolerant", "submit_host", *_SECRETS[1:]}
+_LATE = {"etime", "euser", "comment", "project", "fault_tolerant", "submit_host", *SECRETS[1:]}
 
 
 class _Line(NamedTuple):
@@ -62,7 +66,7 @@ def job_records(answer: Answer) -> list[dict[str, str]]:
             records.append({})
         if value is not None and records:
             # An attribute's second appearance is a line of some user's text.
-            folding = None if key in records[-1] or key in _SECRETS else key
+            folding = None if key in records[-1] or key in SECRETS else key
             records[-1].setdefault(key, value)
         elif folding and line.startswith(("\t", "    ")):
             records[-1][folding] += line[1:] if line[0] == "\t" else line.lstrip()
@@ -96,7 +100,7 @@ def without_secrets(text: str) -> str:
     secret = False
     for line, key, value in _lines(text):
         if value is not None:
-            secret = key in _SECRETS or (
+            secret = key in SECRETS or (
                 secret and key != "Job_Id" and not _AFTER_SECRETS.fullmatch(key)
             )
         if key == "Job_Id" and kept and kept[-1]:
@@ -109,13 +113,19 @@ def without_secrets(text: str) -> str:
 def _lines(text: str) -> Iterator[_Line]:
     lines = text.split("\n")
     key, indent = "", None
+    environment_ends = -1
     for index, line in enumerate(lines):
+        if index <= environment_ends:
+            yield _Line(line, key)
+            continue
         # Torque marks a newline inside the environment with a backslash.
         escaped = key == "Variable_List" and lines[index - 1].endswith("\\")
         if not escaped and (attribute := _ATTRIBUTE.fullmatch(line)) and key:
             indent = attribute[1] if indent is None else indent
             if attribute[1] == indent:
                 key = attribute[2]
+                if key == "Variable_List":
+                    environment_ends = _end_of_environment(lines, index)
                 yield _Line(line, key, attribute[3] or "")
                 continue
         if not escaped and (job := _JOB_LINE.fullmatch(line)) and _opens_job(lines, index, key):
@@ -125,10 +135,23 @@ def _lines(text: str) -> Iterator[_Line]:
             yield _Line(line, key)
 
 
+def _end_of_environment(lines: Sequence[str], start: int) -> int:
+    """The index of the line with the variables that PBS Pro's server adds last, or else `start`.
+
+    Whatever stands before them is the user's text, however much it looks like another job.
+    """
+    end = start + 1
+    while end < len(lines) and "Variable_List =" not in lines[end]:
+        end += 1
+    text = "\n".join(lines[start:end])
+    endings = [match.end() for match in _SERVERS_VARIABLES.finditer(text)]
+    return start + text.count("\n", 0, max(endings, default=0))
+
+
 def _opens_job(lines: Sequence[str], index: int, key: str) -> bool:
-    """Inside an environment, only if Job_Name follows, as it does in every real record."""
+    """Inside a user's own text, only if Job_Name follows, as it does in every real record."""
     following = "".join(lines[index + 1 : index + 3]).lstrip()
-    return key != "Variable_List" or following.startswith("Job_Name =") or not following
+    return key not in SECRETS or following.startswith("Job_Name =") or not following
 
 
 def node_records(answer: Answer) -> list[dict[str, str]]:

@@ -1,0 +1,76 @@
+r"""`qstat -f -F json`, in PBS Pro and OpenPBS from 18.1.
+
+Released versions print what is not JSON, such as a bare `005` or the escape `\,`. But they print
+one attribute to a line, and escape newlines, so the listing is read by line. Indents tell where a
+line belongs, and braces do not: a variable whose value is JSON is printed as that JSON.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+
+from jobmond.backend import Answer
+from jobmond.toolkit.listing import cut_off, nonsense
+from jobmond_torque.text_listing import SECRETS
+
+_START = re.compile(r'^([ \t]*)\{\s*\n([ \t]+)"timestamp":[^\n]{1,99}\s*"pbs_version":', re.M)
+_NODES = re.compile(r'"pbs_server":.*\s*"nodes":')  # pbsnodes begins as qstat does
+_ATTRIBUTE = re.compile(r'"([^"]*)":\s*(.*)')
+DEPTH = 4  # of a resource, as in Jobs, 7.head, Resource_List, ncpus
+
+Path = tuple[str, ...]  # the keys that lead to a line, as in ("Jobs", "7.head", "queue")
+
+
+def recognise(text: str) -> bool:
+    return bool(_START.search(text, 0, 20_000)) and not _NODES.search(text, 0, 20_000)
+
+
+def job_records(answer: Answer) -> list[dict[str, str]]:
+    """Under the dotted names of `qstat -f`."""
+    records: list[dict[str, str]] = []
+    for _, path, value in _lines(answer):
+        if len(path) < 2 or path[0] != "Jobs" or value is None:
+            continue
+        if len(path) == 2:
+            records.append({"Job_Id": path[1]})
+        elif value != "{" and path[2] not in SECRETS:
+            records[-1].setdefault(".".join(path[2:]), _text(value))
+    return records
+
+
+def without_secrets(answer: Answer) -> str:
+    kept = [line for line, path, _ in _lines(answer) if not set(path[2:3]) & set(SECRETS)]
+    return re.sub(r",(?=\s*\n\s*\})", "", "\n".join(kept)) + "\n"
+
+
+def _lines(answer: Answer) -> Iterator[tuple[str, Path, str | None]]:
+    """Each line, with its place and the value that it gives."""
+    text = answer.text()
+    start = _START.search(text)
+    if not start:
+        raise nonsense(answer.origin, text)
+    margin = len(start[1])
+    step = max(len(start[2]) - margin, 1)
+    path: Path = ()
+    for line in text[start.start() :].split("\n"):
+        content = line.lstrip(" \t")
+        depth = (len(line) - len(content) - margin) // step
+        if 0 < depth <= min(len(path) + 1, DEPTH) and (attribute := _ATTRIBUTE.match(content)):
+            path = (*path[: depth - 1], attribute[1])
+            yield line, path, attribute[2].rstrip().removesuffix(",")
+        elif content:
+            yield line, path[: max(depth, 0)], None
+            if depth <= 0 and content.startswith("}"):
+                return
+    raise cut_off(answer.origin)
+
+
+def _text(value: str) -> str:
+    if not value.startswith('"'):
+        return value
+    try:
+        return str(json.loads(value, strict=False)) if "\\" in value else value[1:-1]
+    except ValueError:
+        return re.sub(r"\\(.)", r"\1", value[1:-1])

@@ -1,0 +1,84 @@
+"""What a real OpenPBS 23.06 printed for jobs whose variables imitate a listing."""
+
+import gzip
+import json
+
+import pytest
+
+from jobmond.errors import ReadError
+from tests.standins import jobs_in, read
+from tests.support import FIXTURES, dry_run
+
+OPENPBS = FIXTURES / "openpbs" / "23.06"
+ODD_JSON = (OPENPBS / "odd-env.qstat-f-F-json.txt").read_bytes()
+HELD = {
+    "phantom.qstat-f.txt": ["34"],
+    "odd-env.qstat-f.txt": ["32", "33"],
+    "odd-env.qstat-f-F-json.txt": ["32"],
+    "bash-function.qstat-f.txt": ["35"],
+}
+
+
+@pytest.mark.parametrize("name", HELD)
+def test_a_variable_invents_no_job_and_stays_out_of_a_recording(name, torque, conf, tmp_path):
+    torque.reply("qstat --version", "pbs_version = 23.06.06\n")
+    torque.reply("qstat -f -t -F json" if "json" in name else "qstat -f -t", OPENPBS / name)
+    torque.reply("pbsnodes -a")
+    path = conf(BATCH_API="pbs", BATCH_PATH=torque.folder)
+    live = dry_run("-c", path, "--record", tmp_path / "poll")
+    for result in (live, *(dry_run("--input", one) for one in (tmp_path / "poll", OPENPBS / name))):
+        jobs = [(job["id"], job["state"], job["cores"]) for job in result["jobs"]]
+        assert (jobs, result["problems"]) == ([(one, "held", 1) for one in HELD[name]], [])
+    recorded = b"".join(file.read_bytes() for file in (tmp_path / "poll").iterdir())
+    assert b"alice" in recorded
+    assert not [word for word in (b"TOKEN", b"999.head", b"PBS_O_", b"-- /bin") if word in recorded]
+
+
+def test_a_server_that_is_down_is_not_asked_twice(torque, conf):
+    torque.reply("qstat --version", "pbs_version = 2022.1.4\n")
+    torque.reply("qstat -f -t -F json", stderr="Connection refused", exit=255)
+    dry_run("-c", conf(BATCH_API="pbs", BATCH_PATH=torque.folder), status=1)
+    assert torque.calls("qstat -f -t") == []
+
+
+def test_json_and_text_give_the_same_jobs():
+    def lasting(jobs):
+        """The two were printed moments apart."""
+        changing = dict.fromkeys(("run_seconds", "cpu_seconds", "peak_memory_bytes"))
+        return [job._replace(**changing) for job in jobs.values()]
+
+    from_json = jobs_in(gzip.decompress((OPENPBS / "qstat-f-t-F-json.txt.gz").read_bytes()))
+    assert lasting(from_json) == lasting(jobs_in(OPENPBS / "qstat-f-t.txt"))
+    assert [job.id for job in from_json.values() if job.can_never_start] == ["16"]
+    assert (len(from_json), from_json["27"].reservation) == (37, "R26")
+
+
+@pytest.mark.parametrize(
+    ("printed", "name"),
+    [
+        ("005", "005"),
+        (r'"a\,b\'"', "a,b'"),
+        ('"a"},"9":{"b":"c"', 'a"},"9":{"b":"c'),
+        ("inf", "inf"),
+    ],
+)
+def test_what_is_not_json_costs_nothing(printed, name):
+    jobs = jobs_in(ODD_JSON.replace(b'"odd-env"', printed.encode()))
+    assert (list(jobs), jobs["32"].name) == (["32"], name)
+
+
+def test_a_variable_that_is_json_stays_in_its_job():
+    listing = json.loads(ODD_JSON)
+    job = listing["Jobs"]["32.head"]
+    value = {'"}': [{"9.head": dict(job, Variable_List="TOKEN")}, {}]}
+    for _ in range(50):
+        value = {"job_state": "R", "deeper": [value, 0]}
+    job["Variable_List"]["ODD"] = job["Account_Name"] = value
+    jobs = jobs_in(json.dumps(listing, indent="\t"))
+    assert [(one.id, one.state, one.owner) for one in jobs.values()] == [("32", "held", "alice")]
+
+
+def test_json_that_is_cut_off_or_has_no_jobs():
+    with pytest.raises(ReadError, match="cut off"):
+        read(ODD_JSON[: ODD_JSON.index(b'"euser"')])
+    assert read(json.dumps({"timestamp": 1, "pbs_version": "20"}, indent=4)).jobs == []
