@@ -28,12 +28,13 @@ def node(busy=None, age=1000, reported=NOW, **figures):
     return held if busy is None else {**held, "jobmond_node_job_0_1": Held(record, 0)}
 
 
-def judged(*nodes, age=1000, hosts=None, **fields):
-    """The job with its verdicts, and the cluster's figures."""
+def judged(*nodes, age=1000, hosts=None, others=(), **fields):
+    """The job with its verdicts, and the cluster's figures. The scheduler has a node "n9" too."""
     names = tuple(f"n{number}" for number in range(hosts or len(nodes)))
     job = a_job(**{"cores": 8, "hosts": names, "start_time": NOW - age, **fields})
-    reports = in_gmond({f"{name}.example.org": held for name, held in zip(names, nodes)})
-    [job], figures = Judge(Config()).judge([job], Samples("slurm", reports), NOW)
+    held = {f"{name}.example.org": one for name, one in zip(names, nodes)}
+    reports = in_gmond({**held, **dict(others)})
+    [job], figures = Judge(Config()).judge([job], Samples("slurm", reports, (*names, "n9")), NOW)
     return job, figures
 
 
@@ -58,6 +59,49 @@ def test_a_node_between_two_steps_is_not_unused():
     earlier = {**node(), "jobmond_node_departed": Held("slurm,7,50;slurm,1,3900", 0)}
     assert verdict(node(4), earlier) is None
     assert judged(node(4), earlier)[0].cpu_seconds == 7900
+
+
+def with_lists(held, **strings):
+    return {**held, **{f"jobmond_node_{name}": Held(text, 0) for name, text in strings.items()}}
+
+
+def test_only_the_jobs_own_hosts_count():
+    for other in ("n9", "login1"):
+        assert judged(node(7.9), others={other: node(0)}) == judged(node(7.9))
+    assert verdict(hosts=1, others={"n9": node(0)}) is None
+    assert verdict(hosts=1, others={"10.0.0.7": node(0, owner="user1")}) == "idle"
+    assert verdict(hosts=1, others={"10.0.0.7": node(0, owner="user2")}) is None
+
+
+def test_only_the_jobs_own_owner_counts():
+    assert verdict(node(4), node(0, owner="user1")) == "unused_node"
+    assert verdict(node(4), node(0, owner="user2")) is None
+    second = node(0, owner="user2", id="1@1002")["jobmond_node_job_0_1"].value
+    assert judged(with_lists(node(7.9, owner="user1"), job_0_x=second))[0].cpu_seconds == 7900
+
+
+def test_what_the_owner_started_through_ssh_is_use_and_anothers_strays_are_not():
+    def beside(owner):
+        return judged(node(4), with_lists(node(), stray_jobs=f"slurm,1,{owner},2,3000"))[0]
+
+    assert (beside("user1").verdicts, beside("user1").cpu_seconds) == ((), 7000)
+    assert beside("user2") == judged(node(4), node())[0]
+    assert beside("").cpu_seconds is None
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        node(4, reported=NOW - 60),
+        node(4, chunks=2),
+        with_lists(node(), contents="jobs=1 lists="),
+        with_lists(node(), contents="jobs=0 lists=departed"),
+    ],
+)
+def test_a_record_that_is_late_or_lost_gives_no_verdict(second):
+    job, figures = judged(node(4), second)
+    assert (job.verdicts, job.cpu_seconds, figures) == ((), None, {})
+    assert verdict(node(4), with_lists(node(), contents="jobs=0 lists=")) == "unused_node"
 
 
 def test_no_verdict_for_a_young_job_or_without_figures():

@@ -13,7 +13,7 @@ from jobmond.analysis.usage import NodeReport, Samples
 from jobmond.analysis.verdicts import Judge
 from jobmond.backend import Backend
 from jobmond.errors import ReadError
-from jobmond.model import Figures, Job
+from jobmond.model import Figures, Job, Node
 from jobmond.polling import registry
 from jobmond.polling.poller import Reading
 from jobmond.toolkit import measures
@@ -38,7 +38,7 @@ class Analyst:
             jobs = unstartable.marked(jobs, nodes)
         efficiency: Figures = {}
         if self.backend.batch and jobs and self._ask_nodes:
-            samples = self._samples(self._ask_nodes, jobs, reading.time, problems)
+            samples = self._samples(self._ask_nodes, jobs, nodes or (), reading.time, problems)
             jobs, efficiency = self._judge.judge(jobs, samples, now)
         groups = cluster.by_state(jobs or ())
         counts = {state: cluster.count(group) for state, group in groups.items()}
@@ -71,11 +71,17 @@ class Analyst:
         return registry.name_on_nodes(self.backend)
 
     def _samples(
-        self, ask_nodes: AskNodes, jobs: Sequence[Job], now: float, problems: list[str]
+        self,
+        ask_nodes: AskNodes,
+        jobs: Sequence[Job],
+        nodes: Sequence[Node],
+        now: float,
+        problems: list[str],
     ) -> Samples:
         scheduler = self._name_on_nodes
+        names = {node.name for node in nodes}.union(*(job.hosts for job in jobs))
         try:
-            return Samples(scheduler, ask_nodes(scheduler, jobs, now))
+            return Samples(scheduler, ask_nodes(scheduler, jobs, now), names)
         except ReadError as error:
             problems.append(f"the nodes' figures are left out: {error}")
             return Samples(scheduler, {})

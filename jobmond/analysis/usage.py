@@ -1,8 +1,11 @@
-"""Joins a scheduler's job with what each of its nodes has measured of it."""
+"""Joins a scheduler's job with what each of its nodes has measured of it.
+
+Only the job's own hosts and owner count. Where anything is missing, it has no usage at all.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from jobmond.model import Job, Usage
@@ -17,45 +20,72 @@ class Sample(NamedTuple):
     cpu_seconds: float | None
     peak_memory_bytes: int | None
     usage: Usage
+    owner: str | None = None  # None if it is hidden, or if only the scheduler's helpers run
 
 
 class NodeReport(NamedTuple):
     """The node backend's last poll of one node."""
 
     time: float
-    running: Mapping[JobKey, Sample]
+    running: Mapping[JobKey, Sequence[Sample]]  # several, if several users give the same id
     departed: Mapping[JobKey, float]  # the CPU seconds of jobs that have no process there now
+    strays: Mapping[JobKey, Sequence[Sample]]  # only their environment names the job
+    late: Collection[JobKey]  # whose record is an earlier poll's, or lacks a part
+    is_whole: bool  # false if it is known that some record or list has not arrived
 
 
 class Samples:
-    """The nodes' reports, which are given by host name, sorted by job."""
+    """The nodes' reports are given by host name. `nodes` are the scheduler's names for its own."""
 
-    def __init__(self, scheduler: str, reports: Mapping[str, NodeReport]) -> None:
+    def __init__(
+        self, scheduler: str, reports: Mapping[str, NodeReport], nodes: Iterable[str] = ()
+    ) -> None:
         self._scheduler = scheduler
         self._reports = {_short(host): report for host, report in reports.items()}
-        self._by_job: dict[JobKey, dict[str, Sample]] = {}
-        for host, report in self._reports.items():
-            for key, sample in report.running.items():
-                self._by_job.setdefault(key, {})[host] = sample
+        self._unplaced: dict[JobKey, list[Sample]] = {}  # of hosts that the scheduler does not name
+        for host in self._reports.keys() - map(_short, nodes if reports else ()):
+            for key, samples in self._reports[host].running.items():
+                self._unplaced.setdefault(key, []).extend(samples)
 
     def of(self, job: Job) -> list[Sample]:
-        """A sample for each of the job's nodes, or none at all if one of them has not reported."""
+        """A sample for each of the job's nodes, or none at all."""
+        if not self._reports:
+            return []
         key = self._scheduler, job.node_side_id or job.id
-        found = self._by_job.get(key, {})
-        if not found:  # its nodes may be unable to see it, which is no proof that it is idle
+        reports = [self._reports[host] for host in map(_short, job.hosts) if host in self._reports]
+        # Ganglia may know some of its nodes by other names, or by their addresses.
+        elsewhere = _own(job, self._unplaced.get(key, ())) if len(reports) < len(job.hosts) else []
+        if len(reports) + len(elsewhere) != len(job.hosts):
             return []
-        if len(found) >= len(job.hosts):  # enough, even if Ganglia has other names for them
-            return list(found.values())
-        hosts = [_short(host) for host in job.hosts]
-        if not all(host in self._reports for host in hosts):
+        seen = any(
+            _own(job, (*one.running.get(key, ()), *one.strays.get(key, ()))) for one in reports
+        )
+        if not (seen or elsewhere):  # its nodes may be unable to see it, which proves no idleness
             return []
-        return [found.get(host) or _without_process(key, self._reports[host]) for host in hosts]
+        samples = [_on_node(job, key, report) for report in reports]
+        return [] if None in samples else [*filter(None, samples), *elsewhere]
 
 
-def _without_process(key: JobKey, report: NodeReport) -> Sample:
-    """The job has no process on this node now, but an earlier step may have worked there."""
-    seconds = report.departed.get(key, 0)
-    return Sample(report.time, seconds, None if seconds else 0, Usage(cores_busy=0, load=0))
+def _on_node(job: Job, key: JobKey, report: NodeReport) -> Sample | None:
+    strays = [one for one in report.strays.get(key, ()) if one.owner in (None, job.owner)]
+    if any(one.owner is None for one in strays):  # nobody can tell whose work that is
+        return None
+    further = sum(one.cpu_seconds or 0 for one in strays)
+    if own := _own(job, report.running.get(key, ())):
+        sample = own[0]
+        if not strays or sample.cpu_seconds is None:
+            return sample
+        return Sample(sample.time, sample.cpu_seconds + further, None, Usage())
+    if key in report.running or key in report.late or not report.is_whole:
+        return None
+    # The job has no process here now, but an earlier step may have worked here.
+    seconds = report.departed.get(key, 0) + further
+    usage = Usage() if strays else Usage(cores_busy=0, load=0)
+    return Sample(report.time, seconds, None if seconds or strays else 0, usage)
+
+
+def _own(job: Job, samples: Iterable[Sample]) -> list[Sample]:
+    return [one for one in samples if None in (one.owner, job.owner) or one.owner == job.owner]
 
 
 def _short(host: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import PATH, Config, Setting, whole_number
+from jobmond.config.settings import HIDE_OWNERS
 from jobmond.errors import ReadError, explain
 from jobmond.model import Job, Measure, Snapshot, Usage
 from jobmond.toolkit.runner import Runner
@@ -36,13 +37,23 @@ FIELDS = (
     "peak_memory_bytes", "disk_read_bytes", "disk_written_bytes",
 )  # fmt: skip
 DEPARTED = Measure("departed", "", "CPU seconds of jobs that have left", "string", "records")
+STRAY_JOBS = Measure("stray_jobs", "", "The jobs that strays say they are of", "string", "records")
+CONTENTS = Measure("contents", "", "What a whole poll of this node has", "string", "records")
 
 
 class NodeBackend(Backend):
     title = "Jobs"
     kind = "node"
     settings = (PROC_ROOT, CGROUP_ROOT, FIRST_USER_UID)
-    measures = (CORES_ALLOCATED, CORES_BUSY, JOB_MEMORY, STRAY_PROCESSES, DEPARTED)
+    measures = (
+        CORES_ALLOCATED,
+        CORES_BUSY,
+        JOB_MEMORY,
+        STRAY_PROCESSES,
+        DEPARTED,
+        STRAY_JOBS,
+        CONTENTS,
+    )
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
@@ -68,15 +79,21 @@ class NodeBackend(Backend):
             survey = json.loads(answers[-1].data())
             records, nameless = list(survey["jobs"]), list(survey["nameless"])
             strays = _number(survey["stray_processes"])
+            stray_jobs = ";".join(map(self._stray_job, survey.get("stray_jobs", ())))
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise ReadError(f"this is no survey of a node: {explain(error)}") from None
         jobs: list[Job] = []
         snapshot = Snapshot(jobs)
         for place in nameless:
             snapshot.skip(f"the {place}", "cannot read its id; see 'jobmond check'")
+        ids: set[str] = set()
         for index, record in enumerate(records, 1):
             try:
-                jobs.append(_job(record))
+                job = _job(record)
+                if job.id in ids:  # of two schedulers; the id names the metric
+                    job = job._replace(id=f"{job.id}@{record['scheduler']}")
+                ids.add(job.id)
+                jobs.append(job)
             except (ValueError, LookupError, TypeError) as error:
                 snapshot.skip(f"job record {index}", explain(error))
 
@@ -89,12 +106,26 @@ class NodeBackend(Backend):
             JOB_MEMORY: total([job.usage and job.usage.memory_used_bytes for job in jobs]),
             STRAY_PROCESSES: strays,
             DEPARTED: str(survey.get("departed", "")) or None,
+            STRAY_JOBS: stray_jobs or None,
         }
+        lists = [one.name for one in (DEPARTED, STRAY_JOBS) if snapshot.figures[one]]
+        snapshot.figures[CONTENTS] = f"jobs={len(jobs) + snapshot.skipped} lists={';'.join(lists)}"
         return snapshot
+
+    def _stray_job(self, fields: list[Any]) -> str:
+        scheduler, job_id, owner, processes, seconds = fields
+        shown = "" if self.config[HIDE_OWNERS] else owner
+        return f"{scheduler},{job_id},{shown},{_number(processes)},{_number(seconds)}"
 
     def processes_by_job(self) -> Mapping[str, Sequence[int]]:
         pids: dict[str, list[int]] = {}
-        for key, members in self._finder.census().jobs.items():
+        census = self._finder.census()
+        claimed = [(key, members) for (key, _), members in census.claimed.items()]
+        # Where a job is known only by its processes' environment, those are still worth watching.
+        for key, members in [
+            *census.jobs.items(),
+            *(one for one in claimed if one[0] not in census.jobs),
+        ]:
             working = [one for one in members if not one.is_helper and not one.stat.has_ended]
             pids.setdefault(key.id, []).extend(member.stat.pid for member in working)
         return pids

@@ -43,18 +43,19 @@ def job_cgroup(listing: str) -> JobCgroup | None:
     """The job that the text of /proc/PID/cgroup names, if any."""
     found = None
     paths: dict[str, str] = {}
-    for line in listing.splitlines():
+    for line in listing.split("\n"):  # not splitlines: a cgroup's name may hold a form feed
         controllers, _, path = line.partition(":")[2].partition(":")
         if path.startswith("/user.slice/"):  # users can make cgroups of any name there
             continue
-        for detector, layout in _LAYOUTS:
-            if match := layout.search(path):
-                paths.update(dict.fromkeys(controllers.split(","), path[: match.end()]))
-                parts = match.groupdict()
-                job = parts["id"] and detector.id_in_cgroup(parts["id"])
-                name = job or parts["opaque"]
-                uid = number_in(parts.get("uid"))
-                found = JobCgroup(detector.scheduler, job, name, uid, paths)
+        matches = [(match, one) for one, layout in _LAYOUTS if (match := layout.search(path))]
+        if matches:
+            # The outermost, since a job may be allowed to make cgroups of any name inside its own.
+            match, detector = min(matches, key=lambda one: one[0].start())
+            paths.update(dict.fromkeys(controllers.split(","), path[: match.end()]))
+            parts = match.groupdict()
+            job = parts["id"] and detector.id_in_cgroup(parts["id"])
+            name = job or parts["opaque"]
+            found = JobCgroup(detector.scheduler, job, name, number_in(parts.get("uid")), paths)
     return found
 
 

@@ -1,13 +1,13 @@
 """Sorts the node's processes into jobs, without asking any scheduler.
 
-The evidence, strongest first: the cgroup, an ancestor that a detector knows, and the environment,
-which users can change.
+A job is known by its cgroup, or by an ancestor that a detector knows. Users can change their
+environment, so that never makes a job: it only adds a process to one that its own user has here.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,13 +17,12 @@ from jobmond_node.detectors.detector import Anchor, Process
 from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
 
 SETTLING_TICKS = 5 * TICKS_PER_SECOND  # a new process may yet change its user and program
-MAX_CORES = 1 << 16
 VARIABLES = tuple(name for detector in DETECTORS.values() for name in detector.variables)
 
 
 class JobKey(NamedTuple):
     scheduler: str
-    id: str
+    id: str  # with "@UID" after it, if another user's job here has the same
 
 
 class Claims(NamedTuple):
@@ -46,8 +45,9 @@ class Member(NamedTuple):
 @dataclass
 class Census:
     jobs: dict[JobKey, list[Member]] = field(default_factory=dict)  # each with parents first
-    anchored: set[JobKey] = field(default_factory=set)  # those known by more than the environment
     others: list[Member] = field(default_factory=list)
+    # Those of the others whose environment names a job, and their children; by that job and uid.
+    claimed: dict[tuple[JobKey, int | None], list[Member]] = field(default_factory=dict)
     nameless: list[Anchor] = field(default_factory=list)  # jobs whose id we may not read
 
 
@@ -56,8 +56,7 @@ class Finder:
         self.proc = proc
         self._claims: dict[tuple[Identity, str], Claims] = {}
 
-    def census(self, once_anchored: Container[JobKey] = ()) -> Census:
-        """A job of `once_anchored` that has lost its anchors has ended: what it left is no job."""
+    def census(self) -> Census:
         census = Census()
         groups: dict[Anchor, list[Member]] = defaultdict(list)
         loose = []
@@ -69,25 +68,25 @@ class Finder:
             else:
                 loose.append(member)
 
-        for anchor, members in groups.items():
-            if job_id := anchor.id or self._learn_id(anchor.scheduler, members):
-                census.jobs.setdefault(JobKey(anchor.scheduler, job_id), []).extend(members)
-            elif any(member.claims.uid and not member.stat.has_ended for member in members):
-                census.nameless.append(anchor)  # root's alone are prologues and health checks
-        census.anchored = set(census.jobs)
-
-        owners = {key: owner_uid(members) for key, members in census.jobs.items()}
-        job_of: dict[int, JobKey] = {}
-        for member in loose:
-            claimed = _claimed_job(member, owners, once_anchored)
-            if key := claimed or job_of.get(member.stat.parent):
-                job_of[member.stat.pid] = key
-                census.jobs.setdefault(key, []).append(member)
-            else:
-                census.others.append(member)
+        # Those whose id the kernel or a daemon gives come first, and then the eldest.
+        for anchor in sorted(groups, key=lambda one: (not one.id, groups[one][0].stat.start_tick)):
+            self._add_group(census, anchor, groups[anchor])
+        _add_loose(census, loose)
         for members in census.jobs.values():
             members.sort(key=lambda member: (member.stat.start_tick, member.stat.pid))
         return census
+
+    def _add_group(self, census: Census, anchor: Anchor, members: list[Member]) -> None:
+        job_id = anchor.id or self._learn_id(anchor.scheduler, members)
+        if not job_id:
+            if any(member.claims.uid and not member.stat.has_ended for member in members):
+                census.nameless.append(anchor)  # root's alone are prologues and health checks
+            return
+        key, owner = JobKey(anchor.scheduler, job_id), owner_uid(members)
+        if not anchor.id and owner:  # the id may be the user's own word, and another's job
+            other = owner_uid(census.jobs.get(key, ()))
+            key = key._replace(id=f"{job_id}@{owner}") if other and other != owner else key
+        census.jobs.setdefault(key, []).extend(members)
 
     def _members(self) -> list[Member]:
         settled_tick = self.proc.uptime() * TICKS_PER_SECOND - SETTLING_TICKS
@@ -141,7 +140,7 @@ class Finder:
         return Claims(
             uid=self.proc.status(stat.pid).uid,
             job=job,
-            cores=cores if cores and cores <= MAX_CORES else None,
+            cores=cores or None,
             restarts=restarts or 0,
         )
 
@@ -169,11 +168,19 @@ def _parents_first(stats: dict[int, Stat]) -> list[Stat]:
     return ordered
 
 
-def _claimed_job(
-    member: Member, owners: dict[JobKey, int | None], once_anchored: Container[JobKey]
-) -> JobKey | None:
-    """The job that a process's environment names, unless that has ended or is another user's."""
-    key = member.claims.job
-    if not key or (key in once_anchored and key not in owners):
-        return None
-    return key if owners.setdefault(key, member.claims.uid) in (None, member.claims.uid) else None
+def _add_loose(census: Census, loose: list[Member]) -> None:
+    """Processes with neither a job's cgroup nor its ancestor, parents first."""
+    owners = {key: owner_uid(members) for key, members in census.jobs.items()}
+    claim_of: dict[int, tuple[JobKey, int | None]] = {}
+    for member in loose:
+        job, uid = member.claims.job, member.claims.uid
+        claim = (job, uid) if job else claim_of.get(member.stat.parent)
+        if claim:
+            claim_of[member.stat.pid] = claim
+        if claim and claim[1] is not None and owners.get(claim[0]) == claim[1]:
+            unproven = member.claims._replace(cores=None, restarts=0)
+            census.jobs[claim[0]].append(member._replace(claims=unproven))
+        else:
+            census.others.append(member)
+            if claim:
+                census.claimed.setdefault(claim, []).append(member)

@@ -12,6 +12,7 @@ from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
 
 BUSY_SHARE = 0.1  # of one core
 REREADS = 4
+BELIEVED_CORES = 64  # a small or virtual node may be declared with more cores than it has
 
 Figures = dict[str, "float | None"]
 T = TypeVar("T")
@@ -66,8 +67,7 @@ class Meter:
     def measure(self, members: list[Member], now: float) -> Figures:
         paths = {k: v for m in members if m.cgroup for k, v in m.cgroup.paths.items()}
         cgroup = cgroups.counters(self.cgroup_root, paths)
-        claimed_cores = [member.claims.cores or 0 for member in members]
-        self._cores = max(self._cores, *claimed_cores)
+        self._cores = max(self._cores, self._stated_cores(members))
         helpers = {member.stat.pid for member in members if member.is_helper}
         stats = self._consistent([member.stat for member in members])
         working = [stat for stat in stats if stat.pid not in helpers and not stat.has_ended]
@@ -94,6 +94,12 @@ class Meter:
         self._own_ticks = {stat.identity: stat.own_ticks for stat in working}
         self.last_seen = now
         return figures
+
+    def _stated_cores(self, members: list[Member]) -> int:
+        """As the scheduler told each step's first process. A user can alter even that one's."""
+        first = {one.ancestor: one.claims.cores for one in reversed(members) if one.claims.cores}
+        cores = max(first.values(), default=0)
+        return cores if cores <= BELIEVED_CORES else min(cores, self.proc.cpu_count())
 
     def _consistent(self, stats: list[Stat]) -> list[Stat]:
         """Reads again until none ends meanwhile, which would move its time between two reads."""

@@ -6,6 +6,7 @@ A process may end at any moment, or be closed to us: either way the result is No
 from __future__ import annotations
 
 import os
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -97,6 +98,10 @@ class Proc:
 
     def boot_time(self) -> int | None:
         return number_after("btime", read_text(f"{self.root}/stat"))
+
+    def cpu_count(self) -> int:
+        listed = re.findall(r"^cpu[0-9]", read_text(f"{self.root}/stat") or "", re.M)
+        return len(listed) or os.cpu_count() or 1
 
     def boot_id(self) -> str:
         """Differs from one boot to the next. The boot time also moves when the clock is set."""

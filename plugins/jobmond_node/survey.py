@@ -12,6 +12,7 @@ from jobmond.errors import ReadError
 from jobmond_node.membership import Census, Finder, JobKey, owner_uid
 from jobmond_node.meter import Meter, restarts
 from jobmond_node.procfs import TICKS_PER_SECOND, Proc
+from jobmond_node.strays import StrayJobs
 
 FIRST_INTERVAL_SECONDS = 1.0
 REMEMBER_SECONDS = 24 * 3600  # a job may have no process here between two of its steps
@@ -28,7 +29,7 @@ class Surveyor:
         self.first_user_uid = first_user_uid
         self._finder = Finder(proc)
         self._meters: dict[JobKey, Meter] = {}
-        self._anchored: set[JobKey] = set()
+        self._stray_jobs = StrayJobs()
         self._has_looked = False
 
     def survey(self) -> dict[str, Any]:
@@ -44,26 +45,20 @@ class Surveyor:
         return self._look()
 
     def save(self) -> Any:
-        jobs = [
-            {**key._asdict(), "anchored": key in self._anchored, "meter": meter.save()}
-            for key, meter in self._meters.items()
-        ]
+        jobs = [{**key._asdict(), "meter": meter.save()} for key, meter in self._meters.items()]
         return {"boot": self.proc.boot_id(), "jobs": jobs}
 
     def restore(self, saved: Any) -> None:
         if saved["boot"] != self.proc.boot_id():  # pids and times since boot mean nothing now
             return
         jobs = {JobKey(str(job["scheduler"]), str(job["id"])): job for job in saved["jobs"]}
-        anchored = {key for key, job in jobs.items() if job["anchored"]}
         self._meters = {
             key: Meter.restored(self.proc, self.cgroup_root, job["meter"])
             for key, job in jobs.items()
         }
-        self._anchored = anchored
 
     def _look(self) -> dict[str, Any]:
-        census = self._finder.census(self._anchored)
-        self._anchored |= census.anchored
+        census = self._finder.census()
         now, boot_time = self.proc.uptime(), self.proc.boot_time()
         jobs = []
         for key, members in sorted(census.jobs.items()):
@@ -85,6 +80,10 @@ class Surveyor:
             "nameless": [f"{anchor.scheduler} job of {anchor.place}" for anchor in census.nameless],
             "departed": self._departed(census),
             "stray_processes": self._count_strays(census),
+            "stray_jobs": [
+                [*one.job, _user_name(one.uid) or "", one.processes, one.cpu_seconds]
+                for one in self._stray_jobs.update(census, now)
+            ],
         }
 
     def _absent(self, census: Census) -> list[tuple[JobKey, Meter]]:
@@ -111,13 +110,10 @@ class Surveyor:
         )
 
     def _forget(self, census: Census, now: float) -> None:
-        """Drops the oldest absent jobs, except those whose leftovers would bring them back."""
-        claimed = {member.claims.job for member in census.others}
+        """Drops the oldest absent jobs."""
         for rank, (key, meter) in enumerate(self._absent(census)):
-            is_old = rank >= REMEMBER_JOBS or now - meter.last_seen > REMEMBER_SECONDS
-            if is_old and key not in claimed:
+            if rank >= REMEMBER_JOBS or now - meter.last_seen > REMEMBER_SECONDS:
                 del self._meters[key]
-                self._anchored.discard(key)
 
 
 @lru_cache(maxsize=1024)  # each look-up may be a query to a directory server

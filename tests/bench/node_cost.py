@@ -7,6 +7,7 @@ at a site, to finish soon; the share is a poll's CPU time over 60 s. Exits 1 if 
 """
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
+
+from tests.node.machine import under_a_step
 
 ROOT = Path(__file__).resolve().parents[2]
 PROCESSES, JOBS, PROCESSES_PER_JOB = 1000, 10, 10
@@ -35,8 +38,11 @@ def cpu_seconds(process):
 
 def main():
     with ExitStack() as stack:
-        for index in range(JOBS * PROCESSES_PER_JOB):
-            start(stack, ["sleep", "600"], SLURM_JOB_ID=str(800_000_000 + index % JOBS))
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        for index in range(JOBS * PROCESSES_PER_JOB // 2):  # each has its slurmstepd
+            job = 800_000_000 + index % JOBS
+            step = under_a_step(folder, job, ["sleep", "600"], start_new_session=True)
+            stack.callback(os.killpg, stack.enter_context(step).pid, signal.SIGTERM)
         for _ in range(PROCESSES - JOBS * PROCESSES_PER_JOB):
             start(stack, ["sleep", "600"])
         sink = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))

@@ -1,6 +1,8 @@
 """A made-up /proc and cgroup tree, in the kernel's formats, and the backend that reads it."""
 
 import shutil
+import subprocess
+from pathlib import Path
 
 from jobmond.config.setting import Config, Entry
 from jobmond_node import NodeBackend
@@ -86,3 +88,12 @@ def write(folder, files):
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_bytes(text.encode("latin-1"))
+
+
+def under_a_step(folder, job, argv, **options):
+    """Starts a real process below a shell that has the name and title of the job's slurmstepd."""
+    program = Path(folder) / "slurmstepd"
+    if not program.exists():
+        program.symlink_to("/bin/sh")
+    title = f"slurmstepd: [{job}.batch]"
+    return subprocess.Popen([title, "-c", '"$@"; :', "sh", *argv], executable=program, **options)

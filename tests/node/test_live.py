@@ -1,5 +1,6 @@
 """The backend on this machine's own /proc, with real processes, Slurm and Work Queue."""
 
+import functools
 import json
 import os
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.node.machine import USER, backend, poll
+from tests.node.machine import USER, backend, poll, under_a_step
 from tests.support import LAB, environment, eventually, jobmond, need, need_root
 
 JOB = str(900_000_000 + os.getpid())
@@ -17,13 +18,10 @@ BURN = "import time\nwhile time.process_time() < 0.15: pass"
 LOOP = 'for i in 1 2 3 4 5 6; do "$0" -c "$1"; done; echo done; read line'
 
 
-def shell_loop(**variables):
-    return subprocess.Popen(
-        ["sh", "-c", "read line; " + LOOP, sys.executable, BURN],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=environment(**variables),
-        bufsize=0,
+def shell_loop(start=subprocess.Popen):
+    command = ["sh", "-c", "read line; " + LOOP, sys.executable, BURN]
+    return start(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment(), bufsize=0
     )
 
 
@@ -34,9 +32,9 @@ def finish(shell):
     return usage.ru_utime + usage.ru_stime
 
 
-def test_a_shell_loop_has_the_time_that_the_kernel_gives():
+def test_a_shell_loop_has_the_time_that_the_kernel_gives(tmp_path):
     node = backend()
-    with shell_loop(SLURM_JOB_ID=JOB) as shell:
+    with shell_loop(functools.partial(under_a_step, tmp_path, JOB)) as shell:
         eventually(lambda: JOB in poll(node)[0])
         shell.stdin.write(b"go\n")
         os.set_blocking(shell.stdout.fileno(), False)
@@ -79,7 +77,9 @@ def test_a_real_cgroup_counts_what_ended_before_the_first_poll(version):
     ("capabilities", "is_found"),
     [("+sys_ptrace,+dac_read_search", True), ("+sys_ptrace", False), ("+dac_read_search", False)],
 )
-def test_another_accounts_environment_and_io_take_both_capabilities(capabilities, is_found):
+def test_another_accounts_environment_and_io_take_both_capabilities(
+    capabilities, is_found, tmp_path
+):
     need_root()
     need("setpriv")
     script = (
@@ -88,17 +88,19 @@ def test_another_accounts_environment_and_io_take_both_capabilities(capabilities
     )
     limited = ["setpriv", f"--bounding-set=-all,{capabilities}", sys.executable, "-c", script]
     sleep = ["setpriv", f"--reuid={USER}", "sleep", "60"]
-    with subprocess.Popen(sleep, env=environment(SLURM_JOB_ID=JOB)) as job:
+    with under_a_step(
+        tmp_path, JOB, ["env", "SLURM_CPUS_ON_NODE=3", *sleep], env=environment()
+    ) as step:
+        [job] = eventually(psutil.Process(step.pid).children)
         try:
             eventually(lambda: psutil.Process(job.pid).name() == "sleep")
-            jobs, figures, _ = json.loads(subprocess.check_output(limited, env=environment()))
+            jobs, *_ = json.loads(subprocess.check_output(limited, env=environment()))
         finally:
             job.kill()
     if is_found:
-        assert (jobs[JOB]["owner"], jobs[JOB]["disk_written_bytes"]) == (str(USER), 0)
+        assert (jobs[JOB]["cores"], jobs[JOB]["disk_written_bytes"]) == (3, 0)
     else:
-        assert JOB not in jobs
-        assert figures["stray_processes"] >= 1
+        assert (jobs[JOB]["cores"], jobs[JOB]["owner"]) == (None, str(USER))
 
 
 def test_slurm_jobs_are_found_and_idle_is_told_from_busy(slurm):

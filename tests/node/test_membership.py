@@ -3,7 +3,7 @@
 import pytest
 
 from jobmond.errors import ReadError
-from tests.node.machine import BOOT_TIME, USER, backend, write
+from tests.node.machine import BOOT_TIME, USER, backend, poll, write
 
 OPAQUE = "s5K1KKYAYG5D00"
 
@@ -19,6 +19,7 @@ def sizes(machine):
         ("5:cpu,cpuacct:/slurm/uid_1001/job_88/step_batch/task_0\n1:pids:/", "slurm", "88"),
         ("0::/system.slice/slurmstepd.scope/job_88/step_0/user/task_0", "slurm", "88"),
         ("0::/hpc.slice/n3_slurmstepd.scope/job_88/step_extern/user/task_special", "slurm", "88"),
+        ("0::/system.slice/slurmstepd.scope/job_88/step_0/torque/5.head", "slurm", "88"),
         ("3:cpuset:/torque/88.head.example.org", "torque", "88"),
         ("3:memory:/torque/88[4].head/R0.t0", "torque", "88[4]"),
         ("3:memory:/pbs_jobs.service/jobid/88.head", "torque", "88"),
@@ -37,6 +38,7 @@ def test_the_cgroup_names_the_job_whatever_the_environment_says(machine, cgroup,
         "0::/system.slice/slurmd.service",
         "0::/user.slice/user-1001.slice/user@1001.service/slurmstepd.scope/job_88",
         "4:freezer:/slurm/uid_1001/job_88x",
+        "0::/user.slice/user@1001.service/x\x0b0::/system.slice/slurmstepd.scope/job_88",
     ],
 )
 def test_other_cgroups_are_no_jobs(machine, cgroup):
@@ -94,13 +96,15 @@ def test_a_user_cannot_pose_as_slurmstepd_or_join_another_users_job(machine):
 
 def test_what_an_ended_job_left_behind_is_stray(machine):
     machine.step(10, "22.batch")
-    machine.process(11, env={"SLURM_JOB_ID": 22})
+    machine.process(11, parent=10, env={"SLURM_JOB_ID": 22})
     assert sizes(machine) == {"22": ("slurm", 1)}
     machine.end(10)
+    machine.process(11, env={"SLURM_JOB_ID": 22})
     for _ in range(2):
-        machine.wait(200_000)
         assert sizes(machine) == {}
         assert machine.figures["stray_processes"] == 1
+        assert machine.figures["stray_jobs"] == f"slurm,22,{USER},1,0"
+        machine.backend = backend(NODE_PROC_ROOT=machine.proc)  # a restart, without any state
 
 
 def test_torque_jobs_are_the_children_of_pbs_mom(machine):
@@ -126,13 +130,52 @@ def test_a_worker_is_a_job_unless_it_runs_inside_one(machine):
     assert machine.poll()["worker-10"]["cores"] == 6
 
 
-def test_the_environment_comes_last_and_only_well_formed_ids_count(machine):
-    machine.process(10, env={"SLURM_JOB_ID": 7})
-    machine.process(11, parent=10)
+def test_what_only_the_environment_vouches_for_is_stray(machine):
+    machine.step(5, "7.batch")
+    machine.process(6, parent=5, env={"SLURM_CPUS_ON_NODE": 4})
+    machine.process(7, env={"SLURM_JOB_ID": 7, "SLURM_CPUS_ON_NODE": 60})
+    machine.process(10, cpu=30, env={"PBS_JOBID": 7})
+    machine.process(11, cpu=2, parent=10)
     machine.process(12, env={"SLURM_JOB_ID": "<b>7"})
     machine.process(13, env={"OLD_SLURM_JOB_ID": 7})
+    for pid in range(100, 300):
+        env = {"SLURM_JOB_ID": pid, "SLURM_CPUS_ON_NODE": 65536}
+        machine.process(pid, uid=USER + 1, cpu=pid, env=env)
     assert sizes(machine) == {"7": ("slurm", 2)}
-    assert machine.figures["stray_processes"] == 2
+    assert (machine.figures["cores_allocated"], machine.figures["stray_processes"]) == (4, 204)
+    listed = machine.figures["stray_jobs"].split(";")
+    assert (len(listed), listed[-1]) == (5, f"torque,7,{USER},2,32")
+    assert machine.figures["contents"] == "jobs=1 lists=stray_jobs"
+
+
+def test_a_job_cannot_claim_more_cores_than_the_node_has(machine):
+    write(machine.proc, {"stat": "cpu 1\n" + "".join(f"cpu{n} 1\n" for n in range(96))})
+    for number, job in enumerate(("7.batch", "8.batch")):
+        machine.step(10 + number, job)
+    machine.process(20, parent=10, env={"SLURM_CPUS_ON_NODE": 65536})
+    machine.process(21, parent=11, env={"SLURM_CPUS_ON_NODE": 2})
+    machine.process(22, parent=21, start=950, env={"SLURM_CPUS_ON_NODE": 50})
+    assert [job["cores"] for job in machine.poll().values()] == [96, 2]
+
+
+def test_jobs_with_one_id_stay_apart(machine):
+    machine.step(10, "7.batch")
+    machine.process(11, parent=10)
+    machine.process(20, "pbs_mom", uid=0)
+    machine.process(21, parent=20, env={"PBS_JOBID": "7.head"})
+    machine.process(22, parent=20, uid=USER + 1, start=950, env={"PBS_JOBID": "7.head"})
+    assert sizes(machine) == {
+        "7": ("slurm", 1),
+        "7@torque": ("torque", 1),
+        f"7@{USER + 1}": ("torque", 1),
+    }
+
+
+def test_hidden_owners_are_not_in_the_list_of_strays(machine):
+    machine.process(10, env={"SLURM_JOB_ID": 7})
+    assert (
+        poll(backend(NODE_PROC_ROOT=machine.proc, HIDE_OWNERS=1))[1]["stray_jobs"] == "slurm,7,,1,0"
+    )
 
 
 def test_strays_are_living_processes_of_users(machine):
@@ -144,6 +187,8 @@ def test_strays_are_living_processes_of_users(machine):
     machine.poll()
     assert machine.figures == {
         "departed": None,
+        "stray_jobs": None,
+        "contents": "jobs=0 lists=",
         "cores_allocated": 0,
         "cores_busy": 0,
         "job_memory_bytes": 0,
@@ -153,7 +198,8 @@ def test_strays_are_living_processes_of_users(machine):
 
 @pytest.mark.parametrize("name", ["a) R 1 (b", "two\nlines", "caf\xe9", ""])
 def test_odd_names_and_half_gone_processes_cost_nothing(machine, name):
-    machine.process(10, name, cpu=3, env={"SLURM_JOB_ID": 7})
+    machine.step(9, "7.batch")
+    machine.process(10, name, parent=9, cpu=3)
     write(machine.proc / "11", {})
     write(machine.proc / "12", {"stat": "12 (cut) S 1"})
     assert machine.poll()["7"]["cpu_seconds"] == 3

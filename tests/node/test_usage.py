@@ -103,7 +103,8 @@ def test_threads_bound_to_their_own_cores_are_not_pinned_to_one(shell):
 
 
 def test_what_cannot_be_read_is_left_out(machine):
-    machine.process(10, env={"SLURM_JOB_ID": 7})
+    machine.step(9, "7.batch")
+    machine.process(10, parent=9)
     assert after(machine, "cores", "disk_read_bytes", "busy_cpus_allowed") == (None, None, None)
 
 

@@ -130,13 +130,14 @@ def test_a_crash_is_restarted_and_bad_settings_are_not(site):
 def test_the_node_service_reads_another_accounts_job(site):
     metrics = start_gmond(site)
     site.run("useradd", "--uid", "54321", "--no-create-home", "job-owner")
-    # Only its environment makes this a job, and reading that takes both capabilities.
-    job = ("--setenv=SLURM_JOB_ID=77", "--setenv=SLURM_CPUS_ON_NODE=3", "sleep", "600")
-    site.run("systemd-run", "--service-type=exec", "--uid=job-owner", *job)
+    # Only its environment gives its cores, and reading that takes both capabilities.
+    site.run("ln", "-s", "/bin/sh", "/usr/local/bin/slurmstepd")
+    job = "SLURM_CPUS_ON_NODE=3 setpriv --reuid=job-owner sleep 600; :"
+    site.write("/usr/local/bin/step", f"exec -a 'slurmstepd: [77.batch]' slurmstepd -c '{job}'")
+    site.run("systemd-run", "--service-type=exec", "bash", "/usr/local/bin/step")
     configure(site, BATCH_API="slurm")
     site.run("systemctl", "start", "jobmond-node")
-    record = eventually(lambda: metrics().get("jobmond_node_job_0_77"))
-    assert "cores=3" in record.split()
+    eventually(lambda: "cores=3" in metrics().get("jobmond_node_job_0_77", "").split())
     status = site.run("cat", f"/proc/{site.show('jobmond-node', 'MainPID')}/status").splitlines()
     dac_read_search, sys_ptrace = 1 << 2, 1 << 19
     assert {f"CapBnd:\t{dac_read_search | sys_ptrace:016x}", "NoNewPrivs:\t1"} <= set(status)

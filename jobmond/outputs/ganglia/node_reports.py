@@ -5,16 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from jobmond.analysis.usage import NodeReport, Sample
-from jobmond.model import Job
+from jobmond.analysis.usage import JobKey, NodeReport, Sample
+from jobmond.model import Job, Usage
 from jobmond.outputs.ganglia.readback import Hosts
-from jobmond.outputs.ganglia.records import decode_job, encode_job
+from jobmond.outputs.ganglia.records import decode_job, encode_job, syntax
 from jobmond.polling.registry import NODE
 from jobmond.toolkit import example
 from jobmond.toolkit.measures import HEARTBEAT
 
 PREFIX = f"jobmond_{NODE}_"
 _DEPARTED = re.compile(r"(?:^|;)(\w+),([^,;]+),([0-9]{1,18})(?=;|$)")
+_STRAY = re.compile(r"(?:^|;)(\w+),([^,;]+),([^,;]*),[0-9]+,([0-9]{1,18})(?=;|$)")
 
 
 def in_gmond(hosts: Hosts) -> dict[str, NodeReport]:
@@ -42,15 +43,30 @@ def _report(values: Mapping[str, str]) -> NodeReport | None:
     heartbeat = decode_job.number(values.get(PREFIX + HEARTBEAT.name))
     if heartbeat is None:
         return None
-    running = {
-        (job.usage.scheduler or "", job.id): Sample(
-            reported, job.cpu_seconds, job.peak_memory_bytes, job.usage
-        )
-        for job, reported, is_complete in decode_job.records(values, PREFIX)
-        if job.usage and is_complete and reported >= heartbeat
-    }
+    running: dict[JobKey, list[Sample]] = {}
+    late: set[JobKey] = set()
+    for job, reported, is_complete in decode_job.records(values, PREFIX):
+        key = (job.usage and job.usage.scheduler) or "", job.id.partition("@")[0]
+        if job.usage and is_complete and reported >= heartbeat:
+            sample = Sample(reported, job.cpu_seconds, job.peak_memory_bytes, job.usage, job.owner)
+            running.setdefault(key, []).append(sample)
+        else:
+            late.add(key)
     departed = {
         (scheduler, job_id): float(seconds)
         for scheduler, job_id, seconds in _DEPARTED.findall(values.get(PREFIX + "departed", ""))
     }
-    return NodeReport(heartbeat, running, departed)
+    strays: dict[JobKey, list[Sample]] = {}
+    for scheduler, job_id, owner, seconds in _STRAY.findall(values.get(PREFIX + "stray_jobs", "")):
+        sample = Sample(heartbeat, float(seconds), None, Usage(), owner or None)
+        strays.setdefault((scheduler, job_id), []).append(sample)
+    is_whole = _is_whole(values, sum(map(len, running.values())))
+    return NodeReport(heartbeat, running, departed, strays, late, is_whole)
+
+
+def _is_whole(values: Mapping[str, str], jobs: int) -> bool:
+    """By the node's own list of contents, which release 2.0.0 does not send."""
+    contents = syntax.parse(values.get(PREFIX + "contents", ""))
+    lists = filter(None, contents.get("lists", "").split(";"))
+    has_lists = all(PREFIX + name in values for name in lists)
+    return has_lists and jobs >= (decode_job.number(contents.get("jobs")) or 0)
