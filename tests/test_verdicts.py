@@ -87,6 +87,9 @@ def test_what_the_owner_started_through_ssh_is_use_and_anothers_strays_are_not()
     assert (beside("user1").verdicts, beside("user1").cpu_seconds) == ((), 7000)
     assert beside("user2") == judged(node(4), node())[0]
     assert beside("").cpu_seconds is None
+    assert (
+        judged(with_lists(node(7, processes=7), stray_jobs="slurm,1,,2,9"))[0].cpu_seconds == 7000
+    )
 
 
 @pytest.mark.parametrize(

@@ -68,10 +68,13 @@ class Samples:
 
 def _on_node(job: Job, key: JobKey, report: NodeReport) -> Sample | None:
     strays = [one for one in report.strays.get(key, ()) if one.owner in (None, job.owner)]
+    own = _own(job, report.running.get(key, ()))
+    if own and own[0].usage.processes:  # the node has already added its owner's strays to it
+        return own[0]
     if any(one.owner is None for one in strays):  # nobody can tell whose work that is
         return None
     further = sum(one.cpu_seconds or 0 for one in strays)
-    if own := _own(job, report.running.get(key, ())):
+    if own:
         sample = own[0]
         if not strays or sample.cpu_seconds is None:
             return sample

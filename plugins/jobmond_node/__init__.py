@@ -79,11 +79,12 @@ class NodeBackend(Backend):
             survey = json.loads(answers[-1].data())
             records, nameless = list(survey["jobs"]), list(survey["nameless"])
             strays = _number(survey["stray_processes"])
+            hung = [f"reading {path} hangs, so it is skipped" for path in survey.get("hung", ())]
             stray_jobs = ";".join(map(self._stray_job, survey.get("stray_jobs", ())))
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise ReadError(f"this is no survey of a node: {explain(error)}") from None
         jobs: list[Job] = []
-        snapshot = Snapshot(jobs)
+        snapshot = Snapshot(jobs, problems=hung)
         for place in nameless:
             snapshot.skip(f"the {place}", "cannot read its id; see 'jobmond check'")
         ids: set[str] = set()
@@ -119,7 +120,7 @@ class NodeBackend(Backend):
 
     def processes_by_job(self) -> Mapping[str, Sequence[int]]:
         pids: dict[str, list[int]] = {}
-        census = self._finder.census()
+        census = self._proc.watchdog.run(self._finder.census)
         claimed = [(key, members) for (key, _), members in census.claimed.items()]
         # Where a job is known only by its processes' environment, those are still worth watching.
         for key, members in [

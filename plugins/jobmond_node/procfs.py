@@ -11,12 +11,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from jobmond.toolkit.numbers import parse_int
+from jobmond_node.hangs import Watchdog
 
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 KERNEL_THREAD = 0x00200000  # PF_KTHREAD
 CAPABILITY_BITS = {"CAP_SYS_PTRACE": 19, "CAP_DAC_READ_SEARCH": 2}
 MAX_FILE_BYTES = 1 << 20  # users decide the size of their environment and command line
+MAY_HANG = ("environ", "cmdline")
+MANY_HUNG = 16
 
 Identity = tuple[int, int]  # pid and start tick: pids alone are reused
 
@@ -92,6 +95,7 @@ def cpu_set(text: str) -> frozenset[int]:
 class Proc:
     def __init__(self, root: str = "/proc") -> None:
         self.root = root
+        self.watchdog = Watchdog(read_text)
 
     def uptime(self) -> float:
         return float((read_text(f"{self.root}/uptime") or "").partition(" ")[0])
@@ -176,4 +180,9 @@ class Proc:
 
     def _read(self, file: str, pid: int, tid: int | None = None) -> str | None:
         thread = f"task/{tid}/" if tid else ""
-        return read_text(f"{self.root}/{pid}/{thread}{file}")
+        if len(self.watchdog.hung) >= MANY_HUNG and file in MAY_HANG and not self._is_roots(pid):
+            return None  # so that one user's stuck processes cannot use up the watchdog's threads
+        return self.watchdog.read(f"{self.root}/{pid}/{thread}{file}")
+
+    def _is_roots(self, pid: int) -> bool:
+        return self.status(pid).uid == 0

@@ -40,9 +40,11 @@ class Surveyor:
             )
         if not self._has_looked:
             self._has_looked = True
-            if self._look()["jobs"]:  # rates need two looks, and a dry run polls only once
+            # Rates need two looks, and a dry run polls only once.
+            if self.proc.watchdog.run(self._look)["jobs"]:
                 time.sleep(FIRST_INTERVAL_SECONDS)
-        return self._look()
+        survey = self.proc.watchdog.run(self._look)
+        return {**survey, "hung": sorted(self.proc.watchdog.hung.copy())}
 
     def save(self) -> Any:
         jobs = [{**key._asdict(), "meter": meter.save()} for key, meter in self._meters.items()]

@@ -1,6 +1,6 @@
 """What the node backend costs on a node with 1,000 processes, 100 of them in 10 jobs.
 
-    python tests/bench/node_cost.py
+    python -m tests.bench.node_cost
 
 Runs the real daemon, which sends to a UDP socket of ours on loopback. It polls more often than
 at a site, to finish soon; the share is a poll's CPU time over 60 s. Exits 1 if over budget.

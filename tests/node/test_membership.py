@@ -1,9 +1,13 @@
 """Which job a process belongs to, on a made-up node."""
 
+import os
+
 import pytest
 
 from jobmond.errors import ReadError
+from jobmond_node import hangs, procfs
 from tests.node.machine import BOOT_TIME, USER, backend, poll, write
+from tests.support import eventually
 
 OPAQUE = "s5K1KKYAYG5D00"
 
@@ -211,3 +215,32 @@ def test_a_hidden_or_missing_proc_is_a_failed_poll_and_no_idle_node(machine, tmp
         machine.poll()
     with pytest.raises(ReadError, match="NODE_PROC_ROOT"):
         backend(NODE_PROC_ROOT=tmp_path / "absent").fetch()
+
+
+@pytest.mark.parametrize("file", ["environ", "stat", "cgroup"])
+def test_a_read_that_hangs_costs_only_that_file(machine, monkeypatch, file):
+    monkeypatch.setattr(hangs, "PATIENCE_TICKS", 10)
+    machine.step(10, "22.batch")
+    machine.process(11, parent=10)
+    machine.process(12, start=999)
+    stuck = machine.proc / "12" / file
+    stuck.unlink()
+    os.mkfifo(stuck)
+    for _ in range(2):
+        assert sizes(machine) == {"22": ("slurm", 1)}
+        assert machine.problems == [f"reading {stuck} hangs, so it is skipped"]
+    with stuck.open("w"):
+        stuck.unlink()
+    eventually(lambda: machine.poll() and not machine.problems)
+
+
+def test_one_users_many_stuck_processes_do_not_fail_the_poll(machine, monkeypatch):
+    monkeypatch.setattr(procfs, "MANY_HUNG", 2)
+    monkeypatch.setattr(hangs, "PATIENCE_TICKS", 10)
+    machine.step(10, "22.batch", start=950)
+    for pid in range(100, 200):
+        machine.process(pid)
+        (machine.proc / f"{pid}/environ").unlink()
+        os.mkfifo(machine.proc / f"{pid}/environ")
+    assert list(machine.poll()) == ["22"]
+    assert (len(machine.problems), machine.figures["stray_processes"]) == (2, 100)
