@@ -8,11 +8,12 @@ import importlib
 import io
 import os
 import re
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from jobmond.errors import JobmondError, UsageError
+from jobmond.errors import JobmondError, UsageError, explain
 from jobmond.polling import registry
 from jobmond.toolkit.terminal import warn
 
@@ -68,19 +69,31 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a job's name may hold any character
     try:
-        command, words = _take_command(list(sys.argv[1:] if argv is None else argv))
-        arguments = parser_of(command).parse_words(words)
-        status: int = arguments.run(arguments)
-        sys.stdout.flush()
-        return status
+        try:
+            command, words = _take_command(list(sys.argv[1:] if argv is None else argv))
+            if command:
+                allow_hangup()
+            arguments = parser_of(command).parse_words(words)
+            status: int = arguments.run(arguments)
+            return status
+        finally:
+            print(end="", flush=True)  # here, where an error can still be reported
     except JobmondError as error:
         warn(str(error))
         return error.exit_code
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
+        if isinstance(error, BrokenPipeError):
+            return 0
+        warn(f"{error.filename or 'cannot write the output'}: {explain(error)}")
+        return 1
     except KeyboardInterrupt:
         return 130
+
+
+def allow_hangup() -> None:
+    """SIGHUP is blocked during start-up, so that an early reload does not end the daemon."""
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
 
 
 def _take_command(words: list[str]) -> tuple[str, list[str]]:

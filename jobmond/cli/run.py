@@ -7,7 +7,7 @@ import argparse
 from jobmond import __version__
 from jobmond.analysis.poll import Poll
 from jobmond.assembly import Assembly, Options
-from jobmond.cli import COMMANDS, Parser, one_poll, options
+from jobmond.cli import COMMANDS, Parser, allow_hangup, one_poll, options
 from jobmond.daemon.loop import Daemon
 from jobmond.errors import UsageError
 from jobmond.outputs import Fault, dry_run
@@ -43,6 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise UsageError("--format is for a dry run; add --dry-run")
     chosen = options.chosen(arguments)
     if arguments.dry_run or arguments.once:
+        allow_hangup()
         printed = (arguments.format or "table") if arguments.dry_run else None
         return _poll_once(chosen, printed, arguments.record)
     return Daemon(chosen, arguments.pidfile).run()

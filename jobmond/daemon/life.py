@@ -82,6 +82,7 @@ class Signals:
         signal.set_wakeup_fd(announce, warn_on_full_buffer=False)
         for number in numbers:
             signal.signal(number, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, numbers)  # those held back during start-up
 
     def wait(self, seconds: float) -> set[int]:
         ready, _, _ = select.select([self._arrived], [], [], max(seconds, 0))

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
+import queue
 import re
-import sys
 import syslog
+import time
 from collections.abc import Sequence
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
+from jobmond.toolkit import threads
 from jobmond.toolkit.terminal import first_few, printable
+
+MOST_WAITING = 1000  # lines
+FLUSH_SECONDS = 1
 
 log = logging.getLogger("jobmond")
 _PRIORITIES = {
@@ -21,32 +27,56 @@ _PRIORITIES = {
 }
 
 
-class _ToStderr(logging.Handler):
+class _Writer(logging.Handler):
+    """Writes in a thread of its own, so that a full pipe or a stuck syslog stops nothing else."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.to_syslog = False
+        self._lines: queue.Queue[tuple[int, str]] = queue.Queue(MOST_WAITING)
+        self._dropped = 0
+        threads.start(self._write_for_ever)
+
     def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(queue.Full):
+            if self._dropped:
+                lost = f"{self._dropped} lines of the log were lost while it was blocked"
+                self._lines.put_nowait((logging.WARNING, lost))
+                self._dropped = 0
         try:
-            # The journal names the program itself.
-            name = "" if "JOURNAL_STREAM" in os.environ else "jobmond: "
-            sys.stderr.write(f"{name}{printable(record.getMessage())}\n")
-        except OSError:  # a closed terminal or a full disk is no reason to stop reporting
-            return
+            self._lines.put_nowait((record.levelno, printable(record.getMessage())))
+        except queue.Full:
+            self._dropped += 1
 
+    def flush(self) -> None:
+        """Called at exit."""
+        deadline = time.monotonic() + FLUSH_SECONDS
+        while self._lines.unfinished_tasks and time.monotonic() < deadline:
+            time.sleep(0.01)
 
-class _ToSyslog(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        priority = _PRIORITIES.get(record.levelno, syslog.LOG_ERR)
-        syslog.syslog(priority, printable(record.getMessage()))
+    def _write_for_ever(self) -> None:
+        # The journal names the program itself.
+        name = "" if "JOURNAL_STREAM" in os.environ else "jobmond: "
+        while True:
+            level, line = self._lines.get()
+            with contextlib.suppress(OSError):  # such as a closed terminal, or a full disk
+                if self.to_syslog:
+                    syslog.syslog(_PRIORITIES.get(level, syslog.LOG_ERR), line)
+                else:  # not through sys.stderr, whose lock would hold up Python's exit
+                    os.write(2, f"{name}{line}\n".encode())
+            self._lines.task_done()
 
 
 def configure(config: Config, in_background: bool) -> None:
     detail = config[settings.SYSLOG_LEVEL if in_background else settings.DEBUG_LEVEL]
     log.setLevel(logging.DEBUG if detail else logging.INFO)
     log.propagate = False
-    if in_background and config[settings.USE_SYSLOG]:
+    writer = next((one for one in log.handlers if isinstance(one, _Writer)), None) or _Writer()
+    log.handlers = [writer]
+    writer.to_syslog = in_background and config[settings.USE_SYSLOG]
+    if writer.to_syslog:
         facility = getattr(syslog, f"LOG_{config[settings.SYSLOG_FACILITY].upper()}")
         syslog.openlog("jobmond", syslog.LOG_PID, facility)
-        log.handlers = [_ToSyslog()]
-    else:
-        log.handlers = [_ToStderr()]
 
 
 class Faults:

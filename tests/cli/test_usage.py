@@ -38,3 +38,12 @@ def test_a_closed_pipe_is_no_error():
     ) as child:
         child.stdout.close()
         assert child.stderr.read() == b""
+
+
+@pytest.mark.parametrize("words", ["-n --demo", "jobs --demo", "request 2", "--help"])
+def test_a_full_disk_is_one_line(words):
+    with open("/dev/full", "w") as full:
+        command = [*JOBMOND, *words.split()]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, env=environment())
+    assert done.stderr == b"jobmond: cannot write the output: No space left on device\n"
+    assert done.returncode == 1

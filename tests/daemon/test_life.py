@@ -1,10 +1,13 @@
+import contextlib
 import os
 import signal
 import socket
+import subprocess
 
 import pytest
 
-from tests.support import eventually, is_gone, jobmond
+from tests.standins import plugin
+from tests.support import JOBMOND, environment, eventually, is_gone, jobmond
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -80,3 +83,36 @@ def test_under_systemd_it_stays_and_reports(daemon, site, torque):
 def test_with_nowhere_to_send_it_says_so(conf):
     done = jobmond("-c", conf(BATCH_API="pbs"))
     assert (done.returncode, "nowhere to send" in done.stderr) == (2, True)
+
+
+def test_a_full_pipe_as_the_log_stops_neither_polls_nor_the_end(site, gmond):
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            os.write(writing, b"x")
+    os.set_blocking(writing, True)
+    command = [*JOBMOND, "-c", site(DEBUG_LEVEL=1)]
+    with subprocess.Popen(command, stderr=writing, env=environment()) as process:
+        try:
+            beats = set()
+            eventually(
+                lambda: beats.add(gmond.values().get("jobmond_torque_heartbeat")) or len(beats) > 3
+            )
+            process.terminate()
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
+            os.close(reading)
+            os.close(writing)
+
+
+def test_a_reload_during_start_up(daemon, site, tmp_path):
+    plugin(
+        tmp_path,
+        "early",
+        "import os, signal\nos.kill(os.getpid(), signal.SIGHUP)\nclass Early(Backend): pass",
+    )
+    daemon("-c", site(BATCH_API="early", PLUGIN_PATH=tmp_path)).await_log("reloaded")
+    once = jobmond("-n", "-c", site(BATCH_API="early", PLUGIN_PATH=tmp_path))
+    assert once.returncode == -signal.SIGHUP
