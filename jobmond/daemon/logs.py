@@ -32,7 +32,7 @@ class _Writer(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self.to_syslog = False
+        self.facility: int | None = None  # of syslog; None for standard error
         self._lines: queue.Queue[tuple[int, str]] = queue.Queue(MOST_WAITING)
         self._dropped = 0
         threads.start(self._write_for_ever)
@@ -60,7 +60,8 @@ class _Writer(logging.Handler):
         while True:
             level, line = self._lines.get()
             with contextlib.suppress(OSError):  # such as a closed terminal, or a full disk
-                if self.to_syslog:
+                if (facility := self.facility) is not None:
+                    syslog.openlog("jobmond", syslog.LOG_PID, facility)
                     syslog.syslog(_PRIORITIES.get(level, syslog.LOG_ERR), line)
                 else:  # not through sys.stderr, whose lock would hold up Python's exit
                     os.write(2, f"{name}{line}\n".encode())
@@ -73,10 +74,8 @@ def configure(config: Config, in_background: bool) -> None:
     log.propagate = False
     writer = next((one for one in log.handlers if isinstance(one, _Writer)), None) or _Writer()
     log.handlers = [writer]
-    writer.to_syslog = in_background and config[settings.USE_SYSLOG]
-    if writer.to_syslog:
-        facility = getattr(syslog, f"LOG_{config[settings.SYSLOG_FACILITY].upper()}")
-        syslog.openlog("jobmond", syslog.LOG_PID, facility)
+    facility = getattr(syslog, f"LOG_{config[settings.SYSLOG_FACILITY].upper()}")
+    writer.facility = facility if in_background and config[settings.USE_SYSLOG] else None
 
 
 class Faults:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import signal
 import time
@@ -72,7 +73,7 @@ class Daemon:
         return 0
 
     def _loop(self, signals: life.Signals) -> None:
-        due = time.monotonic()
+        due, halfway = time.monotonic(), math.inf
         while True:
             interval = self._plan.config[settings.POLL_INTERVAL]
             late = time.monotonic() - due
@@ -80,8 +81,14 @@ class Daemon:
                 for pipeline in self._plan.pipelines:
                     self._schedules[pipeline.backend.name].tick(pipeline)
                 due += (late // interval + 1) * interval  # polls that were missed are not made up
+                halfway = due - interval / 2
+            elif time.monotonic() >= halfway:
+                for pipeline in self._plan.pipelines:
+                    self._schedules[pipeline.backend.name].remind(pipeline)
+                halfway = math.inf
             life.notify("WATCHDOG=1")
-            arrived = signals.wait(min(due - time.monotonic(), life.watchdog_seconds()))
+            seconds = min(due, halfway) - time.monotonic()
+            arrived = signals.wait(min(seconds, life.watchdog_seconds()))
             if arrived - {signal.SIGHUP}:
                 return
             if arrived and self._reload():

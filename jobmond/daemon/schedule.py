@@ -6,12 +6,21 @@ import logging
 import threading
 import time
 
+from jobmond.config import settings
 from jobmond.daemon.logs import Faults, log
 from jobmond.errors import ReadTimeout
 from jobmond.pipeline import Pipeline
 from jobmond.toolkit import threads
 
 MAX_BACKOFF = 4  # intervals between polls of a scheduler that does not answer in time
+SLOW_ASKING = (
+    "a poll goes on",
+    "raise BATCH_POLL_INTERVAL, or find what is slow with jobmond check",
+)
+SLOW_SENDING = (
+    "sending goes on",
+    "raise BATCH_POLL_INTERVAL or SEND_RATE, or lower MAX_STRING_METRICS",
+)
 
 
 class Schedule:
@@ -28,20 +37,31 @@ class Schedule:
         self._stopped = False
         self._failure = Faults(logging.ERROR, f"{name}: polls succeed again")
         self._problems = Faults(logging.WARNING, f"{name}: polls give no more warnings")
+        self._slowness = Faults(logging.WARNING, f"{name}: polls fit the interval again")
+        self._began = 0.0  # monotonic, of the latest poll
+        self._is_sending = False
+        self._has_polled = False
         self._output_faults: dict[str, Faults] = {}
 
     def tick(self, pipeline: Pipeline) -> None:
         """Starts this interval's poll, unless the last is still going or the scheduler rests."""
         if self._polling and self._polling.is_alive():
             self._skip(pipeline)
+            self._note_slowness(pipeline)
         elif self._rest:
             self._rest -= 1
             self._skip(pipeline)
         else:
             if self._pipeline not in (None, pipeline):
                 self._end_commands()  # of the collectors that a reload has replaced
-            self._pipeline = pipeline
+            self._pipeline, self._began, self._is_sending = pipeline, time.monotonic(), False
             self._polling = threads.start(self._poll, pipeline)
+
+    def remind(self, pipeline: Pipeline) -> None:
+        """For halfway between two ticks. If `up` waited for the next one, it might expire."""
+        is_asking = self._polling and self._polling.is_alive() and not self._is_sending
+        if is_asking and self._has_polled:
+            self._skip(pipeline)
 
     def wake(self) -> None:
         """Ends a rest, since new settings may be the cure for a timeout."""
@@ -55,6 +75,13 @@ class Schedule:
         if self._pipeline:
             self._pipeline.backend.runner.close()
 
+    def _note_slowness(self, pipeline: Pipeline) -> None:
+        interval = pipeline.backend.config[settings.POLL_INTERVAL]
+        if time.monotonic() - self._began > 0.9 * interval:  # a reload's tick may come early
+            what, remedy = SLOW_SENDING if self._is_sending else SLOW_ASKING
+            cause = f"{what} past the interval of {interval} s, so polls are missed"
+            self._slowness.update([f"{self.name}: {cause}; {remedy}"])
+
     def _skip(self, pipeline: Pipeline) -> None:
         if not (self._skipping and self._skipping.is_alive()):
             self._skipping = threads.start(pipeline.skip, time.monotonic() - self._good_at)
@@ -63,6 +90,7 @@ class Schedule:
         poll = pipeline.poll()
         if self._stopped:  # we ended its commands ourselves, so their failure means nothing
             return
+        self._has_polled = self._is_sending = True
         timed_out = isinstance(poll.error, ReadTimeout)
         self._backoff = min(2 * self._backoff, MAX_BACKOFF) if timed_out else 1
         self._rest = self._backoff - 1
@@ -77,4 +105,6 @@ class Schedule:
         if not poll.error:
             unsaved = [f"{self.name}: {line}" for line in pipeline.save_state()]
             self._problems.update(poll.warnings + unsaved)
+            if time.monotonic() - self._began < pipeline.backend.config[settings.POLL_INTERVAL]:
+                self._slowness.update([])
         log.debug("%s: polled %d records in %.2f s", self.name, len(poll.jobs or ()), poll.seconds)

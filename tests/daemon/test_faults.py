@@ -1,3 +1,6 @@
+import re
+import time
+
 from jobmond.daemon.schedule import Schedule
 from jobmond.errors import ReadError, ReadTimeout
 from jobmond.outputs.ganglia.output import Ganglia
@@ -25,6 +28,28 @@ def test_the_scheduler_stops_freezes_and_returns(daemon, site, torque, gmond):
         torque.be_well()
         running.await_log("polls succeed again", times)
     assert (running.log.count("Connection refused"), running.log.count("timed out")) == (1, 1)
+
+
+def test_up_never_expires_while_the_scheduler_is_frozen(daemon, site, torque, gmond):
+    daemon("-c", site(BATCH_POLL_INTERVAL=4, BATCH_TIMEOUT=5))
+    eventually(lambda: gmond.values().get(UP) == "1")
+    torque.reply("qstat -x -t", sleep=600)
+    eventually(lambda: gmond.values().get(UP) == "0")
+    seen = set()
+    while len(torque.calls()) < 3 or time.monotonic() < torque.calls()[2][1] + 4.5:
+        seen.update(re.findall(rb'_up" VAL="(\d)".*? TN="(\d+)"', gmond.xml()))
+        time.sleep(0.1)
+    assert {value for value, _ in seen} == {b"0"}
+    assert max(int(age) for _, age in seen) < 7  # it expires after 8
+
+
+def test_a_poll_or_a_sending_that_outlasts_the_interval_is_logged(daemon, site, torque):
+    torque.reply("qstat -x -t", TORQUE / "busy.qstat-x-t.xml", sleep=2.5)
+    running = daemon("-c", site(BATCH_POLL_INTERVAL=2))
+    running.await_log("a poll goes on past the interval of 2 s, so polls are missed; raise")
+    torque.be_well()
+    running.await_log("polls fit the interval again")
+    daemon("-c", site(SEND_RATE=100)).await_log("sending goes on past the interval")
 
 
 def test_gmond_restarts(daemon, site, gmond):
