@@ -42,6 +42,7 @@ class Poller:
             collection.start_if_due()
         answers, given_at = self.source.ask()
         snapshot = self.backend.read(answers, given_at)
+        snapshot.problems += self.backend.runner.take_complaints()
         if self.backend.batch:
             if self.source.live:
                 self._notice_missing_jobs(snapshot)

@@ -11,6 +11,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import re
 import selectors
 import shutil
 import signal
@@ -18,6 +19,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Generator, Mapping, Sequence
+from typing import Union
 
 from jobmond.errors import ReadError, ReadTimeout, explain
 
@@ -28,6 +30,9 @@ ALWAYS_INHERITED = ("HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", "KRB5CCNAME")
 STDERR_BYTES_KEPT = 4096
 PIPE_BYTES = 1 << 20
 F_SETPIPE_SZ = 1031  # fcntl has the name only from Python 3.10
+_COMPLAINT = re.compile(r"^.*\b(?:error|fatal|failed|cannot|unable|denied)\b.*", re.I | re.M)
+
+Fatal = Union[str, re.Pattern[str], None]
 
 
 def inherited(*names: str) -> dict[str, str]:
@@ -56,18 +61,19 @@ class Runner:
         self._children: set[subprocess.Popen[bytes]] = set()
         self._lock = threading.Lock()
         self._closed = False
+        self._complaints: dict[str, str] = {}  # by command
 
     def find(self, command: str) -> str | None:
         return shutil.which(command, path=self.path)
 
     def run(
-        self, argv: Sequence[str], env: Mapping[str, str] | None = None, fatal: str | None = None
+        self, argv: Sequence[str], env: Mapping[str, str] | None = None, fatal: Fatal = None
     ) -> bytes:
-        """The command's output. `fatal` is text on stderr that means failure despite exit 0."""
+        """The command's output. `fatal` is text on stderr, or a pattern, that means failure."""
         return b"".join(self.stream(argv, env, fatal))
 
     def stream(
-        self, argv: Sequence[str], env: Mapping[str, str] | None = None, fatal: str | None = None
+        self, argv: Sequence[str], env: Mapping[str, str] | None = None, fatal: Fatal = None
     ) -> Generator[bytes, None, None]:
         """Like `run`, in pieces. The command starts at the first piece; failure comes last."""
         child = self._start(argv, env or {})
@@ -75,8 +81,21 @@ class Runner:
             stderr = yield from self._drain(child, argv[0])
         finally:
             self._end(child)
-        if child.returncode != 0 or (fatal and fatal in stderr):
+        is_fatal = fatal and re.search(
+            re.escape(fatal) if isinstance(fatal, str) else fatal, stderr
+        )
+        if child.returncode != 0 or is_fatal:
             raise CommandError(argv[0], child.returncode, stderr)
+        if complaint := _COMPLAINT.search(stderr):
+            self._complaints[argv[0]] = complaint[0].strip()[:300]
+
+    def take_complaints(self) -> list[str]:
+        """A warning for each command that has succeeded but printed an error, since last asked."""
+        complaints, self._complaints = self._complaints, {}
+        return [
+            f"{command} exited with 0, but its output may be incomplete: {line}"
+            for command, line in complaints.copy().items()
+        ]
 
     def close(self) -> None:
         """End every running command, and start no more."""

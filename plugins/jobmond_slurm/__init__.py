@@ -22,6 +22,10 @@ ENVIRONMENT = {
     "SQUEUE_ARRAY_UNIQUE": "1",  # up to 22.05: a held task is not merged into its queued array
 }
 FINDS_THE_CONTROLLER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_SACK_SOCKET")
+# A field that this Slurm does not know, or a controller that did not answer.
+FAILED_DESPITE_EXIT_0 = re.compile(
+    r"format specification|slurm_load_|Unable to contact|Socket timed out"
+)
 
 
 class Slurm(Backend):
@@ -116,8 +120,7 @@ class Slurm(Backend):
         """Runs one of Slurm's commands, and gives its output."""
         env = {**inherited(*FINDS_THE_CONTROLLER), **ENVIRONMENT}
         try:
-            # A field that this Slurm does not know is only a message, with exit 0.
-            return self.runner.run(argv, env, fatal="format specification")
+            return self.runner.run(argv, env, fatal=FAILED_DESPITE_EXIT_0)
         except CommandError as error:
             raise (ReadTimeout if "timed out" in error.stderr else ReadError)(str(error)) from None
 

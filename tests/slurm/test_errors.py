@@ -1,0 +1,26 @@
+"""squeue prints some jobs and an error, and exits with 0."""
+
+import pytest
+
+from jobmond_slurm.demo import listings
+from tests.standins import a_job
+from tests.support import dry_run
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        ("slurm_load_jobs error: Socket timed out on send/recv operation", 1),
+        ("squeue: error: Unable to contact slurm controller", 1),
+        ("squeue: error: Parse error in file slurm.conf line 7", 0),
+    ],
+)
+def test_the_poll_fails_or_warns(conf, tmp_path, error, status):
+    (tmp_path / "squeue.txt").write_bytes(listings([a_job(1, "queued")], [])[0].body)
+    (tmp_path / "squeue").write_text(f'#!/bin/sh\ncat "$0.txt"; echo "{error}" >&2')
+    (tmp_path / "sinfo").write_text("#!/bin/sh\necho 'sinfo: note to users' >&2")
+    for name in ("squeue", "sinfo"):
+        (tmp_path / name).chmod(0o755)
+    result = dry_run("-c", conf(BATCH_API="slurm", BATCH_PATH=tmp_path), status=status)
+    [problem] = result["problems"]
+    assert error in problem and result["value"]["jobmond_slurm_up"] == 1 - status
