@@ -37,8 +37,13 @@ class Analyst:
         if self.backend.batch and jobs and nodes and not snapshot.skipped:
             jobs = unstartable.marked(jobs, nodes)
         efficiency: Figures = {}
+        lacks_usage = False
         if self.backend.batch and jobs and self._ask_nodes:
-            samples = self._samples(self._ask_nodes, jobs, nodes or (), reading.time, problems)
+            try:
+                samples = self._samples(self._ask_nodes, jobs, nodes or (), reading.time)
+            except ReadError as error:
+                problems.append(f"the nodes' figures are left out: {error}")
+                samples, lacks_usage = Samples("", {}), True
             jobs, efficiency = self._judge.judge(jobs, samples, now)
         groups = cluster.by_state(jobs or ())
         counts = {state: cluster.count(group) for state, group in groups.items()}
@@ -64,6 +69,7 @@ class Analyst:
             job_counts=MappingProxyType(counts),
             problems=tuple(problems),
             skipped=snapshot.skipped,
+            lacks_usage=lacks_usage,
         )
 
     @functools.cached_property
@@ -71,20 +77,11 @@ class Analyst:
         return registry.name_on_nodes(self.backend)
 
     def _samples(
-        self,
-        ask_nodes: AskNodes,
-        jobs: Sequence[Job],
-        nodes: Sequence[Node],
-        now: float,
-        problems: list[str],
+        self, ask_nodes: AskNodes, jobs: Sequence[Job], nodes: Sequence[Node], now: float
     ) -> Samples:
-        scheduler = self._name_on_nodes
+        reports = ask_nodes(self._name_on_nodes, jobs, now)
         names = {node.name for node in nodes}.union(*(job.hosts for job in jobs))
-        try:
-            return Samples(scheduler, ask_nodes(scheduler, jobs, now), names)
-        except ReadError as error:
-            problems.append(f"the nodes' figures are left out: {error}")
-            return Samples(scheduler, {})
+        return Samples(self._name_on_nodes, reports, names)
 
 
 def _add_backends_own(figures: Figures, own: Figures, problems: list[str]) -> None:

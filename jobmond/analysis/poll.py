@@ -27,6 +27,7 @@ class Poll(NamedTuple):
     job_counts: Mapping[str, int] = MappingProxyType({})  # by state, with each task of an array
     problems: tuple[str, ...] = ()
     skipped: int = 0  # records that could not be read
+    lacks_usage: bool = False  # the nodes' figures were wanted, and could not be read
 
     def as_failed(self, error: Exception) -> Poll:
         return Poll(self.backend, self.time, self.time, self.seconds, error)

@@ -70,6 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
     chosen = sorted(_filtered(rows, arguments), key=_order)
     if arguments.wasteful:
         chosen.sort(key=lambda row: -(row.job.wasted_core_hours or 0))
+    lacks_usage = any(poll.lacks_usage for poll in polls)
 
     if arguments.format == "json":
         print(job_views.as_json(chosen, polls))
@@ -78,12 +79,13 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.id and len(chosen) == 1:
         print(job_views.in_detail(chosen[0]))
     elif arguments.wasteful:
-        print(job_views.waste_table(chosen, rows))
+        if chosen or not lacks_usage:  # or else nobody knows that no job is wasteful
+            print(job_views.waste_table(chosen, rows))
     elif chosen:
         print(job_views.as_table(chosen))
     else:
         print(f"None of {counted(len(rows), 'job')} matches." if rows else "No jobs.")
-    return one_poll.conclude(assembly, polls)
+    return one_poll.conclude(assembly, polls) or int(lacks_usage)
 
 
 def _states(text: str) -> list[str]:

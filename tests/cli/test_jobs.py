@@ -6,7 +6,7 @@ import pytest
 
 from jobmond_slurm.demo import listings
 from tests.standins import TORQUE, a_job
-from tests.support import FIXTURES, jobmond
+from tests.support import FIXTURES, free_port, jobmond
 
 BUSY = ("--input", TORQUE / "busy.qstat-x-t.xml")
 
@@ -81,3 +81,11 @@ def test_no_formula_reaches_a_spreadsheet():
     shown = jobmond("jobs", "--format", "csv", "--input", "-", stdin=LISTING).stdout
     names = [row["name"] for row in csv.DictReader(io.StringIO(shown))]
     assert names[:4] == ["'=1+1", "' @SUM(A1)", "a;'-2", "\\t+x"]
+
+
+def test_wasteful_fails_without_gmond_and_a_plain_list_does_not(conf, torque):
+    path = conf(BATCH_API="pbs", BATCH_PATH=torque.folder, GMOND_XML=f"127.0.0.1:{free_port()}")
+    done = jobmond("jobs", "--wasteful", "-c", path)
+    assert (done.returncode, "cannot reach 127.0.0.1" in done.stderr) == (1, True)
+    assert "No job has a verdict" not in done.stdout
+    assert jobmond("jobs", "-c", path).returncode == 0
