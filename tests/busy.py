@@ -50,6 +50,14 @@ def remote_gmond(folder, readable=True):
             yield gmond
 
 
+def settled_xml(gmond):
+    """After gmond has had time to take what waits in its buffer."""
+    time.sleep(0.2)
+    gmond.xml()  # which comes only when any other reader is done
+    time.sleep(0.2)
+    return gmond.xml()
+
+
 def records_of_the_last_poll(xml):
     """The ids of the job records that have the heartbeat's time."""
     beat = re.search(rb'NAME="zplugin_monarch_heartbeat" VAL="(\d+)"', xml)

@@ -13,7 +13,8 @@ import subprocess
 import sys
 import time
 
-from tests import labs
+from jobmond.config.settings import UNICAST_STRINGS
+from tests import busy, labs
 from tests.bench import workload
 from tests.bench.poller import cpu_seconds
 from tests.support import environment
@@ -21,6 +22,7 @@ from tests.support import environment
 FLOOR_FORMAT = "%A|%i|%T|%r|%P|%u|%a|%q|%D|%C|%m|%V|%S|%l|%N"
 REPEATS = 5
 GMETRIC_SAMPLE = 500
+UNBOUNDED = {"MAX_STRING_METRICS": 0, "BATCH_POLL_INTERVAL": 3600, "BATCH_TIMEOUT": 120}
 WORKLOADS = {
     "slurm": workload.live_slurm,
     "distinct": lambda size: workload.replayed("slurm", size, all_differ=True),
@@ -30,11 +32,11 @@ WORKLOADS = {
 
 
 @contextlib.contextmanager
-def ganglia(buffer=""):
+def ganglia():
     """A fresh gmond, and a gmetad that polls it every 5 s."""
     with (
         labs.scratch_folder() as folder,
-        labs.Gmond(folder, receive=f"bind = 127.0.0.1 {buffer}") as gmond,
+        labs.Gmond(folder) as gmond,
         labs.gmetad(folder, [gmond]) as port,
     ):
         yield gmond, port
@@ -54,11 +56,19 @@ def arrived(gmond, gmetad_port, jobs):
 
 
 @contextlib.contextmanager
-def poller(gmond, env, **settings):
+def poller(gmond, env, prefix=(), **settings):
     path = gmond.conf.with_name("jobmond.conf")
-    usual = {"MAX_STRING_METRICS": 0, "BATCH_POLL_INTERVAL": 3600, "BATCH_TIMEOUT": 120}
-    path.write_text("".join(f"{key}: {value}\n" for key, value in {**usual, **settings}.items()))
-    command = [sys.executable, "-m", "tests.bench.poller", "-c", path, "--target", gmond.address]
+    path.write_text("".join(f"{key}: {value}\n" for key, value in settings.items()))
+    command = [
+        *prefix,
+        sys.executable,
+        "-m",
+        "tests.bench.poller",
+        "-c",
+        path,
+        "--target",
+        gmond.address,
+    ]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment(**env)
     ) as child:
@@ -110,6 +120,24 @@ def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def medians(polls):
+    return [statistics.median(one[key] for one in polls) for key in ("cpu", "wall")]
+
+
+def busy_gmonds():
+    """Each with its name, and the command under which jobmond reaches it."""
+    with labs.scratch_folder() as folder:
+        with labs.Gmond(folder) as gmond, busy.loaded(gmond):
+            yield "busy", gmond, ()
+        for way, readable in (("busy and remote", True), ("busy, remote and unreadable", False)):
+            with busy.remote_gmond(folder, readable) as gmond, busy.loaded(gmond):
+                yield way, gmond, gmond.near
+
+
+def arrival(poll, gmond):
+    return {**poll, "arrived": len(busy.records_of_the_last_poll(busy.settled_xml(gmond)))}
+
+
 def measure(name, size, floors):
     def cpu(seconds):
         return f"{seconds:.2f}" + (f" ({seconds / floors[size]:.1f}x)" if size in floors else "")
@@ -119,23 +147,27 @@ def measure(name, size, floors):
             floors[size] = floor(env, size)
             row(f"{size:,}", "floor", "", cpu(floors[size]), "", "", "", "")
             row(f"{size:,}", "gmetric", "", cpu(gmetric(size)), "", "", "", "")
-        with ganglia() as (gmond, port), poller(gmond, env, **settings) as poll:
+        with ganglia() as (gmond, port), poller(gmond, env, **UNBOUNDED, **settings) as poll:
             first = poll()
             assert first["jobs"] == size, first
             shares = arrived(gmond, port, size)
             later = [churn() or poll() for _ in range(REPEATS if size < 50_000 else 2)]
-            seconds, wall = (
-                statistics.median(one[key] for one in later) for key in ("cpu", "wall")
-            )
+            seconds, wall = medians(later)
             memory = f"{later[-1]['megabytes']:.0f}"
             row(f"{size:,}", name, cpu(first["cpu"]), cpu(seconds), f"{wall:.1f}", memory, *shares)
-        others = {"unpaced": {"SEND_RATE": 10**7}, "verified": {"VERIFY_DELIVERY": 1}, "buffer": {}}
-        for way, more in others.items() if name == "slurm" else ():
-            buffer = "buffer = 4194304" if way == "buffer" else ""
-            with ganglia(buffer) as (gmond, port), poller(gmond, env, **settings, **more) as poll:
-                first = poll()
-                cost = cpu(first["cpu"]), "", f"{first['wall']:.1f}", f"{first['megabytes']:.0f}"
-                row(f"{size:,}", f"slurm, {way}", *cost, *arrived(gmond, port, size))
+        if name == "slurm" and size <= UNICAST_STRINGS:
+            for way, gmond, prefix in busy_gmonds():
+                with poller(gmond, env, prefix, **settings) as poll:
+                    first, *later = [churn() or arrival(poll(), gmond) for _ in range(REPEATS + 1)]
+                seconds, wall = medians(later)
+                least = min(one["arrived"] for one in (first, *later)) / size
+                cost = (
+                    cpu(first["cpu"]),
+                    cpu(seconds),
+                    f"{wall:.1f}",
+                    f"{later[-1]['megabytes']:.0f}",
+                )
+                row(f"{size:,}", f"slurm, {way}", *cost, f"{100 * least:.2f}%", "")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -39,10 +38,7 @@ def polls(tmp_path, conf):
                 child.stdin.write(b"\n")
                 child.stdin.flush()
                 faults = json.loads(child.stdout.readline())["faults"]
-                time.sleep(0.2)
-                gmond.xml()  # if another reader had stalled gmond, it has caught up after this one
-                time.sleep(0.2)
-                yield faults, gmond.xml()
+                yield faults, busy.settled_xml(gmond)
 
     return run
 
