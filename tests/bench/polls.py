@@ -6,7 +6,9 @@
 import argparse
 import contextlib
 import json
+import os
 import re
+import shutil
 import socket
 import statistics
 import subprocess
@@ -134,6 +136,15 @@ def busy_gmonds():
                 yield way, gmond, gmond.near
 
 
+def commands_from_here(folder):
+    """Slurm's, for a jobmond in another network namespace: they reach the controller from ours."""
+    for name in ("squeue", "sinfo"):
+        script = f'#!/bin/sh\nexec nsenter --net --target {os.getpid()} {shutil.which(name)} "$@"'
+        (folder / name).write_text(script)
+        (folder / name).chmod(0o755)
+    return folder
+
+
 def arrival(poll, gmond):
     return {**poll, "arrived": len(busy.records_of_the_last_poll(busy.settled_xml(gmond)))}
 
@@ -157,7 +168,9 @@ def measure(name, size, floors):
             row(f"{size:,}", name, cpu(first["cpu"]), cpu(seconds), f"{wall:.1f}", memory, *shares)
         if name == "slurm" and size <= UNICAST_STRINGS:
             for way, gmond, prefix in busy_gmonds():
-                with poller(gmond, env, prefix, **settings) as poll:
+                floors = {size: floor(env, size)}  # the reader's load makes all CPU time dearer
+                path = {"BATCH_PATH": commands_from_here(gmond.conf.parent)} if prefix else {}
+                with poller(gmond, env, prefix, **settings, **path) as poll:
                     first, *later = [churn() or arrival(poll(), gmond) for _ in range(REPEATS + 1)]
                 seconds, wall = medians(later)
                 least = min(one["arrived"] for one in (first, *later)) / size

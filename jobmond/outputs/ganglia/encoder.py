@@ -110,7 +110,9 @@ class Encoder:
                 if new_names <= kept and self._jobs.name(job, 0) not in held:
                     continue
                 chunks = self._chunks(job)
-                new = len([name for name, _ in chunks if name not in held])
+                new = 0
+                for name, _ in chunks:
+                    new += name not in held
                 if len(metrics) + len(chunks) <= room and (not new or new <= new_names - kept):
                     left -= 1
                     new_names -= new

@@ -56,12 +56,19 @@ def safe_name(name: str) -> str:
 def sanitize(metrics: Iterable[Metric]) -> list[Metric]:
     """The metrics as they may be sent. A number that is not finite is unknown, and stays behind."""
     safe = []
+    of_records, room = None, 0  # the label of the last string, and what it leaves of MAX_BYTES
     for metric in metrics:
         name, value, label = metric
+        # Nearly all are records that need no change, so those take a short way.
+        if label is of_records and isinstance(value, str) and _is_safe(name, value, room):
+            safe.append(metric)
+            continue
         name = safe_name(name)[:MAX_NAME]
         label = _safe_label(label)
         if label.type == "string":
             value = safe_text(str(value))[: MAX_BYTES - len(name) - len(label.units)]
+            if label == metric.label:
+                of_records, room = metric.label, MAX_BYTES - len(label.units)
         elif not isinstance(value, (int, float)) or not abs(value) < MAX_NUMBER:
             continue
         elif isinstance(value, bool):
@@ -71,6 +78,17 @@ def sanitize(metrics: Iterable[Metric]) -> list[Metric]:
         unchanged = value is metric.value and (name, value, label) == metric
         safe.append(metric if unchanged else Metric(name, value, label))
     return safe
+
+
+def _is_safe(name: str, value: str, room: int) -> bool:
+    return (
+        len(name) <= MAX_NAME
+        and len(name) + len(value) <= room
+        and name.isascii()
+        and value.isascii()
+        and not name.encode().translate(None, _SAFE_IN_NAME)
+        and not value.encode().translate(None, _SAFE)
+    )
 
 
 @functools.lru_cache(4096)

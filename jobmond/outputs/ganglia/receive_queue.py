@@ -7,6 +7,7 @@ the queue. A sender that waits for room loses nothing.
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import socket
 import struct
@@ -16,7 +17,7 @@ from typing import NamedTuple
 ROOM_BYTES = 100_000  # a burst still fits on top of this, in the kernel's default of 212,992
 STALL_SECONDS = 8  # a gmond that takes nothing for longer has stopped, and is not waited for
 TOTAL_SECONDS = 30  # of waiting, for one poll
-_NAP_SECONDS = 0.004
+FIRST_NAP, LONGEST_NAP = 0.002, 0.03  # seconds; each look costs CPU, and a stall lasts a while
 
 
 class Level(NamedTuple):
@@ -56,8 +57,10 @@ class ReceiveQueue:
         """Waits until the queue holds no more than that. False if it gave up."""
         began = time.monotonic()
         patience = 0 if self._has_stopped else min(STALL_SECONDS, self._seconds_left)
+        nap = FIRST_NAP
         while self._level.queued_bytes > most_bytes and time.monotonic() - began < patience:
-            time.sleep(_NAP_SECONDS)
+            time.sleep(nap)
+            nap = min(2 * nap, LONGEST_NAP)
             self._look()
         self._seconds_left -= time.monotonic() - began
         self._has_stopped = self._level.queued_bytes > most_bytes
@@ -77,8 +80,11 @@ class ReceiveQueue:
 
     def _read(self) -> Level:
         for _ in range(3):  # a row can be missed while other programs close their sockets
-            with open(self._path, "rb", buffering=0) as table:
-                while rows := table.read(1 << 16):  # the kernel gives whole rows
+            table = os.open(self._path, os.O_RDONLY)
+            try:
+                while rows := os.read(table, 8192):  # the kernel gives whole rows
                     if row := self._row.search(rows):
                         return Level(int(row[1], 16), int(row[2]))
+            finally:
+                os.close(table)
         raise OSError("no such socket")

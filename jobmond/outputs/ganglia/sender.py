@@ -18,6 +18,7 @@ from jobmond.outputs.ganglia.receive_queue import ReceiveQueue
 from jobmond.outputs.ganglia.targets import Route, Target
 
 BURST = 32  # packets; gmond's default receive buffer holds several bursts
+WATCHED_BURST = 64  # half the sleeps and looks, where we see that there is room
 SAFE_RATE = 300  # packets a second; that buffer holds what comes during a stall of 0.6 s
 TRIES = 4  # of one burst
 
@@ -28,7 +29,7 @@ class Sender:
     def __init__(self, route: Route, dmax: int, rate: float) -> None:
         self.route = route
         self.dmax = dmax
-        self._burst_seconds = BURST / rate
+        self._rate = rate
         self._next_burst = 0.0
         self._lock = threading.Lock()
 
@@ -49,28 +50,29 @@ class Sender:
         """
         faults: list[Fault] = []
         channels: list[_Channel] = []
-        pause = min(spread_seconds / max(2 * len(metrics), 1), 1 / SAFE_RATE) * BURST
+        pause = min(spread_seconds / max(2 * len(metrics), 1), 1 / SAFE_RATE)  # for each packet
         with contextlib.ExitStack() as closing:
             for target in self.route.targets:  # anew each time, since a name's address may change
                 try:
                     channels.append(_Channel(target, closing.enter_context(_connect(target))))
                 except (OSError, UnicodeError) as error:
                     faults.append(_fault(target, error))
+            size = WATCHED_BURST if all(one.is_watched for one in channels) else BURST
             packets = wire.packets(metrics, socket.gethostname(), self.route.spoof, self.dmax)
-            for number, burst in enumerate(_bursts(packets) if channels else ()):
-                if number and pause > self._burst_seconds:
-                    time.sleep(pause)
-                self._await_turn()
+            for number, burst in enumerate(_bursts(packets, size) if channels else ()):
+                if number and pause > 1 / self._rate:
+                    time.sleep(pause * size)
+                self._await_turn(size / self._rate)
                 for channel in channels:
                     channel.send(burst)
         return faults + [fault for channel in channels if (fault := channel.fault())]
 
-    def _await_turn(self) -> None:
+    def _await_turn(self, seconds: float) -> None:
         with self._lock:
             now = time.monotonic()
             # Time that was lost is not made up for: catching up is what overflows gmond.
             turn = max(self._next_burst, now)
-            self._next_burst = turn + self._burst_seconds
+            self._next_burst = turn + seconds
         if turn > now:
             time.sleep(turn - now)
 
@@ -82,6 +84,7 @@ class _Channel:
         self._target = target
         self._socket = connected
         self._queue = ReceiveQueue.behind(connected, target.multicast)
+        self.is_watched = bool(self._queue) and not target.multicast
         self._error: OSError | None = None
         self._packets = self._lost = 0
 
@@ -118,11 +121,11 @@ class _Channel:
                 self._error = error
 
 
-def _bursts(packets: Iterator[bytes]) -> Iterator[list[bytes]]:
+def _bursts(packets: Iterator[bytes], size: int) -> Iterator[list[bytes]]:
     """Many are encoded at once: between two sleeps, on cold caches, it costs twice as much."""
     while many := list(itertools.islice(packets, 128 * BURST)):
-        for start in range(0, len(many), BURST):
-            yield many[start : start + BURST]
+        for start in range(0, len(many), size):
+            yield many[start : start + size]
 
 
 def _fault(target: Target, error: Exception) -> Fault:
