@@ -71,7 +71,7 @@ class Recording:
     def unwatched(self):
         return self.route.targets
 
-    def send(self, metrics, spread_seconds=0):
+    def send(self, metrics, *_):
         self.sent.append([metric.name for metric in metrics])
         return []
 

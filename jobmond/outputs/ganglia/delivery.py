@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
@@ -23,7 +23,7 @@ from jobmond.outputs.ganglia.targets import Target
 from jobmond.toolkit.network import Address
 
 RESENDS = 5
-BUFFERED_METRICS = 48  # gmond's default receive buffer holds their packets through a stall
+POLLS_WITH_CARE = 100  # after a loss, so many are sent between other readers' turns at once
 SETTLE_SECONDS = 0.2  # for gmond to empty its receive buffer
 SPREAD_SECONDS = 3  # not longer: Job Monarch's add-on hides jobs while they are being sent
 REPEAT_PAUSES = (0.5, 0.7)  # seconds; unequal, so that no regular reader meets every copy
@@ -48,7 +48,7 @@ class Delivery:
         self._haste = min(config[settings.POLL_INTERVAL] / 12, 1.0)
         self._polls = 0
         self._unreadable: list[Fault] = []
-        self._next_try = 0
+        self._next_try = self._careful_until = 0  # numbers of polls
 
     def deliver(self, metrics: Sequence[Metric], records: slice) -> Receipt:
         """`records` is the part of the metrics that may go in any order."""
@@ -61,7 +61,10 @@ class Delivery:
             half = (records.start + records.stop) // 2
             ordered[records] = [*metrics[half : records.stop], *metrics[records.start : half]]
         began = time.monotonic()
-        faults = self._sender.send(ordered, SPREAD_SECONDS * self._haste if is_blind else 0)
+        wait = (
+            self._turn_at(servers, began) if servers and self._polls < self._careful_until else None
+        )
+        faults = self._sender.send(ordered, SPREAD_SECONDS * self._haste if is_blind else 0, wait)
         if len(faults) == len(self._sender.route.targets) and not self._is_demanded:
             return Receipt(faults)
         receipt = self._check(servers, metrics, began) if servers else Receipt(self._unreadable)
@@ -92,6 +95,16 @@ class Delivery:
                 servers.append(route.xml)
         return list(dict.fromkeys(servers))
 
+    def _turn_at(self, servers: Sequence[Address | None], began: float) -> Callable[[], None]:
+        """Makes a function that waits while others read those gmonds, but not past this poll."""
+        end = began + max(self._config[settings.POLL_INTERVAL], 20)
+
+        def wait() -> None:
+            for server in servers:
+                await_other_readers(server, min(end - time.monotonic(), READ_SECONDS))
+
+        return wait
+
     def _check(
         self, servers: Sequence[Address | None], metrics: Sequence[Metric], began: float
     ) -> Receipt:
@@ -103,6 +116,7 @@ class Delivery:
                 "" if self._is_demanded else "; open that port, or set GMOND_XML or RESEND_LOST"
             )
             self._unreadable = [Fault(f"delivery was not checked: {error}{advice}", True)]
+            self._careful_until = 0
             self._next_try = self._polls + (0 if self._is_demanded else POLLS_BETWEEN_TRIES)
             return Receipt(self._unreadable)
         self._unreadable = []
@@ -114,13 +128,10 @@ class Delivery:
     def _resend(self, servers: Sequence[Address | None], sent: list[Metric], began: float) -> int:
         """Sends again what gmond lacks. Returns how many metrics it lacks in the end."""
         missing = self._lacking(servers, sent, began)
-        end = began + max(self._config[settings.POLL_INTERVAL], 20)  # of waiting for other readers
         for _ in range(RESENDS):
             if missing:
-                for start in range(0, len(missing), BUFFERED_METRICS):
-                    for server in servers:
-                        await_other_readers(server, min(end - time.monotonic(), READ_SECONDS))
-                    self._sender.send(missing[start : start + BUFFERED_METRICS])
+                self._careful_until = self._polls + POLLS_WITH_CARE
+                self._sender.send(missing, 0, self._turn_at(servers, began))
                 missing = self._lacking(servers, missing, began)
             if len(missing) == len(sent):  # the wrong gmond is being read, and more is only load
                 break

@@ -9,6 +9,7 @@ import struct
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from typing import Callable
 
 from jobmond.errors import explain
 from jobmond.outputs import Fault
@@ -43,10 +44,16 @@ class Sender:
 
         return [target for target in self.route.targets if not is_watched(target)]
 
-    def send(self, metrics: Sequence[Metric], spread_seconds: float = 0) -> list[Fault]:
+    def send(
+        self,
+        metrics: Sequence[Metric],
+        spread_seconds: float = 0,
+        wait: Callable[[], None] | None = None,
+    ) -> list[Fault]:
         """Returns at most one fault for each target. One that fails does not stop the others.
 
         The packets are spread over `spread_seconds`, but come no slower than SAFE_RATE.
+        `wait` is called before each burst, and returns when gmond has room for it.
         """
         faults: list[Fault] = []
         channels: list[_Channel] = []
@@ -57,12 +64,14 @@ class Sender:
                     channels.append(_Channel(target, closing.enter_context(_connect(target))))
                 except (OSError, UnicodeError) as error:
                     faults.append(_fault(target, error))
-            size = WATCHED_BURST if all(one.is_watched for one in channels) else BURST
+            size = WATCHED_BURST if wait or all(one.is_watched for one in channels) else BURST
             packets = wire.packets(metrics, socket.gethostname(), self.route.spoof, self.dmax)
             for number, burst in enumerate(_bursts(packets, size) if channels else ()):
                 if number and pause > 1 / self._rate:
                     time.sleep(pause * size)
                 self._await_turn(size / self._rate)
+                if wait:
+                    wait()
                 for channel in channels:
                     channel.send(burst)
         return faults + [fault for channel in channels if (fault := channel.fault())]
