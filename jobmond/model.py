@@ -30,6 +30,7 @@ __all__ = [
     "ReasonClass",
     "Snapshot",
     "Usage",
+    "Withheld",
     "state_by_use",
 ]
 
@@ -41,6 +42,8 @@ ReasonClass = Literal[
     "resources", "priority", "limit", "dependency", "begin_time", "unavailable", "other", "unstated"
 ]
 NodeState = Literal["idle", "mixed", "allocated", "offline", "down", "powered_down", "unknown"]
+# "closed" is for a node that takes no job for any other cause, or of which a part is offline.
+Withheld = Literal["reserved", "planned", "rebooting", "exclusive", "specialised", "closed"]
 VerdictName = Literal["idle", "pinned", "serial", "unused_node", "oversubscribed", "memory"]
 # The order in which jobs are listed. Under the cap on records, the first are kept.
 STATES_IN_ORDER: tuple[JobState, ...] = (
@@ -138,6 +141,8 @@ class Job(NamedTuple):
     wasted_core_hours: float | None = None
     can_never_start: bool = False  # a queued job, by its scheduler's word or by its size
     reservation: str | None = None  # a queue of this name is the reservation's, and gets no graphs
+    scheduler_state: str | None = None  # the scheduler's own word, such as COMPLETING or E
+    is_ending: bool = False  # a running job whose work is over, but which still holds its nodes
 
     @property
     def queues(self) -> list[str]:
@@ -158,6 +163,29 @@ class Node(NamedTuple):
     drained: bool = False  # closed by an administrator, which a node that is down can be too
     reason: str | None = None
     problem: str | None = None  # as for a job
+    scheduler_state: str | None = None
+    withheld_for: Withheld | None = None  # why a new job cannot have its unused cores
+    cores_open: int = 0  # with `withheld_for`, those of the unused cores that it can have
+
+    @property
+    def cores_free(self) -> int | None:
+        """Those that a new job could have now."""
+        if self.state in ("down", "offline"):
+            return 0
+        if self.state == "unknown" or self.cores is None or self.cores_used is None:
+            return None
+        if self.withheld_for or self.state == "allocated":
+            return self.cores_open
+        return max(self.cores - self.cores_used, 0)
+
+    @property
+    def cores_withheld(self) -> int | None:
+        """On a node that is in service, those that are neither used nor free."""
+        if self.state in ("down", "offline"):
+            return 0
+        if self.cores_free is None:
+            return None
+        return max((self.cores or 0) - (self.cores_used or 0) - self.cores_free, 0)
 
 
 def state_by_use(cores: int | None, cores_used: int | None) -> NodeState:

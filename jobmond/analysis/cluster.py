@@ -80,9 +80,9 @@ def node_figures(nodes: Sequence[Node]) -> Figures:
         figures[total] = known_sum([size for size, _ in sizes])
         if nodes and all(in_use is not None for _, in_use in sizes):
             figures[used] = known_sum([in_use for _, in_use in sizes])
-    figures[measures.CORES_FREE] = known_sum(
-        [_free(node) for node in nodes if node.state not in OUT_OF_SERVICE]
-    )
+    in_service = [node for node in nodes if node.state not in OUT_OF_SERVICE]
+    figures[measures.CORES_FREE] = known_sum([node.cores_free for node in in_service])
+    figures[measures.CORES_WITHHELD] = known_sum([node.cores_withheld for node in in_service])
     return figures
 
 
@@ -146,12 +146,6 @@ def _total(jobs: Sequence[Job], field: str) -> int | None:
     index = Job._fields.index(field)
     sizes: list[int] = [job[index] * job.count for job in jobs if job[index] is not None]  # type: ignore
     return sum(sizes) if sizes or not jobs else None
-
-
-def _free(node: Node) -> int | None:
-    if node.state == "unknown" or node.cores is None or node.cores_used is None:
-        return None
-    return max(node.cores - node.cores_used, 0)
 
 
 def _waits(queued: Sequence[Job], now: float) -> tuple[int | None, int | None]:

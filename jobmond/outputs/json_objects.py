@@ -26,4 +26,7 @@ def job_object(poll: Poll, job: Job) -> dict[str, Any]:
 
 
 def node_object(poll: Poll, node: Node) -> dict[str, Any]:
-    return {"backend": poll.backend, **node._asdict()}
+    fields = node._asdict()
+    del fields["cores_open"]
+    derived = {"cores_free": node.cores_free, "cores_withheld": node.cores_withheld}
+    return {"backend": poll.backend, **fields, **derived}

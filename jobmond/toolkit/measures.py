@@ -53,6 +53,7 @@ JOBS_UNSTARTABLE = Measure("jobs_unstartable", "jobs", "Queued jobs that can nev
 CORES_TOTAL = Measure("cores_total", "cores", "Cores")
 CORES_USED = Measure("cores_used", "cores", "Cores held by jobs")
 CORES_FREE = Measure("cores_free", "cores", "Free cores on nodes that take jobs")
+CORES_WITHHELD = Measure("cores_withheld", "cores", "Unused cores that a new job cannot have")
 CORES_WAITING = Measure("cores_waiting", "cores", "Cores that queued jobs ask for")
 GPUS_TOTAL = Measure("gpus_total", "GPUs", "GPUs")
 GPUS_USED = Measure("gpus_used", "GPUs", "GPUs held by jobs")
@@ -84,6 +85,7 @@ CLUSTER = (
     CORES_TOTAL,
     CORES_USED,
     CORES_FREE,
+    CORES_WITHHELD,
     CORES_WAITING,
     GPUS_TOTAL,
     GPUS_USED,

@@ -54,7 +54,7 @@ BATCH = (
         "cores",
         "cores",
         "cores",
-        stack=(CORES_USED, ("cores_free", "Free", GREY)),
+        stack=(CORES_USED, ("cores_withheld", "Withheld", DARK), ("cores_free", "Free", GREY)),
         lines=(("cores_waiting", "Waited for", ORANGE), CORES_TOTAL),
     ),
     Report(

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Iterable, Sequence
 
 from jobmond.backend import Answer, Backend, Finding
-from jobmond.config.setting import Config
+from jobmond.config.setting import SWITCH, Config, Setting
 from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS
 from jobmond.errors import ReadError, ReadTimeout
 from jobmond.model import Job, Snapshot
@@ -14,7 +15,7 @@ from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.runner import CommandError, Runner, inherited
 from jobmond_slurm import columns, demo, report_page, scontrol
 from jobmond_slurm.jobs import WHOLE_NODES, to_job
-from jobmond_slurm.nodes import to_node
+from jobmond_slurm.nodes import to_node, with_usable_cores
 
 ENVIRONMENT = {
     "SLURM_TIME_FORMAT": "%s",
@@ -26,6 +27,15 @@ FINDS_THE_CONTROLLER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_S
 FAILED_DESPITE_EXIT_0 = re.compile(
     r"format specification|slurm_load_|Unable to contact|Socket timed out"
 )
+CORE_SPEC = Setting(
+    "SLURM_CORE_SPEC",
+    SWITCH,
+    "0",
+    "Ask scontrol once an hour for the nodes' specialised cores, which then do not count as free. "
+    "Without this, jobmond begins to ask once it has seen such a node full.",
+)
+CORE_SPEC_SECONDS = 3600
+_FULL_WITH_IDLE_CPUS = re.compile(rb"~allocated[\w+]*~\w+~[0-9]+/[1-9]")
 
 
 class Slurm(Backend):
@@ -33,6 +43,7 @@ class Slurm(Backend):
     kind = "batch"
     name_on_nodes = "slurm"
     commands = ("squeue", "sinfo")
+    settings = (CORE_SPEC,)
     monarch = True
     how_to_save = "'scontrol -d show job' or 'scontrol -d show node' (Slurm)"
     how_to_see_all_jobs = (
@@ -44,13 +55,18 @@ class Slurm(Backend):
         super().__init__(name, config, runner)
         self._jobs = columns.Reader(columns.SQUEUE_LAYOUTS, to_job)
         self._nodes = columns.Reader(columns.SINFO_LAYOUTS, to_node)
+        self._usable_cores: dict[str, int | None] = {}
+        self._has_core_spec = config[CORE_SPEC]
+        self._next_core_question = 0.0  # monotonic
 
     def fetch(self) -> Sequence[Answer]:
         token = columns.fresh_token()
         jobs = self.ask(
             "squeue", "-h", "-a", "-t", "all", "-O", columns.option(columns.SQUEUE, token)
         )
-        return [Answer("squeue", jobs, "squeue's output", columns.SQUEUE), self._ask_sinfo(token)]
+        nodes = self._ask_sinfo(token)
+        answers = [Answer("squeue", jobs, "squeue's output", columns.SQUEUE), nodes]
+        return answers + self._ask_usable_cores(nodes)
 
     def recognise(self, text: str) -> Sequence[str]:
         if kind := columns.recognise(text):
@@ -66,6 +82,8 @@ class Slurm(Backend):
                 add_jobs(snapshot, *self._jobs.split(answer))
             elif answer.kind == "sinfo":
                 add_nodes(snapshot, *self._nodes.split(answer))
+            elif answer.kind == "usable-cores":
+                self._usable_cores = scontrol.usable_cores(answer)
             elif answer.kind == "refusal":
                 snapshot.problems.append(f"no nodes: {answer.text()}; {self.how_to_see_all_jobs}")
             elif answer.kind == "scontrol-nodes":
@@ -80,6 +98,9 @@ class Slurm(Backend):
                 job.node_side_id if "[" in job.id else (job.id,): job for job in snapshot.jobs
             }
             snapshot.jobs = list(latest.values())
+        if snapshot.nodes and self._usable_cores:
+            usable = self._usable_cores.get
+            snapshot.nodes = [with_usable_cores(node, usable(node.name)) for node in snapshot.nodes]
         _size_whole_node_jobs(snapshot)
         return snapshot
 
@@ -115,6 +136,17 @@ class Slurm(Backend):
                 raise
             return Answer("refusal", str(error).encode())
         return Answer("sinfo", nodes, "sinfo's output", columns.SINFO)
+
+    def _ask_usable_cores(self, nodes: Answer) -> list[Answer]:
+        """Only scontrol tells of specialised cores. They seldom change, and few sites have any."""
+        self._has_core_spec = self._has_core_spec or bool(_FULL_WITH_IDLE_CPUS.search(nodes.data()))
+        if not self._has_core_spec or time.monotonic() < self._next_core_question:
+            return []
+        self._next_core_question = time.monotonic() + CORE_SPEC_SECONDS
+        try:
+            return [Answer("usable-cores", self.ask("scontrol", "-a", "show", "node"), "scontrol")]
+        except ReadError:  # the poll is good without it
+            return []
 
     def ask(self, *argv: str) -> bytes:
         """Runs one of Slurm's commands, and gives its output."""

@@ -85,6 +85,7 @@ def to_job(fields: Fields) -> Job:
         signal=signal,
         run_seconds=run_seconds,
         problem=problems.text(),
+        scheduler_state=word,
         can_never_start=state == "queued" and states.can_never_start(reason),
     )
 

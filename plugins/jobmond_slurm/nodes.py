@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from jobmond.errors import excerpt
-from jobmond.model import Node, NodeState, state_by_use
+from jobmond.model import Node, NodeState, Withheld, state_by_use
 from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int
 from jobmond_slurm import resources
@@ -16,7 +16,26 @@ _CLOSED = {"DRAIN", "DRAINING", "DRAINED", "MAINT", "MAINTENANCE", "FAIL", "INVA
 _ASLEEP = {"POWERED_DOWN", "POWERING_DOWN", "POWER"}
 _WAKING = {"POWERING_UP", "POWER_UP", "REBOOT_ISSUED"}
 _IN_SERVICE = {"IDLE", "MIXED", "ALLOCATED", "COMPLETING", "RESERVED", "PLANNED"}
-_SUFFIXES = {"*": "NOT_RESPONDING", "~": "POWERED_DOWN", "%": "POWERING_DOWN", "#": "POWERING_UP"}
+_WITHHOLDING: dict[str, Withheld] = {
+    "RESERVED": "reserved",
+    "PLANNED": "planned",
+    "REBOOT_REQUESTED": "rebooting",
+    "REBOOT_ISSUED": "rebooting",
+    "REBOOT": "rebooting",
+    "BLOCKED": "exclusive",  # by a job that has the node's switch or block to itself
+    "POWERING_DOWN": "closed",
+    "PERFCTRS": "closed",
+}
+_SUFFIXES = {
+    "*": "NOT_RESPONDING",
+    "~": "POWERED_DOWN",
+    "%": "POWERING_DOWN",
+    "#": "POWERING_UP",
+    "$": "MAINTENANCE",
+    "@": "REBOOT_REQUESTED",
+    "^": "REBOOT_ISSUED",
+    "-": "PLANNED",
+}
 
 
 def to_node(fields: Mapping[str, str]) -> Node:
@@ -33,7 +52,7 @@ def to_node(fields: Mapping[str, str]) -> Node:
             problems.attempt(_count_gpus, fields["GresUsed"]) if "GresUsed" in fields else None
         )
     reason = fields.get("Reason", "none")
-    return Node(
+    node = Node(
         name=name,
         state=_state(words, cores, used),
         cores=cores,
@@ -45,6 +64,20 @@ def to_node(fields: Mapping[str, str]) -> Node:
         drained=bool(words & _CLOSED),
         reason=None if reason in ("none", *resources.EMPTY) else reason,
         problem=problems.text(),
+        scheduler_state=fields["StateComplete"] or None,
+        withheld_for=next((cause for word, cause in _WITHHOLDING.items() if word in words), None),
+    )
+    # A node is ALLOCATED once all but the cores that it keeps for the system are taken.
+    usable = used if node.state == "allocated" else parse_int(fields.get("CPUEfctv"))
+    return with_usable_cores(node, usable)
+
+
+def with_usable_cores(node: Node, usable: int | None) -> Node:
+    """`usable` leaves out the specialised cores, which sinfo counts as idle."""
+    if node.withheld_for or usable is None or usable >= (node.cores or 0):
+        return node
+    return node._replace(
+        withheld_for="specialised", cores_open=max(usable - (node.cores_used or 0), 0)
     )
 
 
@@ -60,4 +93,6 @@ def _state(words: set[str], cores: int | None, used: int | None) -> NodeState:
         return "offline"
     if words & _ASLEEP and not used:
         return "powered_down"
+    if "ALLOCATED" in words and used:
+        return "allocated"
     return state_by_use(cores, used) if words & _IN_SERVICE else "unknown"

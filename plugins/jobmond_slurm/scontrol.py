@@ -15,6 +15,7 @@ from jobmond.errors import excerpt
 from jobmond.model import Job, Node, Placement
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.listing import MAX_HOSTS_PER_JOB, cut_off, is_truncated
+from jobmond.toolkit.numbers import parse_int
 from jobmond_slurm import resources
 from jobmond_slurm.jobs import to_job
 from jobmond_slurm.nodes import to_node
@@ -211,6 +212,7 @@ def read_node(record: str) -> Node:
         "NodeList": pairs["NodeName"],
         "StateComplete": pairs.get("State", ""),
         "CPUsState": f"{pairs.get('CPUAlloc')}/0/0/{pairs.get('CPUTot')}",
+        "CPUEfctv": pairs.get("CPUEfctv", ""),
         "Memory": pairs.get("RealMemory", ""),
         "AllocMem": pairs.get("AllocMem", ""),
         "Gres": pairs.get("Gres", ""),
@@ -221,6 +223,12 @@ def read_node(record: str) -> Node:
     elif "gres/gpu" in pairs.get("CfgTRES", ""):
         fields["GresUsed"] = f"gpu:{resources.tres(pairs.get('AllocTRES', '')).gpus or 0}"
     return to_node(fields)
+
+
+def usable_cores(answer: Answer) -> dict[str, int | None]:
+    """By node, from `scontrol show node`: its CPUs, without those that it keeps for the system."""
+    nodes = map(_pairs, node_records(answer))
+    return {pairs["NodeName"]: parse_int(pairs.get("CPUEfctv")) for pairs in nodes}
 
 
 def is_privileged(config: str) -> bool:

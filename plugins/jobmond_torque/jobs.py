@@ -83,6 +83,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         reason_class=reason_class,
         placements=placements,
         problem=problems.text(),
+        scheduler_state=letter,
         reservation=_reservation(attributes),
         can_never_start=state == "queued" and (reason or "").startswith("Can Never Run"),
     )

@@ -97,6 +97,13 @@ def test_values_get_their_types_and_unknown_is_not_zero(jobs_of):
     assert [shown["8"].get(key) for key in ("cores", "gpus", *keys[2:4])] == [None] * 4
 
 
+def test_a_nodes_note_joins_it(ask, gmetad):
+    nodes = f"reported={NOW} chunks=1 nodes=a,idle,0,4 notes=a,idle%2Breserved,4,reserved;gone,x"
+    gmetad.clusters = cluster(head=poll() + metric("jobmond_slurm_nodes_0", nodes))
+    [node] = ask()["nodes"]
+    assert (node["scheduler_state"], node["cores_withheld"]) == ("idle+reserved", 4)
+
+
 def test_a_broken_record_costs_one_row(ask, gmetad):
     nodes = f"reported={NOW} chunks=1 nodes=a,idle,0,4;b,<odd>;c,down,,,,,no%20power"
     broken = job(2, status="X") + job(3, reported="soon") + metric("jobmond_slurm_job_0_4", "")

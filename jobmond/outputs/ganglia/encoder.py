@@ -135,7 +135,10 @@ class Encoder:
                 value = node_records.monarch_list(names, self.domain, now)
                 metrics.append(self._monarch(measure, value))
         self._node_item.next_poll()
-        chunks = node_records.node_chunks(list(map(self._node_item, nodes)), self.domain, now)
+        notes = list(filter(None, map(node_records.node_note, nodes)))
+        chunks = node_records.node_chunks(
+            list(map(self._node_item, nodes)), notes, self.domain, now
+        )
         for number, chunk in enumerate(chunks):
             metrics.append(
                 self.metric(measures.NODE_RECORDS._replace(name=f"nodes_{number}"), chunk)

@@ -69,6 +69,7 @@ const outOf = (label, part, whole, format = show.number) => [
 const share = (label, value) => [label, value, show.percent, bar(value, 100)];
 const identity = (job) => [
   'Job',
+  [`${job.source.title} says`, job.scheduler_state],
   ['User', job.owner],
   ['Account', job.account],
   ['Queue', job.queue],

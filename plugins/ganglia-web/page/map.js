@@ -11,8 +11,9 @@ const MOST_AT_FULL_SIZE = 600;
 function described(node) {
   const use = (part, whole, what) => whole > 0 && `${show.number(part)} of ${show.number(whole)} ${what}`;
   const facts = [
-    show.words(node.state),
+    show.words(node.state) + (node.scheduler_state ? ` (${node.scheduler_state})` : ''),
     use(node.cores_used, node.cores, 'cores'),
+    node.cores_withheld && `${show.plural(node.cores_withheld, 'core')} ${node.withheld_for || 'withheld'}`,
     use(node.gpus_used, node.gpus, 'GPUs'),
     node.reason,
   ];

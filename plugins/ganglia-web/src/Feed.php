@@ -120,11 +120,21 @@ final class Feed
             $record->add((int) $name[1], $metric->value);
         }
         $nodes = [];
-        foreach ($record->fields()['nodes'] ?? [] as $item) {
+        foreach ($record->items('nodes') as $item) {
             if ($node = Record::node($item)) {
                 $nodes["node $node[name]"] = $node + ['backend' => $this->backend];
             } else {
                 $this->unreadable++;
+            }
+        }
+        foreach ($record->items('notes') as $note) {
+            [$name, $word, $withheld, $cause] = array_pad(explode(',', $note), 4, '');
+            if (isset($nodes["node $name"])) {
+                $nodes["node $name"] += [
+                    'scheduler_state' => rawurldecode($word),
+                    'cores_withheld' => Record::number($withheld),
+                    'withheld_for' => $cause,
+                ];
             }
         }
         return array_values($nodes);

@@ -42,8 +42,15 @@ final class Record
         return preg_match("/ $key=(\\S*)/", $text, $pair) ? $pair[1] : null;
     }
 
+    /** @return string[] the items of one list, from all chunks */
+    public function items(string $key): array
+    {
+        preg_match_all("/ $key=(\\S*)/", ' ' . implode(' ', $this->currentChunks()), $lists);
+        return $lists[1] ? explode(';', implode(';', $lists[1])) : [];
+    }
+
     /** The text of each key; for a list, its items. */
-    public function fields(): array
+    private function fields(): array
     {
         $forms = Schema::get('keys');
         $fields = $decoded = [];

@@ -150,6 +150,7 @@ def _request(job: Job) -> dict[str, Any]:
     if job.state != "queued":
         del values[keys.REASON_CLASS.name]
     values[keys.CAN_NEVER_START.name] = 1 if job.can_never_start else None
+    values[keys.ENDING.name] = 1 if job.is_ending else None
     if job.count == 1:
         del values[keys.COUNT.name]
     return values

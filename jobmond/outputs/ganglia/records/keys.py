@@ -51,6 +51,7 @@ TEXTS = (
     Key("qos", "text", "qos"),
     Key("reason", "text", "reason"),
     Key("reservation", "text", "reservation"),
+    Key("scheduler_state", "text", "scheduler_state"),
 )
 
 TIME_LIMIT = Key("requested_time", "duration", "time_limit_seconds")
@@ -63,6 +64,7 @@ NODE_COUNT = Key("node_count", "number", "nodes")
 REASON_CLASS = Key("reason_class", "word", "reason_class")
 COUNT = Key("count", "number", "count")
 CAN_NEVER_START = Key("can_never_start", "number", "can_never_start")
+ENDING = Key("ending", "number", "is_ending")
 REQUEST = (
     TIME_LIMIT,
     MEMORY,
@@ -77,6 +79,7 @@ REQUEST = (
     REASON_CLASS,
     COUNT,
     CAN_NEVER_START,
+    ENDING,
 )
 
 # Sent only for a job that has ended or whose use is known, since they change at every poll.

@@ -23,9 +23,19 @@ def node_item(node: Node) -> str:
     )
 
 
-def node_chunks(items: Sequence[str], domain: str, now: float) -> list[str]:
+def node_note(node: Node) -> str | None:
+    """What our word for its state leaves out, for a node that does not simply take jobs."""
+    if node.state not in ("offline", "down", "unknown") and not node.cores_withheld:
+        return None
+    word = node.scheduler_state and syntax.encoded(node.scheduler_state, 120)
+    note = syntax.fields(node.name, word, node.cores_withheld or None, node.withheld_for)
+    return note if "," in note else None
+
+
+def node_chunks(items: Sequence[str], notes: Sequence[str], domain: str, now: float) -> list[str]:
     in_domain = f" domain={syntax.item(domain)}" if domain else ""
-    bodies = syntax.chunks([], [("nodes", items)], ROOM - len(in_domain)) if items else []
+    lists = [("nodes", items), ("notes", notes)]
+    bodies = syntax.chunks([], lists, ROOM - len(in_domain)) if items else []
     return [f"reported={int(now)} chunks={len(bodies)}{in_domain} {body}" for body in bodies]
 
 
