@@ -15,6 +15,7 @@ from jobmond.toolkit.numbers import percent
 from jobmond.toolkit.terminal import counted, size
 
 ONE_CORE = 1.01  # the accounting of a fully busy core can come out a little above 1
+LONGEST_LAG_SECONDS = 300
 
 
 class Use(NamedTuple):
@@ -39,7 +40,7 @@ class Judge:
         judged = list(jobs)
         measured, busy, wasteful = 0, 0.0, 0
         for index, job in enumerate(jobs):
-            if job.state != "running" or not job.cores:
+            if job.state != "running" or job.is_ending or not job.cores:
                 continue
             if measurement := _measure(job, samples.of(job), now):
                 judged[index], use = measurement
@@ -100,7 +101,8 @@ class Judge:
 def _measure(job: Job, samples: Sequence[Sample], now: float) -> tuple[Job, Use] | None:
     """The job with its use filled in. The nodes' figures come before the scheduler's."""
     if samples and job.start_time and all(one.cpu_seconds is not None for one in samples):
-        ages = [one.time - job.start_time for one in samples]
+        began = job.start_time + _seconds_suspended(job, now)
+        ages = [one.time - began for one in samples]
         if min(ages) < 1:
             return None
         busy = [(one.cpu_seconds or 0) / age for one, age in zip(samples, ages)]
@@ -117,6 +119,14 @@ def _measure(job: Job, samples: Sequence[Sample], now: float) -> tuple[Job, Use]
         if job.run_seconds:
             return job, Use(job.run_seconds, [(job.cpu_seconds or 0) / job.run_seconds])
     return None
+
+
+def _seconds_suspended(job: Job, now: float) -> float:
+    if job.run_seconds is None or not job.start_time:
+        return 0
+    gap = max(now - job.start_time - job.run_seconds, 0)
+    # A scheduler that has the job's CPU time has both from its nodes, and gets them late.
+    return gap if job.cpu_seconds is None or gap > LONGEST_LAG_SECONDS else 0
 
 
 def _busy_now(use: Use) -> float:

@@ -58,7 +58,7 @@ def as_table(rows: Sequence[Row]) -> str:
         (
             row.poll.backend,
             shorten(job.id, 28),
-            job.state,
+            _state(job),
             job.owner,
             job.queue,
             job.name and shorten(printable(job.name), 24),
@@ -73,9 +73,13 @@ def as_table(rows: Sequence[Row]) -> str:
     ]
     states: Counter[str] = Counter()
     for row in rows:
-        states[row.job.state] += row.job.count
+        states[_state(row.job)] += row.job.count
     summary = ", ".join(f"{number} {state}" for state, number in states.items())
     return f"{table([heading, *lines], right={6, 7, 8, 9})}\n\n{summary}"
+
+
+def _state(job: Job) -> str:
+    return "ending" if job.is_ending else job.state
 
 
 def _note(row: Row) -> str:
@@ -90,6 +94,8 @@ def _note(row: Row) -> str:
         f"{details[key]} {key[6:]}" for key in ("tasks_running", "tasks_waiting") if key in details
     ]
     hosts = ",".join(job.hosts[:3]) + (f" and {len(job.hosts) - 3} more" if job.hosts[3:] else "")
+    if job.is_ending:
+        return " on ".join(filter(None, (job.scheduler_state, hosts)))
     return row.verdict or (f"tasks: {', '.join(tasks)}" if tasks else hosts)
 
 
@@ -153,7 +159,8 @@ def _facts(row: Row) -> Iterator[tuple[str, object]]:
     yield "Id on its nodes", job.node_side_id
     yield from (("Name", job.name), ("Owner", job.owner), ("Account", job.account))
     yield from (("Queue", job.queue), ("QOS", job.qos), ("Priority", job.priority))
-    yield "State", ", ".join(filter(None, (job.state, _ending(job))))
+    yield "State", ", ".join(filter(None, (_state(job), _ending(job))))
+    yield "Scheduler's state", job.scheduler_state
     yield "Will start", "never, as it stands" if job.can_never_start else None
     yield from (("Reason", job.reason), ("Tasks", job.count if job.count > 1 else None))
     yield from (("Nodes", job.nodes), ("Cores", job.cores), ("GPUs", job.gpus))

@@ -10,12 +10,13 @@ from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import SWITCH, Config, Setting
 from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS
 from jobmond.errors import ReadError, ReadTimeout
-from jobmond.model import Job, Snapshot
+from jobmond.model import Job, Measure, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.runner import CommandError, Runner, inherited
 from jobmond_slurm import columns, demo, report_page, scontrol
 from jobmond_slurm.jobs import WHOLE_NODES, to_job
 from jobmond_slurm.nodes import to_node, with_usable_cores
+from jobmond_slurm.states import is_partly_held
 
 ENVIRONMENT = {
     "SLURM_TIME_FORMAT": "%s",
@@ -35,6 +36,7 @@ CORE_SPEC = Setting(
     "Without this, jobmond begins to ask once it has seen such a node full.",
 )
 CORE_SPEC_SECONDS = 3600
+JOBS_UNCERTAIN = Measure("jobs_uncertain", "jobs", "Array tasks that may be queued or held")
 _FULL_WITH_IDLE_CPUS = re.compile(rb"~allocated[\w+]*~\w+~[0-9]+/[1-9]")
 
 
@@ -44,6 +46,7 @@ class Slurm(Backend):
     name_on_nodes = "slurm"
     commands = ("squeue", "sinfo")
     settings = (CORE_SPEC,)
+    measures = (JOBS_UNCERTAIN,)
     monarch = True
     how_to_save = "'scontrol -d show job' or 'scontrol -d show node' (Slurm)"
     how_to_see_all_jobs = (
@@ -53,7 +56,7 @@ class Slurm(Backend):
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
-        self._jobs = columns.Reader(columns.SQUEUE_LAYOUTS, to_job)
+        self._jobs = columns.JobReader(columns.SQUEUE_LAYOUTS, to_job)
         self._nodes = columns.Reader(columns.SINFO_LAYOUTS, to_node)
         self._usable_cores: dict[str, int | None] = {}
         self._has_core_spec = config[CORE_SPEC]
@@ -79,7 +82,7 @@ class Slurm(Backend):
         self._nodes.next_poll()
         for answer in answers:
             if answer.kind == "squeue":
-                add_jobs(snapshot, *self._jobs.split(answer))
+                add_jobs(snapshot, *self._jobs.split_at(answer, now))
             elif answer.kind == "sinfo":
                 add_nodes(snapshot, *self._nodes.split(answer))
             elif answer.kind == "usable-cores":
@@ -98,6 +101,12 @@ class Slurm(Backend):
                 job.node_side_id if "[" in job.id else (job.id,): job for job in snapshot.jobs
             }
             snapshot.jobs = list(latest.values())
+        if snapshot.jobs is not None:
+            # In a federation, a revoked job is the copy of one that another cluster runs.
+            snapshot.jobs = [job for job in snapshot.jobs if job.scheduler_state != "REVOKED"]
+            snapshot.figures[JOBS_UNCERTAIN] = sum(
+                job.count for job in snapshot.jobs if job.problem and is_partly_held(job.reason)
+            )
         if snapshot.nodes and self._usable_cores:
             usable = self._usable_cores.get
             snapshot.nodes = [with_usable_cores(node, usable(node.name)) for node in snapshot.nodes]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 from datetime import datetime
 
 from jobmond.toolkit.fields import duration_reader
 from jobmond.toolkit.numbers import parse_int
 
 seconds = duration_reader(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d)")
+uncached_seconds = inspect.unwrap(seconds)  # for durations that are new at every poll
 
 
 def instant(text: str) -> int | None:

@@ -13,15 +13,17 @@ from typing import Callable, Generic, TypeVar
 
 from jobmond.backend import Answer
 from jobmond.errors import ReadError
+from jobmond.model import Job
 from jobmond.toolkit.listing import cut_off, nonsense
 from jobmond.toolkit.memo import Memo
+from jobmond_slurm import clock
 
-# Nothing here changes merely because time passes, so an unchanged job is an unchanged record.
+# Only the last field changes merely because time passes, so the rest of a record can be cached.
 SQUEUE = (
     "JobID", "JobArrayID", "State", "Reason", "Partition", "UserName", "Account", "QOS",
     "PriorityLong", "NumNodes", "NumCPUs", "NumTasks", "MinMemory", "tres-alloc",
     "tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket",
-    "SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "exit_code", "Name",
+    "SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "exit_code", "Name", "TimeUsed",
 )  # fmt: skip
 SINFO = (
     "NodeList",
@@ -47,9 +49,10 @@ _WIDE_SINFO = (
     "NodeList", "Partition", "StateLong", "StateComplete", "CPUsState", "Memory", "AllocMem",
     "CPUsLoad", "Gres", "GresUsed", "Reason",
 )  # fmt: skip
+SLACK_SECONDS = 3  # between squeue's printing and the poll's time; a longer gap only costs CPU
 Parsed = TypeVar("Parsed")
 Layouts = Mapping[int, Sequence[str]]
-SQUEUE_LAYOUTS: Layouts = {len(one): one for one in (SQUEUE, _WIDE_SQUEUE)}
+SQUEUE_LAYOUTS: Layouts = {len(one): one for one in (SQUEUE[:-1], SQUEUE, _WIDE_SQUEUE)}
 SINFO_LAYOUTS: Layouts = {len(one): one for one in (SINFO[:-1], SINFO, _WIDE_SINFO)}
 
 # A prompt above a saved listing may show the token too, but after a blank or a colon.
@@ -114,6 +117,7 @@ class Reader(Generic[Parsed]):
     def __init__(self, layouts: Layouts, parse: Callable[[dict[str, str]], Parsed]) -> None:
         self._layouts = layouts
         self._parse = parse
+        self.fields: Sequence[str] = ()  # of the listing that was last split
         self._memos: dict[Sequence[str], Memo[bytes, Parsed]] = {}  # by the names of the fields
 
     def next_poll(self) -> None:
@@ -123,9 +127,37 @@ class Reader(Generic[Parsed]):
     def split(self, answer: Answer) -> tuple[list[bytes], Callable[[bytes], Parsed]]:
         """The records, and the function that parses one."""
         fields, found = records(answer, self._layouts)
+        self.fields = fields
 
         def parse(record: bytes) -> Parsed:
             values = record.decode(errors="replace").lstrip().split("\0")
             return self._parse(dict(zip(fields, values)))
 
         return found, self._memos.setdefault(fields, Memo(parse))
+
+
+class JobReader(Reader[Job]):
+    """Keeps the time that a job has run out of the cache, and out of the job where it can."""
+
+    def split_at(
+        self, answer: Answer, now: float | None
+    ) -> tuple[list[bytes], Callable[[bytes], Job]]:
+        found, parse = self.split(answer)
+        if not found or self.fields[-1] != "TimeUsed":
+            return found, parse
+
+        def with_time(record: bytes) -> Job:
+            cut = record.rfind(b"\0", 0, -1) + 1
+            job = parse(record[:cut])
+            if not job.start_time:
+                return job
+            seconds = clock.uncached_seconds(record[cut:-1].decode(errors="replace"))
+            if seconds is None:
+                return job
+            is_at_work = job.state == "running" and not job.is_ending
+            # If it has never been suspended, its time follows from its start.
+            if is_at_work and now and job.start_time + seconds >= now - SLACK_SECONDS:
+                return job
+            return job._replace(run_seconds=seconds)
+
+        return found, with_time

@@ -30,8 +30,9 @@ def to_job(fields: Fields) -> Job:
         raise ValueError(f"{excerpt(shown_id)} in state {excerpt(word)} is not a job")
     state, outcome = states.STATES.get(word, ("unknown", None))
     reason = None if fields["Reason"] == "None" else _text(fields["Reason"])
-    if state == "queued" and reason and states.is_hold(reason):
-        state = "held"
+    priority = parse_int(fields.get("PriorityLong"))
+    if state == "queued" and (priority == 0 or (reason and states.is_hold(reason))):
+        state = "held"  # Slurm holds a job by giving it no priority
     waits, ended = state in WAITING, state in ENDED
 
     tasks, count = id_parts["tasks"], 1
@@ -40,6 +41,8 @@ def to_job(fields: Fields) -> Job:
             problems.add("Slurm cut its array range short, so its count is too low")
             tasks = tasks.rpartition(",")[0] or "0"
         count = problems.attempt(count_tasks, tasks) or 1
+        if waits and states.is_partly_held(reason):
+            problems.add(f"squeue merges its held and queued tasks; all {count} count as {state}")
 
     listed = fields["NodeList"]
     hosts: tuple[str, ...] = ()
@@ -76,7 +79,7 @@ def to_job(fields: Fields) -> Job:
         hosts=hosts,
         account=_text(fields["Account"]),
         qos=_text(fields["QOS"]),
-        priority=parse_int(fields.get("PriorityLong")),
+        priority=priority,
         reason=reason,
         reason_class=states.REASONS.classify(reason),
         node_side_id=unique_id if unique_id != shown_id else None,
@@ -86,6 +89,7 @@ def to_job(fields: Fields) -> Job:
         run_seconds=run_seconds,
         problem=problems.text(),
         scheduler_state=word,
+        is_ending=word in states.ENDING,
         can_never_start=state == "queued" and states.can_never_start(reason),
     )
 

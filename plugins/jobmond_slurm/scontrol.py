@@ -22,15 +22,18 @@ from jobmond_slurm.nodes import to_node
 
 _HEADER = re.compile(r"(?<!\S)(JobId=\d+(?: \w{1,40}=\S{1,9999}){0,8}?) (?:Job)?Name=")
 # What follows a job's name. A name can hold the first of these lines, but hardly all three.
+# Before them, scontrol may add lines of its own. With -o, only known keys can be told from a name.
 _AFTER_NAME = re.compile(
+    r"(?:[ \t]{0,80}\n[ \t]{3,80}(?!UserId=)[A-Z]\w{1,40}=\S{0,300}| \w{0,20}SLUID=\S{1,40}){0,4}"
     r"(?:[ \t]{0,80}\n\s{0,80}| )UserId=(?P<owner>[^\s(]*)\(\d+[^()\n]{0,80}\) "
     r"GroupId=[^\n]{1,300}?(?:\s{1,80}Priority=\d+ [^\n]{0,1200}?)?\s{1,80}JobState=[A-Z_]+"
 )
 _NODE = re.compile(r"(?<!\S)NodeName=(?=\S{1,255}\s{1,80}(?:Arch|CoresPerSocket|CPU\w+|State)=)")
 _PAIR = re.compile(r"(?<!\S)([A-Za-z][\w/:]{0,40})=(\S*)")
 _ACCOUNT = re.compile(r" Account=(.{0,1024}?) (?=QOS=\S*(?: WCKey=.*)?\s+JobState=)")
-_USERS_TEXT = re.compile(r"\s(?:Command|WorkDir|Comment|AdminComment|SystemComment)=")
+_USERS_TEXT = re.compile(r"\s(?:Command|SubmitLine|WorkDir|Comment|AdminComment|SystemComment)=")
 _PLACEMENT = re.compile(r"\sNodes=(\S+) CPU_IDs=(\S*) Mem=(\d+)(?: GRES(?:_IDX)?=(\S*))?")
+EPOCH_DIGITS = (9, 10)
 _SQUEUE_NAMES = {
     "JobID": "JobId",
     "State": "JobState",
@@ -157,6 +160,10 @@ def read_job(record: JobText) -> Job:
     body = record.body.replace(account[0], " ", 1) if account else record.body
     pairs = {**_pairs(body), **_pairs(record.header)}
     fields = {ours: pairs.get(theirs, "") for ours, theirs in _SQUEUE_NAMES.items()}
+    # A pair ends at a blank, so of a time such as "14 Mar 09:00" only the day is left.
+    for key in ("SubmitTime", "StartTime", "EndTime"):
+        if fields[key].isdecimal() and len(fields[key]) not in EPOCH_DIGITS:
+            fields[key] = ""
     allocated = pairs.get("AllocTRES", "")
     asked = pairs.get("ReqTRES") or pairs.get("TRES", "")
     fields["tres-alloc"] = asked if allocated in resources.EMPTY else allocated

@@ -34,6 +34,7 @@ STATES: dict[str, tuple[JobState, Outcome | None]] = {
     "DEADLINE": ("failed", "timeout"),
     "OUT_OF_MEMORY": ("failed", "out_of_memory"),
 }
+ENDING = ("COMPLETING", "STAGE_OUT")
 
 # Some reasons are sentences, and scontrol writes their blanks as underscores.
 _HELD = re.compile(r"JobHeld|JobHold|.*requeued[ _](in[ _])?held", re.I)
@@ -61,3 +62,8 @@ def is_hold(reason: str) -> bool:
 
 def can_never_start(reason: str | None) -> bool:
     return bool(reason and _NEVER.match(reason))
+
+
+def is_partly_held(reason: str | None) -> bool:
+    """From 23.02, squeue merges an array's waiting tasks, and lists all their reasons."""
+    return bool(reason and "," in reason and len(set(map(is_hold, reason.split(",")))) == 2)

@@ -84,6 +84,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         placements=placements,
         problem=problems.text(),
         scheduler_state=letter,
+        is_ending=letter.upper() == "E",
         reservation=_reservation(attributes),
         can_never_start=state == "queued" and (reason or "").startswith("Can Never Run"),
     )

@@ -257,3 +257,43 @@ def test_an_array_that_was_saved_twice_counts_once():
         {"JobID": "7", "JobArrayID": f"7_[{first}-9]", "State": "PENDING"} for first in (1, 5)
     ]
     assert [job.count for job in read(listing(JOB, *ranges)).jobs] == [5]
+
+
+def test_priority_0_is_a_hold_and_a_revoked_job_is_none():
+    assert one_job(State="PENDING", Reason="BadConstraints", PriorityLong="0").state == "held"
+    assert one_job(State="SUSPENDED", PriorityLong="0").state == "suspended"
+    assert read(listing(JOB, {"State": "REVOKED"})).jobs == []
+
+
+@pytest.mark.parametrize(
+    ("reason", "state", "uncertain"),
+    [
+        ("PartitionDown,JobHeldAdmin", "queued", 6),
+        ("JobHeldUser,None", "held", 6),
+        ("JobHeldUser,JobHeldAdmin", "held", 0),
+        ("ReqNodeNotAvail, UnavailableNodes:n[1,2]", "queued", 0),
+    ],
+)
+def test_the_doubt_about_merged_tasks_is_stated_and_counted(reason, state, uncertain):
+    saved = listing(JOB, {"State": "PENDING", "JobArrayID": "1_[1-6]", "Reason": reason})
+    result = dry_run("--input", "-", stdin=saved)
+    assert result["value"][f"jobmond_slurm_jobs_{state}"] == 6
+    assert result["value"]["jobmond_slurm_jobs_uncertain"] == uncertain
+    assert ("merges its held and queued tasks" in result["stderr"]) == bool(uncertain)
+
+
+@pytest.mark.parametrize(
+    "time", ["14 Mar 09:00", "20260314", "20260314090000", "Ystday 09:00", "09:00:00"]
+)
+def test_a_time_that_cannot_be_read_is_unknown(time):
+    saved = (FIXTURES / "cases/slurm-relative-time.txt").read_text().replace("14 Mar 09:00", time)
+    job = jobs_in(saved)["7"]
+    assert (job.submit_time, job.start_time, job.run_seconds) == (None, None, 3600)
+
+
+@pytest.mark.parametrize(
+    "added", ["\n   SLUID=sFC9MAQ3YBAX00", "\n   SLUID=s1\n   Later=x", " SLUID=s1"]
+)
+def test_what_scontrol_adds_after_a_name_is_no_part_of_it(added):
+    saved = (FIXTURES / "cases/slurm-relative-time.txt").read_text()
+    assert jobs_in(saved.replace("=solver", f"=solver{added}"))["7"].name == "solver"

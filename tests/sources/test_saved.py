@@ -127,7 +127,10 @@ def test_a_recording_names_its_fields_so_their_order_and_number_may_change(slurm
 
     first, *others = row
     assert replayed([first, "Further", *reversed(others)])["jobs"] == live["jobs"] != []
-    assert "lacks the fields Name" in replayed([first, *others[:-1]], status=1)["stderr"]
+    assert (
+        "lacks the fields Name"
+        in replayed([one for one in row if one != "Name"], status=1)["stderr"]
+    )
 
 
 def test_an_answer_still_unpacks_as_three():

@@ -8,6 +8,8 @@ export const STATES = Object.values(schema.job_states);
 export const reference = (job) => `${job.backend}:${job.key}`;
 export const queues = (job) => job.queue?.split(',') ?? [];
 export const waits = (job) => schema.waiting_states.includes(job.state);
+/** Tells the ways to fail apart, and a job that is ending from one that runs. */
+export const exactState = (job) => (job.state === 'failed' && job.outcome) || (job.ending ? 'ending' : job.state);
 /** Under the privacy settings, a record has only the class of its reason. */
 export const why = (job) =>
   job.reason ?? (job.reason_class === 'unstated' ? undefined : job.reason_class?.replace('_', ' '));

@@ -3,13 +3,13 @@
 import {FILTERS, NO_FILTERS, chosen, link} from './choice.js';
 import {bar, h} from './dom.js';
 import * as show from './format.js';
-import {STATES, filtered, naturally, queues, ran, reference, sorted, waited, waits, why} from './jobs.js';
+import {STATES, exactState, filtered, naturally, queues, ran, reference, sorted, waited, waits, why} from './jobs.js';
 
 const PAGE_ROWS = 100;
 
 const filterBy = (name, value) => (value ? h('a', {href: link({[name]: value})}, value) : show.UNKNOWN);
 export const state = (job) =>
-  h(`span.state.${job.state}`, show.words((job.state === 'failed' && job.outcome) || job.state));
+  h(`span.state.${job.state}`, {title: job.scheduler_state}, show.words(exactState(job)));
 
 // Each has a title, the value that it sorts by, and its cell. Numbers sort largest first.
 const text = (title, value, cell) => ({title, value, cell, kind: 'text'});

@@ -32,6 +32,7 @@ _TEXT_LIMITS = {
     for key in keys.TEXTS
 }
 _NEVER_A_DETAIL = {key.name for key in (keys.STATUS, keys.REPORTED, keys.CHUNKS, keys.NODES)}
+_UNKNOWN = (None, None, None)
 
 Chunks = tuple[tuple[str, str], ...]  # a metric's name, and its value after `start`
 
@@ -123,7 +124,7 @@ def _pairs(job: Job, short_id: str, further: Sequence[tuple[str, Detail]]) -> li
     texts, values = _texts_of(job), _request(job)
     if job.id == short_id:
         texts[keys.ID.name] = None
-    if job.state in ENDED or job.cpu_seconds is not None or job.peak_memory_bytes is not None:
+    if job.state in ENDED or (job.run_seconds, job.cpu_seconds, job.peak_memory_bytes) != _UNKNOWN:
         values.update(_results_of(job), **efficiency.shares(job)._asdict())
         values[keys.CPU_SECONDS.name] = job.cpu_seconds and round(job.cpu_seconds, 1)
     pairs = [syntax.pairs_for(key, text, _TEXT_LIMITS[key]) for key, text in texts.items() if text]

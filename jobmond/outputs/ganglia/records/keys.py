@@ -82,7 +82,7 @@ REQUEST = (
     ENDING,
 )
 
-# Sent only for a job that has ended or whose use is known, since they change at every poll.
+# Not sent for a job of which only the start is known, since they would change at every poll.
 CPU_SECONDS = Key("cpu_seconds", "number", "cpu_seconds")
 RESULTS = (
     Key("end_timestamp", "number", "end_time"),
