@@ -13,7 +13,7 @@ from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import ENDED_JOBS
 from jobmond.toolkit.memo import Memo
 from jobmond.toolkit.runner import CommandError, Runner, inherited
-from jobmond_torque import arrays, demo, json_listing, text_listing, xml_listing
+from jobmond_torque import arrays, demo, json_listing, text_listing, vnodes, xml_listing
 from jobmond_torque.jobs import to_job
 from jobmond_torque.nodes import to_node
 from jobmond_torque.request import NodeRequest, RequestPart, parse_node_request
@@ -47,7 +47,7 @@ class Torque(Backend):
     commands = ("qstat", "pbsnodes")
     settings = (SERVER,)
     monarch = True
-    how_to_save = "'qstat -f -t' or 'pbsnodes -a' (Torque, PBS)"
+    how_to_save = "'qstat -f -t' or 'pbsnodes -a' (Torque; for PBS, -av)"
     how_to_see_all_jobs = 'run: qmgr -c "set server query_other_jobs = True"'
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
@@ -63,14 +63,13 @@ class Torque(Backend):
 
     def fetch(self) -> Sequence[Answer]:
         if self._is_pbs_pro():  # its `qstat -x` is a table of finished jobs
-            return [self._pbs_pro_jobs(), Answer("nodes-text", self._pbsnodes("-a"), PBSNODES)]
+            return [self._pbs_pro_jobs(), Answer("nodes-text", self._pbsnodes("-av"), PBSNODES)]
         jobs = Answer("jobs-xml", self.runner.stream(self._qstat("-x", "-t"), self.env), QSTAT)
         return [jobs, Answer("nodes-xml", self._pbsnodes("-x"), PBSNODES)]
 
     def recognise(self, text: str) -> Sequence[str]:
-        if json_listing.recognise(text):
-            return ["jobs-json"]
-        return text_listing.recognise(text) or xml_listing.recognise(text)
+        listings = (json_listing, text_listing, xml_listing)
+        return next(filter(None, (listing.recognise(text) for listing in listings)), ())
 
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
         snapshot = Snapshot()
@@ -81,7 +80,7 @@ class Torque(Backend):
                 add_jobs(snapshot, xml_listing.records(answer, b"Job"), self._job)
             elif answer.kind in ("jobs-text", "jobs-json"):
                 listing = text_listing if answer.kind == "jobs-text" else json_listing
-                records = listing.job_records(answer)
+                records = arrays.with_what_parents_tell(listing.job_records(answer))
                 add_jobs(snapshot, records, lambda record: to_job(record, in_utc=now is not None))
                 if now is not None:  # a live PBS Pro lists no ended jobs, which is not to say 0
                     snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
@@ -89,7 +88,8 @@ class Torque(Backend):
                 raws = xml_listing.records(answer, b"Node")
                 add_nodes(snapshot, raws, lambda raw: to_node(xml_listing.attributes(raw)))
             else:
-                add_nodes(snapshot, text_listing.node_records(answer), to_node)
+                listing = json_listing if answer.kind == "nodes-json" else text_listing
+                vnodes.add_hosts(snapshot, listing.node_records(answer))
         self._version = version
         if snapshot.jobs:
             snapshot.jobs = arrays.without_needless_parents(snapshot.jobs)

@@ -6,7 +6,10 @@ import re
 from collections.abc import Mapping
 
 from jobmond.model import WAITING, Job
+from jobmond.toolkit.numbers import parse_int
 from jobmond.toolkit.ranges import count_tasks
+
+TRUE_STATE = "(true state)"  # a key that no listing can have
 
 
 def as_parent(job: Job, attributes: Mapping[str, str]) -> Job:
@@ -39,6 +42,31 @@ def _waiting_members(attributes: Mapping[str, str]) -> int:
     if queued := re.search(r"Queued:(\d{1,18})", get("array_state_count", "")):
         return int(queued[1])
     return count_tasks(remaining) if remaining else 0
+
+
+def with_what_parents_tell(records: list[dict[str, str]]) -> list[dict[str, str]]:
+    """In PBS Pro, a waiting member says Q even if it is held, and has its parent's comment."""
+    parents = {one["Job_Id"]: one for one in records if "[]" in one.get("Job_Id", "")}
+    for record in records:
+        parent_id, is_member = re.subn(r"\[\d+\]", "[]", record.get("Job_Id", ""))
+        if not is_member or record.get("job_state") != "Q":
+            continue
+        parent = parents.get(parent_id, {})
+        if record.get("comment", "").startswith("Job Array Began"):
+            del record["comment"]
+        if parent.get("job_state") in ("H", "W"):
+            record[TRUE_STATE] = parent["job_state"]
+        elif record.get("Hold_Types", "n") != "n":
+            record[TRUE_STATE] = "H"
+        elif _is_throttled(parent):
+            record["comment"] = f"at the array's limit of {parent['max_run_subjobs']} running"
+    return records
+
+
+def _is_throttled(parent: Mapping[str, str]) -> bool:
+    running = re.search(r"Running:(\d{1,18})", parent.get("array_state_count", ""))
+    limit = parse_int(parent.get("max_run_subjobs"))
+    return bool(running and limit and int(running[1]) >= limit)
 
 
 def as_purged_member(job: Job, attributes: Mapping[str, str]) -> Job:

@@ -51,7 +51,8 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
     id_parts, letter = _ID.fullmatch(get("Job_Id", "")), get("job_state")
     if not id_parts or not letter:
         raise ValueError(f"{excerpt(get('Job_Id', ''))} is not a job with an id and a state")
-    state = STATES.get(letter.upper(), "unknown")
+    true_letter = get(arrays.TRUE_STATE, letter.upper())
+    state = STATES.get(true_letter, "unknown")
     waits, ended = state in WAITING, state in ENDED
     problems = Problems()
     held, placements = _size(attributes, state, problems)
@@ -60,7 +61,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
     end = instant(get("comp_time") or get("obittime"), in_utc) if ended else None
     if used is None and start and end:
         used = max(end - start, 0)
-    reason, reason_class = _reason(attributes) if waits else (None, "unstated")
+    reason, reason_class = _reason(attributes, true_letter) if waits else (None, "unstated")
     job = Job(
         id=id_parts[1],
         state=state,
@@ -118,13 +119,13 @@ def _reservation(attributes: Attributes) -> str | None:
     return attributes.get("reserve_ID", "").partition(".")[0] or None
 
 
-def _reason(attributes: Attributes) -> tuple[str | None, ReasonClass]:
-    if attributes["job_state"] == "W":
+def _reason(attributes: Attributes, letter: str) -> tuple[str | None, ReasonClass]:
+    if letter == "W":
         return "waits for its start time", "begin_time"
-    if attributes["job_state"] == "H" and re.search(r"(^|,)after", attributes.get("depend", "")):
+    if letter == "H" and re.search(r"(^|,)after", attributes.get("depend", "")):
         return "dependency", "dependency"
     comment = attributes.get("comment")
-    if not comment or attributes["job_state"] == "B":
+    if not comment or letter == "B":
         return None, "unstated"
     return comment, _REASONS.classify(comment)
 

@@ -1,4 +1,4 @@
-r"""`qstat -f -F json`, in PBS Pro and OpenPBS from 18.1.
+r"""`qstat -f -F json` and `pbsnodes -F json`, in PBS Pro and OpenPBS from 18.1.
 
 Released versions print what is not JSON, such as a bare `005` or the escape `\,`. But they print
 one attribute to a line, and escape newlines, so the listing is read by line. Indents tell where a
@@ -7,37 +7,58 @@ line belongs, and braces do not: a variable whose value is JSON is printed as th
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from jobmond.backend import Answer
 from jobmond.toolkit.listing import cut_off, nonsense
 from jobmond_torque.text_listing import SECRETS
 
 _START = re.compile(r'^([ \t]*)\{\s*\n([ \t]+)"timestamp":[^\n]{1,99}\s*"pbs_version":', re.M)
-_NODES = re.compile(r'"pbs_server":.*\s*"nodes":')  # pbsnodes begins as qstat does
+_ON_ONE_LINE = re.compile(r'\{ ?"timestamp": ?\d+, ?"pbs_version":')
+_NODES = re.compile(r'"pbs_server":\s*"[^"]*",\s*"nodes":')  # pbsnodes begins as qstat does
 _ATTRIBUTE = re.compile(r'"([^"]*)":\s*(.*)')
 DEPTH = 4  # of a resource, as in Jobs, 7.head, Resource_List, ncpus
 
 Path = tuple[str, ...]  # the keys that lead to a line, as in ("Jobs", "7.head", "queue")
 
 
-def recognise(text: str) -> bool:
-    return bool(_START.search(text, 0, 20_000)) and not _NODES.search(text, 0, 20_000)
+def recognise(text: str) -> Sequence[str]:
+    if not _START.search(_by_line(text), 0, 20_000):
+        return ()
+    return ["nodes-json" if _NODES.search(text, 0, 20_000) else "jobs-json"]
 
 
 def job_records(answer: Answer) -> list[dict[str, str]]:
     """Under the dotted names of `qstat -f`."""
+    return _records(answer, "Jobs", "Job_Id")
+
+
+def node_records(answer: Answer) -> list[dict[str, str]]:
+    return _records(answer, "nodes", "name")
+
+
+def _records(answer: Answer, section: str, id_key: str) -> list[dict[str, str]]:
     records: list[dict[str, str]] = []
     for _, path, value in _lines(answer):
-        if len(path) < 2 or path[0] != "Jobs" or value is None:
+        if len(path) < 2 or path[0] != section or value is None:
             continue
         if len(path) == 2:
-            records.append({"Job_Id": path[1]})
+            records.append({id_key: path[1]})
         elif value != "{" and path[2] not in SECRETS:
             records[-1].setdefault(".".join(path[2:]), _text(value))
     return records
+
+
+def _by_line(text: str) -> str:
+    """Another program may have put the whole listing on one line."""
+    if start := _ON_ONE_LINE.search(text, 0, 20_000):
+        with contextlib.suppress(ValueError, RecursionError):
+            listing = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
+            return json.dumps(listing, indent=1)
+    return text
 
 
 def without_secrets(answer: Answer) -> str:
@@ -47,7 +68,7 @@ def without_secrets(answer: Answer) -> str:
 
 def _lines(answer: Answer) -> Iterator[tuple[str, Path, str | None]]:
     """Each line, with its place and the value that it gives."""
-    text = answer.text()
+    text = _by_line(answer.text())
     start = _START.search(text)
     if not start:
         raise nonsense(answer.origin, text)

@@ -37,7 +37,8 @@ def requested(attributes: Attributes) -> Size:
     if (select := asked("select")) and (is_pbs_pro(attributes) or not asked("nodes")):
         chunks = parse_select(select)
         cores = parse_int(asked("ncpus")) or chunks.cores
-        return Size(chunks.chunks, cores, gpus or chunks.gpus, chunks.memory_bytes)
+        nodes_needed = 1 if "pack" in (asked("place") or "").split(":") else chunks.chunks
+        return Size(nodes_needed, cores, gpus or chunks.gpus, chunks.memory_bytes)
     if nodes := asked("nodes"):
         request = parse_node_request(nodes)
         cores = request.cores + (parse_int(asked("procs")) or 0)

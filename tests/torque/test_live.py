@@ -75,7 +75,7 @@ def test_a_named_server(poll, torque):
 def test_pbs_pro_is_told_by_its_version(torque, conf):
     torque.reply("qstat --version", "pbs_version = 19.0.0\n")
     torque.reply("qstat -f -t", FIXTURES / "pbspro/qstat-f.txt")
-    torque.reply("pbsnodes -a", FIXTURES / "pbspro/pbsnodes-a.txt")
+    torque.reply("pbsnodes -av", FIXTURES / "pbspro/pbsnodes-a.txt")
     path = conf(BATCH_API="pbs", BATCH_PATH=torque.folder)
     result = dry_run("-c", path, TZ="JST-9")
     assert result["job"]["7"]["start_time"] == 1796382000  # qstat was asked for UTC

@@ -23,7 +23,7 @@ HELD = {
 def test_a_variable_invents_no_job_and_stays_out_of_a_recording(name, torque, conf, tmp_path):
     torque.reply("qstat --version", "pbs_version = 23.06.06\n")
     torque.reply("qstat -f -t -F json" if "json" in name else "qstat -f -t", OPENPBS / name)
-    torque.reply("pbsnodes -a")
+    torque.reply("pbsnodes -av")
     path = conf(BATCH_API="pbs", BATCH_PATH=torque.folder)
     live = dry_run("-c", path, "--record", tmp_path / "poll")
     for result in (live, *(dry_run("--input", one) for one in (tmp_path / "poll", OPENPBS / name))):
@@ -76,6 +76,21 @@ def test_a_variable_that_is_json_stays_in_its_job():
     job["Variable_List"]["ODD"] = job["Account_Name"] = value
     jobs = jobs_in(json.dumps(listing, indent="\t"))
     assert [(one.id, one.state, one.owner) for one in jobs.values()] == [("32", "held", "alice")]
+
+
+def test_json_on_one_line():
+    assert jobs_in(json.dumps(json.loads(ODD_JSON))) == jobs_in(ODD_JSON)
+
+
+def test_array_members_wait_as_their_parents_do():
+    jobs = jobs_in(OPENPBS / "qstat-f-t.txt")
+    assert [(jobs[one].state, jobs[one].reason) for one in ("4[5]", "5[0]", "29[1]", "30[1]")] == [
+        ("queued", "at the array's limit of 2 running"),
+        ("held", None),
+        ("held", "dependency"),
+        ("queued", "waits for its start time"),
+    ]
+    assert (jobs["4[5]"].start_time, jobs["5[0]"].scheduler_state) == (None, "Q")
 
 
 def test_json_that_is_cut_off_or_has_no_jobs():

@@ -1,0 +1,54 @@
+"""PBS Pro may divide a host into vnodes. A node is a host, so they are put together again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from jobmond.model import Node, Snapshot, state_by_use
+from jobmond.toolkit.listing import add_nodes
+from jobmond.toolkit.numbers import column_sums
+from jobmond_torque.nodes import to_node
+
+_OUT_OF_SERVICE = ("down", "offline", "unknown")
+_SIZES = ("cores", "cores_used", "gpus", "gpus_used", "memory_bytes", "memory_used_bytes")
+
+
+def add_hosts(snapshot: Snapshot, records: Sequence[Mapping[str, str]]) -> None:
+    earlier, snapshot.nodes = snapshot.nodes or [], []
+    add_nodes(snapshot, records, to_node)
+    host_of = {one.get("name"): one.get("resources_available.host") for one in records}
+    hosts: dict[str, list[Node]] = {}
+    for vnode in snapshot.nodes:
+        hosts.setdefault(host_of[vnode.name] or vnode.name, []).append(vnode)
+    nodes = [
+        vnodes[0] if len(vnodes) == 1 else _host(name, vnodes) for name, vnodes in hosts.items()
+    ]
+    snapshot.nodes = list({node.name: node for node in (*earlier, *nodes)}.values())
+
+
+def _host(name: str, vnodes: list[Node]) -> Node:
+    # The vnode that has the host's own name is usually empty, and its state says nothing.
+    parts = [vnode for vnode in vnodes if vnode.cores] or vnodes
+    sizes = column_sums([[getattr(part, size) for size in _SIZES] for part in parts])
+    host = Node(
+        name,
+        parts[0].state,
+        drained=all(part.drained for part in parts),
+        reason=_joined(vnode.reason for vnode in vnodes),
+        problem=_joined(vnode.problem for vnode in vnodes),
+        scheduler_state=_joined(part.scheduler_state for part in parts),
+    )._replace(**dict(zip(_SIZES, sizes)))  # type: ignore[arg-type]
+    working = [part for part in parts if part.state not in _OUT_OF_SERVICE]
+    if not working:
+        return host
+    if len({part.state for part in working}) > 1 or len(working) < len(parts):
+        host = host._replace(state=state_by_use(host.cores, host.cores_used))
+    free = sum(part.cores_free or 0 for part in working)
+    if free == (host.cores or 0) - (host.cores_used or 0):
+        return host
+    cause = next((part.withheld_for for part in working if part.withheld_for), None)
+    return host._replace(withheld_for=cause or "closed", cores_open=free)
+
+
+def _joined(texts: Iterable[str | None]) -> str | None:
+    return "; ".join(dict.fromkeys(filter(None, texts))) or None
