@@ -37,6 +37,7 @@ _PBS_PRO_ENDINGS: dict[int, Outcome] = {
 # Schedulers explain a wait in a comment.
 _REASONS = Reasons(
     [
+        ("limit", "(?i)funds|credits|balance|quota|accounting manager|allocation manager"),
         ("priority", "(?i)strict|starving|top job|priority"),
         ("unavailable", "(?i)ineligible|offline|queue not started|dedicated time|reservation"),
         ("limit", "(?i)limit|maximum"),
@@ -66,7 +67,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         id=id_parts[1],
         state=state,
         name=get("Job_Name"),
-        owner=get("Job_Owner", "").partition("@")[0] or get("euser"),
+        owner=get("Job_Owner", "").partition("@")[0] or get("euser", "").partition("(")[0] or None,
         queue=get("queue"),
         nodes=held.nodes,
         cores=held.cores,

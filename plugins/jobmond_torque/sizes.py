@@ -15,6 +15,12 @@ from jobmond_torque.values import parse_size
 
 Attributes = Mapping[str, str]
 
+_SAY_NOTHING_OF_CORES = {
+    "walltime", "cput", "pcput", "mem", "pmem", "vmem", "pvmem", "file", "nice", "arch", "host",
+    "opsys", "software", "other", "feature", "gres", "gpus", "ngpus", "qos", "partition", "advres",
+    "nodect", "neednodes", "place", "prologue", "epilogue", "signal", "flags", "naccesspolicy",
+}  # fmt: skip
+
 
 class Size(NamedTuple):
     nodes: int | None = None
@@ -26,6 +32,11 @@ class Size(NamedTuple):
 def is_pbs_pro(attributes: Attributes) -> bool:
     """Torque stores a `select` too, but only PBS Pro adds its totals."""
     return "Resource_List.select" in attributes and "Resource_List.nodect" in attributes
+
+
+def _is_from_slurm(attributes: Attributes) -> bool:
+    """Slurm ships a qstat too. It gives the uid with the user, and `n1/4` means four cores."""
+    return attributes.get("euser", "").endswith(")")
 
 
 def requested(attributes: Attributes) -> Size:
@@ -41,13 +52,24 @@ def requested(attributes: Attributes) -> Size:
         return Size(nodes_needed, cores, gpus or chunks.gpus, chunks.memory_bytes)
     if nodes := asked("nodes"):
         request = parse_node_request(nodes)
-        cores = request.cores + (parse_int(asked("procs")) or 0)
+        further = parse_int(asked("procs") or "0")
+        cores = None if further is None else request.cores + further
         return Size(request.nodes, cores, request.gpus or gpus or 0)
     if "req_information.task_count.0" in attributes:
         return _tasks(attributes)
     if asked("procs"):  # on any number of nodes
         return Size(None, parse_int(asked("procs")), gpus or 0)
-    return Size(parse_int(asked("nodect")) or 1, parse_int(asked("ncpus") or "1"), gpus or 0)
+    if asked("mppwidth"):  # on a Cray: processes, the threads of each, and processes a node
+        width, per_node = parse_int(asked("mppwidth")), parse_int(asked("mppnppn"))
+        cores = product_or_none(width, parse_int(asked("mppdepth") or "1"))
+        return Size(-(-width // per_node) if width and per_node else None, cores, gpus or 0)
+    count = parse_int(asked("nodect") or "1")
+    if asked("ncpus"):
+        return Size(count, parse_int(asked("ncpus")), gpus or 0)
+    resources = {key.partition(".")[2] for key in attributes if key.startswith("Resource_List.")}
+    if count == 1 and resources <= _SAY_NOTHING_OF_CORES and "L_Request" not in attributes:
+        return Size(1, 1, gpus or 0)  # what the server gives a job that asks for no size
+    return Size(count if asked("nodect") else None, None, gpus)
 
 
 def _tasks(attributes: Attributes) -> Size:
@@ -64,7 +86,8 @@ def _tasks(attributes: Attributes) -> Size:
 
 
 def held(attributes: Attributes, asked: Size) -> tuple[Size, tuple[Placement, ...]]:
-    cores = slots.exec_host(attributes["exec_host"])
+    places = attributes["exec_host"]
+    cores = slots.exec_host(places.replace("/", "/0*") if _is_from_slurm(attributes) else places)
     listed = attributes.get("exec_gpus")
     gpus = {h.removesuffix("-gpu"): n for h, n in slots.exec_host(listed).items()} if listed else {}
     # What follows PBS Pro's slash only tells a host's jobs apart.
@@ -75,6 +98,8 @@ def held(attributes: Attributes, asked: Size) -> tuple[Size, tuple[Placement, ..
     )
     gpu_count = sum(count for count, _ in gpus.values()) or asked.gpus
     total = sum(count for count, _ in cores.values())
+    if "Resource_List.mppwidth" in attributes:  # exec_host may name only a login node
+        total = max(total, asked.cores or 0)
     return Size(len(cores), total, gpu_count, asked.memory_bytes), placements
 
 

@@ -15,8 +15,10 @@ from jobmond.toolkit.listing import cut_off, is_truncated, nonsense
 
 FULL_LINE = 55  # characters; a shorter line was not folded
 
-_JOB = re.compile(r"^[ \t]*Job Id: {0,9}\S{1,300}(?:\s{1,99}\w+ =|\s{0,99}\w{0,40}\Z)", re.M | re.I)
-_JOB_LINE = re.compile(r"([ \t]*)Job Id: *(\S+)\s*", re.I)
+_JOB = re.compile(
+    r"^[ \t]*Job Id:[ \t]{0,9}\S{1,300}(?:\s{1,99}\w+ =|\s{0,99}\w{0,40}\Z)", re.M | re.I
+)
+_JOB_LINE = re.compile(r"([ \t]*)Job Id:[ \t]*(\S+)\s*", re.I)
 _ATTRIBUTE = re.compile(r"([ \t]*)([A-Za-z_][\w.-]*) =(?: (.*))?")
 _NODE = re.compile(r"^[ \t]*[\w.\[\]-]+[ \t]*\n\s{0,99}(?:state|Mom|Host) = ", re.M)
 _NODE_LINE = re.compile(r"[ \t]*([\w.\[\]-]+)\s*")

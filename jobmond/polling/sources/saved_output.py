@@ -14,6 +14,10 @@ from jobmond.toolkit.runner import too_large
 
 # Colour codes, a chat's code fences, and the carriage returns of Windows or of a terminal's log.
 _NOT_CONTENT = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^```.*\n?|(?<!\r)\r+(?=\n)", re.M)
+# "Job ID", a rule of dashes, or a line of words in capitals.
+_TABLE_HEADING = re.compile(
+    r"^[ \t]*(?:(?i:job ?id)\s|-{5,} -{5,}|(?:[A-Z][A-Z_/():]+[ \t]+){3}[A-Z][A-Z_/(): \t]+$)", re.M
+)
 
 
 def read_file(path: str, max_bytes: int) -> bytes:
@@ -50,7 +54,7 @@ def _what_it_is(text: str) -> str:
     if re.search(r"<(!doctype html|html|title|body|p|h1)\b", text[:2000], re.I):
         words = re.sub(r"(<[^>]*>|\s)+", " ", text[:2000]).strip()
         return f"is a web page with no job in it: {excerpt(words)}"
-    if re.search(r"^[ \t]*(job ?id\s|-{5,} -{5,})", text[:2000], re.I | re.M):
+    if _TABLE_HEADING.search(text[:2000]):
         return "is a summary table, which cuts values short"
     first_line = text[:200].partition("\n")[0]
     return f"is no job or node listing that jobmond knows: it begins {excerpt(first_line)}"

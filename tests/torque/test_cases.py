@@ -1,0 +1,58 @@
+"""Small made-up listings, each with one oddity that some site has."""
+
+import pytest
+
+from jobmond.errors import ReadError
+from tests.standins import jobs_in, read
+from tests.support import FIXTURES
+
+CASES = FIXTURES / "cases"
+CRAY = (CASES / "torque-cray-mppwidth.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("asked", "nodes", "cores"),
+    [
+        ("mppwidth=48 mppnppn=24", 2, 48),
+        ("mppwidth=5 mppnppn=2 mppdepth=4", 3, 20),
+        ("mppwidth=many", None, None),
+        ("size=64", None, None),
+        ("trl=4@600 walltime=1:00:00", None, None),
+        ("nodect=4", 4, None),
+        ("nodes=2 procs=some", 2, None),
+        ("walltime=1:00:00 mem=1gb", 1, 1),
+    ],
+)
+def test_a_request_is_read_or_unknown(asked, nodes, cores):
+    lines = "".join(f"    Resource_List.{one.replace('=', ' = ')}\n" for one in asked.split())
+    kept = [line for line in CRAY.splitlines(True) if "Resource_List" not in line]
+    job = jobs_in("".join([*kept[:-2], lines, *kept[-2:]]))["41"]
+    assert (job.nodes, job.cores) == (nodes, cores)
+
+
+def test_a_lack_of_funds_is_a_limit():
+    assert jobs_in(CASES / "torque-funds-reason.txt")["41"].reason_class == "limit"
+
+
+def test_gpus_in_use_from_their_states():
+    text = (CASES / "torque-gpu-status.txt").read_text()
+    assert [(node.gpus_used, node.gpus) for node in read(text).nodes] == [(1, 2)]
+    assert read(text.replace("=Unallocated", "=Unavailable")).nodes[0].gpus_used is None
+
+
+def test_an_exclusive_job_leaves_no_core_free():
+    [node] = read(CASES / "pbspro-exclusive-free-cores.txt").nodes
+    assert (node.cores_used, node.cores_free, node.cores_withheld) == (4, 0, 124)
+
+
+def test_the_qstat_that_slurm_ships():
+    text = (CASES / "slurm-qstat-wrapper.txt").read_text()
+    [job] = read(text).jobs
+    assert (job.state, job.owner, job.cores, job.hosts) == ("running", "user1", 4, ("n1",))
+    assert read(text.replace("n1/4", "n1/4+n2/16")).jobs[0].cores == 20
+
+
+@pytest.mark.parametrize("name", ["sinfo-table.txt", "wq-status-table.txt"])
+def test_a_summary_table_is_named_with_what_to_run(name):
+    with pytest.raises(ReadError, match=r"is a summary table.*scontrol -d show node.*query\.json"):
+        read(CASES / name)
