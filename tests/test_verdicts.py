@@ -73,10 +73,17 @@ def test_only_the_jobs_own_hosts_count():
     assert verdict(hosts=1, others={"10.0.0.7": node(0, owner="user2")}) is None
 
 
+def test_nodes_whose_names_begin_alike_stay_apart():
+    reports = in_gmond({"n1.rack1.org": node(1), "n1.rack2.org": node(2)})
+    samples = Samples("slurm", reports, ["n1.rack1", "n1.rack2", "n1.rack3"])
+    seen = [samples.of(a_job(hosts=(f"n1.rack{number}",))) for number in (1, 2, 3)]
+    assert [[one.cpu_seconds for one in some] for some in seen] == [[1000], [2000], []]
+
+
 def test_only_the_jobs_own_owner_counts():
     assert verdict(node(4), node(0, owner="user1")) == "unused_node"
     assert verdict(node(4), node(0, owner="user2")) is None
-    second = node(0, owner="user2", id="1@1002")["jobmond_node_job_0_1"].value
+    second = node(0, owner="user2", id="1@2")["jobmond_node_job_0_1"].value
     assert judged(with_lists(node(7.9, owner="user1"), job_0_x=second))[0].cpu_seconds == 7900
 
 

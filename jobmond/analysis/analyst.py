@@ -43,7 +43,7 @@ class Analyst:
                 samples = self._samples(self._ask_nodes, jobs, nodes or (), reading.time)
             except ReadError as error:
                 problems.append(f"the nodes' figures are left out: {error}")
-                samples, lacks_usage = Samples("", {}), True
+                samples, lacks_usage = Samples("", {}, ()), True
             jobs, efficiency = self._judge.judge(jobs, samples, now)
         groups = cluster.by_state(jobs or ())
         counts = {state: cluster.count(group) for state, group in groups.items()}

@@ -5,6 +5,7 @@ Only the job's own hosts and owner count. Where anything is missing, it has no u
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -38,21 +39,22 @@ class Samples:
     """The nodes' reports are given by host name. `nodes` are the scheduler's names for its own."""
 
     def __init__(
-        self, scheduler: str, reports: Mapping[str, NodeReport], nodes: Iterable[str] = ()
+        self, scheduler: str, reports: Mapping[str, NodeReport], nodes: Iterable[str]
     ) -> None:
         self._scheduler = scheduler
-        self._reports = {_short(host): report for host, report in reports.items()}
+        self._reports = _by_node(reports, set(nodes))
+        placed = set(map(id, self._reports.values()))
         self._unplaced: dict[JobKey, list[Sample]] = {}  # of hosts that the scheduler does not name
-        for host in self._reports.keys() - map(_short, nodes if reports else ()):
-            for key, samples in self._reports[host].running.items():
+        for report in (one for one in reports.values() if id(one) not in placed):
+            for key, samples in report.running.items():
                 self._unplaced.setdefault(key, []).extend(samples)
 
     def of(self, job: Job) -> list[Sample]:
         """A sample for each of the job's nodes, or none at all."""
-        if not self._reports:
+        if not (self._reports or self._unplaced):
             return []
         key = self._scheduler, job.node_side_id or job.id
-        reports = [self._reports[host] for host in map(_short, job.hosts) if host in self._reports]
+        reports = [self._reports[host] for host in job.hosts if host in self._reports]
         # Ganglia may know some of its nodes by other names, or by their addresses.
         elsewhere = _own(job, self._unplaced.get(key, ())) if len(reports) < len(job.hosts) else []
         if len(reports) + len(elsewhere) != len(job.hosts):
@@ -66,9 +68,27 @@ class Samples:
         return [] if None in samples else [*filter(None, samples), *elsewhere]
 
 
+def _by_node(reports: Mapping[str, NodeReport], nodes: set[str]) -> dict[str, NodeReport]:
+    """Ganglia and the scheduler may each have a node's name with or without its domain."""
+    hosts: dict[str, list[str]] = {}
+    for host in reports:
+        hosts.setdefault(_short(host), []).append(host)
+    namesakes = Counter(map(_short, nodes if reports else ()))
+    found = {}
+    for node in nodes if reports else ():
+        alike = hosts.get(_short(node), [])
+        if len(alike) > 1 or namesakes[_short(node)] > 1:
+            alike = [host for host in alike if f"{host}.".lower().startswith(f"{node}.".lower())]
+        if alike:
+            found[node] = reports[min(alike, key=len)]
+    return found
+
+
 def _on_node(job: Job, key: JobKey, report: NodeReport) -> Sample | None:
     strays = [one for one in report.strays.get(key, ()) if one.owner in (None, job.owner)]
     own = _own(job, report.running.get(key, ()))
+    if len(own) > 1:  # two users give this id, and their names are hidden
+        return None
     if own and own[0].usage.processes:  # the node has already added its owner's strays to it
         return own[0]
     if any(one.owner is None for one in strays):  # nobody can tell whose work that is

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from jobmond.config.settings import HIDE_OWNERS
 from jobmond.errors import ReadError, explain
 from jobmond.model import Job, Measure, Snapshot, Usage
 from jobmond.toolkit.runner import Runner
+from jobmond_node.detectors import DETECTORS
 from jobmond_node.membership import Finder
 from jobmond_node.procfs import Proc
 from jobmond_node.survey import Surveyor
@@ -79,6 +81,7 @@ class NodeBackend(Backend):
             survey = json.loads(answers[-1].data())
             records, nameless = list(survey["jobs"]), list(survey["nameless"])
             strays = _number(survey["stray_processes"])
+            most_cores = _number(survey.get("most_cores", 1 << 16))
             hung = [f"reading {path} hangs, so it is skipped" for path in survey.get("hung", ())]
             stray_jobs = ";".join(map(self._stray_job, survey.get("stray_jobs", ())))
         except (ValueError, LookupError, TypeError, RecursionError) as error:
@@ -87,13 +90,13 @@ class NodeBackend(Backend):
         snapshot = Snapshot(jobs, problems=hung)
         for place in nameless:
             snapshot.skip(f"the {place}", "cannot read its id; see 'jobmond check'")
-        ids: set[str] = set()
+        seen: Counter[str] = Counter()
         for index, record in enumerate(records, 1):
             try:
                 job = _job(record)
-                if job.id in ids:  # of two schedulers; the id names the metric
-                    job = job._replace(id=f"{job.id}@{record['scheduler']}")
-                ids.add(job.id)
+                seen[job.id] += 1
+                if seen[job.id] > 1:  # of two schedulers, or two users; the id names the metric
+                    job = job._replace(id=f"{job.id}@{seen[job.id]}")
                 jobs.append(job)
             except (ValueError, LookupError, TypeError) as error:
                 snapshot.skip(f"job record {index}", explain(error))
@@ -102,7 +105,7 @@ class NodeBackend(Backend):
             return None if snapshot.skipped or None in values else round(sum(values), 2)
 
         snapshot.figures = {
-            CORES_ALLOCATED: total([job.cores for job in jobs]),
+            CORES_ALLOCATED: total(_allocations(jobs, most_cores)),
             CORES_BUSY: total([job.usage and job.usage.cores_busy for job in jobs]),
             JOB_MEMORY: total([job.usage and job.usage.memory_used_bytes for job in jobs]),
             STRAY_PROCESSES: strays,
@@ -121,11 +124,12 @@ class NodeBackend(Backend):
     def processes_by_job(self) -> Mapping[str, Sequence[int]]:
         pids: dict[str, list[int]] = {}
         census = self._proc.watchdog.run(self._finder.census)
+        ids = {key.id for key in census.jobs}
         claimed = [(key, members) for (key, _), members in census.claimed.items()]
         # Where a job is known only by its processes' environment, those are still worth watching.
         for key, members in [
             *census.jobs.items(),
-            *(one for one in claimed if one[0] not in census.jobs),
+            *(one for one in claimed if one[0].id not in ids),
         ]:
             working = [one for one in members if not one.is_helper and not one.stat.has_ended]
             pids.setdefault(key.id, []).extend(member.stat.pid for member in working)
@@ -145,6 +149,19 @@ class NodeBackend(Backend):
                 "cannot read other accounts' environment and I/O counters; "
                 f"grant {' and '.join(missing)}",
             )
+
+
+def _allocations(jobs: list[Job], most_cores: int) -> list[int | None]:
+    """Anybody can name a process as a worker, so workers count only for the cores that are left."""
+    by_name = {name for name, detector in DETECTORS.items() if detector.runs_inside_jobs}
+    workers = [job.cores for job in jobs if job.usage and job.usage.scheduler in by_name]
+    granted = [job.cores for job in jobs if not (job.usage and job.usage.scheduler in by_name)]
+    if not (granted or any(workers)):
+        return workers
+    return [
+        *granted,
+        min(sum(filter(None, workers)), max(most_cores - sum(filter(None, granted)), 0)),
+    ]
 
 
 def _job(record: dict[str, Any]) -> Job:

@@ -22,7 +22,8 @@ VARIABLES = tuple(name for detector in DETECTORS.values() for name in detector.v
 
 class JobKey(NamedTuple):
     scheduler: str
-    id: str  # with "@UID" after it, if another user's job here has the same
+    id: str
+    uid: int | None = None  # where the id is only the word of that user's processes
 
 
 class Claims(NamedTuple):
@@ -68,8 +69,7 @@ class Finder:
             else:
                 loose.append(member)
 
-        # Those whose id the kernel or a daemon gives come first, and then the eldest.
-        for anchor in sorted(groups, key=lambda one: (not one.id, groups[one][0].stat.start_tick)):
+        for anchor in sorted(groups, key=lambda one: not one.id):  # those with a sure id first
             self._add_group(census, anchor, groups[anchor])
         _add_loose(census, loose)
         for members in census.jobs.values():
@@ -77,15 +77,15 @@ class Finder:
         return census
 
     def _add_group(self, census: Census, anchor: Anchor, members: list[Member]) -> None:
-        job_id = anchor.id or self._learn_id(anchor.scheduler, members)
+        sure_id = anchor.id or _id_of_ancestors(anchor.scheduler, members)
+        job_id = sure_id or self._claimed_id(anchor.scheduler, members)
         if not job_id:
             if any(member.claims.uid and not member.stat.has_ended for member in members):
                 census.nameless.append(anchor)  # root's alone are prologues and health checks
             return
         key, owner = JobKey(anchor.scheduler, job_id), owner_uid(members)
-        if not anchor.id and owner:  # the id may be the user's own word, and another's job
-            other = owner_uid(census.jobs.get(key, ()))
-            key = key._replace(id=f"{job_id}@{owner}") if other and other != owner else key
+        if not sure_id and (key not in census.jobs or owner_uid(census.jobs[key]) != owner):
+            key = key._replace(uid=owner or None)
         census.jobs.setdefault(key, []).extend(members)
 
     def _members(self) -> list[Member]:
@@ -94,7 +94,9 @@ class Finder:
         members: dict[int, Member] = {}
         for stat in _parents_first(self.proc.processes()):
             claims = known.get((stat.identity, stat.name)) or self._read_claims(stat)
-            if stat.start_tick < settled_tick:
+            # While some read hangs, this process's may have been skipped, so it is asked again.
+            is_whole = (stat.identity, stat.name) in known or not self.proc.watchdog.hung
+            if stat.start_tick < settled_tick and is_whole:
                 self._claims[stat.identity, stat.name] = claims
             ancestor, is_helper = self._ancestry(stat, claims, members.get(stat.parent))
             cgroup = job_cgroup(self.proc.cgroups(stat.pid))
@@ -117,10 +119,7 @@ class Finder:
             return None, False
         return anchor, DETECTORS[anchor.scheduler].is_helper(process, above, anchor)
 
-    def _learn_id(self, scheduler: str, members: list[Member]) -> str | None:
-        for member in members:
-            if member.ancestor and member.ancestor.scheduler == scheduler and member.ancestor.id:
-                return member.ancestor.id
+    def _claimed_id(self, scheduler: str, members: list[Member]) -> str | None:
         for member in members:
             if member.claims.job and member.claims.job.scheduler == scheduler:
                 return member.claims.job.id
@@ -143,6 +142,11 @@ class Finder:
             cores=cores or None,
             restarts=restarts or 0,
         )
+
+
+def _id_of_ancestors(scheduler: str, members: list[Member]) -> str | None:
+    anchors = (member.ancestor for member in members if member.ancestor)
+    return next((one.id for one in anchors if one.scheduler == scheduler and one.id), None)
 
 
 def owner_uid(members: Iterable[Member]) -> int | None:
@@ -170,16 +174,16 @@ def _parents_first(stats: dict[int, Stat]) -> list[Stat]:
 
 def _add_loose(census: Census, loose: list[Member]) -> None:
     """Processes with neither a job's cgroup nor its ancestor, parents first."""
-    owners = {key: owner_uid(members) for key, members in census.jobs.items()}
+    jobs = {(key._replace(uid=None), owner_uid(one)): one for key, one in census.jobs.items()}
     claim_of: dict[int, tuple[JobKey, int | None]] = {}
     for member in loose:
         job, uid = member.claims.job, member.claims.uid
         claim = (job, uid) if job else claim_of.get(member.stat.parent)
         if claim:
             claim_of[member.stat.pid] = claim
-        if claim and claim[1] is not None and owners.get(claim[0]) == claim[1]:
+        if claim and claim[1] is not None and claim in jobs:
             unproven = member.claims._replace(cores=None, restarts=0)
-            census.jobs[claim[0]].append(member._replace(claims=unproven))
+            jobs[claim].append(member._replace(claims=unproven))
         else:
             census.others.append(member)
             if claim:

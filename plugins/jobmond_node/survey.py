@@ -10,7 +10,7 @@ from typing import Any
 
 from jobmond.errors import ReadError
 from jobmond_node.membership import Census, Finder, JobKey, owner_uid
-from jobmond_node.meter import Meter, restarts
+from jobmond_node.meter import BELIEVED_CORES, Meter, restarts
 from jobmond_node.procfs import TICKS_PER_SECOND, Proc
 from jobmond_node.strays import StrayJobs
 
@@ -53,7 +53,9 @@ class Surveyor:
     def restore(self, saved: Any) -> None:
         if saved["boot"] != self.proc.boot_id():  # pids and times since boot mean nothing now
             return
-        jobs = {JobKey(str(job["scheduler"]), str(job["id"])): job for job in saved["jobs"]}
+        jobs = {
+            JobKey(str(job["scheduler"]), str(job["id"]), job["uid"]): job for job in saved["jobs"]
+        }
         self._meters = {
             key: Meter.restored(self.proc, self.cgroup_root, job["meter"])
             for key, job in jobs.items()
@@ -63,14 +65,17 @@ class Surveyor:
         census = self._finder.census()
         now, boot_time = self.proc.uptime(), self.proc.boot_time()
         jobs = []
-        for key, members in sorted(census.jobs.items()):
+        for key, members in sorted(
+            census.jobs.items(), key=lambda one: (one[0][:2], one[0].uid or 0)
+        ):
             meter = self._meters.get(key)
             if meter is None or restarts(members) > meter.restarts:
                 started = members[0].stat.start_tick / TICKS_PER_SECOND
                 meter = Meter(self.proc, self.cgroup_root, started, restarts(members))
                 self._meters[key] = meter
             job = {
-                **key._asdict(),
+                "scheduler": key.scheduler,
+                "id": key.id,
                 "owner": _user_name(owner_uid(members)),
                 "start_time": None if boot_time is None else int(boot_time + meter.started),
                 **meter.measure(members, now),
@@ -79,11 +84,18 @@ class Surveyor:
         self._forget(census, now)
         return {
             "jobs": jobs,
+            "most_cores": max(self.proc.cpu_count(), BELIEVED_CORES),
             "nameless": [f"{anchor.scheduler} job of {anchor.place}" for anchor in census.nameless],
             "departed": self._departed(census),
             "stray_processes": self._count_strays(census),
             "stray_jobs": [
-                [*one.job, _user_name(one.uid) or "", one.processes, one.cpu_seconds]
+                [
+                    one.job.scheduler,
+                    one.job.id,
+                    _user_name(one.uid) or "",
+                    one.processes,
+                    one.cpu_seconds,
+                ]
                 for one in self._stray_jobs.update(census, now)
             ],
         }

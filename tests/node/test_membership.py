@@ -170,9 +170,46 @@ def test_jobs_with_one_id_stay_apart(machine):
     machine.process(22, parent=20, uid=USER + 1, start=950, env={"PBS_JOBID": "7.head"})
     assert sizes(machine) == {
         "7": ("slurm", 1),
-        "7@torque": ("torque", 1),
-        f"7@{USER + 1}": ("torque", 1),
+        "7@2": ("torque", 1),
+        "7@3": ("torque", 1),
     }
+
+
+def test_an_older_job_that_takes_anothers_id_does_not_take_its_totals(machine):
+    machine.process(20, "pbs_mom", uid=0, start=1)
+    machine.process(21, parent=20, uid=USER - 1, start=100, env={"PBS_JOBID": "6.head"})
+    machine.process(22, parent=20, env={"PBS_JOBID": "7.head"})
+    machine.process(23, cpu=90, env={"PBS_JOBID": "7.head"})
+    machine.poll()
+    machine.process(21, "sleep", parent=20, uid=USER - 1, start=100, env={"PBS_JOBID": "7.head"})
+    seconds = {job["owner"]: job["cpu_seconds"] for job in machine.poll().values()}
+    assert seconds == {str(USER): 90, str(USER - 1): 0}
+    machine.end(21)
+    assert machine.poll()["7"]["cpu_seconds"] == 90
+
+
+def test_processes_named_as_workers_count_only_for_the_cores_that_are_left(machine):
+    machine.step(5, "7.batch")
+    machine.process(6, parent=5, env={"SLURM_CPUS_ON_NODE": 4})
+    machine.process(10, "vine_worker")
+    assert machine.poll() and machine.figures["cores_allocated"] == 4
+    for pid in range(100, 130):
+        machine.process(pid, "vine_worker", command="vine_worker --cores 64")
+    assert machine.poll() and machine.figures["cores_allocated"] == max(os.cpu_count(), 64)
+
+
+def test_an_environment_is_read_again_once_it_no_longer_hangs(machine, monkeypatch):
+    monkeypatch.setattr(hangs, "PATIENCE_TICKS", 10)
+    machine.process(20, "pbs_mom", uid=0)
+    machine.process(21, parent=20)
+    stuck = machine.proc / "21/environ"
+    stuck.unlink()
+    os.mkfifo(stuck)
+    assert machine.poll() == {}
+    with stuck.open("w"):
+        stuck.unlink()
+        stuck.write_text("PBS_JOBID=7.head")
+    eventually(lambda: "7" in machine.poll())
 
 
 def test_hidden_owners_are_not_in_the_list_of_strays(machine):
