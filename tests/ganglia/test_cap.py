@@ -96,3 +96,11 @@ def test_any_churn_in_several_backends(seed, monkeypatch):
 def test_one_users_queue_does_not_push_out_anothers_job():
     jobs = [a_job(number, "queued") for number in range(99)] + [a_job(99, "queued", owner="user2")]
     assert "zplugin_monarch_job_0_99" in report(jobs, by=reporter(cap=20))
+
+
+def test_cancelled_jobs_leave_room_for_a_queued_one():
+    slurm = backend("slurm")
+    by = Analyst(slurm), Encoder(slurm, True, "", StringBudget(200, ["slurm"], 600))
+    for state in ("queued", "failed"):
+        report([a_job(number, state) for number in range(190)], by=by)
+    assert "zplugin_monarch_job_0_999" in report([a_job(999, "queued")], by=by)

@@ -10,9 +10,10 @@ from jobmond.errors import ReadError
 from jobmond.model import Snapshot
 from jobmond.outputs.ganglia.output import Ganglia
 from jobmond.outputs.ganglia.readback import parse
+from jobmond.outputs.ganglia.sender import Sender
 from jobmond.outputs.ganglia.targets import Route, Target
 from jobmond.polling.poller import Reading
-from jobmond.toolkit.network import Address
+from jobmond.toolkit.network import Address, parse_address
 from jobmond_slurm.demo import listings
 from tests import labs
 from tests.standins import Listener, a_job, backend, encoder, plugin
@@ -90,6 +91,21 @@ def test_unchecked_a_stall_meets_other_records_next_time_and_up_is_repeated():
     assert not any("_job_0_" in name for name in repeated)
     assert sum("jobmond_slurm_heartbeat" in names for names in sender.sent) == 6
     assert sender.sent[6:] == [["jobmond_slurm_up"]] * 3
+
+
+def test_a_gmond_that_cannot_be_read_does_not_end_the_checks_of_another(gmond, monkeypatch):
+    slurm = backend("slurm", BATCH_POLL_INTERVAL=1)
+    poll = Analyst(slurm).analyse(Reading(Snapshot([a_job(n) for n in range(300)]), 1, 1))
+    with lossy_relay(gmond) as relay, Listener() as closed:
+        monkeypatch.setattr("jobmond.outputs.ganglia.sender.ReceiveQueue.behind", lambda *_: None)
+        targets = [Target(parse_address(one, 0)) for one in (relay, closed.address)]
+        sender = Sender(Route(targets, xml=parse_address(gmond.address, 0)), 60, 2000)
+        output = Ganglia(encoder(slurm), sender)
+        [fault] = output.take(poll)
+        assert f"not checked: cannot reach {closed.address}" in fault.text
+        assert records_in(gmond.values()) == 300
+        sender.unwatched = list  # as when it is now a gmond on this host
+        assert output.take(poll) == []
 
 
 def test_a_failed_poll_sends_only_up_even_if_delivery_is_checked(gmond, conf, torque):

@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from jobmond.model import Job
+from jobmond.model import ENDED, Job
 
 HELD_PER_CAP = 2
 SPARE_NAMES = 8  # for lists of nodes, which are sent even when gmond is full
@@ -80,6 +80,11 @@ class HeldNames:
     def restore_state(self, saved: Any) -> None:
         until = json.loads(zlib.decompress(base64.b64decode(saved)))
         self.until = {name: int(end) for name, end in until.items()}
+
+
+def kept_from(state: str) -> float:
+    """The share of the room past the cap that jobs in this state leave for more important ones."""
+    return 0 if state == "running" else 0.75 if state in ENDED else 0.25
 
 
 def by_claim(state: str, jobs: Sequence[Job]) -> list[Job]:

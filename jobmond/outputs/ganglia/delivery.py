@@ -47,15 +47,21 @@ class Delivery:
         # The pauses above suit an interval of 12 s or more, and shrink with a shorter one.
         self._haste = min(config[settings.POLL_INTERVAL] / 12, 1.0)
         self._polls = 0
-        self._unreadable: list[Fault] = []
-        self._next_try = self._careful_until = 0  # numbers of polls
+        self._unreadable: dict[Address | None, tuple[int, Fault]] = {}  # and the poll to try again
+        self._careful_until = 0  # a poll's number
 
     def deliver(self, metrics: Sequence[Metric], records: slice) -> Receipt:
         """`records` is the part of the metrics that may go in any order."""
         self._polls += 1
         unwatched = self._sender.unwatched()
-        servers = self._servers(unwatched) if self._polls >= self._next_try else []
-        is_blind = bool(unwatched) and not servers
+        wanted = self._servers(unwatched)
+        self._unreadable = {
+            server: failure
+            for server, failure in self._unreadable.items()
+            if server in wanted and self._polls < failure[0]
+        }
+        servers = self._readable(wanted)
+        is_blind = len(servers) < len(unwatched)
         ordered = list(metrics)
         if self._polls % 2 == 0:  # a stall that is in step with our polls then meets other records
             half = (records.start + records.stop) // 2
@@ -67,8 +73,9 @@ class Delivery:
         faults = self._sender.send(ordered, SPREAD_SECONDS * self._haste if is_blind else 0, wait)
         if len(faults) == len(self._sender.route.targets) and not self._is_demanded:
             return Receipt(faults)
-        receipt = self._check(servers, metrics, began) if servers else Receipt(self._unreadable)
-        if unwatched and receipt.percent != 100:
+        receipt = self._check(servers, metrics, began)
+        faults += [fault for _, fault in self._unreadable.values()]
+        if unwatched and (is_blind or self._unreadable or receipt.percent != 100):
             self._repeat([*metrics[: records.start], *metrics[records.stop :]])
         return receipt._replace(faults=faults + receipt.faults)
 
@@ -100,7 +107,7 @@ class Delivery:
         end = began + max(self._config[settings.POLL_INTERVAL], 20)
 
         def wait() -> None:
-            for server in servers:
+            for server in self._readable(servers):
                 await_other_readers(server, min(end - time.monotonic(), READ_SECONDS))
 
         return wait
@@ -108,18 +115,10 @@ class Delivery:
     def _check(
         self, servers: Sequence[Address | None], metrics: Sequence[Metric], began: float
     ) -> Receipt:
-        sent = sanitize(metrics)
-        try:
-            missing = self._resend(servers, sent, began)
-        except ReadError as error:
-            advice = (
-                "" if self._is_demanded else "; open that port, or set GMOND_XML or RESEND_LOST"
-            )
-            self._unreadable = [Fault(f"delivery was not checked: {error}{advice}", True)]
-            self._careful_until = 0
-            self._next_try = self._polls + (0 if self._is_demanded else POLLS_BETWEEN_TRIES)
-            return Receipt(self._unreadable)
-        self._unreadable = []
+        sent = sanitize(metrics) if servers else []
+        missing = self._resend(servers, sent, began) if servers else 0
+        if all(server in self._unreadable for server in servers):
+            return Receipt([])
         percent = 100_000 * (len(sent) - missing) // len(sent) / 1000  # never rounded up to 100
         remedy = _REMEDY if percent else "check the firewall, its `deaf` setting, and GMOND_XML"
         text = f"only {percent}% of the metrics reached gmond, and {missing} were lost; {remedy}"
@@ -142,9 +141,13 @@ class Delivery:
     ) -> list[Metric]:
         time.sleep(SETTLE_SECONDS)
         lacking: set[str] = set()
-        for server in servers:
-            seconds = None if self._is_demanded else READ_SECONDS
-            hosts = read_gmond(server, self._config, OUR_PREFIXES, seconds)
+        for server in self._readable(servers):
+            try:
+                seconds = None if self._is_demanded else READ_SECONDS
+                hosts = read_gmond(server, self._config, OUR_PREFIXES, seconds)
+            except ReadError as error:
+                self._give_up_on(server, error)
+                continue
             oldest = time.monotonic() - began + 1  # an older one with that value is the last poll's
             arrived = {
                 (name, held.value)
@@ -154,3 +157,15 @@ class Delivery:
             }
             lacking.update(name for name, value, _ in wanted if (name, str(value)) not in arrived)
         return [metric for metric in wanted if metric.name in lacking]
+
+    def _readable(self, servers: Sequence[Address | None]) -> list[Address | None]:
+        return [server for server in servers if server not in self._unreadable]
+
+    def _give_up_on(self, server: Address | None, error: ReadError) -> None:
+        advice = "" if self._is_demanded else "; open that port, or set GMOND_XML or RESEND_LOST"
+        fault = Fault(f"delivery was not checked: {error}{advice}", is_warning=True)
+        self._unreadable[server] = (
+            self._polls + (not self._is_demanded) * POLLS_BETWEEN_TRIES,
+            fault,
+        )
+        self._careful_until = 0

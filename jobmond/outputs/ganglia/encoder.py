@@ -11,7 +11,7 @@ from jobmond.backend import Backend
 from jobmond.config import settings
 from jobmond.model import STATES_IN_ORDER, Measure, Node
 from jobmond.outputs.ganglia import catalogue
-from jobmond.outputs.ganglia.cap import StringBudget, by_claim
+from jobmond.outputs.ganglia.cap import StringBudget, by_claim, kept_from
 from jobmond.outputs.ganglia.gate import Metric, sanitize
 from jobmond.outputs.ganglia.records import encode_job
 from jobmond.outputs.ganglia.records import nodes as node_records
@@ -99,11 +99,10 @@ class Encoder:
         metrics: list[Metric] = []
         held, left = self.held.until, sum(map(len, groups.values()))
         new_names = most_held - len(held)  # how many more gmond may be given
-        # Half of the room for turnover is kept for jobs that start to run.
-        reserve = 0 if room == math.inf else max(most_held - room, 0) // 2
+        turnover = 0 if room == math.inf else max(most_held - room, 0)
         for state in STATES_IN_ORDER:
             start = encode_job.start(state, now)
-            kept = 0 if state == "running" else reserve
+            kept = turnover * kept_from(state)
             for job in groups[state]:
                 if len(metrics) >= room:
                     return metrics, left
