@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from jobmond.model import Job, Node
 
+UNKNOWN_NODE = 16  # a node that does not say its size is taken for so many of the largest
+
 
 def marked(jobs: list[Job], nodes: Sequence[Node]) -> list[Job]:
     """The jobs, with `can_never_start` set on those. Nodes that are down count: they may return.
@@ -28,8 +30,9 @@ def marked(jobs: list[Job], nodes: Sequence[Node]) -> list[Job]:
 
 
 def _capacity(sizes: Sequence[int | None]) -> float:
-    """No limit if a node does not say, or if none has any: the scheduler may not count them."""
-    return math.inf if None in sizes else sum(filter(None, sizes)) or math.inf
+    """No limit if no node has any, since the scheduler may then not count them."""
+    known = list(filter(None, sizes))
+    return sum(known) + sizes.count(None) * UNKNOWN_NODE * max(known) if known else math.inf
 
 
 def _are_all_listed(jobs: Sequence[Job], nodes: Sequence[Node]) -> bool:

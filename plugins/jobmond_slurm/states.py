@@ -41,7 +41,7 @@ _HELD = re.compile(r"JobHeld|JobHold|.*requeued[ _](in[ _])?held", re.I)
 # The request itself is at fault, so no other job's end will help.
 _NEVER = re.compile(
     r"Partition(Config|NodeLimit|TimeLimit)|BadConstraints|DependencyNeverSatisfied"
-    r"|(Assoc|QOS)(Max\w*PerJob|Min)"
+    r"|(Assoc|QOS)(Max\w*Per(Job|Node)|Min)|MaxMemPerLimit|Invalid(Account|QOS)|\w+NotAllowed"
 )
 REASONS = Reasons(
     [

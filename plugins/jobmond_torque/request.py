@@ -19,13 +19,21 @@ MOST_ITEMS = 10_000  # as in 5,000 named hosts, each with its ppn
 GPU_MODES = ("exclusive_thread", "exclusive", "exclusive_process", "default", "shared", "reseterr")
 
 _ENDS = r"(?![\w.=-])"
-_COUNT = token(r"0*[1-9][0-9]{0,17}" + _ENDS, "a number from 1")
+_NUMBER = r"0*[1-9][0-9]{0,17}" + _ENDS
 # Unlike qsub, this takes a name that begins with a digit, which qmgr lets a node have.
-_NAME = token(r"(?![0-9]+(?![\w.-]))[A-Za-z0-9][A-Za-z0-9_.-]*" + _ENDS, "a name")
+_WORD = r"(?![0-9]+(?![\w.-]))[A-Za-z0-9][A-Za-z0-9_.-]*" + _ENDS
+_COUNT, _NAME = token(_NUMBER, "a number from 1"), token(_WORD, "a name")
 _KEY = token(r"(?:ppn|gpus|mics)(?==)", "ppn, gpus or mics")
 _ITEM = named(group(_KEY + mark("=") - _COUNT) | _NAME, "a property, ppn=, gpus= or mics=")
 _FIRST = named(_COUNT | _ITEM, "a node count or host name")
-_PART = group(_FIRST + pp.ZeroOrMore(mark(":") - _ITEM))
+# Many good parts make one token, since pyparsing's cost is by the token. Item by item, it finds
+# what is wrong with a bad one.
+_GOOD_ITEM = rf"(?:(?:ppn|gpus|mics)={_NUMBER}|{_WORD})"
+_GOOD_PART = rf"(?:{_NUMBER}|{_GOOD_ITEM})(?::{_GOOD_ITEM})*(?=[+|#]|\Z)"
+_GOOD_PARTS = token(rf"{_GOOD_PART}(?:[+|]{_GOOD_PART}){{0,199}}", "a node count or host name")
+_PART = named(
+    _GOOD_PARTS | group(_FIRST + pp.ZeroOrMore(mark(":") - _ITEM)), "a node count or host name"
+)
 _PLUS = pp.Suppress(token(r"[+|]", "'+'"))  # Cray mode has "|"
 _REQUEST = Grammar(
     "the node request",
@@ -70,7 +78,12 @@ class NodeRequest(NamedTuple):
 @cached
 def parse_node_request(text: str) -> NodeRequest:
     """Raises ValueError: for bad syntax a GrammarError, with `column` and `expected`."""
-    parts, *for_every_part = _REQUEST.parse(text)
+    tokens, *for_every_part = _REQUEST.parse(text)
+    parts = [
+        [item.split("=") if "=" in item else item for item in part.split(":")]
+        for good in tokens  # all are, or the grammar would have refused the text
+        for part in good.replace("|", "+").split("+")
+    ]
     if len(parts) * len(for_every_part) > 10 * MOST_ITEMS:
         raise ValueError(f"the node request stands for more than {10 * MOST_ITEMS:,} items")
     return NodeRequest(tuple(_part([*items, *for_every_part]) for items in parts))

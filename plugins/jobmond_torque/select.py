@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
-import pyparsing as pp
-
 from jobmond.toolkit.cache import cached
-from jobmond.toolkit.grammar import Grammar, group, mark, named, separated, token
+from jobmond.toolkit.grammar import Grammar, separated, token
 from jobmond.toolkit.numbers import column_sums, parse_int, product_or_none
 from jobmond_torque.request import MOST_ITEMS
 from jobmond_torque.values import parse_size
 
-_COUNT = token(r"[0-9]{1,18}(?![\w=])", "a number")
-_VALUE = token(r""""[^"]*"|'[^']*'|[^\s:+"']+""", "a value")
-_RESOURCE = named(group(token(r"[A-Za-z][\w.-]*", "a name") + mark("=") - _VALUE), "name=value")
-_CHUNK = named(_COUNT | _RESOURCE, "a number or name=value") + pp.ZeroOrMore(mark(":") - _RESOURCE)
-_SELECT = Grammar("the select", separated(group(_CHUNK), "+"), "':', '+' or the end", MOST_ITEMS)
+_RESOURCE = r"""([A-Za-z][\w.-]*)=("[^"]*"|'[^']*'|[^\s:+"']+)"""
+_CHUNK = rf"(?:([0-9]{{1,18}})(?![\w=])|{_RESOURCE})(?::{_RESOURCE})*"
+# Many chunks make one token, since pyparsing's cost is by the token.
+_CHUNKS = token(rf"{_CHUNK}(?:\+{_CHUNK}){{0,199}}", "a number or name=value")
+_SELECT = Grammar("the select", separated(_CHUNKS, "+"), "':', '+' or the end", MOST_ITEMS)
 
 
 class Select(NamedTuple):
@@ -31,9 +30,8 @@ class Select(NamedTuple):
 @cached
 def parse_select(text: str) -> Select:
     rows = []
-    for items in _SELECT.parse(text):
-        count = int(items.pop(0)) if isinstance(items[0], str) else 1
-        asked = dict(items)
+    for chunk in re.finditer(_CHUNK, "+".join(_SELECT.parse(text))):
+        count, asked = int(chunk[1] or 1), dict(re.findall(_RESOURCE, chunk[0]))
         each = 1, parse_int(asked.get("ncpus", "1")), parse_int(asked.get("ngpus", "0"))
         rows.append(
             [

@@ -121,6 +121,9 @@ def test_a_job_that_can_never_start_is_counted_apart(asks):
 def test_a_job_is_not_too_large_for_a_cluster_of_unknown_size():
     large, node = a_job(1, "queued", cores=99, gpus=1), Node("n1", "idle", 8, 0, 0)
     assert report([large], [node, Node("n2", "down")])["jobs_unstartable"] == 0
+    assert (
+        report([large._replace(cores=10**6)], [node, Node("n2", "down")])["jobs_unstartable"] == 1
+    )
     assert report([large, a_job(2, hosts=("unlisted",))], [node])["jobs_unstartable"] == 0
 
 
