@@ -29,6 +29,7 @@ here = os.path.dirname(sys.argv[0])
 command = " ".join([os.path.basename(sys.argv[0]), *sys.argv[1:]])
 with open(here + "/calls", "a") as calls:
     print(json.dumps([os.getpid(), time.monotonic(), command]), file=calls)
+command = command.partition(" -tm.gt.")[0]  # qselect's time
 reply = json.load(open(here + "/replies")).get(command, {{"stderr": "no such call", "exit": 2}})
 time.sleep(reply.get("sleep", 0))
 sys.stdout.buffer.write(reply.get("stdout", "").encode("latin-1"))
@@ -44,7 +45,7 @@ class FakeTorque:
         self.folder = Path(folder) / "bin"
         self.folder.mkdir()
         self.replies = {}
-        for name in ("qstat", "pbsnodes"):
+        for name in ("qstat", "pbsnodes", "qselect"):
             (self.folder / name).write_text(_PROGRAM.format(python=sys.executable))
             (self.folder / name).chmod(0o755)
         self.reply("qstat --version", TORQUE / "version.txt")

@@ -13,7 +13,7 @@ from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import ENDED_JOBS
 from jobmond.toolkit.memo import Memo
 from jobmond.toolkit.runner import CommandError, Runner, inherited
-from jobmond_torque import arrays, demo, json_listing, text_listing, vnodes, xml_listing
+from jobmond_torque import arrays, demo, ended, json_listing, text_listing, vnodes, xml_listing
 from jobmond_torque.jobs import to_job
 from jobmond_torque.nodes import to_node
 from jobmond_torque.request import NodeRequest, RequestPart, parse_node_request
@@ -36,6 +36,7 @@ SERVER = Setting(
 )
 FINDS_THE_SERVER = ("PBS_DEFAULT", "PBS_SERVER", "PBS_CONF_FILE", "PBS_HOME", "PBS_SERVER_HOME")
 QSTAT, PBSNODES = "qstat's output", "pbsnodes' output"
+MANY_QUEUES = 4
 USAGE_ERROR = 2  # the exit status of qstat
 FIRST_WITH_JSON = 18  # release of PBS Pro
 
@@ -56,6 +57,7 @@ class Torque(Backend):
         # Text listings print times in the client's zone without naming it.
         self.env = {**inherited(*FINDS_THE_SERVER), "TZ": "UTC"}
         self._version: str | None = None
+        self._history = ended.History(runner, self.env, self.server)
         self._job: Memo[bytes, Job] = Memo(
             lambda record: to_job(xml_listing.attributes(record)),
             key=lambda record: hashlib.blake2s(record).digest(),
@@ -63,7 +65,8 @@ class Torque(Backend):
 
     def fetch(self) -> Sequence[Answer]:
         if self._is_pbs_pro():  # its `qstat -x` is a table of finished jobs
-            return [self._pbs_pro_jobs(), Answer("nodes-text", self._pbsnodes("-av"), PBSNODES)]
+            nodes = Answer("nodes-text", self._pbsnodes("-av"), PBSNODES)
+            return [self._pbs_pro_jobs(), *self._history.ask(), nodes]
         jobs = Answer("jobs-xml", self.runner.stream(self._qstat("-x", "-t"), self.env), QSTAT)
         return [jobs, Answer("nodes-xml", self._pbsnodes("-x"), PBSNODES)]
 
@@ -81,9 +84,13 @@ class Torque(Backend):
             elif answer.kind in ("jobs-text", "jobs-json"):
                 listing = text_listing if answer.kind == "jobs-text" else json_listing
                 records = arrays.with_what_parents_tell(listing.job_records(answer))
+                _mark_reservations(records)
                 add_jobs(snapshot, records, lambda record: to_job(record, in_utc=now is not None))
-                if now is not None:  # a live PBS Pro lists no ended jobs, which is not to say 0
+                # Without its history, a live PBS Pro lists no ended jobs, which is not to say 0.
+                if now is not None and not any(one.kind == ended.KIND for one in answers):
                     snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
+            elif answer.kind == ended.KIND:
+                ended.add_ended(snapshot, answer)
             elif answer.kind == "nodes-xml":
                 raws = xml_listing.records(answer, b"Node")
                 add_nodes(snapshot, raws, lambda raw: to_node(xml_listing.attributes(raw)))
@@ -96,7 +103,7 @@ class Torque(Backend):
         return snapshot
 
     def redact(self, answer: Answer) -> bytes:
-        if answer.kind == "jobs-text":
+        if answer.kind in ("jobs-text", ended.KIND):
             return text_listing.without_secrets(answer.text()).encode()
         if answer.kind == "jobs-json":
             return json_listing.without_secrets(answer).encode()
@@ -148,3 +155,12 @@ class Torque(Backend):
         except CommandError as error:
             if not re.search("node list is empty|has no node list", error.stderr):
                 raise
+
+
+def _mark_reservations(records: list[dict[str, str]]) -> None:
+    """For output without `reserve_ID`. A site may have a real queue or two named like R640."""
+    queues = {one.get("queue", "") for one in records if "reserve_ID" not in one}
+    named_alike = {queue for queue in queues if re.fullmatch(r"[RSM][0-9]+", queue)}
+    for record in records if len(named_alike) >= MANY_QUEUES else ():
+        if record.get("queue") in named_alike:
+            record.setdefault("reserve_ID", record["queue"])

@@ -87,7 +87,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         problem=problems.text(),
         scheduler_state=letter,
         is_ending=letter.upper() == "E",
-        reservation=_reservation(attributes),
+        reservation=get("reserve_ID", "").partition(".")[0] or None,
         can_never_start=state == "queued" and (reason or "").startswith("Can Never Run"),
     )
     if not waits:  # a job that was requeued still shows its last run's usage
@@ -110,14 +110,6 @@ def _size(
     if state in WAITING or not attributes.get("exec_host"):
         return asked, ()
     return problems.attempt(sizes.held, attributes, asked) or (asked, ())
-
-
-def _reservation(attributes: Attributes) -> str | None:
-    """PBS Pro makes a queue for each, and names it as it does the reservation."""
-    queue = attributes.get("queue", "")
-    if re.fullmatch(r"[RSM][0-9]+", queue) and sizes.is_pbs_pro(attributes):
-        return queue
-    return attributes.get("reserve_ID", "").partition(".")[0] or None
 
 
 def _reason(attributes: Attributes, letter: str) -> tuple[str | None, ReasonClass]:

@@ -294,4 +294,5 @@ def test_reservations_take_no_queues_graphs():
     value = dry_run("--input", "-", stdin=listing)["value"]
     assert {name.split("_")[3] for name in value if "_queue_" in name} == {"workq"}
     assert value["jobmond_torque_jobs_queued"] == 17
+    assert jobs_in(record.format(1, "M60"))["1"].reservation is None
     assert " reservation=R41 " in value["zplugin_monarch_job_0_0"]

@@ -97,3 +97,53 @@ def test_json_that_is_cut_off_or_has_no_jobs():
     with pytest.raises(ReadError, match="cut off"):
         read(ODD_JSON[: ODD_JSON.index(b'"euser"')])
     assert read(json.dumps({"timestamp": 1, "pbs_version": "20"}, indent=4)).jobs == []
+
+
+@pytest.fixture
+def with_history(torque, conf):
+    """Polls a stand-in whose `qstat -x` prints that text."""
+    ids = (OPENPBS / "ended.qselect.txt").read_text()
+    torque.reply("qstat --version", "pbs_version = 23.06.06\n")
+    torque.reply("qstat -f -t -F json", OPENPBS / "odd-env.qstat-f-F-json.txt")
+    torque.reply("pbsnodes -av")
+    torque.reply("qselect -H -T", ids)
+
+    def poll(text, *flags):
+        torque.reply(" ".join(["qstat -x -f", *ids.split()]), text)
+        return dry_run("-c", conf(BATCH_API="pbs", BATCH_PATH=torque.folder), *flags)
+
+    return poll
+
+
+def test_recently_ended_jobs_are_counted_where_there_is_a_history(with_history, torque, tmp_path):
+    live = with_history(OPENPBS / "ended.qstat-x-f.txt", "--record", tmp_path / "poll")
+    assert {job["id"]: job["outcome"] for job in live["jobs"]} == {
+        "32": None,
+        "10": "completed",
+        "11": "failed",
+        "12": "timeout",
+        "13": "cancelled",
+        "14": "cancelled",
+        "28[1]": "completed",
+        "28[2]": "failed",
+    }
+    assert [live["value"][f"jobmond_torque_jobs_{one}"] for one in ("completed", "failed")] == [
+        2,
+        5,
+    ]
+    assert dry_run("--input", tmp_path / "poll")["jobs"] == live["jobs"]
+    assert not any(b"PBS_O_" in file.read_bytes() for file in (tmp_path / "poll").iterdir())
+    torque.reply("qselect -H -T")
+    assert with_history("")["value"]["jobmond_torque_jobs_failed"] == 0
+    torque.reply("qselect -H -T", stderr="PBS is not configured to maintain job history")
+    assert "jobmond_torque_jobs_failed" not in with_history("")["value"]
+
+
+def test_an_ended_job_cannot_stand_in_for_another(with_history):
+    text = (OPENPBS / "ended.qstat-x-f.txt").read_text()
+    first = text[: text.index("Job Id: 11")]
+    result = with_history(
+        text + "".join(first.replace("10.head", one) for one in ("11.head", "32.head"))
+    )
+    assert (result["job"]["32"]["state"], "11" in result["job"]) == ("held", False)
+    assert result["value"]["jobmond_torque_records_skipped"] == 1
