@@ -100,7 +100,7 @@ def settings_page() -> str:
 
 
 def metrics_page() -> str:
-    per_category = [figures.SUMS[f"tasks_{name}"] for name in figures.PER_CATEGORY]
+    per_category = figures.PER_CATEGORY.values()
     families: Sequence[tuple[str, str, Iterable[Measure]]] = (
         ("Every backend", "jobmond_BACKEND_", (*measures.HEALTH, *measures.STRINGS)),
         ("Each collector", "jobmond_BACKEND_", [measures.collector_up("NAME")]),

@@ -142,6 +142,7 @@ def in_detail(row: Row) -> str:
         parts.append(table([("NODE", "CPU INDEXES", "GPU INDEXES", "MEMORY"), *places]))
     if job.categories:
         heading = [name.upper().replace("_", " ") for name in job.categories[0]._fields]
+        heading[heading.index("FAILED")] = "FAILED ATTEMPTS"  # a task may fail, and then succeed
         parts.append(table([("CATEGORY", *heading[1:]), *job.categories], right=range(1, 9)))
     return "\n\n".join(parts)
 

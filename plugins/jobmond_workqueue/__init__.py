@@ -50,16 +50,10 @@ class WorkQueue(Backend):
 
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
         snapshot = Snapshot()
-        managers: dict[str, Manager] = {}
-
-        def note(record: formats.Record) -> Manager:
-            manager = Manager(record, now)
-            managers[manager.id] = manager
-            return manager
-
         records = formats.read_all(answers, snapshot)
         wanted = (one for one in records if is_manager(one) and self._wanted(one, now))
-        add_jobs(snapshot, wanted, lambda record: note(record).job())
+        managers = _by_id([Manager(record, now) for record in wanted], snapshot)
+        add_jobs(snapshot, managers.values(), Manager.job)
         asked_directly = all(answer.kind in ("status", "failure") for answer in answers)
         if asked_directly and snapshot.skipped >= len(answers):
             raise ReadError(snapshot.problems[0].removeprefix("skipped "))
@@ -113,3 +107,19 @@ class WorkQueue(Backend):
         if now and isinstance(heard, (int, float)) and heard < now - self._stale_seconds:
             return False
         return all(settings.matches(patterns, record.get(key)) for key, patterns in self._filters)
+
+
+def _by_id(listed: list[Manager], snapshot: Snapshot) -> dict[str, Manager]:
+    """Namesakes at different addresses get those in their ids. At one, the latest counts."""
+    addresses: dict[str, set[str]] = {}
+    for manager in listed:
+        addresses.setdefault(manager.id, set()).update(filter(None, [manager.address]))
+    managers: dict[str, Manager] = {}
+    for manager in listed:
+        if len(addresses[manager.id]) > 1:
+            manager.id += f"@{manager.address}"
+        other = managers.get(manager.id, manager)
+        if other.numbers.get("starttime") != manager.numbers.get("starttime"):
+            snapshot.problems.append(f"{manager.id} has two runs listed; the later one counts")
+        managers[manager.id] = max(manager, other, key=lambda one: one.heard or 0)
+    return managers

@@ -78,7 +78,10 @@ MEASURES = (
     *RATES.values(),
 )
 PER_PROJECT = ("tasks_waiting", "tasks_running", "workers", "cores_total", "cores_used")
-PER_CATEGORY = ("waiting", "running", "succeeded", "failed")
+PER_CATEGORY = {
+    **{field: SUMS[f"tasks_{field}"] for field in ("waiting", "running", "succeeded")},
+    "failed": SUMS["tasks_failed"]._replace(title="Failed attempts, retried ones too"),
+}
 
 
 def totals(managers: Sequence[Manager], under_others: Sequence[Manager]) -> Figures:
@@ -116,11 +119,11 @@ def by_category(managers: Sequence[Manager], names: Sequence[str]) -> Figures:
     known = not managers or any(manager.lists_categories for manager in managers)
     categories = [category for manager in managers for category in manager.categories]
     return {
-        measure_for("category", name, SUMS[f"tasks_{field}"]): known_sum(
+        measure_for("category", name, measure): known_sum(
             getattr(category, field) for category in categories if matches([name], category.name)
         )
         for name in (names if known else ())
-        for field in PER_CATEGORY
+        for field, measure in PER_CATEGORY.items()
     }
 
 

@@ -7,7 +7,7 @@ import zlib
 from typing import Any
 
 from jobmond.model import Category, Detail, Job
-from jobmond.toolkit.numbers import percent
+from jobmond.toolkit.numbers import known_sum, percent
 from jobmond_workqueue.formats import TYPES, Record
 
 MIB = 1 << 20
@@ -73,6 +73,7 @@ class Manager:
             for name, old_names in _NUMBERS.items()
             if (number := self._number(name, *old_names)) is not None
         }
+        self.categories = self._categories()
         self._derive()
         self.project = self._text("project")
         self.parent = self._text("my_manager") or self._text("my_master")
@@ -88,7 +89,6 @@ class Manager:
         ]
         self.names = [host, self.address, *self.interfaces]
         self.blocked = self._blocked()
-        self.categories = self._categories()
         self.lists_categories = "categories" in record
         del self._record  # much of it is never read, and a catalog can be large
 
@@ -124,7 +124,33 @@ class Manager:
         ):
             if source in numbers:
                 numbers[name] = numbers[source] * unit
+        self._leave_out_libraries()
         self._split_finished()
+
+    def _leave_out_libraries(self) -> None:
+        """TaskVine counts a library's instances as running or failed, but never as submitted.
+
+        They are what the submitted tasks cannot account for. Running ones are taken off first.
+        """
+        get = self.numbers.get
+        succeeded = get("tasks_successful", known_sum(one.succeeded for one in self.categories))
+        submitted, waiting = get("tasks_submitted"), get("tasks_waiting")
+        is_taskvine = self._record.get("type") == "vine_manager"
+        if not is_taskvine or succeeded is None or submitted is None or waiting is None:
+            return
+        left = max(submitted - int(succeeded) - waiting - get("tasks_cancelled", 0), 0)
+        if "tasks_failed" in self.numbers and "tasks_successful" not in self.numbers:
+            self.numbers["tasks_failed"] = min(self.numbers["tasks_failed"], left)
+            left -= self.numbers["tasks_failed"]
+        libraries = max(get("tasks_on_workers", 0) - left, 0)
+        for name in {"tasks_on_workers", "tasks_running"} & self.numbers.keys():
+            self.numbers[name] = max(self.numbers[name] - libraries, 0)
+        self.categories = tuple(
+            one._replace(running=max(one.running - libraries, 0))
+            if one.name == "default" and one.running  # where the instances are
+            else one
+            for one in self.categories
+        )
 
     def _split_finished(self) -> None:
         """Finished tasks, as successes and failures. Each kind of manager counts only one right."""

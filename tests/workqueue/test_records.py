@@ -256,3 +256,21 @@ def test_taskvine_that_counts_retries_as_failures():
         141,
     )
     assert totals["category_a_tasks_succeeded"] == 100
+
+
+@pytest.mark.parametrize("name", ["vine-library.json", "vine-library-ended.json"])
+def test_a_librarys_instances_are_no_tasks(name):
+    snapshot = read(NEWER / name)
+    counts = [figures(snapshot)[f"tasks_{one}"] for one in ("succeeded", "running", "failed")]
+    assert (counts, snapshot.jobs[0].categories[0][:5]) == ([3, 0, 0], ("default", 0, 0, 3, 0))
+
+
+def test_managers_with_one_name_and_port_never_merge_silently():
+    def read_all(*records):
+        return backend("workqueue").read(catalog(*records), NOW)
+
+    apart = read_all(*(manager(address=f"192.0.2.{n}", tasks_running=n) for n in (1, 2)))
+    assert [job.id for job in apart.jobs] == ["head:1@192.0.2.1", "head:1@192.0.2.2"]
+    assert figures(apart)["tasks_running"] == 3
+    again = read_all(manager(starttime=9, tasks_running=1), manager(lastheardfrom=NOW - 9))
+    assert (figures(again)["tasks_running"], len(again.problems)) == (1, 1)

@@ -19,7 +19,7 @@ const CATEGORY_COLUMNS = [
   'Waiting',
   'Running',
   'Succeeded',
-  'Failed',
+  'Failed attempts',
   'Cores',
   'Memory, MB',
   'Disk, MB',
@@ -170,6 +170,7 @@ function categories(rows) {
         rows.map((row) => cells('td', row)),
       ),
     ),
+    h('p.note', 'A task that is tried again can fail many times, and counts above only if it fails in the end.'),
     h('p.note', 'A size is as declared; ~ marks the highest seen, and > a limit that was exceeded.'),
   ];
 }
