@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from jobmond.toolkit.cache import cached
@@ -53,14 +53,17 @@ def job_cgroup(listing: str) -> JobCgroup | None:
             match, detector = min(matches, key=lambda one: one[0].start())
             paths.update(dict.fromkeys(controllers.split(","), path[: match.end()]))
             parts = match.groupdict()
-            job = parts["id"] and detector.id_in_cgroup(parts["id"])
+            job = parts.get("id") and detector.id_in_cgroup(parts["id"])
             name = job or parts["opaque"]
             found = JobCgroup(detector.scheduler, job, name, number_in(parts.get("uid")), paths)
     return found
 
 
-def counters(root: str, paths: Mapping[str, str]) -> Counters:
-    """Each counter from whichever version of cgroups has it: a machine may mount both."""
+def counters(root: str, paths: Mapping[str, str], stacked: Container[int]) -> Counters:
+    """Each counter from whichever version of cgroups has it: a machine may mount both.
+
+    `stacked` has the major numbers of the devices that pass their work on to others, as LVM's do.
+    """
 
     def folder(controller: str) -> str:
         mount = controller
@@ -92,8 +95,8 @@ def counters(root: str, paths: Mapping[str, str]) -> Counters:
             read("memory", "memory.stat") or read(UNIFIED, "memory.stat")
         ),
         peak_memory_bytes=number_in(peak),
-        disk_read_bytes=_sum_over_devices("rbytes", devices),
-        disk_written_bytes=_sum_over_devices("wbytes", devices),
+        disk_read_bytes=_sum_over_devices("rbytes", devices, stacked),
+        disk_written_bytes=_sum_over_devices("wbytes", devices, stacked),
     )
 
 
@@ -105,6 +108,8 @@ def _memory_used(stat: str | None) -> int | None:
     return None
 
 
-def _sum_over_devices(key: str, stat: str | None) -> int | None:
-    values = re.findall(rf" {key}=([0-9]+)", stat or "")
-    return sum(map(int, values)) if values else None
+def _sum_over_devices(key: str, stat: str | None, stacked: Container[int]) -> int | None:
+    """The disks', since a volume's bytes are also those of the disk below it."""
+    rows = re.findall(rf"^([0-9]+):[0-9]+ .*?\b{key}=([0-9]+)", stat or "", re.M)
+    disks = [int(size) for major, size in rows if int(major) not in stacked]
+    return sum(disks or [int(size) for _, size in rows]) if rows else None

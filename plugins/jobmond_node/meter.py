@@ -66,7 +66,9 @@ class Meter:
 
     def measure(self, members: list[Member], now: float) -> Figures:
         paths = {k: v for m in members if m.cgroup for k, v in m.cgroup.paths.items()}
-        cgroup = cgroups.counters(self.cgroup_root, paths)
+        cgroup = cgroups.counters(
+            self.cgroup_root, paths, self.proc.stacked_majors() if paths else ()
+        )
         self._cores = max(self._cores, self._stated_cores(members))
         helpers = {member.stat.pid for member in members if member.is_helper}
         stats = self._consistent([member.stat for member in members])

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Container
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ CAPABILITY_BITS = {"CAP_SYS_PTRACE": 19, "CAP_DAC_READ_SEARCH": 2}
 MAX_FILE_BYTES = 1 << 20  # users decide the size of their environment and command line
 MAY_HANG = ("environ", "cmdline")
 MANY_HUNG = 16
+USUALLY_STACKED = (7, 9, 253)  # loop, md and device-mapper
 
 Identity = tuple[int, int]  # pid and start tick: pids alone are reused
 
@@ -106,6 +108,12 @@ class Proc:
     def cpu_count(self) -> int:
         listed = re.findall(r"^cpu[0-9]", read_text(f"{self.root}/stat") or "", re.M)
         return len(listed) or os.cpu_count() or 1
+
+    def stacked_majors(self) -> Container[int]:
+        """The numbers of the block devices that lie on top of others."""
+        blocks = (read_text(f"{self.root}/devices") or "").partition("Block devices:")[2]
+        found = re.findall(r"^ *([0-9]+) (?:device-mapper|md|mdp|loop|bcache|drbd)$", blocks, re.M)
+        return set(map(int, found)) if blocks else USUALLY_STACKED
 
     def boot_id(self) -> str:
         """Differs from one boot to the next. The boot time also moves when the clock is set."""

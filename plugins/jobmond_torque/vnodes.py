@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from jobmond.model import Node, Snapshot, state_by_use
@@ -15,7 +16,8 @@ _SIZES = ("cores", "cores_used", "gpus", "gpus_used", "memory_bytes", "memory_us
 
 def add_hosts(snapshot: Snapshot, records: Sequence[Mapping[str, str]]) -> None:
     earlier, snapshot.nodes = snapshot.nodes or [], []
-    add_nodes(snapshot, records, to_node)
+    coreless = {job.id for job in snapshot.jobs or () if job.cores == 0}
+    add_nodes(snapshot, records, lambda record: to_node(_without(coreless, record)))
     host_of = {one.get("name"): one.get("resources_available.host") for one in records}
     hosts: dict[str, list[Node]] = {}
     for vnode in snapshot.nodes:
@@ -24,6 +26,14 @@ def add_hosts(snapshot: Snapshot, records: Sequence[Mapping[str, str]]) -> None:
         vnodes[0] if len(vnodes) == 1 else _host(name, vnodes) for name, vnodes in hosts.items()
     ]
     snapshot.nodes = list({node.name: node for node in (*earlier, *nodes)}.values())
+
+
+def _without(job_ids: set[str], record: Mapping[str, str]) -> Mapping[str, str]:
+    """A job that has no core is listed with a slot all the same."""
+    if not job_ids or "jobs" not in record:
+        return record
+    slots = [one for one in record["jobs"].split(", ") if re.split("[./]", one)[0] not in job_ids]
+    return {**record, "jobs": ", ".join(slots)}
 
 
 def _host(name: str, vnodes: list[Node]) -> Node:

@@ -40,6 +40,8 @@ def test_the_cgroup_names_the_job_whatever_the_environment_says(machine, cgroup,
     [
         "0::/system.slice/slurmstepd.scope/system",
         "0::/system.slice/slurmd.service",
+        "0::/system.slice/system-getty.slice/getty@tty1.service",
+        "0::/machine.slice/machine-1.scope",
         "0::/user.slice/user-1001.slice/user@1001.service/slurmstepd.scope/job_88",
         "4:freezer:/slurm/uid_1001/job_88x",
         "0::/user.slice/user@1001.service/x\x0b0::/system.slice/slurmstepd.scope/job_88",
@@ -58,6 +60,23 @@ def test_an_opaque_cgroup_gets_its_number_from_slurmstepd(machine, folder):
     machine.step(10, "88.0 stepmgr")
     machine.process(11, parent=10, cgroup=f"{folder}/{OPAQUE}/step_0")
     assert sizes(machine) == {"88": ("slurm", 2)}
+
+
+@pytest.mark.parametrize(
+    "cgroup",
+    [
+        "0::/pbs_jobs.service/jobs/9025.1/1",
+        "3:memory:/site.service/jobid/9025[1].head",
+        "3:memory:/site/9025[1].head",
+        r"3:memory:/site.slice/site-9025\x5b1\x5d.head.slice",
+    ],
+)
+def test_pbs_cgroups_of_any_name(machine, cgroup):
+    """NCPUS is only one chunk's, so the job's cores are left to the head node."""
+    machine.process(10, cgroup=cgroup, env={"PBS_JOBID": "9025[1].head", "NCPUS": 2})
+    machine.process(11, cgroup=cgroup)
+    assert sizes(machine) == {"9025[1]": ("torque", 2)}
+    assert machine.poll()["9025[1]"]["cores"] is None
 
 
 def test_a_job_without_a_readable_id_is_a_problem_and_makes_totals_unknown(machine):

@@ -149,6 +149,27 @@ def test_cgroup_v2_counters_come_before_the_processes(machine):
     assert after(machine, "cpu_seconds") == (92.5,)
 
 
+@pytest.mark.parametrize(
+    ("devices", "listed", "expected"),
+    [
+        (None, ("8:0", "253:0"), 10),
+        ("252 device-mapper\n253 virtblk", ("253:0", "253:16", "252:0", "252:1"), 20),
+        (None, ("253:0",), 10),
+    ],
+)
+def test_a_volumes_bytes_are_not_added_to_its_disks(machine, devices, listed, expected):
+    if devices:
+        write(
+            machine.proc, {"devices": f"Character devices:\n  1 mem\n\nBlock devices:\n{devices}\n"}
+        )
+    machine.process(10, cgroup=f"0::/{V2_JOB}/step_0")
+    write(
+        machine.cgroups / V2_JOB,
+        {"io.stat": "".join(f"{one} rbytes=10 wbytes=1\n" for one in listed)},
+    )
+    assert after(machine, "disk_read_bytes") == (expected,)
+
+
 def test_a_bad_record_in_a_saved_answer_costs_that_record(shell):
     (answer,) = shell.backend.fetch()
     assert shell.backend.recognise(answer.text()) == ["survey"]

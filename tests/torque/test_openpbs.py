@@ -147,3 +147,12 @@ def test_an_ended_job_cannot_stand_in_for_another(with_history):
     )
     assert (result["job"]["32"]["state"], "11" in result["job"]) == ("held", False)
     assert result["value"]["jobmond_torque_records_skipped"] == 1
+
+
+def test_a_job_without_cores_does_not_take_one_from_a_reservation():
+    node = (
+        "n1\n  Mom = n1\n  state = free\n  resv = R1.head\n  jobs = 23.head/0, 0.head/0, 0.head/1\n"
+        "  resources_available.ncpus = 16\n  resources_assigned.ncpus = 6\n\n"
+    )
+    [n1] = dry_run("--input", OPENPBS / "qstat-f-t.txt", "--input", "-", stdin=node)["nodes"]
+    assert (n1["cores_used"], n1["cores_withheld"], n1["cores_free"]) == (2, 4, 10)

@@ -18,6 +18,10 @@ class Torque(Detector):
     cgroup_layouts = (
         rf"/(?:torque|pbspro|pbs\w*\.service/jobid)/{_ID}(?:\.[^/]*)?",
         r"/pbspro\.slice/pbspro-(?P<id>[0-9]{1,20}(?:\\x5b[0-9]+\\x5d)?)\.[^/]*slice",
+        # Under version 2, or a site's own cgroup_prefix, the folder's name need not be the id.
+        r"^/[\w-]+\.service/job(?:id|s)/(?P<opaque>[^/]+)",
+        r"^/[\w-]+/(?P<opaque>[0-9]+(?:\[[0-9]+\])?\.[A-Za-z][^/]*)",
+        r"^/([\w-]+)\.slice/\1-(?P<opaque>[0-9][^/.]*\.[^/]+\.slice)",
     )
     variables = ("PBS_JOBID", *_SIZES)
 
