@@ -14,12 +14,14 @@ from jobmond.assembly import Assembly
 from jobmond.cli import Parser, job_views, one_poll, options
 from jobmond.cli.job_views import Row
 from jobmond.errors import ReadError, UsageError, excerpt
-from jobmond.model import STATES_IN_ORDER, Job, JobState
+from jobmond.model import STATES_IN_ORDER, Job, JobState, Outcome
 from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.pipeline import Pipeline
 from jobmond.toolkit import hostlist, ranges
 from jobmond.toolkit.terminal import counted
 
+# `failed` takes in the outcomes that follow it, and `running` the jobs that are ending.
+STATES = tuple(dict.fromkeys([*get_args(JobState), *get_args(Outcome), "ending"]))
 OTHER_WORDS = {"pending": "queued", "pd": "queued", "q": "queued", "r": "running", "h": "held"}
 
 
@@ -38,7 +40,7 @@ def add_arguments(parser: Parser) -> None:
         "--state",
         action="extend",
         type=_states,
-        help=f"only jobs in this state: {', '.join(get_args(JobState))}; repeatable",
+        help=f"only jobs in this state: {', '.join(STATES)}; repeatable",
     )
     add("--wasteful", action="store_true", help="only jobs with a verdict, the worst first")
     add("--format", choices=("table", "text", "json", "csv"), default="table")
@@ -90,8 +92,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _states(text: str) -> list[str]:
     states = [OTHER_WORDS.get(word, word) for word in text.lower().split(",")]
-    if not set(states) <= set(get_args(JobState)):
-        raise argparse.ArgumentTypeError(f"choose from {', '.join(get_args(JobState))}")
+    if not set(states) <= set(STATES):
+        raise argparse.ArgumentTypeError(f"choose from {', '.join(STATES)}")
     return states
 
 
@@ -109,10 +111,14 @@ def _filtered(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
         for row in rows
         if (not users or row.job.owner in users)
         and (not queues or queues.intersection(row.job.queues))
-        and (not arguments.state or row.job.state in arguments.state)
+        and (not arguments.state or _words_for(row.job) & set(arguments.state))
         and (not hosts or any({one, one.partition(".")[0]} & hosts for one in row.job.hosts))
         and (not arguments.wasteful or row.verdict)
     ]
+
+
+def _words_for(job: Job) -> set[str | None]:
+    return {job.state, job.outcome, "ending" if job.is_ending else None}
 
 
 def _with_id(rows: Sequence[Row], asked: str) -> list[Row]:

@@ -48,7 +48,12 @@ BATCH = (
             ("jobs_queued", "Queued", ORANGE),
             ("jobs_held", "Held", PINK),
         ),
-        lines=(("jobs_failed", "Just failed", RED),),
+        lines=(
+            ("jobs_failed", "Just failed", RED),
+            ("jobs_timeout", "Timed out", YELLOW),
+            ("jobs_out_of_memory", "No memory", GREEN),
+            ("jobs_cancelled", "Cancelled", DARK),
+        ),
     ),
     Report(
         "cores",
@@ -181,6 +186,8 @@ JOB_COUNTS = {
     "workflow": ["managers"],
     "batch": [measure.name for measure in measures.JOBS_BY_STATE.values()],
 }
+# Figures that are parts of another. Its series shows only the rest.
+PARTS = {"jobs_failed": [measure.name for measure in measures.JOBS_BY_OUTCOME.values()]}
 
 
 def template(report: Report) -> dict[str, Any]:
@@ -188,6 +195,7 @@ def template(report: Report) -> dict[str, Any]:
     kinds = {"stack": fields.pop("stack"), "line": fields.pop("lines")}
     series = [
         {"metric": metric, "label": label, "color": colour, "type": kind}
+        | ({"minus": PARTS[metric]} if metric in PARTS else {})
         for kind, members in kinds.items()
         for metric, label, colour in members
     ]

@@ -89,3 +89,11 @@ def test_wasteful_fails_without_gmond_and_a_plain_list_does_not(conf, torque):
     assert (done.returncode, "cannot reach 127.0.0.1" in done.stderr) == (1, True)
     assert "No job has a verdict" not in done.stdout
     assert jobmond("jobs", "-c", path).returncode == 0
+
+
+def test_the_outcomes_are_states_too():
+    def outcomes(state):
+        listed = json.loads(jobmond("jobs", "--demo", "--state", state, "--format", "json").stdout)
+        return {job["outcome"] for job in listed["jobs"]}
+
+    assert outcomes("timeout,cancelled") == {"timeout", "cancelled"} < outcomes("failed")

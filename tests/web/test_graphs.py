@@ -77,3 +77,14 @@ def test_a_second_sender_doubles_nothing_and_nodes_still_add_up(site):
     assert eventually(lambda: known(column(site, "slurm_cores", "Total", began))) == {64}
     on_the_host = f"{site.url}/graph.php?c=lab&h=head1&g=jobmond_slurm_cores_report&csv=1"
     eventually(lambda: b",64\n" in sites.get(f"{on_the_host}&cs={int(began)}")[1])
+
+
+def test_cancelled_jobs_are_not_drawn_as_failed(site):
+    began = time.time()
+    counts = {"up": 1, "jobs_failed": 503, "jobs_cancelled": 500, "jobs_timeout": 1}
+    site.send("head", {f"jobmond_slurm_{name}": count for name, count in counts.items()})
+    site.enable()
+    assert eventually(lambda: known(column(site, "slurm_jobs", "Cancelled", began))) == {500}
+    assert eventually(
+        lambda: known(column(site, "slurm_jobs", "Just failed", time.time() - 6))
+    ) == {2}

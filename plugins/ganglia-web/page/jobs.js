@@ -30,7 +30,7 @@ const TESTS = {
       .every((word) => searched(job).includes(word)),
   user: (job, user) => job.owner === user,
   queue: (job, queue) => job.queue === queue || queues(job).includes(queue),
-  state: (job, state) => job.state === state,
+  state: (job, state) => job.state === state || exactState(job) === state,
   backend: (job, backend) => job.backend === backend,
   node: (job, node) => job.nodes.includes(node),
   reason: (job, reason) => job.reason_class === reason,

@@ -9,7 +9,7 @@ const PAGE_ROWS = 100;
 
 const filterBy = (name, value) => (value ? h('a', {href: link({[name]: value})}, value) : show.UNKNOWN);
 export const state = (job) =>
-  h(`span.state.${job.state}`, {title: job.scheduler_state}, show.words(exactState(job)));
+  h(`span.state.${job.outcome === 'cancelled' ? 'completed' : job.state}`, {title: job.scheduler_state}, show.words(exactState(job)));
 
 // Each has a title, the value that it sorts by, and its cell. Numbers sort largest first.
 const text = (title, value, cell) => ({title, value, cell, kind: 'text'});
@@ -141,7 +141,7 @@ function filters(jobs) {
     menu('queue', jobs.flatMap(queues)),
     menu(
       'state',
-      jobs.map((job) => job.state),
+      jobs.flatMap((job) => [job.state, exactState(job)]),
     ),
     menu(
       'backend',

@@ -58,19 +58,18 @@ final class Drawing
 
     private function arguments(array $series, array $statistics): string
     {
-        $up = "jobmond_{$this->definition['jobmond']['backend']}_up";
+        $prefix = "jobmond_{$this->definition['jobmond']['backend']}";
+        $up = "{$prefix}_up";
         $hasUp = is_file("$this->folder/$up.rrd");
         $values = $hasUp ? $this->define('up', $up, 'sum') : '';
         $drawn = '';
         $width = max(array_map('strlen', array_column($series, 'label')));
         foreach ($series as $index => ['metric' => $metric, 'label' => $label, 'color' => $colour, 'type' => $type]) {
-            $value = "sum$index";
-            $values .= $this->define($value, $metric, 'sum');
-            if ($this->context !== 'host') {
-                $values .= $this->define("num$index", $metric, 'num');
-                // Nodes' figures are meant to add up, and so are those of a grid's clusters.
-                $isOneSender = $this->context === 'cluster' && !$this->definition['jobmond']['adds_up'];
-                $value = "num$index,0,GT,$value" . ($isOneSender ? ",num$index,/" : '') . ',UNKN,IF';
+            $value = $this->value($metric, "$index", $values);
+            foreach ($series[$index]['minus'] ?? [] as $number => $part) {
+                if (is_file("$this->folder/{$prefix}_$part.rrd")) {
+                    $value .= ',' . $this->value("{$prefix}_$part", "{$index}p$number", $values) . ',-1,*,ADDNAN';
+                }
             }
             if ($hasUp && $metric !== $up) { // after a failed poll, gmond still has the last good figures
                 $value = "up,UN,1,up,IF,0,GT,$value,UNKN,IF";
@@ -81,6 +80,19 @@ final class Drawing
                 . "' " . \legendEntry("a$index", $statistics);
         }
         return "$values $drawn";
+    }
+
+    /** An expression for the metric. What that has to have defined is added to `$definitions`. */
+    private function value(string $metric, string $id, string &$definitions): string
+    {
+        $definitions .= $this->define("sum$id", $metric, 'sum');
+        if ($this->context === 'host') {
+            return "sum$id";
+        }
+        $definitions .= $this->define("num$id", $metric, 'num');
+        // Nodes' figures are meant to add up, and so are those of a grid's clusters.
+        $isOneSender = $this->context === 'cluster' && !$this->definition['jobmond']['adds_up'];
+        return "num$id,0,GT,sum$id" . ($isOneSender ? ",num$id,/" : '') . ',UNKN,IF';
     }
 
     private function define(string $name, string $metric, string $source): string
