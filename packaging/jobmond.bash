@@ -48,7 +48,7 @@ _jobmond() {
         --user) offer=(-A user) ;;
         --host) offer=(-A hostname) ;;
         --backend) offer=(-W "slurm torque pbs workqueue node") ;;
-        --state) offer=(-W "running queued held suspended completed failed unknown") ;;
+        --state) offer=(-W "running queued held suspended completed failed unknown cancelled timeout out_of_memory ending") ;;
         --format) offer=(-W "$(_jobmond_formats "$command")") ;;
         *)
             if [[ $current == -* ]]; then

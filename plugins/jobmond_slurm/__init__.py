@@ -13,7 +13,7 @@ from jobmond.errors import ReadError, ReadTimeout
 from jobmond.model import Job, Measure, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.runner import CommandError, Runner, inherited
-from jobmond_slurm import columns, demo, report_page, scontrol
+from jobmond_slurm import columns, demo, report_page, scontrol, squeue_json
 from jobmond_slurm.jobs import WHOLE_NODES, to_job
 from jobmond_slurm.nodes import to_node, with_usable_cores
 from jobmond_slurm.states import is_partly_held
@@ -72,6 +72,8 @@ class Slurm(Backend):
         return answers + self._ask_usable_cores(nodes)
 
     def recognise(self, text: str) -> Sequence[str]:
+        if squeue_json.recognise(text):
+            return ["squeue-json"]
         if kind := columns.recognise(text):
             return [kind]
         return ["report-page"] if report_page.recognise(text) else scontrol.recognise(text)
@@ -83,6 +85,8 @@ class Slurm(Backend):
         for answer in answers:
             if answer.kind == "squeue":
                 add_jobs(snapshot, *self._jobs.split_at(answer, now))
+            elif answer.kind == "squeue-json":
+                squeue_json.add(snapshot, answer)
             elif answer.kind == "sinfo":
                 add_nodes(snapshot, *self._nodes.split(answer))
             elif answer.kind == "usable-cores":

@@ -24,7 +24,8 @@ _HEADER = re.compile(r"(?<!\S)(JobId=\d+(?: \w{1,40}=\S{1,9999}){0,8}?) (?:Job)?
 # What follows a job's name. A name can hold the first of these lines, but hardly all three.
 # Before them, scontrol may add lines of its own. With -o, only known keys can be told from a name.
 _AFTER_NAME = re.compile(
-    r"(?:[ \t]{0,80}\n[ \t]{3,80}(?!UserId=)[A-Z]\w{1,40}=\S{0,300}| \w{0,20}SLUID=\S{1,40}){0,4}"
+    r"(?:[ \t]{0,80}\n[ \t]{3,80}(?!UserId=)[A-Z]\w{1,40}=\S{0,300}"
+    r"| \w{0,20}(?:SLUID|JobIdSet)=\S{1,300}){0,4}"
     r"(?:[ \t]{0,80}\n\s{0,80}| )UserId=(?P<owner>[^\s(]*)\(\d+[^()\n]{0,80}\) "
     r"GroupId=[^\n]{1,300}?(?:\s{1,80}Priority=\d+ [^\n]{0,1200}?)?\s{1,80}JobState=[A-Z_]+"
 )
