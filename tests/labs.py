@@ -186,17 +186,23 @@ class Slurm:
 
 
 @contextlib.contextmanager
-def slurm(prefix=(), **settings):
-    """`prefix` is a command to start it under; `settings` are those of tests/lab/slurm-lab."""
+def slurm(prefix=(), root=None, **settings):
+    """`prefix` is a command to start it under; `settings` are those of tests/lab/slurm-lab.
+
+    With `root`, a folder that tests/lab/slurm-root has made, it is the Slurm in there.
+    """
     need("slurmctld", "slurmd", "squeue", "munged")
     with scratch_folder() as parent:
         folder = parent / "slurm"
-        env = environment(SLURM_LAB_PORT=str(free_ports(6)), **settings)
-        script = [*prefix, LAB / "slurm-lab"]
+        env = environment(SLURM_LAB_PORT=str(free_ports(8)), **settings)
+        script, path = [*prefix, LAB / "slurm-lab"], os.environ["PATH"]
+        if root:  # which sees our /tmp, but not this checkout
+            script = [LAB / "slurm-root", "run", root, shutil.copy(LAB / "slurm-lab", parent)]
+            path = f"{root}/host-bin:{path}"
         started = subprocess.run([*script, "up", folder], env=env, capture_output=True, text=True)
         assert started.returncode == 0, started.stderr[:2000]
         try:
-            yield Slurm(folder, environment(**exports(started.stdout)))
+            yield Slurm(folder, environment(PATH=path, **exports(started.stdout)))
         finally:
             subprocess.run([*script, "down", folder], env=env, capture_output=True)
 
