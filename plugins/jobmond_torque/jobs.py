@@ -59,7 +59,8 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
     held, placements = _size(attributes, state, problems)
     limit, used = seconds(get("Resource_List.walltime")), seconds(get("resources_used.walltime"))
     start = None if waits else instant(get("start_time") or get("stime"), in_utc)
-    end = instant(get("comp_time") or get("obittime"), in_utc) if ended else None
+    ended_at = get("comp_time") or get("obittime") or get("history_timestamp")
+    end = instant(ended_at, in_utc) if ended else None
     if used is None and start and end:
         used = max(end - start, 0)
     reason, reason_class = _reason(attributes, true_letter) if waits else (None, "unstated")

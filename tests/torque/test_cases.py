@@ -30,6 +30,12 @@ def test_a_request_is_read_or_unknown(asked, nodes, cores):
     assert (job.nodes, job.cores) == (nodes, cores)
 
 
+def test_two_servers_jobs_with_one_number_do_not_merge_silently():
+    other = CRAY.replace("41.head", "41.other").replace("user1", "user2")
+    assert read(CRAY + other).problems == ["two jobs have the id 41; only the later one counts"]
+    assert read(CRAY + CRAY).problems == []
+
+
 def test_a_lack_of_funds_is_a_limit():
     assert jobs_in(CASES / "torque-funds-reason.txt")["41"].reason_class == "limit"
 

@@ -131,6 +131,7 @@ def test_recently_ended_jobs_are_counted_where_there_is_a_history(with_history, 
         2,
         5,
     ]
+    assert live["job"]["14"]["end_time"] >= live["job"]["14"]["submit_time"]  # it never ran
     assert dry_run("--input", tmp_path / "poll")["jobs"] == live["jobs"]
     assert not any(b"PBS_O_" in file.read_bytes() for file in (tmp_path / "poll").iterdir())
     torque.reply("qselect -H -T")
