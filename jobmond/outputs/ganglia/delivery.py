@@ -133,6 +133,7 @@ class Delivery:
                 self._sender.send(missing, 0, self._turn_at(servers, began))
                 missing = self._lacking(servers, missing, began)
             if len(missing) == len(sent):  # the wrong gmond is being read, and more is only load
+                self._careful_until = 0
                 break
         return len(missing)
 
@@ -164,8 +165,6 @@ class Delivery:
     def _give_up_on(self, server: Address | None, error: ReadError) -> None:
         advice = "" if self._is_demanded else "; open that port, or set GMOND_XML or RESEND_LOST"
         fault = Fault(f"delivery was not checked: {error}{advice}", is_warning=True)
-        self._unreadable[server] = (
-            self._polls + (not self._is_demanded) * POLLS_BETWEEN_TRIES,
-            fault,
-        )
+        rest = 0 if self._is_demanded else POLLS_BETWEEN_TRIES
+        self._unreadable[server] = self._polls + rest, fault
         self._careful_until = 0
