@@ -143,6 +143,9 @@ class Job(NamedTuple):
     reservation: str | None = None  # a queue of this name is the reservation's, and gets no graphs
     scheduler_state: str | None = None  # the scheduler's own word, such as COMPLETING or E
     is_ending: bool = False  # a running job whose work is over, but which still holds its nodes
+    restarts: int | None = None  # how many runs came before this one
+    work_dir: str | None = None  # these two never leave for Ganglia
+    error_file: str | None = None
 
     @property
     def queues(self) -> list[str]:

@@ -22,7 +22,8 @@ class Privacy:
         return poll._replace(jobs=tuple(map(self._hidden, poll.jobs)))
 
     def _hide(self, job: Job) -> Job:
-        job = job._replace(reason=None)  # free text, as in "Job held by USER"; its class stays
+        # A reason is free text, as in "Job held by USER"; its class stays. Paths hold names too.
+        job = job._replace(reason=None, work_dir=None, error_file=None)
         if self._hide_names:
             numbered = (one._replace(name=str(n)) for n, one in enumerate(job.categories, 1))
             job = job._replace(name=None, categories=tuple(numbered))

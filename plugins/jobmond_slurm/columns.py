@@ -18,13 +18,14 @@ from jobmond.toolkit.listing import cut_off, nonsense
 from jobmond.toolkit.memo import Memo
 from jobmond_slurm import clock
 
-# Only the last field changes merely because time passes, so the rest of a record can be cached.
-SQUEUE = (
+_FIRST_SQUEUE = (
     "JobID", "JobArrayID", "State", "Reason", "Partition", "UserName", "Account", "QOS",
     "PriorityLong", "NumNodes", "NumCPUs", "NumTasks", "MinMemory", "tres-alloc",
     "tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket",
-    "SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "exit_code", "Name", "TimeUsed",
+    "SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "exit_code", "Name",
 )  # fmt: skip
+# Only the last field changes merely because time passes, so the rest of a record can be cached.
+SQUEUE = (*_FIRST_SQUEUE, "RestartCnt", "WorkDir", "STDERR", "STDOUT", "TimeUsed")
 SINFO = (
     "NodeList",
     "StateComplete",
@@ -52,7 +53,9 @@ _WIDE_SINFO = (
 SLACK_SECONDS = 3  # between squeue's printing and the poll's time; a longer gap only costs CPU
 Parsed = TypeVar("Parsed")
 Layouts = Mapping[int, Sequence[str]]
-SQUEUE_LAYOUTS: Layouts = {len(one): one for one in (SQUEUE[:-1], SQUEUE, _WIDE_SQUEUE)}
+SQUEUE_LAYOUTS: Layouts = {
+    len(one): one for one in (_FIRST_SQUEUE, (*_FIRST_SQUEUE, "TimeUsed"), SQUEUE, _WIDE_SQUEUE)
+}
 SINFO_LAYOUTS: Layouts = {len(one): one for one in (SINFO[:-1], SINFO, _WIDE_SINFO)}
 
 # A prompt above a saved listing may show the token too, but after a blank or a colon.

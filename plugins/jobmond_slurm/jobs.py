@@ -11,7 +11,7 @@ from jobmond.toolkit import hostlist
 from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int, product_or_none
 from jobmond.toolkit.ranges import count_tasks
-from jobmond_slurm import clock, resources, states
+from jobmond_slurm import clock, paths, resources, states
 from jobmond_slurm.resources import EMPTY, Tres
 
 Fields = Mapping[str, str]
@@ -60,7 +60,7 @@ def to_job(fields: Fields) -> Job:
     run_seconds = None if waits else clock.seconds(fields.get("TimeUsed", ""))
     if run_seconds is None and start and end:
         run_seconds = max(end - start, 0)
-    exit_code, signal = _exit(fields["exit_code"]) if ended and start else (None, None)
+    exit_code, signal = exit_of(fields["exit_code"]) if ended and start else (None, None)
     return Job(
         id=shown_id,
         state=state,
@@ -91,7 +91,16 @@ def to_job(fields: Fields) -> Job:
         scheduler_state=word,
         is_ending=word in states.ENDING,
         can_never_start=state == "queued" and states.can_never_start(reason),
+        restarts=parse_int(fields.get("RestartCnt")),
+        work_dir=_text(fields.get("WorkDir", "")),
+        error_file=_error_file(fields) if start else None,
     )
+
+
+def _error_file(fields: Fields) -> str | None:
+    stderr, stdout = fields.get("STDERR", ""), fields.get("STDOUT", "")
+    ids = fields["JobArrayID"], fields["JobID"]
+    return paths.error_file(stderr, stdout, ids, fields["UserName"], fields["Name"])
 
 
 def _text(field: str) -> str | None:
@@ -131,7 +140,7 @@ def _memory(fields: Fields, tres: Tres, nodes: int | None, cores: int | None) ->
     return per_node or product_or_none(resources.parse_size(fields.get("MinMemoryCPU", "")), cores)
 
 
-def _exit(text: str) -> tuple[int | None, int | None]:
+def exit_of(text: str) -> tuple[int | None, int | None]:
     """`3:0`, or before 23.02 in squeue the raw wait status. A killed job has no exit code."""
     code, signal = map(parse_int, text.partition(":")[::2])
     if ":" not in text and code is not None:

@@ -34,12 +34,18 @@ _PAIR = re.compile(r"(?<!\S)([A-Za-z][\w/:]{0,40})=(\S*)")
 _ACCOUNT = re.compile(r" Account=(.{0,1024}?) (?=QOS=\S*(?: WCKey=.*)?\s+JobState=)")
 _USERS_TEXT = re.compile(r"\s(?:Command|SubmitLine|WorkDir|Comment|AdminComment|SystemComment)=")
 _PLACEMENT = re.compile(r"\sNodes=(\S+) CPU_IDs=(\S*) Mem=(\d+)(?: GRES(?:_IDX)?=(\S*))?")
+# A path may hold blanks, so it ends with its line, or at the next key.
+_PATHS = {
+    ours: re.compile(rf"\s{theirs}=(.{{0,4096}}?)(?=$| [A-Z]\w+=)", re.M)
+    for ours, theirs in (("WorkDir", "WorkDir"), ("STDERR", "StdErr"), ("STDOUT", "StdOut"))
+}
 EPOCH_DIGITS = (9, 10)
 _SQUEUE_NAMES = {
     "JobID": "JobId",
     "State": "JobState",
     "PriorityLong": "Priority",
     "TimeUsed": "RunTime",
+    "RestartCnt": "Restarts",
     "exit_code": "ExitCode",
     **{f"tres-per-{unit}": f"TresPer{unit.title()}" for unit in ("job", "node", "task", "socket")},
     **{
@@ -175,6 +181,8 @@ def read_job(record: JobText) -> Job:
         Account=account[1] if account else pairs.get("Account", ""),
         MinMemory=fields["MinMemoryNode"] or fields["MinMemoryCPU"],
     )
+    for ours, pattern in _PATHS.items():
+        fields[ours] = found[1].strip() if (found := pattern.search(body)) else ""
     job = to_job(fields)
     try:
         return job._replace(placements=_placements(_USERS_TEXT.split(body, 1)[0]))

@@ -24,6 +24,9 @@ FLAGS = (
     "REQUEUE_HOLD", "SPECIAL_EXIT", "STOPPED", "REVOKED", "RESV_DEL_HOLD", "SIGNALING",
 )  # fmt: skip
 _TEXTS = {
+    "WorkDir": "current_working_directory",
+    "STDERR": "standard_error",
+    "STDOUT": "standard_output",
     "Name": "name",
     "Partition": "partition",
     "Account": "account",
@@ -32,6 +35,7 @@ _TEXTS = {
     **{f"tres-per-{unit}": f"tres_per_{unit}" for unit in ("job", "node", "task", "socket")},
 }
 _NUMBERS = {
+    "RestartCnt": "restart_cnt",
     "JobID": "job_id",
     "PriorityLong": "priority",
     "NumNodes": "node_count",

@@ -7,6 +7,7 @@ import re
 from jobmond.errors import excerpt
 from jobmond.model import ENDED, WAITING, Job, JobState, Outcome, Placement, ReasonClass
 from jobmond.toolkit.fields import Problems, Reasons
+from jobmond.toolkit.numbers import parse_int
 from jobmond_torque import arrays, sizes
 from jobmond_torque.sizes import Attributes, Size
 from jobmond_torque.values import instant, parse_size, seconds, signed
@@ -90,12 +91,15 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         is_ending=letter.upper() == "E",
         reservation=get("reserve_ID", "").partition(".")[0] or None,
         can_never_start=state == "queued" and (reason or "").startswith("Can Never Run"),
+        restarts=_restarts(attributes, waits),
+        work_dir=get("init_work_dir"),
     )
     if not waits:  # a job that was requeued still shows its last run's usage
         job = job._replace(
             run_seconds=used,
             cpu_seconds=seconds(get("resources_used.cput")),
             peak_memory_bytes=parse_size(get("resources_used.mem")),
+            error_file=_error_file(attributes),
         )
     if ended and get("comment", "").startswith("Subjob ") and not get("exec_host"):
         return arrays.as_purged_member(job, attributes)
@@ -111,6 +115,17 @@ def _size(
     if state in WAITING or not attributes.get("exec_host"):
         return asked, ()
     return problems.attempt(sizes.held, attributes, asked) or (asked, ())
+
+
+def _restarts(attributes: Attributes, waits: bool) -> int | None:
+    starts = parse_int(attributes.get("run_count") or attributes.get("start_count"))
+    return starts if waits or not starts else starts - 1
+
+
+def _error_file(attributes: Attributes) -> str | None:
+    """As `host:path`, since the server copies the file to that host."""
+    is_joined = attributes.get("Join_Path") == "oe"
+    return attributes.get("Output_Path" if is_joined else "Error_Path")
 
 
 def _reason(attributes: Attributes, letter: str) -> tuple[str | None, ReasonClass]:

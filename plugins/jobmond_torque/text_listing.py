@@ -32,6 +32,7 @@ _AFTER_SECRETS = re.compile(
     r"(Resource_List|resources_used|req_information|Walltime)\..*|(array|job|exec|queue)_\w+|queue"
     r"|[cmqes]time|obittime|(start|comp)_time|[Ee]xit_status|e(user|group)|comment|project|depend"
     r"|Account_Name|Priority|Job_(Name|Owner)|fault_tolerant|submit_host|request_version"
+    r"|(run|start)_count|init_work_dir|history_timestamp"
 )
 # Every whole job of one listing has the same ones of these, and they come late in a record.
 _USUAL = (

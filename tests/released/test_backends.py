@@ -38,7 +38,9 @@ def test_a_copy_gets_the_usage_that_nodes_report_for_its_scheduler(site, gmond, 
     now = frozen.NOW
     job = a_job(7, hosts=("n1",), start_time=now - 1000, cores=8)
     listing = listings([job], [])[0].data()
-    (tmp_path / "listing").write_bytes(re.sub(rb"N/A~\w+~$", b"", listing))  # the release's fields
+    (tmp_path / "listing").write_bytes(
+        re.sub(rb"(N/A~\w+~){5}$", b"", listing)
+    )  # the release's fields
     for command, does in (("squeue", f"cat '{tmp_path}/listing'"), ("sinfo", "")):
         (tmp_path / command).write_text(f"#!/bin/sh\n{does}\n")
         (tmp_path / command).chmod(0o755)
