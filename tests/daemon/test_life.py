@@ -114,5 +114,7 @@ def test_a_reload_during_start_up(daemon, site, tmp_path):
         "import os, signal\nos.kill(os.getpid(), signal.SIGHUP)\nclass Early(Backend): pass",
     )
     daemon("-c", site(BATCH_API="early", PLUGIN_PATH=tmp_path)).await_log("reloaded")
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
     once = jobmond("-n", "-c", site(BATCH_API="early", PLUGIN_PATH=tmp_path))
+    signal.signal(signal.SIGHUP, inherited)
     assert once.returncode == -signal.SIGHUP
