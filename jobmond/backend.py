@@ -12,18 +12,19 @@ docs/own-backend.md has a whole one.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, get_args
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Callable, ClassVar, Literal, NamedTuple, get_args
 
 from jobmond.config.setting import Config, Setting
-from jobmond.model import Measure, Snapshot
+from jobmond.model import Job, Measure, Request, Run, Snapshot
 from jobmond.toolkit.runner import Runner
 
-__all__ = ["Answer", "Backend", "Collector", "Finding"]
+__all__ = ["Accounting", "Answer", "Backend", "BadLine", "Collector", "Finding"]
 
 # "batch": jobs that wait for nodes and run on them. "workflow": each job is a manager of many
 # tasks. "node": it runs on every compute node. "other": only its records and its own figures.
 BackendKind = Literal["batch", "workflow", "node", "other"]
+BadLine = Callable[[int, object], None]  # takes a line's number, and why it cannot be read
 
 
 class _Reply(NamedTuple):
@@ -136,6 +137,22 @@ class Backend(Question):
         """The kinds of answer that this saved text holds; none if it is not this backend's."""
         return ()
 
+    def is_accounting(self, start: str) -> bool:
+        """Whether a file that begins so is for `read_accounting`."""
+        return False
+
+    def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
+        """The runs in an accounting file of any length, those that have not ended included."""
+        raise NotImplementedError
+
+    def why_it_ended(self, job: Job) -> str | None:
+        """A sentence, if the scheduler's own state or exit code says more than the outcome."""
+        return None
+
+    def flags_for(self, job: Job, request: Request) -> str | None:
+        """The request in the scheduler's own flags, to submit that job again."""
+        return None
+
     def check(self) -> Iterable[Finding]:
         """What `jobmond check` should say besides the result of a poll."""
         return ()
@@ -167,3 +184,18 @@ class Collector(Question):
         self.backend = backend
         self.config = backend.config
         self.runner = backend.runner
+
+
+class Accounting(Collector):
+    """A collector that asks the scheduler's own records for the history.
+
+    `fetch` asks for the runs that ended between `since` and `until`, and `read` puts them into
+    Snapshot.runs. jobmond sets both times, and runs it only while it keeps a history.
+    """
+
+    subject = "the jobs that have ended"
+    since = until = 0
+
+    def runs_of(self, job_id: str) -> Sequence[Run]:
+        """For `jobmond jobs ID`. The id is as a user typed it."""
+        return ()

@@ -4,7 +4,15 @@
 "myq printed 'no licence'; renew it"
 """
 
-__all__ = ["JobmondError", "ReadError", "ReadTimeout", "UsageError", "excerpt", "explain"]
+__all__ = [
+    "JobmondError",
+    "NotOffered",
+    "ReadError",
+    "ReadTimeout",
+    "UsageError",
+    "excerpt",
+    "explain",
+]
 
 
 class JobmondError(Exception):
@@ -25,6 +33,10 @@ class ReadError(JobmondError):
 
 class ReadTimeout(ReadError):
     """No answer in time. The daemon then asks less often, to let the scheduler recover."""
+
+
+class NotOffered(ReadError):
+    """The site lacks what a collector asks for. That is no fault, so nothing is logged."""
 
 
 def explain(error: BaseException) -> str:

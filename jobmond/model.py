@@ -16,6 +16,7 @@ from jobmond.errors import ReadError
 
 __all__ = [
     "ENDED",
+    "HOLDING",
     "WAITING",
     "Category",
     "Detail",
@@ -28,6 +29,8 @@ __all__ = [
     "Outcome",
     "Placement",
     "ReasonClass",
+    "Request",
+    "Run",
     "Snapshot",
     "Usage",
     "Withheld",
@@ -37,7 +40,8 @@ __all__ = [
 MAX_SKIPPED = 10_000
 
 JobState = Literal["running", "queued", "held", "suspended", "completed", "failed", "unknown"]
-Outcome = Literal["completed", "failed", "cancelled", "timeout", "out_of_memory"]
+# Only a run in the history is "requeued": its job went on in another run.
+Outcome = Literal["completed", "failed", "cancelled", "timeout", "out_of_memory", "requeued"]
 ReasonClass = Literal[
     "resources", "priority", "limit", "dependency", "begin_time", "unavailable", "other", "unstated"
 ]
@@ -51,6 +55,7 @@ STATES_IN_ORDER: tuple[JobState, ...] = (
 )  # fmt: skip
 ENDED: tuple[JobState, ...] = ("completed", "failed")
 WAITING: tuple[JobState, ...] = ("queued", "held")
+HOLDING: tuple[JobState, ...] = ("running", "suspended")
 Detail = Union[int, float, str, tuple[str, ...]]
 
 
@@ -146,10 +151,63 @@ class Job(NamedTuple):
     restarts: int | None = None  # how many runs came before this one
     work_dir: str | None = None  # these two never leave for Ganglia
     error_file: str | None = None
+    dialect: str | None = None  # the backend's own word for whose flags the job was submitted with
+    measured_seconds: int | None = None  # the run time over which all its nodes used `cpu_seconds`
 
     @property
     def queues(self) -> list[str]:
         return [name for name in (self.queue or "").split(",") if name]
+
+
+class Run(NamedTuple):
+    """One run of a job, as accounting tells of it and the history keeps it. The fields are Job's.
+
+    A job that ended without starting has no `start_time`. A run that is over, though nobody knows
+    how, is in the state "unknown".
+    """
+
+    id: str
+    state: JobState
+    outcome: Outcome | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    scheduler_state: str | None = None
+    submit_time: int | None = None
+    start_time: int | None = None
+    end_time: int | None = None
+    run_seconds: int | None = None  # without suspension; if None, the end minus the start serves
+    owner: str | None = None
+    account: str | None = None
+    queue: str | None = None
+    cores: int | None = None
+    gpus: int | None = None
+    cpu_seconds: float | None = None
+    measured_seconds: int | None = None  # None if the CPU time may lack that of some nodes
+    peak_memory_bytes: int | None = None
+    memory_bytes: int | None = None
+    nodes: int | None = None
+    time_limit_seconds: int | None = None
+    count: int = 1  # type: ignore[assignment]
+    restarts: int | None = None
+    node_side_id: str | None = None
+    name: str | None = None
+    qos: str | None = None
+    hosts: str | None = None  # as a host list, such as "g1,n[08-10]"
+    work_dir: str | None = None
+    error_file: str | None = None
+    dialect: str | None = None
+    # jobmond sets the rest.
+    verdicts: str | None = None  # as JSON
+    is_watched: bool = False  # it comes from polls, and not from accounting
+    previous_end: int | None = None  # the last second of the same job's run before this one
+
+
+class Request(NamedTuple):
+    """What a job should ask for next time. None means as before."""
+
+    time_limit_seconds: int | None = None
+    cores: int | None = None  # only for a job on one node
+    memory_bytes_per_node: int | None = None
 
 
 class Node(NamedTuple):
@@ -226,6 +284,7 @@ class Snapshot:
     problems: list[str] = field(default_factory=list)
     skipped: int = 0
     time: float | None = None  # the moment described, if the answers themselves say
+    runs: list[Run] = field(default_factory=list)  # that have ended; only Accounting gives any
 
     def skip(self, record: str, cause: object) -> None:
         """Count and report a record that could not be read."""

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from jobmond.backend import Answer
 from jobmond.config import settings
 from jobmond.errors import ReadError
 from jobmond.model import Job, Snapshot
 from jobmond.polling.collectors import Collected, Collection
 from jobmond.polling.policy import Policy
+from jobmond.polling.sources.saved_output import ACCOUNTING
 from jobmond.polling.sources.source import Source
+from jobmond.toolkit import runs
 
 
 class Reading(NamedTuple):
@@ -41,7 +45,12 @@ class Poller:
         for collection in self._collections:
             collection.start_if_due()
         answers, given_at = self.source.ask()
-        snapshot = self.backend.read(answers, given_at)
+        accounting = [answer for answer in answers if answer.kind == ACCOUNTING]
+        listings = [answer for answer in answers if answer.kind != ACCOUNTING]
+        is_only_accounting = accounting and not listings
+        snapshot = Snapshot() if is_only_accounting else self.backend.read(listings, given_at)
+        if accounting:
+            self._add_accounted(snapshot, accounting)
         snapshot.problems += self.backend.runner.take_complaints()
         if self.backend.batch:
             if self.source.live:
@@ -55,6 +64,21 @@ class Poller:
         if not given_at:  # saved output does not say when it was saved, so take its latest event
             as_of = snapshot.time or max(map(_last_event, jobs), default=0) or now
         return Reading(snapshot, now, as_of, self._collected())
+
+    def _add_accounted(self, snapshot: Snapshot, answers: Sequence[Answer]) -> None:
+        """Each job's last run, for saved accounting."""
+        found = [
+            run
+            for answer in answers
+            for run in self.backend.read_accounting(
+                answer.text().split("\n"), lambda line, cause: snapshot.skip(f"line {line}", cause)
+            )
+        ]
+        if snapshot.skipped and not found:
+            raise ReadError(f"no job record could be read; {snapshot.problems[0]}")
+        found.sort(key=lambda run: run.end_time or math.inf)
+        jobs = [*map(runs.to_job, found), *(snapshot.jobs or ())]
+        snapshot.jobs = list({job.id: job for job in jobs}.values())
 
     def _collected(self) -> list[Collected]:
         if self._collecting == "wait":

@@ -2,6 +2,8 @@
 
 >>> expand("g1,n[08-10]")
 ('g1', 'n08', 'n09', 'n10')
+>>> fold(["g1", "n08", "n09", "n10", "n12"])
+'g1,n[08-10,12]'
 """
 
 from __future__ import annotations
@@ -10,6 +12,7 @@ import itertools
 import math
 import re
 import sys
+from collections.abc import Sequence
 
 import pyparsing as pp
 
@@ -18,9 +21,10 @@ from jobmond.toolkit.grammar import Grammar, group, separated, token
 from jobmond.toolkit.listing import MAX_HOSTS_PER_JOB
 from jobmond.toolkit.ranges import RANGE, numbers
 
-__all__ = ["expand"]
+__all__ = ["expand", "fold"]
 
 MAX_NAME = 255
+_DIGITS = "0123456789"
 
 # A whole bracket is one token: pyparsing's cost is by the token, and a wide job has many ranges.
 _PIECE = token(rf"[^\s,\[\]]+|\[{RANGE}(?:,{RANGE})*\]", "a name, or ranges in brackets")
@@ -44,6 +48,30 @@ def expand(text: str) -> tuple[str, ...]:
         ]
         names += map("".join, itertools.product(*choices))
     return tuple(dict.fromkeys(map(sys.intern, names)))
+
+
+def fold(hosts: Sequence[str]) -> str:
+    """A list that `expand` turns into the same names, in the same order."""
+    if len(hosts) == 1:
+        return hosts[0]
+    pieces = []
+    for prefix, group_of_hosts in itertools.groupby(hosts, lambda host: host.rstrip(_DIGITS)):
+        endings = [host[len(prefix) :] for host in group_of_hosts]
+        if len(endings) > 1 and all(0 < len(ending) <= 18 for ending in endings):
+            pieces.append(f"{prefix}[{_as_ranges(endings)}]")
+        else:
+            pieces += [prefix + ending for ending in endings]
+    return ",".join(pieces)
+
+
+def _as_ranges(endings: Sequence[str]) -> str:
+    spans: list[list[str]] = []  # each has its first number and its last
+    for ending in endings:
+        if spans and ending == str(int(spans[-1][1]) + 1).zfill(len(spans[-1][0])):
+            spans[-1][1] = ending
+        else:
+            spans.append([ending, ending])
+    return ",".join(first if first == last else f"{first}-{last}" for first, last in spans)
 
 
 @cached

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from jobmond.backend import Answer, Backend, Finding
+from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import SWITCH, Config, Setting
 from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS
 from jobmond.errors import ReadError, ReadTimeout
-from jobmond.model import Job, Measure, Snapshot
+from jobmond.model import Job, Measure, Run, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.runner import CommandError, Runner, inherited
-from jobmond_slurm import columns, demo, report_page, scontrol, squeue_json
+from jobmond_slurm import columns, demo, jobcomp, report_page, sacct, scontrol, squeue_json
 from jobmond_slurm.jobs import WHOLE_NODES, to_job
 from jobmond_slurm.nodes import to_node, with_usable_cores
 from jobmond_slurm.states import is_partly_held
@@ -72,6 +73,8 @@ class Slurm(Backend):
         return answers + self._ask_usable_cores(nodes)
 
     def recognise(self, text: str) -> Sequence[str]:
+        if jobcomp.recognise(text[:20_000]):  # whose lines look like scontrol's
+            return []
         if squeue_json.recognise(text):
             return ["squeue-json"]
         if kind := columns.recognise(text):
@@ -116,6 +119,15 @@ class Slurm(Backend):
             snapshot.nodes = [with_usable_cores(node, usable(node.name)) for node in snapshot.nodes]
         _size_whole_node_jobs(snapshot)
         return snapshot
+
+    def is_accounting(self, start: str) -> bool:
+        return sacct.recognise(start) or jobcomp.recognise(start)
+
+    def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
+        lines = iter(lines)
+        first = list(itertools.islice(lines, 50))
+        read = sacct.runs if sacct.recognise("\n".join(first)) else jobcomp.runs
+        return read(itertools.chain(first, lines), bad_line)
 
     def demo(self, now: float) -> Sequence[Answer]:
         return demo.answers(now)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from datetime import datetime
 
+from jobmond.errors import excerpt
 from jobmond.toolkit.fields import duration_reader
 from jobmond.toolkit.numbers import parse_int
 
@@ -20,3 +21,20 @@ def instant(text: str) -> int | None:
         except (ValueError, OverflowError):
             return None
     return parse_int(text) or None
+
+
+def demand_instant(text: str) -> int | None:
+    """As `instant`, but text that is neither a time nor a placeholder raises ValueError."""
+    found = instant(text)
+    if found is None and text.strip().lower() not in ("", "unknown", "none", "n/a", "0"):
+        raise ValueError(f"{excerpt(text)} is no time such as 2026-01-31T08:00:00")
+    return found
+
+
+def cpu_seconds(text: str) -> float | None:
+    """A duration that may have a fraction, as in 22:53.824."""
+    whole, _, fraction = text.partition(".")
+    found: int | None = uncached_seconds(whole)
+    if found is None or not fraction.isdecimal():
+        return found
+    return found + float(f"0.{fraction}")

@@ -67,3 +67,10 @@ def can_never_start(reason: str | None) -> bool:
 def is_partly_held(reason: str | None) -> bool:
     """From 23.02, squeue merges an array's waiting tasks, and lists all their reasons."""
     return bool(reason and "," in reason and len(set(map(is_hold, reason.split(",")))) == 2)
+
+
+def of_a_run(word: str) -> tuple[JobState, Outcome | None]:
+    """In accounting, a run is over once its job has been requeued or resized."""
+    if word in ("REQUEUED", "RESIZING"):
+        return "failed", "requeued"
+    return STATES.get(word, ("unknown", None))

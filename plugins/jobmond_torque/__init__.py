@@ -6,14 +6,23 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from jobmond.backend import Answer, Backend, Finding
+from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import Config, Kind, Setting, unquote
-from jobmond.model import Job, Snapshot
+from jobmond.model import Job, Run, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import ENDED_JOBS
 from jobmond.toolkit.memo import Memo
 from jobmond.toolkit.runner import CommandError, Runner, inherited
-from jobmond_torque import arrays, demo, ended, json_listing, text_listing, vnodes, xml_listing
+from jobmond_torque import (
+    accounting_log,
+    arrays,
+    demo,
+    ended,
+    json_listing,
+    text_listing,
+    vnodes,
+    xml_listing,
+)
 from jobmond_torque.jobs import to_job
 from jobmond_torque.nodes import to_node
 from jobmond_torque.request import NodeRequest, RequestPart, parse_node_request
@@ -101,6 +110,12 @@ class Torque(Backend):
         if snapshot.jobs:
             snapshot.jobs = arrays.without_needless_parents(snapshot.jobs)
         return snapshot
+
+    def is_accounting(self, start: str) -> bool:
+        return accounting_log.recognise(start)
+
+    def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
+        return accounting_log.runs(lines, bad_line)
 
     def redact(self, answer: Answer) -> bytes:
         if answer.kind in ("jobs-text", ended.KIND):

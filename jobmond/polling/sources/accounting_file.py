@@ -1,0 +1,87 @@
+"""A scheduler's accounting file, of any length: plain or gzipped, and told by its content."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import io
+import itertools
+import os
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import IO, cast
+
+from jobmond.backend import Backend
+from jobmond.errors import ReadError, explain
+from jobmond.model import Run
+from jobmond.polling.sources.saved_output import GZIP, START, as_text, demand_utf8
+
+MAX_LINE = 4 << 20  # characters
+MAX_EXAMPLES = 3  # of bad lines
+
+
+class AccountingFile:
+    """Read as a stream, so only once. `-` is standard input."""
+
+    def __init__(self, path: str) -> None:
+        self.name = "standard input" if path == "-" else path
+        self.bad_lines = 0
+        self._examples: list[str] = []
+        try:
+            self._raw = io.BufferedReader(io.FileIO(sys.stdin.fileno() if path == "-" else path))
+            is_gzipped = self._raw.peek(2).startswith(GZIP)
+        except OSError as error:
+            raise ReadError(f"cannot read {self.name}: {explain(error)}") from None
+        self._file = cast(IO[bytes], gzip.open(self._raw) if is_gzipped else self._raw)  # noqa: SIM115
+        self._first = b""
+
+    def __enter__(self) -> AccountingFile:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._raw.close()
+
+    def reader_among(self, backends: Sequence[Backend]) -> Backend | None:
+        self._first = self._read()
+        demand_utf8(self.name, self._first)
+        return next((one for one in backends if one.is_accounting(self.start)), None)
+
+    @property
+    def start(self) -> str:
+        return as_text(self._first)
+
+    def runs(self, reader: Backend) -> Iterator[Run]:
+        try:
+            yield from reader.read_accounting(self._lines(), self.bad_line)
+        except ReadError as error:
+            raise ReadError(f"{self.name}: {error}") from None
+
+    def bad_line(self, number: int | None, cause: object) -> None:
+        self.bad_lines += 1
+        if self.bad_lines <= MAX_EXAMPLES:
+            self._examples.append(f"line {number}: {cause}" if number else str(cause))
+
+    def warnings(self) -> list[str]:
+        return [f"{self.name}: skipped {example}" for example in self._examples]
+
+    def share_read(self) -> float | None:
+        size = os.fstat(self._raw.fileno()).st_size
+        return self._raw.tell() / size if size and self._raw.seekable() else None
+
+    def _read(self) -> bytes:
+        try:
+            return self._file.read(START)
+        except (OSError, EOFError, zlib.error) as error:
+            raise ReadError(f"it cannot be read to its end: {explain(error)}") from None
+
+    def _lines(self) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
+        newlines = io.IncrementalNewlineDecoder(decoder, translate=True)
+        rest = ""
+        for piece in itertools.chain([self._first], iter(self._read, b"")):
+            *lines, rest = (rest + newlines.decode(piece)).split("\n")
+            if len(rest) > MAX_LINE:
+                raise ReadError(f"it has a line of over {MAX_LINE:,} characters")
+            yield from lines
+        yield from (rest + newlines.decode(b"", final=True)).split("\n")

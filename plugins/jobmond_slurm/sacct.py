@@ -1,0 +1,172 @@
+"""From `sacct -P`, with any columns that suffice, to runs."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from jobmond.backend import BadLine
+from jobmond.errors import ReadError, excerpt
+from jobmond.model import HOLDING, WAITING, JobState, Outcome, Run
+from jobmond.toolkit.cache import cached
+from jobmond.toolkit.numbers import parse_int, product_or_none
+from jobmond.toolkit.ranges import count_tasks
+from jobmond.toolkit.runs import covers_every_node
+from jobmond_slurm import clock, paths, resources, sacct_steps, sacct_table, states
+from jobmond_slurm.jobs import exit_of
+
+# Each is the first of these columns that a table has.
+_ID, _CORES = ("jobid", "jobidraw"), ("alloccpus", "ncpus")
+_ELAPSED, _CORE_TIME = ("elapsedraw", "elapsed"), ("cputimeraw", "cputime")
+_COLUMNS = (
+    _ID, ("jobidraw",), ("state",), ("exitcode",), ("submit",), ("start",), ("end",), _ELAPSED,
+    ("user", "uid"), ("account",), ("partition",), ("qos",), ("jobname",), ("nodelist",),
+    ("totalcpu",), _CORE_TIME, ("restarts",), ("workdir",), ("stderr",), ("stdout",),
+    ("timelimitraw", "timelimit"), _CORES, ("nnodes", "allocnodes"), ("alloctres",), ("reqtres",),
+    ("reqmem",),
+)  # fmt: skip
+_JOB_ID = re.compile(r"[0-9]{1,18}(?:[+_][0-9]{1,18}|_\[(?P<tasks>[^\]\s]*)\]?)?")
+HOW_TO_SAVE = (
+    "sacct -a -D -P -S DATE -o JobID,JobIDRaw,User,Account,Partition,State,ExitCode,Submit,Start,"
+    "End,Elapsed,Timelimit,AllocTRES,TotalCPU,TRESUsageInTot,NodeList,JobName"
+)
+
+
+def recognise(start: str) -> bool:
+    return any(map(sacct_table.layout_of, start.split("\n", 50)[:50]))
+
+
+def runs(lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
+    layout, rows = sacct_table.split(lines, bad_line)
+    _demand_enough(layout.names)
+    id_place = _place(layout.names, _ID)
+    pick = operator.itemgetter(*(_place(layout.names, one) for one in _COLUMNS))
+    steps = sacct_steps.Steps([_place(layout.names, [one]) for one in sacct_steps.COLUMNS])
+    has_end = "end" in layout.names
+    job: Sequence[str] = ()  # the row whose steps are being read
+    job_line = 0
+
+    def finish() -> Iterator[Run]:
+        try:
+            if job and job[2] != "REVOKED":  # another cluster of the federation ran it
+                yield _to_run(job, steps, has_end)
+        except ValueError as error:
+            bad_line(job_line, error)
+
+    for number, row in rows:
+        row.append("")  # in place of each column that the table lacks
+        job_id, dot, step = row[id_place].partition(".")
+        if not dot or not step.strip("."):  # a range that was cut short ends in dots
+            yield from finish()
+            job, job_line = pick(row), number
+            steps.clear()
+        elif job and job_id == job[0]:
+            steps.add(step, row)
+    yield from finish()
+
+
+def _place(names: Sequence[str], choices: Sequence[str]) -> int:
+    return next((names.index(name) for name in choices if name in names), len(names))
+
+
+def _demand_enough(names: Sequence[str]) -> None:
+    has = set(names)
+    has_elapsed = bool(has & set(_ELAPSED))
+    lacks = []
+    if ("start" in has) + ("end" in has) + has_elapsed < 2:
+        lacks.append("two of Start, End and Elapsed")
+    if not has & {*_CORES, "alloctres", *(_CORE_TIME if has_elapsed else ())}:
+        lacks.append("one of AllocCPUS, NCPUS and AllocTRES")
+    if lacks:
+        raise ReadError(f"sacct's output needs {', and '.join(lacks)}; save this: {HOW_TO_SAVE}")
+
+
+def _to_run(fields: Sequence[str], steps: sacct_steps.Steps, has_end: bool) -> Run:
+    (
+        job_id, raw_id, word, exit_text, submit, start_text, end_text, elapsed,
+        owner, account, queue, qos, name, hosts, total_cpu, core_time, restarts, work_dir,
+        stderr, stdout,
+    ) = fields[:20]  # fmt: skip
+    job_id = job_id.strip()
+    count = 1 if job_id.isdecimal() else _count(job_id)
+    state, outcome, code, signal = _ending(word, exit_text)
+    limit, cores, nodes, gpus, memory = _request(*fields[20:])
+    start, end = clock.demand_instant(start_text), clock.demand_instant(end_text)
+    seconds = parse_int(elapsed) or clock.uncached_seconds(elapsed) or 0 if elapsed else None
+    if seconds == 0 and elapsed.strip("0:"):
+        raise ValueError(f"{excerpt(elapsed)} is no duration")
+    if seconds is not None and start and not has_end:
+        end = start + seconds
+    elif seconds is not None and end and not start_text:
+        start = end - seconds
+    if state in HOLDING or state in WAITING:
+        end = None
+    elif not end:
+        state, outcome = "running" if start else "queued", None
+    if not start or hosts == "None assigned" or state in WAITING:
+        start, seconds, code, signal, hosts = None, None, None, None, ""
+    if not cores and seconds and core_time:
+        cores = (parse_int(core_time) or clock.uncached_seconds(core_time) or 0) // seconds or None
+
+    # Without steps, as with -X, or without a sampler, TotalCPU is 0 for every job.
+    cpu = max(clock.cpu_seconds(total_cpu) or 0, steps.cpu_seconds) or None
+    measured = (seconds or (end - start if start and end else None)) if cpu else None
+    if cpu and measured and steps.has_batch and not steps.has_tasks:
+        measured = measured if covers_every_node(cpu, measured, cores, nodes or 1) else None
+    error_file = None
+    if start and (stderr or stdout):
+        error_file = paths.error_file(stderr, stdout, (job_id, raw_id or job_id), owner, name)
+    return Run(
+        job_id, state, outcome, code, signal, word or None,
+        clock.instant(submit), start, end, seconds,
+        owner or None, account or None, queue or None, cores, gpus,
+        cpu, measured, steps.peak_memory_bytes, memory, nodes, limit, count,
+        parse_int(restarts), raw_id if raw_id and raw_id != job_id else None,
+        name or None, qos or None, hosts or None, work_dir or None, error_file,
+    )  # fmt: skip
+
+
+def _count(job_id: str) -> int:
+    parts = _JOB_ID.fullmatch(job_id)
+    if not parts:
+        raise ValueError(f"{excerpt(job_id)} is no job id")
+    tasks = parts["tasks"]
+    if tasks and not (job_id.endswith("]") and tasks[-1].isdecimal()):  # it was cut short
+        tasks = tasks.rpartition(",")[0]
+    return count_tasks(tasks) if tasks else 1
+
+
+@cached
+def _ending(word: str, exit_text: str) -> tuple[JobState, Outcome | None, int | None, int | None]:
+    state, outcome = states.of_a_run(word.strip().partition(" ")[0].upper())
+    return (
+        state,
+        outcome,
+        *(exit_of(exit_text) if outcome not in (None, "requeued") else (None, None)),
+    )
+
+
+@cached
+def _request(
+    limit: str, cores_text: str, nodes_text: str, allocated: str, asked: str, memory_text: str
+) -> tuple[int | None, ...]:
+    """The time limit, cores, nodes, GPUs and memory."""
+    seconds = product_or_none(parse_int(limit), 60) or clock.seconds(limit)
+    try:
+        tres = resources.tres(allocated or asked)
+    except ValueError:
+        tres = resources.Tres()
+    # Of a job that ran, only the allocation tells the cores: it may be more than was asked for.
+    cores = (allocated and tres.cores) or resources.parse_count(cores_text) or tres.cores
+    nodes = (allocated and tres.nodes) or resources.parse_count(nodes_text) or tres.nodes
+    gpus = tres.gpus or (0 if tres.cores else None)
+    return seconds, cores, nodes, gpus, tres.memory_bytes or _memory(memory_text, cores, nodes)
+
+
+def _memory(text: str, cores: int | None, nodes: int | None) -> int | None:
+    """Before 21.08, ReqMem ends in c if it is for each core, and in n if for each node."""
+    size = resources.parse_size(text.rstrip("cn"))
+    if not size or size >> 51:  # Slurm's own flag for "per core" has leaked into the number
+        return None
+    return product_or_none(size, {"c": cores, "n": nodes}.get(text[-1], 1))
