@@ -15,7 +15,7 @@ class Shares(NamedTuple):
 
 
 def shares(job: Job) -> Shares:
-    core_seconds = (job.run_seconds or 0) * (job.cores or 0)
+    core_seconds = (job.measured_seconds or job.run_seconds or 0) * (job.cores or 0)
     return Shares(
         percent(job.run_seconds, job.time_limit_seconds),
         percent(job.cpu_seconds, core_seconds),

@@ -61,6 +61,20 @@ class Judge:
         }
         return judged, figures if measured else {}
 
+    def judge_ended(self, job: Job) -> Job:
+        """By its final figures, unless it got its verdicts while it ran."""
+        seconds = job.measured_seconds
+        if not seconds or not job.cores or job.cpu_seconds is None:
+            return job
+        busy = job.cpu_seconds / seconds
+        nodes = max(len(job.hosts), 1)  # of which only the mean is known
+        use = Use(seconds, [busy / nodes] * nodes)
+        verdicts = job.verdicts or tuple(
+            one for one in self._verdicts(job, use) if one.name != "unused_node"
+        )
+        idle_hours = round(max(job.cores - busy, 0) * seconds / 3600, 2)
+        return job._replace(verdicts=verdicts, wasted_core_hours=idle_hours) if verdicts else job
+
     def _verdicts(self, job: Job, use: Use) -> Iterator[Verdict]:
         if use.seconds < self.min_seconds:
             return
@@ -110,7 +124,10 @@ def _measure(job: Job, samples: Sequence[Sample], now: float) -> tuple[Job, Use]
         peak = job.peak_memory_bytes if None in peaks else int(sum(one or 0 for one in peaks))
         seconds = int(min(ages))
         job = job._replace(
-            run_seconds=seconds, cpu_seconds=sum(busy) * seconds, peak_memory_bytes=peak
+            run_seconds=seconds,
+            measured_seconds=seconds,
+            cpu_seconds=sum(busy) * seconds,
+            peak_memory_bytes=peak,
         )
         return job, Use(seconds, busy, [one.usage for one in samples])
     # A scheduler does not count what a job starts on its other nodes through ssh.

@@ -53,7 +53,7 @@ WASTEFUL = (
     Kind("lammps-melt", "batch", 1, 32, 0, 16, 24, 1 / 32, habit="pinned"),
 )
 _KINDS = {kind.name: kind for kind in USUAL + WASTEFUL}
-_ACCOUNTS = ("climate", "chemistry", "materials", "genomics", "statistics", "imaging")
+ACCOUNTS = ("climate", "chemistry", "materials", "genomics", "statistics", "imaging")
 _REASONS: Sequence[ReasonClass] = ("resources", "priority", "priority", "limit", "dependency")
 _ENDINGS: Sequence[Outcome] = (
     "completed",
@@ -124,7 +124,7 @@ def _submit(kind: Kind, number: int, now: int, chance: random.Random) -> Job:
         memory_bytes=kind.nodes * kind.memory_gib * GIB,
         time_limit_seconds=kind.hours * HOUR,
         submit_time=now - chance.randrange(60, 5 * HOUR),
-        account=_ACCOUNTS[user % len(_ACCOUNTS)],
+        account=ACCOUNTS[user % len(ACCOUNTS)],
         qos="normal",
         priority=chance.randrange(1000, 9000),
     )

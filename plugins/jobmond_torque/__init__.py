@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import Config, Kind, Setting, unquote
-from jobmond.model import Job, Run, Snapshot
+from jobmond.model import Job, Request, Run, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import ENDED_JOBS
 from jobmond.toolkit.memo import Memo
@@ -19,6 +19,7 @@ from jobmond_torque import (
     demo,
     ended,
     json_listing,
+    postmortem,
     text_listing,
     vnodes,
     xml_listing,
@@ -116,6 +117,12 @@ class Torque(Backend):
 
     def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
         return accounting_log.runs(lines, bad_line)
+
+    def why_it_ended(self, job: Job) -> str | None:
+        return postmortem.why_it_ended(job)
+
+    def flags_for(self, job: Job, request: Request) -> str | None:
+        return postmortem.flags_for(job, request)
 
     def redact(self, answer: Answer) -> bytes:
         if answer.kind in ("jobs-text", ended.KIND):

@@ -1,0 +1,41 @@
+"""What only Slurm can say of an ended job."""
+
+from __future__ import annotations
+
+import pwd
+import re
+
+from jobmond.model import Job, Request
+from jobmond.toolkit.terminal import duration
+
+_WHY = {
+    "NODE_FAIL": "One of its nodes failed. That is not the job's fault.",
+    "BOOT_FAIL": "One of its nodes failed to boot. That is not the job's fault.",
+    "PREEMPTED": "It was preempted, to make room for a job of higher priority.",
+    "DEADLINE": "It could not finish before its deadline.",
+    "RESIZING": "It changed its size, and went on as another run.",
+}
+
+
+def why_it_ended(job: Job) -> str | None:
+    by = re.fullmatch(r"CANCELLED by ([0-9]{1,10})", job.scheduler_state or "")
+    if not by:
+        return _WHY.get(job.scheduler_state or "")
+    try:
+        user = pwd.getpwuid(int(by[1])).pw_name
+    except KeyError:
+        user = f"uid {by[1]}"
+    return (
+        f"It was cancelled by {user} {'while it ran' if job.start_time else 'before it started'}."
+    )
+
+
+def flags_for(request: Request) -> str:
+    seconds, cores, memory = request
+    flags = [f"--time={duration(seconds)}"] if seconds else []
+    flags += ["--ntasks=1", f"--cpus-per-task={cores}"] if cores else []
+    if memory:
+        flags.append(
+            f"--mem={-(-memory >> 20)}M" if memory % (1 << 30) else f"--mem={memory >> 30}G"
+        )
+    return " ".join(flags)
