@@ -22,7 +22,12 @@ def environment(**changes):
     """Ours, without anything that would point jobmond at a real site or at systemd."""
     foreign = ("CATALOG_", "SLURM_", "NOTIFY_SOCKET", "INVOCATION_ID", "STATE_DIRECTORY")
     kept = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
-    return {**kept, "PYTHONPATH": f"{ROOT}:{ROOT / 'plugins'}", "TZ": "UTC", **changes}
+    ours = {
+        "PYTHONPATH": f"{ROOT}:{ROOT / 'plugins'}",
+        "TZ": "UTC",
+        "SLURM_CONF": os.devnull,  # without one, Slurm's commands ask DNS for a controller
+    }
+    return {**kept, **ours, **changes}
 
 
 def jobmond(*arguments, stdin=None, timeout=90, **env):

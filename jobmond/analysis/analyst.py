@@ -70,6 +70,7 @@ class Analyst:
             problems=tuple(problems),
             skipped=snapshot.skipped,
             lacks_usage=lacks_usage,
+            accounted=tuple(one for some in reading.collected for one in some.accounted),
         )
 
     @functools.cached_property

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from jobmond.errors import explain
 from jobmond.model import Job, Measure, Node
+from jobmond.polling.collectors import Accounted
 
 
 class Poll(NamedTuple):
@@ -28,6 +29,7 @@ class Poll(NamedTuple):
     problems: tuple[str, ...] = ()
     skipped: int = 0  # records that could not be read
     lacks_usage: bool = False  # the nodes' figures were wanted, and could not be read
+    accounted: tuple[Accounted, ...] = ()  # what accounting has told since the poll before
 
     def as_failed(self, error: Exception) -> Poll:
         return Poll(self.backend, self.time, self.time, self.seconds, error)

@@ -16,6 +16,8 @@ class Privacy:
         self._hidden = Memo(self._hide)
 
     def public_view(self, poll: Poll) -> Poll:
+        if poll.accounted:  # which only the history needs
+            poll = poll._replace(accounted=())
         if not (poll.jobs and (self._hide_names or self._hide_owners)):
             return poll
         self._hidden.next_poll()

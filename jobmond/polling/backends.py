@@ -27,7 +27,7 @@ class Backends:
         if name not in self._made:
             kind = self._find(name)
             self.config.validate(with_those_of_collectors(name, kind))
-            self._made[name] = kind(name, self.config, self._runner())
+            self._made[name] = kind(name, self.config, self.runner())
         return self._made[name]
 
     def named(self) -> list[str]:
@@ -44,7 +44,7 @@ class Backends:
 
     def detected(self) -> str:
         """The first whose commands are here. One scheduler may imitate another's commands."""
-        runner = self._runner()
+        runner = self.runner()
         for name in registry.BUNDLED:
             commands = self._find(name).commands
             if commands and all(map(runner.find, commands)):
@@ -69,7 +69,7 @@ class Backends:
     def _find(self, name: str) -> type[Backend]:
         return registry.find(name, self.config[settings.PLUGIN_PATH])
 
-    def _runner(self) -> Runner:
+    def runner(self) -> Runner:
         return Runner(
             self.config[settings.BATCH_PATH],
             self.config[settings.TIMEOUT],

@@ -4,16 +4,31 @@ from __future__ import annotations
 
 import threading
 import time
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Sequence
+from typing import Callable, NamedTuple
 
+from jobmond.backend import Accounting
 from jobmond.config import settings
-from jobmond.errors import explain
-from jobmond.model import Figures, Measure
+from jobmond.errors import NotOffered, explain
+from jobmond.model import Figures, Measure, Run, Snapshot
 from jobmond.polling import collector_settings
 from jobmond.polling.sources.source import Source
 from jobmond.toolkit import threads
 
 MAX_AGE_INTERVALS = 3  # for how long a collector's last good result serves
+ABSENT_SECONDS = 3600  # between questions for something that the site lacks
+OVERLAP_SECONDS = 300  # accounting may get a job's record some time after its end
+SHORTEST_WINDOW, LONGEST_WINDOW = 60, 6 * 3600  # seconds that one question to accounting covers
+
+
+class Accounted(NamedTuple):
+    """The runs that ended in a stretch of time."""
+
+    since: int
+    until: int
+    runs: Sequence[Run]
+    is_complete: bool
 
 
 class Collected(NamedTuple):
@@ -23,6 +38,7 @@ class Collected(NamedTuple):
     is_up: bool | None  # None while its first answer is awaited
     figures: Figures
     problems: list[str]
+    accounted: Sequence[Accounted] = ()  # each is given only once
 
 
 class _Good(NamedTuple):
@@ -46,13 +62,17 @@ class Collection:
         self._started = float("-inf")
         self._good: _Good | None = None
         self._failure: str | None = None
+        self._is_absent = False
 
     def start_if_due(self) -> None:
-        # The poll that is nearest to its time starts it, even if that is a moment early.
-        is_due = time.monotonic() + self._poll_interval / 2 >= self._started + self._interval
-        if is_due and not (self._thread and self._thread.is_alive()):
+        if self._is_due() and not (self._thread and self._thread.is_alive()):
             self._started = time.monotonic()
             self._thread = threads.start(self._collect)
+
+    def _is_due(self) -> bool:
+        pause = max(self._interval, ABSENT_SECONDS if self._is_absent else 0)
+        # The poll that is nearest to its time starts it, even if that is a moment early.
+        return time.monotonic() + self._poll_interval / 2 >= self._started + pause
 
     def wait(self, seconds: float) -> None:
         """For a command that polls once, and so has no earlier result to use."""
@@ -62,6 +82,8 @@ class Collection:
                 self._failure = "it did not answer in time"
 
     def latest(self) -> Collected:
+        if self._is_absent:
+            return Collected(self.name, None, {}, [])
         good, failure = self._good, self._failure  # its thread may replace them at any moment
         age = time.monotonic() - (good.time if good else self._started)
         if age > MAX_AGE_INTERVALS * self._interval:
@@ -76,10 +98,50 @@ class Collection:
 
     def _collect(self) -> None:
         try:
-            snapshot = self._source.question.read(*self._source.ask())
+            snapshot = self._ask()
             # Made anew, so that a key that is no measure fails here and not in the poll.
             figures = {Measure(**key._asdict()): one for key, one in snapshot.figures.items()}
             self._good = _Good(time.monotonic(), figures, list(snapshot.problems))
-            self._failure = None
+            self._failure, self._is_absent = None, False
+        except NotOffered:
+            self._failure, self._is_absent = None, True
         except Exception as error:
-            self._failure = explain(error)
+            self._failure, self._is_absent = explain(error), False
+
+    def _ask(self) -> Snapshot:
+        return self._source.question.read(*self._source.ask())
+
+
+class AccountingCollection(Collection):
+    """Goes on from the time that `collected_until` gives, a window at a time."""
+
+    def __init__(self, source: Source, collected_until: Callable[[], float | None]) -> None:
+        super().__init__(source)
+        self._collected_until = collected_until
+        self._window = LONGEST_WINDOW
+        self._is_behind = False
+        self._known = 0  # where the last question went on
+        self._fresh: deque[Accounted] = deque(maxlen=1)  # a lost one is asked for again
+
+    def latest(self) -> Collected:
+        return super().latest()._replace(accounted=[self._fresh.pop()] if self._fresh else [])
+
+    def _is_due(self) -> bool:
+        return (self._is_behind and not self._fresh) or super()._is_due()
+
+    def _ask(self) -> Snapshot:
+        collector, now = self._source.collector, int(time.time())
+        assert isinstance(collector, Accounting)
+        known = min(int(self._collected_until() or now), now)
+        since, until = known - OVERLAP_SECONDS, min(known + self._window, now)
+        collector.since, collector.until = since, until
+        was_behind, self._is_behind = self._is_behind, False
+        window, self._window = self._window, max(self._window // 2, SHORTEST_WINDOW)
+        snapshot = super()._ask()  # if that fails, the window may have been too much
+        # Just after an outage, accounting may still be getting the records that waited for it.
+        is_complete = not self._failure
+        self._window = min(window + window // 4, LONGEST_WINDOW) if is_complete else window
+        self._fresh.append(Accounted(since, until, snapshot.runs, is_complete))
+        is_stuck = was_behind and known == self._known  # the history is not being written
+        self._is_behind, self._known = until < now and not is_stuck, known
+        return snapshot

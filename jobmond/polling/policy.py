@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import socket
 import time
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
-from jobmond.model import Job, Snapshot
+from jobmond.model import Job, Run, Snapshot
+from jobmond.toolkit import hostlist
 from jobmond.toolkit.cache import cached
 from jobmond.toolkit.memo import Memo
 
@@ -53,6 +56,17 @@ class Policy:
             [(name, nodes)] = Counter(node.name for node in snapshot.nodes).most_common(1)
             if nodes > 1:
                 snapshot.problems.append(f"BATCH_HOST_TRANSLATE turns {nodes} nodes into {name}")
+
+    def applied_to(self, runs: Iterable[Run]) -> Iterator[Run]:
+        """The runs of the chosen queues, with the hosts' names as in a poll."""
+        for run in runs:
+            if self.queues and self.queues.isdisjoint((run.queue or "").split(",")):
+                continue
+            if run.hosts and (self.rules or (self.suffix and self.suffix in run.hosts)):
+                with contextlib.suppress(ValueError):  # a list that cannot be read stays as it is
+                    hosts = dict.fromkeys(map(self._host, hostlist.expand(run.hosts)))
+                    run = run._replace(hosts=hostlist.fold(list(hosts)))
+            yield run
 
     def scheduler_time(self, snapshot: Snapshot, now: float) -> float:
         if not self.follow_clock:

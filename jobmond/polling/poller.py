@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Callable, Literal, NamedTuple
 
-from jobmond.backend import Answer
+from jobmond.backend import Accounting, Answer
 from jobmond.config import settings
 from jobmond.errors import ReadError
 from jobmond.model import Job, Snapshot
-from jobmond.polling.collectors import Collected, Collection
+from jobmond.polling.collectors import AccountingCollection, Collected, Collection
 from jobmond.polling.policy import Policy
 from jobmond.polling.sources.saved_output import ACCOUNTING
 from jobmond.polling.sources.source import Source
@@ -30,14 +30,24 @@ Collecting = Literal["never", "wait", "background"]
 
 
 class Poller:
-    def __init__(self, source: Source, domain: str, collecting: Collecting = "never") -> None:
+    def __init__(
+        self,
+        source: Source,
+        domain: str,
+        collecting: Collecting = "never",
+        collected_until: Callable[[], float | None] = lambda: None,
+    ) -> None:
         self.source = source
         self.backend = source.backend
         self._policy = Policy(self.backend.config, domain)
         self._jobs_were_missing = False
         self._collecting = collecting
         self._collections = [
-            Collection(one) for one in source.of_collectors if collecting != "never"
+            AccountingCollection(one, collected_until)
+            if isinstance(one.collector, Accounting)
+            else Collection(one)
+            for one in source.of_collectors
+            if collecting != "never"
         ]
 
     def read(self) -> Reading:
@@ -85,7 +95,14 @@ class Poller:
             for collection in self._collections:
                 # One second more, so that a command's own timeout is what gets reported.
                 collection.wait(self.backend.config[settings.TIMEOUT] + 1)
-        return [collection.latest() for collection in self._collections]
+        return [self._under_policy(collection.latest()) for collection in self._collections]
+
+    def _under_policy(self, collected: Collected) -> Collected:
+        accounted = [
+            one._replace(runs=list(self._policy.applied_to(one.runs)))
+            for one in collected.accounted
+        ]
+        return collected._replace(accounted=accounted)
 
     def _notice_missing_jobs(self, snapshot: Snapshot) -> None:
         """Fails the poll if cores are in use but no job is listed, twice in a row.

@@ -10,25 +10,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import SWITCH, Config, Setting
 from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS
-from jobmond.errors import ReadError, ReadTimeout
-from jobmond.model import Job, Measure, Run, Snapshot
+from jobmond.errors import ReadError
+from jobmond.model import Job, Measure, Request, Run, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
-from jobmond.toolkit.runner import CommandError, Runner, inherited
-from jobmond_slurm import columns, demo, jobcomp, report_page, sacct, scontrol, squeue_json
+from jobmond.toolkit.runner import Runner
+from jobmond_slurm import (
+    client,
+    columns,
+    demo,
+    jobcomp,
+    postmortem,
+    report_page,
+    sacct,
+    scontrol,
+    squeue_json,
+)
+from jobmond_slurm.collector import Sacct
 from jobmond_slurm.jobs import WHOLE_NODES, to_job
 from jobmond_slurm.nodes import to_node, with_usable_cores
 from jobmond_slurm.states import is_partly_held
 
-ENVIRONMENT = {
-    "SLURM_TIME_FORMAT": "%s",
-    "SLURM_BITSTR_LEN": "0",  # array ranges are not cut short
-    "SQUEUE_ARRAY_UNIQUE": "1",  # up to 22.05: a held task is not merged into its queued array
-}
-FINDS_THE_CONTROLLER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_SACK_SOCKET")
-# A field that this Slurm does not know, or a controller that did not answer.
-FAILED_DESPITE_EXIT_0 = re.compile(
-    r"format specification|slurm_load_|Unable to contact|Socket timed out"
-)
 CORE_SPEC = Setting(
     "SLURM_CORE_SPEC",
     SWITCH,
@@ -47,6 +48,7 @@ class Slurm(Backend):
     name_on_nodes = "slurm"
     commands = ("squeue", "sinfo")
     settings = (CORE_SPEC,)
+    collector_types = (Sacct,)
     measures = (JOBS_UNCERTAIN,)
     monarch = True
     how_to_save = "'scontrol -d show job' or 'scontrol -d show node' (Slurm)"
@@ -129,6 +131,12 @@ class Slurm(Backend):
         read = sacct.runs if sacct.recognise("\n".join(first)) else jobcomp.runs
         return read(itertools.chain(first, lines), bad_line)
 
+    def why_it_ended(self, job: Job) -> str | None:
+        return postmortem.why_it_ended(job)
+
+    def flags_for(self, job: Job, request: Request) -> str | None:
+        return postmortem.flags_for(request)
+
     def demo(self, now: float) -> Sequence[Answer]:
         return demo.answers(now)
 
@@ -175,11 +183,7 @@ class Slurm(Backend):
 
     def ask(self, *argv: str) -> bytes:
         """Runs one of Slurm's commands, and gives its output."""
-        env = {**inherited(*FINDS_THE_CONTROLLER), **ENVIRONMENT}
-        try:
-            return self.runner.run(argv, env, fatal=FAILED_DESPITE_EXIT_0)
-        except CommandError as error:
-            raise (ReadTimeout if "timed out" in error.stderr else ReadError)(str(error)) from None
+        return client.ask(self.runner, *argv)
 
 
 def _size_whole_node_jobs(snapshot: Snapshot) -> None:

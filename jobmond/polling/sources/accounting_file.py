@@ -15,7 +15,8 @@ from typing import IO, cast
 from jobmond.backend import Backend
 from jobmond.errors import ReadError, explain
 from jobmond.model import Run
-from jobmond.polling.sources.saved_output import GZIP, START, as_text, demand_utf8
+from jobmond.polling.sources.saved_output import GZIP, START, as_text, demand_utf8, what_it_is
+from jobmond.toolkit.terminal import counted
 
 MAX_LINE = 4 << 20  # characters
 MAX_EXAMPLES = 3  # of bad lines
@@ -43,7 +44,10 @@ class AccountingFile:
         self._raw.close()
 
     def reader_among(self, backends: Sequence[Backend]) -> Backend | None:
-        self._first = self._read()
+        try:
+            self._first = self._read()
+        except ReadError as error:
+            raise ReadError(f"{self.name}: {error}") from None
         demand_utf8(self.name, self._first)
         return next((one for one in backends if one.is_accounting(self.start)), None)
 
@@ -53,17 +57,27 @@ class AccountingFile:
 
     def runs(self, reader: Backend) -> Iterator[Run]:
         try:
-            yield from reader.read_accounting(self._lines(), self.bad_line)
+            yield from reader.read_accounting(
+                self._lines(), lambda number, cause: self.bad_record(f"line {number}: {cause}")
+            )
         except ReadError as error:
             raise ReadError(f"{self.name}: {error}") from None
 
-    def bad_line(self, number: int | None, cause: object) -> None:
+    def refusal(self) -> ReadError:
+        """For a file that no backend takes."""
+        what = what_it_is(self.start.strip(), "accounting file")
+        return ReadError(f"{self.name} {what}; see 'man jobmond' for the files that it reads")
+
+    def bad_record(self, cause: str) -> None:
         self.bad_lines += 1
         if self.bad_lines <= MAX_EXAMPLES:
-            self._examples.append(f"line {number}: {cause}" if number else str(cause))
+            self._examples.append(cause)
 
     def warnings(self) -> list[str]:
-        return [f"{self.name}: skipped {example}" for example in self._examples]
+        if not self.bad_lines:
+            return []
+        examples = "; ".join(self._examples) + "; ..." * (self.bad_lines > MAX_EXAMPLES)
+        return [f"{self.name}: skipped {counted(self.bad_lines, 'bad line')} ({examples})"]
 
     def share_read(self) -> float | None:
         size = os.fstat(self._raw.fileno()).st_size

@@ -32,10 +32,15 @@ def demo(backends: Backends) -> list[Source]:
     ]
 
 
+def readers_of_files(backends: Backends) -> list[Backend]:
+    names = backends.named() + ([] if backends.are_chosen_by_flag else list(registry.BUNDLED))
+    return [backends.get(name) for name in dict.fromkeys(names)]
+
+
 def from_files(backends: Backends, paths: Sequence[str]) -> tuple[list[Source], list[str]]:
     """The sources, and a message for each file that was refused."""
-    names = backends.named() + ([] if backends.are_chosen_by_flag else list(registry.BUNDLED))
-    readers = [backends.get(name) for name in dict.fromkeys(names)]
+    readers = readers_of_files(backends)
+    names = [reader.name for reader in readers]
     max_bytes = backends.config[settings.MAX_REPLY_MB] << 20
     if os.path.basename(paths[0]) == recording.MANIFEST:
         paths = [os.path.dirname(paths[0]) or ".", *paths[1:]]

@@ -1,0 +1,28 @@
+"""Runs Slurm's commands."""
+
+from __future__ import annotations
+
+import re
+
+from jobmond.errors import ReadError, ReadTimeout
+from jobmond.toolkit.runner import CommandError, Runner, inherited
+
+ENVIRONMENT = {
+    "SLURM_TIME_FORMAT": "%s",
+    "SLURM_BITSTR_LEN": "0",  # array ranges are not cut short
+    "SQUEUE_ARRAY_UNIQUE": "1",  # up to 22.05: a held task is not merged into its queued array
+    "TZ": "UTC",  # sacct takes times without a zone
+}
+FINDS_THE_CONTROLLER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_SACK_SOCKET")
+# A field that this Slurm does not know, or a daemon that did not answer.
+FAILED_DESPITE_EXIT_0 = re.compile(
+    r"format specification|slurm_load_|Unable to contact|Socket timed out|talking to the database"
+)
+
+
+def ask(runner: Runner, *argv: str) -> bytes:
+    env = {**inherited(*FINDS_THE_CONTROLLER), **ENVIRONMENT}
+    try:
+        return runner.run(argv, env, fatal=FAILED_DESPITE_EXIT_0)
+    except CommandError as error:
+        raise (ReadTimeout if "timed out" in error.stderr else ReadError)(str(error)) from None

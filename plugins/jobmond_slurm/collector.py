@@ -1,0 +1,86 @@
+"""Asks slurmdbd for the jobs that have ended, with what they used."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Sequence
+
+from jobmond.backend import Accounting, Answer
+from jobmond.errors import NotOffered, ReadError
+from jobmond.model import Run, Snapshot
+from jobmond_slurm import client, columns, sacct
+
+ENDED = "--state=BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
+IDS_A_COMMAND = 4000
+# The last is one that no user writes: only a newline ends it.
+COLUMNS = (
+    "JobID", "JobIDRaw", "User", "Account", "Partition", "QOS", "JobName", "WorkDir", "StdErr",
+    "StdOut", "Restarts", "ExitCode", "Submit", "Start", "End", "ElapsedRaw", "TimelimitRaw",
+    "AllocCPUS", "AllocTRES", "ReqTRES", "TotalCPU", "TRESUsageInTot", "NodeList", "State",
+)  # fmt: skip
+ONLY_IN_NEWER_RELEASES = ("StdErr", "StdOut", "Restarts")
+_LISTED = re.compile(r"^(\d+(?:[_+]\d+)?)\S*?\|(\d*)", re.M)
+
+
+class Sacct(Accounting):
+    name = "sacct"
+    subject = "the jobs that have ended, for the history"
+    _columns: Sequence[str] = ()
+
+    def fetch(self) -> Sequence[Answer]:
+        """In two stages, since sacct leaves out the steps that ended before its start time."""
+        until = f"--endtime={_utc(self.until)}"
+        window = (ENDED, f"--starttime={_utc(self.since)}", until)
+        listed = self._sacct(*window, "--allocations", "--noheader", "--format=JobID,Submit")
+        submitted: dict[str, int] = {}
+        for job_id, submit in _LISTED.findall(listed.decode(errors="replace")):
+            submitted[job_id] = min(int(submit or self.since), submitted.get(job_id, self.since))
+        ids = sorted(submitted, key=submitted.__getitem__)
+        return [
+            self._rows_of(
+                ids[first : first + IDS_A_COMMAND],
+                ENDED,
+                f"--starttime={_utc(submitted[ids[first]])}",
+                until,
+            )
+            for first in range(0, len(ids), IDS_A_COMMAND)
+        ]
+
+    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
+        snapshot = Snapshot()
+        for answer in answers:
+            lines = answer.text().split("\n")
+            runs = sacct.runs(lines, lambda line, cause: snapshot.skip(f"line {line}", cause))
+            snapshot.runs += [run for run in runs if run.end_time]
+        return snapshot
+
+    def runs_of(self, job_id: str) -> Sequence[Run]:
+        if not re.fullmatch(r"[1-9][0-9]{0,8}([_+][0-9]{1,9})?", job_id):
+            return []
+        return self.read([self._rows_of([job_id])], None).runs
+
+    def _rows_of(self, ids: Sequence[str], *flags: str) -> Answer:
+        if not self._columns:
+            known = self._sacct("--helpformat").decode(errors="replace").split()
+            self._columns = [
+                one for one in COLUMNS if one in known or one not in ONLY_IN_NEWER_RELEASES
+            ]
+        layout = f"--delimiter={columns.fresh_token()}", f"--format={','.join(self._columns)}"
+        return Answer("sacct", self._sacct(f"--jobs={','.join(ids)}", *flags, *layout), "sacct")
+
+    def _sacct(self, *flags: str) -> bytes:
+        if not self.runner.find("sacct"):
+            raise NotOffered("there is no sacct")
+        try:
+            return client.ask(
+                self.runner, "sacct", "--allusers", "--duplicates", "--parsable2", *flags
+            )
+        except ReadError as error:
+            if "storage is disabled" in str(error):
+                raise NotOffered("there is no slurmdbd") from None
+            raise
+
+
+def _utc(epoch: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(epoch))
