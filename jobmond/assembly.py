@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from jobmond.analysis.analyst import Analyst, AskNodes
 from jobmond.analysis.usage import NodeReport
+from jobmond.backend import Accounting
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry, Setting
 from jobmond.errors import ReadError, UsageError
@@ -34,6 +35,8 @@ from jobmond.outputs.ganglia.targets import (
     no_target,
     string_cap,
 )
+from jobmond.outputs.history.file import FILE_NAME
+from jobmond.outputs.history.output import History
 from jobmond.pipeline import Pipeline
 from jobmond.polling.backends import BY_FLAG, Backends
 from jobmond.polling.policy import own_domain
@@ -42,6 +45,8 @@ from jobmond.polling.sources import choose
 from jobmond.polling.sources.source import Source
 from jobmond.state import StateFolder
 from jobmond.toolkit.network import Address
+
+SERVICE_FOLDER = "/var/lib/jobmond"
 
 
 class Options(NamedTuple):
@@ -52,6 +57,7 @@ class Options(NamedTuple):
     targets: Sequence[Address] = ()
     inputs: Sequence[str] = ()
     demo: bool = False
+    history_path: str | None = None
 
     @property
     def live(self) -> bool:
@@ -86,11 +92,32 @@ class Assembly:
             self.warnings.append(str(error))
             return Route()
 
-    def sources(self) -> list[Source]:
+    @property
+    def history_path(self) -> str:
+        """For a command that reads or imports, which takes the service's if no other is named."""
+        return self._named_history() or os.path.join(SERVICE_FOLDER, FILE_NAME)
+
+    @property
+    def keeps_history(self) -> bool:
+        """Whether polls that are sent are also stored."""
+        is_on = self.options.history_path or self.config[settings.HISTORY]
+        return bool(self.options.live and is_on and self._named_history())
+
+    def _named_history(self) -> str:
+        folder = _state_folder(self.config)
+        in_folder = folder and os.path.join(folder, FILE_NAME)
+        return self.options.history_path or self.config[settings.HISTORY_FILE] or in_folder
+
+    def sources(self, for_sending: bool = False) -> list[Source]:
         if self.options.inputs:
             sources, self.unread = choose.from_files(self.backends, self.options.inputs)
             return sources
-        return choose.demo(self.backends) if self.options.demo else choose.live(self.backends)
+        sources = choose.demo(self.backends) if self.options.demo else choose.live(self.backends)
+        for source in () if for_sending and self.keeps_history else sources:
+            source.of_collectors = [
+                one for one in source.of_collectors if not isinstance(one.collector, Accounting)
+            ]
+        return sources
 
     def for_sending(
         self, sources: Sequence[Source], route: Route, collecting: Collecting
@@ -105,8 +132,14 @@ class Assembly:
             Ganglia(encoder, sender, SenderWatch(encoder.backend.name, gmond))
             for encoder in self._encoders(sources, route)
         ]
+        if self.options.history_path and not self.options.live:
+            self.warnings.append(
+                "made-up and saved jobs stay out of the history; see jobmond import"
+            )
         return [
-            self._pipeline(source, collecting, ask_nodes, output)
+            self._with_history(source, collecting, ask_nodes, output)
+            if self.keeps_history and source.backend.batch
+            else self._pipeline(source, collecting, ask_nodes, output)
             for source, output in zip(sources, outputs)
         ]
 
@@ -132,6 +165,14 @@ class Assembly:
     ) -> Pipeline:
         poller = Poller(source, self.domain, collecting)
         return Pipeline(poller, Analyst(source.backend, ask_nodes), outputs, self.state)
+
+    def _with_history(
+        self, source: Source, collecting: Collecting, ask_nodes: AskNodes | None, first: Output
+    ) -> Pipeline:
+        patience = None if collecting == "wait" else min(self.config[settings.POLL_INTERVAL] / 5, 2)
+        history = History(self.history_path, source.backend.name, self.config, patience)
+        poller = Poller(source, self.domain, collecting, history.collected_until)
+        return Pipeline(poller, Analyst(source.backend, ask_nodes), [first, history], self.state)
 
     def _encoders(self, sources: Sequence[Source], route: Route) -> list[Encoder]:
         backends = [source.backend for source in sources]

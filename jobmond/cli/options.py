@@ -22,6 +22,7 @@ def add_shared(parser: argparse.ArgumentParser, saved_output: bool = True) -> No
         default=[],
         help="use this gmond, not those of the settings; repeatable",
     )
+    add("--history", metavar="FILE", help="the history of jobs (default: HISTORY_FILE)")
     if saved_output:
         instead = parser.add_mutually_exclusive_group().add_argument
         instead(
@@ -41,6 +42,7 @@ def chosen(arguments: argparse.Namespace) -> Options:
         targets=arguments.target,
         inputs=arguments.input or (),
         demo=arguments.demo,
+        history_path=arguments.history,
     )
 
 

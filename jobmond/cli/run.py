@@ -54,7 +54,7 @@ def _poll_once(chosen: Options, printed_as: str | None, record_in: str | None) -
     assembly = Assembly(chosen)
     route = assembly.route(required=not printed_as)
     recording = Recording(record_in) if record_in else None
-    sources = assembly.sources()
+    sources = assembly.sources(for_sending=not printed_as)
     if recording:
         sources = [recording.tap(source) for source in sources]
     if printed_as:

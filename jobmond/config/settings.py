@@ -60,6 +60,7 @@ def _absolute_path(text: str) -> str:
 
 
 _FOLDERS = list_of(Kind("folders", str))
+_ABSOLUTE_PATH = Kind("an absolute path", _absolute_path)
 _PERCENT = whole_number(0, 1000)
 _SECONDS = whole_number(1, 86400)
 
@@ -204,9 +205,28 @@ VERDICT_MEMORY_MB = Setting(
     "Less unused memory than this, in MiB, is not worth a verdict.",
 )
 
+HISTORY = Setting(
+    "HISTORY", SWITCH, "1", "Keep a history of the batch jobs, where there is a file for it."
+)
+HISTORY_FILE = Setting(
+    "HISTORY_FILE",
+    _ABSOLUTE_PATH,
+    "",
+    "The history, on a local disk. If empty, history.sqlite in the state folder.",
+)
+HISTORY_DAYS = Setting(
+    "HISTORY_DAYS", whole_number(1, 36500), "400", "The daemon removes runs that ended earlier."
+)
+HISTORY_MAX_MB = Setting(
+    "HISTORY_MAX_MB",
+    whole_number(1, 1 << 20),
+    "1900",
+    "Past this size, in MiB, the oldest runs are removed. A million runs take 200 to 300.",
+)
+
 STATE_DIRECTORY = Setting(
     "STATE_DIRECTORY",
-    Kind("an absolute path", _absolute_path),
+    _ABSOLUTE_PATH,
     "",
     "The folder for what should outlive a restart. If empty, the one that systemd gives the "
     "services, which is /var/lib/jobmond; outside a service, none.",
@@ -262,6 +282,7 @@ SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
         VERDICT_MEMORY_PERCENT,
         VERDICT_MEMORY_MB,
     ),
+    "History": (HISTORY, HISTORY_FILE, HISTORY_DAYS, HISTORY_MAX_MB),
     "The daemon": (
         STATE_DIRECTORY,
         DAEMONIZE,

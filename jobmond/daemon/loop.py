@@ -24,7 +24,7 @@ class Plan:
         self.assembly: Assembly = Assembly(options, earlier.assembly if earlier else None)
         self.config = self.assembly.config
         self.route = self.assembly.route()
-        sources = self.assembly.sources()
+        sources = self.assembly.sources(for_sending=True)
         if self.assembly.unread:
             raise ReadError(self.assembly.unread[0])
         self.pipelines = self.assembly.for_sending(sources, self.route, "background")
@@ -45,6 +45,7 @@ class Daemon:
         # The background leaves the working directory, and a reload has to find the files again.
         self._options = options._replace(
             config_path=options.config_path and os.path.abspath(options.config_path),
+            history_path=options.history_path and os.path.abspath(options.history_path),
             inputs=[path if path == "-" else os.path.abspath(path) for path in options.inputs],
         )
         self._pid_path = pid_path and os.path.abspath(pid_path)

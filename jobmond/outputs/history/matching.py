@@ -1,0 +1,129 @@
+"""Polls, accounting and imports tell of the same runs. This makes one row of each, so that nothing
+counts twice, and links the runs of a job that was requeued."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from jobmond.model import HOLDING, Run
+
+RESUBMIT_SECONDS = 5  # a scheduler may give a job that it requeues a new time of submission
+_ENDING = ("state", "outcome", "exit_code", "signal", "scheduler_state")
+_SIGNALLED = 128  # what a shell adds to a signal's number
+
+
+def reconcile(accounts: Sequence[Run]) -> list[Run]:
+    """The runs of one id, in order. `accounts` has the latest news last, and each has an end."""
+    by_time = sorted(enumerate(accounts), key=lambda one: one[1].start_time or one[1].end_time or 0)
+    kept: list[tuple[int, Run]] = []
+    for age, run in by_time:
+        while kept and _is_same_run(kept[-1][1], run):
+            other_age, other = kept.pop()
+            run = _merged(other, run) if other_age < age else _merged(run, other)
+            age = max(age, other_age)
+        kept.append((age, run))
+    return _linked([run for _, run in kept])
+
+
+def _is_same_run(first: Run, second: Run) -> bool:
+    """`first` does not start after `second`."""
+    if first.start_time and first.start_time == second.start_time:
+        return True
+    is_same_submission = first.submit_time is not None and first.submit_time == second.submit_time
+    if not (first.start_time or second.start_time):
+        return is_same_submission or first.end_time == second.end_time
+    if not (first.start_time and second.start_time):
+        # The one without a start only missed it, unless the job was deleted after an earlier run.
+        startless, started = (second, first) if first.start_time else (first, second)
+        agree = startless.outcome in (None, "completed", started.outcome) or not started.outcome
+        return is_same_submission and agree
+    if _differ(first.owner, second.owner) or _differ(first.restarts, second.restarts):
+        return False
+    is_same_attempt = is_same_submission and None not in (first.restarts, second.restarts)
+    if is_same_attempt and (not first.outcome or first.end_time == second.end_time):
+        return True  # its start was put off, as while its nodes booted
+    ends = first.end_time or 0, second.end_time or 0
+    shorter = min(ends[0] - first.start_time, ends[1] - second.start_time)
+    overlaps = min(ends) - second.start_time > max(shorter, 0) / 2
+    return overlaps or _clock_faces(first) == _clock_faces(second)
+
+
+def _differ(one: object, other: object) -> bool:
+    return one is not None and other is not None and one != other
+
+
+def _clock_faces(run: Run) -> list[tuple[int, ...]]:
+    """When summer time ends, an hour comes twice, and a time without a zone may mean either."""
+    return [time.localtime(one or 0)[:6] for one in (run.submit_time, run.start_time)]
+
+
+def _trust(run: Run) -> int:
+    """How well it knows the run's times and size."""
+    if not run.start_time:
+        return 0
+    if not run.is_watched:
+        return 2 if run.run_seconds is None else 4  # without that, suspension counts as running
+    return 1 if run.outcome in (None, "requeued") else 3  # or else we only saw it last
+
+
+def _merged(older: Run, newer: Run) -> Run:
+    best, other = (older, newer) if _trust(older) > _trust(newer) else (newer, older)
+    fields: dict[str, Any] = {
+        name: theirs if ours is None else ours
+        for name, ours, theirs in zip(Run._fields, best, other)
+    }
+    if _trust(best) == 2 and _trust(other) == 1:  # its run time is only that of a part of the run
+        paused = (other.end_time or 0) - (other.start_time or 0) - (other.run_seconds or 0)
+        span = (best.end_time or 0) - (best.start_time or 0)
+        is_paused = other.run_seconds is not None and paused > RESUBMIT_SECONDS
+        fields["run_seconds"] = max(span - paused, 0) if is_paused else None
+    ending = best if best.outcome or best.state in HOLDING or not other.outcome else other
+    fields.update({name: getattr(ending, name) for name in _ENDING})
+    if best.exit_code is not None and other.exit_code == best.exit_code + _SIGNALLED:
+        fields["exit_code"] = other.exit_code  # accounting may keep only seven bits of it
+    use = _better_measured(older, newer)
+    fields.update(cpu_seconds=use.cpu_seconds, measured_seconds=use.measured_seconds)
+    fields["peak_memory_bytes"] = (
+        max(older.peak_memory_bytes or 0, newer.peak_memory_bytes or 0) or None
+    )
+    if newer.is_watched and newer.measured_seconds and newer.state in HOLDING:
+        fields["verdicts"] = newer.verdicts  # even if it has none any more
+    return Run(**fields)
+
+
+def _better_measured(older: Run, newer: Run) -> Run:
+    """The one that covers more of the run, unless it has plainly missed CPU time."""
+    shorter, longer = sorted(
+        (older, newer), key=lambda run: (run.measured_seconds or 0, run.cpu_seconds or -1)
+    )
+    has_missed = (longer.cpu_seconds or 0) < 0.95 * (shorter.cpu_seconds or 0) - 1
+    return shorter if has_missed and shorter.measured_seconds else longer
+
+
+def _linked(runs: list[Run]) -> list[Run]:
+    started = [place for place, run in enumerate(runs) if run.start_time]
+    for before, place in zip(started, started[1:]):
+        earlier, run = runs[before], runs[place]
+        if _continues(earlier, run):
+            runs[place] = run._replace(
+                restarts=(earlier.restarts or 0) + 1 if run.restarts is None else run.restarts,
+                previous_end=max((earlier.end_time or 0) - 1, earlier.start_time or 0),
+            )
+            if not earlier.outcome:
+                runs[before] = earlier._replace(state="failed", outcome="requeued")
+    return runs
+
+
+def _continues(earlier: Run, run: Run) -> bool:
+    """Whether both are runs of one job, and not two jobs that were given the same id."""
+    if _differ(earlier.owner, run.owner):
+        return False
+    if earlier.outcome == "requeued" or (run.restarts or 0) > (earlier.restarts or 0):
+        return True
+    if not run.submit_time:
+        return False
+    is_resubmitted = abs(run.submit_time - (earlier.end_time or 0)) <= RESUBMIT_SECONDS
+    was_thrown_off = earlier.outcome in ("failed", "cancelled") and run.restarts is None
+    return run.submit_time == earlier.submit_time or (is_resubmitted and was_thrown_off)

@@ -1,0 +1,98 @@
+"""Compares each poll with the one before, and gives the runs that began, changed or ended."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Iterator, Sequence
+
+from jobmond.analysis.efficiency import with_run_time
+from jobmond.model import ENDED, HOLDING, WAITING, Job, Run
+from jobmond.toolkit import runs
+
+REFRESH_SECONDS = 300  # how old the stored use of a running job may be, should jobmond be killed
+_worth_a_write = operator.attrgetter(
+    "state", "start_time", "end_time", "outcome", "cores", "gpus", "queue", "time_limit_seconds"
+)
+# A record that stands for an array's waiting tasks changes its id as they start.
+_SEVERAL_TASKS = re.compile(r"_\[|\[\]")
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self._jobs: dict[str, Job] = {}  # as they were last seen
+        self._measured: dict[str, Job] = {}  # as they were when their use was last known
+        self._seen_at = 0
+        self._refreshed_at = 0
+
+    def changes(self, jobs: Sequence[Job], now: int, wants_all: bool = False) -> list[Run]:
+        """With `wants_all`, also the runs that have not changed."""
+        before, self._jobs = self._jobs, {}
+        is_due = not 0 <= now - self._refreshed_at < REFRESH_SECONDS
+        found: list[Run] = []
+        for job in jobs:
+            old = before.pop(job.id, None)
+            if old is not job:
+                job = _completed_from(old, job, now)
+                if old and old.state in HOLDING and not _is_same_run(old, job):
+                    found.append(self._last_seen(old, job))
+            self._jobs[job.id] = job
+            if job.measured_seconds and job.state in HOLDING:
+                self._measured[job.id] = job
+            is_news = old is not job and not (old and _worth_a_write(old) == _worth_a_write(job))
+            if is_news or wants_all or (is_due and job.cpu_seconds is not None):
+                found += self._as_it_is(job, now)
+        for job in before.values():
+            if job.state in HOLDING or (job.state in WAITING and not _SEVERAL_TASKS.search(job.id)):
+                found.append(self._last_seen(job, None))
+        self._seen_at = now
+        self._refreshed_at = now if is_due else self._refreshed_at
+        return found
+
+    def _as_it_is(self, job: Job, now: int) -> Iterator[Run]:
+        if job.id.endswith("[]"):  # an array's parent holds nothing itself
+            return
+        if job.state in HOLDING:
+            yield self._run(with_run_time(job, now), now)
+        elif job.state in ENDED:
+            ran_until = job.start_time and job.run_seconds and job.start_time + job.run_seconds
+            yield self._run(job, job.end_time or ran_until or now)
+            self._measured.pop(job.id, None)
+
+    def _last_seen(self, job: Job, successor: Job | None) -> Run:
+        """The run is over, and nobody has told how. It counts up to when it was last seen."""
+        run = self._run(with_run_time(job, self._seen_at), self._seen_at)
+        self._measured.pop(job.id, None)
+        waits_again = successor and successor.state in WAITING and successor.restarts != 0
+        if successor and waits_again and (successor.owner, successor.name) == (job.owner, job.name):
+            return run._replace(state="failed", outcome="requeued", scheduler_state=None)
+        return run._replace(state="unknown", scheduler_state=None)
+
+    def _run(self, job: Job, end: int) -> Run:
+        measured = self._measured.get(job.id)
+        if measured and measured.start_time == job.start_time and not job.measured_seconds:
+            job = job._replace(
+                cpu_seconds=measured.cpu_seconds,
+                measured_seconds=measured.measured_seconds,
+                peak_memory_bytes=measured.peak_memory_bytes,
+                verdicts=measured.verdicts,
+            )
+        return runs.from_job(job)._replace(end_time=max(end, job.start_time or 0), is_watched=True)
+
+
+def _completed_from(old: Job | None, job: Job, now: int) -> Job:
+    """The job, with what its record lacks or has lost taken from the poll before."""
+    was_at_work = old is not None and old.state in HOLDING
+    if old and was_at_work and job.state == "unknown":
+        return old
+    if job.state in HOLDING and not job.start_time:
+        start = old.start_time if old and was_at_work else now - (job.run_seconds or 0)
+        job = job._replace(start_time=start)
+    if old and was_at_work and job.is_ending and job.start_time == old.start_time:
+        # Its record shrinks as it gives its nodes back.
+        return job._replace(hosts=old.hosts, nodes=old.nodes, cores=old.cores, gpus=old.gpus)
+    return job
+
+
+def _is_same_run(old: Job, job: Job) -> bool:
+    return job.state not in WAITING and job.start_time == old.start_time
