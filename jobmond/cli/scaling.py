@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import json
 
-from jobmond.cli import Parser
+from jobmond.cli import Parser, output
 from jobmond.toolkit.terminal import warn
-from jobmond.topology import output, page, saved, scaling, text
+from jobmond.topology import page, saved, scaling, text
 from jobmond.topology.report import merge
 
 

@@ -7,13 +7,13 @@ import math
 import sys
 from typing import Callable
 
-from jobmond.cli import Parser
+from jobmond.cli import Parser, output
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError, UsageError, excerpt
 from jobmond.polling import registry
 from jobmond.polling.backends import Backends
 from jobmond.toolkit.terminal import shorten, warn
-from jobmond.topology import output, page, saved, scaling, text, watch
+from jobmond.topology import page, saved, scaling, text, watch
 from jobmond.topology.report import Run, merge
 
 

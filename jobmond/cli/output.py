@@ -1,20 +1,22 @@
-"""The options that `topology` and `scaling` share: a report's format, and where it goes."""
+"""The options of the commands that write a report: its format, and where it goes."""
 
 from __future__ import annotations
 
 import argparse
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from jobmond.errors import UsageError, explain
 
-FORMAT_BY_ENDING = {".json": "json", ".html": "html", ".htm": "html"}
+FORMATS = ("text", "json", "html")
+FORMAT_BY_ENDING = {".json": "json", ".csv": "csv", ".html": "html", ".htm": "html"}
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
     parser.add_argument(
         "--format",
-        choices=("text", "json", "html"),
+        choices=formats,
         type=lambda word: "text" if word == "table" else word,  # as the other commands call it
         help="default: by the ending of --output, or else text",
     )
@@ -24,10 +26,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 class Output:
     """Made before the work, so that a mistyped folder does not cost a long watch."""
 
-    def __init__(self, arguments: argparse.Namespace) -> None:
+    def __init__(self, arguments: argparse.Namespace, formats: Sequence[str] = FORMATS) -> None:
         self.path = None if arguments.output in (None, "-") else Path(arguments.output)
         ending = self.path.suffix.lower() if self.path else ""
-        self.format: str = arguments.format or FORMAT_BY_ENDING.get(ending, "text")
+        by_ending = FORMAT_BY_ENDING.get(ending)
+        self.format: str = (
+            arguments.format or (by_ending if by_ending in formats else None) or "text"
+        )
         if self.path:
             target = self.path if os.path.exists(self.path) else self.path.parent
             if os.path.isdir(self.path) or not os.access(target, os.W_OK):

@@ -1,0 +1,116 @@
+"""`jobmond report`: who used the cluster in a period, and what was wasted."""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import io
+import json
+import sqlite3
+import time
+from collections.abc import Sequence
+
+from jobmond.assembly import Assembly
+from jobmond.cli import Parser, one_poll, options, output, past
+from jobmond.cli.job_views import csv_cell
+from jobmond.config import settings
+from jobmond.outputs.history import lookup, page, wording
+from jobmond.outputs.history.report import COLUMN_OF, Cluster, Line, Period
+from jobmond.toolkit.terminal import table
+
+FORMATS = ("text", "json", "csv", "html")
+FRESH_SECONDS = 300  # a history that is this young has no gap before the present
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.description = (
+        "Reports who used the cluster, and what was wasted, from the history. "
+        "Without a period, for all that it holds."
+    )
+    options.add_shared(parser)
+    past.add_period(parser, "report")
+    parser.add_argument("--by", choices=list(COLUMN_OF), type=str.lower, default="user")
+    output.add_options(parser, FORMATS)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    destination = output.Output(arguments, FORMATS)
+    asked = past.period(arguments)
+    assembly = Assembly(options.chosen(arguments))
+    with past.history(assembly) as history:
+        period = Period(history, *_bounds(history, *asked), past.chosen_backends(assembly))
+        if destination.format == "html":
+            is_private = assembly.config[settings.HIDE_OWNERS]
+            text = page.render(period, arguments.by, is_private, assembly.options.demo)
+        else:
+            view = {"text": _as_text, "json": _as_json, "csv": _as_csv}[destination.format]
+            cluster = period.cluster(period.since, period.until)
+            text = view(period, arguments.by, *period.by(arguments.by), cluster)
+    destination.write(text)
+    return one_poll.conclude(assembly, [])
+
+
+def _bounds(history: sqlite3.Connection, since: int | None, until: int | None) -> tuple[int, int]:
+    """What has not happened yet is left out, since it would count as unknown."""
+    now = int(time.time())
+    first, end = lookup.extent(history) or (now, now)
+    present = end if end > now - FRESH_SECONDS else now
+    until = end if until is None else min(until, present)
+    since = min(first, until) if since is None else since
+    return since, max(since, until)
+
+
+def _as_text(period: Period, by: str, lines: Sequence[Line], total: Line, cluster: Cluster) -> str:
+    heading = (
+        by.upper(), "JOBS", "COMPLETED", "FAILED", "CANCELLED", "CORE-HOURS", "GPU-HOURS",
+        "IDLE", "MEASURED", "WAIT", "WAIT 90%",
+    )  # fmt: skip
+    rows = [
+        (
+            line.name,
+            f"{line.jobs:,}",
+            f"{line.outcomes['completed']:,}",
+            f"{sum(line.outcomes[one] for one in ('failed', 'timeout', 'out_of_memory')):,}",
+            f"{line.outcomes['cancelled']:,}",
+            *map(wording.hours, (line.core_hours, line.gpu_hours, line.idle_core_hours)),
+            wording.share(line.measured_percent),
+            *map(wording.span, (line.wait_median_seconds, line.wait_p90_seconds)),
+        )
+        for line in (*lines, total)
+    ]
+    ended = [f"{n:,} {wording.OUTCOME_WORDS[one]}" for one, n in total.outcomes.items() if n]
+    parts = [
+        "\n".join([wording.period(period.since, period.until), *wording.summary(total, cluster)]),
+        table([heading, *rows], right=range(1, len(heading))) if lines else "",
+        "\n".join(
+            [f"Runs that ended: {', '.join(ended)}."] * bool(ended)
+            + wording.caveats(total, cluster, period.until - period.since)
+        ),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _as_json(period: Period, by: str, lines: Sequence[Line], total: Line, cluster: Cluster) -> str:
+    return json.dumps(
+        {
+            "since": period.since,
+            "until": period.until,
+            "by": by,
+            "rows": [line._asdict() for line in lines],
+            "total": total._asdict(),
+            "cluster": cluster._asdict(),
+            "notes": wording.caveats(total, cluster, period.until - period.since),
+        }
+    )
+
+
+def _as_csv(period: Period, by: str, lines: Sequence[Line], total: Line, cluster: Cluster) -> str:
+    """Without the total, which would spoil a spreadsheet's own sums."""
+    columns = [*(name for name in Line._fields if name != "outcomes"), *total.outcomes]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    for line in lines:
+        values = {**line._asdict(), **line.outcomes}
+        writer.writerow(csv_cell(values[name]) for name in columns)
+    return text.getvalue().removesuffix("\n")
