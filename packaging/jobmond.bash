@@ -1,9 +1,12 @@
 # Bash completion for jobmond(8).
 
 _jobmond_flags() {
-    local shared="-c --config --backend --target" saved="--input --demo"
+    local shared="-c --config --backend --target --history" saved="--input --demo"
+    local period="--since --until --month"
     case $1 in
-        jobs) echo "$shared $saved --user --queue --host --state --wasteful --format" ;;
+        jobs) echo "$shared $saved $period --user --queue --host --state --wasteful --format" ;;
+        report) echo "$shared $saved $period --by --format -o --output" ;;
+        import) echo "$shared $saved --format" ;;
         check) echo "$shared" ;;
         request) echo "--format" ;;
         topology) echo "--job --pid --seconds --interval --processes --format -o --output" ;;
@@ -15,6 +18,8 @@ _jobmond_flags() {
 _jobmond_formats() {
     case $1 in
         jobs) echo "table text json csv" ;;
+        report) echo "text json csv html" ;;
+        import) echo "text json" ;;
         request) echo "table json" ;;
         topology | scaling) echo "text json html" ;;
         *) echo "table json gmetric" ;;
@@ -22,7 +27,7 @@ _jobmond_formats() {
 }
 
 _jobmond() {
-    local commands="jobs check request topology scaling"
+    local commands="jobs report import check request topology scaling"
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local command="" word offer=()
     COMPREPLY=()
@@ -40,15 +45,16 @@ _jobmond() {
 
     # Where nothing is offered, bash offers file names.
     case $previous in
-        -c | --config | -p | --pidfile | --input | --record | -o | --output) return ;;
-        --target | --queue | --job | --pid | --seconds | --interval | --processes)
+        -c | --config | -p | --pidfile | --input | --history | --record | -o | --output) return ;;
+        --target | --queue | --since | --until | --month | --job | --pid | --seconds | --interval | --processes)
             compopt +o default 2>/dev/null
             return
             ;;
         --user) offer=(-A user) ;;
         --host) offer=(-A hostname) ;;
         --backend) offer=(-W "slurm torque pbs workqueue node") ;;
-        --state) offer=(-W "running queued held suspended completed failed unknown cancelled timeout out_of_memory ending") ;;
+        --state) offer=(-W "running queued held suspended completed failed unknown cancelled timeout out_of_memory requeued ending") ;;
+        --by) offer=(-W "user account queue") ;;
         --format) offer=(-W "$(_jobmond_formats "$command")") ;;
         *)
             if [[ $current == -* ]]; then

@@ -20,6 +20,8 @@ from jobmond.toolkit.terminal import warn
 # Each command's module and summary. Only the one that runs is imported, to keep the daemon small.
 COMMANDS = {
     "jobs": ("jobmond.cli.jobs", "list jobs, or show one in detail"),
+    "report": ("jobmond.cli.report", "who used the cluster in a period, and what was wasted"),
+    "import": ("jobmond.cli.importing", "load a scheduler's accounting files into the history"),
     "check": ("jobmond.cli.check", "test the settings, the schedulers and the way to Ganglia"),
     **registry.COMMANDS,
     "topology": ("jobmond.cli.topology", "watch the processes and threads of a job or command"),
@@ -31,6 +33,7 @@ _TAKE_A_VALUE = (
     "--config",
     "--backend",
     "--input",
+    "--history",
     "--target",
     "--record",
     "-p",

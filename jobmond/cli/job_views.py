@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from jobmond.analysis import efficiency
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.postmortem import PostMortem
 from jobmond.model import ENDED, WAITING, Detail, Job
 from jobmond.outputs.ganglia.records.keys import further_pairs
 from jobmond.outputs.json_objects import job_object
@@ -29,6 +30,7 @@ CSV_COLUMNS = (
 class Row(NamedTuple):
     poll: Poll
     job: Job
+    post_mortem: PostMortem | None = None
 
     @property
     def verdict(self) -> str:
@@ -40,7 +42,7 @@ class Row(NamedTuple):
         return max(until - self.job.submit_time, 0) if until and self.job.submit_time else None
 
 
-def as_table(rows: Sequence[Row]) -> str:
+def as_table(rows: Sequence[Row], with_ends: bool = False) -> str:
     heading = (
         "BACKEND",
         "ID",
@@ -52,6 +54,7 @@ def as_table(rows: Sequence[Row]) -> str:
         "GPUS",
         "TIME",
         "LIMIT",
+        *["ENDED"] * with_ends,
         "NOTE",
     )
     lines = [
@@ -66,6 +69,7 @@ def as_table(rows: Sequence[Row]) -> str:
             job.gpus,
             duration(row.waited if job.state in WAITING else job.run_seconds),
             duration(job.time_limit_seconds),
+            *[job.end_time and _date(job.end_time)[:16]] * with_ends,
             shorten(_note(row), 70),
         )
         for row in rows
@@ -79,7 +83,11 @@ def as_table(rows: Sequence[Row]) -> str:
 
 
 def _state(job: Job) -> str:
-    return "ending" if job.is_ending else job.state
+    return "ending" if job.is_ending else "requeued" if job.outcome == "requeued" else job.state
+
+
+def _date(epoch: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(min(epoch, 2**37)))
 
 
 def _note(row: Row) -> str:
@@ -89,7 +97,9 @@ def _note(row: Row) -> str:
             filter(None, (f"{job.count} tasks" if job.count > 1 else None, job.reason))
         )
     if job.state in ENDED:
-        return _ending(job)
+        return "; ".join(filter(None, (_ending(job), row.verdict)))
+    if job.end_time:
+        return "ended; nothing says how"
     tasks = [
         f"{details[key]} {key[6:]}" for key in ("tasks_running", "tasks_waiting") if key in details
     ]
@@ -101,18 +111,16 @@ def _note(row: Row) -> str:
 
 def _ending(job: Job) -> str:
     parts = (
-        job.outcome != job.state and (job.outcome or "").replace("_", " "),
+        job.outcome != _state(job) and (job.outcome or "").replace("_", " "),
         job.exit_code is not None and f"exit {job.exit_code}",
         job.signal and f"signal {job.signal}",
     )
     return ", ".join(str(part) for part in parts if part)
 
 
-def waste_table(rows: Sequence[Row], all_rows: Sequence[Row]) -> str:
-    running = [row.job for row in all_rows if row.job.state == "running" and row.job.hosts]
-    measured = sum(job.cpu_seconds is not None for job in running)
-    coverage = f"Use is known for {measured} of {counted(len(running), 'running job')}."
-    if running and not measured:
+def waste_table(rows: Sequence[Row], measured: int, out_of: int, noun: str) -> str:
+    coverage = f"Use is known for {measured} of {counted(out_of, noun)}."
+    if out_of and not measured:
         coverage += " Run the node backend on the compute nodes to measure it."
     if not rows:
         return f"No job has a verdict. {coverage}"
@@ -137,6 +145,10 @@ def waste_table(rows: Sequence[Row], all_rows: Sequence[Row]) -> str:
 def in_detail(row: Row) -> str:
     job = row.job
     parts = [table((f"{name}:", value) for name, value in _facts(row) if value not in (None, ""))]
+    if row.post_mortem:
+        why, errors, advice, flags = row.post_mortem
+        told = {"Why it ended": why, "Errors went to": errors, "Next time": advice, "Flags": flags}
+        parts.append(table((f"{name}:", text) for name, text in told.items() if text))
     if job.placements:
         places = [(*one[:3], size(one.memory_bytes)) for one in job.placements]
         parts.append(table([("NODE", "CPU INDEXES", "GPU INDEXES", "MEMORY"), *places]))
@@ -153,25 +165,25 @@ def _facts(row: Row) -> Iterator[tuple[str, object]]:
     def known(show: Any, value: float | None) -> Any:
         return None if value is None else show(value)
 
-    def date(epoch: float) -> str:
-        return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(min(epoch, 2**37)))
-
     yield "Job", f"{job.id} ({row.poll.backend})"
     yield "Id on its nodes", job.node_side_id
     yield from (("Name", job.name), ("Owner", job.owner), ("Account", job.account))
     yield from (("Queue", job.queue), ("QOS", job.qos), ("Priority", job.priority))
     yield "State", ", ".join(filter(None, (_state(job), _ending(job))))
     yield "Scheduler's state", job.scheduler_state
+    yield "Restarts", job.restarts or None
     yield "Will start", "never, as it stands" if job.can_never_start else None
     yield from (("Reason", job.reason), ("Tasks", job.count if job.count > 1 else None))
     yield from (("Nodes", job.nodes), ("Cores", job.cores), ("GPUs", job.gpus))
     yield "Memory", known(lambda n: f"{size(n)} ({n >> 20} MiB)", job.memory_bytes)
     yield "Hosts", None if job.placements else ",".join(job.hosts)
+    yield "Working folder", job.work_dir
+    yield "Error file", None if row.post_mortem else job.error_file
     yield from (
-        ("Submitted", known(date, job.submit_time)),
+        ("Submitted", known(_date, job.submit_time)),
         ("Waited", known(duration, row.waited)),
     )
-    yield from (("Started", known(date, job.start_time)), ("Ended", known(date, job.end_time)))
+    yield from (("Started", known(_date, job.start_time)), ("Ended", known(_date, job.end_time)))
     yield "Time limit", known(duration, job.time_limit_seconds)
     for name, show, value, share, of in (
         ("Run time", duration, job.run_seconds, shares.time_limit_used_percent, "of the limit"),
@@ -186,6 +198,14 @@ def _facts(row: Row) -> Iterator[tuple[str, object]]:
     ):
         if value is not None:
             yield name, show(value) if share is None else f"{show(value)} ({share}% {of})"
+    if (
+        row.post_mortem
+        and job.cpu_seconds
+        and job.run_seconds
+        and job.measured_seconds != job.run_seconds
+    ):
+        part = f"over its first {duration(job.measured_seconds)}"
+        yield "Measured", part if job.measured_seconds else "perhaps only on its first node"
     yield "Disk read", known(size, job.disk_read_bytes)
     yield "Disk written", known(size, job.disk_written_bytes)
     yield "Verdict", row.verdict
@@ -207,7 +227,10 @@ def _detail(key: str, detail: Detail) -> Iterator[tuple[str, object]]:
 
 def as_json(rows: Sequence[Row], polls: Sequence[Poll]) -> str:
     problems = [line for poll in polls for line in (poll.failure, *poll.warnings) if line]
-    return json.dumps({"jobs": [job_object(*row) for row in rows], "problems": problems})
+    jobs = [job_object(row.poll, row.job) for row in rows]
+    for job, row in zip(jobs, rows):
+        job["post_mortem"] = row.post_mortem and row.post_mortem._asdict()
+    return json.dumps({"jobs": jobs, "problems": problems})
 
 
 def as_csv(rows: Sequence[Row]) -> str:
@@ -215,17 +238,17 @@ def as_csv(rows: Sequence[Row]) -> str:
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(CSV_COLUMNS)
     for row in rows:
-        values = job_object(*row)
+        values = job_object(row.poll, row.job)
         values.update(
             hosts=" ".join(row.job.hosts),
             verdict=row.verdict,
             wasted_core_hours=row.job.wasted_core_hours,
         )
-        writer.writerow(_cell(values.get(column)) for column in CSV_COLUMNS)
+        writer.writerow(csv_cell(values.get(column)) for column in CSV_COLUMNS)
     return output.getvalue()
 
 
-def _cell(value: object) -> object:
+def csv_cell(value: object) -> object:
     """A spreadsheet runs text that begins with one of `= + - @`, unless a quote precedes it.
 
     One that splits at semicolons would find such a beginning after any of those, too.

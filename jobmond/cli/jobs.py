@@ -1,32 +1,36 @@
-"""`jobmond jobs`: what is running, in the terminal."""
+"""`jobmond jobs`: what is running, or has run, in the terminal."""
 
 from __future__ import annotations
 
 import argparse
-import contextlib
+import itertools
+import math
 import os
 import re
 from collections.abc import Sequence
 from typing import get_args
 
 from jobmond.analysis.efficiency import with_run_time
+from jobmond.analysis.poll import Poll
 from jobmond.assembly import Assembly
-from jobmond.cli import Parser, job_views, one_poll, options
+from jobmond.cli import Parser, job_ids, job_views, one_poll, options, past
+from jobmond.cli.ended_jobs import EndedJobs
 from jobmond.cli.job_views import Row
 from jobmond.errors import ReadError, UsageError, excerpt
 from jobmond.model import STATES_IN_ORDER, Job, JobState, Outcome
-from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.pipeline import Pipeline
-from jobmond.toolkit import hostlist, ranges
+from jobmond.toolkit import hostlist
 from jobmond.toolkit.terminal import counted
 
 # `failed` takes in the outcomes that follow it, and `running` the jobs that are ending.
 STATES = tuple(dict.fromkeys([*get_args(JobState), *get_args(Outcome), "ending"]))
+MOST_LISTED = 200_000
+MOST_EARLIER_RUNS = 20
 OTHER_WORDS = {"pending": "queued", "pd": "queued", "q": "queued", "r": "running", "h": "held"}
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.description = "Lists jobs, or shows one in detail."
+    parser.description = "Lists jobs, or shows one in detail, also after it has ended."
     add = parser.add_argument
     add("id", nargs="?", metavar="ID", help="show this job, or the tasks of this array")
     options.add_shared(parser)
@@ -42,52 +46,115 @@ def add_arguments(parser: Parser) -> None:
         type=_states,
         help=f"only jobs in this state: {', '.join(STATES)}; repeatable",
     )
+    past.add_period(parser, "list the history's runs,")
     add("--wasteful", action="store_true", help="only jobs with a verdict, the worst first")
     add("--format", choices=("table", "text", "json", "csv"), default="table")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    since, until = past.period(arguments)
     assembly = Assembly(options.chosen(arguments))
-    route = assembly.route(required=False)
-    # A plain list must work, without a warning, where no gmond runs.
-    pipelines = assembly.for_listing(assembly.sources(), route, gmond_expected=arguments.wasteful)
-    polls = one_poll.for_each(pipelines, Pipeline.poll)
+    if (since, until) != (None, None):
+        return _from_history(assembly, arguments, since, until)
+    polls = _polls(assembly, arguments)
     listed = [poll for poll in polls if poll.jobs is not None]
-    if not listed:
-        if not any(poll.error for poll in polls):
-            raise ReadError("the input lists nodes, not jobs; --dry-run shows those")
-        return one_poll.conclude(assembly, polls)
+    if polls and not listed and not any(poll.error for poll in polls):
+        raise ReadError("the input lists nodes, not jobs; --dry-run shows those")
     rows = [Row(poll, with_run_time(job, poll.as_of)) for poll in listed for job in poll.jobs or ()]
     if arguments.id:
-        named = {
-            (row.poll.backend, row.job.id): row
-            for one in re.split(r",(?![^\[]*\])", arguments.id)
-            for row in _with_id(rows, one)
-        }
-        if not named:
-            one_poll.conclude(assembly, polls)
-            advice = "; each file needs its own --input" if os.path.isfile(arguments.id) else ""
-            raise ReadError(f"no job {excerpt(arguments.id)} is listed{advice}")
-        rows = list(named.values())
+        rows = _with_ids(assembly, arguments.id, rows, polls)
+        if not listed:  # the history has answered in the scheduler's place
+            assembly.warnings += [poll.failure for poll in polls if poll.failure]
+            polls = []
+    elif not listed:
+        return one_poll.conclude(assembly, polls)
     chosen = sorted(_filtered(rows, arguments), key=_order)
+    if len({(row.poll.backend, row.job.id) for row in chosen}) == 1:  # the runs of one id
+        chosen.sort(key=lambda row: -(row.job.end_time or math.inf))
+    lacks_usage = any(poll.lacks_usage for poll in polls)
+    running = [row.job for row in rows if row.job.state == "running" and row.job.hosts]
+    measured = sum(job.cpu_seconds is not None for job in running)
+    is_unknown = arguments.wasteful and lacks_usage and not chosen  # whether any job is wasteful
+    if not is_unknown or arguments.format in ("json", "csv"):
+        print(_view(arguments, chosen, polls, len(rows), (measured, len(running), "running job")))
+    return one_poll.conclude(assembly, polls) or int(lacks_usage)
+
+
+def _polls(assembly: Assembly, arguments: argparse.Namespace) -> list[Poll]:
+    route = assembly.route(required=False)
+    try:
+        sources = assembly.sources()
+    except UsageError:
+        if arguments.id and assembly.options.live and os.path.isfile(assembly.history_path):
+            return []  # a copy of the history, on a host without the scheduler
+        raise
+    # A plain list must work, without a warning, where no gmond runs.
+    pipelines = assembly.for_listing(sources, route, gmond_expected=arguments.wasteful)
+    return one_poll.for_each(pipelines, Pipeline.poll)
+
+
+def _with_ids(
+    assembly: Assembly, ids: str, rows: Sequence[Row], polls: Sequence[Poll]
+) -> list[Row]:
+    ended = EndedJobs(assembly)
+    named = {
+        (row.poll.backend, row.job.id, row.job.start_time): row
+        for one in job_ids.split(ids)
+        for row in ended.with_id(one, rows, polls)
+    }
+    if not named:
+        one_poll.conclude(assembly, polls)
+        advice = ["each file needs its own --input"] if os.path.isfile(ids) else ended.hindrances
+        where = "" if ended.hindrances or assembly.options.inputs else ", or in the history"
+        raise ReadError("; ".join([f"no job {excerpt(ids)} is listed{where}", *advice[:1]]))
+    return list(named.values())
+
+
+def _from_history(
+    assembly: Assembly, arguments: argparse.Namespace, since: int | None, until: int | None
+) -> int:
+    chosen: list[Row] = []
+    total = measured = 0
+    rows = EndedJobs(assembly).in_period(since, until, sorted(_names(arguments.user)))
+    while some := list(itertools.islice(rows, 1000)):
+        total += len(some)
+        measured += sum(bool(row.job.measured_seconds) for row in some)
+        for one in job_ids.split(arguments.id) if arguments.id else ():
+            chosen += _filtered(job_ids.named(some, one) or job_ids.parts_of(some, one), arguments)
+        chosen += [] if arguments.id else _filtered(some, arguments)
+        if len(chosen) > MOST_LISTED:
+            raise UsageError(
+                f"over {MOST_LISTED:,} runs match; shorten the period, or add a filter"
+            )
+    chosen.sort(key=lambda row: row.job.end_time or math.inf)
+    print(_view(arguments, chosen, [], total, (measured, total, "run")))
+    return one_poll.conclude(assembly, [])
+
+
+def _view(
+    arguments: argparse.Namespace,
+    chosen: list[Row],
+    polls: Sequence[Poll],
+    total: int,
+    coverage: tuple[int, int, str],
+) -> str:
     if arguments.wasteful:
         chosen.sort(key=lambda row: -(row.job.wasted_core_hours or 0))
-    lacks_usage = any(poll.lacks_usage for poll in polls)
-
     if arguments.format == "json":
-        print(job_views.as_json(chosen, polls))
-    elif arguments.format == "csv":
-        print(job_views.as_csv(chosen), end="")
-    elif arguments.id and len(chosen) == 1:
-        print(job_views.in_detail(chosen[0]))
-    elif arguments.wasteful:
-        if chosen or not lacks_usage:  # or else nobody knows that no job is wasteful
-            print(job_views.waste_table(chosen, rows))
-    elif chosen:
-        print(job_views.as_table(chosen))
-    else:
-        print(f"None of {counted(len(rows), 'job')} matches." if rows else "No jobs.")
-    return one_poll.conclude(assembly, polls) or int(lacks_usage)
+        return job_views.as_json(chosen, polls)
+    if arguments.format == "csv":
+        return job_views.as_csv(chosen).removesuffix("\n")
+    is_period = past.period(arguments) != (None, None)
+    is_one_id = len({(row.poll.backend, row.job.id) for row in chosen}) == 1
+    if arguments.id and is_one_id and not is_period:
+        earlier = chosen[1 : 1 + MOST_EARLIER_RUNS]
+        others = f"\n\nEarlier runs with this id:\n{job_views.as_table(earlier, with_ends=True)}"
+        return job_views.in_detail(chosen[0]) + (others if earlier else "")
+    if arguments.wasteful:
+        return job_views.waste_table(chosen, *coverage)
+    if chosen:
+        return job_views.as_table(chosen, with_ends=is_period)
+    return f"None of {counted(total, 'job')} matches." if total else "No jobs."
 
 
 def _states(text: str) -> list[str]:
@@ -97,11 +164,12 @@ def _states(text: str) -> list[str]:
     return states
 
 
-def _filtered(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
-    def names(lists: Sequence[str] | None) -> set[str]:
-        return {name for listed in lists or () for name in listed.split(",")}
+def _names(lists: Sequence[str] | None) -> set[str]:
+    return {name for listed in lists or () for name in listed.split(",")}
 
-    users, queues = names(arguments.user), names(arguments.queue)
+
+def _filtered(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
+    users, queues = _names(arguments.user), _names(arguments.queue)
     try:
         hosts = {host for listed in arguments.host or () for host in hostlist.expand(listed)}
     except ValueError as error:
@@ -119,27 +187,6 @@ def _filtered(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
 
 def _words_for(job: Job) -> set[str | None]:
     return {job.state, job.outcome, "ending" if job.is_ending else None}
-
-
-def _with_id(rows: Sequence[Row], asked: str) -> list[Row]:
-    """By any of a job's ids, with or without the server; failing that, an array's parts."""
-    names = {asked, re.sub(r"^(\d+(?:\[\d*\])?)\..*", r"\1", asked)}
-    exact = [row for row in rows if names & {row.job.id, wire_id(row.job)}]
-    return exact or [
-        row
-        for row in rows
-        if names & {re.split(r"[_\[+]", row.job.id)[0], row.job.node_side_id}
-        or _stands_for(row.job, asked)
-    ]
-
-
-def _stands_for(job: Job, asked: str) -> bool:
-    """Whether the job is a range, such as `7_[3-20]`, that holds a task such as `7_5`."""
-    array, _, task = asked.partition("_")
-    with contextlib.suppress(ValueError):
-        if job.id.startswith(f"{array}_["):
-            return any(int(task) in span for span in ranges.tasks(job.id[len(array) + 2 : -1]))
-    return False
 
 
 def _order(row: Row) -> tuple[int, str, list[str]]:

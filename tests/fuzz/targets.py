@@ -6,6 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
+from jobmond.analysis import postmortem
 from jobmond.cli import job_views
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
@@ -14,10 +15,14 @@ from jobmond.outputs import dry_run
 from jobmond.outputs.ganglia import wire
 from jobmond.outputs.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
 from jobmond.outputs.ganglia.targets import Route, find_route
+from jobmond.outputs.history import file as history_file
+from jobmond.outputs.history import importing, lookup
+from jobmond.outputs.history.report import Period
 from jobmond.polling.sources.saved_output import recognise
 from jobmond.polling.sources.source import Asked, Fixed
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
+from jobmond.toolkit.runs import to_job
 from jobmond_slurm import resources
 from jobmond_torque import parse_node_request, select, slots
 from tests.standins import backend, encoder, pipeline
@@ -58,6 +63,21 @@ def listing(data):
         reader.redact(answer)
 
 
+def accounting(data):
+    """Any file is refused in words, or goes into a history and out again."""
+    for reader in map(backend, ("slurm", "torque")):
+        text = data.decode(errors="replace")
+        if not reader.is_accounting(text):
+            continue
+        with history_file.in_memory() as history, contextlib.suppress(JobmondError):
+            runs = reader.read_accounting(text.split("\n"), lambda *_: None)
+            importing.load(history, reader.name, runs, importing.Tally(), lambda _: None)
+            for _, run in lookup.in_period(history, 0, 2**33):
+                assert postmortem.examine(to_job(run), reader).why
+                Period(history, run.end_time - 100, run.end_time + 1).by("user")
+                break
+
+
 def grammars(data):
     for parse in GRAMMARS:
         with contextlib.suppress(ValueError):
@@ -86,4 +106,6 @@ def configuration(data):
             find_route(Config({"GMOND_CONF": Entry(str(path), "test")}), [])
 
 
-TARGETS = {target.__name__: target for target in (listing, grammars, gate, configuration)}
+TARGETS = {
+    target.__name__: target for target in (listing, accounting, grammars, gate, configuration)
+}
