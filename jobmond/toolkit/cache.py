@@ -46,6 +46,8 @@ def cached(function: Function) -> Function:
 
 def _bytes_of(value: Any) -> int:
     size = sys.getsizeof(value)
+    if value is None or isinstance(value, (str, int)):  # nearly all, so they go first
+        return size
     if isinstance(value, dict):
         return size + sum(map(_bytes_of, value)) + sum(map(_bytes_of, value.values()))
     if isinstance(value, (tuple, list, frozenset)):

@@ -30,8 +30,9 @@ def duration_reader(pattern: str) -> Callable[[str | None], int | None]:
         match = compiled.fullmatch(text or "")
         if not match:
             return None
-        days, hours, minutes, rest = (int(part or 0) for part in match.groups())
-        return ((days * 24 + hours) * 60 + minutes) * 60 + rest
+        days, hours, minutes, rest = match.groups()
+        whole_minutes = (int(days or 0) * 24 + int(hours or 0)) * 60 + int(minutes or 0)
+        return whole_minutes * 60 + int(rest or 0)
 
     return seconds
 

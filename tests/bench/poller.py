@@ -4,6 +4,7 @@ import json
 import re
 import resource
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -27,6 +28,9 @@ def poll_once(plan):
     assert not poll.error and not poll.problems, poll.failure or poll.problems
     faults = [fault.text for faults in only.deliver(poll).values() for fault in faults]
     only.save_state()
+    for thread in threading.enumerate():  # such as the history's writer
+        if thread is not threading.current_thread():
+            thread.join(60)
     return {"jobs": len(poll.jobs), "faults": faults}
 
 

@@ -60,6 +60,7 @@ def arrived(gmond, gmetad_port, jobs):
 @contextlib.contextmanager
 def poller(gmond, env, prefix=(), **settings):
     path = gmond.conf.with_name("jobmond.conf")
+    settings["HISTORY_FILE"] = path.with_name(f"history-{time.time_ns()}.sqlite")
     path.write_text("".join(f"{key}: {value}\n" for key, value in settings.items()))
     command = [
         *prefix,
