@@ -145,6 +145,10 @@ class Backend(Question):
         """The runs in an accounting file of any length, those that have not ended included."""
         raise NotImplementedError
 
+    def why_it_waits(self, job: Job) -> tuple[str, str] | None:
+        """The cause and what to do, if the scheduler's own reason says more than its class."""
+        return None
+
     def why_it_ended(self, job: Job) -> str | None:
         """A sentence, if the scheduler's own state or exit code says more than the outcome."""
         return None
@@ -172,8 +176,9 @@ class Backend(Question):
 class Collector(Question):
     """A further, slower question of a backend, which lists it in `collector_types`.
 
-    It runs in a thread of its own. The figures and problems of its last good snapshot join each
-    of the backend's polls. A subclass sets `name`, in lower case, and writes `fetch` and `read`.
+    It runs in a thread of its own. The figures, facts and problems of its last good snapshot join
+    each of the backend's polls. A subclass sets `name`, in lower case, and writes `fetch` and
+    `read`.
     """
 
     subject: ClassVar[str] = "further figures"  # what it asks for, for the settings' reference

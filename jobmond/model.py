@@ -18,11 +18,15 @@ __all__ = [
     "ENDED",
     "HOLDING",
     "WAITING",
+    "Caller",
     "Category",
     "Detail",
+    "Fact",
     "Figures",
+    "GpuType",
     "Job",
     "JobState",
+    "Licence",
     "Measure",
     "Node",
     "NodeState",
@@ -30,7 +34,9 @@ __all__ = [
     "Placement",
     "ReasonClass",
     "Request",
+    "Reservation",
     "Run",
+    "Share",
     "Snapshot",
     "Usage",
     "Withheld",
@@ -153,6 +159,9 @@ class Job(NamedTuple):
     error_file: str | None = None
     dialect: str | None = None  # the backend's own word for whose flags the job was submitted with
     measured_seconds: int | None = None  # the run time over which all its nodes used `cpu_seconds`
+    estimated_start: int | None = None  # the scheduler's forecast; these three are of waiting jobs
+    depends_on: str | None = None  # as `afterok:17,afterany:18:19`
+    gpu_type: str | None = None  # if it will take only one
 
     @property
     def queues(self) -> list[str]:
@@ -210,6 +219,14 @@ class Request(NamedTuple):
     memory_bytes_per_node: int | None = None
 
 
+class GpuType(NamedTuple):
+    """A node's GPUs of one type."""
+
+    name: str
+    total: int
+    used: int | None
+
+
 class Node(NamedTuple):
     """One compute node. Sizes are as the scheduler counts them."""
 
@@ -227,6 +244,11 @@ class Node(NamedTuple):
     scheduler_state: str | None = None
     withheld_for: Withheld | None = None  # why a new job cannot have its unused cores
     cores_open: int = 0  # with `withheld_for`, those of the unused cores that it can have
+    queues: tuple[str, ...] = ()  # those that it serves, if the scheduler ties nodes to queues
+    gpu_types: tuple[GpuType, ...] = ()  # for those of its GPUs that have one
+    since: int | None = None  # when it went down or offline
+    jobs_ended: int | None = None  # here, of late; jobmond's analysis sets this and the next
+    jobs_failed: int | None = None
 
     @property
     def cores_free(self) -> int | None:
@@ -238,6 +260,15 @@ class Node(NamedTuple):
         if self.withheld_for or self.state == "allocated":
             return self.cores_open
         return max(self.cores - self.cores_used, 0)
+
+    @property
+    def gpus_free(self) -> int | None:
+        """Those that a new job could have now, which takes a free core too."""
+        if self.cores_free == 0:
+            return 0
+        if self.cores_free is None or self.gpus is None or self.gpus_used is None:
+            return None
+        return max(self.gpus - self.gpus_used, 0)
 
     @property
     def cores_withheld(self) -> int | None:
@@ -256,6 +287,47 @@ def state_by_use(cores: int | None, cores_used: int | None) -> NodeState:
     if cores_used == 0:
         return "idle"
     return "mixed" if cores_used < cores else "allocated"
+
+
+class Share(NamedTuple):
+    """An account's fair share, or with `user`, that of one user in it."""
+
+    account: str
+    user: str | None = None
+    share_percent: float | None = None  # what it is entitled to
+    usage_percent: float | None = None  # what it has used of late, on the same scale
+    fair_share: float | None = None  # from 0 to 1; the higher, the sooner its jobs start
+
+
+class Licence(NamedTuple):
+    """Software licences that the scheduler hands out."""
+
+    name: str
+    total: int | None
+    used: int | None
+    free: int | None
+
+
+class Reservation(NamedTuple):
+    """Nodes that are set aside, now or later."""
+
+    name: str | None
+    start_time: int | None
+    end_time: int | None
+    nodes: int | None
+    cores: int | None
+    hosts: str | None = None  # as a host list
+
+
+class Caller(NamedTuple):
+    """A user's requests to the scheduler, since it began to count."""
+
+    name: str
+    calls: int
+    seconds: float  # that it spent on them
+
+
+Fact = Union[Share, Licence, Reservation, Caller]
 
 
 class Measure(NamedTuple):
@@ -285,6 +357,7 @@ class Snapshot:
     skipped: int = 0
     time: float | None = None  # the moment described, if the answers themselves say
     runs: list[Run] = field(default_factory=list)  # that have ended; only Accounting gives any
+    facts: list[Fact] = field(default_factory=list)  # for `jobmond status`
 
     def skip(self, record: str, cause: object) -> None:
         """Count and report a record that could not be read."""

@@ -25,17 +25,9 @@ _FIRST_SQUEUE = (
     "SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "exit_code", "Name",
 )  # fmt: skip
 # Only the last field changes merely because time passes, so the rest of a record can be cached.
-SQUEUE = (*_FIRST_SQUEUE, "RestartCnt", "WorkDir", "STDERR", "STDOUT", "TimeUsed")
-SINFO = (
-    "NodeList",
-    "StateComplete",
-    "CPUsState",
-    "Memory",
-    "AllocMem",
-    "Gres",
-    "GresUsed",
-    "Reason",
-)
+SQUEUE = (*_FIRST_SQUEUE, "Dependency", "RestartCnt", "WorkDir", "STDERR", "STDOUT", "TimeUsed")
+_FIRST_SINFO = ("NodeList", "StateComplete", "CPUsState", "Memory", "AllocMem", "Gres", "GresUsed")
+SINFO = (*_FIRST_SINFO, "Reason", "Timestamp", "PartitionName")
 
 # A saved listing, or a recording of format 1, does not name its fields, so their number tells.
 # A change to SQUEUE or SINFO has to keep the earlier layout here.
@@ -56,7 +48,9 @@ Layouts = Mapping[int, Sequence[str]]
 SQUEUE_LAYOUTS: Layouts = {
     len(one): one for one in (_FIRST_SQUEUE, (*_FIRST_SQUEUE, "TimeUsed"), SQUEUE, _WIDE_SQUEUE)
 }
-SINFO_LAYOUTS: Layouts = {len(one): one for one in (SINFO[:-1], SINFO, _WIDE_SINFO)}
+SINFO_LAYOUTS: Layouts = {
+    len(one): one for one in (_FIRST_SINFO, (*_FIRST_SINFO, "Reason"), SINFO, _WIDE_SINFO)
+}
 
 # A prompt above a saved listing may show the token too, but after a blank or a colon.
 _FIRST_RECORD = re.compile(rb"^[ \t]*(?!(?:JOBID|NODELIST)~)[\w.-]{1,255}(~\w{1,64}~)", re.M)

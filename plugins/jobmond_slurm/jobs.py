@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Mapping
 
@@ -61,7 +62,7 @@ def to_job(fields: Fields) -> Job:
     if run_seconds is None and start and end:
         run_seconds = max(end - start, 0)
     exit_code, signal = exit_of(fields["exit_code"]) if ended and start else (None, None)
-    return Job(
+    job = Job(
         id=shown_id,
         state=state,
         name=fields["Name"] or None,
@@ -95,6 +96,30 @@ def to_job(fields: Fields) -> Job:
         work_dir=_text(fields.get("WorkDir", "")),
         error_file=_error_file(fields) if start else None,
     )
+    return _with_outlook(job, fields) if waits else job
+
+
+def _with_outlook(job: Job, fields: Fields) -> Job:
+    # The ones that are still listed are unfulfilled or have failed, and the reason tells which.
+    depends_on = _text(fields.get("Dependency", ""))
+    estimate = clock.instant(fields["StartTime"]) if job.state == "queued" else None
+    gpu_type = _gpu_type(fields) if job.gpus else None
+    if not (depends_on or estimate or gpu_type):
+        return job
+    return job._replace(
+        depends_on=depends_on and re.sub(r"\(\w+\)", "", depends_on),
+        estimated_start=None if job.can_never_start else estimate,
+        gpu_type=gpu_type,
+    )
+
+
+def _gpu_type(fields: Fields) -> str | None:
+    """From the request. TRES has a type only if the site's accounting tracks it."""
+    types: set[str] = set()
+    for unit in ("job", "node", "task", "socket"):
+        with contextlib.suppress(ValueError):
+            types.update(dict(resources.gpus(fields.get(f"tres-per-{unit}", "")).by_type))
+    return types.pop() if len(types) == 1 else None
 
 
 def _error_file(fields: Fields) -> str | None:

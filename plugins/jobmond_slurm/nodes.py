@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from jobmond.errors import excerpt
-from jobmond.model import Node, NodeState, Withheld, state_by_use
+from jobmond.model import GpuType, Node, NodeState, Withheld, state_by_use
 from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int
-from jobmond_slurm import resources
+from jobmond_slurm import clock, resources
 
 _CPUS = re.compile(r"(\d+)/\d+/\d+/(\d+)", re.A)  # allocated, idle, other, total
 _CLOSED = {"DRAIN", "DRAINING", "DRAINED", "MAINT", "MAINTENANCE", "FAIL", "INVALID_REG"}
@@ -52,9 +52,11 @@ def to_node(fields: Mapping[str, str]) -> Node:
             problems.attempt(_count_gpus, fields["GresUsed"]) if "GresUsed" in fields else None
         )
     reason = fields.get("Reason", "none")
+    state = _state(words, cores, used)
+    queues = fields.get("PartitionName") or fields.get("Partition", "").removesuffix("*")
     node = Node(
         name=name,
-        state=_state(words, cores, used),
+        state=state,
         cores=cores,
         cores_used=used,
         gpus=gpus,
@@ -66,6 +68,9 @@ def to_node(fields: Mapping[str, str]) -> Node:
         problem=problems.text(),
         scheduler_state=fields["StateComplete"] or None,
         withheld_for=next((cause for word, cause in _WITHHOLDING.items() if word in words), None),
+        queues=() if queues in resources.EMPTY else tuple(queues.split(",")),
+        gpu_types=_gpu_types(fields, gpus_used) if gpus else (),
+        since=clock.instant(fields.get("Timestamp", "")) if state in ("down", "offline") else None,
     )
     # A node is ALLOCATED once all but the cores that it keeps for the system are taken.
     usable = used if node.state == "allocated" else parse_int(fields.get("CPUEfctv"))
@@ -79,6 +84,25 @@ def with_usable_cores(node: Node, usable: int | None) -> Node:
     return node._replace(
         withheld_for="specialised", cores_open=max(usable - (node.cores_used or 0), 0)
     )
+
+
+def merged(rows: Iterable[Node]) -> list[Node]:
+    """sinfo has a row for each partition of a node."""
+    nodes: dict[str, Node] = {}
+    for row in rows:
+        if other := nodes.get(row.name):
+            row = row._replace(queues=tuple(sorted({*other.queues, *row.queues})))
+        nodes[row.name] = row
+    return list(nodes.values())
+
+
+def _gpu_types(fields: Mapping[str, str], all_used: int | None) -> tuple[GpuType, ...]:
+    totals = resources.gpus(fields["Gres"]).by_type
+    used = dict(resources.gpus(fields["GresUsed"]).by_type) if all_used else {}
+    if len(totals) == 1 and totals[0][1] == _count_gpus(fields["Gres"]):
+        return (GpuType(*totals[0], all_used),)
+    is_known = all_used == 0 or bool(used)
+    return tuple(GpuType(*one, used.get(one[0], 0) if is_known else None) for one in totals)
 
 
 def _count_gpus(text: str) -> int:

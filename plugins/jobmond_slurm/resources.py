@@ -36,6 +36,7 @@ class Tres(NamedTuple):
 class Gpus(NamedTuple):
     number: int = 0
     indexes: str | None = None
+    by_type: tuple[tuple[str, int], ...] = ()
 
 
 def parse_size(text: str, bare_unit: str = "M") -> int | None:
@@ -73,12 +74,15 @@ def gpus(text: str) -> Gpus:
     if text in EMPTY:
         return Gpus()
     number, indexes = 0, []
+    by_type: dict[str, int] = {}
     for resource, *notes in _GRES.parse(text):
         name, *rest = re.split("[:=]", re.sub("^gres[:/]", "", resource))
         if name == "gpu":
             # Slurm before 20.11 writes "gpu:(null):2(IDX:0-1)", where the count follows a note.
             rest += [note.rpartition(":")[2] for note in notes if note.startswith("(null):")]
             amount = parse_int(rest[-1]) if rest else None
-            number += 1 if amount is None else amount
+            number += (count := 1 if amount is None else amount)
+            if rest and rest[0] and (len(rest) > 1 or amount is None):
+                by_type[rest[0]] = by_type.get(rest[0], 0) + count
             indexes += re.findall(r"\(IDX:([0-9,-]+)\)", "".join(notes))
-    return Gpus(number, ",".join(indexes) or None)
+    return Gpus(number, ",".join(indexes) or None, tuple(by_type.items()))

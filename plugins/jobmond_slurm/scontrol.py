@@ -54,6 +54,7 @@ _SQUEUE_NAMES = {
             "Reason",
             "Partition",
             "QOS",
+            "Dependency",
             "NumNodes",
             "NumCPUs",
             "NumTasks",
@@ -223,7 +224,7 @@ def node_records(answer: Answer) -> list[str]:
 
 def read_node(record: str) -> Node:
     pairs = _pairs(record)
-    reason = re.search(r"\sReason=(.{0,1000}?)(?: \[\S+@\S+\]|$)", record, re.M)
+    reason = re.search(r"\sReason=(.{0,1000}?)(?: \[\S+@(\S+)\]|$)", record, re.M)
     fields = {
         "NodeList": pairs["NodeName"],
         "StateComplete": pairs.get("State", ""),
@@ -233,6 +234,8 @@ def read_node(record: str) -> Node:
         "AllocMem": pairs.get("AllocMem", ""),
         "Gres": pairs.get("Gres", ""),
         "Reason": reason[1].strip() if reason else "",
+        "Timestamp": (reason and reason[2]) or "",
+        "PartitionName": pairs.get("Partitions", ""),
     }
     if "GresUsed" in pairs:
         fields["GresUsed"] = pairs["GresUsed"]

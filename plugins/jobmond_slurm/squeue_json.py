@@ -31,6 +31,7 @@ _TEXTS = {
     "Partition": "partition",
     "Account": "account",
     "QOS": "qos",
+    "Dependency": "dependency",
     "NodeList": "nodes",
     **{f"tres-per-{unit}": f"tres_per_{unit}" for unit in ("job", "node", "task", "socket")},
 }

@@ -103,6 +103,11 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
             peak_memory_bytes=parse_size(get("resources_used.mem")),
             error_file=_error_file(attributes),
         )
+    else:
+        job = job._replace(
+            depends_on=_depends_on(get("depend", "")),
+            estimated_start=instant(get("estimated.start_time"), in_utc),
+        )
     if ended and get("comment", "").startswith("Subjob ") and not get("exec_host"):
         return arrays.as_purged_member(job, attributes)
     if job.id.endswith("[]"):
@@ -128,6 +133,12 @@ def _error_file(attributes: Attributes) -> str | None:
     """As `host:path`, since the server copies the file to that host."""
     is_joined = attributes.get("Join_Path") == "oe"
     return attributes.get("Output_Path" if is_joined else "Error_Path")
+
+
+def _depends_on(text: str) -> str | None:
+    """Without the servers' names, and without `before`, which names the jobs that wait for it."""
+    conditions = [one for one in text.split(",") if one.startswith("after")]
+    return re.sub(r"[.@][^:,]*", "", ",".join(conditions)) or None
 
 
 def _reason(attributes: Attributes, letter: str) -> tuple[str | None, ReasonClass]:

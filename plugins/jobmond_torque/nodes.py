@@ -10,7 +10,7 @@ from jobmond.model import Node, NodeState, Withheld, state_by_use
 from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int
 from jobmond_torque.slots import slots_in_use
-from jobmond_torque.values import parse_size
+from jobmond_torque.values import instant, parse_size
 
 _DOWN = {"down", "unresolvable", "stale"}
 _CLOSED = {"offline", "maintenance"}
@@ -29,7 +29,7 @@ _WITHHOLDING: dict[str, Withheld] = {
 _ASLEEP = ("standby", "suspend", "sleep", "hibernate", "shutdown")
 
 
-def to_node(attributes: Mapping[str, str]) -> Node:
+def to_node(attributes: Mapping[str, str], in_utc: bool = True) -> Node:
     get = attributes.get
     name, state = get("name"), get("state")
     if not name or not state:
@@ -59,9 +59,10 @@ def to_node(attributes: Mapping[str, str]) -> Node:
         withheld_for, cores_open = "closed", 0
     if "<various>" in words:
         problems.add("its vnodes differ, so none of its cores count as free; use pbsnodes -av")
+    ours = _state(words, cores, used)
     return Node(
         name=name,
-        state=_state(words, cores, used),
+        state=ours,
         cores=cores,
         cores_used=used,
         gpus=gpus,
@@ -74,7 +75,18 @@ def to_node(attributes: Mapping[str, str]) -> Node:
         scheduler_state=state,
         withheld_for=withheld_for,
         cores_open=cores_open,
+        queues=(attributes["queue"],) if get("queue") else (),
+        since=_since(attributes, ours, in_utc),
     )
+
+
+def _since(attributes: Mapping[str, str], state: NodeState, in_utc: bool) -> int | None:
+    """Torque keeps no such time. But a node that is down still shows that of its last report."""
+    if state not in ("down", "offline"):
+        return None
+    last_report = state == "down" and re.search(r"\brectime=(\d+)", attributes.get("status", ""))
+    changed = attributes.get("last_state_change_time")
+    return instant(changed or (last_report[1] if last_report else None), in_utc)
 
 
 def _used_by_jobs(

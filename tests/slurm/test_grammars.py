@@ -92,7 +92,7 @@ def test_fractions_of_memory():
     ],
 )
 def test_gres(text, gpus):
-    assert resources.gpus(text) == gpus
+    assert resources.gpus(text)[:2] == gpus
 
 
 @pytest.mark.parametrize(
