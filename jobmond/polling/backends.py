@@ -30,9 +30,21 @@ class Backends:
             self._made[name] = kind(name, self.config, self.runner())
         return self._made[name]
 
+    def get_or_blank(self, name: str) -> Backend:
+        """For jobs from Ganglia or the history, whose backend this host may not have."""
+        try:
+            self._find(name)
+        except UsageError:
+            return Backend(name, self.config, self.runner())
+        return self.get(name)
+
+    def named_anywhere(self) -> list[str]:
+        """Those of BATCH_API, whether this host has them or not."""
+        return list(dict.fromkeys(map(registry.canonical, self.config[settings.BATCH_API])))
+
     def named(self) -> list[str]:
         """Those of BATCH_API."""
-        names = list(dict.fromkeys(map(registry.canonical, self.config[settings.BATCH_API])))
+        names = self.named_anywhere()
         try:
             for name in names:
                 self._find(name)

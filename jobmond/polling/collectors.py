@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections import deque
@@ -11,7 +12,7 @@ from typing import Callable, NamedTuple
 from jobmond.backend import Accounting
 from jobmond.config import settings
 from jobmond.errors import NotOffered, explain
-from jobmond.model import Figures, Measure, Run, Snapshot
+from jobmond.model import Fact, Figures, Measure, Run, Snapshot
 from jobmond.polling import collector_settings
 from jobmond.polling.sources.source import Source
 from jobmond.toolkit import threads
@@ -38,6 +39,7 @@ class Collected(NamedTuple):
     is_up: bool | None  # None while its first answer is awaited
     figures: Figures
     problems: list[str]
+    facts: Sequence[Fact] = ()
     accounted: Sequence[Accounted] = ()  # each is given only once
 
 
@@ -45,10 +47,13 @@ class _Good(NamedTuple):
     time: float  # monotonic
     figures: Figures
     problems: list[str]
+    facts: Sequence[Fact]
 
 
 class Collection:
     """One collector over time."""
+
+    most_wait: float = 5  # seconds, in a command that polls once
 
     def __init__(self, source: Source) -> None:
         assert source.collector
@@ -77,6 +82,7 @@ class Collection:
     def wait(self, seconds: float) -> None:
         """For a command that polls once, and so has no earlier result to use."""
         if self._thread:
+            seconds = min(seconds, self.most_wait)
             self._thread.join(max(self._started + seconds - time.monotonic(), 0))
             if self._thread.is_alive():
                 self._failure = "it did not answer in time"
@@ -94,6 +100,7 @@ class Collection:
             is_up=False if failure else True if good else None,
             figures=good.figures if good else {},
             problems=[f"collector {self.name}: {problem}" for problem in problems],
+            facts=good.facts if good else (),
         )
 
     def _collect(self) -> None:
@@ -101,7 +108,8 @@ class Collection:
             snapshot = self._ask()
             # Made anew, so that a key that is no measure fails here and not in the poll.
             figures = {Measure(**key._asdict()): one for key, one in snapshot.figures.items()}
-            self._good = _Good(time.monotonic(), figures, list(snapshot.problems))
+            problems, facts = list(snapshot.problems), tuple(snapshot.facts)
+            self._good = _Good(time.monotonic(), figures, problems, facts)
             self._failure, self._is_absent = None, False
         except NotOffered:
             self._failure, self._is_absent = None, True
@@ -114,6 +122,8 @@ class Collection:
 
 class AccountingCollection(Collection):
     """Goes on from the time that `collected_until` gives, a window at a time."""
+
+    most_wait = math.inf  # a history that only `--once` keeps would otherwise never catch up
 
     def __init__(self, source: Source, collected_until: Callable[[], float | None]) -> None:
         super().__init__(source)

@@ -23,6 +23,7 @@ class Reading(NamedTuple):
     time: float  # when it is reported
     as_of: float  # the moment that it describes, which is earlier for saved output
     collected: Sequence[Collected] = ()
+    asking_seconds: float = 0
 
 
 # How a poll treats the backend's collectors. The daemon takes whatever results it has by then.
@@ -54,7 +55,9 @@ class Poller:
         """Raises whatever the backend does."""
         for collection in self._collections:
             collection.start_if_due()
+        began = time.monotonic()
         answers, given_at = self.source.ask()
+        asking_seconds = time.monotonic() - began
         accounting = [answer for answer in answers if answer.kind == ACCOUNTING]
         listings = [answer for answer in answers if answer.kind != ACCOUNTING]
         is_only_accounting = accounting and not listings
@@ -73,7 +76,7 @@ class Poller:
         now = as_of = self._policy.scheduler_time(snapshot, given_at or time.time())
         if not given_at:  # saved output does not say when it was saved, so take its latest event
             as_of = snapshot.time or max(map(_last_event, jobs), default=0) or now
-        return Reading(snapshot, now, as_of, self._collected())
+        return Reading(snapshot, now, as_of, self._collected(), asking_seconds)
 
     def _add_accounted(self, snapshot: Snapshot, answers: Sequence[Answer]) -> None:
         """Each job's last run, for saved accounting."""

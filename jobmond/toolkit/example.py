@@ -7,13 +7,14 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from jobmond.model import Job, Node, Outcome, ReasonClass, Usage, state_by_use
+from jobmond.model import GpuType, Job, Node, Outcome, ReasonClass, Usage, state_by_use
 
-__all__ = ["USUAL", "WASTEFUL", "cluster", "seen_on_nodes"]
+__all__ = ["ACCOUNTS", "USUAL", "WASTEFUL", "cluster", "seen_on_nodes", "with_troubles"]
 
 GIB = 1 << 30
 HOUR = 3600
@@ -74,8 +75,11 @@ def cluster(
         Node(f"{prefix}{number:02}", "idle", 32, 0, 4 * (number > size * 7 // 8), 0, 128 * GIB, 0)
         for number in range(1, size + 1)
     ]
-    nodes[size // 2] = nodes[size // 2]._replace(state="down", reason="Not responding")
-    nodes[size // 3] = nodes[size // 3]._replace(state="offline", drained=True, reason="bad DIMM")
+    down, drained = nodes[size // 2], nodes[size // 3]
+    nodes[size // 2] = down._replace(state="down", reason="Not responding", since=int(now) - 9000)
+    nodes[size // 3] = drained._replace(
+        state="offline", drained=True, reason="bad DIMM", since=int(now) - 80 * HOUR
+    )
     ids = iter(range(first_id, first_id + 10 * size))
     fresh = [*kinds, *chance.choices(USUAL, k=size * 5 // 4)]
     submitted = [_submit(kind, next(ids), int(now), chance) for kind in fresh]
@@ -83,6 +87,47 @@ def cluster(
     jobs = list(_schedule(submitted, nodes, int(now), chance))
     jobs += [_end(job, outcome, nodes[0].name, int(now)) for job, outcome in zip(ended, _ENDINGS)]
     return jobs, nodes
+
+
+def with_troubles(
+    jobs: Sequence[Job], nodes: Sequence[Node], now: float
+) -> tuple[list[Job], list[Node]]:
+    """Adds what `status` and `alerts` are for: a flood of jobs, a long wait and a black hole."""
+    ids, chance = itertools.count(max(int(job.id) for job in jobs) + 1), random.Random(1)
+
+    def submit(kind: Kind, **changes: Any) -> Job:
+        return _submit(kind, next(ids), int(now), chance)._replace(**changes)
+
+    flood = {"owner": "user07", "account": ACCOUNTS[1], "reason_class": "priority"}
+    added = [submit(USUAL[3], **flood, submit_time=int(now) - 2 * HOUR) for _ in range(30)]
+    wide = USUAL[0]._replace(nodes=24)
+    added.append(submit(wide, reason_class="resources", submit_time=int(now) - 60 * HOUR))
+    added += [submit(USUAL[6], reason_class="resources", gpu_type="h100", gpus=4) for _ in range(2)]
+    hole = [node.name for node in nodes if node.state == "idle"][-1]
+    for number in range(8):
+        end = int(now) - 20 * number - 5
+        job = _end(submit(USUAL[7]), "failed", hole, end)
+        added.append(job._replace(start_time=end - 2, end_time=end, run_seconds=2))
+    first = next(job.id for job in jobs if job.state == "running")
+
+    def with_outlook(job: Job) -> Job:
+        if job.state != "queued" or job.reason_class == "limit":
+            return job
+        if job.reason_class == "dependency":
+            return job._replace(depends_on=f"afterok:{first}")
+        return job._replace(
+            estimated_start=int(now) // 600 * 600 + (9600 - (job.priority or 0)) * 6
+        )
+
+    def in_queues(node: Node) -> Node:
+        if not node.gpus:
+            return node._replace(queues=("batch", "long", "short"))
+        model = "h100" if node in nodes[-2:] else "a100"
+        return node._replace(
+            queues=("gpu",), gpu_types=(GpuType(model, node.gpus, node.gpus_used),)
+        )
+
+    return list(map(with_outlook, [*jobs, *added])), list(map(in_queues, nodes))
 
 
 def seen_on_nodes(scheduler: str, job: Job, now: float) -> dict[str, Job]:

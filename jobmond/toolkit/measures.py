@@ -14,7 +14,17 @@ from typing import get_args
 
 from jobmond.model import Measure, NodeState, ReasonClass
 
-__all__ = ["ENDED_JOBS", "measure_for"]
+__all__ = [
+    "ACCOUNTING_QUEUE",
+    "AGENT_QUEUE",
+    "BACKFILL_DEPTH",
+    "BACKFILL_SECONDS",
+    "CYCLE_SECONDS",
+    "ENDED_JOBS",
+    "SCHEDULER",
+    "THREADS",
+    "measure_for",
+]
 
 UP = Measure("up", "", "Last poll succeeded", group="health")
 POLL_SECONDS = Measure("poll_seconds", "seconds", "Time to poll", "double", "health")
@@ -27,7 +37,8 @@ HEALTH = (UP, POLL_SECONDS, RECORDS_SKIPPED, RECORDS_OMITTED, PACKETS_SENT, DELI
 HEARTBEAT = Measure("heartbeat", "", "The time of the last good poll", "string", "records")
 JOB_RECORD = Measure("job_CHUNK_ID", "", "One job", "string", "records")
 NODE_RECORDS = Measure("nodes_CHUNK", "", "The state and use of each node", "string", "records")
-STRINGS = (HEARTBEAT, JOB_RECORD, NODE_RECORDS)
+OVERVIEW = Measure("overview_CHUNK", "", "Queues, users, alerts and the like", "string", "records")
+STRINGS = (HEARTBEAT, JOB_RECORD, NODE_RECORDS, OVERVIEW)
 
 JOBS_BY_STATE = {
     state: Measure(f"jobs_{state}", "jobs", title)
@@ -105,7 +116,24 @@ PER_QUEUE = (
     CORES_USED,
     CORES_WAITING,
     WAIT_LONGEST,
+    CORES_TOTAL,
+    CORES_FREE,
 )
+PER_ACCOUNT = (CORES_USED, CORES_WAITING)
+PER_GPU_TYPE = (GPUS_TOTAL, GPUS_USED, GPUS_WAITING)
+PER_LICENCE = (
+    Measure("total", "licences", "Licences"),
+    Measure("used", "licences", "Licences in use"),
+)
+
+PER_MINUTE = {
+    event: Measure(f"jobs_{event}_per_minute", "jobs/minute", f"Jobs {event}", "double")
+    for event in ("submitted", "started", "completed", "failed")
+}
+ALERTS = {
+    level: Measure(f"alerts_{level}", "alerts", f"Open alerts: {level}", group="health")
+    for level in ("warning", "critical")
+}
 
 CORES_MEASURED = Measure("cores_measured", "cores", "Held cores whose use is known")
 CORES_BUSY = Measure("cores_busy", "cores", "Of the measured cores, those busy", "double")
@@ -113,6 +141,21 @@ CORES_IDLE = Measure("cores_idle_allocated", "cores", "Of the measured cores, th
 CPU_EFFICIENCY = Measure("cpu_efficiency_percent", "%", "Busy share of measured cores", "double")
 JOBS_WASTEFUL = Measure("jobs_wasteful", "jobs", "Running jobs with a verdict")
 EFFICIENCY = (CORES_MEASURED, CORES_BUSY, CORES_IDLE, CPU_EFFICIENCY, JOBS_WASTEFUL)
+
+# Any scheduler that tells of its own health uses these, so that alerts and `status` know them.
+CYCLE_SECONDS = Measure("cycle_seconds", "seconds", "Last scheduling cycle", "double", "scheduler")
+BACKFILL_SECONDS = Measure(
+    "backfill_seconds", "seconds", "Last backfill cycle", "double", "scheduler"
+)
+BACKFILL_DEPTH = Measure("backfill_depth", "jobs", "Jobs that backfill reached", group="scheduler")
+THREADS = Measure("server_threads", "threads", "Requests being served", group="scheduler")
+AGENT_QUEUE = Measure("agent_queue", "messages", "Messages waiting for nodes", group="scheduler")
+ACCOUNTING_QUEUE = Measure(
+    "accounting_queue", "messages", "Messages waiting for accounting", group="scheduler"
+)
+SCHEDULER = (
+    CYCLE_SECONDS, BACKFILL_SECONDS, BACKFILL_DEPTH, THREADS, AGENT_QUEUE, ACCOUNTING_QUEUE,
+)  # fmt: skip
 
 
 def collector_up(name: str) -> Measure:
@@ -124,7 +167,7 @@ def collector_up(name: str) -> Measure:
 
 def is_reserved(name: str) -> bool:
     """Whether the name is that of a record, or of a figure about the feed itself."""
-    is_record = re.fullmatch(r"job_\d+_.*|nodes_\d+", name)
+    is_record = re.fullmatch(r"job_\d+_.*|(nodes|overview)_\d+", name)
     return bool(is_record) or any(name == measure.name for measure in (*HEALTH, *STRINGS))
 
 

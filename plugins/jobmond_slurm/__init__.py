@@ -11,23 +11,25 @@ from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import SWITCH, Config, Setting
 from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS
 from jobmond.errors import ReadError
-from jobmond.model import Job, Measure, Request, Run, Snapshot
+from jobmond.model import Job, Measure, Node, Request, Run, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.runner import Runner
 from jobmond_slurm import (
     client,
+    collectors,
     columns,
     demo,
     jobcomp,
     postmortem,
+    reasons,
     report_page,
     sacct,
     scontrol,
     squeue_json,
 )
-from jobmond_slurm.collector import Sacct
 from jobmond_slurm.jobs import WHOLE_NODES, to_job
-from jobmond_slurm.nodes import to_node, with_usable_cores
+from jobmond_slurm.nodes import merged, to_node, with_usable_cores
+from jobmond_slurm.sacct_collector import Sacct
 from jobmond_slurm.states import is_partly_held
 
 CORE_SPEC = Setting(
@@ -48,7 +50,7 @@ class Slurm(Backend):
     name_on_nodes = "slurm"
     commands = ("squeue", "sinfo")
     settings = (CORE_SPEC,)
-    collector_types = (Sacct,)
+    collector_types = (Sacct, *collectors.BY_NAME.values())
     measures = (JOBS_UNCERTAIN,)
     monarch = True
     how_to_save = "'scontrol -d show job' or 'scontrol -d show node' (Slurm)"
@@ -81,7 +83,11 @@ class Slurm(Backend):
             return ["squeue-json"]
         if kind := columns.recognise(text):
             return [kind]
-        return ["report-page"] if report_page.recognise(text) else scontrol.recognise(text)
+        if report_page.recognise(text):
+            return ["report-page"]
+        return scontrol.recognise(text) or [
+            name for name, kind in collectors.BY_NAME.items() if kind.mark.search(text, 0, 20_000)
+        ]
 
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
         snapshot = Snapshot()
@@ -93,7 +99,9 @@ class Slurm(Backend):
             elif answer.kind == "squeue-json":
                 squeue_json.add(snapshot, answer)
             elif answer.kind == "sinfo":
-                add_nodes(snapshot, *self._nodes.split(answer))
+                self._add_nodes(snapshot, answer)
+            elif answer.kind in collectors.BY_NAME:
+                collectors.BY_NAME[answer.kind].add(snapshot, answer.text())
             elif answer.kind == "usable-cores":
                 self._usable_cores = scontrol.usable_cores(answer)
             elif answer.kind == "refusal":
@@ -131,6 +139,9 @@ class Slurm(Backend):
         read = sacct.runs if sacct.recognise("\n".join(first)) else jobcomp.runs
         return read(itertools.chain(first, lines), bad_line)
 
+    def why_it_waits(self, job: Job) -> tuple[str, str] | None:
+        return reasons.why_it_waits(job)
+
     def why_it_ended(self, job: Job) -> str | None:
         return postmortem.why_it_ended(job)
 
@@ -160,6 +171,17 @@ class Slurm(Backend):
             yield Finding(
                 "warning", "visibility", "unless it is one already: " + self.how_to_see_all_jobs
             )
+
+    def _add_nodes(self, snapshot: Snapshot, answer: Answer) -> None:
+        records, parse = self._nodes.split(answer)
+        rows = list(snapshot.nodes or ())
+
+        def parse_and_keep(record: bytes) -> Node:
+            rows.append(parse(record))
+            return rows[-1]
+
+        add_nodes(snapshot, records, parse_and_keep)
+        snapshot.nodes = merged(rows)
 
     def _ask_sinfo(self, token: str) -> Answer:
         try:

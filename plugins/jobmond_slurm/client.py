@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from jobmond.errors import ReadError, ReadTimeout
+from jobmond.errors import NotOffered, ReadError, ReadTimeout
 from jobmond.toolkit.runner import CommandError, Runner, inherited
 
 ENVIRONMENT = {
@@ -26,3 +26,15 @@ def ask(runner: Runner, *argv: str) -> bytes:
         return runner.run(argv, env, fatal=FAILED_DESPITE_EXIT_0)
     except CommandError as error:
         raise (ReadTimeout if "timed out" in error.stderr else ReadError)(str(error)) from None
+
+
+def ask_if_offered(runner: Runner, *argv: str) -> bytes:
+    """For a collector, whose command or slurmdbd a site may lack."""
+    if not runner.find(argv[0]):
+        raise NotOffered(f"there is no {argv[0]}")
+    try:
+        return ask(runner, *argv)
+    except ReadError as error:
+        if re.search("storage is disabled|supported accounting_storage", str(error)):
+            raise NotOffered("there is no slurmdbd") from None
+        raise

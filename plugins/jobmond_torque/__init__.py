@@ -7,19 +7,21 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from jobmond.backend import Answer, Backend, BadLine, Finding
-from jobmond.config.setting import Config, Kind, Setting, unquote
+from jobmond.config.setting import Config
 from jobmond.model import Job, Request, Run, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import ENDED_JOBS
 from jobmond.toolkit.memo import Memo
-from jobmond.toolkit.runner import CommandError, Runner, inherited
+from jobmond.toolkit.runner import CommandError, Runner
 from jobmond_torque import (
     accounting_log,
     arrays,
+    client,
     demo,
     ended,
     json_listing,
     postmortem,
+    reservations,
     text_listing,
     vnodes,
     xml_listing,
@@ -30,21 +32,6 @@ from jobmond_torque.request import NodeRequest, RequestPart, parse_node_request
 
 __all__ = ["NodeRequest", "RequestPart", "Torque", "parse_node_request"]
 
-
-def _server(text: str) -> str:
-    if not re.fullmatch(r"(\w[\w.:-]*)?", unquote(text), re.A):
-        raise ValueError(text)
-    return unquote(text)
-
-
-SERVER = Setting(
-    "BATCH_SERVER",
-    Kind("a host name, perhaps with :PORT", _server),
-    "",
-    "The Torque or PBS server. If empty or localhost, the one that qstat asks by default.",
-    ("TORQUE_SERVER",),
-)
-FINDS_THE_SERVER = ("PBS_DEFAULT", "PBS_SERVER", "PBS_CONF_FILE", "PBS_HOME", "PBS_SERVER_HOME")
 QSTAT, PBSNODES = "qstat's output", "pbsnodes' output"
 MANY_QUEUES = 4
 USAGE_ERROR = 2  # the exit status of qstat
@@ -56,16 +43,16 @@ class Torque(Backend):
     kind = "batch"
     name_on_nodes = "torque"
     commands = ("qstat", "pbsnodes")
-    settings = (SERVER,)
+    settings = (client.SERVER,)
+    collector_types = (reservations.Reservations,)
     monarch = True
     how_to_save = "'qstat -f -t' or 'pbsnodes -a' (Torque; for PBS, -av)"
     how_to_see_all_jobs = 'run: qmgr -c "set server query_other_jobs = True"'
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
-        self.server = "" if config[SERVER] == "localhost" else config[SERVER]
-        # Text listings print times in the client's zone without naming it.
-        self.env = {**inherited(*FINDS_THE_SERVER), "TZ": "UTC"}
+        self.server = client.server(config)
+        self.env = client.environment()
         self._version: str | None = None
         self._history = ended.History(runner, self.env, self.server)
         self._job: Memo[bytes, Job] = Memo(
@@ -81,7 +68,7 @@ class Torque(Backend):
         return [jobs, Answer("nodes-xml", self._pbsnodes("-x"), PBSNODES)]
 
     def recognise(self, text: str) -> Sequence[str]:
-        listings = (json_listing, text_listing, xml_listing)
+        listings = (json_listing, text_listing, xml_listing, reservations)
         return next(filter(None, (listing.recognise(text) for listing in listings)), ())
 
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
@@ -101,12 +88,14 @@ class Torque(Backend):
                     snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
             elif answer.kind == ended.KIND:
                 ended.add_ended(snapshot, answer)
+            elif answer.kind == reservations.KIND:
+                reservations.add(snapshot, answer, in_utc=False)
             elif answer.kind == "nodes-xml":
                 raws = xml_listing.records(answer, b"Node")
                 add_nodes(snapshot, raws, lambda raw: to_node(xml_listing.attributes(raw)))
             else:
                 listing = json_listing if answer.kind == "nodes-json" else text_listing
-                vnodes.add_hosts(snapshot, listing.node_records(answer))
+                vnodes.add_hosts(snapshot, listing.node_records(answer), in_utc=now is not None)
         self._version = version
         if snapshot.jobs:
             snapshot.jobs = arrays.without_needless_parents(snapshot.jobs)
@@ -117,6 +106,14 @@ class Torque(Backend):
 
     def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
         return accounting_log.runs(lines, bad_line)
+
+    def why_it_waits(self, job: Job) -> tuple[str, str] | None:
+        if job.state == "held" and job.reason_class != "dependency":
+            advice = (
+                f"If its owner did that, release it with qrls {job.id}; or ask the administrator."
+            )
+            return "It has been put on hold.", advice
+        return None
 
     def why_it_ended(self, job: Job) -> str | None:
         return postmortem.why_it_ended(job)

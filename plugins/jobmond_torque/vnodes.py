@@ -14,10 +14,10 @@ _OUT_OF_SERVICE = ("down", "offline", "unknown")
 _SIZES = ("cores", "cores_used", "gpus", "gpus_used", "memory_bytes", "memory_used_bytes")
 
 
-def add_hosts(snapshot: Snapshot, records: Sequence[Mapping[str, str]]) -> None:
+def add_hosts(snapshot: Snapshot, records: Sequence[Mapping[str, str]], in_utc: bool) -> None:
     earlier, snapshot.nodes = snapshot.nodes or [], []
     coreless = {job.id for job in snapshot.jobs or () if job.cores == 0}
-    add_nodes(snapshot, records, lambda record: to_node(_without(coreless, record)))
+    add_nodes(snapshot, records, lambda record: to_node(_without(coreless, record), in_utc))
     host_of = {one.get("name"): one.get("resources_available.host") for one in records}
     hosts: dict[str, list[Node]] = {}
     for vnode in snapshot.nodes:
@@ -47,10 +47,12 @@ def _host(name: str, vnodes: list[Node]) -> Node:
         reason=_joined(vnode.reason for vnode in vnodes),
         problem=_joined(vnode.problem for vnode in vnodes),
         scheduler_state=_joined(part.scheduler_state for part in parts),
+        # A host that is split between queues cannot be counted for either.
+        queues=parts[0].queues if len({part.queues for part in parts}) == 1 else (),
     )._replace(**dict(zip(_SIZES, sizes)))  # type: ignore[arg-type]
     working = [part for part in parts if part.state not in _OUT_OF_SERVICE]
     if not working:
-        return host
+        return host._replace(since=max(part.since or 0 for part in parts) or None)
     if len({part.state for part in working}) > 1 or len(working) < len(parts):
         host = host._replace(state=state_by_use(host.cores, host.cores_used))
     free = sum(part.cores_free or 0 for part in working)

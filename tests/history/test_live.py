@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from jobmond_slurm.collector import Sacct
+from jobmond_slurm.sacct_collector import Sacct
 from tests import labs
 from tests.standins import backend
 from tests.support import eventually, jobmond, need_root, unavailable

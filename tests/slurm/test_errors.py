@@ -22,5 +22,5 @@ def test_the_poll_fails_or_warns(conf, tmp_path, error, status):
     for name in ("squeue", "sinfo"):
         (tmp_path / name).chmod(0o755)
     result = dry_run("-c", conf(BATCH_API="slurm", BATCH_PATH=tmp_path), status=status)
-    [problem] = result["problems"]
+    [problem] = [line for line in result["problems"] if "collector" not in line]
     assert error in problem and result["value"]["jobmond_slurm_up"] == 1 - status

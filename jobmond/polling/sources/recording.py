@@ -13,7 +13,7 @@ from typing import Any, Callable
 
 from jobmond import __version__
 from jobmond.backend import Answer, Backend
-from jobmond.errors import ReadError, UsageError, explain
+from jobmond.errors import NotOffered, ReadError, UsageError, explain
 from jobmond.polling.sources.saved_output import read_file
 from jobmond.polling.sources.source import Asked, Fixed, Source
 
@@ -55,6 +55,7 @@ class Recording:
         collectors = {
             one.question.name: self._save_answers(one, f"{backend}-{one.question.name}")
             for one in tap.of_collectors
+            if one.is_offered
         }
         return {"backend": backend, **self._save_answers(tap, backend), "collectors": collectors}
 
@@ -85,6 +86,7 @@ class _Tap(Source):
         self.live = source.live
         self.of_collectors = list(map(_Tap, source.of_collectors))
         self.result: Asked | str = "it did not answer in time"  # without secrets; or the error
+        self.is_offered = True
         self._source = source
 
     def ask(self) -> Asked:
@@ -93,7 +95,7 @@ class _Tap(Source):
             answers = [_with_body(answer, answer.data()) for answer in streams]
             redacted = [_with_body(answer, self.question.redact(answer)) for answer in answers]
         except Exception as error:
-            self.result = explain(error)
+            self.result, self.is_offered = explain(error), not isinstance(error, NotOffered)
             raise
         self.result = Asked(redacted, given_at)
         return Asked(answers, given_at)

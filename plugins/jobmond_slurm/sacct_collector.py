@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 
 from jobmond.backend import Accounting, Answer
-from jobmond.errors import NotOffered, ReadError
 from jobmond.model import Run, Snapshot
 from jobmond_slurm import client, columns, sacct
 
@@ -70,16 +69,8 @@ class Sacct(Accounting):
         return Answer("sacct", self._sacct(f"--jobs={','.join(ids)}", *flags, *layout), "sacct")
 
     def _sacct(self, *flags: str) -> bytes:
-        if not self.runner.find("sacct"):
-            raise NotOffered("there is no sacct")
-        try:
-            return client.ask(
-                self.runner, "sacct", "--allusers", "--duplicates", "--parsable2", *flags
-            )
-        except ReadError as error:
-            if "storage is disabled" in str(error):
-                raise NotOffered("there is no slurmdbd") from None
-            raise
+        always = ("--allusers", "--duplicates", "--parsable2")
+        return client.ask_if_offered(self.runner, "sacct", *always, *flags)
 
 
 def _utc(epoch: int) -> str:
