@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Callable
 
 from jobmond.analysis.analyst import Analyst
 from jobmond.analysis.poll import Poll
+from jobmond.backend import Backend
 from jobmond.errors import explain
 from jobmond.outputs import Fault, Output
 from jobmond.outputs.privacy import Privacy
@@ -16,18 +18,32 @@ from jobmond.state import Keeper, StateFolder
 
 
 class Pipeline:
+    """`keepers` have what should outlive a restart, by the name of their part of the state."""
+
     def __init__(
-        self, poller: Poller, analyst: Analyst, outputs: Sequence[Output], state: StateFolder
+        self,
+        backend: Backend,
+        make_poll: Callable[[], Poll],
+        outputs: Sequence[Output],
+        state: StateFolder,
+        keepers: Mapping[str, Keeper],
     ) -> None:
-        self.backend = poller.backend
-        self.poller = poller
-        self.analyst = analyst
+        self.backend = backend
         self.outputs = outputs
-        self._privacy = Privacy(self.backend.config)
+        self._make_poll = make_poll
+        self._privacy = Privacy(backend.config)
         self._state = state
-        self._keepers: dict[str, Keeper] = {"queues": analyst.queues, "backend": self.backend}
+        self._keepers = dict(keepers)
         self._keepers.update({one.name.lower(): one.memory for one in outputs if one.memory})
         self._is_restored = False
+
+    @classmethod
+    def of(
+        cls, poller: Poller, analyst: Analyst, outputs: Sequence[Output], state: StateFolder
+    ) -> Pipeline:
+        """The usual one, which asks a source and analyses its answers."""
+        keepers: dict[str, Keeper] = {**analyst.rosters.by_part_of_state, "backend": poller.backend}
+        return cls(poller.backend, lambda: analyst.analyse(poller.read()), outputs, state, keepers)
 
     def poll(self) -> Poll:
         """Never raises: whatever a backend does wrong gives a failed poll."""
@@ -37,7 +53,7 @@ class Pipeline:
             warnings = self._state.restore(self.backend.name, self._keepers)
             self._is_restored = True
         try:
-            poll = self.analyst.analyse(self.poller.read())
+            poll = self._make_poll()
         except Exception as error:
             now = time.time()
             poll = Poll(self.backend.name, now, now, error=error)

@@ -70,13 +70,16 @@ class FakeTorque:
 
 
 @contextlib.contextmanager
-def server(answer):
-    """A TCP server on loopback. `answer(request)` gives the reply; None is silence."""
+def server(answer, asks=True):
+    """A TCP server on loopback. `answer(request)` gives the reply; None is silence.
+
+    Unless the client `asks`, the server speaks first, as gmond does.
+    """
     ending = threading.Event()
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):
-            reply = answer(self.request.recv(4096))
+            reply = answer(self.request.recv(4096) if asks else b"")
             if reply is None:
                 ending.wait()
             with contextlib.suppress(OSError):
@@ -95,9 +98,9 @@ def server(answer):
 class Listener:
     """Takes the place of gmond where a test needs the packets themselves."""
 
-    def __init__(self, family=socket.AF_INET, host="127.0.0.1"):
+    def __init__(self, family=socket.AF_INET, host="127.0.0.1", port=0):
         self.socket = socket.socket(family, socket.SOCK_DGRAM)
-        self.socket.bind((host, 0))
+        self.socket.bind((host, port))
         self.socket.setblocking(False)
         self.port = self.socket.getsockname()[1]
         self.address = f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
@@ -128,7 +131,7 @@ def plugin(folder, name, body):
 
 
 def pipeline(source, *outputs, ask_nodes=None):
-    return Pipeline(
+    return Pipeline.of(
         Poller(source, ""), Analyst(source.backend, ask_nodes), outputs, StateFolder("")
     )
 

@@ -2,96 +2,147 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Callable
 
-from jobmond.analysis import cluster, unstartable
+from jobmond.analysis import alerts, cluster, overview, unstartable
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.rates import Rates
+from jobmond.analysis.recent import MOST_RUNS, RecentRuns
+from jobmond.analysis.rosters import Rosters
 from jobmond.analysis.usage import NodeReport, Samples
 from jobmond.analysis.verdicts import Judge
 from jobmond.backend import Backend
+from jobmond.config import settings
 from jobmond.errors import ReadError
-from jobmond.model import Figures, Job, Node
+from jobmond.model import Figures, Job, Snapshot
 from jobmond.polling import registry
 from jobmond.polling.poller import Reading
-from jobmond.toolkit import measures
+from jobmond.toolkit import measures, runs
 
 # Given the scheduler's name, its jobs and the time, gives the nodes' reports by host name.
 AskNodes = Callable[[str, Sequence[Job], float], Mapping[str, NodeReport]]
 
 
 class Analyst:
-    """Without `ask_nodes`, it gives no verdicts."""
+    """Without `ask_nodes`, it gives no verdicts. `ended` are jobs from before its first poll."""
 
-    def __init__(self, backend: Backend, ask_nodes: AskNodes | None = None) -> None:
+    def __init__(
+        self, backend: Backend, ask_nodes: AskNodes | None = None, ended: Iterable[Job] = ()
+    ) -> None:
         self.backend = backend
-        self.queues = cluster.Queues(backend.config)
+        self.rosters = Rosters(backend.config)
         self._ask_nodes = ask_nodes
+        self._ended_earlier = iter(ended)
         self._judge = Judge(backend.config)
+        self._rates = Rates(backend.config[settings.POLL_INTERVAL])
+        self._recent = RecentRuns()
 
     def analyse(self, reading: Reading) -> Poll:
-        snapshot, now = reading.snapshot, reading.as_of
-        jobs, nodes, problems = snapshot.jobs, snapshot.nodes, list(snapshot.problems)
-        if self.backend.batch and jobs and nodes and not snapshot.skipped:
-            jobs = unstartable.marked(jobs, nodes)
-        efficiency: Figures = {}
-        lacks_usage = False
-        if self.backend.batch and jobs and self._ask_nodes:
-            try:
-                samples = self._samples(self._ask_nodes, jobs, nodes or (), reading.time)
-            except ReadError as error:
-                problems.append(f"the nodes' figures are left out: {error}")
-                samples, lacks_usage = Samples("", {}, ()), True
-            jobs, efficiency = self._judge.judge(jobs, samples, now)
-        groups = cluster.by_state(jobs or ())
-        counts = {state: cluster.count(group) for state, group in groups.items()}
-        figures: Figures = {}
-        if self.backend.batch and jobs is not None:
-            figures.update(cluster.job_figures(groups, counts, now))
-            figures.update(self.queues.figures(groups, now))
-        if self.backend.batch and nodes is not None:
-            figures.update(cluster.node_figures(nodes))
-        figures.update(efficiency)
-        figures.update({measures.collector_up(one.name): one.is_up for one in reading.collected})
-        _add_backends_own(figures, snapshot.figures, problems)
-        for collected in reading.collected:
-            problems += collected.problems
-            _add_backends_own(figures, collected.figures, problems)
-        return Poll(
-            self.backend.name,
-            reading.time,
-            now,
+        snapshot, collected = reading.snapshot, reading.collected
+        snapshot = dataclasses.replace(
+            snapshot,
+            figures={},  # jobmond's own go in first
+            problems=[*snapshot.problems, *(line for one in collected for line in one.problems)],
+            facts=[*snapshot.facts, *(fact for one in collected for fact in one.facts)],
+        )
+        poll = Poll(self.backend.name, reading.time, reading.as_of, skipped=snapshot.skipped)
+        poll = poll._replace(accounted=tuple(one for some in collected for one in some.accounted))
+        if self.backend.batch:
+            poll = self._as_batch(reading, snapshot, poll)
+        else:
+            _add_backends_own(snapshot, reading)
+            groups = cluster.by_state(snapshot.jobs or ())
+            poll = poll._replace(job_counts=cluster.counts(groups))
+        jobs, nodes, figures = snapshot.jobs, snapshot.nodes, snapshot.figures
+        return poll._replace(
             jobs=None if jobs is None else tuple(jobs),
             nodes=None if nodes is None else tuple(nodes),
             figures=MappingProxyType({key: one for key, one in figures.items() if one is not None}),
-            job_counts=MappingProxyType(counts),
-            problems=tuple(problems),
-            skipped=snapshot.skipped,
-            lacks_usage=lacks_usage,
-            accounted=tuple(one for some in reading.collected for one in some.accounted),
+            problems=tuple(snapshot.problems),
         )
+
+    def _as_batch(self, reading: Reading, snapshot: Snapshot, poll: Poll) -> Poll:
+        """Completes the snapshot's jobs, nodes and figures, and gives the poll the rest."""
+        config, now, figures = self.backend.config, reading.as_of, snapshot.figures
+        if snapshot.jobs and snapshot.nodes and not snapshot.skipped:
+            snapshot.jobs = unstartable.marked(snapshot.jobs, snapshot.nodes)
+        samples = self._samples(snapshot, reading.time)
+        efficiency: Figures = {}
+        if snapshot.jobs and self._ask_nodes:
+            known = samples or Samples("", {}, ())
+            snapshot.jobs, efficiency = self._judge.judge(snapshot.jobs, known, now)
+            poll = poll._replace(lacks_usage=not samples)
+        groups = cluster.by_state(snapshot.jobs or ())
+        counts = cluster.counts(groups)
+        summary = overview.of_facts(snapshot.facts)
+        if snapshot.jobs is not None:
+            summary = overview.of_jobs(
+                groups, snapshot.nodes, snapshot.facts, config[settings.QUEUE], now
+            )
+            knows_ends = (
+                reading.snapshot.figures.get(measures.JOBS_BY_STATE["failed"], 0) is not None
+            )
+            figures.update(cluster.job_figures(groups, counts, now))
+            figures.update(self.rosters.figures(summary))
+            figures.update(self._rates.figures(snapshot.jobs, now, knows_ends))
+            told = [runs.to_job(run) for one in poll.accounted for run in one.runs[-MOST_RUNS:]]
+            self._recent.add(
+                [*self._ended_earlier, *told, *groups["completed"], *groups["failed"]], now
+            )
+            if snapshot.nodes and knows_ends:
+                snapshot.nodes = list(map(self._recent.counted_on, snapshot.nodes))
+        if snapshot.nodes is not None:
+            figures.update(cluster.node_figures(snapshot.nodes))
+        figures.update(efficiency)
+        _add_backends_own(snapshot, reading)
+        strays = samples.strays(groups["running"] + groups["suspended"]) if samples else {}
+        situation = alerts.Situation(
+            poll.backend,
+            now,
+            groups,
+            snapshot.nodes or (),
+            figures,
+            self._recent,
+            strays,
+            reading.asking_seconds,
+        )
+        raised = alerts.raised(config, situation)
+        for level, measure in measures.ALERTS.items():
+            figures[measure] = sum(alert.level == level for alert in raised)
+        return poll._replace(job_counts=counts, overview=summary, alerts=tuple(raised))
 
     @functools.cached_property
     def _name_on_nodes(self) -> str:
         return registry.name_on_nodes(self.backend)
 
-    def _samples(
-        self, ask_nodes: AskNodes, jobs: Sequence[Job], nodes: Sequence[Node], now: float
-    ) -> Samples:
-        reports = ask_nodes(self._name_on_nodes, jobs, now)
-        names = {node.name for node in nodes}.union(*(job.hosts for job in jobs))
+    def _samples(self, snapshot: Snapshot, now: float) -> Samples | None:
+        jobs = snapshot.jobs
+        if jobs is None or not self._ask_nodes:
+            return None
+        try:
+            reports = self._ask_nodes(self._name_on_nodes, jobs, now)
+        except ReadError as error:
+            snapshot.problems += [f"the nodes' figures are left out: {error}"] * bool(jobs)
+            return None
+        names = {node.name for node in snapshot.nodes or ()}.union(*(job.hosts for job in jobs))
         return Samples(self._name_on_nodes, reports, names)
 
 
-def _add_backends_own(figures: Figures, own: Figures, problems: list[str]) -> None:
+def _add_backends_own(snapshot: Snapshot, reading: Reading) -> None:
     """A backend may overrule one of jobmond's measures, but not give its name to another one."""
-    taken = {measure.name: measure for measure, value in figures.items() if value is not None}
-    for measure, value in own.items():
-        if measures.is_reserved(measure.name) or taken.setdefault(measure.name, measure) != measure:
-            problems.append(
-                f"the figure {measure.name} is refused: another metric has that name; rename it"
-            )
-        else:
-            figures[measure] = value
+    figures = snapshot.figures
+    figures.update({measures.collector_up(one.name): one.is_up for one in reading.collected})
+    for own in (reading.snapshot.figures, *(one.figures for one in reading.collected)):
+        taken = {measure.name: measure for measure, value in figures.items() if value is not None}
+        for measure, value in own.items():
+            name = measure.name
+            if measures.is_reserved(name) or taken.setdefault(name, measure) != measure:
+                snapshot.problems.append(
+                    f"the figure {name} is refused: another metric has that name; rename it"
+                )
+            else:
+                figures[measure] = value

@@ -1,16 +1,14 @@
-"""Figures for a whole cluster, and for its queues."""
+"""Figures for a whole cluster."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, get_args
+from types import MappingProxyType
+from typing import get_args
 
-from jobmond.config import settings
-from jobmond.config.setting import Config
 from jobmond.model import Figures, Job, JobState, Node
 from jobmond.toolkit import measures
-from jobmond.toolkit.measures import measure_for
 from jobmond.toolkit.numbers import known_sum
 
 ByState = dict[str, list[Job]]
@@ -31,6 +29,10 @@ def count(jobs: Iterable[Job]) -> int:
     return sum([job.count for job in jobs])
 
 
+def counts(groups: ByState) -> Mapping[str, int]:
+    return MappingProxyType({state: count(group) for state, group in groups.items()})
+
+
 def job_figures(groups: ByState, counts: Mapping[str, int], now: float) -> Figures:
     running, queued = groups["running"], groups["queued"]
     figures: Figures = {measures.JOBS_BY_STATE[state]: jobs for state, jobs in counts.items()}
@@ -38,14 +40,14 @@ def job_figures(groups: ByState, counts: Mapping[str, int], now: float) -> Figur
         figures[measure] = count(job for job in groups["failed"] if job.outcome == outcome)
     figures[measures.JOBS_UNSIZED] = count([job for job in running + queued if job.cores is None])
     figures[measures.JOBS_UNSTARTABLE] = count([job for job in queued if job.can_never_start])
-    startable = _startable(queued)
+    can_start = startable(queued)
     for field, used, waiting in (
         ("cores", measures.CORES_USED, measures.CORES_WAITING),
         ("gpus", measures.GPUS_USED, measures.GPUS_WAITING),
         ("memory_bytes", measures.MEMORY_USED, measures.MEMORY_WAITING),
     ):
-        figures[used], figures[waiting] = _total(running, field), _total(startable, field)
-    figures[measures.WAIT_MEDIAN], figures[measures.WAIT_LONGEST] = _waits(startable, now)
+        figures[used], figures[waiting] = total_of(running, field), total_of(can_start, field)
+    figures[measures.WAIT_MEDIAN], figures[measures.WAIT_LONGEST] = waits(queued, now)
     reasons = dict.fromkeys(measures.WAITING_BY_REASON, 0)
     for job in queued:
         reasons[job.reason_class] += job.count
@@ -86,50 +88,16 @@ def node_figures(nodes: Sequence[Node]) -> Figures:
     return figures
 
 
-class Queues:
-    """Graphs for the first MAX_QUEUES queues that appear.
-
-    Each graph costs disk for ever, so a queue keeps its place even when it is empty.
-    """
-
-    def __init__(self, config: Config) -> None:
-        self.limit = config[settings.MAX_QUEUES]
-        self._wanted = config[settings.QUEUE]
-        self.names: list[str] = []
-
-    def save_state(self) -> list[str]:
-        return self.names
-
-    def restore_state(self, saved: Any) -> None:
-        if not isinstance(saved, list) or not all(isinstance(name, str) for name in saved):
-            raise ValueError("it is no list of names")
-        # A queue that QUEUE now leaves out would be drawn as empty, though it may be full.
-        names = [name for name in dict.fromkeys(saved) if name in self._wanted or not self._wanted]
-        self.names = names[: self.limit]
-
-    def figures(self, groups: ByState, now: float) -> Figures:
-        running, queued = _by_queue(groups["running"]), _by_queue(groups["queued"])
-        self.names += sorted({*running, *queued} - {*self.names})[: self.limit - len(self.names)]
-        figures: Figures = {}
-        for name in self.names:
-            runs, waits = running.get(name, []), queued.get(name, [])
-            values = (
-                count(runs),
-                count(waits),
-                _total(runs, "cores"),
-                _total(_startable(waits), "cores"),
-                _waits(_startable(waits), now)[1],
-            )
-            for measure, value in zip(measures.PER_QUEUE, values):
-                figures[measure_for("queue", name, measure)] = value
-        return figures
-
-
-def _startable(queued: Iterable[Job]) -> list[Job]:
+def startable(queued: Iterable[Job]) -> list[Job]:
     return [job for job in queued if not job.can_never_start]
 
 
-def _by_queue(jobs: Iterable[Job]) -> dict[str, list[Job]]:
+def eligible(queued: Iterable[Job]) -> list[Job]:
+    """Those that compete for the cluster now."""
+    return [job for job in startable(queued) if job.reason_class not in NOT_YET_ELIGIBLE]
+
+
+def by_queue(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     """A job that waits in several queues is in each of them."""
     as_written: dict[str | None, list[Job]] = {}
     for job in jobs:
@@ -142,18 +110,26 @@ def _by_queue(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     return queues
 
 
-def _total(jobs: Sequence[Job], field: str) -> int | None:
+def nodes_by_queue(nodes: Iterable[Node]) -> dict[str, list[Node]]:
+    queues: dict[str, list[Node]] = {}
+    for node in nodes:
+        for name in node.queues:
+            queues.setdefault(name, []).append(node)
+    return queues
+
+
+def total_of(jobs: Sequence[Job], field: str) -> int | None:
     index = Job._fields.index(field)
     sizes: list[int] = [job[index] * job.count for job in jobs if job[index] is not None]  # type: ignore
     return sum(sizes) if sizes or not jobs else None
 
 
-def _waits(queued: Sequence[Job], now: float) -> tuple[int | None, int | None]:
+def waits(queued: Sequence[Job], now: float) -> tuple[int | None, int | None]:
     """The median and the longest, with each task of an array counted."""
-    eligible = [job for job in queued if job.reason_class not in NOT_YET_ELIGIBLE]
-    if not eligible:
+    competing = eligible(queued)
+    if not competing:
         return 0, 0
-    submitted = sorted([(job.submit_time, job.count) for job in eligible if job.submit_time])
+    submitted = sorted([(job.submit_time, job.count) for job in competing if job.submit_time])
     if not submitted:
         return None, None
     half = sum([tasks for _, tasks in submitted]) / 2

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from jobmond.analysis.alerts import Alert
+from jobmond.analysis.overview import Overview
 from jobmond.errors import explain
 from jobmond.model import Job, Measure, Node
 from jobmond.polling.collectors import Accounted
@@ -30,6 +32,10 @@ class Poll(NamedTuple):
     skipped: int = 0  # records that could not be read
     lacks_usage: bool = False  # the nodes' figures were wanted, and could not be read
     accounted: tuple[Accounted, ...] = ()  # what accounting has told since the poll before
+    overview: Overview = Overview()
+    alerts: tuple[Alert, ...] = ()
+    age_seconds: int | None = None  # of a poll that was read back from Ganglia
+    omitted: int = 0  # the job records that such a poll lacks
 
     def as_failed(self, error: Exception) -> Poll:
         return Poll(self.backend, self.time, self.time, self.seconds, error)

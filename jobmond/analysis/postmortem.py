@@ -32,8 +32,8 @@ class PostMortem(NamedTuple):
     flags: str | None  # the request for next time
 
 
-def examine(job: Job, backend: Backend | None) -> PostMortem:
-    why = (backend and backend.why_it_ended(job)) or _why(job)
+def examine(job: Job, backend: Backend) -> PostMortem:
+    why = backend.why_it_ended(job) or _why(job)
     errors = job.error_file
     if errors and job.work_dir and ":/" not in errors:
         errors = posixpath.join(job.work_dir, errors)
@@ -47,7 +47,7 @@ def examine(job: Job, backend: Backend | None) -> PostMortem:
             why, errors, _CUT_SHORT.get(job.outcome or "", f"No advice: {cause}."), None
         )
     request = _next_request(job, job.run_seconds)
-    flags = backend.flags_for(job, request) if backend and any(request) else None
+    flags = backend.flags_for(job, request) if any(request) else None
     return PostMortem(why, errors, _in_words(job, request), flags)
 
 

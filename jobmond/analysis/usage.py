@@ -33,6 +33,7 @@ class NodeReport(NamedTuple):
     strays: Mapping[JobKey, Sequence[Sample]]  # only their environment names the job
     late: Collection[JobKey]  # whose record is an earlier poll's, or lacks a part
     is_whole: bool  # false if it is known that some record or list has not arrived
+    stray_processes: int = 0
 
 
 class Samples:
@@ -66,6 +67,18 @@ class Samples:
             return []
         samples = [_on_node(job, key, report) for report in reports]
         return [] if None in samples else [*filter(None, samples), *elsewhere]
+
+    def strays(self, holding: Sequence[Job]) -> dict[str, int]:
+        """By node, its processes of no job. What a job starts through ssh is its own."""
+        found = {
+            node: one.stray_processes for node, one in self._reports.items() if one.stray_processes
+        }
+        for job in holding if found else ():
+            key = self._scheduler, job.node_side_id or job.id
+            for host in found.keys() & job.hosts:
+                claimed = _own(job, self._reports[host].strays.get(key, ()))
+                found[host] -= sum(one.usage.processes or 0 for one in claimed)
+        return found
 
 
 def _by_node(reports: Mapping[str, NodeReport], nodes: set[str]) -> dict[str, NodeReport]:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from jobmond.config import alert_settings
 from jobmond.config.setting import (
     PATH,
     SWITCH,
@@ -30,6 +31,7 @@ from jobmond.toolkit.network import address_kind
 __all__ = ["HIDE_JOB_NAMES", "HIDE_OWNERS", "MAX_REPLY_MB", "POLL_INTERVAL", "QUEUE", "TIMEOUT"]
 
 GMOND_PORT = 8649
+GMETAD_PORT = 8652
 USUAL_CLEANUP_SECONDS = 300
 UNICAST_STRINGS = 12_000
 MULTICAST_STRINGS = 2_000
@@ -130,9 +132,34 @@ GMOND_CLEANUP_SECONDS = Setting(
     "The cleanup_threshold of the gmond that gets the packets, for MAX_STRING_METRICS. "
     f"If empty, the one in GMOND_CONF, or else {USUAL_CLEANUP_SECONDS}.",
 )
+GMETAD = Setting(
+    "GMETAD",
+    optional(address_kind(GMETAD_PORT)),
+    "",
+    "The gmetad that --from-ganglia reads, at its interactive_port. "
+    "If empty, the one on this host, or else the gmond of GMOND_XML.",
+)
+GANGLIA_CLUSTER = Setting(
+    "GANGLIA_CLUSTER", TEXT, "", "The cluster that --from-ganglia asks gmetad for. If empty, all."
+)
+GANGLIA_COPY = Setting(
+    "GANGLIA_COPY",
+    _ABSOLUTE_PATH,
+    "/run/jobmond/ganglia.json",
+    "Where a daemon with --from-ganglia keeps what it has read, for all users' commands.",
+)
 MAX_QUEUES = Setting(
     "MAX_QUEUES", whole_number(0, 1000), "16", "How many queues of a scheduler get graphs."
 )
+MAX_ACCOUNTS = Setting(
+    "MAX_ACCOUNTS",
+    whole_number(0, 1000),
+    "16",
+    "How many accounts get graphs: the first to hold cores, and of those the largest.",
+)
+GRAPH_ACCOUNTS = Setting("GRAPH_ACCOUNTS", WORDS, "", "Give graphs only to these accounts.")
+MAX_GPU_TYPES = Setting("MAX_GPU_TYPES", whole_number(0, 1000), "8", "How many get graphs.")
+MAX_LICENCES = Setting("MAX_LICENCES", whole_number(0, 1000), "8", "How many get graphs.")
 SEND_RATE = Setting(
     "SEND_RATE",
     whole_number(100, 10_000_000),
@@ -163,7 +190,9 @@ MONARCH_ARCHIVER = Setting(
 HIDE_JOB_NAMES = Setting(
     "HIDE_JOB_NAMES", SWITCH, "0", "Keep job, project and category names out of job records."
 )
-HIDE_OWNERS = Setting("HIDE_OWNERS", SWITCH, "0", "Keep owners and accounts out of job records.")
+HIDE_OWNERS = Setting(
+    "HIDE_OWNERS", SWITCH, "0", "Keep the names of owners and accounts out of Ganglia."
+)
 
 VERDICTS = Setting(
     "VERDICTS",
@@ -263,10 +292,17 @@ SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
         GMOND_CONF,
         GMETRIC_TARGET,
         GMOND_XML,
+        GMETAD,
+        GANGLIA_CLUSTER,
+        GANGLIA_COPY,
         GMETRIC_BINARY,
         MAX_STRING_METRICS,
         GMOND_CLEANUP_SECONDS,
         MAX_QUEUES,
+        MAX_ACCOUNTS,
+        GRAPH_ACCOUNTS,
+        MAX_GPU_TYPES,
+        MAX_LICENCES,
         SEND_RATE,
         RESEND_LOST,
         VERIFY_DELIVERY,
@@ -282,6 +318,7 @@ SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
         VERDICT_MEMORY_PERCENT,
         VERDICT_MEMORY_MB,
     ),
+    "Alerts": alert_settings.ALL,
     "History": (HISTORY, HISTORY_FILE, HISTORY_DAYS, HISTORY_MAX_MB),
     "The daemon": (
         STATE_DIRECTORY,

@@ -64,6 +64,11 @@ def fold(hosts: Sequence[str]) -> str:
     return ",".join(pieces)
 
 
+def natural_order(name: str) -> list[str]:
+    """A key for sorting, by which n9 comes before n10."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
+
+
 def _as_ranges(endings: Sequence[str]) -> str:
     spans: list[list[str]] = []  # each has its first number and its last
     for ending in endings:

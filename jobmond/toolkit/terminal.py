@@ -7,12 +7,14 @@ a\nb  0:01:30  1.5 GiB  2 cores  -
 from __future__ import annotations
 
 import sys
+import time
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
 
 __all__ = ["counted", "duration", "printable", "size", "table"]
 
 UNKNOWN = "-"
+WIDEST_ALIGNED = 200  # a longer cell pushes its own line out, and not all the others
 
 
 def printable(text: str) -> str:
@@ -42,16 +44,20 @@ def shorten(text: str, length: int) -> str:
 def table(rows: Iterable[Sequence[object]], right: Container[int] = ()) -> str:
     """Aligned columns; `right` has the indexes of those aligned to the right. None is a dash."""
     cells = [[UNKNOWN if cell is None else printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells)]
+    widths = [
+        max((one for one in map(width_of, column) if one <= WIDEST_ALIGNED), default=0)
+        for column in zip(*cells)
+    ]
 
     def pad(index: int, cell: str) -> str:
-        gap = " " * (widths[index] - _width(cell))
+        gap = " " * (widths[index] - width_of(cell))
         return gap + cell if index in right else cell + gap
 
     return "\n".join("  ".join(pad(*cell) for cell in enumerate(row)).rstrip() for row in cells)
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
+    """The columns that it takes on a terminal."""
     if text.isascii():
         return len(text)
     wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
@@ -64,6 +70,21 @@ def duration(seconds: float | None) -> str:
         return UNKNOWN
     whole = int(seconds)
     return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
+
+
+def span(seconds: float | None) -> str:
+    """A length of time, roughly, as in "3.5 h"."""
+    if seconds is None:
+        return UNKNOWN
+    for unit, length, least in (("days", 86400, 3), ("h", 3600, 1)):
+        if seconds >= least * length:
+            return f"{seconds / length:,.1f}".removesuffix(".0") + f" {unit}"
+    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
+
+
+def moment(epoch: float | None, form: str = "%Y-%m-%d %H:%M") -> str:
+    """A local date and time."""
+    return UNKNOWN if epoch is None else time.strftime(form, time.localtime(min(epoch, 2**37)))
 
 
 def size(size_bytes: float | None) -> str:

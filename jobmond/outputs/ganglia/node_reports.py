@@ -14,8 +14,9 @@ from jobmond.toolkit import example
 from jobmond.toolkit.measures import HEARTBEAT
 
 PREFIX = f"jobmond_{NODE}_"
+STRAY_PROCESSES = PREFIX + "stray_processes"
 _DEPARTED = re.compile(r"(?:^|;)(\w+),([^,;]+),([0-9]{1,18})(?=;|$)")
-_STRAY = re.compile(r"(?:^|;)(\w+),([^,;]+),([^,;]*),[0-9]+,([0-9]{1,18})(?=;|$)")
+_STRAY = re.compile(r"(?:^|;)(\w+),([^,;]+),([^,;]*),([0-9]{1,9}),([0-9]{1,18})(?=;|$)")
 
 
 def in_gmond(hosts: Hosts) -> dict[str, NodeReport]:
@@ -36,6 +37,8 @@ def made_up(scheduler: str, jobs: Iterable[Job], now: float) -> dict[str, NodeRe
             values = hosts.setdefault(host, {PREFIX + HEARTBEAT.name: str(int(now))})
             for name, body in encoder.chunks(seen):
                 values[name] = encode_job.start(seen.state, now) + body
+    for values in list(hosts.values())[20:21]:
+        values[STRAY_PROCESSES] = "3"
     return {host: report for host, values in hosts.items() if (report := _report(values))}
 
 
@@ -45,7 +48,7 @@ def _report(values: Mapping[str, str]) -> NodeReport | None:
         return None
     running: dict[JobKey, list[Sample]] = {}
     late: set[JobKey] = set()
-    for job, reported, is_complete in decode_job.records(values, PREFIX):
+    for job, reported, is_complete, _ in decode_job.records(values, PREFIX):
         key = (job.usage and job.usage.scheduler) or "", job.id.partition("@")[0]
         if job.usage and is_complete and reported >= heartbeat:
             sample = Sample(reported, job.cpu_seconds, job.peak_memory_bytes, job.usage, job.owner)
@@ -57,11 +60,14 @@ def _report(values: Mapping[str, str]) -> NodeReport | None:
         for scheduler, job_id, seconds in _DEPARTED.findall(values.get(PREFIX + "departed", ""))
     }
     strays: dict[JobKey, list[Sample]] = {}
-    for scheduler, job_id, owner, seconds in _STRAY.findall(values.get(PREFIX + "stray_jobs", "")):
-        sample = Sample(heartbeat, float(seconds), None, Usage(), owner or None)
+    for found in _STRAY.findall(values.get(PREFIX + "stray_jobs", "")):
+        scheduler, job_id, owner, processes, seconds = found
+        usage = Usage(processes=int(processes))
+        sample = Sample(heartbeat, float(seconds), None, usage, owner or None)
         strays.setdefault((scheduler, job_id), []).append(sample)
     is_whole = _is_whole(values, sum(map(len, running.values())))
-    return NodeReport(heartbeat, running, departed, strays, late, is_whole)
+    all_strays = int(decode_job.number(values.get(STRAY_PROCESSES)) or 0)
+    return NodeReport(heartbeat, running, departed, strays, late, is_whole, all_strays)
 
 
 def _is_whole(values: Mapping[str, str], jobs: int) -> bool:

@@ -11,7 +11,7 @@ from importlib import resources
 from jobmond.outputs.history import chart, wording
 from jobmond.outputs.history.report import COLUMN_OF, Cluster, Line, Period
 from jobmond.toolkit.numbers import percent
-from jobmond.toolkit.terminal import printable, shorten
+from jobmond.toolkit.terminal import printable, shorten, span
 
 MOST_ROWS = 15  # of a table; the rest are folded away
 OUTCOME_NAMES = {
@@ -76,7 +76,7 @@ def _tiles(total: Line, cluster: Cluster) -> str:
         *([(wording.hours(total.gpu_hours), "GPU-hours")] if total.gpu_hours else []),
         (wording.share(cluster.utilisation_percent), "of the cores in use"),
         (wording.share(wording.idle_percent(total)), "idle, if measured"),
-        (wording.span(total.wait_median_seconds), "median wait"),
+        (span(total.wait_median_seconds), "median wait"),
     ]
     cells = (
         f"<div><b>{value if value != '-' else 'unknown'}</b>{text}</div>" for value, text in tiles
@@ -108,7 +108,7 @@ def _table(by: str, lines: Sequence[Line], total: Line, is_nameless: bool) -> st
             wording.share(wording.idle_percent(line)),
             wording.share(line.measured_percent),
             f"{line.jobs:,}",
-            *map(wording.span, (line.wait_median_seconds, line.wait_p90_seconds)),
+            *map(span, (line.wait_median_seconds, line.wait_p90_seconds)),
         ]
         label = html.escape(shorten(printable(name), 40))
         figures = "".join(f"<td>{one}</td>" for one in cells)

@@ -6,7 +6,7 @@ import datetime
 
 from jobmond.outputs.history.report import Cluster, Line
 from jobmond.toolkit.numbers import percent
-from jobmond.toolkit.terminal import UNKNOWN
+from jobmond.toolkit.terminal import UNKNOWN, span
 
 OUTCOME_WORDS = {
     "completed": "completed",
@@ -44,15 +44,6 @@ def share(value: float | None) -> str:
     if value is None:
         return UNKNOWN
     return f"{value:.1f}%" if 0 < value < 10 or 99 < value < 100 else f"{value:.0f}%"
-
-
-def span(seconds: float | None) -> str:
-    if seconds is None:
-        return UNKNOWN
-    for unit, length, least in (("days", 86400, 3), ("h", 3600, 1)):
-        if seconds >= least * length:
-            return f"{seconds / length:,.1f}".removesuffix(".0") + f" {unit}"
-    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
 
 
 def idle_percent(line: Line) -> float | None:

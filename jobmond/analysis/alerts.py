@@ -1,0 +1,157 @@
+"""The rules that tell when something has gone wrong. No alert names a user, or a job but by id."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from jobmond.analysis import cluster, fitting
+from jobmond.analysis.cluster import ByState
+from jobmond.analysis.recent import RecentRuns
+from jobmond.config import alert_settings as limits
+from jobmond.config.setting import Config
+from jobmond.model import Figures, Job, Node
+from jobmond.toolkit import hostlist, measures
+from jobmond.toolkit.terminal import counted, shorten, span
+
+# Other reasons, such as a limit, keep a job from cores that are free.
+_WANTS_ONLY_ROOM = ("resources", "priority", "unstated")
+
+
+class Alert(NamedTuple):
+    rule: str
+    level: Literal["warning", "critical"]
+    subject: str
+    text: str
+
+
+class Situation(NamedTuple):
+    """What the rules look at."""
+
+    backend: str
+    now: float
+    groups: ByState
+    nodes: Sequence[Node]
+    figures: Figures
+    recent: RecentRuns
+    strays: Mapping[str, int]  # processes, by node
+    asking_seconds: float
+
+
+def rules_in_force(config: Config) -> list[str]:
+    chosen = config[limits.RULES] or limits.RULE_NAMES
+    return [rule for rule in chosen if rule not in config[limits.RULES_OFF]]
+
+
+def raised(config: Config, situation: Situation) -> list[Alert]:
+    """The worst first. `stale` is not among them, since only a reader of the feed can tell that."""
+    rules = rules_in_force(config)
+    found = [
+        one for name, rule in _RULES.items() if name in rules for one in rule(config, situation)
+    ]
+    return sorted(found, key=lambda alert: alert.level != "critical")
+
+
+def _hosts(names: Sequence[str]) -> str:
+    return shorten(hostlist.fold(sorted(names, key=hostlist.natural_order)), 120)
+
+
+def _nodes_down(config: Config, at: Situation) -> Iterator[Alert]:
+    # If it is drained too, somebody knows of it.
+    down = [node.name for node in at.nodes if node.state == "down" and not node.drained]
+    if len(down) >= config[limits.NODES_DOWN]:
+        is_many = 100 * len(down) >= config[limits.NODES_DOWN_PERCENT] * len(at.nodes)
+        verb = "is" if len(down) == 1 else "are"
+        yield Alert(
+            "nodes_down",
+            "critical" if is_many and len(down) > 1 else "warning",
+            _hosts(down),
+            f"{len(down)} of {counted(len(at.nodes), 'node')} {verb} down: {_hosts(down)}",
+        )
+
+
+def _black_hole(config: Config, at: Situation) -> Iterator[Alert]:
+    jobs, users = config[limits.BLACK_HOLE_JOBS], config[limits.BLACK_HOLE_USERS]
+    for hole in at.recent.black_holes(at.nodes, at.groups["running"], at.now, jobs, users):
+        text = f"{hole.node} has failed its last {hole.jobs} jobs, of {hole.users} users"
+        yield Alert(
+            "black_hole", "critical", hole.node, f"{text}, while other nodes work; drain it"
+        )
+
+
+def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Alert]:
+    minutes = config[limits.IDLE_MINUTES]
+    patient = [
+        job
+        for job in _waiting_since(at, at.now - 60 * minutes)
+        if job.reason_class in _WANTS_ONLY_ROOM
+        and not re.search("(?i)licen[cs]e|burst", job.reason or "")
+    ]
+    served = cluster.nodes_by_queue(at.nodes) if patient else {}
+    for queue, jobs in sorted(cluster.by_queue(patient).items()):
+        nodes = served.get(queue) or [node for node in at.nodes if not node.queues]
+        least = max(config[limits.IDLE_PERCENT] / 100 * sum(node.cores or 0 for node in nodes), 1)
+        if sum(node.cores_free or 0 for node in nodes) >= least:
+            number, cores = fitting.would_start(jobs, nodes)
+            if cores >= least:
+                would = (
+                    f"{counted(number, 'job')} in {queue} would fit {counted(cores, 'idle core')}"
+                )
+                text = f"{would}, yet {'has' if number == 1 else 'have'} waited over {minutes} min"
+                yield Alert("idle_while_waiting", "warning", queue, text)
+
+
+def _long_wait(config: Config, at: Situation) -> Iterator[Alert]:
+    seconds = 60 * config[limits.WAIT_MINUTES]
+    # A job at a limit waits for its owner's other jobs, as the site has meant it to.
+    late = [job for job in _waiting_since(at, at.now - seconds) if job.reason_class != "limit"]
+    for queue, jobs in sorted(cluster.by_queue(late).items()):
+        first, number = min(jobs, key=lambda job: job.submit_time or 0), cluster.count(jobs)
+        waited = span(at.now - (first.submit_time or 0))
+        text = f"job {shorten(first.id, 40)} has waited {waited} in {queue}"
+        more = f"; {number} jobs there have waited over {span(seconds)}" if number > 1 else ""
+        yield Alert("long_wait", "warning", queue, text + more)
+
+
+def _waiting_since(at: Situation, time: float) -> list[Job]:
+    old = [job for job in at.groups["queued"] if job.submit_time and job.submit_time <= time]
+    return cluster.eligible(old)
+
+
+def _strays(config: Config, at: Situation) -> Iterator[Alert]:
+    found = {node: number for node, number in at.strays.items() if number >= config[limits.STRAYS]}
+    if found:
+        number, hosts = sum(found.values()), _hosts(list(found))
+        processes = "1 process" if number == 1 else f"{number} processes"
+        yield Alert("strays", "warning", hosts, f"{processes} of no job on {hosts}")
+
+
+def _scheduler(config: Config, at: Situation) -> Iterator[Alert]:
+    slow, messages = config[limits.SLOW_SECONDS], config[limits.MESSAGES]
+    value = at.figures.get
+    signs = [
+        text.format(amount)
+        for amount, limit, text in (
+            (at.asking_seconds, slow, "it took {:.0f} s to answer"),
+            (value(measures.CYCLE_SECONDS), slow, "its last cycle took {:.0f} s"),
+            (value(measures.THREADS), config[limits.THREADS], "it has {} server threads"),
+            (value(measures.AGENT_QUEUE), messages, "{:,} messages wait for the nodes"),
+            (value(measures.ACCOUNTING_QUEUE), messages, "{:,} messages wait for accounting"),
+        )
+        if isinstance(amount, (int, float)) and amount >= limit
+    ]
+    if signs:
+        yield Alert(
+            "scheduler", "warning", at.backend, f"the scheduler struggles: {'; '.join(signs)}"
+        )
+
+
+_RULES = {
+    "nodes_down": _nodes_down,
+    "black_hole": _black_hole,
+    "idle_while_waiting": _idle_while_waiting,
+    "long_wait": _long_wait,
+    "strays": _strays,
+    "scheduler": _scheduler,
+}

@@ -1,0 +1,97 @@
+"""When a waiting job may start: its place, why it waits, and what its owner can do."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from jobmond.analysis import cluster
+from jobmond.backend import Backend
+from jobmond.model import Job
+from jobmond.toolkit.hostlist import natural_order
+
+MOST_DEPENDENCIES = 20
+_SOONER = "Wait. With a shorter time limit or a smaller request, it may fit in sooner."
+_WORDS = {
+    "resources": ("What it asks for is not free yet.", _SOONER),
+    "priority": ("Jobs with a higher priority are ahead of it.", _SOONER),
+    "limit": ("Its owner, account or queue is at a limit.", "Wait for their other jobs to end."),
+    "dependency": ("It waits for another job.", "Wait for that job."),
+    "begin_time": ("It is not to start before a set time.", "Wait until then."),
+    "unavailable": (
+        "Its nodes or its queue are out of service, or reserved.",
+        "Wait, or submit it elsewhere; jobmond nodes shows what is out.",
+    ),
+    "other": ("The scheduler has a reason of its own.", "If that lasts, ask the administrator."),
+    "unstated": ("The scheduler gives no reason.", "If that lasts, ask the administrator."),
+}
+_HELD = "It has been put on hold.", "Release it, or ask the administrator."
+_NEVER = "The cluster cannot meet its request.", "Cancel it, and submit it with another request."
+_WORTH_WAITING = ("resources", "priority", "unavailable")
+
+
+class Place(NamedTuple):
+    queue: str
+    place: int  # of an array's first waiting task
+    out_of: int
+
+
+class Dependency(NamedTuple):
+    id: str
+    state: str | None  # None if the scheduler no longer lists it
+
+
+class Outlook(NamedTuple):
+    places: Sequence[Place]
+    why: str
+    advice: str
+    dependencies: Sequence[Dependency]
+
+
+def of(job: Job, listed: Sequence[Job], is_whole: bool, backend: Backend) -> Outlook:
+    """`listed` are the jobs of its poll. Unless that is all of them, it gets no place."""
+    words = backend.why_it_waits(job)
+    # A scheduler may give a passing reason for a job that is larger than the whole cluster.
+    if job.can_never_start and (not words or job.reason_class in _WORTH_WAITING):
+        words = _NEVER
+    if not words and job.state == "held" and job.reason_class != "dependency":
+        words = _HELD
+    why, advice = words or _WORDS.get(job.reason_class, _WORDS["other"])
+    return Outlook(
+        _places(job, listed) if is_whole else [], why, advice, _dependencies(job, listed)
+    )
+
+
+def _places(job: Job, listed: Sequence[Job]) -> list[Place]:
+    """By priority, and then by submission, among the jobs that compete now."""
+
+    def rank(one: Job) -> tuple[int, int, list[str]]:
+        return -(one.priority or 0), one.submit_time or 0, natural_order(one.id)
+
+    if job.state != "queued" or not cluster.eligible([job]):
+        return []
+    queues = cluster.by_queue(cluster.eligible(one for one in listed if one.state == "queued"))
+    own = rank(job)
+    return [
+        Place(
+            name, 1 + cluster.count(one for one in rivals if rank(one) < own), cluster.count(rivals)
+        )
+        for name in job.queues
+        if (rivals := queues.get(name))
+    ]
+
+
+def _dependencies(job: Job, listed: Sequence[Job]) -> list[Dependency]:
+    ids = re.findall(r":(\d+(?:_\d+|\[\d+\])?)", job.depends_on or "")
+    states = _states(listed) if ids else {}
+    return [Dependency(one, states.get(one)) for one in dict.fromkeys(ids)][:MOST_DEPENDENCIES]
+
+
+def _states(listed: Sequence[Job]) -> Mapping[str, str]:
+    """By id. An array's own id has the states of all its parts."""
+    found: dict[str, dict[str, None]] = {}
+    for job in listed:
+        for name in (job.id, re.split(r"[_\[+]", job.id)[0], job.node_side_id or job.id):
+            found.setdefault(name, {})[job.state] = None
+    return {name: " and ".join(states) for name, states in found.items()}

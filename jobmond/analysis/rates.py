@@ -1,0 +1,63 @@
+"""Jobs submitted, started and ended a minute, from what is new in each listing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from jobmond.model import ENDED, Figures, Job
+from jobmond.toolkit import measures
+
+LATE_SECONDS = 600  # an event may be listed so long after its time, as when a job is slow to end
+MAX_GAP_INTERVALS = 4  # after a longer time without a poll, jobs may have come and gone unseen
+
+Event = tuple[str, int]  # what happened, and in which second
+
+
+class Rates:
+    """Events are told by their times, and not by job ids: an array changes its ids as it runs."""
+
+    def __init__(self, interval: int) -> None:
+        self._interval = interval
+        self._seen: Counter[Event] = Counter()
+        self._time = float("-inf")
+        self._knew_ends = False
+        self._figures: Figures = {}
+
+    def figures(self, jobs: Sequence[Job], now: float, knows_ends: bool) -> Figures:
+        """None at a first poll, to which everything is new."""
+        seconds = now - self._time
+        if 0 <= seconds < self._interval / 2:  # as after a reload; too short for a rate
+            return self._figures
+        follows = 0 < seconds <= MAX_GAP_INTERVALS * self._interval
+        oldest = (self._time if follows else now) - LATE_SECONDS
+        events = _events(jobs, oldest)
+        new = dict.fromkeys(measures.PER_MINUTE, 0)
+        for (what, _), number in (events - self._seen).items():
+            new[what] += number
+        if not (knows_ends and self._knew_ends):
+            del new["completed"], new["failed"]
+        # Those that have left the listing are kept in mind, in case that is only for one poll.
+        kept = Counter(
+            {event: number for event, number in self._seen.items() if event[1] >= oldest}
+        )
+        self._seen, self._time, self._knew_ends = kept | events, now, knows_ends
+        self._figures = {
+            measures.PER_MINUTE[what]: 60 * number / seconds
+            for what, number in new.items()
+            if follows
+        }
+        return self._figures
+
+
+def _events(jobs: Sequence[Job], oldest: float) -> Counter[Event]:
+    events: Counter[Event] = Counter()
+    for job in jobs:
+        # A job that is requeued may get a new time of submission.
+        if job.submit_time and job.submit_time >= oldest and not job.restarts:
+            events["submitted", job.submit_time] += job.count
+        if job.start_time and job.start_time >= oldest:
+            events["started", job.start_time] += 1
+        if job.end_time and job.end_time >= oldest and job.state in ENDED and job.start_time:
+            events[job.state, job.end_time] += 1
+    return events

@@ -1,0 +1,49 @@
+"""The settings of the alerts: which rules apply, and their thresholds."""
+
+from __future__ import annotations
+
+from jobmond.config.setting import Setting, list_of, one_of, whole_number
+
+RULE_NAMES = (
+    "stale", "nodes_down", "black_hole", "idle_while_waiting", "long_wait", "strays", "scheduler",
+)  # fmt: skip
+_COUNT, _PERCENT = whole_number(1, 10**9), whole_number(1, 100)
+_MINUTES = whole_number(0, 10**6)
+
+RULES = Setting(
+    "ALERT_RULES", list_of(one_of(*RULE_NAMES)), "", "The rules to apply. If empty, all of them."
+)
+RULES_OFF = Setting("ALERT_RULES_OFF", RULES.kind, "", "Rules to leave out.")
+NODES_DOWN = Setting("ALERT_NODES_DOWN", _COUNT, "1", "So many nodes down are a warning.")
+NODES_DOWN_PERCENT = Setting(
+    "ALERT_NODES_DOWN_PERCENT", _PERCENT, "10", "Several nodes down are critical from this share."
+)
+BLACK_HOLE_JOBS = Setting(
+    "ALERT_BLACK_HOLE_JOBS", _COUNT, "5", "A black hole has failed so many jobs in a row."
+)
+BLACK_HOLE_USERS = Setting(
+    "ALERT_BLACK_HOLE_USERS", whole_number(2, 1000), "2", "Those are the jobs of so many users."
+)
+IDLE_MINUTES = Setting(
+    "ALERT_IDLE_MINUTES", _MINUTES, "30", "A job that fits idle cores may wait so long."
+)
+IDLE_PERCENT = Setting(
+    "ALERT_IDLE_PERCENT",
+    _PERCENT,
+    "10",
+    "Such jobs are a warning if they would fill this share of their queue's cores.",
+)
+WAIT_MINUTES = Setting("ALERT_WAIT_MINUTES", _MINUTES, "2880", "A longer wait is a warning.")
+STRAYS = Setting("ALERT_STRAYS", _COUNT, "1", "So many stray processes on a node are a warning.")
+SLOW_SECONDS = Setting(
+    "ALERT_SLOW_SECONDS", _COUNT, "10", "The scheduler struggles if a cycle or a poll takes this."
+)
+THREADS = Setting("ALERT_THREADS", _COUNT, "200", "It also does with so many server threads.")
+MESSAGES = Setting(
+    "ALERT_MESSAGES", _COUNT, "1000", "Or with so many messages queued for nodes or accounting."
+)
+
+ALL = (
+    RULES, RULES_OFF, NODES_DOWN, NODES_DOWN_PERCENT, BLACK_HOLE_JOBS, BLACK_HOLE_USERS,
+    IDLE_MINUTES, IDLE_PERCENT, WAIT_MINUTES, STRAYS, SLOW_SECONDS, THREADS, MESSAGES,
+)  # fmt: skip
