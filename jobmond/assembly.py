@@ -8,22 +8,25 @@ True
 
 from __future__ import annotations
 
+import functools
 import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Callable, NamedTuple
 
 from jobmond.analysis.analyst import Analyst, AskNodes
 from jobmond.analysis.usage import NodeReport
-from jobmond.backend import Accounting
+from jobmond.backend import Accounting, Backend
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry, Setting
 from jobmond.errors import ReadError, UsageError
+from jobmond.model import Job
 from jobmond.outputs import Output
 from jobmond.outputs.dry_run import DryRun
 from jobmond.outputs.ganglia import node_reports
 from jobmond.outputs.ganglia.cap import StringBudget
 from jobmond.outputs.ganglia.encoder import Encoder
+from jobmond.outputs.ganglia.mirror import Mirror
 from jobmond.outputs.ganglia.output import Ganglia
 from jobmond.outputs.ganglia.readback import OPTIONAL_SECONDS, SharedReading
 from jobmond.outputs.ganglia.sender import Sender
@@ -58,9 +61,11 @@ class Options(NamedTuple):
     inputs: Sequence[str] = ()
     demo: bool = False
     history_path: str | None = None
+    from_ganglia: bool = False
 
     @property
     def live(self) -> bool:
+        """Whether the jobs are the site's own, of now."""
         return not (self.demo or self.inputs)
 
 
@@ -79,6 +84,7 @@ class Assembly:
         self.dmax = 2 * self.config[settings.POLL_INTERVAL]
         self.warnings = self._warnings_about_settings()
         self.unread: list[str] = []  # a message for each input that was refused
+        self.gmond: SharedReading | None = None  # the reading that a listing has used
 
     def route(self, required: bool = True) -> Route:
         """Made-up and saved jobs go only to an explicit target, never to the site's by accident."""
@@ -154,25 +160,56 @@ class Assembly:
         ], runs
 
     def for_listing(
-        self, sources: Sequence[Source], route: Route, gmond_expected: bool = False
+        self,
+        sources: Sequence[Source],
+        route: Route,
+        gmond_expected: bool = False,
+        collecting: Collecting = "never",
+        ended: Callable[[str], Iterable[Job]] = lambda backend: (),
     ) -> list[Pipeline]:
         """With verdicts, and without outputs: the caller shows the polls itself."""
-        ask_nodes = self._ask_nodes(self._gmond(sources, route), gmond_expected)
-        return [self._pipeline(source, "never", ask_nodes) for source in sources]
+        self.gmond = self._gmond(sources, route)
+        ask_nodes = self._ask_nodes(self.gmond, gmond_expected)
+        return [
+            Pipeline.of(
+                Poller(source, self.domain, collecting),
+                Analyst(source.backend, ask_nodes, ended(source.backend.name)),
+                (),
+                self.state,
+            )
+            for source in sources
+        ]
+
+    def from_ganglia(self, is_daemon: bool = False, stores: bool = False) -> list[Pipeline]:
+        """They ask no scheduler, and send nothing. With `stores`, they keep the history."""
+        target = next(iter(self.options.targets), None)
+        gmond = self.route(required=False).xml
+        mirror = Mirror(self.config, target, gmond, is_daemon, self.warnings.append)
+        pipelines = []
+        for name in self.backends.named_anywhere() or mirror.backends():
+            backend = self.backends.get_or_blank(name)
+            has_history = stores and self.keeps_history and backend.batch
+            outputs = [self._history(backend, is_daemon)] if has_history else []
+            make_poll = functools.partial(mirror.poll, name)
+            pipelines.append(Pipeline(backend, make_poll, outputs, StateFolder(""), {}))
+        return pipelines
 
     def _pipeline(
         self, source: Source, collecting: Collecting, ask_nodes: AskNodes | None, *outputs: Output
     ) -> Pipeline:
         poller = Poller(source, self.domain, collecting)
-        return Pipeline(poller, Analyst(source.backend, ask_nodes), outputs, self.state)
+        return Pipeline.of(poller, Analyst(source.backend, ask_nodes), outputs, self.state)
 
     def _with_history(
         self, source: Source, collecting: Collecting, ask_nodes: AskNodes | None, first: Output
     ) -> Pipeline:
-        patience = None if collecting == "wait" else min(self.config[settings.POLL_INTERVAL] / 5, 2)
-        history = History(self.history_path, source.backend.name, self.config, patience)
+        history = self._history(source.backend, is_daemon=collecting == "background")
         poller = Poller(source, self.domain, collecting, history.collected_until)
-        return Pipeline(poller, Analyst(source.backend, ask_nodes), [first, history], self.state)
+        return Pipeline.of(poller, Analyst(source.backend, ask_nodes), [first, history], self.state)
+
+    def _history(self, backend: Backend, is_daemon: bool) -> History:
+        patience = min(self.config[settings.POLL_INTERVAL] / 5, 2) if is_daemon else None
+        return History(self.history_path, backend.name, self.config, patience)
 
     def _encoders(self, sources: Sequence[Source], route: Route) -> list[Encoder]:
         backends = [source.backend for source in sources]

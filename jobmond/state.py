@@ -5,13 +5,13 @@ Nothing depends on it. A folder that is missing, read-only or damaged costs only
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 from collections.abc import Mapping
 from typing import Any, Protocol
 
 from jobmond.errors import explain
+from jobmond.toolkit import files
 
 FORMAT = 1
 MAX_BYTES = 64 << 20
@@ -53,7 +53,7 @@ class StateFolder:
             parts = {part: keeper.save_state() for part, keeper in keepers.items()}
             text = self._latest[backend] = json.dumps({"format": FORMAT, **parts})
             if self.path and not (self._written.get(backend) == text and self._exists(backend)):
-                _replace(self._file(backend), text)
+                files.replace(self._file(backend), text)
                 self._written[backend] = text
         except Exception as error:
             cause = f"cannot write {self._file(backend)}: {explain(error)}"
@@ -79,18 +79,3 @@ class StateFolder:
 
     def _file(self, backend: str) -> str:
         return os.path.join(self.path, f"{backend}.json")
-
-
-def _replace(path: str, text: str) -> None:
-    """A crash leaves the old file or the new one, never half of one."""
-    fresh = f"{path}.{os.getpid()}"
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(fresh)  # left by a crash
-    try:
-        with open(os.open(fresh, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(text + "\n")
-        os.replace(fresh, path)
-    except OSError:
-        with contextlib.suppress(OSError):
-            os.unlink(fresh)
-        raise

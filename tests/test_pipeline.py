@@ -46,7 +46,8 @@ def test_each_output_has_its_own_guard_and_view():
     assert [poll.error is None for poll in full.polls] == [True, False]
     assert {job.owner for job in public.polls[0].jobs} == {None}
     assert all(job.owner for job in private.polls[0].jobs)
-    assert public.polls[0].figures == private.polls[0].figures != {}
+    hidden = private.polls[0].figures.items() - public.polls[0].figures.items()
+    assert {measure.group for measure, _ in hidden} == {"account"}
 
 
 def test_no_output_can_change_a_poll():

@@ -15,6 +15,7 @@ from jobmond.daemon import life, logs
 from jobmond.daemon.logs import log
 from jobmond.daemon.schedule import Schedule
 from jobmond.errors import ReadError, explain
+from jobmond.outputs.ganglia.targets import Route
 
 
 class Plan:
@@ -23,11 +24,15 @@ class Plan:
     def __init__(self, options: Options, earlier: Plan | None = None) -> None:
         self.assembly: Assembly = Assembly(options, earlier.assembly if earlier else None)
         self.config = self.assembly.config
-        self.route = self.assembly.route()
-        sources = self.assembly.sources(for_sending=True)
-        if self.assembly.unread:
-            raise ReadError(self.assembly.unread[0])
-        self.pipelines = self.assembly.for_sending(sources, self.route, "background")
+        if options.from_ganglia:
+            self.route = Route()
+            self.pipelines = self.assembly.from_ganglia(is_daemon=True, stores=True)
+        else:
+            self.route = self.assembly.route()
+            sources = self.assembly.sources(for_sending=True)
+            if self.assembly.unread:
+                raise ReadError(self.assembly.unread[0])
+            self.pipelines = self.assembly.for_sending(sources, self.route, "background")
         self.names = [pipeline.backend.name for pipeline in self.pipelines]
 
     def means_the_same_as(self, other: Plan) -> bool:
@@ -120,6 +125,7 @@ class Daemon:
             log.warning("%s", warning)
         targets = ", ".join(str(target.address) for target in plan.route.targets)
         interval = plan.config[settings.POLL_INTERVAL]
-        status = f"polling {', '.join(names)} every {interval} s, sending to {targets}"
+        way = f"sending to {targets}" if targets else "from Ganglia"
+        status = f"polling {', '.join(names)} every {interval} s, {way}"
         log.info("%s: %s", event, status)
         life.notify(f"READY=1\nSTATUS={status}")

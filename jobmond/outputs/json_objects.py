@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Callable
 
 from jobmond.analysis import efficiency
 from jobmond.analysis.poll import Poll
 from jobmond.model import Job, Node
 from jobmond.outputs.ganglia.records.keys import further_pairs
+from jobmond.toolkit.numbers import percent
 
 
 def job_object(poll: Poll, job: Job) -> dict[str, Any]:
@@ -29,5 +31,33 @@ def job_object(poll: Poll, job: Job) -> dict[str, Any]:
 def node_object(poll: Poll, node: Node) -> dict[str, Any]:
     fields = node._asdict()
     del fields["cores_open"]
-    derived = {"cores_free": node.cores_free, "cores_withheld": node.cores_withheld}
-    return {"backend": poll.backend, **fields, **derived}
+    return {
+        "backend": poll.backend,
+        **fields,
+        "gpu_types": [one._asdict() for one in node.gpu_types],
+        "cores_free": node.cores_free,
+        "cores_withheld": node.cores_withheld,
+        "gpus_free": node.gpus_free,
+        "jobs_failed_percent": percent(node.jobs_failed, node.jobs_ended),
+    }
+
+
+def rows(polls: Sequence[Poll], of: Callable[[Poll], Iterable[Any]]) -> list[dict[str, Any]]:
+    """Named tuples of several polls, each with its backend."""
+    return [{"backend": poll.backend, **row._asdict()} for poll in polls for row in of(poll)]
+
+
+def about(polls: Sequence[Poll]) -> dict[str, Any]:
+    """The keys that every command's JSON has beside its own."""
+    return {
+        "problems": [line for poll in polls for line in (poll.failure, *poll.warnings) if line],
+        "from_ganglia": [
+            {
+                "backend": poll.backend,
+                "age_seconds": poll.age_seconds,
+                "records_omitted": poll.omitted,
+            }
+            for poll in polls
+            if poll.age_seconds is not None
+        ],
+    }

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
+
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.rosters import ACCOUNT
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.model import Job
@@ -18,10 +21,16 @@ class Privacy:
     def public_view(self, poll: Poll) -> Poll:
         if poll.accounted:  # which only the history needs
             poll = poll._replace(accounted=())
-        if not (poll.jobs and (self._hide_names or self._hide_owners)):
+        if not (self._hide_names or self._hide_owners):
             return poll
         self._hidden.next_poll()
-        return poll._replace(jobs=tuple(map(self._hidden, poll.jobs)))
+        # A reservation is often named after its owner or its work.
+        nameless = [one._replace(name=None) for one in poll.overview.reservations]
+        poll = poll._replace(
+            jobs=poll.jobs and tuple(map(self._hidden, poll.jobs)),
+            overview=poll.overview._replace(reservations=nameless),
+        )
+        return _without_owners(poll) if self._hide_owners else poll
 
     def _hide(self, job: Job) -> Job:
         # A reason is free text, as in "Job held by USER"; its class stays. Paths hold names too.
@@ -30,3 +39,13 @@ class Privacy:
             numbered = (one._replace(name=str(n)) for n, one in enumerate(job.categories, 1))
             job = job._replace(name=None, categories=tuple(numbered))
         return job._replace(owner=None, account=None) if self._hide_owners else job
+
+
+def _without_owners(poll: Poll) -> Poll:
+    queues = [one._replace(top_holder=None, top_waiter=None) for one in poll.overview.queues]
+    return poll._replace(
+        overview=poll.overview._replace(queues=queues, users=(), accounts=(), callers=()),
+        figures=MappingProxyType(
+            {key: one for key, one in poll.figures.items() if key.group != ACCOUNT}
+        ),
+    )

@@ -115,7 +115,8 @@ def test_a_job_that_can_never_start_is_counted_apart(asks):
     changed = {name: one for name, one in both.items() if one != alone.get(name)}
     assert " can_never_start=1 " in changed.pop("zplugin_monarch_job_0_2")
     counts = ("jobs_queued", "queue_batch_jobs_queued", "waiting_unstated", "zplugin_monarch_qj")
-    assert changed == {**dict.fromkeys(counts, 4), "jobs_unstartable": 3, "packets_sent": ANY}
+    others = {"jobs_unstartable": 3, "packets_sent": ANY, "overview_0": ANY}
+    assert changed == {**dict.fromkeys(counts, 4), **others}
 
 
 def test_a_job_is_not_too_large_for_a_cluster_of_unknown_size():
@@ -153,7 +154,7 @@ def test_the_cap_keeps_running_jobs_and_exact_totals():
     assert (values["jobs_queued"], values["zplugin_monarch_qj"], values["records_omitted"]) == (
         90,
         90,
-        83,
+        84,
     )
 
 
@@ -206,7 +207,7 @@ def test_the_demo_passes_through_every_parser(demo):
 def test_every_graph_is_well_declared(demo):
     for metric in demo["metrics"]:
         if metric["type"] != "string":
-            assert re.fullmatch(r"(jobmond_|zplugin_monarch_)[a-z_]+", metric["name"])
+            assert re.fullmatch(r"(jobmond_|zplugin_monarch_)[a-z0-9_]+", metric["name"])
             assert metric["title"] and metric["group"].startswith("jobmond_")
             assert isinstance(metric["value"], int if metric["type"] == "uint32" else (int, float))
 

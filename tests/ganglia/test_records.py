@@ -58,7 +58,7 @@ def test_a_job_comes_back_as_it_was_sent():
     chance = random.Random(10)
     for _ in range(300):
         job = any_job(chance)
-        assert list(decode_job.records(on_the_wire(job), PREFIX)) == [(job, NOW, True)]
+        assert list(decode_job.records(on_the_wire(job), PREFIX)) == [(job, NOW, True, "q")]
 
 
 def test_a_missing_chunk_is_told_and_an_older_one_ignored():
@@ -66,7 +66,7 @@ def test_a_missing_chunk_is_told_and_an_older_one_ignored():
     values = on_the_wire(wide)
     narrow = wide._replace(hosts=("node1",))
     [record] = decode_job.records({**values, **on_the_wire(narrow, NOW + 30)}, PREFIX)
-    assert record == (narrow, NOW + 30, True)
+    assert record == (narrow, NOW + 30, True, "q")
     del values[f"{PREFIX}job_1_1"]
     [record] = decode_job.records(values, PREFIX)
     assert not record.is_complete

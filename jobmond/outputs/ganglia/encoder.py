@@ -13,7 +13,7 @@ from jobmond.model import STATES_IN_ORDER, Measure, Node
 from jobmond.outputs.ganglia import catalogue
 from jobmond.outputs.ganglia.cap import StringBudget, by_claim, kept_from
 from jobmond.outputs.ganglia.gate import Metric, sanitize
-from jobmond.outputs.ganglia.records import encode_job
+from jobmond.outputs.ganglia.records import encode_job, overview
 from jobmond.outputs.ganglia.records import nodes as node_records
 from jobmond.toolkit import measures
 from jobmond.toolkit.memo import Memo
@@ -71,11 +71,12 @@ class Encoder:
         return metrics + heartbeats  # last, so that a reader who sees them has the whole poll
 
     def _records(self, poll: Poll, heartbeats: Sequence[Metric]) -> tuple[list[Metric], int]:
-        """The nodes' and jobs' strings that fit the cap, and the number of jobs left out."""
+        """The strings that fit the cap, and the number of jobs left out."""
         name = self.backend.name
         most_held = self.budget.most_held(name)
         room = self.budget.allowance(name) - len(heartbeats)
         nodes = self._node_strings(poll.nodes or (), poll.time, room / 2)
+        nodes += self._overview_strings(poll, room / 2 - len(nodes))
         self._note([*heartbeats, *nodes])
         self._chunks.next_poll()
         groups = by_state(poll.jobs or ())
@@ -143,6 +144,13 @@ class Encoder:
                 self.metric(measures.NODE_RECORDS._replace(name=f"nodes_{number}"), chunk)
             )
         return metrics if len(metrics) <= room else metrics[: max(int(room), 0)]
+
+    def _overview_strings(self, poll: Poll, room: float) -> list[Metric]:
+        return [
+            self.metric(measures.OVERVIEW._replace(name=f"overview_{number}"), chunk)
+            for number, chunk in enumerate(overview.chunks(poll))
+            if number + 1 <= room
+        ]
 
     def _monarch(self, measure: Measure, value: str | float) -> Metric:
         return Metric(

@@ -32,13 +32,22 @@ def read_gmond(
     """Every host, with those of its metrics that have one of the prefixes and have not expired."""
     if server is None:
         raise ReadError("there is no gmond to read; set GMOND_XML")
-    # All of it is taken before parsing, because gmond drops packets for as long as it writes.
-    xml = ask(server, b"", seconds or config[settings.TIMEOUT], config[settings.MAX_REPLY_MB] << 20)
+    return parse(read_xml(server, b"", config, seconds), prefixes)
+
+
+def read_xml(
+    server: Address, question: bytes, config: Config, seconds: float | None = None
+) -> bytes:
+    """All of it is taken before parsing, because gmond drops packets for as long as it writes."""
+    xml = ask(
+        server, question, seconds or config[settings.TIMEOUT], config[settings.MAX_REPLY_MB] << 20
+    )
     if not xml:
-        raise ReadError(f"{server} sent nothing; does its tcp_accept_channel allow this host?")
+        gate = "trusted_hosts" if question else "tcp_accept_channel"
+        raise ReadError(f"{server} sent nothing; does its {gate} allow this host?")
     if b"</GANGLIA_XML>" not in xml[-100:]:
         raise ReadError(f"{server} did not answer with gmond's XML, or broke off")
-    return parse(xml, prefixes)
+    return xml
 
 
 def await_other_readers(server: Address | None, seconds: float) -> None:
@@ -52,7 +61,7 @@ def await_other_readers(server: Address | None, seconds: float) -> None:
             connection.recv(1)
 
 
-def parse(xml: bytes, prefixes: tuple[str, ...]) -> Hosts:
+def parse(xml: bytes, prefixes: tuple[str, ...], lag_seconds: int = 0) -> Hosts:
     """A pattern, and no XML parser: it is ten times as fast, and others' bad bytes do no harm."""
     names = "|".join(map(re.escape, prefixes))
     tag = (
@@ -65,7 +74,8 @@ def parse(xml: bytes, prefixes: tuple[str, ...]) -> Hosts:
         host, name, value, age, dmax = match.groups()
         if name is None:
             metrics = hosts.setdefault(host.decode(errors="replace"), {})
-        elif not int(dmax) or int(age) <= int(dmax):  # gmond deletes the expired only now and then
+        # gmond deletes what has expired only now and then.
+        elif not int(dmax) or int(age) - lag_seconds <= int(dmax):
             metrics[name.decode(errors="replace")] = Held(value.decode(errors="replace"), int(age))
     return hosts
 

@@ -20,6 +20,7 @@ class Record(NamedTuple):
     job: Job
     reported: float
     is_complete: bool  # false if a chunk of it has not arrived
+    backend: str | None
 
 
 def records(values: Mapping[str, str], prefix: str) -> Iterator[Record]:
@@ -35,7 +36,9 @@ def records(values: Mapping[str, str], prefix: str) -> Iterator[Record]:
             # A record that has shrunk leaves older chunks behind until they expire.
             current = [numbered[n] for n in sorted(numbered) if times[n] == latest]
             expected = number(current[0].get(keys.CHUNKS.name)) or 1
-            yield Record(_job(wire_id, _joined(current)), latest, len(current) >= expected)
+            pairs = _joined(current)
+            backend = pairs.get(keys.BACKEND.name)
+            yield Record(_job(wire_id, pairs), latest, len(current) >= expected, backend)
 
 
 def number(text: str | None) -> float | None:
@@ -102,6 +105,9 @@ def _job(wire_id: str, pairs: dict[str, str]) -> Job:
     values = {key: take(key) for key in _KEYS.values()}
     fields = {key.field: value for key, value in values.items() if key.field and value is not None}
     state = _STATES.get(values[keys.STATUS], "unknown")
+    fields.update(
+        can_never_start=bool(values[keys.CAN_NEVER_START]), is_ending=bool(values[keys.ENDING])
+    )
     if nodes := values[keys.NODES]:
         fields.update({"nodes": parse_int(nodes[0])} if state in WAITING else {"hosts": nodes})
     if names := values[keys.VERDICT_NAMES]:

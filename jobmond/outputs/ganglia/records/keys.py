@@ -52,6 +52,8 @@ TEXTS = (
     Key("reason", "text", "reason"),
     Key("reservation", "text", "reservation"),
     Key("scheduler_state", "text", "scheduler_state"),
+    Key("depends_on", "text", "depends_on"),
+    Key("gpu_type", "text", "gpu_type"),
 )
 
 TIME_LIMIT = Key("requested_time", "duration", "time_limit_seconds")
@@ -76,6 +78,7 @@ REQUEST = (
     Key("cores", "number", "cores"),
     Key("gpus", "number", "gpus"),
     Key("priority", "signed", "priority"),
+    Key("estimated_start", "number", "estimated_start"),
     REASON_CLASS,
     COUNT,
     CAN_NEVER_START,
