@@ -15,6 +15,7 @@ from jobmond.errors import JobmondError, explain
 from jobmond.outputs.dry_run import DryRun
 from jobmond.outputs.ganglia.targets import Route
 from jobmond.pipeline import Pipeline
+from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import counted, first_few, table
 
 EXIT_CODES = {"ok": 0, "warning": 1, "critical": 2}  # as Nagios and its kin expect
@@ -34,7 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
     worst = max(findings, key=lambda finding: EXIT_CODES[finding.level])
     summary = "everything works" if worst.level == "ok" else f"{worst.subject}: {worst.text}"
     print(table([[f"jobmond {worst.level.upper()}: {summary}"]]))
-    print(table((level.upper(), subject, text) for level, subject, text in findings))
+    lines = [(level.upper(), subject, text) for level, subject, text in findings]
+    print(Screen.of_stdout().table(lines, whole=(0, 1), wraps=[2]))
     return EXIT_CODES[worst.level]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jobmond.errors import UsageError, explain
+from jobmond.toolkit.screen import Screen
 
 FORMATS = ("text", "json", "html")
 FORMAT_BY_ENDING = {".json": "json", ".csv": "csv", ".html": "html", ".htm": "html"}
@@ -33,6 +34,7 @@ class Output:
         self.format: str = (
             arguments.format or (by_ending if by_ending in formats else None) or "text"
         )
+        self.screen = Screen() if self.path else Screen.of_stdout()
         if self.path:
             target = self.path if os.path.exists(self.path) else self.path.parent
             if os.path.isdir(self.path) or not os.access(target, os.W_OK):

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import argparse
 import csv
+import functools
 import io
 import json
 import sqlite3
 import time
 from collections.abc import Sequence
+from typing import Callable
 
 from jobmond.assembly import Assembly
 from jobmond.cli import Parser, one_poll, options, output, past
-from jobmond.cli.job_views import csv_cell
+from jobmond.cli.job_files import csv_cell
 from jobmond.config import settings
 from jobmond.outputs.history import lookup, page, wording
 from jobmond.outputs.history.report import COLUMN_OF, Cluster, Line, Period
-from jobmond.toolkit.terminal import table
+from jobmond.toolkit.screen import Screen
+from jobmond.toolkit.terminal import span
 
 FORMATS = ("text", "json", "csv", "html")
 FRESH_SECONDS = 300  # a history that is this young has no gap before the present
@@ -43,9 +46,16 @@ def run(arguments: argparse.Namespace) -> int:
             is_private = assembly.config[settings.HIDE_OWNERS]
             text = page.render(period, arguments.by, is_private, assembly.options.demo)
         else:
-            view = {"text": _as_text, "json": _as_json, "csv": _as_csv}[destination.format]
+            as_text = functools.partial(_as_text, destination.screen)
+            views: dict[str, Callable[..., str]] = {
+                "text": as_text,
+                "json": _as_json,
+                "csv": _as_csv,
+            }
             cluster = period.cluster(period.since, period.until)
-            text = view(period, arguments.by, *period.by(arguments.by), cluster)
+            text = views[destination.format](
+                period, arguments.by, *period.by(arguments.by), cluster
+            )
     destination.write(text)
     return one_poll.conclude(assembly, [])
 
@@ -60,7 +70,9 @@ def _bounds(history: sqlite3.Connection, since: int | None, until: int | None) -
     return since, max(since, until)
 
 
-def _as_text(period: Period, by: str, lines: Sequence[Line], total: Line, cluster: Cluster) -> str:
+def _as_text(
+    screen: Screen, period: Period, by: str, lines: Sequence[Line], total: Line, cluster: Cluster
+) -> str:
     heading = (
         by.upper(), "JOBS", "COMPLETED", "FAILED", "CANCELLED", "CORE-HOURS", "GPU-HOURS",
         "IDLE", "MEASURED", "WAIT", "WAIT 90%",
@@ -74,17 +86,25 @@ def _as_text(period: Period, by: str, lines: Sequence[Line], total: Line, cluste
             f"{line.outcomes['cancelled']:,}",
             *map(wording.hours, (line.core_hours, line.gpu_hours, line.idle_core_hours)),
             wording.share(line.measured_percent),
-            *map(wording.span, (line.wait_median_seconds, line.wait_p90_seconds)),
+            *map(span, (line.wait_median_seconds, line.wait_p90_seconds)),
         )
         for line in (*lines, total)
     ]
     ended = [f"{n:,} {wording.OUTCOME_WORDS[one]}" for one, n in total.outcomes.items() if n]
     parts = [
-        "\n".join([wording.period(period.since, period.until), *wording.summary(total, cluster)]),
-        table([heading, *rows], right=range(1, len(heading))) if lines else "",
-        "\n".join(
-            [f"Runs that ended: {', '.join(ended)}."] * bool(ended)
-            + wording.caveats(total, cluster, period.until - period.since)
+        screen.prose(
+            "\n".join(
+                [wording.period(period.since, period.until), *wording.summary(total, cluster)]
+            )
+        ),
+        screen.table([heading, *rows], range(1, len(heading)), spare=[4, 2, 10, 9, 3])
+        if lines
+        else "",
+        screen.prose(
+            "\n".join(
+                [f"Runs that ended: {', '.join(ended)}."] * bool(ended)
+                + wording.caveats(total, cluster, period.until - period.since)
+            )
         ),
     ]
     return "\n\n".join(filter(None, parts))

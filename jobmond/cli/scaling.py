@@ -36,5 +36,5 @@ def run(arguments: argparse.Namespace) -> int:
     elif destination.format == "html":
         destination.write(page.page(sorted(runs, key=scaling.size), study))
     else:
-        destination.write(text.scaling(study))
+        destination.write(text.scaling(study, destination.screen))
     return 0

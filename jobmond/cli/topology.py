@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
     elif destination.format == "html":
         destination.write(page.page(runs, _study(runs)))
     else:
-        destination.write(text.topology(runs))
+        destination.write(text.topology(runs, destination.screen))
     return 0
 
 

@@ -8,13 +8,27 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jobmond.analysis.poll import Poll
-from jobmond.outputs import Fault, Output
+from jobmond.outputs import Fault, Output, headline
 from jobmond.outputs.ganglia.encoder import Encoder
 from jobmond.outputs.ganglia.gate import Metric, sanitize
 from jobmond.outputs.ganglia.targets import Route
 from jobmond.outputs.ganglia.wire import TMAX
 from jobmond.outputs.json_objects import job_object, node_object
-from jobmond.toolkit.terminal import printable, table
+from jobmond.toolkit import measures
+from jobmond.toolkit.screen import Screen
+
+MAIN = (
+    measures.JOBS_BY_STATE["running"],
+    measures.JOBS_BY_STATE["queued"],
+    measures.CORES_TOTAL,
+    measures.CORES_USED,
+    measures.CORES_FREE,
+    measures.CORES_WAITING,
+    measures.NODES_TOTAL,
+    measures.NODES_BY_STATE["down"],
+    measures.WAIT_LONGEST,
+    measures.UP,
+)
 
 
 class DryRun(Output):
@@ -26,6 +40,7 @@ class DryRun(Output):
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
+        self.is_batch = encoder.backend.batch
 
     def take(self, poll: Poll) -> Sequence[Fault]:
         self.poll, self.metrics = poll, sanitize(self._encoder.encode(poll))
@@ -38,6 +53,8 @@ class Result(NamedTuple):
     route: Route
     dmax: int
     hindrance: str | None = None  # what would keep a real run from sending
+    screen: Screen = Screen()
+    wants_all: bool = False
 
     @property
     def metrics(self) -> list[Metric]:
@@ -45,18 +62,46 @@ class Result(NamedTuple):
 
 
 def as_table(result: Result) -> str:
-    metrics = result.metrics
-    numbers = [(n, value, label.units) for n, value, label in metrics if label.type != "string"]
-    strings = [(name, value) for name, value, label in metrics if label.type == "string"]
+    """On a terminal, only the main graphs. Records are folded anywhere, unless all are wanted."""
+    screen, parts = result.screen, []
+    for run in result.runs:
+        if run.is_batch and not run.poll.error:
+            parts.append(screen.prose(f"{run.poll.backend}: {headline.sentences(run.poll)}"))
+    graphs = [one for one in result.metrics if one.label.type != "string"]
+    records = [one for one in result.metrics if one.label.type == "string"]
+    is_brief = screen.width and not result.wants_all
+    shown = [one for run in result.runs for one in _main_graphs(run)] if is_brief else graphs
+    lines = [(name, value, label.units) for name, value, label in shown]
+    parts.append(screen.table([("GRAPH", "VALUE", "UNITS"), *lines], right={1}, spare=[2]))
+    examples = (
+        records if result.wants_all else [one for run in result.runs for one in _examples(run)]
+    )
+    if examples:
+        pairs = [one[:2] for one in examples]
+        parts.append(screen.table([("RECORD", "VALUE"), *pairs], wraps=[1] * result.wants_all))
     targets = ", ".join(str(target.address) for target in result.route.targets)
-    parts = [
-        table([("RECORD", "VALUE"), *strings]) if strings else "",
-        table([("GRAPH", "VALUE", "UNITS"), *numbers], right={1}),
-        f"Dry run: {len(numbers)} graphs and {len(strings)} records would go to "
-        f"{printable(targets) or 'Ganglia'}. Nothing was sent.",
-        result.hindrance and printable(f"A real run would have {result.hindrance}"),
-    ]
-    return "\n\n".join(filter(None, parts))
+    is_folded = len(shown) + len(examples) < len(graphs) + len(records)
+    parts.append(
+        screen.prose(
+            f"Dry run: {len(graphs)} graphs and {len(records)} records would go to "
+            f"{targets or 'Ganglia'}{'; --all lists each' * is_folded}. Nothing was sent."
+        )
+    )
+    if result.hindrance:
+        parts.append(screen.prose(f"A real run would have {result.hindrance}"))
+    return "\n\n".join(parts)
+
+
+def _main_graphs(run: DryRun) -> list[Metric]:
+    graphs = [one for one in run.metrics if one.label.type != "string"]
+    names = {f"jobmond_{run.poll.backend}_{measure.name}" for measure in MAIN}
+    return (
+        [one for one in graphs if one.name in names] if run.is_batch else graphs[: len(MAIN) // 2]
+    )
+
+
+def _examples(run: DryRun) -> list[Metric]:
+    return [one for one in run.metrics if one.label.type == "string" and "_job_0_" in one.name][:1]
 
 
 def as_json(result: Result) -> str:

@@ -4,29 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from jobmond.toolkit.terminal import printable, table
+from jobmond.toolkit.screen import Screen
+from jobmond.toolkit.terminal import printable
 from jobmond.topology import rows
 from jobmond.topology.report import Run
 from jobmond.topology.scaling import Study
 
-
-def topology(runs: list[Run]) -> str:
-    return "\n\n".join(map(_run, runs))
+SPARE = (7, 6, 8, 1, 2, 4, 9)  # the columns that a narrow terminal leaves out, in this order
 
 
-def scaling(study: Study) -> str:
+def topology(runs: list[Run], screen: Screen) -> str:
+    return "\n\n".join(_run(run, screen) for run in runs)
+
+
+def scaling(study: Study, screen: Screen) -> str:
     lines = [[title.upper() for title in rows.SCALING_TITLES]]
     lines += map(rows.scaling_cells, study.points)
-    return f"{table(lines, right=range(5))}\n\n{study.conclusion}"
+    return f"{screen.table(lines, right=range(5))}\n\n{screen.prose(study.conclusion)}"
 
 
-def _run(run: Run) -> str:
+def _run(run: Run, screen: Screen) -> str:
     columns, nodes = rows.tree(run)
     lines = [["ID", *(column.short for column in columns)]]
     for node in nodes:
         lines += ([label, *map(row.cell, columns)] for label, row in _branches(node, "", ""))
     heading = printable(": ".join(filter(None, (rows.heading(run), rows.summary(run)))))
-    return f"{heading}\n{table(lines, right=range(1, 11))}"
+    spare = [place for place in SPARE if place <= len(columns)]
+    return f"{screen.prose(heading)}\n{screen.table(lines, range(1, 11), spare)}"
 
 
 def _branches(row: rows.Row, twig: str, indent: str) -> Iterator[tuple[str, rows.Row]]:
