@@ -2,22 +2,29 @@
 
 _jobmond_flags() {
     local shared="-c --config --backend --target --history" saved="--input --demo"
-    local period="--since --until --month"
+    local period="--since --until --month" any="$saved --from-ganglia"
     case $1 in
-        jobs) echo "$shared $saved $period --user --queue --host --state --wasteful --format" ;;
+        status) echo "$shared $any --all --format" ;;
+        jobs)
+            echo "$shared $any $period -u --user --me --account --queue --host --state --wasteful"
+            echo "--columns --sort -r --reverse --all --format"
+            ;;
+        nodes) echo "$shared $any --queue --state --all --format" ;;
+        alerts) echo "$shared $any --rule --skip --format" ;;
         report) echo "$shared $saved $period --by --format -o --output" ;;
         import) echo "$shared $saved --format" ;;
         check) echo "$shared" ;;
         request) echo "--format" ;;
         topology) echo "--job --pid --seconds --interval --processes --format -o --output" ;;
         scaling) echo "--format -o --output" ;;
-        *) echo "$shared $saved -p --pidfile --once -n --dry-run --format --record -v --version" ;;
+        *) echo "$shared $any -p --pidfile --once -n --dry-run --all --format --record -v --version" ;;
     esac
 }
 
 _jobmond_formats() {
     case $1 in
         jobs) echo "table text json csv" ;;
+        status | nodes | alerts) echo "table text json" ;;
         report) echo "text json csv html" ;;
         import) echo "text json" ;;
         request) echo "table json" ;;
@@ -26,8 +33,18 @@ _jobmond_formats() {
     esac
 }
 
+_jobmond_states() {
+    case $1 in
+        nodes) echo "down offline unknown mixed allocated idle powered_down" ;;
+        *)
+            echo "running queued held suspended completed failed unknown"
+            echo "cancelled timeout out_of_memory requeued ending"
+            ;;
+    esac
+}
+
 _jobmond() {
-    local commands="jobs report import check request topology scaling"
+    local commands="status jobs nodes alerts report import check request topology scaling"
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local command="" word offer=()
     COMPREPLY=()
@@ -46,14 +63,16 @@ _jobmond() {
     # Where nothing is offered, bash offers file names.
     case $previous in
         -c | --config | -p | --pidfile | --input | --history | --record | -o | --output) return ;;
-        --target | --queue | --since | --until | --month | --job | --pid | --seconds | --interval | --processes)
+        --target | --account | --queue | --since | --until | --month | --columns | --sort | \
+            --job | --pid | --seconds | --interval | --processes)
             compopt +o default 2>/dev/null
             return
             ;;
-        --user) offer=(-A user) ;;
+        --rule | --skip) offer=(-W "stale nodes_down black_hole idle_while_waiting long_wait strays scheduler") ;;
+        -u | --user) offer=(-A user) ;;
         --host) offer=(-A hostname) ;;
         --backend) offer=(-W "slurm torque pbs workqueue node") ;;
-        --state) offer=(-W "running queued held suspended completed failed unknown cancelled timeout out_of_memory requeued ending") ;;
+        --state) offer=(-W "$(_jobmond_states "$command")") ;;
         --by) offer=(-W "user account queue") ;;
         --format) offer=(-W "$(_jobmond_formats "$command")") ;;
         *)

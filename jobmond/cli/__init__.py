@@ -11,7 +11,7 @@ import re
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, Callable, NoReturn
 
 from jobmond.errors import JobmondError, UsageError, explain
 from jobmond.polling import registry
@@ -19,8 +19,11 @@ from jobmond.toolkit.terminal import warn
 
 # Each command's module and summary. Only the one that runs is imported, to keep the daemon small.
 COMMANDS = {
+    "status": ("jobmond.cli.status", "who holds the cluster, and why jobs wait"),
     "jobs": ("jobmond.cli.jobs", "list jobs, or show one in detail"),
-    "report": ("jobmond.cli.report", "who used the cluster in a period, and what was wasted"),
+    "nodes": ("jobmond.cli.nodes", "which nodes are out, why, and since when"),
+    "alerts": ("jobmond.cli.alerts", "what has gone wrong, as a Nagios plugin"),
+    "report": ("jobmond.cli.report", "who used the cluster, and what was wasted"),
     "import": ("jobmond.cli.importing", "load a scheduler's accounting files into the history"),
     "check": ("jobmond.cli.check", "test the settings, the schedulers and the way to Ganglia"),
     **registry.COMMANDS,
@@ -38,17 +41,34 @@ _TAKE_A_VALUE = (
     "--record",
     "-p",
     "--pidfile",
+    "-u",
+    "--user",
+    "--account",
+    "--queue",
+    "--sort",
+    "--columns",
 )
 
 
 class Parser(argparse.ArgumentParser):
     keeps_the_rest = False  # what follows `--` is another program's, and becomes `arguments.rest`
+    on_error: Callable[[JobmondError], int] | None = None  # reports it, and gives the exit code
 
     def parse_words(self, words: list[str]) -> argparse.Namespace:
         if not self.keeps_the_rest:
-            return self.parse_args(words)
+            return self.parse_intermixed_args(words)
         end = words.index("--") if "--" in words else len(words)
         return self.parse_intermixed_args(words[:end], argparse.Namespace(rest=words[end + 1 :]))
+
+    def run(self, words: list[str]) -> int:
+        try:
+            arguments = self.parse_words(words)
+            status: int = arguments.run(arguments)
+            return status
+        except JobmondError as error:
+            if self.on_error is None:
+                raise
+            return self.on_error(error)
 
     def error(self, message: str) -> NoReturn:
         """Reports bad usage in one line, like every other expected error."""
@@ -76,9 +96,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             command, words = _take_command(list(sys.argv[1:] if argv is None else argv))
             if command:
                 allow_hangup()
-            arguments = parser_of(command).parse_words(words)
-            status: int = arguments.run(arguments)
-            return status
+            return parser_of(command).run(words)
         finally:
             print(end="", flush=True)  # here, where an error can still be reported
     except JobmondError as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import time
 from collections.abc import Iterator, Sequence
@@ -11,10 +10,10 @@ from jobmond.analysis import postmortem
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.verdicts import Judge
 from jobmond.assembly import Assembly
-from jobmond.backend import Accounting, Backend
+from jobmond.backend import Accounting
 from jobmond.cli import job_ids, past
-from jobmond.cli.job_views import Row
-from jobmond.errors import NotOffered, ReadError, UsageError
+from jobmond.cli.job_rows import Row
+from jobmond.errors import NotOffered, ReadError
 from jobmond.model import ENDED, HOLDING, Job, Run
 from jobmond.outputs.history import lookup
 from jobmond.outputs.history.file import HistoryError
@@ -85,7 +84,8 @@ class EndedJobs:
     def _accounted(self, asked: str, names: Sequence[str]) -> Iterator[lookup.Found]:
         assembly = self._assembly
         policy = Policy(assembly.config, assembly.domain)
-        for backend in map(assembly.backends.get, names if assembly.options.live else ()):
+        may_ask = assembly.options.live and not assembly.options.from_ganglia
+        for backend in map(assembly.backends.get, names if may_ask else ()):
             for kind in backend.collector_types:
                 is_on = assembly.config[collector_settings.switch(backend.name, kind)]
                 if not (is_on and issubclass(kind, Accounting)):
@@ -106,9 +106,7 @@ class EndedJobs:
         return Row(Poll(backend, self._now, self._now), self._judge.judge_ended(job))
 
     def _examined(self, row: Row) -> Row:
-        backend: Backend | None = None
-        with contextlib.suppress(UsageError):  # the history may outlive a site's own backend
-            backend = self._assembly.backends.get(row.poll.backend)
+        backend = self._assembly.backends.get_or_blank(row.poll.backend)
         return row._replace(post_mortem=postmortem.examine(row.job, backend))
 
 

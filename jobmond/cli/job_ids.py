@@ -6,7 +6,7 @@ import contextlib
 import re
 from collections.abc import Sequence
 
-from jobmond.cli.job_views import Row
+from jobmond.cli.job_rows import Row
 from jobmond.model import Job
 from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.toolkit import ranges

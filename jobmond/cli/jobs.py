@@ -6,52 +6,74 @@ import argparse
 import itertools
 import math
 import os
-import re
+import pwd
 from collections.abc import Sequence
 from typing import get_args
 
+from jobmond.analysis import outlook
 from jobmond.analysis.efficiency import with_run_time
 from jobmond.analysis.poll import Poll
 from jobmond.assembly import Assembly
-from jobmond.cli import Parser, job_ids, job_views, one_poll, options, past
+from jobmond.cli import Parser, job_detail, job_files, job_ids, job_table, one_poll, options, past
 from jobmond.cli.ended_jobs import EndedJobs
-from jobmond.cli.job_views import Row
+from jobmond.cli.job_rows import Row
 from jobmond.errors import ReadError, UsageError, excerpt
-from jobmond.model import STATES_IN_ORDER, Job, JobState, Outcome
+from jobmond.model import STATES_IN_ORDER, WAITING, Job, JobState, Outcome
 from jobmond.pipeline import Pipeline
 from jobmond.toolkit import hostlist
-from jobmond.toolkit.terminal import counted
+from jobmond.toolkit.screen import Screen
+from jobmond.toolkit.terminal import counted, warn
 
 # `failed` takes in the outcomes that follow it, and `running` the jobs that are ending.
 STATES = tuple(dict.fromkeys([*get_args(JobState), *get_args(Outcome), "ending"]))
 MOST_LISTED = 200_000
 MOST_EARLIER_RUNS = 20
+MOST_OUTLOOKS = 50  # each takes a pass over all jobs
 OTHER_WORDS = {"pending": "queued", "pd": "queued", "q": "queued", "r": "running", "h": "held"}
 
 
 def add_arguments(parser: Parser) -> None:
     parser.description = "Lists jobs, or shows one in detail, also after it has ended."
     add = parser.add_argument
-    add("id", nargs="?", metavar="ID", help="show this job, or the tasks of this array")
-    options.add_shared(parser)
-    for flag, what in (
-        ("--user", "of this owner"),
-        ("--queue", "in this queue"),
-        ("--host", "on this node"),
+    add("ids", nargs="*", metavar="ID", help="show these jobs, or the tasks of these arrays")
+    options.add_shared(parser, ganglia=True)
+    for flags, what in (
+        (("-u", "--user"), "of this owner"),
+        (("--account",), "of this account"),
+        (("--queue",), "in this queue"),
+        (("--host",), "on this node"),
     ):
-        add(flag, action="append", metavar="NAME", help=f"only jobs {what}; repeatable")
+        add(*flags, action="append", metavar="NAME", help=f"only jobs {what}; repeatable")
+    add("--me", action="store_true", help="only your own jobs")
     add(
         "--state",
         action="extend",
-        type=_states,
+        type=options.words_among(STATES, OTHER_WORDS),
         help=f"only jobs in this state: {', '.join(STATES)}; repeatable",
     )
     past.add_period(parser, "list the history's runs,")
     add("--wasteful", action="store_true", help="only jobs with a verdict, the worst first")
+    columns = options.words_among(list(job_table.COLUMNS), job_table.ALIASES)
+    add(
+        "--columns", metavar="A,B", type=columns, help=f"show these: {', '.join(job_table.COLUMNS)}"
+    )
+    add(
+        "--sort",
+        metavar="A,B",
+        type=columns,
+        default=[],
+        help="by these columns; the largest first",
+    )
+    add("-r", "--reverse", action="store_true", help="in the opposite order")
+    add("--all", action="store_true", help="a line for each running task of an array")
     add("--format", choices=("table", "text", "json", "csv"), default="table")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.columns and arguments.format in ("json", "csv"):
+        raise UsageError("--columns is for the table; JSON and CSV always have the same ones")
+    arguments.ids = [one for text in arguments.ids for one in job_ids.split(text)]
+    arguments.user = [*(arguments.user or ()), *([_own_name()] if arguments.me else [])]
     since, until = past.period(arguments)
     assembly = Assembly(options.chosen(arguments))
     if (since, until) != (None, None):
@@ -59,10 +81,10 @@ def run(arguments: argparse.Namespace) -> int:
     polls = _polls(assembly, arguments)
     listed = [poll for poll in polls if poll.jobs is not None]
     if polls and not listed and not any(poll.error for poll in polls):
-        raise ReadError("the input lists nodes, not jobs; --dry-run shows those")
+        raise ReadError("the input lists nodes, not jobs; jobmond nodes shows those")
     rows = [Row(poll, with_run_time(job, poll.as_of)) for poll in listed for job in poll.jobs or ()]
-    if arguments.id:
-        rows = _with_ids(assembly, arguments.id, rows, polls)
+    if arguments.ids:
+        rows = _with_ids(assembly, arguments.ids, rows, polls)
         if not listed:  # the history has answered in the scheduler's place
             assembly.warnings += [poll.failure for poll in polls if poll.failure]
             polls = []
@@ -76,38 +98,67 @@ def run(arguments: argparse.Namespace) -> int:
     measured = sum(job.cpu_seconds is not None for job in running)
     is_unknown = arguments.wasteful and lacks_usage and not chosen  # whether any job is wasteful
     if not is_unknown or arguments.format in ("json", "csv"):
-        print(_view(arguments, chosen, polls, len(rows), (measured, len(running), "running job")))
+        _print(
+            arguments,
+            chosen,
+            polls,
+            len(rows),
+            job_table.coverage(measured, len(running), "running job"),
+        )
     return one_poll.conclude(assembly, polls) or int(lacks_usage)
 
 
-def _polls(assembly: Assembly, arguments: argparse.Namespace) -> list[Poll]:
-    route = assembly.route(required=False)
+def _own_name() -> str:
     try:
-        sources = assembly.sources()
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        raise UsageError("this account has no name; give --user in place of --me") from None
+
+
+def _polls(assembly: Assembly, arguments: argparse.Namespace) -> list[Poll]:
+    try:
+        if assembly.options.from_ganglia:
+            pipelines = assembly.from_ganglia()
+        else:
+            # A plain list must work, without a warning, where no gmond runs.
+            route = assembly.route(required=False)
+            pipelines = assembly.for_listing(assembly.sources(), route, arguments.wasteful)
     except UsageError:
-        if arguments.id and assembly.options.live and os.path.isfile(assembly.history_path):
+        if arguments.ids and assembly.options.live and os.path.isfile(assembly.history_path):
             return []  # a copy of the history, on a host without the scheduler
         raise
-    # A plain list must work, without a warning, where no gmond runs.
-    pipelines = assembly.for_listing(sources, route, gmond_expected=arguments.wasteful)
     return one_poll.for_each(pipelines, Pipeline.poll)
 
 
 def _with_ids(
-    assembly: Assembly, ids: str, rows: Sequence[Row], polls: Sequence[Poll]
+    assembly: Assembly, ids: Sequence[str], rows: Sequence[Row], polls: Sequence[Poll]
 ) -> list[Row]:
     ended = EndedJobs(assembly)
+    found = {one: ended.with_id(one, rows, polls) for one in ids}
+    for asked in [one for one in found if not found[one]]:
+        advice = ["each file needs its own --input"] if os.path.isfile(asked) else ended.hindrances
+        where = "" if ended.hindrances or assembly.options.inputs else ", or in the history"
+        if omitted := sum(poll.omitted for poll in polls):
+            advice = [f"the cap on Ganglia's records left out {counted(omitted, 'job')}"]
+        message = "; ".join([f"no job {excerpt(asked)} is listed{where}", *advice[:1]])
+        if not any(found.values()):
+            one_poll.conclude(assembly, polls)
+            raise ReadError(message)
+        assembly.warnings.append(message)
     named = {
         (row.poll.backend, row.job.id, row.job.start_time): row
-        for one in job_ids.split(ids)
-        for row in ended.with_id(one, rows, polls)
+        for some in found.values()
+        for row in some
     }
-    if not named:
-        one_poll.conclude(assembly, polls)
-        advice = ["each file needs its own --input"] if os.path.isfile(ids) else ended.hindrances
-        where = "" if ended.hindrances or assembly.options.inputs else ", or in the history"
-        raise ReadError("; ".join([f"no job {excerpt(ids)} is listed{where}", *advice[:1]]))
-    return list(named.values())
+    return [
+        _with_outlook(assembly, row) if row.job.state in WAITING and place < MOST_OUTLOOKS else row
+        for place, row in enumerate(named.values())
+    ]
+
+
+def _with_outlook(assembly: Assembly, row: Row) -> Row:
+    poll, backend = row.poll, assembly.backends.get_or_blank(row.poll.backend)
+    return row._replace(outlook=outlook.of(row.job, poll.jobs or (), not poll.omitted, backend))
 
 
 def _from_history(
@@ -115,69 +166,80 @@ def _from_history(
 ) -> int:
     chosen: list[Row] = []
     total = measured = 0
-    rows = EndedJobs(assembly).in_period(since, until, sorted(_names(arguments.user)))
+    rows = EndedJobs(assembly).in_period(since, until, sorted(options.names(arguments.user)))
     while some := list(itertools.islice(rows, 1000)):
         total += len(some)
         measured += sum(bool(row.job.measured_seconds) for row in some)
-        for one in job_ids.split(arguments.id) if arguments.id else ():
+        for one in arguments.ids:
             chosen += _filtered(job_ids.named(some, one) or job_ids.parts_of(some, one), arguments)
-        chosen += [] if arguments.id else _filtered(some, arguments)
+        chosen += [] if arguments.ids else _filtered(some, arguments)
         if len(chosen) > MOST_LISTED:
             raise UsageError(
                 f"over {MOST_LISTED:,} runs match; shorten the period, or add a filter"
             )
     chosen.sort(key=lambda row: row.job.end_time or math.inf)
-    print(_view(arguments, chosen, [], total, (measured, total, "run")))
+    _print(arguments, chosen, [], total, job_table.coverage(measured, total, "run"))
     return one_poll.conclude(assembly, [])
 
 
-def _view(
+def _print(
     arguments: argparse.Namespace,
     chosen: list[Row],
     polls: Sequence[Poll],
     total: int,
-    coverage: tuple[int, int, str],
-) -> str:
+    coverage: str,
+) -> None:
     if arguments.wasteful:
         chosen.sort(key=lambda row: -(row.job.wasted_core_hours or 0))
+    job_table.sort(chosen, arguments.sort, arguments.reverse)
     if arguments.format == "json":
-        return job_views.as_json(chosen, polls)
-    if arguments.format == "csv":
-        return job_views.as_csv(chosen).removesuffix("\n")
+        print(job_files.as_json(chosen, polls))
+    elif arguments.format == "csv":
+        print(job_files.as_csv(chosen), end="")
+        for note in one_poll.notes_on_age(polls):
+            warn(note)
+    else:
+        screen = Screen.of_stdout()
+        one_poll.show(screen, _as_text(arguments, chosen, screen, total, coverage), polls)
+
+
+def _as_text(
+    arguments: argparse.Namespace, chosen: list[Row], screen: Screen, total: int, coverage: str
+) -> str:
     is_period = past.period(arguments) != (None, None)
     is_one_id = len({(row.poll.backend, row.job.id) for row in chosen}) == 1
-    if arguments.id and is_one_id and not is_period:
+    if arguments.ids and is_one_id and not (is_period or arguments.columns):
         earlier = chosen[1 : 1 + MOST_EARLIER_RUNS]
-        others = f"\n\nEarlier runs with this id:\n{job_views.as_table(earlier, with_ends=True)}"
-        return job_views.in_detail(chosen[0]) + (others if earlier else "")
-    if arguments.wasteful:
-        return job_views.waste_table(chosen, *coverage)
-    if chosen:
-        return job_views.as_table(chosen, with_ends=is_period)
-    return f"None of {counted(total, 'job')} matches." if total else "No jobs."
-
-
-def _states(text: str) -> list[str]:
-    states = [OTHER_WORDS.get(word, word) for word in text.lower().split(",")]
-    if not set(states) <= set(STATES):
-        raise argparse.ArgumentTypeError(f"choose from {', '.join(STATES)}")
-    return states
-
-
-def _names(lists: Sequence[str] | None) -> set[str]:
-    return {name for listed in lists or () for name in listed.split(",")}
+        others = "\n\nEarlier runs with this id:\n"
+        others += job_table.columns(earlier, job_table.OF_THE_PAST, screen)
+        return job_detail.in_detail(chosen[0], screen) + (others if earlier else "")
+    if not chosen:
+        none = f"None of {counted(total, 'job')} matches." if total else "No jobs."
+        return screen.prose(f"No job has a verdict. {coverage}" if arguments.wasteful else none)
+    usual = (
+        job_table.OF_WASTE
+        if arguments.wasteful
+        else job_table.OF_THE_PAST
+        if is_period
+        else job_table.USUAL
+    )
+    rows = chosen if arguments.all or arguments.ids or is_period else job_table.folded(chosen)
+    table = job_table.columns(rows, arguments.columns or usual, screen, bool(arguments.columns))
+    return (
+        f"{table}\n\n{screen.prose(coverage if arguments.wasteful else job_table.by_state(chosen))}"
+    )
 
 
 def _filtered(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
-    users, queues = _names(arguments.user), _names(arguments.queue)
-    try:
-        hosts = {host for listed in arguments.host or () for host in hostlist.expand(listed)}
-    except ValueError as error:
-        raise UsageError(f"--host: {error}") from None
+    users, accounts, queues = map(
+        options.names, (arguments.user, arguments.account, arguments.queue)
+    )
+    hosts = options.hosts(arguments.host)
     return [
         row
         for row in rows
         if (not users or row.job.owner in users)
+        and (not accounts or row.job.account in accounts)
         and (not queues or queues.intersection(row.job.queues))
         and (not arguments.state or _words_for(row.job) & set(arguments.state))
         and (not hosts or any({one, one.partition(".")[0]} & hosts for one in row.job.hosts))
@@ -190,6 +252,5 @@ def _words_for(job: Job) -> set[str | None]:
 
 
 def _order(row: Row) -> tuple[int, str, list[str]]:
-    digits = [part.zfill(20) for part in re.split(r"(\d+)", row.job.id)]
     state = STATES_IN_ORDER.index(row.job.state if row.job.state in STATES_IN_ORDER else "unknown")
-    return state, row.poll.backend, digits
+    return state, row.poll.backend, hostlist.natural_order(row.job.id)

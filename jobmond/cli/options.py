@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Mapping, Sequence
+from typing import Callable
 
 from jobmond.assembly import Options
 from jobmond.config import file, settings
-from jobmond.errors import excerpt
+from jobmond.errors import UsageError, excerpt
+from jobmond.toolkit import hostlist
 from jobmond.toolkit.network import Address, parse_address
 
 
-def add_shared(parser: argparse.ArgumentParser, saved_output: bool = True) -> None:
+def add_shared(
+    parser: argparse.ArgumentParser, saved_output: bool = True, ganglia: bool = False
+) -> None:
     add = parser.add_argument
     add("-c", "--config", metavar="FILE", help=f"the settings (default: {file.DEFAULT_PATH})")
     add("--backend", metavar="NAME", action="append", help="poll this backend; repeatable")
@@ -32,7 +37,10 @@ def add_shared(parser: argparse.ArgumentParser, saved_output: bool = True) -> No
             help="read saved output (- for standard input) or a recording; repeatable",
         )
         instead("--demo", action="store_true", help="read a made-up cluster, not a scheduler")
-    parser.set_defaults(input=None, demo=False)
+        if ganglia:
+            what = "read the daemon's records from gmetad or gmond, and ask no scheduler"
+            instead("--from-ganglia", action="store_true", help=what)
+    parser.set_defaults(input=None, demo=False, from_ganglia=False)
 
 
 def chosen(arguments: argparse.Namespace) -> Options:
@@ -43,6 +51,7 @@ def chosen(arguments: argparse.Namespace) -> Options:
         inputs=arguments.input or (),
         demo=arguments.demo,
         history_path=arguments.history,
+        from_ganglia=arguments.from_ganglia,
     )
 
 
@@ -53,3 +62,31 @@ def _target(text: str) -> Address:
         raise argparse.ArgumentTypeError(
             f"{excerpt(text)} is not HOST:PORT or [IPV6]:PORT"
         ) from None
+
+
+def names(lists: Sequence[str] | None) -> set[str]:
+    """Of a repeatable option, each of whose values may be a list with commas."""
+    return {name for listed in lists or () for name in listed.split(",")}
+
+
+def hosts(lists: Sequence[str] | None) -> set[str]:
+    try:
+        return {host for listed in lists or () for host in hostlist.expand(listed)}
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def words_among(
+    known: Sequence[str], aliases: Mapping[str, str] | None = None
+) -> Callable[[str], list[str]]:
+    """The type of an option that takes some of these words, with commas."""
+
+    def convert(text: str) -> list[str]:
+        words = [
+            (aliases or {}).get(word.strip(), word.strip()) for word in text.lower().split(",")
+        ]
+        if not set(words) <= set(known):
+            raise argparse.ArgumentTypeError(f"choose from {', '.join(known)}")
+        return words
+
+    return convert

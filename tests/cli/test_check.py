@@ -68,4 +68,4 @@ def test_what_does_not_work_is_critical(check, torque, gmond):
 
 def test_it_says_how_to_raise_the_cap(check, torque):
     torque.be_well()
-    assert "set MAX_STRING_METRICS to 27 or more" in check(MAX_STRING_METRICS=10)[1]
+    assert "set MAX_STRING_METRICS to 28 or more" in check(MAX_STRING_METRICS=10)[1]

@@ -67,7 +67,7 @@ LISTING = listings([a_job(n, "queued", name=name) for n, name in enumerate(NAMES
         ["jobs", "5"],
         ["jobs", "--format=csv"],
         ["jobs", "--format=json"],
-        ["-n"],
+        ["-n", "--all"],
         ["-n", "--format=gmetric"],
     ],
     ids=" ".join,

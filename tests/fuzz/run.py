@@ -29,6 +29,14 @@ SEEDS = {
         b"cpu=5,mem=2.5G",
         b"gpu:a:2(IDX:0-1)",
     ],
+    "records": [
+        b"job_0_7 status=Q reported=9 queue=a count=3 priority=5 depends_on=afterok:6 cores=2",
+        b"nodes_0 chunks=1 nodes=n1,down,0,8,0,1,x notes=n1,DOWN,2,reserved\njobs_running 1",
+        b"overview_0 chunks=1 queues=q,8,4,4,9,0,0,0,0,1,2,5,0,0,u,4,u,2 users=u,4,0,1,2,9,0,,,1\n"
+        b"jobs_running 1\njobs_queued 2\ncores_used 4\nwaiting_limit 2",
+        b"overview_0 chunks=1 like_nodes=n1,q,5,0,7,1,2 licences=m,2,1,1 reservations=r,1,2,3,4,n1"
+        b" callers=u,1,2 gpus=a,1,1,1 alerts=a,warning,b,c\nnodes_0 chunks=1 nodes=n1,idle,0,8",
+    ],
     "gate": [b"name|value|units|title|group"],
     "configuration": [
         b"[DEFAULT]\nQUEUE : 'a', b\nBATCH_HOST_TRANSLATE : /a(b)/\\1/\nGMETRIC_TARGET: [::1]:9",

@@ -6,14 +6,16 @@ import re
 import tempfile
 from pathlib import Path
 
-from jobmond.analysis import postmortem
-from jobmond.cli import job_views
+from jobmond.analysis import outlook, postmortem
+from jobmond.cli import job_detail, job_files, job_table, nodes, status
+from jobmond.cli.job_rows import Row
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import JobmondError
 from jobmond.outputs import dry_run
 from jobmond.outputs.ganglia import wire
 from jobmond.outputs.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
+from jobmond.outputs.ganglia.records import decode_poll
 from jobmond.outputs.ganglia.targets import Route, find_route
 from jobmond.outputs.history import file as history_file
 from jobmond.outputs.history import importing, lookup
@@ -23,6 +25,7 @@ from jobmond.polling.sources.source import Asked, Fixed
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import to_job
+from jobmond.toolkit.screen import Screen
 from jobmond_slurm import resources
 from jobmond_torque import parse_node_request, select, slots
 from tests.standins import backend, encoder, pipeline
@@ -52,15 +55,37 @@ def listing(data):
     assert sanitize(strings) == strings
     assert len({metric.name for metric in metrics}) == len(metrics)
     json.loads(dry_run.as_json(dry_run.Result([run], [], Route(), 60)), parse_constant=int)
-    rows = [job_views.Row(poll, job) for job in poll.jobs or ()]
+    rows = [Row(poll, job) for job in poll.jobs or ()]
     for shown in (
-        job_views.as_table(rows),
-        job_views.as_csv(rows),
-        *map(job_views.in_detail, rows),
+        job_table.columns(job_table.folded(rows), list(job_table.COLUMNS), Screen(80)),
+        job_files.as_csv(rows),
+        *(job_detail.in_detail(row, Screen()) for row in rows),
     ):
         assert shown.replace("\n", "").isprintable()
     for answer in answers:
         reader.redact(answer)
+    assert all(
+        part.replace("\n", "").isprintable() for part in status.parts(poll, Screen(80), True)
+    )
+    if not poll.error:
+        values = {one.name: str(one.value) for one in sanitize(metrics)}
+        assert len(decode_poll.poll(reader.name, values, 0).alerts) == min(len(poll.alerts), 100)
+
+
+def records(data):
+    """Anyone can send to gmond. Each line is a metric's name and its value."""
+    pairs = (line.partition(" ")[::2] for line in data.decode(errors="replace").split("\n"))
+    values = {f"jobmond_slurm_{name}": value for name, value in (("heartbeat", "9"), *pairs)}
+    with contextlib.suppress(JobmondError):
+        poll = decode_poll.poll("slurm", values, 0)
+        list(status.parts(poll, Screen(80), True))
+        nodes.as_table([nodes.Row(poll, one, False) for one in poll.nodes or ()], Screen(80), False)
+        rows = [Row(poll, job) for job in poll.jobs]
+        job_table.sort(rows, list(job_table.COLUMNS), False)
+        job_table.columns(job_table.folded(rows), list(job_table.COLUMNS), Screen(80))
+        for row in rows:
+            seen = outlook.of(row.job, poll.jobs, True, backend("slurm"))
+            job_detail.in_detail(row._replace(outlook=seen), Screen(80))
 
 
 def accounting(data):
@@ -107,5 +132,6 @@ def configuration(data):
 
 
 TARGETS = {
-    target.__name__: target for target in (listing, accounting, grammars, gate, configuration)
+    target.__name__: target
+    for target in (listing, accounting, records, grammars, gate, configuration)
 }

@@ -30,7 +30,8 @@ def test_every_graph_is_in_the_reference():
     listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/metrics.md").read_text()))
     for metric in dry_run("--demo")["metrics"]:
         if metric["type"] != "string":
-            assert re.sub(r"^[a-z]+_[a-z]+_(queue_[a-z]+_)?", "", metric["name"]) in listed
+            prefix = r"^[a-z]+_[a-z]+_((queue|account|gpu|licence)_[a-z0-9]+_)?"
+            assert re.sub(r"^up_.*", "up_NAME", re.sub(prefix, "", metric["name"])) in listed
 
 
 def test_the_readmes_output_is_real():

@@ -1,0 +1,58 @@
+"""Jobs as JSON and CSV, for programs."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+from collections.abc import Sequence
+
+from jobmond.analysis.poll import Poll
+from jobmond.cli.job_rows import Row
+from jobmond.outputs.json_objects import about, job_object
+from jobmond.toolkit.terminal import printable
+
+CSV_COLUMNS = (
+    "backend", "id", "name", "owner", "queue", "state", "count", "nodes", "cores", "gpus",
+    "memory_bytes", "time_limit_seconds", "submit_time", "start_time", "end_time", "run_seconds",
+    "hosts", "account", "reason", "outcome", "exit_code", "signal", "time_limit_used_percent",
+    "cpu_efficiency_percent", "memory_efficiency_percent", "verdict", "wasted_core_hours",
+)  # fmt: skip
+
+
+def as_json(rows: Sequence[Row], polls: Sequence[Poll]) -> str:
+    jobs = [job_object(row.poll, row.job) for row in rows]
+    for job, (_, _, post_mortem, outlook) in zip(jobs, rows):
+        job["post_mortem"] = post_mortem and post_mortem._asdict()
+        job["outlook"] = outlook and {
+            **outlook._asdict(),
+            "places": [one._asdict() for one in outlook.places],
+            "dependencies": [one._asdict() for one in outlook.dependencies],
+        }
+    return json.dumps({"jobs": jobs, **about(polls)})
+
+
+def as_csv(rows: Sequence[Row]) -> str:
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(CSV_COLUMNS)
+    for row in rows:
+        values = job_object(row.poll, row.job)
+        values.update(
+            hosts=" ".join(row.job.hosts),
+            verdict=row.verdict,
+            wasted_core_hours=row.job.wasted_core_hours,
+        )
+        writer.writerow(csv_cell(values.get(column)) for column in CSV_COLUMNS)
+    return output.getvalue()
+
+
+def csv_cell(value: object) -> object:
+    """A spreadsheet runs text that begins with one of `= + - @`, unless a quote precedes it.
+
+    One that splits at semicolons would find such a beginning after any of those, too.
+    """
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"(^|;)(?=[\s\"]*[=+@-])", r"\1'", printable(value))

@@ -1,0 +1,169 @@
+"""Jobs as a table: its columns, their order for `--sort`, and an array's tasks on one line."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Callable, NamedTuple
+
+from jobmond.analysis import efficiency
+from jobmond.cli.job_rows import Row
+from jobmond.model import ENDED, WAITING
+from jobmond.toolkit import hostlist
+from jobmond.toolkit.screen import Screen
+from jobmond.toolkit.terminal import counted, duration, moment, size
+
+_TASK = re.compile(r"(\d{1,20})(?:_(\d{1,18})|\[(\d{1,18})\])")
+
+
+class Column(NamedTuple):
+    value: Callable[[Row], Any]
+    show: Callable[[Any], object] | None = None  # for a number, which is aligned to the right
+    heading: str = ""
+
+
+def _note(row: Row) -> str:
+    job, details = row.job, dict(row.job.details)
+    tasks = f"{job.count} tasks" if job.count > 1 else None
+    if job.state in WAITING:
+        return ", ".join(filter(None, (tasks, job.reason)))
+    if job.state in ENDED:
+        return "; ".join(filter(None, (row.ending, row.verdict)))
+    if job.end_time:
+        return "ended; nothing says how"
+    of_workflow = [
+        f"{details[key]} {key[6:]}" for key in ("tasks_running", "tasks_waiting") if key in details
+    ]
+    if of_workflow:
+        return f"tasks: {', '.join(of_workflow)}"
+    lead = job.scheduler_state if job.is_ending else tasks
+    return row.verdict or " on ".join(filter(None, (lead, hostlist.fold(job.hosts))))
+
+
+COLUMNS = {
+    "backend": Column(lambda row: row.poll.backend),
+    "id": Column(lambda row: row.job.id),
+    "state": Column(lambda row: row.state),
+    "user": Column(lambda row: row.job.owner),
+    "account": Column(lambda row: row.job.account),
+    "queue": Column(lambda row: row.job.queue),
+    "qos": Column(lambda row: row.job.qos),
+    "name": Column(lambda row: row.job.name),
+    "priority": Column(lambda row: row.job.priority, str),
+    "nodes": Column(lambda row: row.job.nodes, str),
+    "cores": Column(lambda row: row.job.cores, str),
+    "gpus": Column(lambda row: row.job.gpus, str),
+    "memory": Column(lambda row: row.job.memory_bytes, size),
+    "time": Column(
+        lambda row: row.waited if row.job.state in WAITING else row.job.run_seconds, duration
+    ),
+    "wait": Column(lambda row: row.waited, duration),
+    "limit": Column(lambda row: row.job.time_limit_seconds, duration),
+    "submitted": Column(lambda row: row.job.submit_time, moment),
+    "started": Column(lambda row: row.job.start_time, moment),
+    "estimate": Column(lambda row: row.job.estimated_start, moment, "ESTIMATED START"),
+    "ended": Column(lambda row: row.job.end_time, moment),
+    "cpu": Column(lambda row: efficiency.shares(row.job).cpu_efficiency_percent, "{:.0f}%".format),
+    "idle": Column(lambda row: row.job.wasted_core_hours, "{:.1f}".format, "IDLE CORE-HOURS"),
+    "hosts": Column(lambda row: hostlist.fold(row.job.hosts) or None),
+    "reason": Column(lambda row: row.job.reason),
+    "verdict": Column(lambda row: row.verdict),
+    "note": Column(_note),
+}
+ALIASES = {"owner": "user", "partition": "queue", "cpus": "cores"}
+USUAL = (
+    "backend",
+    "id",
+    "state",
+    "user",
+    "queue",
+    "name",
+    "cores",
+    "gpus",
+    "time",
+    "limit",
+    "note",
+)
+OF_THE_PAST = (*USUAL[:-1], "ended", "note")
+OF_WASTE = ("backend", "id", "user", "name", "cores", "time", "idle", "verdict")
+_SPARE = ("backend", "limit", "gpus", "queue", "name")  # on a narrow terminal, in this order
+
+
+def sort(rows: list[Row], names: Sequence[str], reverse: bool) -> None:
+    """Numbers from the largest down, and text from A up. What is unknown comes last."""
+    for column in (COLUMNS[name] for name in reversed(names)):
+        known = [row for row in rows if column.value(row) is not None]
+        values = [column.value(row) for row in known]
+        keys = values if column.show else list(map(hostlist.natural_order, values))
+        order = sorted(
+            range(len(known)), key=keys.__getitem__, reverse=bool(column.show) != reverse
+        )
+        rows[:] = [
+            *(known[one] for one in order),
+            *(row for row in rows if column.value(row) is None),
+        ]
+    if reverse and not names:
+        rows.reverse()
+
+
+def folded(rows: Sequence[Row]) -> list[Row]:
+    """With one row for an array's running tasks, where they are alike and have no verdict."""
+    groups: dict[object, list[Row]] = {}
+    for row in rows:
+        job = row.job
+        task = _TASK.fullmatch(job.id) if row.state == "running" and not job.verdicts else None
+        likeness = task and (
+            row.poll.backend,
+            task[1],
+            job.queue,
+            job.cores,
+            job.gpus,
+            job.time_limit_seconds,
+        )
+        groups.setdefault(likeness or id(row), []).append(row)
+    return [alike[0] if len(alike) == 1 else _as_one(alike) for alike in groups.values()]
+
+
+def _as_one(tasks: Sequence[Row]) -> Row:
+    """The task that has run longest stands for all. Sizes are one task's, as in a waiting array."""
+    longest = max(tasks, key=lambda row: row.job.run_seconds or 0)
+    ids = sorted((row.job.id for row in tasks), key=hostlist.natural_order)
+    hosts = sorted({host for row in tasks for host in row.job.hosts}, key=hostlist.natural_order)
+    # As in `7_1` or `7[1]`, which become `7_[1-8]` and `7[1-8]`.
+    job_id = hostlist.fold([one.rstrip("]") for one in ids]).replace("[[", "[")
+    return longest._replace(
+        job=longest.job._replace(id=job_id, count=len(tasks), hosts=tuple(hosts))
+    )
+
+
+def columns(
+    rows: Sequence[Row], names: Sequence[str], screen: Screen, are_chosen: bool = False
+) -> str:
+    chosen = [COLUMNS[name] for name in names]
+    heading = [column.heading or name.upper() for name, column in zip(names, chosen)]
+    lines = [[_cell(column, row) for column in chosen] for row in rows]
+    return screen.table(
+        [heading, *lines],
+        right={place for place, column in enumerate(chosen) if column.show},
+        spare=[names.index(name) for name in _SPARE if name in names and not are_chosen],
+        whole={place for place, name in enumerate(names) if name in ("id", "verdict")},
+        wraps={place for place, name in enumerate(names) if name in ("verdict", "hosts")},
+    )
+
+
+def _cell(column: Column, row: Row) -> object:
+    value = column.value(row)
+    return column.show(value) if column.show and value is not None else value
+
+
+def by_state(rows: Sequence[Row]) -> str:
+    states: Counter[str] = Counter()
+    for row in rows:
+        states[row.state] += row.job.count
+    return ", ".join(f"{number} {state}" for state, number in states.items())
+
+
+def coverage(measured: int, out_of: int, noun: str) -> str:
+    advice = " Run the node backend on the compute nodes to measure it." * (out_of and not measured)
+    return f"Use is known for {measured} of {counted(out_of, noun)}.{advice}"

@@ -1,0 +1,200 @@
+"""Each rule fires on its fault, and on nothing that only looks like it."""
+
+import re
+
+import pytest
+
+from jobmond.model import GpuType, Node
+from jobmond.toolkit import measures
+from tests.standins import TORQUE, a_job
+from tests.status.conftest import NOW, as_json
+from tests.support import eventually, jobmond
+
+NODES = [Node(f"n{n}", "idle", 8, 0, 0, 0, 64, 0) for n in range(1, 5)]
+
+
+def rules(poll):
+    return [(alert.rule, alert.level, alert.subject) for alert in poll.alerts]
+
+
+def ended(history):
+    """Such as "a1! b2": a job of user a fails on n1, and then one of b completes on n2."""
+    outcomes = {"!": "failed", "": "completed", "c": "cancelled", "t": "timeout"}
+    return [
+        a_job(
+            number,
+            "completed" if not word[2:] else "failed",
+            outcome=outcomes[word[2:]],
+            owner=word[0],
+            hosts=(f"n{word[1]}",),
+            start_time=NOW - 500 + number,
+            end_time=NOW - 499 + number,
+        )
+        for number, word in enumerate(history.split())
+    ]
+
+
+@pytest.mark.parametrize(
+    ("history", "holes"),
+    [
+        ("a2 " + "a1! b1! " * 3, ["n1"]),
+        ("a1 " * 100 + "a2 " + "a1! b1! a1c " * 3, ["n1"]),  # it was well until just now
+        ("c3 c4 " + "a1! b1! a2! b2! " * 3, ["n1", "n2"]),
+        ("a2 " + "c2! c3! " * 50 + "a1! b1! " * 3, ["n1"]),  # beside somebody's failing array
+        ("b2 " + "a1! " * 51, []),  # one user's failing array
+        ("b2 b1! " + "a1! " * 51, []),  # and another's one mistake
+        ("c2 " + "a1! b1! " * 3 + "c1", []),  # it has been mended
+        ("c2 " + "a1! b1! c1 " * 5, []),
+        ("c4 a2! b3! " + "a1! b1! " * 3, []),  # their jobs fail anywhere
+        ("c4 " + "a1! b1! a2! b2! a3! b3! " * 3, []),  # a file system is down
+        ("a2 " + "a1t b1t a1c b1c " * 3, []),
+        ("a1! b1! " * 3, []),  # nothing shows that other nodes would do better
+    ],
+)
+def test_black_hole(analyse, history, holes):
+    assert rules(analyse(ended(history), NODES)) == [
+        ("black_hole", "critical", one) for one in holes
+    ]
+
+
+def test_a_black_hole_is_remembered_for_an_hour_or_until_it_is_drained(analyse):
+    jobs = ended("a2 " + "a1! b1! " * 3)
+    for job in jobs:  # each is listed for one poll only
+        poll = analyse([job], NODES)
+    assert rules(poll) and [node[-2:] for node in poll.nodes[:3]] == [(6, 6), (1, 0), (0, 0)]
+    assert not rules(analyse([], [NODES[0]._replace(state="offline"), *NODES[1:]]))
+    assert rules(analyse([], NODES, NOW + 3000)) and not rules(analyse([], NODES, NOW + 3700))
+
+
+@pytest.mark.parametrize(
+    ("states", "level"),
+    [("down", "warning"), ("down down", "critical"), ("offline powered_down", None)],
+)
+def test_nodes_down(analyse, states, level):
+    nodes = [Node(f"x{n}", state) for n, state in enumerate(states.split())]
+    assert [alert.level for alert in analyse([], nodes + NODES).alerts] == [level] * bool(level)
+    assert not analyse([], [node._replace(drained=True) for node in nodes]).alerts
+
+
+@pytest.mark.parametrize(
+    ("job", "node", "fires"),
+    [
+        ({}, {}, True),
+        ({"cores": 1, "count": 4}, {}, True),
+        ({"cores": 1}, {}, False),  # under a tenth of the cores
+        ({"submit_time": NOW - 60}, {}, False),
+        ({"cores": 9}, {}, False),
+        ({"cores": 16, "nodes": 2}, {}, True),
+        ({"memory_bytes": 40}, {"memory_used_bytes": 30}, False),
+        ({"gpus": 1}, {"gpus": 1, "gpus_used": 1}, False),
+        ({"gpus": 1, "gpu_type": "b"}, {"gpus": 1, "gpu_types": (GpuType("a", 1, 0),)}, False),
+        ({"gpus": 1, "gpu_type": "a"}, {"gpus": 1, "gpu_types": (GpuType("a", 1, 0),)}, True),
+        ({"reason_class": "limit"}, {}, False),
+        ({"reason_class": "dependency"}, {}, False),
+        ({"reason": "Licenses"}, {}, False),
+        ({"state": "held"}, {}, False),
+        ({}, {"withheld_for": "planned"}, False),
+        ({}, {"state": "powered_down"}, False),
+        ({}, {"queues": ("another",)}, False),
+    ],
+)
+def test_idle_while_waiting(analyse, job, node, fires):
+    waits = a_job(1, "queued", cores=8, submit_time=NOW - 3600, reason_class="resources")
+    poll = analyse([waits._replace(**job)], [one._replace(**node) for one in NODES])
+    assert rules(poll) == [("idle_while_waiting", "warning", "batch")] * fires
+
+
+@pytest.mark.parametrize(
+    ("job", "fires"),
+    [
+        ({}, True),
+        ({"submit_time": NOW - 47 * 3600}, False),
+        ({"can_never_start": True}, False),
+        *(({"reason_class": one}, False) for one in ("limit", "dependency", "begin_time")),
+    ],
+)
+def test_long_wait(analyse, job, fires):
+    waits = a_job(1, "queued", submit_time=NOW - 49 * 3600)._replace(**job)
+    assert rules(analyse([waits])) == [("long_wait", "warning", "batch")] * fires
+
+
+def test_thresholds_and_rules_are_settings(analyse):
+    def fired(**settings):
+        waits = [a_job(1, "queued", submit_time=NOW - 120)]
+        poll = analyse(waits, figures={measures.ACCOUNTING_QUEUE: 1000}, **settings)
+        return [alert.rule for alert in poll.alerts]
+
+    assert fired() == ["scheduler"]
+    assert fired(ALERT_WAIT_MINUTES=1) == ["long_wait", "scheduler"]
+    assert fired(ALERT_WAIT_MINUTES=1, ALERT_RULES="Long_Wait") == ["long_wait"]
+    assert fired(ALERT_RULES_OFF="scheduler") == fired(ALERT_MESSAGES=1001) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        (["--demo"], 2),
+        (["--demo", "--skip", "black_hole"], 1),
+        (["--demo", "--backend", "torque", "--rule", "strays,long_wait"], 0),
+        (["--demo", "--rule", "nothing"], 3),
+        (["--no-such-flag"], 3),
+        (["-c", "/no/such/file"], 3),
+        (["--input", "/dev/null"], 3),
+        (["--input", "/dev/null", "--input", TORQUE / "empty.qstat-x.xml"], 3),
+    ],
+)
+def test_it_is_a_nagios_plugin(words, status):
+    done = jobmond("alerts", *words)
+    level = ("OK", "WARNING", "CRITICAL", "UNKNOWN")[status]
+    first = done.stdout.split("\n")[0]
+    assert done.returncode == status and done.stdout.count("|") <= 1
+    assert re.fullmatch(rf"jobmond {level}: [^|]+(\|( \w+=\d+s?)+)?", first)
+    assert "|" in first or status == 3
+
+
+def test_the_demo_shows_every_rule_that_a_poll_can_raise():
+    raised = {alert["rule"] for alert in as_json("alerts", "--demo", status=2)["alerts"]}
+    assert raised == {
+        "nodes_down",
+        "black_hole",
+        "idle_while_waiting",
+        "long_wait",
+        "strays",
+        "scheduler",
+    }
+
+
+def test_a_stale_feed_and_a_dead_scheduler(site, daemon, torque, gmond):
+    path = site(ALERT_RULES="stale, scheduler")
+
+    def raised(*words):
+        done = jobmond("alerts", "-c", path, *words)
+        return done.returncode, re.findall(r"(?m)^CRITICAL (\w+)", done.stdout)
+
+    assert raised() == (2, ["stale"])
+    running = daemon("-c", path)
+    eventually(lambda: raised() == (0, []))
+    torque.reply("qstat -x -t", stderr="cannot connect", exit=1)
+    eventually(lambda: raised() == (2, ["scheduler", "stale"]))
+    assert raised("--from-ganglia", "--target", gmond.address) == (2, ["stale"])
+    assert raised("--rule", "nodes_down") == (3, [])
+    assert running.process.poll() is None
+
+
+def test_strays_are_not_what_a_running_job_started_through_ssh(site, gmond):
+    def node(host, processes, claimed=""):
+        lists = {"jobmond_node_stray_jobs": claimed} if claimed else {}
+        gmond.send(
+            host,
+            {"jobmond_node_heartbeat": "1", "jobmond_node_stray_processes": processes, **lists},
+        )
+
+    def subjects(status):
+        found = as_json("alerts", "--rule", "strays", "-c", site(), status=status)["alerts"]
+        return [(alert["subject"], alert["text"].split()[0]) for alert in found]
+
+    node("node01", 2, "torque,2,alice,2,50")
+    node("login1", 40)
+    assert subjects(0) == []
+    node("node02", 3, "torque,99999,alice,3,50")
+    assert subjects(1) == [("node02", "3")]
