@@ -104,8 +104,28 @@ def metrics_page() -> str:
     families: Sequence[tuple[str, str, Iterable[Measure]]] = (
         ("Every backend", "jobmond_BACKEND_", (*measures.HEALTH, *measures.STRINGS)),
         ("Each collector", "jobmond_BACKEND_", [measures.collector_up("NAME")]),
-        ("Slurm, Torque and PBS Pro", "jobmond_BACKEND_", measures.CLUSTER),
+        (
+            "Slurm, Torque and PBS Pro",
+            "jobmond_BACKEND_",
+            (*measures.CLUSTER, *measures.PER_MINUTE.values(), *measures.ALERTS.values()),
+        ),
         ("Each of the first MAX_QUEUES queues", "jobmond_BACKEND_queue_NAME_", measures.PER_QUEUE),
+        (
+            "Each of the first MAX_ACCOUNTS accounts",
+            "jobmond_BACKEND_account_NAME_",
+            measures.PER_ACCOUNT,
+        ),
+        (
+            "Each of the first MAX_GPU_TYPES types of GPU",
+            "jobmond_BACKEND_gpu_NAME_",
+            measures.PER_GPU_TYPE,
+        ),
+        (
+            "Each of the first MAX_LICENCES licences",
+            "jobmond_BACKEND_licence_NAME_",
+            measures.PER_LICENCE,
+        ),
+        ("The scheduler's health, where it tells", "jobmond_BACKEND_", measures.SCHEDULER),
         ("With VERDICTS", "jobmond_BACKEND_", measures.EFFICIENCY),
         ("Job Monarch's names", catalogue.MONARCH, catalogue.MONARCH_MEASURES),
         *(
