@@ -16,6 +16,7 @@ from jobmond.errors import ReadError
 
 __all__ = [
     "ENDED",
+    "GPU_USE",
     "HOLDING",
     "WAITING",
     "Caller",
@@ -54,7 +55,10 @@ ReasonClass = Literal[
 NodeState = Literal["idle", "mixed", "allocated", "offline", "down", "powered_down", "unknown"]
 # "closed" is for a node that takes no job for any other cause, or of which a part is offline.
 Withheld = Literal["reserved", "planned", "rebooting", "exclusive", "specialised", "closed"]
-VerdictName = Literal["idle", "pinned", "serial", "unused_node", "oversubscribed", "memory"]
+VerdictName = Literal[
+    "idle", "stalled", "pinned", "serial", "low_efficiency", "unused_node", "oversubscribed",
+    "memory", "idle_gpu", "low_gpu", "time_limit",
+]  # fmt: skip
 # The order in which jobs are listed. Under the cap on records, the first are kept.
 STATES_IN_ORDER: tuple[JobState, ...] = (
     "running", "suspended", "queued", "held", "unknown", "failed", "completed",
@@ -62,6 +66,14 @@ STATES_IN_ORDER: tuple[JobState, ...] = (
 ENDED: tuple[JobState, ...] = ("completed", "failed")
 WAITING: tuple[JobState, ...] = ("queued", "held")
 HOLDING: tuple[JobState, ...] = ("running", "suspended")
+# The fields of a job's totals for its GPUs, which belong together.
+GPU_USE = (
+    "gpu_seconds",
+    "gpu_measured_seconds",
+    "gpus_used",
+    "peak_gpu_memory_bytes",
+    "gpu_energy_joules",
+)
 Detail = Union[int, float, str, tuple[str, ...]]
 
 
@@ -102,6 +114,14 @@ class Usage(NamedTuple):
     load: int | None = None  # runnable threads
     busy_processes: int | None = None
     busy_cpus_allowed: int | None = None  # how many CPUs those may run on, together
+    load_mean: float | None = None  # over all polls
+    parallel_percent: float | None = None  # of all polls, those with more than one thread at work
+    quiet_seconds: int | None = None  # since it last worked: on a CPU, a GPU or a disk
+    gpus_held: int | None = None
+    gpus_busy: float | None = None  # their utilisations summed, so that one at 90% is 0.9
+    gpu_watts: float | None = None
+    gpu_memory_bytes: int | None = None
+    gpu_samples: int | None = None  # the polls at which `gpus_busy` was known
 
 
 class Verdict(NamedTuple):
@@ -162,6 +182,14 @@ class Job(NamedTuple):
     estimated_start: int | None = None  # the scheduler's forecast; these three are of waiting jobs
     depends_on: str | None = None  # as `afterok:17,afterany:18:19`
     gpu_type: str | None = None  # if it will take only one
+    eligible_time: int | None = None  # when a hold, a dependency or a set time let it compete
+    is_choosy: bool = False  # it waits for named nodes, or for nodes with some feature
+    gpu_seconds: float | None = None  # for which its GPUs were busy, summed
+    gpu_measured_seconds: float | None = None  # for which they were watched, summed likewise
+    gpus_used: int | None = None  # those that have been seen at work
+    peak_gpu_memory_bytes: int | None = None
+    gpu_energy_joules: float | None = None  # an estimate, from the watts at each poll
+    wasted_gpu_hours: float | None = None
 
     @property
     def queues(self) -> list[str]:
@@ -205,6 +233,11 @@ class Run(NamedTuple):
     work_dir: str | None = None
     error_file: str | None = None
     dialect: str | None = None
+    gpu_seconds: float | None = None
+    gpu_measured_seconds: float | None = None
+    gpus_used: int | None = None
+    peak_gpu_memory_bytes: int | None = None
+    gpu_energy_joules: float | None = None
     # jobmond sets the rest.
     verdicts: str | None = None  # as JSON
     is_watched: bool = False  # it comes from polls, and not from accounting
@@ -217,6 +250,7 @@ class Request(NamedTuple):
     time_limit_seconds: int | None = None
     cores: int | None = None  # only for a job on one node
     memory_bytes_per_node: int | None = None
+    gpus: int | None = None  # 0 if it needs none; otherwise only for a job on one node
 
 
 class GpuType(NamedTuple):

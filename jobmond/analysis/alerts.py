@@ -86,6 +86,7 @@ def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Alert]:
         job
         for job in _waiting_since(at, at.now - 60 * minutes)
         if job.reason_class in _WANTS_ONLY_ROOM
+        and not job.is_choosy
         and not re.search("(?i)licen[cs]e|burst", job.reason or "")
     ]
     served = cluster.nodes_by_queue(at.nodes) if patient else {}
@@ -107,16 +108,20 @@ def _long_wait(config: Config, at: Situation) -> Iterator[Alert]:
     # A job at a limit waits for its owner's other jobs, as the site has meant it to.
     late = [job for job in _waiting_since(at, at.now - seconds) if job.reason_class != "limit"]
     for queue, jobs in sorted(cluster.by_queue(late).items()):
-        first, number = min(jobs, key=lambda job: job.submit_time or 0), cluster.count(jobs)
-        waited = span(at.now - (first.submit_time or 0))
+        first, number = min(jobs, key=_competes_since), cluster.count(jobs)
+        waited = span(at.now - _competes_since(first))
         text = f"job {shorten(first.id, 40)} has waited {waited} in {queue}"
         more = f"; {number} jobs there have waited over {span(seconds)}" if number > 1 else ""
         yield Alert("long_wait", "warning", queue, text + more)
 
 
 def _waiting_since(at: Situation, time: float) -> list[Job]:
-    old = [job for job in at.groups["queued"] if job.submit_time and job.submit_time <= time]
+    old = [job for job in at.groups["queued"] if job.submit_time and _competes_since(job) <= time]
     return cluster.eligible(old)
+
+
+def _competes_since(job: Job) -> int:
+    return max(job.submit_time or 0, job.eligible_time or 0)
 
 
 def _strays(config: Config, at: Situation) -> Iterator[Alert]:
@@ -124,7 +129,12 @@ def _strays(config: Config, at: Situation) -> Iterator[Alert]:
     if found:
         number, hosts = sum(found.values()), _hosts(list(found))
         processes = "1 process" if number == 1 else f"{number} processes"
-        yield Alert("strays", "warning", hosts, f"{processes} of no job on {hosts}")
+        yield Alert(
+            "strays",
+            "warning",
+            hosts,
+            f"{processes} of no job on {hosts}; see jobmond nodes --strays",
+        )
 
 
 def _scheduler(config: Config, at: Situation) -> Iterator[Alert]:

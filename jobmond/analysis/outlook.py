@@ -28,6 +28,7 @@ _WORDS = {
 }
 _HELD = "It has been put on hold.", "Release it, or ask the administrator."
 _NEVER = "The cluster cannot meet its request.", "Cancel it, and submit it with another request."
+_NEVER_MET = "A job that it depends on ended the wrong way.", "Cancel it, or drop the dependency."
 _WORTH_WAITING = ("resources", "priority", "unavailable")
 
 
@@ -54,7 +55,7 @@ def of(job: Job, listed: Sequence[Job], is_whole: bool, backend: Backend) -> Out
     words = backend.why_it_waits(job)
     # A scheduler may give a passing reason for a job that is larger than the whole cluster.
     if job.can_never_start and (not words or job.reason_class in _WORTH_WAITING):
-        words = _NEVER
+        words = _NEVER_MET if job.reason_class == "dependency" else _NEVER
     if not words and job.state == "held" and job.reason_class != "dependency":
         words = _HELD
     why, advice = words or _WORDS.get(job.reason_class, _WORDS["other"])

@@ -25,7 +25,10 @@ _FIRST_SQUEUE = (
     "SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "exit_code", "Name",
 )  # fmt: skip
 # Only the last field changes merely because time passes, so the rest of a record can be cached.
-SQUEUE = (*_FIRST_SQUEUE, "Dependency", "RestartCnt", "WorkDir", "STDERR", "STDOUT", "TimeUsed")
+SQUEUE = (
+    *_FIRST_SQUEUE, "Dependency", "EligibleTime", "ReqNodes", "Feature",
+    "RestartCnt", "WorkDir", "STDERR", "STDOUT", "TimeUsed",
+)  # fmt: skip
 _FIRST_SINFO = ("NodeList", "StateComplete", "CPUsState", "Memory", "AllocMem", "Gres", "GresUsed")
 SINFO = (*_FIRST_SINFO, "Reason", "Timestamp", "PartitionName")
 

@@ -18,6 +18,7 @@ from jobmond_slurm.resources import EMPTY, Tres
 Fields = Mapping[str, str]
 
 WHOLE_NODES = 0  # as memory: all that the job's nodes have, which only the node list tells
+LONGEST_FORECAST = 180 * 86400
 _ID = re.compile(r"\d+(?:\+\d+|_\d+|_\[(?P<tasks>[^\]\s]*)\]?)?", re.A)
 _PER = (("tres-per-job", None), ("tres-per-node", "nodes"), ("tres-per-task", "tasks"))
 
@@ -100,16 +101,17 @@ def to_job(fields: Fields) -> Job:
 
 
 def _with_outlook(job: Job, fields: Fields) -> Job:
-    # The ones that are still listed are unfulfilled or have failed, and the reason tells which.
     depends_on = _text(fields.get("Dependency", ""))
     estimate = clock.instant(fields["StartTime"]) if job.state == "queued" else None
-    gpu_type = _gpu_type(fields) if job.gpus else None
-    if not (depends_on or estimate or gpu_type):
-        return job
+    # Behind jobs without a time limit, Slurm's estimate is a year from now.
+    if job.can_never_start or (estimate or 0) > (job.submit_time or 0) + LONGEST_FORECAST:
+        estimate = None
     return job._replace(
-        depends_on=depends_on and re.sub(r"\(\w+\)", "", depends_on),
-        estimated_start=None if job.can_never_start else estimate,
-        gpu_type=gpu_type,
+        depends_on=depends_on and re.sub(r"\(\w+\)", "", depends_on),  # as "(unfulfilled)"
+        estimated_start=estimate,
+        gpu_type=_gpu_type(fields) if job.gpus else None,
+        eligible_time=clock.instant(fields.get("EligibleTime", "")),
+        is_choosy=bool(_text(fields.get("ReqNodes", "")) or _text(fields.get("Feature", ""))),
     )
 
 

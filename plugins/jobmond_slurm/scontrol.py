@@ -47,6 +47,8 @@ _SQUEUE_NAMES = {
     "TimeUsed": "RunTime",
     "RestartCnt": "Restarts",
     "exit_code": "ExitCode",
+    "ReqNodes": "ReqNodeList",
+    "Feature": "Features",
     **{f"tres-per-{unit}": f"TresPer{unit.title()}" for unit in ("job", "node", "task", "socket")},
     **{
         key: key
@@ -55,6 +57,7 @@ _SQUEUE_NAMES = {
             "Partition",
             "QOS",
             "Dependency",
+            "EligibleTime",
             "NumNodes",
             "NumCPUs",
             "NumTasks",
@@ -169,7 +172,7 @@ def read_job(record: JobText) -> Job:
     pairs = {**_pairs(body), **_pairs(record.header)}
     fields = {ours: pairs.get(theirs, "") for ours, theirs in _SQUEUE_NAMES.items()}
     # A pair ends at a blank, so of a time such as "14 Mar 09:00" only the day is left.
-    for key in ("SubmitTime", "StartTime", "EndTime"):
+    for key in ("SubmitTime", "EligibleTime", "StartTime", "EndTime"):
         if fields[key].isdecimal() and len(fields[key]) not in EPOCH_DIGITS:
             fields[key] = ""
     allocated = pairs.get("AllocTRES", "")

@@ -32,6 +32,8 @@ _TEXTS = {
     "Account": "account",
     "QOS": "qos",
     "Dependency": "dependency",
+    "ReqNodes": "required_nodes",
+    "Feature": "features",
     "NodeList": "nodes",
     **{f"tres-per-{unit}": f"tres_per_{unit}" for unit in ("job", "node", "task", "socket")},
 }
@@ -43,6 +45,7 @@ _NUMBERS = {
     "NumCPUs": "cpus",
     "NumTasks": "tasks",
     "SubmitTime": "submit_time",
+    "EligibleTime": "eligible_time",
     "StartTime": "start_time",
     "EndTime": "end_time",
     "MinMemory": "memory_per_node",

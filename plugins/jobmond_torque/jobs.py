@@ -46,6 +46,10 @@ _REASONS = Reasons(
         ("resources", "(?i)insufficient|not enough|no available|resources"),
     ]
 )
+# Any part of a request but a count or a size: a host, a property or a site's own resource.
+_CHOOSY = re.compile(
+    r"(?:^|[:+])(?!$|[0-9]+(?:[:+]|$)|(?:ppn|n?gpus|ncpus|mem|mpiprocs|ompthreads)=)"
+)
 _ID = re.compile(r"(\d+(?:\[\d*\]|-\d+)?)(?:[.@]\S*)?", re.A)
 
 
@@ -107,6 +111,10 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         job = job._replace(
             depends_on=_depends_on(get("depend", "")),
             estimated_start=instant(get("estimated.start_time"), in_utc),
+            eligible_time=instant(get("etime"), in_utc),
+            is_choosy=bool(
+                _CHOOSY.search(get("Resource_List.select") or get("Resource_List.nodes", ""))
+            ),
         )
     if ended and get("comment", "").startswith("Subjob ") and not get("exec_host"):
         return arrays.as_purged_member(job, attributes)

@@ -38,7 +38,7 @@ def test_a_copy_gets_the_usage_that_nodes_report_for_its_scheduler(site, gmond, 
     now = frozen.NOW
     job = a_job(7, hosts=("n1",), start_time=now - 1000, cores=8)
     listing = listings([job], [])[0].data()
-    of_the_release = re.sub(rb"([^~]*~\w+~){6}$", b"", listing)
+    of_the_release = re.sub(rb"([^~]*~\w+~){9}$", b"", listing)
     (tmp_path / "listing").write_bytes(of_the_release)
     for command, does in (("squeue", f"cat '{tmp_path}/listing'"), ("sinfo", "")):
         (tmp_path / command).write_text(f"#!/bin/sh\n{does}\n")

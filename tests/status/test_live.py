@@ -175,6 +175,9 @@ def test_every_figure_of_status_equals_slurms_own(slurm, conf):
     assert jobs[first]["outlook"]["places"] == [
         {"queue": "gpu", "place": 1 + order.index(first), "out_of": 2}
     ]
+    assert (
+        jobs[first]["eligible_time"] >= jobs[first]["submit_time"] and not jobs[first]["is_choosy"]
+    )
     assert jobs[after]["outlook"]["dependencies"] == [{"id": first, "state": "queued"}]
     assert "never, as it stands" in jobmond("jobs", never, "-c", path, **slurm.env).stdout
 

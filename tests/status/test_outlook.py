@@ -5,6 +5,7 @@ import re
 import pytest
 
 from jobmond.analysis import outlook
+from jobmond_torque.jobs import to_job
 from tests.standins import TORQUE, a_job, backend
 from tests.status.conftest import as_json
 from tests.support import FIXTURES, jobmond
@@ -62,7 +63,11 @@ def test_its_place_counts_the_tasks_that_compete():
 
 @pytest.mark.parametrize(
     ("reason", "kind", "words"),
-    [("Resources", "resources", "cannot meet"), ("PartitionTimeLimit", "limit", "time limit")],
+    [
+        ("Resources", "resources", "cannot meet"),
+        ("PartitionTimeLimit", "limit", "time limit"),
+        (None, "dependency", "depends on"),
+    ],
 )
 def test_a_job_that_can_never_start_is_not_told_to_wait(reason, kind, words):
     job = a_job(1, "queued", reason=reason, reason_class=kind, can_never_start=True)
@@ -83,3 +88,19 @@ def test_like_nodes_are_folded():
     text = jobmond("nodes", "--input", SLURM / "recording").stdout
     assert len(text.splitlines()) < 16 and "ghost[190-191]" in text
     assert len(jobmond("nodes", "--all", "--input", SLURM / "recording").stdout.splitlines()) == 207
+
+
+@pytest.mark.parametrize(
+    ("resource", "request_text", "is_choosy"),
+    [
+        ("nodes", "2:ppn=4:gpus=1+3", False),
+        ("nodes", "1:ppn=4:bigmem", True),
+        ("nodes", "node07", True),
+        ("select", "2:ncpus=4:mem=2gb", False),
+        ("select", "1:ncpus=4:host=n1", True),
+        ("ncpus", "4", False),
+    ],
+)
+def test_a_request_for_certain_nodes(resource, request_text, is_choosy):
+    attributes = {"Job_Id": "1", "job_state": "Q", f"Resource_List.{resource}": request_text}
+    assert to_job(attributes).is_choosy == is_choosy
