@@ -60,6 +60,7 @@ class Runner:
         self.max_bytes = max_bytes
         self._children: set[subprocess.Popen[bytes]] = set()
         self._lock = threading.Lock()
+        self._unkillable: list[subprocess.Popen[bytes]] = []
         self._closed = False
         self._complaints: dict[str, str] = {}  # by command
 
@@ -96,6 +97,11 @@ class Runner:
             f"{command} exited with 0, but its output may be incomplete: {line}"
             for command, line in complaints.copy().items()
         ]
+
+    def await_leftovers(self) -> None:
+        """Returns once the commands that could not be killed have ended, which may be never."""
+        for child in self._unkillable:
+            child.wait()
 
     def close(self) -> None:
         """End every running command, and start no more."""
@@ -171,6 +177,7 @@ class Runner:
         child.stderr.close()
         with self._lock:
             self._children.discard(child)
+            self._unkillable = [one for one in (*self._unkillable, child) if one.poll() is None]
 
 
 def too_large(source: str, max_bytes: int) -> ReadError:

@@ -11,13 +11,14 @@ import time
 from collections.abc import Sequence
 from typing import Callable, TypeVar
 
-__all__ = ["run_parallel"]
+__all__ = ["run_parallel", "start"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def start(work: Callable[..., object], *arguments: object) -> threading.Thread:
+    """Starts a thread that does not keep jobmond from ending."""
     thread = threading.Thread(target=work, args=arguments, daemon=True)
     thread.start()
     return thread

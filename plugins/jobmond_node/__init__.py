@@ -1,4 +1,4 @@
-"""The `node` backend: what each job does on this compute node, from /proc and its cgroup."""
+"""The `node` backend: what each job does on this node, from /proc, cgroups and GPUs."""
 
 from __future__ import annotations
 
@@ -7,15 +7,17 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import PATH, Config, Setting, whole_number
-from jobmond.config.settings import HIDE_OWNERS
+from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS, POLL_INTERVAL
 from jobmond.errors import ReadError, explain
-from jobmond.model import Job, Measure, Snapshot, Usage
+from jobmond.model import GPU_USE, Job, Measure, Snapshot, Usage
 from jobmond.toolkit.runner import Runner
 from jobmond_node.detectors import DETECTORS
 from jobmond_node.membership import Finder
+from jobmond_node.nvidia import Smi
 from jobmond_node.procfs import Proc
 from jobmond_node.survey import Surveyor
 
@@ -33,13 +35,21 @@ CORES_BUSY = Measure("cores_busy", "cores", "Cores kept busy by jobs", "double")
 JOB_MEMORY = Measure("job_memory_bytes", "bytes", "Memory used by jobs", "double")
 STRAY_PROCESSES = Measure("stray_processes", "processes", "Users' processes outside any job")
 
+OF_GPUS = (
+    Measure("gpus_allocated", "GPUs", "GPUs held by jobs"),
+    Measure("gpus_busy", "GPUs", "GPUs' utilisations, summed", "double"),
+    Measure("gpu_watts", "watts", "Power that the GPUs draw", "double"),
+)
+
+MAX_STRAYS_LENGTH = 780
 FORMAT = "jobmond-node-1"
 FIELDS = (
     "start_time", "cores", "cpu_seconds",
-    "peak_memory_bytes", "disk_read_bytes", "disk_written_bytes",
+    "peak_memory_bytes", "disk_read_bytes", "disk_written_bytes", *GPU_USE,
 )  # fmt: skip
 DEPARTED = Measure("departed", "", "CPU seconds of jobs that have left", "string", "records")
 STRAY_JOBS = Measure("stray_jobs", "", "The jobs that strays say they are of", "string", "records")
+STRAYS = Measure("strays", "", "The strays, by user and command", "string", "records")
 CONTENTS = Measure("contents", "", "What a whole poll of this node has", "string", "records")
 
 
@@ -52,8 +62,10 @@ class NodeBackend(Backend):
         CORES_BUSY,
         JOB_MEMORY,
         STRAY_PROCESSES,
+        *OF_GPUS,
         DEPARTED,
         STRAY_JOBS,
+        STRAYS,
         CONTENTS,
     )
 
@@ -61,7 +73,13 @@ class NodeBackend(Backend):
         super().__init__(name, config, runner)
         self._proc = Proc(config[PROC_ROOT])
         self._finder = Finder(self._proc)
-        self._surveyor = Surveyor(self._proc, config[CGROUP_ROOT], config[FIRST_USER_UID])
+        self._surveyor = Surveyor(
+            self._proc,
+            config[CGROUP_ROOT],
+            config[FIRST_USER_UID],
+            config[POLL_INTERVAL],
+            Smi(runner) if runner else None,
+        )
 
     def fetch(self) -> Sequence[Answer]:
         try:
@@ -84,10 +102,17 @@ class NodeBackend(Backend):
             most_cores = _number(survey.get("most_cores", 1 << 16))
             hung = [f"reading {path} hangs, so it is skipped" for path in survey.get("hung", ())]
             stray_jobs = ";".join(map(self._stray_job, survey.get("stray_jobs", ())))
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            named = (
+                self._named_strays(**survey["named_strays"]) if "named_strays" in survey else None
+            )
+            of_gpus = {
+                key: _number(one) for key, one in survey.get("gpus", {}).items() if one is not None
+            }
+            problems = [*hung, *map(str, survey.get("problems", ()))]
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise ReadError(f"this is no survey of a node: {explain(error)}") from None
         jobs: list[Job] = []
-        snapshot = Snapshot(jobs, problems=hung)
+        snapshot = Snapshot(jobs, problems=problems)
         for place in nameless:
             snapshot.skip(f"the {place}", "cannot read its id; see 'jobmond check'")
         seen: Counter[str] = Counter()
@@ -111,6 +136,8 @@ class NodeBackend(Backend):
             STRAY_PROCESSES: strays,
             DEPARTED: str(survey.get("departed", "")) or None,
             STRAY_JOBS: stray_jobs or None,
+            STRAYS: named if strays else None,
+            **{measure: of_gpus.get(measure.name) for measure in OF_GPUS},
         }
         lists = [one.name for one in (DEPARTED, STRAY_JOBS) if snapshot.figures[one]]
         snapshot.figures[CONTENTS] = f"jobs={len(jobs) + snapshot.skipped} lists={';'.join(lists)}"
@@ -120,6 +147,18 @@ class NodeBackend(Backend):
         scheduler, job_id, owner, processes, seconds = fields
         shown = "" if self.config[HIDE_OWNERS] else owner
         return f"{scheduler},{job_id},{shown},{_number(processes)},{_number(seconds)}"
+
+    def _named_strays(self, logins: int, listed: list[list[Any]]) -> str:
+        items: list[str] = []
+        for owner, command, *rest in listed:
+            shown = (
+                "" if self.config[HIDE_OWNERS] else owner,
+                "" if self.config[HIDE_JOB_NAMES] else command,
+            )
+            item = ",".join(quote(str(one), safe="[]", errors="replace") for one in (*shown, *rest))
+            if sum(map(len, items)) + len(items) + len(item) < MAX_STRAYS_LENGTH:
+                items.append(item)
+        return f"logins={_number(logins)} listed={';'.join(items)}"
 
     def processes_by_job(self) -> Mapping[str, Sequence[int]]:
         pids: dict[str, list[int]] = {}

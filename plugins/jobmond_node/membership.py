@@ -6,6 +6,7 @@ environment, so that never makes a job: it only adds a process to one that its o
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,11 +14,13 @@ from typing import NamedTuple
 
 from jobmond_node.cgroups import JobCgroup, job_cgroup
 from jobmond_node.detectors import DETECTORS
-from jobmond_node.detectors.detector import Anchor, Process
+from jobmond_node.detectors.detector import SHARED_GPU, Anchor, Process
 from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
 
 SETTLING_TICKS = 5 * TICKS_PER_SECOND  # a new process may yet change its user and program
-VARIABLES = tuple(name for detector in DETECTORS.values() for name in detector.variables)
+# Its numbers restart at 0 in each job, so only UUIDs in it say which GPU is meant.
+VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+VARIABLES = (VISIBLE_GPUS, *(name for one in DETECTORS.values() for name in one.variables))
 
 
 class JobKey(NamedTuple):
@@ -33,6 +36,7 @@ class Claims(NamedTuple):
     job: JobKey | None
     cores: int | None
     restarts: int
+    gpus: tuple[str, ...] = ()
 
 
 class Member(NamedTuple):
@@ -131,16 +135,20 @@ class Finder:
     def _read_claims(self, stat: Stat) -> Claims:
         variables = self.proc.variables(stat.pid, VARIABLES)
         job = cores = restarts = None
+        gpus = re.findall(r"(?:GPU|MIG)-[0-9a-f-]{36}", variables.get(VISIBLE_GPUS, ""))
         for scheduler, detector in DETECTORS.items():
             if job_id := detector.id_in_environment(variables):
                 job = job or JobKey(scheduler, job_id)
             cores = cores or detector.cores(variables, stat, self.proc)
             restarts = restarts or detector.restarts(variables)
+            named = detector.gpus(variables, self.proc)
+            gpus = list(named) if SHARED_GPU in named or not gpus else gpus
         return Claims(
             uid=self.proc.status(stat.pid).uid,
             job=job,
             cores=cores or None,
             restarts=restarts or 0,
+            gpus=tuple(gpus),
         )
 
 
@@ -182,7 +190,7 @@ def _add_loose(census: Census, loose: list[Member]) -> None:
         if claim:
             claim_of[member.stat.pid] = claim
         if claim and claim[1] is not None and claim in jobs:
-            unproven = member.claims._replace(cores=None, restarts=0)
+            unproven = member.claims._replace(cores=None, restarts=0, gpus=())
             jobs[claim].append(member._replace(claims=unproven))
         else:
             census.others.append(member)

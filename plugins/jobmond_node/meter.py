@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from jobmond_node import cgroups
+from jobmond_node.gpus import GpuMeter, Share
+from jobmond_node.habits import Habits
 from jobmond_node.ledger import Entry, Ledger, Odometer, identity_from
 from jobmond_node.membership import Member
 from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
@@ -33,6 +35,8 @@ class Meter:
         self._peak_memory = 0
         self._cpu, self._read, self._written = Ledger(), Ledger(), Ledger()
         self._cgroup_cpu = Odometer()
+        self._gpus = GpuMeter()
+        self._habits: Habits | None = None
 
     def save(self) -> Any:
         return {
@@ -43,6 +47,8 @@ class Meter:
             "cores": self._cores,
             "peak_memory": self._peak_memory,
             "own_ticks": list(self._own_ticks.items()),
+            "gpus": self._gpus.save(),
+            "habits": self._habits and self._habits.save(),
             **{name: counter.save() for name, counter in self._counters().items()},
         }
 
@@ -52,6 +58,8 @@ class Meter:
         meter.last_seen, meter.cpu_seconds = float(saved["last_seen"]), float(saved["cpu_seconds"])
         meter._cores, meter._peak_memory = int(saved["cores"]), int(saved["peak_memory"])
         meter._own_ticks = {identity_from(one): int(ticks) for one, ticks in saved["own_ticks"]}
+        meter._gpus = GpuMeter.restored(saved["gpus"])
+        meter._habits = saved["habits"] and Habits.restored(saved["habits"])
         for name, counter in meter._counters().items():
             counter.restore(saved[name])
         return meter
@@ -64,7 +72,10 @@ class Meter:
             "cgroup_cpu": self._cgroup_cpu,
         }
 
-    def measure(self, members: list[Member], now: float) -> Figures:
+    def measure(
+        self, members: list[Member], gpus: Sequence[Share], now: float, longest_gap: float
+    ) -> Figures:
+        """A GPU's figures stand for no more than `longest_gap` seconds."""
         paths = {k: v for m in members if m.cgroup for k, v in m.cgroup.paths.items()}
         cgroup = cgroups.counters(
             self.cgroup_root, paths, self.proc.stacked_majors() if paths else ()
@@ -93,6 +104,11 @@ class Meter:
             used = max(cpu_seconds - self.cpu_seconds, 0)
             figures["cores_busy"] = round(used / (now - self.last_seen), 2)
             self.cpu_seconds = cpu_seconds
+        seconds = max(now - self.last_seen, 0)
+        figures.update(self._gpus.measure(gpus, seconds if seconds <= longest_gap else 0))
+        self._habits = self._habits or Habits(now)
+        is_stopped = all(stat.state == "T" for stat in working)
+        figures.update(self._habits.update(figures, now, seconds, is_stopped))
         self._own_ticks = {stat.identity: stat.own_ticks for stat in working}
         self.last_seen = now
         return figures

@@ -181,10 +181,14 @@ class Proc:
         """Only the named part of the environment is kept: the rest may hold secrets."""
         text = "\0" + (self._read("environ", pid) or "")
         return {
-            name: text.partition(mark)[2].partition("\0")[0][:256]
+            name: text.partition(mark)[2].partition("\0")[0][:1024]
             for name in names
             if (mark := f"\0{name}=") in text
         }
+
+    def users_file(self, path: str) -> str:
+        """A file that a process has named, which may hang as its environment may."""
+        return (len(self.watchdog.hung) < MANY_HUNG and self.watchdog.read(path)) or ""
 
     def _read(self, file: str, pid: int, tid: int | None = None) -> str | None:
         thread = f"task/{tid}/" if tid else ""

@@ -5,12 +5,16 @@ from __future__ import annotations
 import os
 import pwd
 import time
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from jobmond.errors import ReadError
-from jobmond_node.membership import Census, Finder, JobKey, owner_uid
+from jobmond.toolkit.numbers import known_sum
+from jobmond_node import gpus, stray_names
+from jobmond_node.membership import Census, Finder, JobKey, Member, owner_uid
 from jobmond_node.meter import BELIEVED_CORES, Meter, restarts
+from jobmond_node.nvidia import Card, Smi
 from jobmond_node.procfs import TICKS_PER_SECOND, Proc
 from jobmond_node.strays import StrayJobs
 
@@ -20,13 +24,20 @@ REMEMBER_JOBS = 1000
 DEPARTED_JOBS = 25  # as many as fit one metric
 DEPARTED_CPU_SECONDS = 5
 NOBODY = 65534
+NAMED_STRAYS = 10
+GPU_SECONDS = 5  # for which a poll waits for nvidia-smi
+MAX_GAP_INTERVALS = 3
 
 
 class Surveyor:
-    def __init__(self, proc: Proc, cgroup_root: str, first_user_uid: int) -> None:
+    def __init__(
+        self, proc: Proc, cgroup_root: str, first_user_uid: int, interval: int, smi: Smi | None
+    ) -> None:
         self.proc = proc
         self.cgroup_root = cgroup_root
         self.first_user_uid = first_user_uid
+        self._interval = interval
+        self._smi = smi
         self._finder = Finder(proc)
         self._meters: dict[JobKey, Meter] = {}
         self._stray_jobs = StrayJobs()
@@ -38,13 +49,19 @@ class Surveyor:
                 f"other accounts' processes are hidden in {self.proc.root}; "
                 "join the group in its gid= mount option, or grant CAP_SYS_PTRACE"
             )
+        cards, problems = None, []
+        try:
+            patience = min(self._interval / 4, GPU_SECONDS) if self._has_looked else GPU_SECONDS
+            cards = self._smi.cards(patience) if self._smi else None
+        except ReadError as error:
+            problems.append(f"the GPUs' figures are left out: {error}")
         if not self._has_looked:
             self._has_looked = True
             # Rates need two looks, and a dry run polls only once.
-            if self.proc.watchdog.run(self._look)["jobs"]:
+            if self.proc.watchdog.run(lambda: self._look(None))["jobs"]:
                 time.sleep(FIRST_INTERVAL_SECONDS)
-        survey = self.proc.watchdog.run(self._look)
-        return {**survey, "hung": sorted(self.proc.watchdog.hung.copy())}
+        survey = self.proc.watchdog.run(lambda: self._look(cards))
+        return {**survey, "problems": problems, "hung": sorted(self.proc.watchdog.hung.copy())}
 
     def save(self) -> Any:
         jobs = [{**key._asdict(), "meter": meter.save()} for key, meter in self._meters.items()]
@@ -61,9 +78,11 @@ class Surveyor:
             for key, job in jobs.items()
         }
 
-    def _look(self) -> dict[str, Any]:
+    def _look(self, cards: Sequence[Card] | None) -> dict[str, Any]:
         census = self._finder.census()
         now, boot_time = self.proc.uptime(), self.proc.boot_time()
+        shares = gpus.shares(cards, census.jobs, self.proc) if cards else {}
+        strays = self._strays(census)
         jobs = []
         for key, members in sorted(
             census.jobs.items(), key=lambda one: (one[0][:2], one[0].uid or 0)
@@ -78,7 +97,9 @@ class Surveyor:
                 "id": key.id,
                 "owner": _user_name(owner_uid(members)),
                 "start_time": None if boot_time is None else int(boot_time + meter.started),
-                **meter.measure(members, now),
+                **meter.measure(
+                    members, shares.get(key, ()), now, MAX_GAP_INTERVALS * self._interval
+                ),
             }
             jobs.append({name: value for name, value in job.items() if value is not None})
         self._forget(census, now)
@@ -87,7 +108,9 @@ class Surveyor:
             "most_cores": max(self.proc.cpu_count(), BELIEVED_CORES),
             "nameless": [f"{anchor.scheduler} job of {anchor.place}" for anchor in census.nameless],
             "departed": self._departed(census),
-            "stray_processes": self._count_strays(census),
+            "stray_processes": len(strays),
+            "gpus": _of_the_node(cards, shares) if cards else {},
+            "named_strays": _named(stray_names.of(strays, census.others, self.proc, now)),
             "stray_jobs": [
                 [
                     one.job.scheduler,
@@ -114,20 +137,49 @@ class Surveyor:
         ]
         return ";".join(listed[:DEPARTED_JOBS])
 
-    def _count_strays(self, census: Census) -> int:
-        return sum(
-            (member.claims.uid or 0) >= self.first_user_uid
+    def _strays(self, census: Census) -> list[Member]:
+        return [
+            member
+            for member in census.others
+            if (member.claims.uid or 0) >= self.first_user_uid
             and member.claims.uid != NOBODY
             and member.stat.pid != os.getpid()
             and not member.stat.has_ended
-            for member in census.others
-        )
+        ]
 
     def _forget(self, census: Census, now: float) -> None:
         """Drops the oldest absent jobs."""
         for rank, (key, meter) in enumerate(self._absent(census)):
             if rank >= REMEMBER_JOBS or now - meter.last_seen > REMEMBER_SECONDS:
                 del self._meters[key]
+
+
+def _of_the_node(
+    cards: Sequence[Card], shares: Mapping[JobKey, Sequence[gpus.Share]]
+) -> dict[str, float | None]:
+    held = {share.uuid for some in shares.values() for share in some}
+    return {
+        "gpus_allocated": min(len(held), len(cards)),
+        "gpus_busy": known_sum(map(gpus.busy, cards)),
+        "gpu_watts": known_sum(card.watts for card in cards),
+    }
+
+
+def _named(strays: Sequence[stray_names.Named]) -> dict[str, Any]:
+    return {
+        "logins": sum(one.processes for one in strays if one.kind.is_login),
+        "listed": [
+            [
+                _user_name(uid) or "",
+                command,
+                age,
+                processes,
+                int(is_login),
+                *(job[:2] if job else ("", "")),
+            ]
+            for (uid, command, job, is_login), processes, age in strays[:NAMED_STRAYS]
+        ],
+    }
 
 
 @lru_cache(maxsize=1024)  # each look-up may be a query to a directory server

@@ -13,11 +13,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
 
+from jobmond.toolkit import threads
 from tests.node.machine import under_a_step
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -34,6 +35,12 @@ def start(stack, argv, **variables):
 
 def cpu_seconds(process):
     return sum(process.cpu_times()[:4])
+
+
+def drain(sink):
+    with suppress(OSError):
+        while sink.recv(65536):
+            pass
 
 
 def main():
@@ -57,6 +64,7 @@ def main():
         )
         while b"800000000" not in sink.recv(65536):  # proof that it sees the jobs
             pass
+        threads.start(drain, sink)  # or the daemon would wait for room, and miss polls
         time.sleep(4 * POLL_SECONDS)  # new processes are read in full until they have settled
 
         daemon = psutil.Process(child.pid)

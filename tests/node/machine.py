@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from jobmond.config.setting import Config, Entry
+from jobmond.toolkit.runner import Runner
 from jobmond_node import NodeBackend
 from jobmond_node.procfs import PAGE_BYTES, TICKS_PER_SECOND
 
@@ -14,7 +15,9 @@ USER = 54321
 
 def backend(**settings):
     entries = {key: Entry(str(value), "test") for key, value in settings.items()}
-    return NodeBackend("node", Config(entries), None)
+    return NodeBackend(
+        "node", Config(entries), Runner([settings.get("BATCH_PATH", "")], 2, 1 << 20)
+    )
 
 
 def poll(node_backend):
@@ -25,6 +28,42 @@ def poll(node_backend):
     return jobs, figures, snapshot.problems
 
 
+class FakeSmi:
+    """An nvidia-smi that exists once it has been told what to say."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder) / "smi"
+        self.folder.mkdir()
+
+    def script(self, text):
+        (self.folder / "new").write_text(
+            f"#!/bin/sh\ncd '{self.folder}'; echo $$ >>calls\n{text}\n"
+        )
+        (self.folder / "new").chmod(0o755)
+        (self.folder / "new").replace(self.folder / "nvidia-smi")
+
+    def says(self, cards, processes):
+        write(self.folder, {"cards": cards, "processes": processes})
+        self.script("case $1 in --query-gpu=*) cat cards ;; *) cat processes ;; esac")
+
+    def has(self, *cards):
+        """Each card is its percent, and the pids on it. It draws 50 W, and 2 more a percent."""
+        self.says(
+            "".join(
+                f"{uuid(n)}, 00000000:{n + 1:02X}:00.0, {percent}, {500 * len(pids)}, 9000, "
+                f"{50 + 2 * percent}\n"
+                for n, (percent, *pids) in enumerate(cards)
+            ),
+            "".join(
+                f"{uuid(n)}, {pid}, 500\n" for n, (_, *pids) in enumerate(cards) for pid in pids
+            ),
+        )
+
+
+def uuid(number):
+    return f"GPU-00000000-0000-0000-0000-{number:012}"
+
+
 class Machine:
     def __init__(self, folder):
         self.proc, self.cgroups = folder / "proc", folder / "cgroup"
@@ -32,7 +71,9 @@ class Machine:
         write(self.proc, {"stat": f"cpu 1 2 3\nbtime {BOOT_TIME}\n"})
         self.wait(0)
         self.process(1, "systemd", parent=0, uid=0, start=0)
-        self.backend = backend(NODE_PROC_ROOT=self.proc, NODE_CGROUP_ROOT=self.cgroups)
+        self.smi = FakeSmi(folder)
+        roots = {"NODE_PROC_ROOT": self.proc, "NODE_CGROUP_ROOT": self.cgroups}
+        self.backend = backend(**roots, BATCH_PATH=str(self.smi.folder))
 
     def wait(self, seconds):
         self.uptime += seconds

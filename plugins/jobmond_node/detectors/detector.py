@@ -8,6 +8,9 @@ from typing import ClassVar, NamedTuple
 
 from jobmond_node.procfs import Proc, Stat
 
+SHARED_GPU = "shared"  # among a job's GPUs: it was given only a part of one
+UNNAMED_GPU = "unnamed"  # with a serial number after it: one of which only the count is told
+
 
 class Process(NamedTuple):
     stat: Stat
@@ -58,6 +61,10 @@ class Detector:
     def cores(self, variables: Mapping[str, str], stat: Stat, proc: Proc) -> int | None:
         """How many cores the process says that its job holds on this node."""
         return None
+
+    def gpus(self, variables: Mapping[str, str], proc: Proc) -> Sequence[str]:
+        """The GPUs that the process says its job holds here, by their numbers on the node."""
+        return ()
 
     def restarts(self, variables: Mapping[str, str]) -> int | None:
         """How often the job has been started afresh under the same id."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from jobmond_node.detectors.detector import Anchor, Detector, Process
+from jobmond_node.detectors.detector import SHARED_GPU, UNNAMED_GPU, Anchor, Detector, Process
 from jobmond_node.procfs import Proc, Stat, number_in
 
+MOST_GPUS = 64
 _ID = r"(?P<id>[0-9]{1,20})"
 _JOB_FOLDER = rf"(?:job_{_ID}|(?P<opaque>s[0-9A-Z]{{13}}|[^/]+(?=/step_)))"
 _STEP_TITLE = re.compile(rf"slurmstepd: \[{_ID}\.(?P<step>\w+)")
@@ -19,7 +20,15 @@ class Slurm(Detector):
         rf"/slurm(?:_[^/]+)?/uid_(?P<uid>[0-9]+)/{_JOB_FOLDER}",
         rf"/(?:[^/]+_)?slurmstepd\.scope/{_JOB_FOLDER}",
     )
-    variables = ("SLURM_JOB_ID", "SLURM_CPUS_ON_NODE", "SLURM_RESTART_COUNT")
+    variables = (
+        "SLURM_JOB_ID",
+        "SLURM_CPUS_ON_NODE",
+        "SLURM_RESTART_COUNT",
+        "SLURM_JOB_GPUS",
+        "SLURM_STEP_GPUS",
+        "SLURM_GPUS_ON_NODE",
+        "SLURM_SHARDS_ON_NODE",
+    )
 
     def anchor_at(self, process: Process, parent: Process | None, proc: Proc) -> Anchor | None:
         title = _is_stepd(process) and _STEP_TITLE.match(proc.command(process.stat.pid))
@@ -36,6 +45,15 @@ class Slurm(Detector):
 
     def cores(self, variables: Mapping[str, str], stat: Stat, proc: Proc) -> int | None:
         return number_in(variables.get("SLURM_CPUS_ON_NODE"))
+
+    def gpus(self, variables: Mapping[str, str], proc: Proc) -> Sequence[str]:
+        if number_in(variables.get("SLURM_SHARDS_ON_NODE")):
+            return [SHARED_GPU]
+        # A step inherits the first from its batch script, which may be on another node.
+        listed = variables.get("SLURM_STEP_GPUS") or variables.get("SLURM_JOB_GPUS", "")
+        count = min(number_in(variables.get("SLURM_GPUS_ON_NODE")) or 0, MOST_GPUS)
+        numbers = re.findall(r"(?<![^,])[0-9]{1,3}(?![^,])", listed)
+        return numbers or [f"{UNNAMED_GPU}{serial}" for serial in range(count)]
 
     def restarts(self, variables: Mapping[str, str]) -> int | None:
         return number_in(variables.get("SLURM_RESTART_COUNT"))

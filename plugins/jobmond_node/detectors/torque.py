@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+import socket
+from collections.abc import Mapping, Sequence
 
 from jobmond_node.detectors.detector import Anchor, Detector, Process
 from jobmond_node.procfs import Proc, Stat, number_in
@@ -23,7 +24,7 @@ class Torque(Detector):
         r"^/[\w-]+/(?P<opaque>[0-9]+(?:\[[0-9]+\])?\.[A-Za-z][^/]*)",
         r"^/([\w-]+)\.slice/\1-(?P<opaque>[0-9][^/.]*\.[^/]+\.slice)",
     )
-    variables = ("PBS_JOBID", *_SIZES)
+    variables = ("PBS_JOBID", "PBS_GPUFILE", *_SIZES)
 
     def id_in_cgroup(self, text: str) -> str:
         return text.replace(r"\x5b", "[").replace(r"\x5d", "]")  # as systemd escapes them
@@ -52,6 +53,14 @@ class Torque(Detector):
             return total
         # PBS_NUM_PPN describes only the first part of a request, so it has to fit the total.
         return each if each * nodes == total else None
+
+    def gpus(self, variables: Mapping[str, str], proc: Proc) -> Sequence[str]:
+        """Torque's file lists those of all the job's hosts. PBS Pro names them by UUID instead."""
+        path = variables.get("PBS_GPUFILE", "")
+        text = proc.users_file(path) if re.fullmatch(r"/.*gpu", path) else ""
+        lines = re.findall(r"(?m)^([\w-]+)\S*-gpu([0-9]{1,3})$", text[:100_000])
+        hosts, here = {host for host, _ in lines}, socket.gethostname().partition(".")[0]
+        return [number for host, number in lines if host == here or len(hosts) == 1]
 
 
 def _is_mom(process: Process) -> bool:
