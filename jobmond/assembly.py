@@ -12,12 +12,12 @@ import functools
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Callable, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 from jobmond.analysis.analyst import Analyst, AskNodes
 from jobmond.analysis.usage import NodeReport
 from jobmond.backend import Accounting, Backend
-from jobmond.config import file, settings
+from jobmond.config import file, settings, verdict_settings
 from jobmond.config.setting import Config, Entry, Setting
 from jobmond.errors import ReadError, UsageError
 from jobmond.model import Job
@@ -38,8 +38,6 @@ from jobmond.outputs.ganglia.targets import (
     no_target,
     string_cap,
 )
-from jobmond.outputs.history.file import FILE_NAME
-from jobmond.outputs.history.output import History
 from jobmond.pipeline import Pipeline
 from jobmond.polling.backends import BY_FLAG, Backends
 from jobmond.polling.policy import own_domain
@@ -49,7 +47,11 @@ from jobmond.polling.sources.source import Source
 from jobmond.state import StateFolder
 from jobmond.toolkit.network import Address
 
+if TYPE_CHECKING:
+    from jobmond.outputs.history.output import History
+
 SERVICE_FOLDER = "/var/lib/jobmond"
+HISTORY_NAME = "history.sqlite"
 
 
 class Options(NamedTuple):
@@ -101,7 +103,7 @@ class Assembly:
     @property
     def history_path(self) -> str:
         """For a command that reads or imports, which takes the service's if no other is named."""
-        return self._named_history() or os.path.join(SERVICE_FOLDER, FILE_NAME)
+        return self._named_history() or os.path.join(SERVICE_FOLDER, HISTORY_NAME)
 
     @property
     def keeps_history(self) -> bool:
@@ -111,7 +113,7 @@ class Assembly:
 
     def _named_history(self) -> str:
         folder = _state_folder(self.config)
-        in_folder = folder and os.path.join(folder, FILE_NAME)
+        in_folder = folder and os.path.join(folder, HISTORY_NAME)
         return self.options.history_path or self.config[settings.HISTORY_FILE] or in_folder
 
     def sources(self, for_sending: bool = False) -> list[Source]:
@@ -131,7 +133,7 @@ class Assembly:
         if not route.targets:
             raise UsageError(no_target(self.config))
         sender = Sender(route, self.dmax, self.config[settings.SEND_RATE])
-        with_verdicts = self.config[settings.VERDICTS] or self.options.demo
+        with_verdicts = self.config[verdict_settings.IS_ON] or self.options.demo
         gmond = self._gmond(sources, route)
         ask_nodes = self._ask_nodes(gmond, is_expected=True) if with_verdicts else None
         outputs = [
@@ -208,6 +210,9 @@ class Assembly:
         return Pipeline.of(poller, Analyst(source.backend, ask_nodes), [first, history], self.state)
 
     def _history(self, backend: Backend, is_daemon: bool) -> History:
+        # Imported here, so that the daemon on each compute node does without SQLite.
+        from jobmond.outputs.history.output import History
+
         patience = min(self.config[settings.POLL_INTERVAL] / 5, 2) if is_daemon else None
         return History(self.history_path, backend.name, self.config, patience)
 

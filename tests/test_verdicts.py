@@ -46,13 +46,103 @@ def test_each_verdict():
     assert verdict(node(7.9)) is None
     assert verdict(node(0.01)) == "idle"
     assert verdict(node(0.99)) == "serial"
-    assert verdict(node(0.99), cores=1) is verdict(node(0.99), gpus=1) is verdict(node(0.5)) is None
+    assert verdict(node(0.99), cores=1) is verdict(node(0.99), gpus=1) is None
     assert verdict(node(4), node(0)) == verdict(node(4), node()) == "unused_node"
     assert verdict(node(8, load=10)) == "oversubscribed"
     assert verdict(node(8, load=9)) is verdict(node(8, age=500, load=99), age=500) is None
     assert verdict(node(1, busy_processes=8, busy_cpus_allowed=1)) == "pinned"
     assert verdict(node(8, peak_memory_bytes=GIB), memory_bytes=64 * GIB) == "memory"
     assert verdict(node(8, peak_memory_bytes=GIB), memory_bytes=4 * GIB) is None
+
+
+ALONE = {"parallel_percent": 0, "load_mean": 0.5}
+
+
+def on_gpus(share, gpus=1, busy=4, **changes):
+    figures = {
+        "gpus_held": gpus,
+        "gpus_busy": gpus * share,
+        "gpu_seconds": 1000 * gpus * share,
+        "gpu_measured_seconds": 1000 * gpus,
+        "gpus_used": gpus if share else 0,
+        "gpu_samples": 16,
+        "peak_gpu_memory_bytes": GIB if share else 0,
+    }
+    return node(busy, **{**figures, **changes})
+
+
+@pytest.mark.parametrize(
+    ("nodes", "job", "expected"),
+    [
+        ([node(0.09, **ALONE)], {"cores": 10}, "low_efficiency"),
+        ([node(3)], {}, "low_efficiency"),
+        ([node(4)], {}, None),  # as with one thread for each core of two
+        ([node(2, load_mean=8)], {}, None),  # its node is overfull
+        ([node(0.5, **ALONE)], {}, "serial"),  # it waits for I/O
+        ([node(0.2, parallel_percent=0, load_mean=1)], {}, "serial"),  # it shares its core
+        ([node(0.5, parallel_percent=30)], {}, "low_efficiency"),
+        ([node(0.5)], {}, "low_efficiency"),  # an earlier release's node tells no more
+        ([node(8, load=20, load_mean=8)], {}, None),
+        ([node(6, quiet_seconds=1800)], {}, "stalled"),
+        ([node(1, quiet_seconds=1800)], {}, "stalled"),
+        ([node(6, quiet_seconds=1700)], {}, None),
+        ([node(0, quiet_seconds=1800)], {}, "idle"),
+        ([node(3, quiet_seconds=1800), node(3, quiet_seconds=0)], {}, None),
+        ([node(3, quiet_seconds=1800), node(3)], {}, None),
+        ([on_gpus(0.9)], {"gpus": 1}, None),
+        ([on_gpus(0.9, busy=0.01)], {"gpus": 1}, None),
+        ([on_gpus(0.9, busy=1)], {"gpus": 0}, None),  # as with a shard
+        ([node(0.01, gpus_held=1, peak_gpu_memory_bytes=GIB)], {"gpus": 1}, None),  # under MIG
+        ([on_gpus(0)], {"gpus": 1}, "idle_gpu"),
+        ([on_gpus(0, busy=0)], {"gpus": 1}, "idle,idle_gpu"),
+        ([on_gpus(0.45, 2, gpus_used=1)], {"gpus": 2}, "idle_gpu"),
+        ([on_gpus(0.1)], {"gpus": 1}, "low_gpu"),
+        ([on_gpus(0, gpu_samples=9)], {"gpus": 1}, None),
+        ([on_gpus(0, gpu_measured_seconds=200)], {"gpus": 1}, None),
+        ([on_gpus(0)], {"gpus": 2}, None),  # the node has found only one of them
+        ([on_gpus(0.9, busy=0.01, gpu_memory_bytes=GIB), on_gpus(0.9)], {"gpus": 2}, None),
+    ],
+)
+def test_ordinary_waste_and_gpus(nodes, job, expected):
+    assert verdict(*nodes, **job) == expected
+
+
+def test_the_gpus_figures():
+    job, figures = judged(on_gpus(0.1, 2, gpu_watts=150), gpus=2)
+    assert (job.gpu_seconds, job.wasted_gpu_hours) == (200, 0.5)
+    assert list(figures.values())[5:] == [2, 0.2, 1.8, 10, 150]
+    assert Judge(Config()).cost(job) == job.wasted_core_hours + 8
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, ["time_limit"]),
+        ({"outcome": "failed"}, []),
+        ({"run_seconds": 20_000}, []),
+        ({"time_limit_seconds": 7200}, []),
+        ({"run_seconds": 10}, []),
+        ({"time_limit_seconds": None}, []),
+    ],
+)
+def test_a_time_limit_far_above_the_run(changes, expected):
+    job = a_job(1, "completed", outcome="completed", run_seconds=600, time_limit_seconds=86400)
+    ended = Judge(Config()).judge_ended(job._replace(**changes))
+    assert [one.name for one in ended.verdicts] == expected
+
+
+@pytest.mark.parametrize(
+    "exempt", [{"USERS": "user04"}, {"ACCOUNTS": "statistics"}, {"QUEUES": "x, long"}]
+)
+@pytest.mark.parametrize("period", [(), ("--since", "9d")])
+def test_exemptions(conf, exempt, period):
+    def names(**settings):
+        words = ("jobs", "--demo", "--wasteful", "--format=json", "-c", conf(**settings), *period)
+        key = {"USERS": "owner", "ACCOUNTS": "account", "QUEUES": "queue"}[kind]
+        return {job[key] for job in json.loads(jobmond(*words).stdout)["jobs"]}
+
+    [(kind, listed)] = exempt.items()
+    assert names() - names(**{f"VERDICT_EXEMPT_{kind}": listed}) == {listed.split()[-1]}
 
 
 def test_a_node_between_two_steps_is_not_unused():
@@ -147,7 +237,9 @@ def test_a_nodes_record_of_two_chunks_is_read_whole_or_not_at_all():
 
 def test_the_worst_comes_first():
     listed = json.loads(jobmond("jobs", "--demo", "--wasteful", "--format", "json").stdout)["jobs"]
-    hours = [job["details"]["wasted_core_hours"] for job in listed]
+    details = [job["details"] for job in listed]
+    hours = [one["wasted_core_hours"] + 16 * one.get("wasted_gpu_hours", 0) for one in details]
+    assert any(one.get("wasted_gpu_hours") for one in details)
     assert len(hours) > 5 and hours == sorted(hours, reverse=True)
 
 

@@ -99,7 +99,9 @@ class Analyst:
             figures.update(cluster.node_figures(snapshot.nodes))
         figures.update(efficiency)
         _add_backends_own(snapshot, reading)
-        strays = samples.strays(groups["running"] + groups["suspended"]) if samples else {}
+        holding = groups["running"] + groups["suspended"]
+        strays = samples.strays(holding) if samples else {}
+        summary = summary._replace(strays=samples.named_strays(holding) if samples else ())
         situation = alerts.Situation(
             poll.backend,
             now,
@@ -113,7 +115,12 @@ class Analyst:
         raised = alerts.raised(config, situation)
         for level, measure in measures.ALERTS.items():
             figures[measure] = sum(alert.level == level for alert in raised)
-        return poll._replace(job_counts=counts, overview=summary, alerts=tuple(raised))
+        return poll._replace(
+            job_counts=counts,
+            overview=summary,
+            alerts=tuple(raised),
+            knows_strays=bool(samples and samples.has_reports),
+        )
 
     @functools.cached_property
     def _name_on_nodes(self) -> str:

@@ -12,6 +12,7 @@ class Shares(NamedTuple):
     time_limit_used_percent: float | None
     cpu_efficiency_percent: float | None
     memory_efficiency_percent: float | None
+    gpu_efficiency_percent: float | None
 
 
 def shares(job: Job) -> Shares:
@@ -20,6 +21,7 @@ def shares(job: Job) -> Shares:
         percent(job.run_seconds, job.time_limit_seconds),
         percent(job.cpu_seconds, core_seconds),
         percent(job.peak_memory_bytes, job.memory_bytes),
+        percent(job.gpu_seconds, job.gpu_measured_seconds),
     )
 
 

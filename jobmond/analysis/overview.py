@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jobmond.analysis import cluster
 from jobmond.analysis.cluster import ByState, count, startable, total_of
+from jobmond.analysis.usage import Stray
 from jobmond.model import Caller, Fact, Job, Licence, Node, Reservation, Share
 from jobmond.toolkit.numbers import known_sum
 
@@ -70,6 +71,7 @@ class Overview(NamedTuple):
     licences: Sequence[Licence] = ()
     reservations: Sequence[Reservation] = ()
     callers: Sequence[Caller] = ()
+    strays: Sequence[Stray] = ()
 
 
 def of_facts(facts: Sequence[Fact]) -> Overview:

@@ -34,6 +34,7 @@ class Poll(NamedTuple):
     accounted: tuple[Accounted, ...] = ()  # what accounting has told since the poll before
     overview: Overview = Overview()
     alerts: tuple[Alert, ...] = ()
+    knows_strays: bool = True  # false if it is known that no node reports
     age_seconds: int | None = None  # of a poll that was read back from Ganglia
     omitted: int = 0  # the job records that such a poll lacks
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jobmond.backend import Backend
 from jobmond.model import Job, Request
-from jobmond.toolkit.terminal import duration, size
+from jobmond.toolkit.terminal import counted, duration, size
 
 MIB, GIB = 1 << 20, 1 << 30
 TIME_MARGIN, MEMORY_MARGIN, CORES_MARGIN = 1.5, 1.25, 1.2
@@ -17,6 +17,9 @@ WORTH_LOWERING = 0.75  # a need below this share of the request
 NEAR_THE_LIMIT = 0.95
 SHORTEST_MEASURED = 60  # seconds; a scheduler's samples of a shorter run can miss nearly all of it
 ONE_CORE = 1.05
+SHORTEST_FOR_GPUS = 600  # seconds
+MOST_OF_THE_RUN = 0.75
+_REQUEST = "For the same work, ask for"
 _EXIT_CODES = {126: "a command could not be run", 127: "a command was not found"}
 _SIGNALS = {signal.SIGSEGV: "a program crashed", signal.SIGKILL: "often for lack of memory"}
 _CUT_SHORT = {
@@ -31,6 +34,10 @@ class PostMortem(NamedTuple):
     advice: str  # in words
     flags: str | None  # the request for next time
 
+    @property
+    def has_request(self) -> bool:
+        return self.advice.startswith(_REQUEST)
+
 
 def examine(job: Job, backend: Backend) -> PostMortem:
     why = backend.why_it_ended(job) or _why(job)
@@ -41,13 +48,15 @@ def examine(job: Job, backend: Backend) -> PostMortem:
         cause = (
             "the run did not complete"
             if job.start_time and job.outcome
+            else "it never ran"
+            if job.outcome
             else "no whole run is known"
         )
         return PostMortem(
             why, errors, _CUT_SHORT.get(job.outcome or "", f"No advice: {cause}."), None
         )
     request = _next_request(job, job.run_seconds)
-    flags = backend.flags_for(job, request) if any(request) else None
+    flags = backend.flags_for(job, request) if request != Request() else None
     return PostMortem(why, errors, _in_words(job, request), flags)
 
 
@@ -69,7 +78,8 @@ def _why(job: Job) -> str:
     if job.signal:
         return f"It failed: it was killed by {_signal(job.signal)}."
     if not job.exit_code:
-        return "It failed, and the scheduler does not say why."
+        said = f"gives the reason {job.reason}" if job.reason else "does not say why"
+        return f"It failed, and the scheduler {said}."
     killed = f"a command was killed by {_signal(job.exit_code - 128)}"
     meaning = killed if 128 < job.exit_code < 160 else _EXIT_CODES.get(job.exit_code)
     usually = f", which usually means that {meaning}" if meaning else ""
@@ -104,7 +114,23 @@ def _next_request(job: Job, seconds: int) -> Request:
     needed = _round_up((TIME_MARGIN + 0.5 * bool(cores)) * seconds, 600, 3600)
     limit = job.time_limit_seconds
     is_worth_it = not limit or needed < WORTH_LOWERING * limit or seconds > NEAR_THE_LIMIT * limit
-    return Request(needed if is_worth_it else None, cores, memory)
+    return Request(needed if is_worth_it else None, cores, memory, _gpus(job, nodes))
+
+
+def _are_gpus_measured(job: Job) -> bool:
+    """A sample is of a moment, so a short run may have none that shows its work."""
+    needed = max(MOST_OF_THE_RUN * (job.run_seconds or 0), SHORTEST_FOR_GPUS)
+    is_judged = any(verdict.name in ("idle_gpu", "low_gpu") for verdict in job.verdicts)
+    watched = (job.gpu_measured_seconds or 0) / (job.gpus or 1)
+    return watched >= (MOST_OF_THE_RUN * (job.run_seconds or 0) if is_judged else needed) > 0
+
+
+def _gpus(job: Job, nodes: int | None) -> int | None:
+    """Only those that were never at work can go: one that is seldom busy may be full of data."""
+    used = job.gpus_used
+    if used is None or not _are_gpus_measured(job) or used >= (job.gpus or 0):
+        return None
+    return used if nodes == 1 or not used else None
 
 
 def _round_up(amount: float, small: int, large: int) -> int:
@@ -113,15 +139,22 @@ def _round_up(amount: float, small: int, large: int) -> int:
 
 
 def _in_words(job: Job, request: Request) -> str:
-    seconds, cores, memory = request
+    seconds, cores, memory, gpus = request
     each = " on each node" if (len(job.hosts) or job.nodes or 1) > 1 else ""
     parts = [
         seconds and f"a limit of {duration(seconds)}",
         cores and f"{cores} {'core' if cores == 1 else 'cores'}",
         memory and f"{size(memory)}{each}",
+        gpus is not None and (counted(gpus, "GPU") if gpus else "no GPU"),
     ]
     asked = ", ".join(part for part in parts if part)
-    text = f"For the same work, ask for {asked}." if asked else "Its request fitted."
+    text = f"{_REQUEST} {asked}." if asked else "Its request fitted."
+    if any(verdict.name == "low_gpu" for verdict in job.verdicts):
+        text = text if asked else ""
+        text = (
+            f"{text} Its GPUs mostly waited: give them more work at a time, or take smaller ones."
+        )
+        return text.strip()
     if not _is_measured(job):
         text = text if asked else "Its time limit fitted."
         return f"{text} Too little of its use was measured for advice on cores or memory."

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from jobmond.model import Job, Usage
+from jobmond.model import GPU_USE, Job, Usage
 
 JobKey = tuple[str, str]  # the scheduler, and the id that the job has on its nodes
 
@@ -22,6 +22,19 @@ class Sample(NamedTuple):
     peak_memory_bytes: int | None
     usage: Usage
     owner: str | None = None  # None if it is hidden, or if only the scheduler's helpers run
+    gpu_use: tuple[float | None, ...] = (None,) * len(GPU_USE)  # the job's fields of those names
+
+
+class Stray(NamedTuple):
+    """Like processes of one user that belong to no job."""
+
+    node: str
+    owner: str | None
+    command: str | None
+    age_seconds: int | None  # of the oldest
+    processes: int | None
+    is_login: bool  # a login session, with no real work in it
+    job: str | None  # that left them
 
 
 class NodeReport(NamedTuple):
@@ -33,7 +46,8 @@ class NodeReport(NamedTuple):
     strays: Mapping[JobKey, Sequence[Sample]]  # only their environment names the job
     late: Collection[JobKey]  # whose record is an earlier poll's, or lacks a part
     is_whole: bool  # false if it is known that some record or list has not arrived
-    stray_processes: int = 0
+    stray_processes: int = 0  # without those of login sessions
+    named_strays: Sequence[tuple[str | None, Stray]] = ()  # each with its job's scheduler
 
 
 class Samples:
@@ -49,6 +63,11 @@ class Samples:
         for report in (one for one in reports.values() if id(one) not in placed):
             for key, samples in report.running.items():
                 self._unplaced.setdefault(key, []).extend(samples)
+
+    @property
+    def has_reports(self) -> bool:
+        """Of any node that the scheduler names."""
+        return bool(self._reports)
 
     def of(self, job: Job) -> list[Sample]:
         """A sample for each of the job's nodes, or none at all."""
@@ -79,6 +98,28 @@ class Samples:
                 claimed = _own(job, self._reports[host].strays.get(key, ()))
                 found[host] -= sum(one.usage.processes or 0 for one in claimed)
         return found
+
+    def named_strays(self, holding: Sequence[Job]) -> list[Stray]:
+        """Those that are no login first, and then the oldest."""
+        listed = [
+            (scheduler, stray._replace(node=node))
+            for node, report in self._reports.items()
+            for scheduler, stray in report.named_strays
+        ]
+        owners = {
+            (job.node_side_id or job.id, host): job.owner
+            for job in (holding if listed else ())
+            for host in job.hosts
+        }
+
+        def is_at_work(stray: Stray) -> bool:
+            key = stray.job or "", stray.node
+            return key in owners and stray.owner in (None, owners[key])
+
+        found = [
+            one for scheduler, one in listed if scheduler != self._scheduler or not is_at_work(one)
+        ]
+        return sorted(found, key=lambda one: (one.is_login, -(one.age_seconds or 0)))
 
 
 def _by_node(reports: Mapping[str, NodeReport], nodes: set[str]) -> dict[str, NodeReport]:

@@ -12,7 +12,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from jobmond.config import alert_settings
+from jobmond.config import alert_settings, notify_settings, verdict_settings
 from jobmond.config.setting import (
     PATH,
     SWITCH,
@@ -63,7 +63,6 @@ def _absolute_path(text: str) -> str:
 
 _FOLDERS = list_of(Kind("folders", str))
 _ABSOLUTE_PATH = Kind("an absolute path", _absolute_path)
-_PERCENT = whole_number(0, 1000)
 _SECONDS = whole_number(1, 86400)
 
 BATCH_API = Setting(
@@ -194,46 +193,6 @@ HIDE_OWNERS = Setting(
     "HIDE_OWNERS", SWITCH, "0", "Keep the names of owners and accounts out of Ganglia."
 )
 
-VERDICTS = Setting(
-    "VERDICTS",
-    SWITCH,
-    "0",
-    "Read the node backend's figures from gmond at each poll, and add verdicts to job records.",
-)
-VERDICT_MIN_SECONDS = Setting(
-    "VERDICT_MIN_SECONDS",
-    _SECONDS,
-    "300",
-    "A younger job gets no verdict. It has to be twice as old to be called oversubscribed.",
-)
-VERDICT_IDLE_PERCENT = Setting(
-    "VERDICT_IDLE_PERCENT", _PERCENT, "2", "A job or node is idle below this share of one core."
-)
-VERDICT_SERIAL_PERCENT = Setting(
-    "VERDICT_SERIAL_PERCENT",
-    _PERCENT,
-    "85",
-    "A job on several cores is serial if it uses from this share of one core up to one core.",
-)
-VERDICT_LOAD_PERCENT = Setting(
-    "VERDICT_LOAD_PERCENT",
-    _PERCENT,
-    "120",
-    "A job is oversubscribed if its runnable threads exceed this share of its cores.",
-)
-VERDICT_MEMORY_PERCENT = Setting(
-    "VERDICT_MEMORY_PERCENT",
-    _PERCENT,
-    "70",
-    "A job wastes memory if its peak is below this share of its request.",
-)
-VERDICT_MEMORY_MB = Setting(
-    "VERDICT_MEMORY_MB",
-    whole_number(0, 1 << 30),
-    "16384",
-    "Less unused memory than this, in MiB, is not worth a verdict.",
-)
-
 HISTORY = Setting(
     "HISTORY", SWITCH, "1", "Keep a history of the batch jobs, where there is a file for it."
 )
@@ -309,15 +268,8 @@ SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
         MONARCH_ARCHIVER,
     ),
     "Privacy": (HIDE_JOB_NAMES, HIDE_OWNERS),
-    "Verdicts": (
-        VERDICTS,
-        VERDICT_MIN_SECONDS,
-        VERDICT_IDLE_PERCENT,
-        VERDICT_SERIAL_PERCENT,
-        VERDICT_LOAD_PERCENT,
-        VERDICT_MEMORY_PERCENT,
-        VERDICT_MEMORY_MB,
-    ),
+    "Verdicts": verdict_settings.ALL,
+    "Notifying users": notify_settings.ALL,
     "Alerts": alert_settings.ALL,
     "History": (HISTORY, HISTORY_FILE, HISTORY_DAYS, HISTORY_MAX_MB),
     "The daemon": (

@@ -16,7 +16,7 @@ def job_object(poll: Poll, job: Job) -> dict[str, Any]:
     job = efficiency.with_run_time(job, poll.as_of)
     fields = job._asdict()
     del fields["usage"], fields["verdicts"], fields["wasted_core_hours"]  # they are in `details`
-    del fields["dialect"]
+    del fields["wasted_gpu_hours"], fields["dialect"]
     return {
         "backend": poll.backend,
         **fields,

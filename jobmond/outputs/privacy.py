@@ -26,9 +26,16 @@ class Privacy:
         self._hidden.next_poll()
         # A reservation is often named after its owner or its work.
         nameless = [one._replace(name=None) for one in poll.overview.reservations]
+        strays = [
+            one._replace(
+                owner=None if self._hide_owners else one.owner,
+                command=None if self._hide_names else one.command,
+            )
+            for one in poll.overview.strays
+        ]
         poll = poll._replace(
             jobs=poll.jobs and tuple(map(self._hidden, poll.jobs)),
-            overview=poll.overview._replace(reservations=nameless),
+            overview=poll.overview._replace(reservations=nameless, strays=strays),
         )
         return _without_owners(poll) if self._hide_owners else poll
 

@@ -33,6 +33,7 @@ class Kind(NamedTuple):
     busy: float = 0.96  # the share of its cores that it uses
     memory_used: float = 0.8
     habit: str = ""
+    gpus_busy: float = 0.85  # the share of its GPUs
 
 
 USUAL = (
@@ -53,7 +54,14 @@ WASTEFUL = (
     Kind("genome-assembly", "long", 1, 16, 0, 112, 48, 0.9, 0.11),
     Kind("lammps-melt", "batch", 1, 32, 0, 16, 24, 1 / 32, habit="pinned"),
 )
-_KINDS = {kind.name: kind for kind in USUAL + WASTEFUL}
+# Each takes the place of a running job of the usual kind that it is made from.
+_ASTRAY = {
+    USUAL[2].name: USUAL[2]._replace(name="dft-scan", busy=0.6, habit="stalled"),
+    USUAL[5].name: USUAL[5]._replace(name="parse-logs", busy=0.14),
+    USUAL[6].name: USUAL[6]._replace(name="finetune-model", gpus_busy=0),
+    USUAL[7].name: USUAL[7]._replace(name="render-frames", gpus_busy=0.12),
+}
+_KINDS = {kind.name: kind for kind in (*USUAL, *WASTEFUL, *_ASTRAY.values())}
 ACCOUNTS = ("climate", "chemistry", "materials", "genomics", "statistics", "imaging")
 _REASONS: Sequence[ReasonClass] = ("resources", "priority", "priority", "limit", "dependency")
 _ENDINGS: Sequence[Outcome] = (
@@ -92,7 +100,7 @@ def cluster(
 def with_troubles(
     jobs: Sequence[Job], nodes: Sequence[Node], now: float
 ) -> tuple[list[Job], list[Node]]:
-    """Adds what `status` and `alerts` are for: a flood of jobs, a long wait and a black hole."""
+    """Adds what `status` and `alerts` are for: a flood of jobs, a black hole, more waste."""
     ids, chance = itertools.count(max(int(job.id) for job in jobs) + 1), random.Random(1)
 
     def submit(kind: Kind, **changes: Any) -> Job:
@@ -109,6 +117,9 @@ def with_troubles(
         job = _end(submit(USUAL[7]), "failed", hole, end)
         added.append(job._replace(start_time=end - 2, end_time=end, run_seconds=2))
     first = next(job.id for job in jobs if job.state == "running")
+    last_of = {job.name: job.id for job in jobs if job.state == "running"}
+    astray = {last_of[name]: kind.name for name, kind in _ASTRAY.items() if name in last_of}
+    jobs = [job._replace(name=astray.get(job.id, job.name)) for job in jobs]
 
     def with_outlook(job: Job) -> Job:
         if job.state != "queued" or job.reason_class == "limit":
@@ -145,14 +156,42 @@ def seen_on_nodes(scheduler: str, job: Job, now: float) -> dict[str, Job]:
             busy_processes=kind.cores if kind.habit == "pinned" else 1,
             busy_cpus_allowed=1 if kind.habit == "pinned" else kind.cores,
         )
+        seconds = now - job.start_time
+        if kind.habit == "stalled":
+            usage = usage._replace(cores_busy=0, load=0, quiet_seconds=int(0.38 * seconds))
+        if kind.gpus:
+            usage = usage._replace(
+                gpus_held=kind.gpus,
+                gpus_busy=kind.gpus * kind.gpus_busy,
+                gpu_watts=_watts(kind),
+                gpu_samples=int(seconds // 60),
+            )
         seen[host] = Job(
             job.node_side_id or job.id,
             "running",
-            cpu_seconds=busy * (now - job.start_time),
+            cpu_seconds=busy * seconds,
             peak_memory_bytes=int(kind.memory_used * kind.memory_gib * GIB),
             usage=usage,
+            **gpu_use(kind, seconds),
         )
     return seen
+
+
+def gpu_use(kind: Kind, seconds: float) -> dict[str, Any]:
+    """The totals of a job of that kind on one node."""
+    if not kind.gpus:
+        return {}
+    return {
+        "gpu_seconds": round(kind.gpus * kind.gpus_busy * seconds),
+        "gpu_measured_seconds": round(kind.gpus * seconds),
+        "gpus_used": kind.gpus if kind.gpus_busy else 0,
+        "peak_gpu_memory_bytes": int(kind.gpus * kind.gpus_busy * 40) * GIB,
+        "gpu_energy_joules": round(_watts(kind) * seconds),
+    }
+
+
+def _watts(kind: Kind) -> float:
+    return round(kind.gpus * (60 + 300 * kind.gpus_busy))
 
 
 def _submit(kind: Kind, number: int, now: int, chance: random.Random) -> Job:

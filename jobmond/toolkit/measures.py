@@ -140,7 +140,15 @@ CORES_BUSY = Measure("cores_busy", "cores", "Of the measured cores, those busy",
 CORES_IDLE = Measure("cores_idle_allocated", "cores", "Of the measured cores, those idle", "double")
 CPU_EFFICIENCY = Measure("cpu_efficiency_percent", "%", "Busy share of measured cores", "double")
 JOBS_WASTEFUL = Measure("jobs_wasteful", "jobs", "Running jobs with a verdict")
-EFFICIENCY = (CORES_MEASURED, CORES_BUSY, CORES_IDLE, CPU_EFFICIENCY, JOBS_WASTEFUL)
+GPUS_MEASURED = Measure("gpus_measured", "GPUs", "Held GPUs whose use is known")
+GPUS_BUSY = Measure("gpus_busy", "GPUs", "Of the measured GPUs, those busy", "double")
+GPUS_IDLE = Measure("gpus_idle_allocated", "GPUs", "Of the measured GPUs, those idle", "double")
+GPU_EFFICIENCY = Measure("gpu_efficiency_percent", "%", "Busy share of measured GPUs", "double")
+GPU_WATTS = Measure("gpu_watts", "watts", "Power of the measured GPUs", "double")
+EFFICIENCY = (
+    CORES_MEASURED, CORES_BUSY, CORES_IDLE, CPU_EFFICIENCY, JOBS_WASTEFUL,
+    GPUS_MEASURED, GPUS_BUSY, GPUS_IDLE, GPU_EFFICIENCY, GPU_WATTS,
+)  # fmt: skip
 
 # Any scheduler that tells of its own health uses these, so that alerts and `status` know them.
 CYCLE_SECONDS = Measure("cycle_seconds", "seconds", "Last scheduling cycle", "double", "scheduler")

@@ -22,7 +22,7 @@ __all__ = ["Screen"]
 
 GAP = 2
 READABLE = 14  # columns; before text is cut shorter, spare columns are left out
-SHORTEST = 4
+SHORTEST = 7  # below this, a line that is too long is the lesser evil
 
 
 class Screen(NamedTuple):
@@ -68,7 +68,10 @@ class Screen(NamedTuple):
         for index in spare:
             if _length(least) > self.width:
                 del widths[index], least[index]
-        shortest = {index: width if index in right else SHORTEST for index, width in widths.items()}
+        shortest = {
+            index: width if index in right else READABLE if index in whole else SHORTEST
+            for index, width in widths.items()
+        }
         for floor in (least, shortest):
             _shrink(widths, floor, self.width)
         lines = [line for row in cells for line in _lines(row, widths, wraps)]

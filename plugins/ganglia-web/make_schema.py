@@ -80,6 +80,14 @@ BATCH = (
         needs="cores_measured",
     ),
     Report(
+        "gpu_efficiency",
+        "held GPUs",
+        "GPUs",
+        stack=(("gpus_busy", "Busy", BLUE), ("gpus_idle_allocated", "Idle", RED)),
+        lines=(("gpus_used", "Allocated", BLACK),),
+        needs="gpus_measured",
+    ),
+    Report(
         "nodes",
         "nodes",
         "nodes",

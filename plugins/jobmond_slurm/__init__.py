@@ -146,7 +146,7 @@ class Slurm(Backend):
         return postmortem.why_it_ended(job)
 
     def flags_for(self, job: Job, request: Request) -> str | None:
-        return postmortem.flags_for(request)
+        return postmortem.flags_for(request) or None
 
     def demo(self, now: float) -> Sequence[Answer]:
         return demo.answers(now)

@@ -31,11 +31,12 @@ def why_it_ended(job: Job) -> str | None:
 
 
 def flags_for(request: Request) -> str:
-    seconds, cores, memory = request
+    seconds, cores, memory, gpus = request
     flags = [f"--time={duration(seconds)}"] if seconds else []
     flags += ["--ntasks=1", f"--cpus-per-task={cores}"] if cores else []
     if memory:
         flags.append(
             f"--mem={-(-memory >> 20)}M" if memory % (1 << 30) else f"--mem={memory >> 30}G"
         )
+    flags += [f"--gpus={gpus}"] if gpus else []
     return " ".join(flags)

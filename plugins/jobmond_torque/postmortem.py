@@ -14,16 +14,20 @@ def why_it_ended(job: Job) -> str | None:
 
 
 def flags_for(job: Job, request: Request) -> str | None:
-    seconds, cores, memory = request
+    seconds, cores, memory, fewer_gpus = request
+    gpus = job.gpus if fewer_gpus is None else fewer_gpus
+    is_resized = bool(cores) or fewer_gpus is not None
     resources = [f"walltime={duration(seconds)}"] if seconds else []
     nodes = len(job.hosts) or job.nodes or 1
     if job.dialect != PBS_PRO:
-        resources += [f"nodes=1:ppn={cores}"] if cores else []
+        if is_resized and nodes == 1 and job.cores:
+            resources.append(f"nodes=1:ppn={cores or job.cores}" + f":gpus={gpus}" * bool(gpus))
         resources += [f"mem={_size(memory * nodes)}"] if memory else []
-    elif (cores or memory) and nodes == 1 and job.cores:  # a select replaces the whole request
+    elif (is_resized or memory) and nodes == 1 and job.cores:  # a select replaces the whole request
         chunk = [f"ncpus={cores or job.cores}"]
+        memory = memory or job.memory_bytes
         chunk += [f"mem={_size(memory)}"] if memory else []
-        chunk += [f"ngpus={job.gpus}"] if job.gpus else []
+        chunk += [f"ngpus={gpus}"] if gpus else []
         resources.append(f"select=1:{':'.join(chunk)}")
     return " ".join(f"-l {resource}" for resource in resources) or None
 

@@ -1,12 +1,13 @@
 import random
 import re
 import statistics
+from typing import get_args
 from unittest.mock import ANY
 
 import pytest
 
 from jobmond.analysis.analyst import Analyst
-from jobmond.model import Node, Snapshot
+from jobmond.model import Node, Snapshot, VerdictName
 from jobmond.outputs.ganglia.cap import StringBudget
 from jobmond.outputs.ganglia.records import syntax
 from jobmond.outputs.ganglia.records.ids import wire_id
@@ -201,7 +202,7 @@ def test_the_demo_passes_through_every_parser(demo):
         ]
         assert demo["value"][f"jobmond_{name}_cores_used"] == sum(held) > 0
     verdicts = {job["details"].get("verdict") for job in demo["jobs"]}
-    assert verdicts == {None, "idle", "serial", "unused_node", "oversubscribed", "memory", "pinned"}
+    assert verdicts == {None, *get_args(VerdictName)} - {"time_limit"}
 
 
 def test_every_graph_is_well_declared(demo):

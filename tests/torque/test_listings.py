@@ -188,7 +188,7 @@ def test_pbs_pro_jobs():
     solver, sweep, wide = jobs.values()
     assert (solver.hosts, solver.cores, solver.gpus) == (("b1", "b2"), 33, 2)
     assert solver.start_time - solver.submit_time == 3600
-    assert shares(solver) == (50, 90.9, 25)
+    assert shares(solver) == (50, 90.9, 25, None)
     assert (sweep.state, sweep.count, sweep.hosts) == ("queued", 6, ())
     assert (wide.nodes, wide.cores, wide.reason_class) == (40, 40, "resources")
 

@@ -88,7 +88,7 @@ def test_the_cluster_page_keeps_the_sites_template_and_leads_to_the_jobs(site, p
     page.open(f"{site.url}/?c=lab", "#own-footer")
     assert page.texts("#own-extra") == ["lab"]
     graphs = page.each("#optional_graphs img[src*=jobmond_]", "e.naturalWidth")
-    assert len(graphs) == 7 + 7 + 4 + 1 and all(graphs)
+    assert len(graphs) == 8 + 8 + 4 + 1 and all(graphs)
     page.click("#jobmond-jobs")
     assert page.wait(".who a") == ["Slurm", "Torque/PBS", "Work Queue"]
     page.click("header .button")
@@ -109,7 +109,7 @@ def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
     for path in site.root.glob("graph.d/jobmond_*.json"):
         labels = [series["label"] for series in json.loads(path.read_text())["series"]]
         assert list(drawn[path.stem]) == labels != []
-    assert len(drawn) == 2 * 11 + 6 + 1
+    assert len(drawn) == 2 * 12 + 6 + 1
     assert drawn["jobmond_slurm_queue_use_report"] == {
         queue: demo["value"][f"jobmond_slurm_queue_{queue}_cores_used"]
         for queue in ("batch", "gpu", "long", "short")

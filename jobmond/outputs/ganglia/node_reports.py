@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import unquote
 
-from jobmond.analysis.usage import JobKey, NodeReport, Sample
-from jobmond.model import Job, Usage
+from jobmond.analysis.usage import JobKey, NodeReport, Sample, Stray
+from jobmond.model import GPU_USE, Job, Usage
 from jobmond.outputs.ganglia.readback import Hosts
 from jobmond.outputs.ganglia.records import decode_job, encode_job, syntax
 from jobmond.polling.registry import NODE
 from jobmond.toolkit import example
 from jobmond.toolkit.measures import HEARTBEAT
+from jobmond.toolkit.numbers import parse_int
 
 PREFIX = f"jobmond_{NODE}_"
 STRAY_PROCESSES = PREFIX + "stray_processes"
@@ -38,7 +40,9 @@ def made_up(scheduler: str, jobs: Iterable[Job], now: float) -> dict[str, NodeRe
             for name, body in encoder.chunks(seen):
                 values[name] = encode_job.start(seen.state, now) + body
     for values in list(hosts.values())[20:21]:
-        values[STRAY_PROCESSES] = "3"
+        values[STRAY_PROCESSES] = "5"
+        listed = f"user03,python3,190000,3,0,{scheduler},7702;user11,bash,900,2,1,,"
+        values[PREFIX + "strays"] = f"logins=2 listed={listed}"
     return {host: report for host, values in hosts.items() if (report := _report(values))}
 
 
@@ -51,7 +55,10 @@ def _report(values: Mapping[str, str]) -> NodeReport | None:
     for job, reported, is_complete, _ in decode_job.records(values, PREFIX):
         key = (job.usage and job.usage.scheduler) or "", job.id.partition("@")[0]
         if job.usage and is_complete and reported >= heartbeat:
-            sample = Sample(reported, job.cpu_seconds, job.peak_memory_bytes, job.usage, job.owner)
+            gpu_use = tuple(getattr(job, name) for name in GPU_USE)
+            sample = Sample(
+                reported, job.cpu_seconds, job.peak_memory_bytes, job.usage, job.owner, gpu_use
+            )
             running.setdefault(key, []).append(sample)
         else:
             late.add(key)
@@ -67,7 +74,24 @@ def _report(values: Mapping[str, str]) -> NodeReport | None:
         strays.setdefault((scheduler, job_id), []).append(sample)
     is_whole = _is_whole(values, sum(map(len, running.values())))
     all_strays = int(decode_job.number(values.get(STRAY_PROCESSES)) or 0)
-    return NodeReport(heartbeat, running, departed, strays, late, is_whole, all_strays)
+    # With no strays the list is not sent, and an earlier one may not have expired yet.
+    by_name = syntax.parse(values.get(PREFIX + "strays", "") if all_strays else "")
+    true_strays = max(all_strays - (parse_int(by_name.get("logins")) or 0), 0)
+    named = list(_named_strays(by_name.get("listed", "")))
+    return NodeReport(heartbeat, running, departed, strays, late, is_whole, true_strays, named)
+
+
+def _named_strays(listed: str) -> Iterator[tuple[str | None, Stray]]:
+    for item in listed.split(";"):
+        cells = [unquote(cell) or None for cell in item.split(",")]
+        if len(cells) >= 7:
+            owner, command, age, processes, is_login, scheduler, job = cells[:7]
+            yield (
+                scheduler,
+                Stray(
+                    "", owner, command, parse_int(age), parse_int(processes), is_login == "1", job
+                ),
+            )
 
 
 def _is_whole(values: Mapping[str, str], jobs: int) -> bool:

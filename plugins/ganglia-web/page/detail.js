@@ -114,9 +114,12 @@ const batchFacts = (job) => [
     share('CPU efficiency', job.cpu_efficiency_percent),
     share('Memory efficiency', job.memory_efficiency_percent),
     ['Peak memory', job.peak_memory_bytes, show.bytes],
+    share('GPU efficiency', job.gpu_efficiency_percent),
+    ['Peak GPU memory', job.peak_gpu_memory_bytes, show.bytes],
     ['Read', job.disk_read_bytes, show.bytes],
     ['Written', job.disk_written_bytes, show.bytes],
     ['Wasted core-hours', job.wasted_core_hours, show.number],
+    ['Wasted GPU-hours', job.wasted_gpu_hours, show.number],
   ],
   details(job),
 ];

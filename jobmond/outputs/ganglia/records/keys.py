@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from jobmond.analysis.efficiency import Shares
-from jobmond.model import Detail, Job, JobState, Usage
+from jobmond.model import GPU_USE, Detail, Job, JobState, Usage
 
 # An encoded list's items are percent-encoded. So are the fields of a table's items.
 Form = Literal[
@@ -97,6 +97,7 @@ RESULTS = (
     Key("peak_memory_bytes", "number", "peak_memory_bytes"),
     Key("disk_read_bytes", "number", "disk_read_bytes"),
     Key("disk_written_bytes", "number", "disk_written_bytes"),
+    *(Key(name, "number", name) for name in GPU_USE),
     *(Key(name, "number") for name in Shares._fields),
 )
 
@@ -104,11 +105,13 @@ CATEGORIES = Key("categories", "table")
 VERDICT_NAMES = Key("verdict", "text")
 VERDICT_TEXTS = Key("verdict_text", "encoded_list")
 WASTED = Key("wasted_core_hours", "number", "wasted_core_hours")
+WASTED_GPUS = Key("wasted_gpu_hours", "number", "wasted_gpu_hours")
 SCHEDULER = Key("scheduler", "text")
 USAGE = (SCHEDULER, *(Key(name, "number") for name in Usage._fields[1:]))
 
 OF_EVERY_BACKEND = (
     *ENVELOPE, *TEXTS, *REQUEST, *RESULTS, CATEGORIES, VERDICT_NAMES, VERDICT_TEXTS, WASTED,
+    WASTED_GPUS,
 )  # fmt: skip
 
 
@@ -122,4 +125,6 @@ def further_pairs(job: Job) -> list[tuple[str, Detail]]:
         pairs += [(VERDICT_NAMES.name, ",".join(names)), (VERDICT_TEXTS.name, texts)]
     if job.wasted_core_hours is not None:
         pairs.append((WASTED.name, job.wasted_core_hours))
+    if job.wasted_gpu_hours is not None:
+        pairs.append((WASTED_GPUS.name, job.wasted_gpu_hours))
     return pairs

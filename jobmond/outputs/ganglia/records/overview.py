@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from jobmond.analysis.alerts import Alert
 from jobmond.analysis.overview import Gpus, Holder, Overview, Queue
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.usage import Stray
 from jobmond.model import Caller, Licence, Node, Reservation
 from jobmond.outputs.ganglia.records import decode_job, syntax
 from jobmond.outputs.ganglia.records.encode_job import MAX_ITEMS, OMITTED
@@ -40,9 +41,13 @@ ROWS: dict[str, Any] = {
     "users": Holder,
     "accounts": Holder,
     "callers": Caller,
+    "strays": Stray,
     "like_nodes": LikeNodes,
 }
-_TEXTS = {"name", "rule", "level", "subject", "text", "hosts", "queues", "top_holder", "top_waiter"}
+_TEXTS = {
+    "name", "rule", "level", "subject", "text", "hosts", "queues", "top_holder", "top_waiter",
+    "node", "owner", "command", "job",
+}  # fmt: skip
 
 
 def chunks(poll: Poll) -> list[str]:
@@ -60,7 +65,7 @@ def _item(row: Any) -> str:
     def cell(field: str, value: object) -> str:
         if isinstance(value, str):
             return syntax.encoded(value, MAX_SENTENCE if field == "text" else MAX_TEXT)
-        return "" if value is None else str(value)
+        return "" if value is None else str(int(value) if isinstance(value, bool) else value)
 
     return ",".join(map(cell, row._fields, row))
 
@@ -93,6 +98,7 @@ def decode(lists: Mapping[str, Sequence[str]]) -> tuple[Overview, list[Alert], l
     alerts = [
         one for one in rows.pop("alerts") if one.level in ("warning", "critical") and all(one)
     ]
+    rows["strays"] = [one._replace(is_login=bool(one.is_login)) for one in rows["strays"]]
     like_nodes = rows.pop("like_nodes")
     return Overview(**rows), alerts, like_nodes
 

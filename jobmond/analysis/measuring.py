@@ -1,0 +1,85 @@
+"""What a job has used, from its nodes' samples or else from its scheduler."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from jobmond.analysis.efficiency import with_run_time
+from jobmond.analysis.usage import Sample
+from jobmond.model import GPU_USE, Job, Usage
+
+LONGEST_LAG_SECONDS = 300
+
+
+class Use(NamedTuple):
+    """What is known of a job's use over the `seconds` that it has run."""
+
+    seconds: int
+    busy: Sequence[float]  # for each node, the mean number of busy cores
+    usages: Sequence[Usage] = ()  # for each node, what it does now
+    has_opened_gpus: bool = False
+    gpus_busy: float | None = None  # the mean number, whether the scheduler gave them or not
+
+    def total(self, field: str) -> Any:
+        """One of Usage's figures, summed over the nodes; None unless each gives it."""
+        values = [getattr(usage, field) for usage in self.usages]
+        return sum(values) if values and None not in values else None
+
+    @property
+    def busy_now(self) -> float:
+        """Over the nodes' last interval where they say, so that the graph follows the cluster."""
+        now: float | None = self.total("cores_busy")
+        return sum(self.busy) if now is None else now
+
+
+def measure(job: Job, samples: Sequence[Sample], now: float) -> tuple[Job, Use] | None:
+    """The job with its use filled in. The nodes' figures come before the scheduler's."""
+    if samples and job.start_time and all(one.cpu_seconds is not None for one in samples):
+        began = job.start_time + _seconds_suspended(job, now)
+        ages = [one.time - began for one in samples]
+        if min(ages) < 1:
+            return None
+        busy = [(one.cpu_seconds or 0) / age for one, age in zip(samples, ages)]
+        peaks = [one.peak_memory_bytes for one in samples]
+        peak = job.peak_memory_bytes if None in peaks else int(sum(one or 0 for one in peaks))
+        seconds = int(min(ages))
+        job = job._replace(
+            run_seconds=seconds,
+            measured_seconds=seconds,
+            cpu_seconds=sum(busy) * seconds,
+            peak_memory_bytes=peak,
+        )
+        return _with_gpus(job, Use(seconds, busy, [one.usage for one in samples]), samples)
+    # A scheduler does not count what a job starts on its other nodes through ssh.
+    if job.cpu_seconds is not None and len(job.hosts) == 1:
+        job = with_run_time(job, now)
+        if job.run_seconds:
+            return job, Use(job.run_seconds, [(job.cpu_seconds or 0) / job.run_seconds])
+    return None
+
+
+def _seconds_suspended(job: Job, now: float) -> float:
+    if job.run_seconds is None or not job.start_time:
+        return 0
+    gap = max(now - job.start_time - job.run_seconds, 0)
+    # A scheduler that has the job's CPU time has both from its nodes, and gets them late.
+    return gap if job.cpu_seconds is None or gap > LONGEST_LAG_SECONDS else 0
+
+
+def _with_gpus(job: Job, use: Use, samples: Sequence[Sample]) -> tuple[Job, Use]:
+    """They are the job's figures only if the nodes have found as many as the scheduler gave it."""
+    with_any = [one for one in samples if one.usage.gpus_held or any(one.gpu_use)]
+    if not with_any:
+        return job, use
+    columns = zip(*(one.gpu_use for one in with_any))
+    totals: dict[str, Any] = {
+        name: None if None in column else sum(column) for name, column in zip(GPU_USE, columns)
+    }
+    held = sum(one.usage.gpus_held or 0 for one in with_any)
+    watched = totals["gpu_measured_seconds"]
+    use = use._replace(
+        has_opened_gpus=bool(totals["peak_gpu_memory_bytes"]),
+        gpus_busy=(held or 1) * (totals["gpu_seconds"] or 0) / watched if watched else None,
+    )
+    return (job._replace(**totals) if held == job.gpus else job), use

@@ -1,0 +1,51 @@
+"""The settings of `jobmond notify`."""
+
+from __future__ import annotations
+
+import re
+
+from jobmond.config.setting import PATH, Kind, Setting, unquote, whole_number
+
+
+def _matching(pattern: str, allowed: str) -> Kind[str]:
+    def convert(text: str) -> str:
+        if not re.fullmatch(f"({pattern})?", unquote(text)):
+            raise ValueError(text)
+        return unquote(text)
+
+    return Kind(allowed, convert)
+
+
+MIN_HOURS = Setting(
+    "NOTIFY_MIN_HOURS",
+    whole_number(0, 10**9),
+    "100",
+    "A user gets a digest from so many idle core-hours, with GPU-hours at their weight.",
+)
+DAYS = Setting(
+    "NOTIFY_DAYS",
+    whole_number(1, 366),
+    "7",
+    "A digest covers so many days, and its user then has as many of rest.",
+)
+DOMAIN = Setting(
+    "NOTIFY_DOMAIN",
+    _matching(r"[A-Za-z0-9.-]+", "a domain"),
+    "",
+    "Mail goes to USER@DOMAIN; if empty, to the local USER.",
+)
+SENDER = Setting(
+    "NOTIFY_FROM",
+    _matching(r"[\w.+-]+@[\w.-]+|[^<>\n]*<[\w.+-]+@[\w.-]+>", "a mail address"),
+    "",
+    "The digest's sender, which replies go to. If empty, sendmail chooses.",
+)
+TEMPLATE = Setting("NOTIFY_TEMPLATE", PATH, "", "A file with the site's own wording of the digest.")
+SENDMAIL = Setting(
+    "NOTIFY_SENDMAIL",
+    PATH,
+    "sendmail",
+    "The program that takes the mail; also looked for in /usr/sbin.",
+)
+
+ALL = (MIN_HOURS, DAYS, DOMAIN, SENDER, TEMPLATE, SENDMAIL)
