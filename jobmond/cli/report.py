@@ -75,7 +75,7 @@ def _as_text(
 ) -> str:
     heading = (
         by.upper(), "JOBS", "COMPLETED", "FAILED", "CANCELLED", "CORE-HOURS", "GPU-HOURS",
-        "IDLE", "MEASURED", "WAIT", "WAIT 90%",
+        "IDLE", "MEASURED", "WAIT", "WAIT 90%", *["IDLE GPU"] * bool(total.measured_gpu_hours),
     )  # fmt: skip
     rows = [
         (
@@ -87,6 +87,7 @@ def _as_text(
             *map(wording.hours, (line.core_hours, line.gpu_hours, line.idle_core_hours)),
             wording.share(line.measured_percent),
             *map(span, (line.wait_median_seconds, line.wait_p90_seconds)),
+            *[wording.hours(line.idle_gpu_hours)] * bool(total.measured_gpu_hours),
         )
         for line in (*lines, total)
     ]

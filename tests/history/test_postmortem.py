@@ -107,3 +107,20 @@ def test_the_history_answers_while_the_scheduler_is_down(past, site, torque):
     torque.reply("qstat -x -t", stderr="cannot connect", exit=1)
     done = past.run("jobs", "808", "-c", site())
     assert "808_1" in done.stdout and "808_2" in done.stdout and "cannot connect" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "use", "words", "flags"),
+    [
+        ("slurm", {"gpus_used": 1}, "ask for 1 GPU", "--gpus=1"),
+        ("torque", {"gpus_used": 1}, "ask for 1 GPU", "-l nodes=1:ppn=8:gpus=1"),
+        ("slurm", {"gpus_used": 0}, "ask for no GPU", None),
+        ("slurm", {"gpus_used": 4}, "fitted", None),
+        ("slurm", {"gpus_used": 0, "gpu_measured_seconds": 4000}, "fitted", None),
+    ],
+)
+def test_gpus_that_were_never_at_work(name, use, words, flags):
+    times = {"run_seconds": 3600, "time_limit_seconds": 7200, "gpu_measured_seconds": 14000}
+    job = a_job(1, "completed", outcome="completed", cores=8, gpus=4, **{**times, **use})
+    _, _, advice, given = examine(job, backend(name))
+    assert words in advice and given == flags

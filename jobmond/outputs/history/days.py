@@ -24,6 +24,8 @@ SUMS_OF = f"""
         {_ENDINGS},
         sum(share * seconds * cores), sum(share * seconds * gpus),
         sum(share * measured * cores), sum(share * max(1.0 * measured * cores - cpu_seconds, 0)),
+        sum(share * gpu_measured_seconds), sum(share * max(gpu_measured_seconds - gpu_seconds, 0)),
+        sum(share * gpu_energy_joules),
         group_concat(CASE WHEN start_time >= :since THEN wait END)
     FROM (
         SELECT *,

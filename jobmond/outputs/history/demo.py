@@ -58,15 +58,18 @@ def fill(history: sqlite3.Connection, backend: str, now: int) -> None:
 
 def _so_far(run: Run, now: int) -> Run:
     seconds = now - (run.start_time or 0)
-    cpu_seconds = run.cpu_seconds and run.cpu_seconds * seconds / (run.run_seconds or 1)
+    part = seconds / (run.run_seconds or 1)
     return run._replace(
         state="running",
         outcome=None,
         exit_code=None,
         end_time=now,
         run_seconds=seconds,
-        cpu_seconds=cpu_seconds,
+        cpu_seconds=run.cpu_seconds and run.cpu_seconds * part,
         measured_seconds=run.measured_seconds and seconds,
+        gpu_seconds=run.gpu_seconds and run.gpu_seconds * part,
+        gpu_measured_seconds=run.gpu_measured_seconds and run.gpu_measured_seconds * part,
+        gpu_energy_joules=run.gpu_energy_joules and run.gpu_energy_joules * part,
     )
 
 
@@ -109,6 +112,7 @@ def _run(
     is_measured = chance.random() < 0.93
     first_host = chance.randrange(57, NODES) if kind.gpus else chance.randrange(1, 53)
     folder = f"/home/user{user:02}/{kind.name}"
+    gpu_use = example.gpu_use(kind, seconds) if is_measured else {}
     return Run(
         job_id,
         "completed" if outcome == "completed" else "failed",
@@ -136,4 +140,5 @@ def _run(
         hosts=hostlist.fold([f"cn{first_host + one:02}" for one in range(kind.nodes)]),
         work_dir=folder,
         error_file=f"{folder}/{job_id}.err",
+        **gpu_use,
     )

@@ -16,7 +16,6 @@ from jobmond.errors import ReadError, explain
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"jobm", "big")
-FILE_NAME = "history.sqlite"
 LOCK_SECONDS = 5  # how long to wait for another writer
 _COMPANIONS = ("-wal", "-shm")
 # Closing any descriptor of a file drops all of this process's locks on it, so threads take turns.

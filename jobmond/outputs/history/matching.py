@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from jobmond.model import HOLDING, Run
+from jobmond.model import GPU_USE, HOLDING, Run
 
 RESUBMIT_SECONDS = 5  # a scheduler may give a job that it requeues a new time of submission
 _ENDING = ("state", "outcome", "exit_code", "signal", "scheduler_state")
@@ -88,6 +88,12 @@ def _merged(older: Run, newer: Run) -> Run:
     fields["peak_memory_bytes"] = (
         max(older.peak_memory_bytes or 0, newer.peak_memory_bytes or 0) or None
     )
+    longer = max(
+        newer,
+        older,
+        key=lambda run: (run.gpu_measured_seconds or 0, run.peak_gpu_memory_bytes or -1),
+    )
+    fields.update({name: getattr(longer, name) for name in GPU_USE})
     if newer.is_watched and newer.measured_seconds and newer.state in HOLDING:
         fields["verdicts"] = newer.verdicts  # even if it has none any more
     return Run(**fields)

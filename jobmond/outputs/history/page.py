@@ -96,17 +96,21 @@ def _table(by: str, lines: Sequence[Line], total: Line, is_nameless: bool) -> st
         "Median wait",
         "90% within",
     ]
-    titles[2:2] = ["GPU-hours"] if total.gpu_hours else []
+    gpu_titles = ["GPU-hours"] * bool(total.gpu_hours) + ["GPUs idle"] * bool(
+        total.measured_gpu_hours
+    )
+    titles[5:5] = gpu_titles
     head = f"<tr><th>{by.title()}</th><th></th>{''.join(f'<th>{one}</th>' for one in titles)}</tr>"
 
     def row(name: str, line: Line, bar: str) -> str:
         cells = [
             wording.hours(line.core_hours),
             wording.share(percent(line.core_hours, total.core_hours)),
-            *([wording.hours(line.gpu_hours)] if total.gpu_hours else []),
             wording.hours(line.idle_core_hours),
             wording.share(wording.idle_percent(line)),
             wording.share(line.measured_percent),
+            *([wording.hours(line.gpu_hours)] if total.gpu_hours else []),
+            *([wording.share(wording.idle_gpu_percent(line))] if total.measured_gpu_hours else []),
             f"{line.jobs:,}",
             *map(span, (line.wait_median_seconds, line.wait_p90_seconds)),
         ]

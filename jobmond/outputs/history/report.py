@@ -14,7 +14,10 @@ from jobmond.outputs.history import days, lookup
 from jobmond.toolkit.numbers import percent
 
 COLUMN_OF = {"user": "owner", "account": "account", "queue": "queue"}
-_SUMS = ("core_seconds", "gpu_seconds", "measured_core_seconds", "idle_core_seconds")
+_SUMS = (
+    "core_seconds", "gpu_seconds", "measured_core_seconds", "idle_core_seconds",
+    "measured_gpu_seconds", "idle_gpu_seconds", "gpu_joules",
+)  # fmt: skip
 _COUNTS = ("never_started", "unsized", *days.OUTCOMES)
 
 
@@ -34,6 +37,9 @@ class Line(NamedTuple):
     outcomes: Mapping[str, int]  # of the runs that ended in the period
     never_started: int
     unsized: int  # runs that ended in the period, and whose cores are unknown
+    idle_gpu_hours: float | None  # of those that were measured
+    measured_gpu_hours: float
+    gpu_energy_kwh: float | None  # an estimate, for the measured hours
 
 
 class Cluster(NamedTuple):
@@ -171,7 +177,7 @@ _WIDTH = 1 + len(_SUMS) + len(_COUNTS)
 def _line(
     name: str | None, sums: Sequence[float | None], reruns: int, waits: Sequence[Sequence[int]]
 ) -> Line:
-    runs, cores, gpus, measured, idle, *counts = sums
+    runs, cores, gpus, measured, idle, measured_gpus, idle_gpus, joules, *counts = sums
     never_started, unsized, *outcomes = (int(one or 0) for one in counts)
     # Of no runs at all, the hours are 0. Of runs that do not tell their size, they are unknown.
     core_hours, gpu_hours = (None if runs and one is None else _hours(one) for one in (cores, gpus))
@@ -189,6 +195,9 @@ def _line(
         dict(zip(days.OUTCOMES, outcomes)),
         never_started,
         unsized,
+        _hours(idle_gpus) if measured_gpus else None,
+        _hours(measured_gpus),
+        None if joules is None else round(joules / 3.6e6, 6),
     )
 
 

@@ -10,7 +10,9 @@ CREATE TABLE IF NOT EXISTS runs (
     cpu_seconds REAL, measured_seconds INT, peak_memory_bytes INT,
     memory_bytes INT, nodes INT, time_limit_seconds INT, count INT, restarts INT,
     node_side_id TEXT, name TEXT, qos TEXT, hosts TEXT, work_dir TEXT, error_file TEXT,
-    dialect TEXT, verdicts TEXT, is_watched INT, previous_end INT
+    dialect TEXT, gpu_seconds REAL, gpu_measured_seconds REAL, gpus_used INT,
+    peak_gpu_memory_bytes INT, gpu_energy_joules REAL,
+    verdicts TEXT, is_watched INT, previous_end INT
 );
 CREATE INDEX IF NOT EXISTS runs_by_id ON runs (id, end_time);
 CREATE INDEX IF NOT EXISTS runs_by_node_side_id ON runs (node_side_id)
@@ -42,6 +44,7 @@ CREATE TABLE IF NOT EXISTS day_sums (
     completed INT, failed INT, cancelled INT, timeout INT, out_of_memory INT, requeued INT,
     unknown INT,
     core_seconds REAL, gpu_seconds REAL, measured_core_seconds REAL, idle_core_seconds REAL,
+    measured_gpu_seconds REAL, idle_gpu_seconds REAL, gpu_joules REAL,
     waits TEXT
 );
 CREATE INDEX IF NOT EXISTS day_sums_by_day ON day_sums (since);

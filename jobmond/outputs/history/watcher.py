@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from jobmond.analysis.efficiency import with_run_time
-from jobmond.model import ENDED, HOLDING, WAITING, Job, Run
+from jobmond.model import ENDED, GPU_USE, HOLDING, WAITING, Job, Run
 from jobmond.toolkit import runs
 
 REFRESH_SECONDS = 300  # how old the stored use of a running job may be, should jobmond be killed
@@ -22,6 +22,7 @@ class Watcher:
     def __init__(self) -> None:
         self._jobs: dict[str, Job] = {}  # as they were last seen
         self._measured: dict[str, Job] = {}  # as they were when their use was last known
+        self._with_gpus: dict[str, Job] = {}  # and when that of their GPUs was
         self._seen_at = 0
         self._refreshed_at = 0
 
@@ -39,12 +40,17 @@ class Watcher:
             self._jobs[job.id] = job
             if job.measured_seconds and job.state in HOLDING:
                 self._measured[job.id] = job
+                if job.gpu_seconds is not None or job.peak_gpu_memory_bytes:
+                    self._with_gpus[job.id] = job
             is_news = old is not job and not (old and _worth_a_write(old) == _worth_a_write(job))
             if is_news or wants_all or (is_due and job.cpu_seconds is not None):
                 found += self._as_it_is(job, now)
         for job in before.values():
             if job.state in HOLDING or (job.state in WAITING and not _SEVERAL_TASKS.search(job.id)):
                 found.append(self._last_seen(job, None))
+        self._with_gpus = {
+            key: one for key, one in self._with_gpus.items() if key in self._measured
+        }
         self._seen_at = now
         self._refreshed_at = now if is_due else self._refreshed_at
         return found
@@ -77,6 +83,9 @@ class Watcher:
                 peak_memory_bytes=measured.peak_memory_bytes,
                 verdicts=measured.verdicts,
             )
+        with_gpus = self._with_gpus.get(job.id)
+        if with_gpus and with_gpus.start_time == job.start_time:
+            job = job._replace(**{name: getattr(with_gpus, name) for name in GPU_USE})
         return runs.from_job(job)._replace(end_time=max(end, job.start_time or 0), is_watched=True)
 
 

@@ -13,8 +13,8 @@ OUTCOME_WORDS = {
     "failed": "failed",
     "timeout": "timed out",
     "out_of_memory": "ran out of memory",
-    "cancelled": "were cancelled",
-    "requeued": "were requeued",
+    "cancelled": "cancelled",
+    "requeued": "requeued",
     "unknown": "ended unobserved",
 }
 
@@ -50,6 +50,10 @@ def idle_percent(line: Line) -> float | None:
     return percent(line.idle_core_hours, line.measured_core_hours)
 
 
+def idle_gpu_percent(line: Line) -> float | None:
+    return percent(line.idle_gpu_hours, line.measured_gpu_hours)
+
+
 def summary(total: Line, cluster: Cluster) -> list[str]:
     """What a reader should take away, in a few sentences."""
     if not total.runs:
@@ -62,6 +66,16 @@ def summary(total: Line, cluster: Cluster) -> list[str]:
         sentences.append(
             f"Use was measured for {share(total.measured_percent)} of the core-hours; of those, "
             f"{hours(total.idle_core_hours)} ({share(idle_percent(total))}) were idle."
+        )
+    if total.idle_gpu_hours is not None:
+        measured = share(
+            percent(min(total.measured_gpu_hours, total.gpu_hours or 0), total.gpu_hours)
+        )
+        energy = total.gpu_energy_kwh
+        sentences.append(
+            f"Of the {measured} of GPU-hours that were measured, {hours(total.idle_gpu_hours)} "
+            f"({share(idle_gpu_percent(total))}) were idle"
+            + ("." if energy is None else f", and all took about {hours(energy)} kWh.")
         )
     if total.wait_median_seconds is not None:
         sentences.append(
@@ -96,6 +110,8 @@ def caveats(total: Line, cluster: Cluster, seconds: int) -> list[str]:
         found.append(f"Utilisation and downtime are for the {watched} that jobmond watched.")
     if total.runs and total.idle_core_hours is None:
         found.append("Idle hours are unknown: no job's use was measured.")
+    if total.gpu_hours and total.idle_gpu_hours is None:
+        found.append("Idle GPU-hours are unknown: no GPU's use was measured.")
     if total.unsized:
         found.append(f"Runs of unknown size, which the hours leave out: {total.unsized:,}.")
     if total.never_started:
