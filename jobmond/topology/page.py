@@ -7,6 +7,7 @@ from importlib import resources
 
 from jobmond.toolkit.terminal import printable
 from jobmond.topology import plot, rows
+from jobmond.topology.finding import finding
 from jobmond.topology.report import Run
 from jobmond.topology.scaling import Study
 
@@ -60,7 +61,7 @@ def _run(run: Run, is_open: bool) -> str:
         f'<div class="scroll"><div class="tree" style="--columns:{len(columns)}">'
         f'<div class="row head"><span>ID</span>{head}</div>\n'
         + "\n".join(_branch(node, columns, 0, levels_open) for node in nodes)
-        + "</div></div></details>"
+        + f'</div></div><p class="conclusion">{_text(finding(run))}</p></details>'
     )
 
 

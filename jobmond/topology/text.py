@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import printable
 from jobmond.topology import rows
+from jobmond.topology.finding import finding
 from jobmond.topology.report import Run
 from jobmond.topology.scaling import Study
 
@@ -30,7 +31,8 @@ def _run(run: Run, screen: Screen) -> str:
         lines += ([label, *map(row.cell, columns)] for label, row in _branches(node, "", ""))
     heading = printable(": ".join(filter(None, (rows.heading(run), rows.summary(run)))))
     spare = [place for place in SPARE if place <= len(columns)]
-    return f"{screen.prose(heading)}\n{screen.table(lines, range(1, 11), spare)}"
+    tree = screen.table(lines, range(1, 11), spare)
+    return f"{screen.prose(heading)}\n{tree}\n\n{screen.prose(finding(run))}"
 
 
 def _branches(row: rows.Row, twig: str, indent: str) -> Iterator[tuple[str, rows.Row]]:
