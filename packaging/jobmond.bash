@@ -9,10 +9,11 @@ _jobmond_flags() {
             echo "$shared $any $period -u --user --me --account --queue --host --state --wasteful"
             echo "--columns --sort -r --reverse --all --format"
             ;;
-        nodes) echo "$shared $any --queue --state --all --format" ;;
+        nodes) echo "$shared $any --queue --state --strays --all --format" ;;
         alerts) echo "$shared $any --rule --skip --format" ;;
         report) echo "$shared $saved $period --by --format -o --output" ;;
         import) echo "$shared $saved --format" ;;
+        notify) echo "$shared $saved -u --user --send --format" ;;
         check) echo "$shared" ;;
         request) echo "--format" ;;
         topology) echo "--job --pid --seconds --interval --processes --format -o --output" ;;
@@ -26,7 +27,7 @@ _jobmond_formats() {
         jobs) echo "table text json csv" ;;
         status | nodes | alerts) echo "table text json" ;;
         report) echo "text json csv html" ;;
-        import) echo "text json" ;;
+        import | notify) echo "text json" ;;
         request) echo "table json" ;;
         topology | scaling) echo "text json html" ;;
         *) echo "table json gmetric" ;;
@@ -44,7 +45,7 @@ _jobmond_states() {
 }
 
 _jobmond() {
-    local commands="status jobs nodes alerts report import check request topology scaling"
+    local commands="status jobs nodes alerts report import notify check request topology scaling"
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local command="" word offer=()
     COMPREPLY=()

@@ -59,7 +59,7 @@ install -Dp -m 644 conf/jobmond.conf %{buildroot}%{_sysconfdir}/jobmond.conf
 cd packaging
 install -Dp -m 644 jobmond.sysconfig %{buildroot}%{_sysconfdir}/sysconfig/jobmond
 install -Dp -m 644 jobmond.sysusers %{buildroot}%{_sysusersdir}/jobmond.conf
-install -Dp -m 644 -t %{buildroot}%{_unitdir} %{units}
+install -Dp -m 644 -t %{buildroot}%{_unitdir} %{units} jobmond-notify.*
 install -Dp -m 644 -t %{buildroot}%{_mandir}/man5 jobmond.conf.5
 install -Dp -m 644 -t %{buildroot}%{_mandir}/man8 jobmond.8 jobmond-web.8
 gzip -9n %{buildroot}%{_mandir}/man?/*
@@ -90,9 +90,9 @@ fi
 
 %preun
 if [ "$1" -eq 0 ]; then
-    systemctl --no-reload --quiet disable %{units} || :
+    systemctl --no-reload --quiet disable %{units} jobmond-notify.timer || :
     if [ -d /run/systemd/system ]; then
-        systemctl stop %{units} || :
+        systemctl stop %{units} jobmond-notify.timer || :
     fi
 fi
 find %{codedir} -path '*/__pycache__*' -delete || :
@@ -132,6 +132,8 @@ fi
 %{codedir}
 %{_unitdir}/jobmond.service
 %{_unitdir}/jobmond-node.service
+%{_unitdir}/jobmond-notify.service
+%{_unitdir}/jobmond-notify.timer
 %{_sysusersdir}/jobmond.conf
 %{_mandir}/man5/jobmond.conf.5*
 %{_mandir}/man8/jobmond.8*

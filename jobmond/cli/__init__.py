@@ -25,6 +25,7 @@ COMMANDS = {
     "alerts": ("jobmond.cli.alerts", "what has gone wrong, as a Nagios plugin"),
     "report": ("jobmond.cli.report", "who used the cluster, and what was wasted"),
     "import": ("jobmond.cli.importing", "load a scheduler's accounting files into the history"),
+    "notify": ("jobmond.cli.notify", "tell users of their most wasteful jobs"),
     "check": ("jobmond.cli.check", "test the settings, the schedulers and the way to Ganglia"),
     **registry.COMMANDS,
     "topology": ("jobmond.cli.topology", "watch the processes and threads of a job or command"),

@@ -65,7 +65,7 @@ class EndedJobs:
                 del unused[backend, run.id]
         rows = [*unused.values(), *earlier]
         rows = job_ids.named(rows, asked) or job_ids.parts_of(rows, asked)
-        return [self._examined(row) if _is_over(row.job) else row for row in rows]
+        return list(map(self.examined, rows))
 
     def _stored(self, asked: str, answered: Sequence[str]) -> Iterator[lookup.Found]:
         chosen = past.chosen_backends(self._assembly)
@@ -105,7 +105,10 @@ class EndedJobs:
         job = job._replace(end_time=None) if job.state in HOLDING else job
         return Row(Poll(backend, self._now, self._now), self._judge.judge_ended(job))
 
-    def _examined(self, row: Row) -> Row:
+    def examined(self, row: Row) -> Row:
+        """With a post-mortem, if it is over."""
+        if not _is_over(row.job):
+            return row
         backend = self._assembly.backends.get_or_blank(row.poll.backend)
         return row._replace(post_mortem=postmortem.examine(row.job, backend))
 

@@ -1,6 +1,7 @@
 """The installed units, started by a real systemd, with their hardening in force."""
 
 import json
+import time
 
 import pytest
 
@@ -141,3 +142,35 @@ def test_the_node_service_reads_another_accounts_job(site):
     status = site.run("cat", f"/proc/{site.show('jobmond-node', 'MainPID')}/status").splitlines()
     dac_read_search, sys_ptrace = 1 << 2, 1 << 19
     assert {f"CapBnd:\t{dac_read_search | sys_ptrace:016x}", "NoNewPrivs:\t1"} <= set(status)
+
+
+def test_the_timer_is_off_and_its_service_reaches_sendmail(site):
+    assert (
+        site.attempt("systemctl", "is-enabled", "jobmond-notify.timer").stdout.strip() == "disabled"
+    )
+    site.write("/opt/sendmail", '#!/bin/sh\ncat >"/var/tmp/mail-$3"', mode="755")
+    configure(site, NOTIFY_SENDMAIL="/opt/sendmail")
+    end = int(time.time()) - 60
+    site.write(
+        "/tmp/sacct",
+        "JobID|User|State|Start|End|NCPUS|TotalCPU\n"
+        f"1|user1|COMPLETED|{end - 36000}|{end}|32|01:00\n",
+    )
+    site.run("jobmond", "import", "/tmp/sacct")
+    site.run("systemctl", "start", "jobmond-notify.service")
+    assert "Idle job" in site.run("cat", "/var/tmp/mail-user1")
+
+
+def test_the_node_service_runs_nvidia_smi_and_may_open_only_gpus(site):
+    metrics = start_gmond(site)
+    card = "GPU-0, 00000000:01:00.0, 90, 500, 9000, 200"
+    site.write(
+        "/usr/local/bin/nvidia-smi",
+        f"#!/bin/sh\ncase $1 in --query-gpu=*) echo {card};; esac",
+        mode="755",
+    )
+    site.run("systemctl", "start", "jobmond-node")
+    eventually(lambda: metrics().get("jobmond_node_gpus_busy") == "0.9")
+    allowed = {line.split()[0] for line in site.show("jobmond-node", "DeviceAllow").splitlines()}
+    assert {one for one in allowed if not one.startswith("char-nvidia")} <= {"char-rtc"}
+    assert site.show("jobmond-node", "DevicePolicy") == "closed"

@@ -1,0 +1,108 @@
+"""Real processes in real Slurm: from the node backend, through gmond, to the history and a digest.
+
+Only nvidia-smi is a stand-in. It lists the jobs' real processes.
+"""
+
+import json
+import shlex
+import sys
+
+import pytest
+
+from tests import labs
+from tests.daemon.conftest import daemon  # noqa: F401
+from tests.node.machine import FakeSmi
+from tests.support import eventually, jobmond, need_root
+
+# Works for a share of each twentieth of a second, by its own CPU time, for so many seconds.
+WORK = """
+import sys, time
+share, seconds = map(float, sys.argv[1:])
+began, before = time.monotonic(), time.process_time()
+while (passed := time.monotonic() - began) < seconds:
+    if time.process_time() - before > share * passed:
+        time.sleep(0.05)
+time.sleep(1500)
+"""
+
+
+def work(share, seconds=1500):
+    return f"exec {shlex.join([sys.executable, '-S', '-c', WORK, str(share), str(seconds)])}"
+
+
+JOBS = {  # by name: the verdicts that it should get, its command, and sbatch's options
+    "well": ("", work(0.5), "-c1 -w n1"),
+    "idle": ("idle", "exec sleep 1500", "-c2 -w n1"),
+    "low": ("low_efficiency", work(0.06), "-c10 -w n1"),
+    "serial": ("serial", work(0.35), "-c4 -w n2"),
+    "stalled": ("stalled", work(0.6, 6), "-c1 -w n2"),
+    "feeder": ("", "exec sleep 1500", "-c1 -w g1 --gpus=1"),
+    "low-gpu": ("low_gpu", work(0.05), "-c1 -w g1 --gpus=1"),
+    "unopened": ("idle_gpu", work(0.05), "-c1 -w g1 --gpus=1"),
+}
+
+
+def test_each_behaviour_gets_its_verdict_and_no_other(gmond, conf, daemon, tmp_path):  # noqa: F811
+    need_root()
+    smi, history = FakeSmi(tmp_path), tmp_path / "history.sqlite"
+    settings = {
+        "MIN_SECONDS": 12,
+        "STALLED_SECONDS": 6,
+        "GPU_SAMPLES": 5,
+        "EFFICIENCY_PERCENT": 30,
+        "TIME_SECONDS": 60,
+    }
+    path = conf(
+        GMOND_CONF=gmond.conf,
+        BATCH_POLL_INTERVAL=2,
+        BATCH_PATH=smi.folder,
+        HISTORY_FILE=history,
+        NOTIFY_MIN_HOURS=0,
+        VERDICTS=1,
+        **{f"VERDICT_{key}": value for key, value in settings.items()},
+    )
+    # The ids must not be those of another lab's jobs, since all are on this one machine.
+    with labs.slurm(SLURM_LAB_EXTRA=f"FirstJobId={gmond.port * 100}") as slurm:
+
+        def verdicts(*words):
+            done = jobmond("jobs", "-c", path, "--format=json", *words, **slurm.env)
+            jobs = json.loads(done.stdout or '{"jobs": []}')["jobs"]
+            return {job["name"]: job["details"].get("verdict", "") for job in jobs}
+
+        ids, pids = {}, {}
+        for name, (_, command, options) in JOBS.items():
+            noted = f"echo $$ >{slurm.folder}/{name}; {command}"
+            ids[name] = slurm.submit("-J", name, "-t", "60", *options.split(), command=noted)
+            pids[name] = eventually(
+                lambda file=slurm.folder / name: file.exists() and file.read_text().strip()
+            )
+        smi.has((90, pids["feeder"]), (10, pids["low-gpu"]), (0,), (0,))
+        daemon("-c", path, "--backend", "node", **slurm.env)
+        head = daemon("-c", path, **slurm.env)
+        expected = {name: verdict for name, (verdict, _, _) in JOBS.items()}
+        eventually(lambda: verdicts() == expected, 120)
+        eventually(lambda: gmond.values()["jobmond_slurm_jobs_wasteful"] == "6")
+        values = gmond.values()
+        assert (values["jobmond_slurm_gpus_measured"], values["jobmond_slurm_gpus_busy"]) == (
+            "3",
+            "1.0",
+        )
+        assert " gpu_efficiency_percent=90" in "".join(
+            one for name, one in values.items() if name.endswith(ids["feeder"])
+        )
+
+        slurm.run("scancel", *ids.values())
+        eventually(
+            lambda: verdicts("--since", "1h", "--state", "cancelled").keys() == JOBS.keys(), 60
+        )
+        head.process.terminate()
+        assert verdicts("--since", "1h") == expected
+        total = json.loads(jobmond("report", "-c", path, "--format=json").stdout)["total"]
+        assert total["idle_gpu_hours"] == pytest.approx(
+            total["measured_gpu_hours"] * 2 / 3, rel=0.05
+        )
+        assert total["gpu_energy_kwh"] > 0
+        [digest] = json.loads(jobmond("notify", "-c", path, "--format=json").stdout)["digests"]
+        assert (digest["user"], digest["jobs"]) == ("root", 6)
+        assert set(digest["worst"][:4]) > {ids["unopened"], ids["low-gpu"]}
+        assert "never seen at work" in digest["body"] and ids["feeder"] not in digest["body"]
