@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from jobmond.analysis.alerts import Alert, rules_in_force
 from jobmond.analysis.poll import Poll
 from jobmond.assembly import Assembly
-from jobmond.cli import Parser, one_poll, options
+from jobmond.cli import Parser, cluster_poll, one_poll, options
 from jobmond.config import alert_settings, settings
 from jobmond.config.setting import Entry
 from jobmond.errors import JobmondError, ReadError, UsageError, explain
@@ -61,6 +61,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not rules:
         raise UsageError("every rule is turned off")
     polls, found = _examine(assembly, rules)
+    if polls and not any(poll.error or _has_data(rule, poll) for rule in rules for poll in polls):
+        assembly.unread.append(f"there is no data for {' or '.join(rules)}")
     is_blind = any(alert.rule not in rules for _, alert in found) or bool(assembly.unread)
     found = [(backend, alert) for backend, alert in found if alert.rule in rules]
     found += [(poll.backend, one) for poll in polls for one in poll.alerts if one.rule in rules]
@@ -75,11 +77,23 @@ def run(arguments: argparse.Namespace) -> int:
     return EXIT_CODES[level]
 
 
+def _has_data(rule: str, poll: Poll) -> bool:
+    has_jobs, has_nodes = poll.jobs is not None, poll.nodes is not None
+    needs = {
+        "nodes_down": has_nodes,
+        "black_hole": has_jobs and has_nodes,
+        "idle_while_waiting": has_jobs and has_nodes,
+        "long_wait": has_jobs,
+        "strays": poll.knows_strays,
+    }
+    return needs.get(rule, True)
+
+
 def _examine(assembly: Assembly, rules: Sequence[str]) -> tuple[list[Poll], list[Found]]:
     """The polls, and the alerts that no poll can raise about itself."""
     chosen = assembly.options
     try:
-        polls = one_poll.of_the_cluster(
+        polls = cluster_poll.polls(
             assembly,
             lambda collector: "scheduler" in rules and bool(collector.measures),
             is_batch_only=False,

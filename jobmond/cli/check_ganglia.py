@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from jobmond.backend import Backend, Finding
-from jobmond.config import settings
+from jobmond.config import settings, verdict_settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.model import Node
@@ -18,8 +18,9 @@ from jobmond.outputs.ganglia.readback import Hosts, read_gmond
 from jobmond.outputs.ganglia.sender import Sender
 from jobmond.outputs.ganglia.targets import Route, no_target, string_cap
 from jobmond.polling.policy import own_domain
+from jobmond.polling.registry import NODE
 from jobmond.toolkit.measures import RECORDS_OMITTED
-from jobmond.toolkit.terminal import size
+from jobmond.toolkit.terminal import counted, size
 
 PROBE = "jobmond_check"  # a string, so that gmetad makes no file of it
 PROBE_SECONDS = 60
@@ -46,7 +47,9 @@ def reach(
             yield from (Finding("critical", "delivery", fault.text) for fault in faults)
         time.sleep(0.2)
         try:
-            hosts = read_gmond(route.xml, config, (PROBE, *map(senders.heartbeat_of, names)))
+            hosts = read_gmond(
+                route.xml, config, (PROBE, *map(senders.heartbeat_of, [*names, NODE]))
+            )
         except ReadError as error:
             advice = "set GMOND_XML to a gmond's TCP port"
             yield Finding(
@@ -59,6 +62,7 @@ def reach(
                     "ok", "delivery", f"a test metric reached {route.xml}, as host {host}"
                 )
                 yield from (_daemon(backend, hosts, host) for backend in backends)
+                yield from _unread_nodes(config, backends, hosts)
                 # gmond forgets a node that is off, and may never have known a cloud's.
                 awake = [node.name for node in nodes if node.state != "powered_down"]
                 yield from _names(awake, hosts)
@@ -78,6 +82,21 @@ def _daemon(backend: Backend, hosts: Hosts, this_host: str) -> Finding:
     unit = "jobmond-node" if backend.on_every_node else "jobmond"
     advice = f"start it with: systemctl enable --now {unit}; if it runs, read its journal"
     return Finding("warning", subject, f"gmond has no fresh poll from a daemon; {advice}")
+
+
+def _unread_nodes(config: Config, backends: Sequence[Backend], hosts: Hosts) -> Iterator[Finding]:
+    nodes = len(senders.hosts_that_send(NODE, hosts))
+    if nodes and any(backend.batch for backend in backends):
+        reporting = f"the node backend reports from {counted(nodes, 'host')}"
+        if config[verdict_settings.IS_ON]:
+            yield Finding("ok", "verdicts", reporting)
+        else:
+            lost = "so the graphs, the history and the digests lack jobs' use"
+            yield Finding(
+                "warning",
+                "verdicts",
+                f"{reporting}, but the daemon does not read it, {lost}; set VERDICTS : 1",
+            )
 
 
 def _names(nodes: Sequence[str], hosts: Hosts) -> Iterator[Finding]:

@@ -48,6 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         results = _import(assembly, paths, arguments.format == "text")
     except file.Damaged as error:
+        _refuse_accounting(assembly)
         warn(file.set_aside(assembly.history_path, error))
         results = _import(assembly, paths, arguments.format == "text")
     oldest = time.time() - assembly.config[settings.HISTORY_DAYS] * store.DAY
@@ -62,6 +63,13 @@ def run(arguments: argparse.Namespace) -> int:
             json.dumps({"history": assembly.history_path, "files": results, "problems": problems})
         )
     return one_poll.conclude(assembly, [])
+
+
+def _refuse_accounting(assembly: Assembly) -> None:
+    """With two arguments swapped, the site's own log would be set aside as a damaged history."""
+    with contextlib.suppress(ReadError), AccountingFile(assembly.history_path) as named:
+        if named.reader_among(choose.readers_of_files(assembly.backends)):
+            raise UsageError(f"{named.name} is an accounting file, and no history")
 
 
 def _import(assembly: Assembly, paths: list[str], is_talkative: bool) -> list[dict[str, Any]]:

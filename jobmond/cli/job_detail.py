@@ -43,7 +43,7 @@ def _outlook(row: Row, outlook: Outlook) -> Iterator[tuple[str, object]]:
     places = "; ".join(f"{one.place:,} of {one.out_of:,} in {one.queue}" for one in outlook.places)
     yield "Place in queue", places and f"{places}, by priority"
     yield "Why it waits", outlook.why
-    states = [f"{one.id} is {one.state or 'no longer listed'}" for one in outlook.dependencies]
+    states = [f"{one.id}: {one.state or 'no longer listed'}" for one in outlook.dependencies]
     yield "Depends on", job.depends_on and "; ".join([job.depends_on, *states])
     yield "What to do", outlook.advice
     if job.can_never_start:
@@ -106,17 +106,28 @@ def _facts(row: Row) -> Iterator[tuple[str, object]]:
     ):
         part = f"over its first {duration(job.measured_seconds)}"
         yield "Measured", part if job.measured_seconds else "perhaps only on its first node"
+    if job.gpu_seconds is not None and shares.gpu_efficiency_percent is not None:
+        busy = f"{shares.gpu_efficiency_percent}% GPU efficiency"
+        yield "GPU time", f"{duration(job.gpu_seconds)} ({busy})"
+    yield "Peak GPU memory", known(size, job.peak_gpu_memory_bytes)
+    yield (
+        "GPU energy",
+        known(lambda joules: f"about {joules / 3.6e6:.3g} kWh", job.gpu_energy_joules),
+    )
     yield "Disk read", known(size, job.disk_read_bytes)
     yield "Disk written", known(size, job.disk_written_bytes)
     yield "Verdict", row.verdict
     yield "Idle core-hours", job.wasted_core_hours
-    for key, detail in further_pairs(job._replace(verdicts=(), wasted_core_hours=None)):
+    yield "Idle GPU-hours", known("{:.2f}".format, job.wasted_gpu_hours)
+    for key, detail in further_pairs(
+        job._replace(verdicts=(), wasted_core_hours=None, wasted_gpu_hours=None)
+    ):
         yield from _detail(key, detail)
 
 
 def _detail(key: str, detail: Detail) -> Iterator[tuple[str, object]]:
     name = key.removesuffix("_bytes").removesuffix("_percent").replace("_", " ").capitalize()
-    name = name.replace("Gpus", "GPUs")
+    name = name.replace("Gpu", "GPU")
     if isinstance(detail, tuple):
         yield from ((name, one) for one in detail)
     elif "bytes" in key and not isinstance(detail, str):

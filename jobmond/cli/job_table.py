@@ -5,16 +5,19 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, get_args
 
 from jobmond.analysis import efficiency
 from jobmond.cli.job_rows import Row
-from jobmond.model import ENDED, WAITING
+from jobmond.model import ENDED, WAITING, ReasonClass
 from jobmond.toolkit import hostlist
+from jobmond.toolkit.numbers import column_sums
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import counted, duration, moment, size
 
 _TASK = re.compile(r"(\d{1,20})(?:_(\d{1,18})|\[(\d{1,18})\])")
+
+_CLASSES = {one: one.replace("_", " ") for one in get_args(ReasonClass) if one != "unstated"}
 
 
 class Column(NamedTuple):
@@ -27,7 +30,7 @@ def _note(row: Row) -> str:
     job, details = row.job, dict(row.job.details)
     tasks = f"{job.count} tasks" if job.count > 1 else None
     if job.state in WAITING:
-        return ", ".join(filter(None, (tasks, job.reason)))
+        return ", ".join(filter(None, (tasks, job.reason or _CLASSES.get(job.reason_class))))
     if job.state in ENDED:
         return "; ".join(filter(None, (row.ending, row.verdict)))
     if job.end_time:
@@ -66,6 +69,8 @@ COLUMNS = {
     "ended": Column(lambda row: row.job.end_time, moment),
     "cpu": Column(lambda row: efficiency.shares(row.job).cpu_efficiency_percent, "{:.0f}%".format),
     "idle": Column(lambda row: row.job.wasted_core_hours, "{:.1f}".format, "IDLE CORE-HOURS"),
+    "gpu": Column(lambda row: efficiency.shares(row.job).gpu_efficiency_percent, "{:.0f}%".format),
+    "idle_gpu": Column(lambda row: row.job.wasted_gpu_hours, "{:.1f}".format, "GPU-HOURS"),
     "hosts": Column(lambda row: hostlist.fold(row.job.hosts) or None),
     "reason": Column(lambda row: row.job.reason),
     "verdict": Column(lambda row: row.verdict),
@@ -86,8 +91,8 @@ USUAL = (
     "note",
 )
 OF_THE_PAST = (*USUAL[:-1], "ended", "note")
-OF_WASTE = ("backend", "id", "user", "name", "cores", "time", "idle", "verdict")
-_SPARE = ("backend", "limit", "gpus", "queue", "name")  # on a narrow terminal, in this order
+OF_WASTE = ("backend", "id", "user", "name", "cores", "time", "idle", "idle_gpu", "verdict")
+_SPARE = ("backend", "limit", "gpus", "queue", "name", "time", "cores")  # on a narrow terminal
 
 
 def sort(rows: list[Row], names: Sequence[str], reverse: bool) -> None:
@@ -126,14 +131,18 @@ def folded(rows: Sequence[Row]) -> list[Row]:
 
 
 def _as_one(tasks: Sequence[Row]) -> Row:
-    """The task that has run longest stands for all. Sizes are one task's, as in a waiting array."""
+    """With all their sizes, and the time of the one that has run longest."""
     longest = max(tasks, key=lambda row: row.job.run_seconds or 0)
     ids = sorted((row.job.id for row in tasks), key=hostlist.natural_order)
     hosts = sorted({host for row in tasks for host in row.job.hosts}, key=hostlist.natural_order)
     # As in `7_1` or `7[1]`, which become `7_[1-8]` and `7[1-8]`.
     job_id = hostlist.fold([one.rstrip("]") for one in ids]).replace("[[", "[")
+    cores, gpus, memory = column_sums(
+        (row.job.cores, row.job.gpus, row.job.memory_bytes) for row in tasks
+    )
+    job = longest.job._replace(id=job_id, count=len(tasks), hosts=tuple(hosts), nodes=len(hosts))
     return longest._replace(
-        job=longest.job._replace(id=job_id, count=len(tasks), hosts=tuple(hosts))
+        job=job._replace(cores=cores, gpus=gpus, memory_bytes=memory, cpu_seconds=None)
     )
 
 

@@ -13,11 +13,22 @@ from typing import get_args
 from jobmond.analysis import outlook
 from jobmond.analysis.efficiency import with_run_time
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.verdicts import Judge
 from jobmond.assembly import Assembly
-from jobmond.cli import Parser, job_detail, job_files, job_ids, job_table, one_poll, options, past
+from jobmond.cli import (
+    Parser,
+    cluster_poll,
+    job_detail,
+    job_files,
+    job_ids,
+    job_table,
+    one_poll,
+    options,
+    past,
+)
 from jobmond.cli.ended_jobs import EndedJobs
 from jobmond.cli.job_rows import Row
-from jobmond.errors import ReadError, UsageError, excerpt
+from jobmond.errors import JobmondError, ReadError, UsageError, excerpt
 from jobmond.model import STATES_IN_ORDER, WAITING, Job, JobState, Outcome
 from jobmond.pipeline import Pipeline
 from jobmond.toolkit import hostlist
@@ -62,7 +73,7 @@ def add_arguments(parser: Parser) -> None:
         metavar="A,B",
         type=columns,
         default=[],
-        help="by these columns; the largest first",
+        help="by these columns; sizes from the largest",
     )
     add("-r", "--reverse", action="store_true", help="in the opposite order")
     add("--all", action="store_true", help="a line for each running task of an array")
@@ -83,6 +94,9 @@ def run(arguments: argparse.Namespace) -> int:
     if polls and not listed and not any(poll.error for poll in polls):
         raise ReadError("the input lists nodes, not jobs; jobmond nodes shows those")
     rows = [Row(poll, with_run_time(job, poll.as_of)) for poll in listed for job in poll.jobs or ()]
+    is_anonymous = arguments.from_ganglia and rows and not any(row.job.owner for row in rows)
+    if is_anonymous and (arguments.user or arguments.account):
+        raise ReadError("the head node keeps owners and accounts out of Ganglia; give the job's id")
     if arguments.ids:
         rows = _with_ids(assembly, arguments.ids, rows, polls)
         if not listed:  # the history has answered in the scheduler's place
@@ -99,6 +113,7 @@ def run(arguments: argparse.Namespace) -> int:
     is_unknown = arguments.wasteful and lacks_usage and not chosen  # whether any job is wasteful
     if not is_unknown or arguments.format in ("json", "csv"):
         _print(
+            assembly,
             arguments,
             chosen,
             polls,
@@ -123,8 +138,9 @@ def _polls(assembly: Assembly, arguments: argparse.Namespace) -> list[Poll]:
             # A plain list must work, without a warning, where no gmond runs.
             route = assembly.route(required=False)
             pipelines = assembly.for_listing(assembly.sources(), route, arguments.wasteful)
-    except UsageError:
+    except JobmondError as error:
         if arguments.ids and assembly.options.live and os.path.isfile(assembly.history_path):
+            assembly.warnings += [str(error)] * isinstance(error, ReadError)
             return []  # a copy of the history, on a host without the scheduler
         raise
     return one_poll.for_each(pipelines, Pipeline.poll)
@@ -178,11 +194,12 @@ def _from_history(
                 f"over {MOST_LISTED:,} runs match; shorten the period, or add a filter"
             )
     chosen.sort(key=lambda row: row.job.end_time or math.inf)
-    _print(arguments, chosen, [], total, job_table.coverage(measured, total, "run"))
+    _print(assembly, arguments, chosen, [], total, job_table.coverage(measured, total, "run"))
     return one_poll.conclude(assembly, [])
 
 
 def _print(
+    assembly: Assembly,
     arguments: argparse.Namespace,
     chosen: list[Row],
     polls: Sequence[Poll],
@@ -190,17 +207,18 @@ def _print(
     coverage: str,
 ) -> None:
     if arguments.wasteful:
-        chosen.sort(key=lambda row: -(row.job.wasted_core_hours or 0))
+        judge = Judge(assembly.config)
+        chosen.sort(key=lambda row: -judge.cost(row.job))
     job_table.sort(chosen, arguments.sort, arguments.reverse)
     if arguments.format == "json":
         print(job_files.as_json(chosen, polls))
     elif arguments.format == "csv":
         print(job_files.as_csv(chosen), end="")
-        for note in one_poll.notes_on_age(polls):
+        for note in cluster_poll.notes_on_age(polls):
             warn(note)
     else:
         screen = Screen.of_stdout()
-        one_poll.show(screen, _as_text(arguments, chosen, screen, total, coverage), polls)
+        cluster_poll.show(screen, _as_text(arguments, chosen, screen, total, coverage), polls)
 
 
 def _as_text(
@@ -224,6 +242,8 @@ def _as_text(
         else job_table.USUAL
     )
     rows = chosen if arguments.all or arguments.ids or is_period else job_table.folded(chosen)
+    if len(rows) < len(chosen) and arguments.sort:
+        job_table.sort(rows, arguments.sort, arguments.reverse)
     table = job_table.columns(rows, arguments.columns or usual, screen, bool(arguments.columns))
     return (
         f"{table}\n\n{screen.prose(coverage if arguments.wasteful else job_table.by_state(chosen))}"

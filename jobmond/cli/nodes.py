@@ -9,15 +9,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.usage import Stray
 from jobmond.assembly import Assembly
-from jobmond.cli import Parser, one_poll, options
+from jobmond.cli import Parser, cluster_poll, one_poll, options
 from jobmond.errors import ReadError
 from jobmond.model import Node
 from jobmond.outputs import json_objects
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.numbers import known_sum
 from jobmond.toolkit.screen import Screen
-from jobmond.toolkit.terminal import counted, moment
+from jobmond.toolkit.terminal import counted, moment, span
 
 STATES = ("down", "offline", "unknown", "mixed", "allocated", "idle", "powered_down")  # as listed
 
@@ -40,6 +41,7 @@ def add_arguments(parser: Parser) -> None:
         type=options.words_among(STATES, {"drained": "offline", "drain": "offline"}),
         help=f"only nodes in this state: {', '.join(STATES)}; repeatable",
     )
+    add("--strays", action="store_true", help="list the processes of no job on those nodes")
     add("--all", action="store_true", help="a line for each node")
     add("--format", choices=("table", "text", "json"), default="table")
 
@@ -47,7 +49,7 @@ def add_arguments(parser: Parser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     names, queues = options.hosts(arguments.names), options.names(arguments.queue)
     assembly = Assembly(options.chosen(arguments))
-    polls = one_poll.of_the_cluster(assembly, asks=lambda collector: False)
+    polls = cluster_poll.polls(assembly, asks=lambda collector: False)
     if all(poll.nodes is None for poll in polls):
         if status := one_poll.conclude(assembly, polls):
             return status
@@ -66,20 +68,38 @@ def run(arguments: argparse.Namespace) -> int:
         and (not queues or queues.intersection(node.queues))
         and (not arguments.state or node.state in arguments.state)
     ]
+    chosen = {(row.poll.backend, row.node.name) for row in rows}
+
+    def strays_of(poll: Poll) -> list[Stray]:
+        return [one for one in poll.overview.strays if (poll.backend, one.node) in chosen]
+
+    screen = Screen.of_stdout()
     if arguments.format == "json":
         nodes = [
             {**json_objects.node_object(poll, node), "is_black_hole": is_black_hole}
             for poll, node, is_black_hole in rows
         ]
-        print(json.dumps({"nodes": nodes, **json_objects.about(polls)}))
+        print(
+            json.dumps(
+                {
+                    "nodes": nodes,
+                    "strays": json_objects.rows(polls, strays_of),
+                    **json_objects.about(polls),
+                }
+            )
+        )
+    elif arguments.strays:
+        cluster_poll.show(
+            screen, _strays_table([one for poll in polls for one in strays_of(poll)], screen), polls
+        )
     else:
-        screen, total = Screen.of_stdout(), sum(len(poll.nodes or ()) for poll in polls)
+        total = sum(len(poll.nodes or ()) for poll in polls)
         text = (
             as_table(rows, screen, arguments.all)
             if rows
             else f"None of {counted(total, 'node')} matches."
         )
-        one_poll.show(screen, text, polls)
+        cluster_poll.show(screen, text, polls)
     return one_poll.conclude(assembly, polls)
 
 
@@ -122,6 +142,23 @@ def as_table(rows: Sequence[Row], screen: Screen, is_unfolded: bool) -> str:
             ". FAILED is of the jobs that ended on each node in the last hour, as far as known."
         )
     return f"{table}\n\n{screen.prose(summary)}"
+
+
+def _strays_table(strays: Sequence[Stray], screen: Screen) -> str:
+    if not strays:
+        return screen.prose("No strays are known. It takes the node backend to find them.")
+    lines = [
+        (
+            one.node,
+            one.owner,
+            one.command,
+            one.processes,
+            span(one.age_seconds),
+            "a login session" if one.is_login else f"left by job {one.job}" if one.job else "",
+        )
+        for one in strays
+    ]
+    return screen.table([("NODE", "USER", "COMMAND", "PROCESSES", "AGE", "NOTE"), *lines], {3, 4})
 
 
 def _order(row: Row) -> tuple[object, ...]:
@@ -168,10 +205,12 @@ def _failed(node: Node) -> str | None:
 def _note(row: Row) -> str:
     node = row.node
     is_emptying = node.state == "offline" and node.cores_used
+    has_strays = any(one.node == node.name and not one.is_login for one in row.poll.overview.strays)
     notes = (
         row.is_black_hole and "black hole",
         node.reason,
         is_emptying and "jobs are still running",
         node.cores_withheld and node.withheld_for,
+        has_strays and "strays",
     )
     return "; ".join(str(note) for note in notes if note)

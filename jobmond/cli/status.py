@@ -11,7 +11,7 @@ from typing import Any
 from jobmond.analysis.overview import Overview
 from jobmond.analysis.poll import Poll
 from jobmond.assembly import Assembly
-from jobmond.cli import Parser, one_poll, options
+from jobmond.cli import Parser, cluster_poll, one_poll, options
 from jobmond.model import Reservation
 from jobmond.outputs import headline, json_objects
 from jobmond.outputs.headline import figure
@@ -30,9 +30,9 @@ QUEUE_CORES = (
 )
 QUEUE_GPUS = (
     ("GPUS", "gpus_total"),
-    ("USED", "gpus_used"),
-    ("FREE", "gpus_free"),
-    ("WANTED", "gpus_waiting"),
+    ("GPU-USED", "gpus_used"),
+    ("GPU-FREE", "gpus_free"),
+    ("GPU-WANT", "gpus_waiting"),
 )
 JOBS = (("RUN", "jobs_running"), ("WAIT", "jobs_queued"))
 GPU_TYPES = (("GPUS", "total"), ("USED", "used"), ("WANTED", "waiting"))
@@ -53,14 +53,14 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     assembly = Assembly(options.chosen(arguments))
-    polls = one_poll.of_the_cluster(assembly, asks=lambda collector: True)
+    polls = cluster_poll.polls(assembly, asks=lambda collector: True)
     good = [poll for poll in polls if not poll.error]
     if good and arguments.format == "json":
         print(_as_json(good, polls))
     elif good:
         screen = Screen.of_stdout()
         pieces = [part for poll in good for part in parts(poll, screen, arguments.all) if part]
-        one_poll.show(screen, "\n\n".join(pieces), polls)
+        cluster_poll.show(screen, "\n\n".join(pieces), polls)
     return one_poll.conclude(assembly, polls)
 
 

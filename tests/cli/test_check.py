@@ -69,3 +69,11 @@ def test_what_does_not_work_is_critical(check, torque, gmond):
 def test_it_says_how_to_raise_the_cap(check, torque):
     torque.be_well()
     assert "set MAX_STRING_METRICS to 28 or more" in check(MAX_STRING_METRICS=10)[1]
+
+
+def test_it_says_when_nodes_report_and_nobody_reads_them(check, torque, gmond):
+    torque.be_well()
+    assert "VERDICTS" not in check()[1]
+    gmond.send("node01", {"jobmond_node_heartbeat": "1"})
+    assert "set VERDICTS : 1" in check()[1]
+    assert "OK verdicts the node backend reports from 1 host" in check(VERDICTS=1)[1]

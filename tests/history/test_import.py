@@ -99,3 +99,10 @@ def test_pbs_accounting_over_watched_jobs(past, site, torque):
     [merged] = [one for one in past.runs() if one["id"] == job["id"]]
     assert (merged["outcome"], merged["name"]) == ("completed", job["name"])
     assert len(past.runs()) == len(watched)
+
+
+def test_an_accounting_file_that_is_named_as_the_history_is_left_alone(past):
+    saved = FIXTURES / "slurm/24.11/jobcomp.txt"
+    past.path.write_bytes(saved.read_bytes())
+    assert "is an accounting file" in past.run("import", saved, status=2).stderr
+    assert past.path.read_bytes() == saved.read_bytes()

@@ -31,7 +31,8 @@ def test_every_graph_is_in_the_reference():
     for metric in dry_run("--demo")["metrics"]:
         if metric["type"] != "string":
             prefix = r"^[a-z]+_[a-z]+_((queue|account|gpu|licence)_[a-z0-9]+_)?"
-            assert re.sub(r"^up_.*", "up_NAME", re.sub(prefix, "", metric["name"])) in listed
+            names = metric["name"].split("_", 2)[2], re.sub(prefix, "", metric["name"])
+            assert listed & {re.sub(r"^up_.*", "up_NAME", name) for name in names}
 
 
 def test_the_readmes_output_is_real():

@@ -84,6 +84,8 @@ def test_nodes_down(analyse, states, level):
         ({"cores": 1}, {}, False),  # under a tenth of the cores
         ({"submit_time": NOW - 60}, {}, False),
         ({"cores": 9}, {}, False),
+        ({"eligible_time": NOW - 60}, {}, False),
+        ({"is_choosy": True}, {}, False),
         ({"cores": 16, "nodes": 2}, {}, True),
         ({"memory_bytes": 40}, {"memory_used_bytes": 30}, False),
         ({"gpus": 1}, {"gpus": 1, "gpus_used": 1}, False),
@@ -110,6 +112,7 @@ def test_idle_while_waiting(analyse, job, node, fires):
         ({}, True),
         ({"submit_time": NOW - 47 * 3600}, False),
         ({"can_never_start": True}, False),
+        ({"eligible_time": NOW - 3600}, False),
         *(({"reason_class": one}, False) for one in ("limit", "dependency", "begin_time")),
     ],
 )
@@ -135,7 +138,8 @@ def test_thresholds_and_rules_are_settings(analyse):
     [
         (["--demo"], 2),
         (["--demo", "--skip", "black_hole"], 1),
-        (["--demo", "--backend", "torque", "--rule", "strays,long_wait"], 0),
+        (["--demo", "--backend", "torque", "--rule", "black_hole,long_wait"], 0),
+        (["--input", TORQUE / "busy.qstat-x-t.xml", "--rule", "nodes_down,strays"], 3),
         (["--demo", "--rule", "nothing"], 3),
         (["--no-such-flag"], 3),
         (["-c", "/no/such/file"], 3),
@@ -198,3 +202,12 @@ def test_strays_are_not_what_a_running_job_started_through_ssh(site, gmond):
     assert subjects(0) == []
     node("node02", 3, "torque,99999,alice,3,50")
     assert subjects(1) == [("node02", "3")]
+    listed = "bob,a%20b,7200,1,0,torque,99999;bob,bash,60,2,1,,"
+    gmond.send("node02", {"jobmond_node_strays": f"logins=2 listed={listed}"})
+    gmond.send("node01", {"jobmond_node_strays": "logins=0 listed=alice,orted,9,2,0,torque,2"})
+    assert subjects(1) == [("node02", "1")]
+    lines = jobmond("nodes", "--strays", "-c", site()).stdout.splitlines()[1:]
+    assert [" ".join(line.split()) for line in lines] == [
+        "node02 bob a b 1 2 h left by job 99999",
+        "node02 bob bash 2 60 s a login session",
+    ]

@@ -159,3 +159,9 @@ def test_a_daemon_keeps_a_history_and_a_copy_for_all_and_sends_nothing(
     copy.write_text(json.dumps({**json.loads(copy.read_text()), "seconds": 600}))
     assert as_json("jobs", "--from-ganglia", "--target", address, "-c", path)["from_ganglia"]
     assert head.process.poll() is None
+
+
+def test_hidden_owners_are_not_taken_for_a_user_without_jobs(gmond, conf):
+    send(gmond, *RECORDING, "-c", conf(HIDE_OWNERS=1))
+    done = jobmond("jobs", "--me", "--from-ganglia", "--target", gmond.address)
+    assert (done.returncode, done.stdout) == (1, "") and "keeps owners" in done.stderr

@@ -138,6 +138,7 @@ def test_with_hidden_owners_no_name_of_a_user_or_account_leaves(conf):
     shown, hidden = sent(), sent(HIDE_OWNERS=1)
     assert [word for word in words if word in shown] == list(words)
     assert [word for word in words if word in hidden] == []
+    assert "python3" in hidden and "python3" not in sent(HIDE_JOB_NAMES=1)  # a stray's command
 
 
 def test_rates(analyse):

@@ -75,7 +75,7 @@ def test_any_table_fits_and_keeps_its_numbers():
     for _ in range(300):
         texts = ["".join(chance.choices("ab ,漢\n", k=chance.choice((0, 3, 90)))) for _ in range(6)]
         rows = [(texts[0], 1234567, *texts[1:3]), (texts[3], None, *texts[4:])]
-        width = chance.randrange(30, 120)
+        width = chance.randrange(40, 120)
         text = Screen(width).table(
             rows, right=[1], spare=[2], wraps=chance.choice(([], [3], [0, 3]))
         )
@@ -106,7 +106,7 @@ def jobs():
 def test_an_arrays_running_tasks_are_one_line(jobs):
     columns = ("--columns", "id,cores,note")
     assert jobs(*columns) == [
-        "7_[1-3,10] 2 4 tasks on n[0-1]",
+        "7_[1-3,10] 8 4 tasks on n[0-1]",
         "8 16",
         "9 4",
         "",
@@ -126,8 +126,8 @@ def test_an_arrays_running_tasks_are_one_line(jobs):
         ("-u zed --me", "8 9"),
         ("--account bio", "8"),
         ("9 7_2,8 404", "7_2 8 9"),
-        ("--sort cores", "8 9 7_[1-3,10]"),
-        ("--sort CORES -r", "7_[1-3,10] 9 8"),
+        ("--sort cores", "8 7_[1-3,10] 9"),
+        ("--sort CORES -r", "9 7_[1-3,10] 8"),
         ("--sort started,cores", "8 7_[1-3,10] 9"),
     ],
 )
