@@ -126,7 +126,9 @@ def replayed(backend, size, all_differ=False):
             (folder / command).write_text('#!/bin/sh\n[ "$1" = --version ] || exec cat "$0.out"\n')
             (folder / command).chmod(0o755)
         churn()
-        yield {"BATCH_API": backend, "BATCH_PATH": folder}, {}, churn
+        collectors = ("SDIAG", "SSHARE", "LICENCES", "RESERVATIONS", "SACCT")
+        off = {f"SLURM_{name}": 0 for name in collectors}  # there is no controller to ask
+        yield {"BATCH_API": backend, "BATCH_PATH": folder, **off}, {}, churn
 
 
 @contextlib.contextmanager
