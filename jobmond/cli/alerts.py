@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 from collections.abc import Iterator, Sequence
+from typing import Optional
 
 from jobmond.analysis.alerts import Alert, rules_in_force
 from jobmond.analysis.poll import Poll
@@ -29,7 +30,7 @@ PERFORMANCE = (
     measures.WAIT_LONGEST,
 )
 
-Found = tuple[str | None, Alert]  # with its backend
+Found = tuple[Optional[str], Alert]  # with its backend
 
 
 def add_arguments(parser: Parser) -> None:

@@ -114,7 +114,7 @@ def load(
     finally:
         assembly.warnings += source.warnings()
     if source.bad_lines and not (tally.runs or tally.never_started or tally.unfinished):
-        raise ReadError(f"{source.name}: no record could be read")
+        raise ReadError(f"{assembly.warnings.pop()}, so no record could be read")
 
 
 def _load_inputs(assembly: Assembly, connection: sqlite3.Connection) -> None:

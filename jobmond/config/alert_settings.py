@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from jobmond.config.setting import Setting, list_of, one_of, whole_number
+from jobmond.config.setting import WORDS, Kind, Setting, one_of, whole_number
 
 RULE_NAMES = (
     "stale", "nodes_down", "black_hole", "idle_while_waiting", "long_wait", "strays", "scheduler",
 )  # fmt: skip
 _COUNT, _PERCENT = whole_number(1, 10**9), whole_number(1, 100)
 _MINUTES = whole_number(0, 10**6)
-
-RULES = Setting(
-    "ALERT_RULES", list_of(one_of(*RULE_NAMES)), "", "The rules to apply. If empty, all of them."
+_RULE = one_of(*RULE_NAMES)
+_RULES = Kind(
+    f"a list, with commas, of {', '.join(RULE_NAMES)}",
+    lambda text: list(map(_RULE.convert, WORDS.convert(text))),
 )
-RULES_OFF = Setting("ALERT_RULES_OFF", RULES.kind, "", "Rules to leave out.")
+
+RULES = Setting("ALERT_RULES", _RULES, "", "The rules to apply. If empty, all of them.")
+RULES_OFF = Setting("ALERT_RULES_OFF", _RULES, "", "Rules to leave out.")
 NODES_DOWN = Setting("ALERT_NODES_DOWN", _COUNT, "1", "So many nodes down are a warning.")
 NODES_DOWN_PERCENT = Setting(
     "ALERT_NODES_DOWN_PERCENT", _PERCENT, "10", "Several nodes down are critical from this share."

@@ -97,22 +97,22 @@ class Sshare(Question):
         "-o",
         "Account,User,NormShares,EffectvUsage,FairShare",
     )
-    mark = re.compile(r"^ *Account\|(?=.*\bUser\b)(?=.*\bNormShares\b).*", re.M)
+    mark = re.compile(r"^ *Account *\|(?=.*\bUser\b)(?=.*\bNormShares\b).*", re.M | re.I)
 
     @staticmethod
     def add(snapshot: Snapshot, text: str) -> None:
         heading = Sshare.mark.search(text)
         assert heading
-        names = heading[0].strip().split("|")
+        names = [name.strip().lower() for name in heading[0].split("|")]
         for line in text[heading.end() :].splitlines():
             cells = dict(zip(names, map(str.strip, line.split("|"))))
-            if line.count("|") == len(names) - 1 and cells["Account"]:
+            if line.count("|") == len(names) - 1 and cells["account"]:
                 share, usage, factor = (
-                    _fraction(cells.get(one)) for one in ("NormShares", "EffectvUsage", "FairShare")
+                    _fraction(cells.get(one)) for one in ("normshares", "effectvusage", "fairshare")
                 )
                 share, usage = (one and round(100 * one, 4) for one in (share, usage))
-                user = cells["User"] or None
-                snapshot.facts.append(Share(cells["Account"], user, share, usage, factor))
+                user = cells.get("user") or None
+                snapshot.facts.append(Share(cells["account"], user, share, usage, factor))
             elif "|" in line:
                 snapshot.problems.append(f"skipped the share {excerpt(line)}")
 

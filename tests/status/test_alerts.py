@@ -129,7 +129,7 @@ def test_thresholds_and_rules_are_settings(analyse):
 
     assert fired() == ["scheduler"]
     assert fired(ALERT_WAIT_MINUTES=1) == ["long_wait", "scheduler"]
-    assert fired(ALERT_WAIT_MINUTES=1, ALERT_RULES="Long_Wait") == ["long_wait"]
+    assert fired(ALERT_WAIT_MINUTES=1, ALERT_RULES='"Long_Wait, strays"') == ["long_wait"]
     assert fired(ALERT_RULES_OFF="scheduler") == fired(ALERT_MESSAGES=1001) == []
 
 

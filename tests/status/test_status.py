@@ -56,6 +56,14 @@ def test_torque_ties_no_nodes_to_queues_so_their_room_is_unknown():
     assert "FREE" not in jobmond("status", *saved).stdout
 
 
+def test_shares_that_were_pasted_with_blanks():
+    saved = (FIXTURES / "slurm/24.11/sshare-a-P.txt").read_text().replace("|", "| ")
+    status = as_json(
+        "status", *inputs(FIXTURES / "slurm/24.11", "squeue.json.gz"), "--input=-", stdin=saved
+    )
+    assert by_name(status["accounts"], "share_percent")["bio"] == (29.703,)
+
+
 def test_pbs_reservations():
     status = as_json("status", *inputs(FIXTURES / "openpbs/23.06", "pbs_rstat-f.txt"))
     keys = ("start_time", "end_time", "nodes", "cores", "hosts")
