@@ -121,7 +121,7 @@ class Usage(NamedTuple):
     gpus_busy: float | None = None  # their utilisations summed, so that one at 90% is 0.9
     gpu_watts: float | None = None
     gpu_memory_bytes: int | None = None
-    gpu_samples: int | None = None  # the polls at which `gpus_busy` was known
+    gpu_samples: int | None = None  # the polls that could tell `gpus_busy`, less the others
 
 
 class Verdict(NamedTuple):

@@ -8,6 +8,7 @@ from jobmond.analysis.verdicts import Judge
 from jobmond.config.setting import Config
 from jobmond.outputs.ganglia.node_reports import in_gmond
 from jobmond.outputs.ganglia.readback import Held
+from jobmond.toolkit.runs import from_job, to_job
 from tests import labs
 from tests.standins import a_job
 from tests.support import JOBMOND, eventually, jobmond, need_root
@@ -89,6 +90,18 @@ def on_gpus(share, gpus=1, busy=4, **changes):
         ([node(0, quiet_seconds=1800)], {}, "idle"),
         ([node(3, quiet_seconds=1800), node(3, quiet_seconds=0)], {}, None),
         ([node(3, quiet_seconds=1800), node(3)], {}, None),
+        (
+            [
+                node(6, quiet_seconds=1800),
+                {**node(), "jobmond_node_departed": Held("slurm,1,900", 0)},
+            ],
+            {},
+            "stalled",
+        ),
+        ([node(1, busy_processes=2, busy_cpus_allowed=1)], {"cores": 1}, None),  # a pipeline
+        ([node(7.9, busy_processes=2, busy_cpus_allowed=1)], {}, None),  # for one poll
+        ([on_gpus(0, 4), node()], {"gpus": 8}, "unused_node,idle_gpu"),
+        ([on_gpus(0, gpus_busy="")], {"gpus": 1}, "idle_gpu"),  # nvidia-smi has just failed
         ([on_gpus(0.9)], {"gpus": 1}, None),
         ([on_gpus(0.9, busy=0.01)], {"gpus": 1}, None),
         ([on_gpus(0.9, busy=1)], {"gpus": 0}, None),  # as with a shard
@@ -105,6 +118,18 @@ def on_gpus(share, gpus=1, busy=4, **changes):
 )
 def test_ordinary_waste_and_gpus(nodes, job, expected):
     assert verdict(*nodes, **job) == expected
+
+
+def test_final_figures_convict_unless_the_nodes_knew_better():
+    def after_its_end(job):
+        run = from_job(job)
+        ended = Judge(Config()).judge_ended(to_job(run), was_cleared=run.verdicts == "[]")
+        return [one.name for one in ended.verdicts]
+
+    starved = judged(node(2, load_mean=8))[0]
+    assert after_its_end(starved) == []
+    assert after_its_end(starved._replace(measured_seconds=None)) == ["low_efficiency"]
+    assert after_its_end(judged(on_gpus(0), gpus=1)[0]._replace(verdicts=())) == ["idle_gpu"]
 
 
 def test_the_gpus_figures():

@@ -82,4 +82,12 @@ def _with_gpus(job: Job, use: Use, samples: Sequence[Sample]) -> tuple[Job, Use]
         has_opened_gpus=bool(totals["peak_gpu_memory_bytes"]),
         gpus_busy=(held or 1) * (totals["gpu_seconds"] or 0) / watched if watched else None,
     )
+    untouched = sum(
+        not one.cpu_seconds and one.usage == Usage(cores_busy=0, load=0) for one in samples
+    )
+    # A node on which the job has never had a process holds as many as the others, and idle.
+    is_even = held * len(samples) == (job.gpus or 0) * (len(samples) - untouched)
+    if watched and held and untouched and is_even:
+        totals.update(gpu_measured_seconds=watched * (job.gpus or 0) / held, gpu_energy_joules=None)
+        held = job.gpus or 0
     return (job._replace(**totals) if held == job.gpus else job), use

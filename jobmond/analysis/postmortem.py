@@ -127,8 +127,8 @@ def _are_gpus_measured(job: Job) -> bool:
 
 def _gpus(job: Job, nodes: int | None) -> int | None:
     """Only those that were never at work can go: one that is seldom busy may be full of data."""
-    used = job.gpus_used
-    if used is None or not _are_gpus_measured(job) or used >= (job.gpus or 0):
+    used = max(job.gpus_used or 0, int(bool(job.peak_gpu_memory_bytes)))  # it needs what it opens
+    if job.gpus_used is None or not _are_gpus_measured(job) or used >= (job.gpus or 0):
         return None
     return used if nodes == 1 or not used else None
 

@@ -15,6 +15,7 @@ from jobmond.toolkit.terminal import counted, size, span
 
 ONE_CORE = 1.01  # the accounting of a fully busy core can come out a little above 1
 MOSTLY = 0.8
+SAMPLE_SECONDS = 60  # between a node's polls, on the safe side
 SELDOM_PERCENT = 10  # of the polls; a serial job has two threads at work as a command starts
 WAITING_SERIAL = 0.25  # of one core; a lone thread that does less has low efficiency instead
 
@@ -51,8 +52,11 @@ class Judge:
                 measured.append((judged[index], use))
         return judged, _figures(measured) if measured else {}
 
-    def judge_ended(self, job: Job) -> Job:
-        """By its final figures, unless it got its verdicts while it ran."""
+    def judge_ended(self, job: Job, was_cleared: bool = False) -> Job:
+        """By its final figures, unless it got its verdicts while it ran.
+
+        One that `was_cleared` then may have been starved, which only its nodes could tell.
+        """
         seconds = job.measured_seconds
         if seconds and job.cores and job.cpu_seconds is not None:
             nodes = max(len(job.hosts), 1)  # of which only the mean is known
@@ -60,7 +64,8 @@ class Judge:
             gpus_busy = (job.gpus or 1) * (job.gpu_seconds or 0) / watched if watched else None
             busy = [job.cpu_seconds / seconds / nodes] * nodes
             use = Use(seconds, busy, (), bool(job.peak_gpu_memory_bytes), gpus_busy)
-            final = (one for one in self._verdicts(job, use) if one.name != "unused_node")
+            unsafe = ("unused_node", "low_efficiency" if was_cleared else None)
+            final = (one for one in self._verdicts(job, use) if one.name not in unsafe)
             job = self._sentenced(job, use, job.verdicts or tuple(final))
         if self._is_exempt(job):
             return job._replace(verdicts=())
@@ -108,8 +113,9 @@ class Judge:
         cores, busy, in_words = job.cores or 0, sum(use.busy), counted(job.cores or 0, "core")
         pinned = [
             usage.busy_processes or 0
-            for usage in use.usages
+            for usage, mean in zip(use.usages, use.busy)
             if (usage.busy_processes or 0) > 1 and usage.busy_cpus_allowed == 1
+            if cores > len(use.busy) and mean < 2 * ONE_CORE
         ]
         unused = self._unused_nodes(use)
         load = sum(usage.load or 0 for usage in use.usages)
@@ -153,9 +159,11 @@ class Judge:
             )
 
     def _of_gpus(self, job: Job, use: Use) -> Iterator[Verdict]:
-        """A sample is of less than a second, so it takes many. An ended job keeps what it got."""
+        """A sample is of less than a second, so it takes many."""
         samples = min((one.gpu_samples or 0 for one in use.usages if one.gpus_held), default=0)
         watched = job.gpu_measured_seconds or 0
+        if not use.usages:  # the history does not keep their number
+            samples = int(watched / (job.gpus or 1) / SAMPLE_SECONDS)
         if not job.gpus or watched < job.gpus * self.min_seconds or samples < self.gpu_samples:
             return
         gpus, share = counted(job.gpus, "GPU"), (job.gpu_seconds or 0) / watched
@@ -178,11 +186,11 @@ class Judge:
 
 
 def _quiet_seconds(use: Use) -> int:
-    """For how long no node has worked. One that has never worked need not say."""
-    telling = [
-        usage.quiet_seconds for usage, busy in zip(use.usages, use.busy) if busy or usage.processes
+    """For how long no node has worked. One that has no process of the job need not say."""
+    present = [
+        one for one in use.usages if one.processes or one.quiet_seconds or one.cores_busy != 0
     ]
-    return min((seconds or 0 for seconds in telling), default=0)
+    return min((usage.quiet_seconds or 0 for usage in present), default=0)
 
 
 def _figures(measured: Sequence[tuple[Job, Use]]) -> Figures:

@@ -61,7 +61,7 @@ class EndedJobs:
                 known = {key: one for key, one in runs.to_job(run)._asdict().items() if one}
                 is_that_run = row.job.start_time in (None, run.start_time)
                 job = row.job._replace(**known) if is_that_run else runs.to_job(run)
-                earlier.append(Row(row.poll, self._judge.judge_ended(job)))
+                earlier.append(Row(row.poll, self._judged(job, run)))
                 del unused[backend, run.id]
         rows = [*unused.values(), *earlier]
         rows = job_ids.named(rows, asked) or job_ids.parts_of(rows, asked)
@@ -103,7 +103,10 @@ class EndedJobs:
     def _row(self, backend: str, run: Run) -> Row:
         job = runs.to_job(run)
         job = job._replace(end_time=None) if job.state in HOLDING else job
-        return Row(Poll(backend, self._now, self._now), self._judge.judge_ended(job))
+        return Row(Poll(backend, self._now, self._now), self._judged(job, run))
+
+    def _judged(self, job: Job, run: Run) -> Job:
+        return self._judge.judge_ended(job, was_cleared=run.verdicts == "[]")
 
     def examined(self, row: Row) -> Row:
         """With a post-mortem, if it is over."""

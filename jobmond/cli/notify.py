@@ -153,8 +153,11 @@ def _send(assembly: Assembly, told: _Told, user: str, mail: EmailMessage, now: i
             timeout=assembly.config[settings.TIMEOUT],
         )
         failure = f"it exited with {done.returncode}" if done.returncode else None
-    except (OSError, subprocess.TimeoutExpired) as error:
-        failure = explain(error) if isinstance(error, OSError) else "it did not answer in time"
+    except OSError as error:
+        failure = explain(error)
+    except subprocess.TimeoutExpired:
+        assembly.unread.append(f"{name} hung, and may or may not have sent the mail for {user}")
+        return False
     if failure:
         told.save(before)
         assembly.unread.append(f"{name} did not take the mail for {user}: {failure}")

@@ -34,7 +34,8 @@ def from_job(job: Job) -> Run:
     """The run that the job is in, or has ended with."""
     values = list(_from_job(job))
     values[_HOSTS] = hostlist.fold(job.hosts) or None
-    values[_VERDICTS] = json.dumps(job.verdicts) if job.verdicts else None
+    is_judged = job.verdicts or job.measured_seconds  # an empty list then says that it was cleared
+    values[_VERDICTS] = json.dumps(job.verdicts) if is_judged else None
     values[_MEASURED] = job.measured_seconds or _seconds_measured_by_scheduler(job)
     return Run(*values)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jobmond.topology.ranks import is_launcher
 from jobmond.topology.report import Process, Run
 
-UNEVEN = 1.25  # times the others' median
+UNEVEN = 1.25  # times another's CPU time
 SLIGHT = 0.05  # of the busiest one's time; less is a shell's, or a helper's
 LEAST_SECONDS = 0.2  # of CPU time; ticks are too coarse for less
 
@@ -32,16 +32,19 @@ def finding(run: Run) -> str:
     cpus = first.place[1]
     if cpus and cpus.isdecimal() and all(one.place == first.place for one in others):
         return f"All {len(workers)} {noun} may run only on CPU {cpus}, so they take turns."
-    usual, least = statistics.median(one.seconds for one in others), workers[-1]
-    rest = "the other" if len(others) == 1 else "the others"
-    if usual < SLIGHT * first.seconds:
-        return f"{first.name} did nearly all the work, and {rest} waited."
-    if first.seconds >= UNEVEN * usual:
-        return f"{first.name} did {first.seconds / usual:.1f} times the work of {rest}."
-    if UNEVEN * least.seconds < usual:
-        return f"{least.name} did only {least.seconds / usual:.0%} of the usual work."
-    evenly = f"The {len(workers)} {noun} shared the work evenly"
-    return f"{evenly}, and were busy{active}." if active else f"{evenly}."
+    ahead = [one for one in workers if UNEVEN * one.seconds > first.seconds]
+    behind = workers[len(ahead) :]
+    if not behind:
+        evenly = f"The {len(workers)} {noun} shared the work evenly"
+        return f"{evenly}, and were busy{active}." if active else f"{evenly}."
+    most, least = (statistics.median(one.seconds for one in some) for some in (ahead, behind))
+    if len(behind) == 1 < len(ahead):
+        return f"{behind[0].name} did only {least / most:.0%} of the usual work."
+    leaders = first.name if len(ahead) == 1 else f"{len(ahead)} of the {len(workers)} {noun}"
+    rest = "the other" if len(behind) == 1 else "the others"
+    if least < SLIGHT * most:
+        return f"{leaders} did nearly all the work, and {rest} waited."
+    return f"{leaders} did {most / least:.1f} times the work of {rest}."
 
 
 def _workers(run: Run) -> tuple[str, list[Worker]]:

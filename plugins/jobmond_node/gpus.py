@@ -1,7 +1,7 @@
 """Whose each GPU is, and what a job has done with its own over time.
 
 Processes decide whose work a GPU's is. What a job says that it was given only adds the GPUs that
-it has not opened, so that no user's environment can change another job's figures.
+it has not opened, so that no user's environment can give another job work or take it away.
 """
 
 from __future__ import annotations
@@ -74,13 +74,13 @@ def shares(
         found[key] = [
             _share(by_uuid[uuid], pids[key], is_slice)
             if uuid in by_uuid
-            else Share(uuid, None, None, None)
+            else Share(uuid, None, None, 0)
             for uuid in (*sorted(opened[key]), *unopened[: len(cards)])
         ]
         for serial in range(len(found[key]), len(told[key] - given[key])):
             name = f"{UNNAMED_GPU} {key} {serial}"
             found[key].append(
-                Share(name, 0, None, 0) if are_all_idle else Share(name, None, None, None)
+                Share(name, 0, None, 0) if are_all_idle else Share(name, None, None, 0)
             )
     return found
 
@@ -120,6 +120,8 @@ class GpuMeter:
     measured_seconds: float = 0
     joules: float | None = 0
     samples: int = 0
+    doubts: int = 0  # polls at which the work on one of its GPUs could not be told to be its own
+    held: int = 0
     peak_memory: int | None = None
     at_work: list[str] = field(default_factory=list)  # the GPUs that have been seen so
 
@@ -134,6 +136,8 @@ class GpuMeter:
             float(saved["measured_seconds"]),
             joules and float(joules),
             int(saved["samples"]),
+            int(saved["doubts"]),
+            int(saved["held"]),
             peak and int(peak),
             list(map(str, saved["at_work"])),
         )
@@ -143,6 +147,8 @@ class GpuMeter:
         now_busy, watts, memory = (
             _all_or_none([getattr(share, name) for share in held]) for name in Share._fields[1:]
         )
+        self.held = len(held) or self.held
+        self.doubts += bool(held) and now_busy is None
         if memory is not None:
             self.peak_memory = max(self.peak_memory or 0, int(memory))
         if now_busy is not None:
@@ -159,11 +165,11 @@ class GpuMeter:
             "gpu_seconds": round(self.busy_seconds, 1),
             "gpu_measured_seconds": round(self.measured_seconds, 1),
             "gpu_energy_joules": self.joules and round(self.joules),
-            "gpu_samples": self.samples,
+            "gpu_samples": max(self.samples - self.doubts, 0),
             "gpus_used": len(self.at_work),
         }
         return {
-            "gpus_held": len(held) or None,
+            "gpus_held": self.held or None,
             "gpus_busy": now_busy,
             "gpu_watts": watts,
             "gpu_memory_bytes": memory,

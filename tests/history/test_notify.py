@@ -91,6 +91,14 @@ def test_a_mail_that_is_refused_costs_that_user_and_is_tried_again(site, tmp_pat
     assert site.told() == ["-i -- user1", "-i -- user2"]
 
 
+def test_a_sendmail_that_hangs_is_not_given_the_mail_again(site, tmp_path):
+    with (tmp_path / "sendmail").open("a") as script:
+        script.write("\nexec sleep 30")
+    assert "hung" in site("--send", "-u", "user1", status=1, BATCH_TIMEOUT=2).stderr
+    site("--send", "-u", "user1")
+    assert site.told() == ["-i -- user1"]
+
+
 def test_nothing_is_sent_that_could_not_be_noted(site, tmp_path):
     (tmp_path / "notified.json").mkdir()
     assert "cannot write" in site("--send", status=1).stderr and site.told() == []

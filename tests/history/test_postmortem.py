@@ -115,6 +115,7 @@ def test_the_history_answers_while_the_scheduler_is_down(past, site, torque):
         ("slurm", {"gpus_used": 1}, "ask for 1 GPU", "--gpus=1"),
         ("torque", {"gpus_used": 1}, "ask for 1 GPU", "-l nodes=1:ppn=8:gpus=1"),
         ("slurm", {"gpus_used": 0}, "ask for no GPU", None),
+        ("slurm", {"gpus_used": 0, "peak_gpu_memory_bytes": GIB}, "ask for 1 GPU", "--gpus=1"),
         ("slurm", {"gpus_used": 4}, "fitted", None),
         ("slurm", {"gpus_used": 0, "gpu_measured_seconds": 4000}, "fitted", None),
     ],

@@ -122,6 +122,20 @@ def test_which_gpus_are_a_jobs(machine, env, cards, expected):
     assert now(machine, "gpus_held", "gpus_busy") == {"7": expected}
 
 
+def test_two_slices_of_one_card_keep_their_memory_and_doubt_is_no_sample(machine):
+    slices = ",".join("MIG" + uuid(n)[3:] for n in (5, 6))
+    start(machine, 7, 71, CUDA_VISIBLE_DEVICES=slices)
+    machine.smi.says(
+        f"{uuid(0)}, 00000000:01:00.0, [N/A], 900, 9000, 80\n", f"{uuid(0)}, 71, 900\n"
+    )
+    assert now(machine, "gpus_busy", "gpu_memory_bytes") == {"7": (None, 900 * MIB)}
+    start(machine, 8, 81, SLURM_JOB_GPUS="0")
+    for card in [(0,), (95, 404), (95, 405)]:  # tasks that end before they are looked for
+        machine.smi.has(card)
+        samples = now(machine, "gpu_samples")["8"]
+    assert samples == (0,)
+
+
 def test_torques_file_of_gpus(machine, tmp_path):
     (tmp_path / "7.headgpu").write_text("node1-gpu1\nnode1-gpu2\n")
     machine.process(50, "pbs_mom", uid=0)
@@ -150,6 +164,7 @@ def test_a_sick_driver_costs_only_the_gpus_figures(machine, monkeypatch, script)
     machine.wait(60)
     job = machine.poll()["7"]
     assert (job["processes"], job["gpus_busy"], job["gpu_measured_seconds"]) == (1, None, 0)
+    assert job["gpus_held"] == 1
     assert machine.figures["gpus_busy"] is None and "GPUs' figures" in machine.problems[0]
     machine.smi.has((50, 71))
     eventually(lambda: machine.poll()["7"]["gpus_busy"] == 0.5)

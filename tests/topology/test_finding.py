@@ -42,6 +42,7 @@ def process(pid, *seconds, rank=None, cpus="0-3"):
             [process(n, 3, cpus="2") for n in range(3)],
             "All 3 processes may run only on CPU 2, so they take turns.",
         ),
+        ([process(10, 8, 8, 4, 4)], "2 of the 4 threads did 2.0 times the work of the others."),
         ([process(10, 8, 8, 8, 2)], "Thread 13 did only 25% of the usual work."),
         ([process(10, 5, 0)], "One thread did the work for 50% of the time."),
         ([process(10, 0.01)], "It used almost no CPU time, so there is no work to compare."),
