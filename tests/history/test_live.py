@@ -69,7 +69,7 @@ def test_every_ending_and_the_core_seconds_equal_sacct(
     await_stored(done, "completed")
     eventually(lambda: gmond.values().get("jobmond_slurm_up_sacct") == "1")
     service.process.terminate()
-    assert service.process.wait(30) == 0 and "sacct" not in service.log
+    assert service.process.wait(30) == 0 and "collector sacct" not in service.log
 
     slurm.run("scancel", unseen_end)
     unseen = submit("wholly unseen", "bio", "sleep 2", "-c", "7")

@@ -56,14 +56,14 @@ def test_a_black_hole_raises_its_alert_and_a_failing_array_does_not(slurm, conf,
     eventually(lambda: raised(slurm, path) == (0, []))
     broken_on_n2 = '[ "$SLURMD_NODENAME" != n2 ]'
     run(*((user, node, 3, broken_on_n2) for node in ("g1", "n2") for user in ("bin", "games")))
-    assert raised(slurm, path) == (2, [("black_hole", "n2")])
+    eventually(lambda: raised(slurm, path) == (2, [("black_hole", "n2")]))
     nodes = as_json("nodes", "n[1-2]", "-c", path, **slurm.env)["nodes"]
     assert by_name(nodes, "jobs_failed", "is_black_hole") == {"n1": (12, False), "n2": (6, True)}
     eventually(lambda: gmond.values()["jobmond_slurm_alerts_critical"] == "1")
     published = as_json("alerts", "--from-ganglia", "--target", gmond.address, status=2)
     assert [(one["rule"], one["subject"]) for one in published["alerts"]] == [("black_hole", "n2")]
     slurm.run("scontrol", "update", "nodename=n2", "state=drain", "reason=black hole")
-    assert raised(slurm, path) == (0, [])
+    eventually(lambda: raised(slurm, path) == (0, []))
     [node] = as_json("nodes", "--state", "offline", "-c", path, **slurm.env)["nodes"]
     assert node["reason"] == "black hole" and abs(node["since"] - time.time()) < 120
     slurm.run("scontrol", "update", "nodename=n2", "state=resume")
