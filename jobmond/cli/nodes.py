@@ -27,6 +27,7 @@ class Row(NamedTuple):
     poll: Poll
     node: Node
     is_black_hole: bool
+    has_strays: bool
 
 
 def add_arguments(parser: Parser) -> None:
@@ -60,8 +61,16 @@ def run(arguments: argparse.Namespace) -> int:
         for one in poll.alerts
         if one.rule == "black_hole"
     }
+    with_strays = {
+        (poll.backend, one.node)
+        for poll in polls
+        for one in poll.overview.strays
+        if not one.is_login
+    }
     rows = [
-        Row(poll, node, (poll.backend, node.name) in holes)
+        Row(
+            poll, node, (poll.backend, node.name) in holes, (poll.backend, node.name) in with_strays
+        )
         for poll in polls
         for node in poll.nodes or ()
         if (not names or names & {node.name, node.name.partition(".")[0]})
@@ -76,8 +85,8 @@ def run(arguments: argparse.Namespace) -> int:
     screen = Screen.of_stdout()
     if arguments.format == "json":
         nodes = [
-            {**json_objects.node_object(poll, node), "is_black_hole": is_black_hole}
-            for poll, node, is_black_hole in rows
+            {**json_objects.node_object(row.poll, row.node), "is_black_hole": row.is_black_hole}
+            for row in rows
         ]
         print(
             json.dumps(
@@ -205,12 +214,11 @@ def _failed(node: Node) -> str | None:
 def _note(row: Row) -> str:
     node = row.node
     is_emptying = node.state == "offline" and node.cores_used
-    has_strays = any(one.node == node.name and not one.is_login for one in row.poll.overview.strays)
     notes = (
         row.is_black_hole and "black hole",
         node.reason,
         is_emptying and "jobs are still running",
         node.cores_withheld and node.withheld_for,
-        has_strays and "strays",
+        row.has_strays and "strays",
     )
     return "; ".join(str(note) for note in notes if note)

@@ -79,7 +79,8 @@ def records(data):
     with contextlib.suppress(JobmondError):
         poll = decode_poll.poll("slurm", values, 0)
         list(status.parts(poll, Screen(80), True))
-        nodes.as_table([nodes.Row(poll, one, False) for one in poll.nodes or ()], Screen(80), False)
+        listed = [nodes.Row(poll, one, False, False) for one in poll.nodes or ()]
+        nodes.as_table(listed, Screen(80), False)
         rows = [Row(poll, job) for job in poll.jobs]
         job_table.sort(rows, list(job_table.COLUMNS), False)
         job_table.columns(job_table.folded(rows), list(job_table.COLUMNS), Screen(80))
