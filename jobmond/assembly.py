@@ -173,12 +173,7 @@ class Assembly:
         self.gmond = self._gmond(sources, route)
         ask_nodes = self._ask_nodes(self.gmond, gmond_expected)
         return [
-            Pipeline.of(
-                Poller(source, self.domain, collecting),
-                Analyst(source.backend, ask_nodes, ended(source.backend.name)),
-                (),
-                self.state,
-            )
+            self._pipeline(source, collecting, ask_nodes, ended=ended(source.backend.name))
             for source in sources
         ]
 
@@ -197,10 +192,15 @@ class Assembly:
         return pipelines
 
     def _pipeline(
-        self, source: Source, collecting: Collecting, ask_nodes: AskNodes | None, *outputs: Output
+        self,
+        source: Source,
+        collecting: Collecting,
+        ask_nodes: AskNodes | None,
+        *outputs: Output,
+        ended: Iterable[Job] = (),
     ) -> Pipeline:
         poller = Poller(source, self.domain, collecting)
-        return Pipeline.of(poller, Analyst(source.backend, ask_nodes), outputs, self.state)
+        return Pipeline.of(poller, Analyst(source.backend, ask_nodes, ended), outputs, self.state)
 
     def _with_history(
         self, source: Source, collecting: Collecting, ask_nodes: AskNodes | None, first: Output

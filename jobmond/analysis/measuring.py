@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from jobmond.analysis.efficiency import with_run_time
 from jobmond.analysis.usage import Sample
 from jobmond.model import GPU_USE, Job, Usage
+from jobmond.toolkit.numbers import column_sums
 
 LONGEST_LAG_SECONDS = 300
 
@@ -72,10 +73,7 @@ def _with_gpus(job: Job, use: Use, samples: Sequence[Sample]) -> tuple[Job, Use]
     with_any = [one for one in samples if one.usage.gpus_held or any(one.gpu_use)]
     if not with_any:
         return job, use
-    columns = zip(*(one.gpu_use for one in with_any))
-    totals: dict[str, Any] = {
-        name: None if None in column else sum(column) for name, column in zip(GPU_USE, columns)
-    }
+    totals: dict[str, Any] = dict(zip(GPU_USE, column_sums(one.gpu_use for one in with_any)))
     held = sum(one.usage.gpus_held or 0 for one in with_any)
     watched = totals["gpu_measured_seconds"]
     use = use._replace(

@@ -21,7 +21,7 @@ from jobmond.outputs.history import file, store
 from jobmond.outputs.history.importing import Tally
 from jobmond.polling.sources import choose
 from jobmond.polling.sources.accounting_file import AccountingFile
-from jobmond.toolkit.terminal import printable, warn
+from jobmond.toolkit.terminal import moment, printable, warn
 
 LOCK_SECONDS = 60
 PROGRESS_SECONDS = 5
@@ -115,9 +115,7 @@ def _in_words(tally: Tally) -> str:
         parts.append(f"{tally.never_started:,} that never started")
     text = f"{' and '.join(parts)}, {tally.new:,} of them new"
     if tally.first_end and tally.last_end:
-        first, last = (
-            time.strftime("%F", time.localtime(one)) for one in (tally.first_end, tally.last_end)
-        )
+        first, last = moment(tally.first_end, "%F"), moment(tally.last_end, "%F")
         text += f"; they ended from {first} to {last}"
     return text + (f"; {tally.unfinished:,} unfinished are left out" if tally.unfinished else "")
 

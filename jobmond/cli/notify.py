@@ -25,10 +25,10 @@ from jobmond.config.setting import Config
 from jobmond.errors import ReadError, UsageError, excerpt, explain
 from jobmond.outputs import digest
 from jobmond.outputs.digest import Digest
+from jobmond.outputs.history.store import DAY
 from jobmond.toolkit import files
 from jobmond.toolkit.terminal import counted
 
-DAY = 86400
 EARLY_SECONDS = 2 * 3600  # so that a weekly timer that is a little early does not skip a week
 TOLD_FORMAT = 1
 _LOGIN_NAME = re.compile(r"\w[\w.+-]{0,63}(@[\w.-]{1,200})?", re.A)

@@ -57,7 +57,7 @@ def percent(part: float | None, whole: float | None) -> float | None:
     return None if part is None or not whole else round(100 * part / whole, 1)
 
 
-def column_sums(rows: Iterable[Sequence[int | None]]) -> list[int | None]:
+def column_sums(rows: Iterable[Sequence[Number | None]]) -> list[Number | None]:
     """The sum of each column, which is unknown if any of its values is.
 
     >>> column_sums([(1, 4), (2, None)])
