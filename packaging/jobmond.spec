@@ -143,7 +143,7 @@ fi
 
 %files web
 %license LICENSE
-%doc docs/web.md
+%doc docs/web.md docs/graphs.md
 %{_bindir}/jobmond-web
 %{webdir}
 %{_mandir}/man8/jobmond-web.8*

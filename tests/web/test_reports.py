@@ -7,7 +7,8 @@ from tests.support import dry_run
 from tests.web.sites import PLUGIN, SCHEMA
 
 
-def test_the_committed_schema_is_what_the_script_writes():
+def test_the_committed_schema_is_what_the_script_writes(monkeypatch):
+    monkeypatch.syspath_prepend(PLUGIN)
     written = runpy.run_path(str(PLUGIN / "make_schema.py"))["schema"]()
     assert json.loads(json.dumps(written)) == SCHEMA, "run plugins/ganglia-web/make_schema.py"
 
