@@ -1,5 +1,6 @@
 """Builds the packages that the tests install."""
 
+import os
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -16,17 +17,18 @@ class Built(NamedTuple):
     web: Path
 
 
-def output(*argv):
-    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True)
+def output(*argv, **variables):
+    env = {**os.environ, **variables}
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
-def build(folder):
+def build(folder, *options, **variables):
     need("rpmbuild")
-    output(PACKAGING / "build-rpm", folder)
+    output(PACKAGING / "build-rpm", *options, folder, **variables)
     (source,) = folder.glob("*.src.rpm")
-    (binary,) = folder.glob(f"jobmond-{__version__}-*.noarch.rpm")
+    (binary,) = set(folder.glob(f"jobmond-{__version__}-*.rpm")) - {source}
     (web,) = folder.glob("jobmond-web-*.noarch.rpm")
     return Built(source, binary, web)
 
@@ -34,7 +36,7 @@ def build(folder):
 def rpmbuild(folder, name, *argv):
     need("rpmbuild")
     output("rpmbuild", "--define", f"_topdir {folder}", *argv)
-    (package,) = folder.glob(f"RPMS/noarch/{name}-[0-9]*.rpm")
+    (package,) = folder.glob(f"RPMS/*/{name}-[0-9]*.rpm")
     return package
 
 

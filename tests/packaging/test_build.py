@@ -18,13 +18,15 @@ def test_it_holds_all_the_code_and_no_bytecode(built):
     prefix = "/usr/share/jobmond/"
     listed = output("rpm", "-qlp", built.binary).splitlines()
     shipped = {path.removeprefix(prefix) for path in listed if path.startswith(prefix)}
-    packages = [ROOT / "jobmond", *(ROOT / f"plugins/jobmond_{one}" for one in registry.BUNDLED)]
+    packages = [ROOT / "jobmond", *ROOT.glob("plugins/jobmond_*")]
+    assert len(packages) > len(registry.BUNDLED)
     code = {str(one.relative_to(top.parent)) for top in packages for one in top.rglob("*.py")}
     assert code | {"jobmond/topology/page.css"} <= shipped
     assert not [path for path in shipped if "__pycache__" in path]
 
 
 def test_it_is_tied_to_no_version_of_python(built):
+    assert built.binary.name.endswith(".noarch.rpm")
     lines = output("rpm", "-qp", "--requires", built.binary).splitlines()
     names = {line.split()[0] for line in lines if not line.startswith(("rpmlib(", "config("))}
     interpreters = {"/bin/sh", "/usr/bin/python3"}
@@ -48,4 +50,7 @@ def test_a_spec_of_another_version_is_refused(tmp_path):
 
 def test_the_folder_must_be_named():
     done = subprocess.run([PACKAGING / "build-rpm"], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (2, "build-rpm: usage: build-rpm OUTDIR\n")
+    assert (done.returncode, done.stderr) == (
+        2,
+        "build-rpm: usage: build-rpm [--python PATH] OUTDIR\n",
+    )

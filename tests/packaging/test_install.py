@@ -5,9 +5,9 @@ import json
 import pytest
 
 from jobmond import __version__
-from jobmond.polling import registry
 from tests.packaging import packages
 from tests.packaging.sandbox import sandbox
+from tests.support import dry_run
 
 UNITS = ("jobmond.service", "jobmond-node.service")
 AS_JOBMOND = ("runuser", "-u", "jobmond", "--")
@@ -42,7 +42,7 @@ def image(built):
 def test_the_demo_runs_as_the_new_account(image):
     assert 0 < int(image.run("id", "-u", "jobmond")) < 1000
     demo = image.run(*AS_JOBMOND, "/usr/bin/jobmond", "--demo", "--dry-run", "--format", "json")
-    assert {job["backend"] for job in json.loads(demo)["jobs"]} >= {*registry.BUNDLED} - {"node"}
+    assert len(json.loads(demo)["jobs"]) == len(dry_run("--demo")["jobs"]) > 0
 
 
 def test_the_old_path_works(image):

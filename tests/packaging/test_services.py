@@ -24,11 +24,14 @@ MailProg=/bin/true
 NodeName=n1 NodeAddr=127.0.0.1
 PartitionName=batch Nodes=n1 Default=YES
 """
-# Does what Torque's and PBS's clients do to authenticate, then tries what it should not manage.
+# Authenticates as Torque's, PBS's and LSF's clients do, then tries what it should not manage.
 QSTAT = """#!/usr/bin/python3
 import json, os, socket, subprocess
 bind = "import socket; socket.socket().bind(('127.0.0.1', 1023))"
+key = "open('/etc/lsf.sudoers')"
 seen = {
+    "eauth": subprocess.run(["/opt/pbs/pbs_iff", "-c", key]).returncode == 0,
+    "key": os.access("/etc/lsf.sudoers", os.R_OK),
     "trqauthd": socket.socket(socket.AF_UNIX).connect_ex("/tmp/trqauthd-unix") == 0,
     "pbs_iff": subprocess.run(["/opt/pbs/pbs_iff", "-c", bind]).returncode == 0,
     "reserved port": subprocess.run(["/usr/bin/python3", "-c", bind]).returncode == 0,
@@ -80,6 +83,7 @@ def test_slurm_reaches_gmond_through_munge(site):
 def test_clients_can_authenticate_and_cannot_write(site):
     site.write("/opt/pbs/qstat", QSTAT, mode="755")
     site.run("install", "-m", "4755", "/usr/bin/python3", "/opt/pbs/pbs_iff")
+    site.write("/etc/lsf.sudoers", "LSF_EAUTH_KEY=secret", mode="600")
     site.run("ln", "-s", "qstat", "/opt/pbs/pbsnodes")
     site.run("install", "-d", "-m", "777", "/var/lib/open-to-all")
     site.run("systemd-run", "systemd-socket-activate", "-al", "/tmp/trqauthd-unix", "true")
@@ -87,7 +91,8 @@ def test_clients_can_authenticate_and_cannot_write(site):
     configure(site, BATCH_API="pbs", BATCH_PATH="/opt/pbs")
     site.run("systemctl", "start", "jobmond")
     seen = json.loads(eventually(lambda: site.attempt("cat", "/tmp/seen").stdout))
-    assert seen == {"trqauthd": True, "pbs_iff": True, "reserved port": False, "write": False}
+    allowed, refused = ("trqauthd", "pbs_iff", "eauth"), ("reserved port", "key", "write")
+    assert seen == dict.fromkeys(allowed, True) | dict.fromkeys(refused, False)
 
 
 def test_reload_and_stop(site):
@@ -119,7 +124,7 @@ def test_a_service_keeps_its_state_and_also_runs_where_it_cannot(site, unit):
 
 
 def test_a_crash_is_restarted_and_bad_settings_are_not(site):
-    configure(site, BATCH_API="sge")
+    configure(site, BATCH_API="nonesuch")
     assert site.attempt("systemctl", "start", "jobmond").returncode != 0
     assert site.show("jobmond", "SubState") == "failed"
     configure(site, BATCH_API="torque")
