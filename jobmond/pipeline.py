@@ -55,6 +55,8 @@ class Pipeline:
         try:
             poll = self._make_poll()
         except Exception as error:
+            # Its traceback would keep the whole reply in memory, for many polls.
+            error.__traceback__ = error.__context__ = error.__cause__ = None
             now = time.time()
             poll = Poll(self.backend.name, now, now, error=error)
         return poll._replace(seconds=time.monotonic() - began, problems=(*warnings, *poll.problems))

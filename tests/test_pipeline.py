@@ -1,7 +1,9 @@
 """One poll, and the outputs that share it."""
 
+import gc
 import subprocess
 import sys
+import weakref
 
 import pytest
 
@@ -48,6 +50,27 @@ def test_each_output_has_its_own_guard_and_view():
     assert all(job.owner for job in private.polls[0].jobs)
     hidden = private.polls[0].figures.items() - public.polls[0].figures.items()
     assert {measure.group for measure, _ in hidden} == {"account"}
+
+
+def test_a_failed_poll_does_not_keep_its_reply_in_memory():
+    replies = []
+
+    def read(answers, now):
+        reply = {"nonsense"}
+        replies.append(weakref.ref(reply))
+        try:
+            int(*reply)
+        except ValueError:
+            raise ValueError("it makes no sense") from None
+
+    source = Demo(backend("slurm"))
+    source.backend.read = read
+    gc.disable()  # as good as true of a daemon whose polls fail, since they make few objects
+    try:
+        assert pipeline(source).poll().failure == "slurm: it makes no sense"
+        assert replies[0]() is None
+    finally:
+        gc.enable()
 
 
 def test_no_output_can_change_a_poll():
