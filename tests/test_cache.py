@@ -6,6 +6,7 @@ import pytest
 
 from jobmond.backend import Answer
 from jobmond.toolkit import cache
+from jobmond.toolkit.memo import JobMemo
 from jobmond_slurm.demo import listings
 from jobmond_torque import parse_node_request
 from jobmond_torque.select import parse_select
@@ -21,6 +22,15 @@ def test_a_cache_stays_within_its_bytes(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 100_000 < peak < 250_000
+
+
+def test_work_on_a_job_is_kept_until_it_changes_or_misses_a_poll():
+    worked_on = []
+    cores_of = JobMemo(lambda job: worked_on.append(job.cores) or job.cores)
+    for listed in ([1], [1], [2, 3], [], [3]):
+        cores_of.next_poll()
+        assert [cores_of(a_job(7, cores=cores)) for cores in listed] == listed
+    assert worked_on == [1, 2, 3, 3]
 
 
 def test_an_array_whose_range_is_new_at_every_poll(monkeypatch):

@@ -13,7 +13,7 @@ from jobmond.config.setting import Config
 from jobmond.model import Job, Run, Snapshot
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.cache import cached
-from jobmond.toolkit.memo import Memo
+from jobmond.toolkit.memo import JobMemo
 
 MAX_CLOCK_DIFFERENCE = 86400  # a start further ahead is a bad record, not another clock
 
@@ -33,7 +33,7 @@ class Policy:
         # The scheduler's clock minus our monotonic one, so that setting our clock does no harm.
         self._their_clock = float("-inf")
         self._host = cached(self._translate)
-        self._renamed = Memo(self._rename)
+        self._renamed = JobMemo(self._rename)
 
     def select(self, snapshot: Snapshot) -> None:
         if not (self.queues and snapshot.jobs):

@@ -12,6 +12,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Callable, Generic, TypeVar
 
+from jobmond.model import Job
+
 __all__ = ["Memo"]
 
 K = TypeVar("K", bound=Hashable)
@@ -37,3 +39,23 @@ class Memo(Generic[K, V]):
             result = self._function(argument)
         self._this[key] = result
         return result
+
+
+class JobMemo(Generic[V]):
+    """A Memo for a function of a job. It looks the job up by id, since hashing one is slow."""
+
+    def __init__(self, function: Callable[[Job], V]) -> None:
+        self._function = function
+        self._last: dict[str, tuple[Job, V]] = {}
+        self._this: dict[str, tuple[Job, V]] = {}
+
+    def next_poll(self) -> None:
+        self._last, self._this = self._this, {}
+
+    def __call__(self, job: Job) -> V:
+        job_id = job.id
+        known = self._last.pop(job_id, None) or self._this.get(job_id)
+        if known is None or (known[0] is not job and known[0] != job):
+            known = job, self._function(job)
+        self._this[job_id] = known
+        return known[1]

@@ -16,7 +16,7 @@ from jobmond.outputs.ganglia.gate import Metric, sanitize
 from jobmond.outputs.ganglia.records import encode_job, overview
 from jobmond.outputs.ganglia.records import nodes as node_records
 from jobmond.toolkit import measures
-from jobmond.toolkit.memo import Memo
+from jobmond.toolkit.memo import JobMemo, Memo
 
 
 class Encoder:
@@ -30,7 +30,7 @@ class Encoder:
         interval = backend.config[settings.POLL_INTERVAL]
         self.held = budget.held[backend.name]
         self._jobs = encode_job.JobEncoder(backend.name, owns_monarch, domain, interval)
-        self._chunks = Memo(self._jobs.chunks)
+        self._chunks = JobMemo(self._jobs.chunks)
         self._rotates = owns_monarch and backend.config[settings.MONARCH_ARCHIVER]
         self._polls = 0
         self._node_item = Memo(node_records.node_item)
