@@ -26,7 +26,7 @@ class Level(NamedTuple):
 
 
 class ReceiveQueue:
-    """Serves for one poll."""
+    """Serves for one poll, and is then closed."""
 
     @classmethod
     def behind(cls, channel: socket.socket, is_multicast: bool) -> ReceiveQueue | None:
@@ -47,9 +47,13 @@ class ReceiveQueue:
         """Raises OSError if no such socket is listed."""
         words = "".join(f"{word:08X}" for (word,) in struct.iter_unpack("=I", address))
         row = rf": (?:{words}|0+):{port:04X} 0+:0000 \w+ \w+:(\w+) .* (\d+) *$"
-        self._path = path
         self._row = re.compile(row.encode(), re.M)
-        self._level = self._read()
+        self._table = os.open(path, os.O_RDONLY)  # once: that costs half as much as a look
+        try:
+            self._level = self._read()
+        except OSError:
+            self.close()
+            raise
         self._seconds_left = float(TOTAL_SECONDS)
         self._has_stopped = False
 
@@ -72,6 +76,9 @@ class ReceiveQueue:
         self._look()
         return max(self._level.drops - before, 0)
 
+    def close(self) -> None:
+        os.close(self._table)
+
     def _look(self) -> None:
         try:
             self._level = self._read()
@@ -80,11 +87,9 @@ class ReceiveQueue:
 
     def _read(self) -> Level:
         for _ in range(3):  # a row can be missed while other programs close their sockets
-            table = os.open(self._path, os.O_RDONLY)
-            try:
-                while rows := os.read(table, 8192):  # the kernel gives whole rows
-                    if row := self._row.search(rows):
-                        return Level(int(row[1], 16), int(row[2]))
-            finally:
-                os.close(table)
+            offset = 0
+            while rows := os.pread(self._table, 8192, offset):  # the kernel gives whole rows
+                if row := self._row.search(rows):
+                    return Level(int(row[1], 16), int(row[2]))
+                offset += len(rows)
         raise OSError("no such socket")

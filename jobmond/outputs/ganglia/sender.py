@@ -38,8 +38,8 @@ class Sender:
         """The targets that may lose packets without our seeing it: all but a gmond on this host."""
 
         def is_watched(target: Target) -> bool:
-            with contextlib.suppress(OSError, UnicodeError), _connect(target) as connected:
-                return not target.multicast and bool(ReceiveQueue.behind(connected, False))
+            with contextlib.suppress(OSError, UnicodeError), _Channel(target) as channel:
+                return channel.is_watched
             return False
 
         return [target for target in self.route.targets if not is_watched(target)]
@@ -61,7 +61,7 @@ class Sender:
         with contextlib.ExitStack() as closing:
             for target in self.route.targets:  # anew each time, since a name's address may change
                 try:
-                    channels.append(_Channel(target, closing.enter_context(_connect(target))))
+                    channels.append(closing.enter_context(_Channel(target)))
                 except (OSError, UnicodeError) as error:
                     faults.append(_fault(target, error))
             size = WATCHED_BURST if wait or all(one.is_watched for one in channels) else BURST
@@ -89,13 +89,21 @@ class Sender:
 class _Channel:
     """One target, for one poll."""
 
-    def __init__(self, target: Target, connected: socket.socket) -> None:
+    def __init__(self, target: Target) -> None:
         self._target = target
-        self._socket = connected
-        self._queue = ReceiveQueue.behind(connected, target.multicast)
+        self._socket = _connect(target)
+        self._queue = ReceiveQueue.behind(self._socket, target.multicast)
         self.is_watched = bool(self._queue) and not target.multicast
         self._error: OSError | None = None
         self._packets = self._lost = 0
+
+    def __enter__(self) -> _Channel:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._socket.close()
+        if self._queue:
+            self._queue.close()
 
     def send(self, burst: Sequence[bytes]) -> None:
         """If gmond drops anything meanwhile, it may be ours, so the burst goes again."""

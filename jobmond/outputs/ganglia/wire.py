@@ -21,11 +21,11 @@ def packets(metrics: Iterable[Metric], host: str, spoof: str | None, dmax: int) 
     metadata_start, value_start = _word(METADATA) + sender, _word(STRING_VALUE) + sender
     spoofed = _word(bool(spoof))
     value_format = spoofed + _string("%s")
-    around_name: dict[Label, tuple[bytes, bytes]] = {}
+    last_label, before, after = None, b"", b""
     for name, value, label in sanitize(metrics):
-        if label not in around_name:
-            around_name[label] = spoofed + _string(label.type), _described(label, spoof, dmax)
-        before, after = around_name[label]
+        if label is not last_label and label != last_label:  # thousands of records share one
+            before, after = spoofed + _string(label.type), _described(label, spoof, dmax)
+        last_label = label
         packed = _string(name)
         yield b"".join((metadata_start, packed, before, packed, after))
         yield b"".join((value_start, packed, value_format, _string(str(value))))
@@ -49,4 +49,5 @@ def _word(number: int) -> bytes:
 
 
 def _string(text: str) -> bytes:
-    return len(text).to_bytes(4, "big") + text.encode() + _PADDING[len(text) % 4]
+    size = len(text)
+    return size.to_bytes(4, "big") + text.encode() + _PADDING[size % 4]
