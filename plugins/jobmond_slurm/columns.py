@@ -94,7 +94,10 @@ def records(answer: Answer, layouts: Layouts) -> tuple[Sequence[str], list[bytes
     first = _FIRST_RECORD.search(data)
     if not first or b"\0" in data:
         raise nonsense(answer.origin, data[:400].decode(errors="replace"))
-    data = data[first.start() :].replace(first[1], b"\0")
+    data, token = data[first.start() :], first[1]
+    if answer.fields and (lines := _one_record_a_line(data, token, len(answer.fields))):
+        return answer.fields, lines
+    data = data.replace(token, b"\0")
     # The field after a record's last begins with that record's newline.
     fields = data[:1_000_000].split(b"\0", max(layouts) + 1)
     width = next((n for n in layouts if n < len(fields) and _begins_a_line(fields, n)), None)
@@ -104,6 +107,13 @@ def records(answer: Answer, layouts: Layouts) -> tuple[Sequence[str], list[bytes
     if width is None or data.count(b"\0") % width or re.match(rb"\s*[\w.-]+(~\w*)?\Z", data[end:]):
         raise cut_off(answer.origin)
     return layouts[width], re.compile(rb"(?:[^\0]*\0){%d}" % width).findall(data, 0, end)
+
+
+def _one_record_a_line(data: bytes, token: bytes, width: int) -> list[bytes]:
+    """The quick way to split. It gives nothing if a field begins with a newline, as a name may."""
+    *lines, rest = data.split(token + b"\n")
+    found = [line.replace(token, b"\0") + b"\0" for line in lines]
+    return found if not rest and {one.count(b"\0") for one in found} == {width} else []
 
 
 def _begins_a_line(fields: Sequence[bytes], index: int) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from jobmond.errors import excerpt
 from jobmond.model import ENDED, WAITING, Job
 from jobmond.toolkit import hostlist
+from jobmond.toolkit.cache import cached
 from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int, product_or_none
 from jobmond.toolkit.ranges import count_tasks
@@ -31,7 +32,7 @@ def to_job(fields: Fields) -> Job:
     if not id_parts or not unique_id.isdecimal() or not word.isupper():
         raise ValueError(f"{excerpt(shown_id)} in state {excerpt(word)} is not a job")
     state, outcome = states.STATES.get(word, ("unknown", None))
-    reason = None if fields["Reason"] == "None" else _text(fields["Reason"])
+    reason = None if fields["Reason"] == "None" else _shared(fields["Reason"])
     priority = parse_int(fields.get("PriorityLong"))
     if state == "queued" and (priority == 0 or (reason and states.is_hold(reason))):
         state = "held"  # Slurm holds a job by giving it no priority
@@ -67,8 +68,8 @@ def to_job(fields: Fields) -> Job:
         id=shown_id,
         state=state,
         name=fields["Name"] or None,
-        owner=_text(fields["UserName"]),
-        queue=_text(fields["Partition"]),
+        owner=_shared(fields["UserName"]),
+        queue=_shared(fields["Partition"]),
         count=count,
         nodes=nodes,
         cores=cores,
@@ -79,8 +80,8 @@ def to_job(fields: Fields) -> Job:
         start_time=start,
         end_time=end,
         hosts=hosts,
-        account=_text(fields["Account"]),
-        qos=_text(fields["QOS"]),
+        account=_shared(fields["Account"]),
+        qos=_shared(fields["QOS"]),
         priority=priority,
         reason=reason,
         reason_class=states.REASONS.classify(reason),
@@ -90,7 +91,7 @@ def to_job(fields: Fields) -> Job:
         signal=signal,
         run_seconds=run_seconds,
         problem=problems.text(),
-        scheduler_state=word,
+        scheduler_state=_shared(word),
         is_ending=word in states.ENDING,
         can_never_start=state == "queued" and states.can_never_start(reason),
         restarts=parse_int(fields.get("RestartCnt")),
@@ -132,6 +133,10 @@ def _error_file(fields: Fields) -> str | None:
 
 def _text(field: str) -> str | None:
     return None if field in EMPTY else field
+
+
+# Jobs then share one string for each owner or queue, which makes grouping them quicker.
+_shared = cached(_text)
 
 
 def _size(fields: Fields, tres: Tres, waits: bool, hosts: int) -> tuple[int | None, int | None]:

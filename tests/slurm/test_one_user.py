@@ -1,5 +1,11 @@
 """What one user can submit to a real Slurm changes only that user's share of the figures."""
 
+import pytest
+
+from jobmond.backend import Answer
+from jobmond_slurm.columns import SQUEUE
+from jobmond_slurm.demo import listings
+from tests.standins import a_job, backend
 from tests.support import dry_run, eventually
 
 
@@ -10,3 +16,11 @@ def test_a_million_nodes(slurm, conf):
     slurm.run("scancel", job)
     figures = ("jobs_queued", "jobs_unstartable", "cores_waiting", "wait_longest_seconds")
     assert [value[f"jobmond_slurm_{name}"] for name in figures] == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("name", ["plain", "\n", "\n7", "a\nb", "a\n"])
+def test_a_newline_in_a_name_ends_no_record(name):
+    jobs = [a_job(1, "queued", name=name), a_job(2, "queued", name="next")]
+    listing = Answer("squeue", listings(jobs, [])[0].body, fields=SQUEUE)
+    snapshot = backend("slurm").read([listing], 1)
+    assert [(job.id, job.name) for job in snapshot.jobs] == [("1", name), ("2", "next")]
