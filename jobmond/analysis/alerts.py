@@ -116,8 +116,8 @@ def _long_wait(config: Config, at: Situation) -> Iterator[Alert]:
 
 
 def _waiting_since(at: Situation, time: float) -> list[Job]:
-    old = [job for job in at.groups["queued"] if job.submit_time and _competes_since(job) <= time]
-    return cluster.eligible(old)
+    old = [job for job in at.groups["queued"] if job.submit_time and job.submit_time <= time]
+    return [job for job in cluster.eligible(old) if (job.eligible_time or 0) <= time]
 
 
 def _competes_since(job: Job) -> int:

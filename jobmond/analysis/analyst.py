@@ -135,7 +135,9 @@ class Analyst:
         except ReadError as error:
             snapshot.problems += [f"the nodes' figures are left out: {error}"] * bool(jobs)
             return None
-        names = {node.name for node in snapshot.nodes or ()}.union(*(job.hosts for job in jobs))
+        names = {node.name for node in snapshot.nodes or ()}
+        if reports:
+            names.update(*[job.hosts for job in jobs if job.hosts])
         return Samples(self._name_on_nodes, reports, names)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import operator
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import get_args
@@ -16,6 +17,7 @@ ByState = dict[str, list[Job]]
 OUT_OF_SERVICE = ("down", "offline")
 # Such a job could not start on an empty cluster, so its wait says nothing about the load.
 NOT_YET_ELIGIBLE = ("dependency", "begin_time")
+_count_of = operator.attrgetter("count")
 
 
 def by_state(jobs: Iterable[Job]) -> ByState:
@@ -26,7 +28,7 @@ def by_state(jobs: Iterable[Job]) -> ByState:
 
 
 def count(jobs: Iterable[Job]) -> int:
-    return sum([job.count for job in jobs])
+    return sum(map(_count_of, jobs))
 
 
 def counts(groups: ByState) -> Mapping[str, int]:
@@ -47,7 +49,9 @@ def job_figures(groups: ByState, counts: Mapping[str, int], now: float) -> Figur
         ("memory_bytes", measures.MEMORY_USED, measures.MEMORY_WAITING),
     ):
         figures[used], figures[waiting] = total_of(running, field), total_of(can_start, field)
-    figures[measures.WAIT_MEDIAN], figures[measures.WAIT_LONGEST] = waits(queued, now)
+    competing = eligible(queued)
+    figures[measures.WAIT_MEDIAN] = _median_wait(competing, now)
+    figures[measures.WAIT_LONGEST] = longest_wait(competing, now)
     reasons = dict.fromkeys(measures.WAITING_BY_REASON, 0)
     for job in queued:
         reasons[job.reason_class] += job.count
@@ -94,15 +98,21 @@ def startable(queued: Iterable[Job]) -> list[Job]:
 
 def eligible(queued: Iterable[Job]) -> list[Job]:
     """Those that compete for the cluster now."""
-    return [job for job in startable(queued) if job.reason_class not in NOT_YET_ELIGIBLE]
+    return [
+        job for job in queued if not (job.can_never_start or job.reason_class in NOT_YET_ELIGIBLE)
+    ]
+
+
+def grouped(jobs: Sequence[Job], field: str) -> dict[str | None, list[Job]]:
+    groups: dict[str | None, list[Job]] = defaultdict(list)
+    for key, job in zip(map(operator.attrgetter(field), jobs), jobs):
+        groups[key].append(job)
+    return dict(groups)
 
 
 def by_queue(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     """A job that waits in several queues is in each of them."""
-    as_written: dict[str | None, list[Job]] = {}
-    for job in jobs:
-        if job.queue != job.reservation:
-            as_written.setdefault(job.queue, []).append(job)
+    as_written = grouped([job for job in jobs if job.queue != job.reservation], "queue")
     queues: dict[str, list[Job]] = {}
     for alike in as_written.values():
         for name in dict.fromkeys(alike[0].queues):
@@ -119,19 +129,27 @@ def nodes_by_queue(nodes: Iterable[Node]) -> dict[str, list[Node]]:
 
 
 def total_of(jobs: Sequence[Job], field: str) -> int | None:
-    index = Job._fields.index(field)
-    sizes: list[int] = [job[index] * job.count for job in jobs if job[index] is not None]  # type: ignore
-    return sum(sizes) if sizes or not jobs else None
+    """The sum over the jobs that give that size; None if none of them does."""
+    sizes = list(map(operator.attrgetter(field), jobs))
+    if not any(sizes):  # as with GPUs, on most clusters
+        return 0 if 0 in sizes or not jobs else None
+    return sum([size * job.count for size, job in zip(sizes, jobs) if size])
 
 
-def waits(queued: Sequence[Job], now: float) -> tuple[int | None, int | None]:
-    """The median and the longest, with each task of an array counted."""
-    competing = eligible(queued)
+def longest_wait(competing: Sequence[Job], now: float) -> int | None:
     if not competing:
-        return 0, 0
+        return 0
+    first = min([job.submit_time for job in competing if job.submit_time], default=None)
+    return None if first is None else max(int(now - first), 0)
+
+
+def _median_wait(competing: Sequence[Job], now: float) -> int | None:
+    """Each task of an array counts."""
+    if not competing:
+        return 0
     submitted = sorted([(job.submit_time, job.count) for job in competing if job.submit_time])
     if not submitted:
-        return None, None
+        return None
     half = sum([tasks for _, tasks in submitted]) / 2
     middle: list[int] = []  # two times if the middle falls between them
     passed = 0
@@ -141,4 +159,4 @@ def waits(queued: Sequence[Job], now: float) -> tuple[int | None, int | None]:
             middle.append(submit_time)
             if passed > half:
                 break
-    return max(int(now - sum(middle) / len(middle)), 0), max(int(now - submitted[0][0]), 0)
+    return max(int(now - sum(middle) / len(middle)), 0)

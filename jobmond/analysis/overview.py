@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from jobmond.analysis import cluster
-from jobmond.analysis.cluster import ByState, count, startable, total_of
+from jobmond.analysis.cluster import ByState, count, grouped, startable, total_of
 from jobmond.analysis.usage import Stray
 from jobmond.model import Caller, Fact, Job, Licence, Node, Reservation, Share
 from jobmond.toolkit.numbers import known_sum
@@ -120,12 +120,10 @@ def _queue(name: str, runs: list[Job], waits: list[Job], nodes: list[Node], now:
     def of_nodes(sizes: Iterable[int | None]) -> int | None:
         return known_sum(sizes) if nodes else None
 
-    held: Counter[str | None] = Counter()
-    waiting: Counter[str | None] = Counter()
-    for job in runs:
-        held[job.owner] += job.cores or 0
-    for job in waits:
-        waiting[job.owner] += job.count
+    held = {
+        user: sum([job.cores or 0 for job in own]) for user, own in grouped(runs, "owner").items()
+    }
+    waiting = {user: count(own) for user, own in grouped(waits, "owner").items()}
     cores_used, can_start = total_of(runs, "cores"), startable(waits)
     on_nodes = of_nodes(node.cores_used for node in nodes)
     return Queue(
@@ -140,7 +138,7 @@ def _queue(name: str, runs: list[Job], waits: list[Job], nodes: list[Node], now:
         total_of(can_start, "gpus"),
         count(runs),
         count(waits),
-        cluster.waits(waits, now)[1],
+        cluster.longest_wait(cluster.eligible(can_start), now),
         None if on_nodes is None or cores_used is None else max(on_nodes - cores_used, 0),
         of_nodes(node.cores_withheld for node in nodes),
         *_top(held),
@@ -148,17 +146,9 @@ def _queue(name: str, runs: list[Job], waits: list[Job], nodes: list[Node], now:
     )
 
 
-def _top(amounts: Counter[str | None]) -> tuple[str | None, int | None]:
+def _top(amounts: Mapping[str | None, int]) -> tuple[str | None, int | None]:
     known = [(name, amount) for name, amount in amounts.items() if name and amount]
     return max(known, key=operator.itemgetter(1), default=(None, None))
-
-
-def _grouped(jobs: Iterable[Job], field: str) -> dict[str | None, list[Job]]:
-    key_of = operator.attrgetter(field)
-    groups: dict[str | None, list[Job]] = {}
-    for job in jobs:
-        groups.setdefault(key_of(job), []).append(job)
-    return groups
 
 
 def _holders(
@@ -167,7 +157,7 @@ def _holders(
     field: str,
     shares: Mapping[tuple[str, str | None], Share],
 ) -> list[Holder]:
-    all_runs, all_waits = _grouped(running, field), _grouped(queued, field)
+    all_runs, all_waits = grouped(running, field), grouped(queued, field)
     rows = []
     for name in {*all_runs, *all_waits}:
         runs, waits = all_runs.get(name, []), all_waits.get(name, [])
@@ -202,7 +192,7 @@ def _gpus(running: list[Job], waiting: list[Job], nodes: Sequence[Node] | None) 
             sizes.setdefault(name, []).append((total, used))
         if untyped := (node.gpus or 0) - sum(one.total for one in node.gpu_types):
             sizes.setdefault(None, []).append((untyped, None if node.gpu_types else node.gpus_used))
-    wanted = _grouped([job for job in waiting if job.gpus], "gpu_type")
+    wanted = grouped([job for job in waiting if job.gpus], "gpu_type")
     if len(sizes) == 1:  # then that is what a job which takes any will get
         take_any = wanted.pop(None, [])
         wanted.setdefault(next(iter(sizes)), []).extend(take_any)
