@@ -1,4 +1,4 @@
-"""What a poll costs, and how much of it arrives, against three baselines. Needs root.
+"""What a poll costs, and how much of it arrives, against two baselines. Needs root.
 
 .venv/bin/python -m tests.bench.polls [--jobs N...] [--only NAME...]
 """
@@ -13,6 +13,7 @@ import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 
 from jobmond.config.settings import UNICAST_STRINGS
@@ -24,7 +25,9 @@ from tests.support import environment
 FLOOR_FORMAT = "%A|%i|%T|%r|%P|%u|%a|%q|%D|%C|%m|%V|%S|%l|%N"
 REPEATS = 5
 GMETRIC_SAMPLE = 500
-UNBOUNDED = {"MAX_STRING_METRICS": 0, "BATCH_POLL_INTERVAL": 3600, "BATCH_TIMEOUT": 120}
+EVERY_JOB = {"MAX_STRING_METRICS": 1_000_000, "BATCH_TIMEOUT": 120}
+KEPT_LONG = {**EVERY_JOB, "BATCH_POLL_INTERVAL": 3600}  # so that no record expires uncounted
+BACK_TO_BACK = {**EVERY_JOB, "BATCH_POLL_INTERVAL": 1}  # a poll that comes early does less work
 WORKLOADS = {
     "slurm": workload.live_slurm,
     "distinct": lambda size: workload.replayed("slurm", size, all_differ=True),
@@ -60,7 +63,7 @@ def arrived(gmond, gmetad_port, jobs):
 @contextlib.contextmanager
 def poller(gmond, env, prefix=(), **settings):
     path = gmond.conf.with_name("jobmond.conf")
-    settings["HISTORY_FILE"] = path.with_name(f"history-{time.time_ns()}.sqlite")
+    settings["STATE_DIRECTORY"] = tempfile.mkdtemp(dir=path.parent)  # with the history in it
     path.write_text("".join(f"{key}: {value}\n" for key, value in settings.items()))
     command = [
         *prefix,
@@ -103,7 +106,7 @@ def floor(env, jobs):
                 bare.sendto(packet, address)
 
     with labs.scratch_folder() as folder, labs.Gmond(folder) as gmond:
-        return statistics.median(cpu_of(work) for _ in range(REPEATS))
+        return statistics.median(cpu_of(work) for _ in range(3))
 
 
 def gmetric(jobs):
@@ -150,38 +153,57 @@ def arrival(poll, gmond):
     return {**poll, "arrived": len(busy.records_of_the_last_poll(busy.settled_xml(gmond)))}
 
 
-def measure(name, size, floors):
-    def cpu(seconds):
-        return f"{seconds:.2f}" + (f" ({seconds / floors[size]:.1f}x)" if size in floors else "")
+def cost(firsts, later, floor_seconds):
+    """The cells for CPU, wall time and memory. All but the last are medians."""
+    seconds, wall = medians(later)
+    memory = f"{later[-1]['megabytes']:.0f}"
+    return (
+        cpu(medians(firsts)[0], floor_seconds),
+        cpu(seconds, floor_seconds),
+        f"{wall:.1f}",
+        memory,
+    )
 
+
+def cpu(seconds, floor_seconds):
+    return f"{seconds:.2f}" + (f" ({seconds / floor_seconds:.1f}x)" if floor_seconds else "")
+
+
+def measure(name, size):
+    """Floors, first polls and later polls take turns, so that a busy moment slows them alike."""
     with WORKLOADS[name](size) as (settings, env, churn):
-        if name == "slurm":
-            floors[size] = floor(env, size)
-            row(f"{size:,}", "floor", "", cpu(floors[size]), "", "", "", "")
-            row(f"{size:,}", "gmetric", "", cpu(gmetric(size)), "", "", "", "")
-        with ganglia() as (gmond, port), poller(gmond, env, **UNBOUNDED, **settings) as poll:
-            first = poll()
-            assert first["jobs"] == size, first
+        with ganglia() as (gmond, port), poller(gmond, env, **KEPT_LONG, **settings) as poll:
+            assert poll()["jobs"] == size
             shares = arrived(gmond, port, size)
-            later = [churn() or poll() for _ in range(REPEATS if size < 50_000 else 2)]
-            seconds, wall = medians(later)
-            memory = f"{later[-1]['megabytes']:.0f}"
-            row(f"{size:,}", name, cpu(first["cpu"]), cpu(seconds), f"{wall:.1f}", memory, *shares)
-        if name == "slurm" and size <= UNICAST_STRINGS:
-            for way, gmond, prefix in busy_gmonds():
-                floors = {size: floor(env, size)}  # the reader's load makes all CPU time dearer
-                path = {"BATCH_PATH": commands_from_here(gmond.conf.parent)} if prefix else {}
-                with poller(gmond, env, prefix, **settings, **path) as poll:
-                    first, *later = [churn() or arrival(poll(), gmond) for _ in range(REPEATS + 1)]
-                seconds, wall = medians(later)
-                least = min(one["arrived"] for one in (first, *later)) / size
-                cost = (
-                    cpu(first["cpu"]),
-                    cpu(seconds),
-                    f"{wall:.1f}",
-                    f"{later[-1]['megabytes']:.0f}",
-                )
-                row(f"{size:,}", f"slurm, {way}", *cost, f"{100 * least:.2f}%", "")
+        floors, firsts, later = [], [], []
+        with labs.scratch_folder() as folder, labs.Gmond(folder) as gmond:
+            for _ in range(REPEATS if size < 50_000 else 3):
+                floors.append(floor(env, size) if name == "slurm" else 0)
+                with poller(gmond, env, **BACK_TO_BACK, **settings) as poll:
+                    firsts.append(poll())
+                    later += [churn() or poll() for _ in range(2)]
+        base = statistics.median(floors)
+        row(f"{size:,}", name, *cost(firsts, later, base), *shares)
+        if name == "slurm":
+            row(f"{size:,}", "floor", "", cpu(base, base), "", "", "", "")
+            row(f"{size:,}", "gmetric", "", cpu(gmetric(size), base), "", "", "", "")
+            if size <= UNICAST_STRINGS:
+                measure_with_busy_gmonds(size, settings, env, churn)
+
+
+def measure_with_busy_gmonds(size, settings, env, churn):
+    """With default settings. What arrived is of the worst poll."""
+    for way, gmond, prefix in busy_gmonds():
+        path = {"BATCH_PATH": commands_from_here(gmond.conf.parent)} if prefix else {}
+        floors, firsts, later = [], [], []
+        for _ in range(3):
+            floors.append(floor(env, size))  # anew, since the reader makes all CPU time dearer
+            with poller(gmond, env, prefix, **settings, **path) as poll:
+                firsts.append(arrival(poll(), gmond))
+                later += [churn() or arrival(poll(), gmond) for _ in range(2)]
+        least = min(one["arrived"] for one in firsts + later) / size
+        cells = cost(firsts, later, statistics.median(floors))
+        row(f"{size:,}", f"slurm, {way}", *cells, f"{100 * least:.2f}%", "")
 
 
 if __name__ == "__main__":
@@ -200,7 +222,6 @@ if __name__ == "__main__":
         "in gmetad",
     )
     row(*["---"] * 8)
-    floors = {}
     for size in arguments.jobs:
         for name in arguments.only:
-            measure(name, size, floors)
+            measure(name, size)
