@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
 
+from tests.support import need_root
 from tests.web import sites
 from tests.web.canned import cluster, metric, poll
 
@@ -53,14 +55,26 @@ def test_each_cluster_gets_the_graphs_of_what_it_has(run, gmetad, frontend):
     assert not list(frontend.glob("conf/*storage*"))
 
 
-@pytest.mark.parametrize("ending", ["", "?>\n", "// no line end", "$conf['template_name'] = 'x';"])
+ENDINGS = [
+    "",
+    "?>\n",
+    "?>\n<!-- the site's -->\n",
+    "$last = 1 ?>",
+    "$text = '?>';",
+    "// no line end",
+    "$conf['template_name'] = 'x';",
+]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_enabling_twice_is_once_and_disabling_undoes_it(run, php, frontend, gmetad, ending):
     with (frontend / "conf.php").open("a") as conf:
         conf.write(ending)
     before = tree(frontend)
+    printed = "<!-- the site's -->\n" if "<!--" in ending else ""
     run("enable")
     once = tree(frontend)
-    assert template_name(php, frontend) == "jobmond"
+    assert template_name(php, frontend) == printed + "jobmond"
     assert [path for path in before if before[path] != once[path]] == [frontend / "conf.php"]
     run("enable")
     assert tree(frontend) == once
@@ -127,3 +141,166 @@ def test_errors_name_their_remedy(run, php, frontend, gmetad, tmp_path):
     elsewhere = sites.jobmond_web("enable", "--root", tmp_path, php=php)
     assert (elsewhere.returncode, "--root" in elsewhere.stderr) == (1, True)
     assert sites.jobmond_web("enlarge", "--root", frontend, php=php).returncode == 2
+
+
+def view(frontend, name="lab"):
+    return json.loads((frontend / f"conf/view_jobmond-{name}.json").read_text())
+
+
+def graphs(frontend):
+    return [item["graph"] for item in view(frontend)["items"]]
+
+
+def test_what_the_site_made_outlasts_enabling_and_disabling(run, frontend):
+    run("enable")
+    dashboard = (frontend / "conf/view_jobmond-lab.json").read_text()
+    report = (frontend / "graph.d/jobmond_slurm_jobs_report.json").read_text()
+    code = (frontend / "graph.d/jobmond_slurm_jobs_report.php").read_text()
+    own = {
+        "conf/view_jobmond-lab-mine.json": dashboard,
+        "conf/view_jobmond-other.json": dashboard.replace("lab", "other"),
+        "conf/view_jobmond-lab.json": '{"view_name": "jobmond-lab", "items": []}',
+        "graph.d/jobmond_torque_jobs_report.json": report.replace("slurm", "torque"),
+        "graph.d/jobmond_torque_jobs_report.php": code.replace("slurm", "torque"),
+        "graph.d/jobmond_slurm_wait_report.json": '{"title": "ours is better"}',
+        "graph.d/jobmond_slurm_nodes_report.php": "<?php",
+        "templates/jobmond/header.tpl": "the site's",
+    }
+    for name, text in own.items():
+        (frontend / name).write_text(text)
+    assert "the view jobmond-lab is the site's own" in run("enable")
+    run("disable")
+    assert {name: (frontend / name).read_text() for name in own} == own
+    assert reports(frontend) == ["jobmond_slurm_wait_report"]
+
+
+def test_a_graph_that_the_site_put_on_the_cluster_page_stays_in_its_place(run, frontend):
+    run("enable")
+    chosen = ["jobmond_slurm_health_report", *reports(frontend), "io_report"]
+    (frontend / "conf/cluster_lab.json").write_text(json.dumps({"included_reports": chosen}))
+    run("enable")
+    assert reports(frontend) == chosen
+
+
+def test_files_of_earlier_releases_are_ours(run, frontend):
+    before = tree(frontend)
+    item = {"graph": "jobmond_slurm_jobs_report", "cluster": "lab"}
+    (frontend / "conf/view_jobmond-lab.json").write_text(
+        json.dumps({"jobmond_backends": ["slurm"], "items": [item, {"aggregate_graph": "true"}]})
+    )
+    (frontend / "graph.d/jobmond_slurm_jobs_report.json").write_text(
+        json.dumps({"jobmond": {"backend": "slurm", "on_cluster_page": True}})
+    )
+    run("enable")
+    assert "jobmond_slurm_cores_report" in graphs(frontend)
+    run("disable")
+    assert tree(frontend) == before
+
+
+@pytest.mark.parametrize(
+    "lab",
+    [
+        cluster(head=""),
+        "",
+        cluster(head=poll(up=0) + poll("myq", up=0)),
+        cluster(head=poll() + poll("myq", age=99)),
+    ],
+    ids=["silent", "unknown to gmetad", "failed", "fewer figures"],
+)
+def test_a_quiet_cluster_keeps_its_graphs(run, gmetad, frontend, lab):
+    def kept():
+        files = {path: text for path, text in tree(frontend).items() if "view_" not in path.name}
+        return files, sorted(graphs(frontend)), view(frontend)["jobmond_backends"]
+
+    other = cluster("other", head=poll("torque"))
+    slurm = poll(gpus_total=4, cores_measured=1, queue_batch_cores_used=1)
+    described = metric("jobmond_myq_up", 1, DESC="batch backend: myq")
+    gmetad.clusters = cluster(head=slurm + poll("myq", jobs_running=1) + described) + other
+    run("enable")
+    before = kept()
+    assert {"jobmond_slurm_gpus_report", "jobmond_myq_jobs_report"} <= set(before[1])
+    gmetad.clusters = lab + other
+    run("enable")
+    assert kept() == before
+
+
+def test_a_failed_poll_and_a_quiet_backend_are_told(run, gmetad, frontend):
+    gmetad.clusters = cluster(head=poll(up=0))
+    assert "the last poll of slurm failed" in run("enable")
+    assert "jobmond_slurm_gpus_report" not in reports(frontend)
+    gmetad.clusters = cluster(head=poll("torque"))
+    assert "slurm is quiet" in run("enable")
+    run("disable")
+    run("enable")
+    assert view(frontend)["jobmond_backends"] == ["torque"]
+
+
+def test_polls_may_be_quicker_than_gmetad(run, gmetad):
+    """A poll every 10 s lives for 20 s. gmetad fetched this one 14 s ago, when it was 9 s old."""
+    gmetad.clusters = cluster(lag=14, head=metric("jobmond_slurm_up", 1, age=23, dmax=20))
+    assert "lab: slurm: " in run("enable")
+
+
+@pytest.mark.parametrize("shared", ["elsewhere.json", "conf/cluster_shared.json"])
+def test_a_linked_cluster_file_stays_a_link(run, frontend, shared):
+    link, target = frontend / "conf/cluster_lab.json", frontend / shared
+    target.write_text('{"included_reports": []}')
+    link.symlink_to(target)
+    run("enable")
+    assert link.is_symlink() and "jobmond_slurm_jobs_report" in target.read_text()
+    run("disable")
+    assert link.is_symlink() and reports(frontend) == []
+
+
+def test_a_link_that_another_account_made_is_not_followed(run, frontend):
+    need_root()
+    link, target = frontend / "conf/cluster_lab.json", frontend / "roots.json"
+    target.write_text("{}")
+    link.symlink_to(target)
+    os.lchown(link, 54321, 54321)
+    before = tree(frontend)
+    assert "another account's file" in run("enable", 1)
+    assert tree(frontend) == before
+
+
+def test_a_link_of_the_sites_in_place_of_the_page_stays(run, frontend):
+    (frontend / "jobmond").symlink_to("conf")
+    assert "is not ours" in run("enable", 1)
+    run("disable")
+    assert os.readlink(frontend / "jobmond") == "conf"
+
+
+def test_ways_to_name_the_root(php, frontend):
+    for arguments in (["enable", f"--root={frontend}"], ["--root", frontend, "disable"]):
+        assert sites.jobmond_web(*arguments, php=php).returncode == 0
+        assert (frontend / "jobmond").exists() == ("enable" in arguments)
+    for arguments in (["enable", "--root"], ["enable", "--root="], ["--root", frontend]):
+        assert sites.jobmond_web(*arguments, php=php).returncode == 2
+
+
+def test_the_real_frontend_shows_a_changed_template():
+    with sites.site(STEP="2") as site:
+        conf = site.folder / "etc" / "conf.php"
+        for name in ("first", "second", "third"):  # all older than any compiled copy
+            (site.root / "templates" / name).mkdir()
+            (site.root / "templates" / name / "footer.tpl").write_text(f"[{name} footer]")
+            (site.root / "templates" / name / "cluster_extra.tpl").write_text(f"[{name} extra]")
+            # One that includes others, and has to be given all the page's variables.
+            for part in ("cluster_view", "cluster_overview", "cluster_host_metric_graphs"):
+                shutil.copy(
+                    site.root / f"templates/default/{part}.tpl", site.root / "templates" / name
+                )
+        site.send("head", {"jobmond_slurm_up": 1, "load_one": 1, "cpu_num": 1})
+
+        def assert_shown(name):
+            site.enable()
+            page = sites.get(f"{site.url}/?c=lab")[1].decode()
+            assert f"[{name} footer]" in page and f"[{name} extra]" in page
+            assert "Batch jobs" in page and "Overview of lab" in page
+
+        conf.write_text(conf.read_text() + "$conf['template_name'] = 'first';\n")
+        assert_shown("first")
+        conf.write_text(conf.read_text().replace("first", "second"))  # above our lines
+        assert_shown("second")
+        conf.write_text(conf.read_text() + "$conf['template_name'] = 'third';\n")  # below them
+        assert_shown("third")

@@ -7,7 +7,7 @@ namespace Jobmond;
 /** One graph of one backend, made from the schema's template for backends of its kind. */
 final class Report
 {
-    public const FIRST_LINE = "<?php // Made by jobmond-web.\n";
+    private const FIRST_LINE = "<?php // Made by jobmond-web.\n";
     private const LONGEST_LEGEND = 8;
     private const LEGEND_LINE_PIXELS = 14;
 
@@ -40,8 +40,23 @@ final class Report
     public static function isOurs(string $file): bool
     {
         $name = basename($file, '.json');
-        $mark = json_decode(file_get_contents($file), true)['jobmond']['made_as'] ?? null;
-        return isset(self::bundled()[$name]) || $mark === self::mark($name);
+        $ours = JsonFile::read($file)['jobmond'] ?? null;
+        $isOfEarlierRelease = isset($ours['on_cluster_page'], self::bundled()[$name]); // which left no mark
+        return $isOfEarlierRelease || ($ours['made_as'] ?? null) === self::mark($name);
+    }
+
+    /** The same for its PHP file, which goes with the JSON file beside it. */
+    public static function codeIsOurs(string $file): bool
+    {
+        $json = substr($file, 0, -strlen('php')) . 'json';
+        return is_file($file) && strpos(file_get_contents($file), self::FIRST_LINE) === 0
+            && (!file_exists($json) || self::isOurs($json));
+    }
+
+    /** A checksum, which unlike the name does not follow along when a copy is renamed with sed. */
+    public static function mark(string $name): string
+    {
+        return hash('crc32b', $name);
     }
 
     /** Text that is safe on rrdtool's command line, which the frontend gives to a shell. */
@@ -80,12 +95,9 @@ final class Report
         $this->metrics = $metrics;
     }
 
-    /** False if the graph would stay empty. After a failed poll, nobody can tell. */
+    /** False if the graph would stay empty, as far as the backend's present figures tell. */
     public function suits(Feed $feed): bool
     {
-        if ($feed->state() !== 'ok') {
-            return true;
-        }
         if ($needed = $this->template['needs']) {
             $figure = $feed->figures[$needed] ?? null;
             return $this->template['needs_above_zero'] ? $figure > 0 : $figure !== null;
@@ -94,14 +106,15 @@ final class Report
         return !$drawn || isset(Schema::get('backends')[$this->backend]) || array_intersect_key($drawn, $feed->figures);
     }
 
-    /** The frontend's JSON form of a report. */
-    public function definition(): array
+    /** The frontend's JSON form of a report. While no queue is sent, those of its earlier form stay. */
+    public function definition(array $earlierSeries): array
     {
         $perQueue = $this->template['per_queue'];
         $series = $perQueue ? self::queueSeries($this->backend, $perQueue, $this->metrics) : array_map(
             fn (array $one) => ['metric' => "jobmond_{$this->backend}_$one[metric]", 'line_width' => '2'] + $one,
             $this->template['series']
         );
+        $series = $series ?: $earlierSeries;
         return array_filter([
             'report_name' => $this->name,
             'report_type' => 'standard',
@@ -132,11 +145,5 @@ final class Report
             }
 
             PHP;
-    }
-
-    /** A checksum, which unlike the name does not follow along when a copy is renamed with sed. */
-    private static function mark(string $name): string
-    {
-        return hash('crc32b', $name);
     }
 }
