@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from jobmond.analysis.poll import Poll
 from jobmond.cli.job_rows import Row
@@ -34,21 +34,27 @@ def as_json(rows: Sequence[Row], polls: Sequence[Poll]) -> str:
 
 
 def as_csv(rows: Sequence[Row]) -> str:
+    objects = (
+        {
+            **job_object(row.poll, row.job),
+            "hosts": " ".join(row.job.hosts),
+            "verdict": row.verdict,
+            "wasted_core_hours": row.job.wasted_core_hours,
+        }
+        for row in rows
+    )
+    return csv_table(CSV_COLUMNS, objects)
+
+
+def csv_table(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(CSV_COLUMNS)
-    for row in rows:
-        values = job_object(row.poll, row.job)
-        values.update(
-            hosts=" ".join(row.job.hosts),
-            verdict=row.verdict,
-            wasted_core_hours=row.job.wasted_core_hours,
-        )
-        writer.writerow(csv_cell(values.get(column)) for column in CSV_COLUMNS)
+    writer.writerow(columns)
+    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
     return output.getvalue()
 
 
-def csv_cell(value: object) -> object:
+def _cell(value: object) -> object:
     """A spreadsheet runs text that begins with one of `= + - @`, unless a quote precedes it.
 
     One that splits at semicolons would find such a beginning after any of those, too.

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import csv
-import functools
-import io
 import json
 import sqlite3
 import time
 from collections.abc import Sequence
-from typing import Callable
 
 from jobmond.assembly import Assembly
 from jobmond.cli import Parser, one_poll, options, output, past
-from jobmond.cli.job_files import csv_cell
+from jobmond.cli.job_files import csv_table
 from jobmond.config import settings
 from jobmond.outputs.history import lookup, page, wording
-from jobmond.outputs.history.report import COLUMN_OF, Cluster, Line, Period
+from jobmond.outputs.history.report import COLUMN_OF, Line, Period
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import span
 
@@ -41,26 +37,21 @@ def run(arguments: argparse.Namespace) -> int:
     asked = past.period(arguments)
     assembly = Assembly(options.chosen(arguments))
     with past.history(assembly) as history:
-        period = Period(history, *_bounds(history, *asked), past.chosen_backends(assembly))
+        period = Period(history, *bounds(history, *asked), past.chosen_backends(assembly))
         if destination.format == "html":
             is_private = assembly.config[settings.HIDE_OWNERS]
             text = page.render(period, arguments.by, is_private, assembly.options.demo)
+        elif destination.format == "csv":
+            text = as_csv(*period.by(arguments.by)).removesuffix("\n")
+        elif destination.format == "json":
+            text = _as_json(period, arguments.by)
         else:
-            as_text = functools.partial(_as_text, destination.screen)
-            views: dict[str, Callable[..., str]] = {
-                "text": as_text,
-                "json": _as_json,
-                "csv": _as_csv,
-            }
-            cluster = period.cluster(period.since, period.until)
-            text = views[destination.format](
-                period, arguments.by, *period.by(arguments.by), cluster
-            )
+            text = _as_text(period, arguments.by, destination.screen)
     destination.write(text)
     return one_poll.conclude(assembly, [])
 
 
-def _bounds(history: sqlite3.Connection, since: int | None, until: int | None) -> tuple[int, int]:
+def bounds(history: sqlite3.Connection, since: int | None, until: int | None) -> tuple[int, int]:
     """What has not happened yet is left out, since it would count as unknown."""
     now = int(time.time())
     first, end = lookup.extent(history) or (now, now)
@@ -70,9 +61,9 @@ def _bounds(history: sqlite3.Connection, since: int | None, until: int | None) -
     return since, max(since, until)
 
 
-def _as_text(
-    screen: Screen, period: Period, by: str, lines: Sequence[Line], total: Line, cluster: Cluster
-) -> str:
+def _as_text(period: Period, by: str, screen: Screen) -> str:
+    lines, total = period.by(by)
+    cluster = period.cluster(period.since, period.until)
     heading = (
         by.upper(), "JOBS", "COMPLETED", "FAILED", "CANCELLED", "CORE-HOURS", "GPU-HOURS",
         "IDLE", "MEASURED", "WAIT", "WAIT 90%", *["IDLE GPU"] * bool(total.measured_gpu_hours),
@@ -111,7 +102,9 @@ def _as_text(
     return "\n\n".join(filter(None, parts))
 
 
-def _as_json(period: Period, by: str, lines: Sequence[Line], total: Line, cluster: Cluster) -> str:
+def _as_json(period: Period, by: str) -> str:
+    lines, total = period.by(by)
+    cluster = period.cluster(period.since, period.until)
     return json.dumps(
         {
             "since": period.since,
@@ -125,13 +118,7 @@ def _as_json(period: Period, by: str, lines: Sequence[Line], total: Line, cluste
     )
 
 
-def _as_csv(period: Period, by: str, lines: Sequence[Line], total: Line, cluster: Cluster) -> str:
+def as_csv(lines: Sequence[Line], total: Line) -> str:
     """Without the total, which would spoil a spreadsheet's own sums."""
     columns = [*(name for name in Line._fields if name != "outcomes"), *total.outcomes]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    for line in lines:
-        values = {**line._asdict(), **line.outcomes}
-        writer.writerow(csv_cell(values[name]) for name in columns)
-    return text.getvalue().removesuffix("\n")
+    return csv_table(columns, ({**line._asdict(), **line.outcomes} for line in lines))
