@@ -15,6 +15,7 @@ _jobmond_flags() {
         import) echo "$shared $saved --format" ;;
         notify) echo "$shared $saved -u --user --send --format" ;;
         check) echo "$shared" ;;
+        web-query) echo "$shared $saved" ;;
         request) echo "--format" ;;
         topology) echo "--job --pid --seconds --interval --processes --format -o --output" ;;
         scaling) echo "--format -o --output" ;;
@@ -45,7 +46,7 @@ _jobmond_states() {
 }
 
 _jobmond() {
-    local commands="status jobs nodes alerts report import notify check request topology scaling"
+    local commands="status jobs nodes alerts report import notify check web-query request topology scaling"
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local command="" word offer=()
     COMPREPLY=()

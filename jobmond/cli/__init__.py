@@ -27,6 +27,7 @@ COMMANDS = {
     "import": ("jobmond.cli.importing", "load a scheduler's accounting files into the history"),
     "notify": ("jobmond.cli.notify", "tell users of their most wasteful jobs"),
     "check": ("jobmond.cli.check", "test the settings, the schedulers and the way to Ganglia"),
+    "web-query": ("jobmond.cli.web_query", "answer the web page's questions about the history"),
     **registry.COMMANDS,
     "topology": ("jobmond.cli.topology", "watch the processes and threads of a job or command"),
     "scaling": ("jobmond.cli.scaling", "compare saved topology reports of runs of different sizes"),

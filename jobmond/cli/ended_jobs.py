@@ -38,7 +38,7 @@ class EndedJobs:
         with past.history(self._assembly) as history:
             for backend, run in lookup.in_period(history, since or 0, until or LATEST_TIME, owners):
                 if not chosen or backend in chosen:
-                    yield self._row(backend, run)
+                    yield self.row(backend, run)
 
     def with_id(self, asked: str, listed: Sequence[Row], polls: Sequence[Poll]) -> list[Row]:
         """What the scheduler lists under the id, completed from the history and from accounting."""
@@ -56,7 +56,7 @@ class EndedJobs:
         for backend, run in reversed(_reconciled(found)):
             row = by_id.get((backend, run.id))
             if not row or (_has_ended(row) and (backend, run.id) not in unused):
-                earlier.append(self._row(backend, run))
+                earlier.append(self.row(backend, run))
             elif _has_ended(row) and (row.job.start_time or 0) <= (run.start_time or 0):
                 known = {key: one for key, one in runs.to_job(run)._asdict().items() if one}
                 is_that_run = row.job.start_time in (None, run.start_time)
@@ -100,7 +100,7 @@ class EndedJobs:
                 except ReadError as error:
                     assembly.warnings.append(f"{backend.name}: no accounting: {error}")
 
-    def _row(self, backend: str, run: Run) -> Row:
+    def row(self, backend: str, run: Run) -> Row:
         job = runs.to_job(run)
         job = job._replace(end_time=None) if job.state in HOLDING else job
         return Row(Poll(backend, self._now, self._now), self._judged(job, run))

@@ -31,9 +31,14 @@ YEARS = range(1970, 2200)
 
 def add_period(parser: argparse.ArgumentParser, what: str) -> None:
     add = parser.add_argument
-    add("--since", metavar="T", type=_time, help=f"{what} from a date, a time, or 7d or 12h ago")
-    add("--until", metavar="T", type=_time, help="and before this one")
-    add("--month", metavar="YYYY-MM", type=_month, help="in place of those two; or 'last'")
+    add(
+        "--since",
+        metavar="T",
+        type=parse_time,
+        help=f"{what} from a date, a time, or 7d or 12h ago",
+    )
+    add("--until", metavar="T", type=parse_time, help="and before this one")
+    add("--month", metavar="YYYY-MM", type=parse_month, help="in place of those two; or 'last'")
 
 
 def period(arguments: argparse.Namespace) -> tuple[int | None, int | None]:
@@ -45,7 +50,7 @@ def period(arguments: argparse.Namespace) -> tuple[int | None, int | None]:
     return arguments.month or (since, until)
 
 
-def _time(text: str) -> int:
+def parse_time(text: str) -> int:
     word = text.strip().lower()
     if ago := re.fullmatch(r"([0-9]{1,4})([mhdw])", word):
         return max(int(time.time()) - int(ago[1]) * UNITS[ago[2]], 0)
@@ -60,7 +65,7 @@ def _time(text: str) -> int:
     )
 
 
-def _month(text: str) -> tuple[int, int]:
+def parse_month(text: str) -> tuple[int, int]:
     if text.lower() == "last":
         text = f"{datetime.date.today().replace(day=1) - datetime.timedelta(1):%Y-%m}"
     parts = re.fullmatch(r"([0-9]{4})-(0?[1-9]|1[0-2])", text.strip())

@@ -16,7 +16,7 @@ class Privacy:
     def __init__(self, config: Config) -> None:
         self._hide_names = config[settings.HIDE_JOB_NAMES]
         self._hide_owners = config[settings.HIDE_OWNERS]
-        self._hidden = Memo(self._hide)
+        self._hidden = Memo(self.public_job)
 
     def public_view(self, poll: Poll) -> Poll:
         if poll.accounted:  # which only the history needs
@@ -39,9 +39,12 @@ class Privacy:
         )
         return _without_owners(poll) if self._hide_owners else poll
 
-    def _hide(self, job: Job) -> Job:
+    def public_job(self, job: Job) -> Job:
         # A reason is free text, as in "Job held by USER"; its class stays. Paths hold names too.
-        job = job._replace(reason=None, work_dir=None, error_file=None)
+        reason = None if self._hide_names or self._hide_owners else job.reason
+        job = job._replace(reason=reason, work_dir=None, error_file=None)
+        if self._hide_owners and job.outcome == "cancelled" and job.scheduler_state:
+            job = job._replace(scheduler_state=job.scheduler_state.partition(" ")[0])  # "by UID"
         if self._hide_names:
             numbered = (one._replace(name=str(n)) for n, one in enumerate(job.categories, 1))
             job = job._replace(name=None, categories=tuple(numbered))

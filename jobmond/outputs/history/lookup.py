@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from jobmond.model import Run
 
@@ -68,6 +71,56 @@ def in_period(
             {"since": since, "until": until, **names},
         ):
             yield backend, Run(*values)
+
+
+class Search(NamedTuple):
+    """What an ended run has to match."""
+
+    since: int  # these two bound its end
+    until: int
+    values: Mapping[str, str]  # by column
+    words: Sequence[str]  # each has to be in one of `word_columns`, in either case
+    word_columns: Sequence[str]
+    state: str = ""  # or outcome
+    host: str = ""
+
+
+def newest(history: sqlite3.Connection, search: Search, skip: int, most: int) -> list[Found]:
+    """The runs that ended last. SQLite does the sifting, since there may be millions."""
+    tests: list[tuple[str, object]] = [
+        ("end_time >= ?", search.since),
+        ("end_time < ?", search.until),
+        *((f"{column} = ?", value) for column, value in search.values.items()),
+    ]
+    tests += [("? IN (state, outcome)", search.state)] if search.state else []
+    in_any = " OR ".join(f"{column} LIKE ? ESCAPE '!'" for column in search.word_columns)
+    tests += [(in_any, "%" + re.sub("([!%_])", r"!\1", word) + "%") for word in search.words]
+    if search.host:
+        has_host = functools.lru_cache(100_000)(functools.partial(_is_among, search.host))
+        history.create_function("has_host", 1, has_host)
+        tests.append(("instr(hosts, ?) AND has_host(hosts)", search.host.rstrip("0123456789")))
+    where = " AND ".join(f"({test.replace('?', f'?{n}')})" for n, (test, _) in enumerate(tests, 1))
+    rows = history.execute(
+        f"SELECT backend, {COLUMNS} FROM runs INDEXED BY runs_by_end"
+        f" WHERE {where} AND NOT {IS_OPEN} ORDER BY end_time DESC LIMIT {most} OFFSET {skip}",
+        [value for _, value in tests],
+    )
+    return [(backend, Run(*values)) for backend, *values in rows]
+
+
+def _is_among(host: str, hosts: str) -> bool:
+    """Reads only what `hostlist.fold` writes, and so is a hundred times as quick as expanding."""
+    prefix = host.rstrip("0123456789")
+    ending = host[len(prefix) :]
+    for name, ranges in re.findall(r"([^,\[\]]+)(?:\[([0-9,-]+)\])?", hosts):
+        if not ranges and host in (name, name.partition(".")[0]):
+            return True
+        for span in ranges.split(",") if ranges and ending and name == prefix else ():
+            first, _, last = span.partition("-")
+            is_padded_alike = ending == str(int(ending)).zfill(len(first))
+            if is_padded_alike and int(first) <= int(ending) <= int(last or first):
+                return True
+    return False
 
 
 def last_poll(history: sqlite3.Connection, backend: str) -> float | None:

@@ -1,0 +1,195 @@
+"""`jobmond web-query`: the history, as the jobs page may show it.
+
+The question is a JSON object of the page's URL parameters. It comes on standard input, so no text
+from a URL is ever an argument, and sudo can allow one fixed command line.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import signal
+import sqlite3
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from jobmond.analysis import efficiency
+from jobmond.assembly import Assembly
+from jobmond.cli import Parser, job_ids, one_poll, options, past, report
+from jobmond.cli.ended_jobs import EndedJobs
+from jobmond.cli.job_rows import Row
+from jobmond.config import settings
+from jobmond.errors import JobmondError, UsageError
+from jobmond.model import HOLDING
+from jobmond.outputs.ganglia.records import keys
+from jobmond.outputs.history import lookup, page
+from jobmond.outputs.history.report import COLUMN_OF, Period
+from jobmond.outputs.history.store import LATEST_TIME
+from jobmond.outputs.privacy import Privacy
+
+MOST_SECONDS = 20  # the page gives up sooner, but cannot stop a command of another account
+MOST_BYTES, MOST_CHARACTERS, MOST_WORDS = 50_000, 200, 5  # of a question, a value and a search
+PAGE_RUNS, MOST_PAGES = 100, 1000
+HOSTS_IN_A_LIST = 4
+
+Question = Mapping[str, str]
+Answer = dict[str, Any]
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.description = (
+        "Answers one question of the jobs page from the history, within the privacy settings. "
+        """It reads JSON such as {"ask": "search", "user": "user01"} from standard input."""
+    )
+    options.add_shared(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    signal.alarm(MOST_SECONDS)
+    assembly = Assembly(options.chosen(arguments))
+    try:
+        question = _question(sys.stdin.buffer.read(MOST_BYTES))
+        with past.history(assembly) as history:
+            answer = PublicHistory(assembly, history).answer(question)
+    except (JobmondError, argparse.ArgumentTypeError) as error:
+        is_refusal = isinstance(error, (UsageError, argparse.ArgumentTypeError))
+        print(json.dumps({"error": str(error), "is_refusal": is_refusal}))
+        return 2 if is_refusal else 1
+    print(json.dumps(answer))
+    return one_poll.conclude(assembly, [])
+
+
+def _question(text: bytes) -> Question:
+    try:
+        question = json.loads(text)
+    except (ValueError, RecursionError):
+        question = None
+    if not isinstance(question, dict) or not all(isinstance(v, str) for v in question.values()):
+        raise UsageError("the question has to be a JSON object whose values are text")
+    if any(len(one) > MOST_CHARACTERS or not one.isprintable() for one in question.values()):
+        raise UsageError(f"a value may have at most {MOST_CHARACTERS} characters, all printable")
+    return {key: value.strip() for key, value in question.items() if value.strip()}
+
+
+class PublicHistory:
+    def __init__(self, assembly: Assembly, history: sqlite3.Connection) -> None:
+        self._assembly, self._history = assembly, history
+        self._ended = EndedJobs(assembly)
+        self._privacy = Privacy(assembly.config)
+        self._hides_owners = assembly.config[settings.HIDE_OWNERS]
+        self._hidden_columns = ["owner", "account"] if self._hides_owners else []
+        self._hidden_columns += ["name"] if assembly.config[settings.HIDE_JOB_NAMES] else []
+
+    def answer(self, question: Question) -> Answer:
+        kinds = {"search": self._search, "job": self._job, "report": self._report, "csv": self._csv}
+        if question.get("ask") not in kinds:
+            raise UsageError(f"'ask' has to be one of {', '.join(kinds)}")
+        return kinds[question["ask"]](question)
+
+    def _search(self, question: Question) -> Answer:
+        """Whether a run matches a hidden value would give that value away."""
+        columns = {**COLUMN_OF, "backend": "backend"}
+        values = {column: question[key] for key, column in columns.items() if key in question}
+        if values.keys() & self._hidden_columns:
+            raise UsageError("this site hides owners and accounts, so they cannot be searched")
+        words = question.get("q", "").split()
+        if len(words) > MOST_WORDS:
+            raise UsageError(f"search for at most {MOST_WORDS} words")
+        since, until = _period(question)
+        search = lookup.Search(
+            since or 0,
+            LATEST_TIME if until is None else until,
+            values,
+            words,
+            [one for one in ("id", "name", "owner") if one not in self._hidden_columns],
+            question.get("state", ""),
+            question.get("node", ""),
+        )
+        number = question.get("page", "1")
+        if not number.isdecimal() or not 1 <= int(number) <= MOST_PAGES:
+            raise UsageError(f"a search has pages 1 to {MOST_PAGES:,}; give it an earlier end")
+        found = lookup.newest(self._history, search, (int(number) - 1) * PAGE_RUNS, PAGE_RUNS + 1)
+        return {
+            "runs": [_as_record(self._public(one), HOSTS_IN_A_LIST) for one in found[:PAGE_RUNS]],
+            "has_more": len(found) > PAGE_RUNS,
+            "hides_owners": self._hides_owners,
+        }
+
+    def _job(self, question: Question) -> Answer:
+        """The runs of `BACKEND:ID` or of its parts, the latest first; and one of them in full."""
+        backend, _, asked = question.get("job", "").partition(":")
+        as_in_records = re.sub(r"^(\d+)\[(\d+)\]$", r"\1_\2", asked)
+        ids = {asked, as_in_records, job_ids.without_server(asked).removesuffix("[]")}
+        found = {run for one in ids if one for run in lookup.with_id(self._history, one)}
+        ours = sorted(
+            (one for one in found if one[0] == backend),
+            key=lambda one: (one[1].end_time, one[1].id),
+            reverse=True,
+        )
+        rows = [self._public(one) for one in ours]
+        rows = job_ids.named(rows, asked) or job_ids.parts_of(rows, asked)
+        of_one_job = rows if len({row.job.id for row in rows}) == 1 else []
+        chosen = [row for row in of_one_job if str(row.job.end_time) == question.get("run")]
+        shown = next(iter(chosen or of_one_job), None)
+        return {
+            "job": shown and _as_record(self._ended.examined(shown)),
+            "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in rows[:PAGE_RUNS]],
+            "has_more": len(rows) > PAGE_RUNS,
+        }
+
+    def _report(self, question: Question) -> Answer:
+        period, is_demo = self._report_period(question), self._assembly.options.demo
+        return {"text": page.render(period, _grouping(question), self._hides_owners, is_demo)}
+
+    def _csv(self, question: Question) -> Answer:
+        by = _grouping(question)
+        lines, total = self._report_period(question).by(by)
+        if COLUMN_OF[by] in self._hidden_columns:  # numbered, as in the page
+            lines = [line._replace(name=f"{by} {place}") for place, line in enumerate(lines, 1)]
+        return {"text": report.as_csv(lines, total)}
+
+    def _report_period(self, question: Question) -> Period:
+        since, until = report.bounds(self._history, *_period(question))
+        return Period(self._history, since, until, question.get("backend", "").split()[:1])
+
+    def _public(self, found: lookup.Found) -> Row:
+        """Judged first, since an owner may be exempt. The post-mortem sees only what is left."""
+        row = self._ended.row(*found)
+        job = self._privacy.public_job(row.job)
+        # The page asks for a job that the scheduler no longer lists, so it may not be running.
+        return row._replace(job=job._replace(state="unknown") if job.state in HOLDING else job)
+
+
+def _period(question: Question) -> tuple[int | None, int | None]:
+    if "month" in question:
+        return past.parse_month(question["month"])
+    since, until = (
+        past.parse_time(question[key]) if key in question else None for key in ("since", "until")
+    )
+    if since is not None and until is not None and until <= since:
+        raise UsageError("the period has to end after it begins; its end is the first day left out")
+    return since, until
+
+
+def _grouping(question: Question) -> str:
+    if (by := question.get("by", "user")) not in COLUMN_OF:
+        raise UsageError(f"a report is by {', '.join(COLUMN_OF)}")
+    return by
+
+
+def _as_record(row: Row, most_hosts: int | None = None) -> Answer:
+    """Under the keys of a job's record, which the page knows, and which hold no path."""
+    job = row.job
+    values = {
+        **{key.name: getattr(job, key.field) for key in keys.OF_EVERY_BACKEND if key.field},
+        **efficiency.shares(job)._asdict(),
+        **dict(keys.further_pairs(job)),
+        "backend": row.poll.backend,
+        "state": job.state,
+        "nodes": job.hosts[:most_hosts],
+        "node_count": len(job.hosts) or job.nodes,
+        "post_mortem": row.post_mortem and row.post_mortem._asdict(),
+    }
+    return {key: value for key, value in values.items() if value is not None and value is not False}

@@ -1,0 +1,153 @@
+"""`jobmond web-query`, which is all that a web server gets to see of the history."""
+
+import csv
+import json
+import random
+
+import pytest
+
+from jobmond.model import Run
+from jobmond.outputs.history import file, lookup, store
+from jobmond.toolkit import hostlist
+from tests.support import jobmond
+
+DAY = 1_767_225_600  # 2026-01-01
+
+
+def ended(job_id, hour, outcome="completed", **fields):
+    end = DAY + 3600 * hour
+    usual = {"owner": "ann", "account": "stars", "queue": "batch", "name": "orbit", "hosts": "n1"}
+    state = "completed" if outcome == "completed" else "failed"
+    times = {"submit_time": end - 1900, "start_time": end - 1800, "end_time": end}
+    paths = {"work_dir": "/home/folder", "error_file": "errors.txt"}
+    return Run(job_id, state, outcome, cores=4, **times, **paths, **{**usual, **fields})
+
+
+@pytest.fixture(scope="module")
+def ask(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("history")
+    runs = [
+        *(ended(str(100 + number), -number - 1, queue="old") for number in range(101)),
+        ended("1", 1, "requeued"),
+        ended("1", 2, time_limit_seconds=86400),
+        ended("7_1", 3, "timeout", owner="bob", account="cells", hosts="g1,n[08-11]"),
+        ended("7_2", 4, name="100%_sure"),
+        ended("9", 25, "cancelled", scheduler_state="CANCELLED by 0", name="--help"),
+    ]
+    with file.writing(str(folder / "history")) as history, file.transaction(history):
+        store.add_runs(history, "slurm", runs)
+
+    def ask(kind, status=0, settings="", **question):
+        (folder / "conf").write_text(f"HISTORY_FILE: {folder / 'history'}\n{settings}")
+        text = json.dumps({"ask": kind, **question})
+        done = jobmond("web-query", "-c", folder / "conf", stdin=text)
+        assert (done.returncode, done.stderr) == (status, "")
+        assert "/home/folder" not in done.stdout and "errors.txt" not in done.stdout
+        return json.loads(done.stdout)
+
+    return ask
+
+
+def ids(answer):
+    return [run["id"] for run in answer["runs"]]
+
+
+@pytest.mark.parametrize(
+    ("question", "found"),
+    [
+        ({"since": "2026-01-01", "until": "2026-01-02"}, ["7_2", "7_1", "1", "1"]),
+        ({"user": "bob"}, ["7_1"]),
+        ({"account": "cells", "backend": "torque"}, []),
+        ({"state": "failed"}, ["9", "7_1", "1"]),
+        ({"state": "timeout"}, ["7_1"]),
+        ({"node": "n09"}, ["7_1"]),
+        ({"q": "ORB 7_"}, ["7_1"]),
+        ({"q": "%"}, ["7_2"]),
+        ({"q": "--help"}, ["9"]),
+        ({"q": "' OR 1=1"}, []),
+    ],
+)
+def test_a_search_finds_the_newest_first(ask, question, found):
+    assert ids(ask("search", **question)) == found
+
+
+def test_a_search_comes_in_pages(ask):
+    first, second = (ask("search", queue="old", page=page) for page in "12")
+    assert ids(first) + ids(second) == [str(number) for number in range(100, 201)]
+    assert (first["has_more"], second["has_more"]) == (True, False)
+
+
+def test_a_host_is_found_wherever_expanding_would_find_it():
+    chance = random.Random(1)
+    names = [f"{a}{n:0{width}}" for a in ("n", "r1n") for n in range(12) for width in (1, 2)]
+    for _ in range(200):
+        hosts = sorted(chance.sample(sorted({*names, "n", "head"}), 15), key=hostlist.natural_order)
+        folded = hostlist.fold(hosts)
+        assert {one for one in (*names, "n", "head") if lookup._is_among(one, folded)} == set(hosts)
+
+
+def test_a_job_has_the_commands_post_mortem_and_its_other_runs(ask):
+    answer = ask("job", job="slurm:1")
+    assert answer["job"]["post_mortem"]["flags"] == "--time=0:50:00"
+    assert [run["outcome"] for run in answer["runs"]] == ["completed", "requeued"]
+    assert ask("job", job="slurm:1", run=str(DAY + 3600))["job"]["outcome"] == "requeued"
+    assert ask("job", job="torque:1") == {"job": None, "runs": [], "has_more": False}
+
+
+def test_a_link_made_while_an_array_was_listed_still_leads_to_it(ask):
+    assert ask("job", job="slurm:7[1]")["job"]["nodes"] == ["g1", "n08", "n09", "n10", "n11"]
+    whole = ask("job", job="slurm:7[]")
+    assert (whole["job"], ids(whole)) == (None, ["7_2", "7_1"])
+
+
+def test_hidden_owners_are_neither_told_nor_found(ask):
+    hidden = {"settings": "HIDE_OWNERS: 1"}
+    assert "cancelled by root" in str(ask("job", job="slurm:9"))
+    answers = [
+        ask("search", **hidden),
+        ask("job", job="slurm:9", **hidden),
+        ask("report", **hidden),
+        ask("csv", by="account", **hidden),
+    ]
+    for name in ("'ann", ">ann", "bob", "stars", "cells", "root", "by 0"):
+        assert name not in str(answers)
+    assert "orbit" in str(answers[0]) and "account 2" in answers[3]["text"]
+    assert (ids(ask("search", q="bob")), ids(ask("search", q="bob", **hidden))) == (["7_1"], [])
+    for key in ("user", "account"):
+        assert "cannot be searched" in ask("search", 2, **{key: "nobody"}, **hidden)["error"]
+
+
+def test_hidden_names_are_neither_told_nor_found(ask):
+    hidden = {"settings": "HIDE_JOB_NAMES: 1"}
+    assert "orbit" not in str([ask("search", **hidden), ask("job", job="slurm:1", **hidden)])
+    assert ids(ask("search", q="orbit", **hidden)) == []
+
+
+def test_a_report_is_that_of_its_period(ask):
+    rows = csv.DictReader(ask("csv", month="2026-01", by="user")["text"].splitlines())
+    assert [(row["name"], row["core_hours"]) for row in rows] == [("ann", "8.0"), ("bob", "2.0")]
+    assert "<h1>Cluster use, January 2026</h1>" in ask("report", month="2026-01")["text"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "question", "words"),
+    [
+        ("import", {}, "one of search"),
+        ("search", {"q": ["a"]}, "values are text"),
+        ("search", {"q": "a\0"}, "printable"),
+        ("search", {"q": "\ud800"}, "printable"),
+        ("search", {"q": "a" * 201}, "200 characters"),
+        ("search", {"q": "a " * 6}, "5 words"),
+        ("search", {"page": "0"}, "pages 1 to"),
+        ("search", {"since": "-o /tmp/x"}, "is not like"),
+        ("report", {"since": "1d", "until": "2d"}, "end after"),
+        ("csv", {"by": "name"}, "a report is by"),
+    ],
+)
+def test_a_bad_question_is_refused_in_words(ask, kind, question, words):
+    assert words in ask(kind, 2, **question)["error"]
+
+
+def test_a_missing_history_is_not_an_empty_one(past):
+    answer = json.loads(past.run("web-query", stdin='{"ask": "search"}', status=1).stdout)
+    assert "there is no history" in answer["error"] and not answer["is_refusal"]
