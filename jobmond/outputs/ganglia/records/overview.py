@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from jobmond.analysis.alerts import Alert
 from jobmond.analysis.overview import Gpus, Holder, Overview, Queue
@@ -13,11 +13,13 @@ from jobmond.analysis.usage import Stray
 from jobmond.model import Caller, Licence, Node, Reservation
 from jobmond.outputs.ganglia.records import decode_job, syntax
 from jobmond.outputs.ganglia.records.encode_job import MAX_ITEMS, OMITTED
-from jobmond.outputs.ganglia.records.nodes import ROOM
+from jobmond.outputs.ganglia.records.nodes import ROOM, node_item
 from jobmond.toolkit import hostlist
+from jobmond.toolkit.terminal import shorten
 
 MAX_TEXT = 200  # encoded characters of a field, so that a whole row fits a chunk
 MAX_SENTENCE = 450
+MAX_REASON = 1000  # characters
 
 
 class LikeNodes(NamedTuple):
@@ -32,6 +34,21 @@ class LikeNodes(NamedTuple):
     jobs_ended: int | None  # only where some have failed
 
 
+class LongReason(NamedTuple):
+    """A piece of a reason that the nodes' own record has cut."""
+
+    hosts: str
+    place: int  # of this piece, from 0
+    text: str
+
+
+class GpuNodes(NamedTuple):
+    """The nodes that have GPUs of one type."""
+
+    hosts: str
+    name: str
+
+
 ROWS: dict[str, Any] = {
     "alerts": Alert,
     "queues": Queue,
@@ -44,7 +61,11 @@ ROWS: dict[str, Any] = {
     "strays": Stray,
     "like_nodes": LikeNodes,
 }
-_TEXTS = {
+PAGE_ROWS: dict[str, Any] = {
+    "long_reasons": LongReason,
+    "gpu_nodes": GpuNodes,
+}  # only it reads them
+TEXTS = {
     "name", "rule", "level", "subject", "text", "hosts", "queues", "top_holder", "top_waiter",
     "node", "owner", "command", "job",
 }  # fmt: skip
@@ -55,7 +76,9 @@ def chunks(poll: Poll) -> list[str]:
     more = {name: len(some) - MAX_ITEMS for name, some in rows.items() if len(some) > MAX_ITEMS}
     rows = {name: some[:MAX_ITEMS] for name, some in rows.items()}
     rows["like_nodes"] = list(_like_nodes(poll.nodes or ()))
-    lists = [(name, list(map(_item, rows[name]))) for name in ROWS if rows[name]]
+    rows["long_reasons"] = list(_long_reasons(poll.nodes or ()))
+    rows["gpu_nodes"] = list(_gpu_nodes(poll.nodes or ()))
+    lists = [(name, list(map(_item, rows[name]))) for name in (*ROWS, *PAGE_ROWS) if rows[name]]
     pairs = [f"{name}{OMITTED}={number}" for name, number in more.items()]
     bodies = syntax.chunks(pairs, lists, ROOM) if lists else []
     return [f"reported={int(poll.time)} chunks={len(bodies)} {body}" for body in bodies]
@@ -78,6 +101,33 @@ def _like_nodes(nodes: Sequence[Node]) -> Iterator[LikeNodes]:
         groups.setdefault((*facts, node.jobs_failed, ended), []).append(node.name)
     for alike, names in groups.items():
         yield from (LikeNodes(hosts, *alike) for hosts in _short_lists(names))
+
+
+def _long_reasons(nodes: Sequence[Node]) -> Iterator[LongReason]:
+    groups: dict[str, list[Node]] = {}
+    for node in nodes:
+        if node.reason:
+            groups.setdefault(node.reason, []).append(node)
+    cut = [one for one, alike in groups.items() if node_item(alike[0]).endswith("...")]
+    for reason in cut[:MAX_ITEMS]:
+        pieces = list(enumerate(_pieces(shorten(reason, MAX_REASON))))
+        for hosts in _short_lists([node.name for node in groups[reason]]):
+            yield from (LongReason(hosts, *piece) for piece in pieces)
+
+
+def _pieces(text: str) -> list[str]:
+    if len(quote(text, safe="", errors="replace")) <= MAX_SENTENCE:
+        return [text]
+    return _pieces(text[: len(text) // 2]) + _pieces(text[len(text) // 2 :])
+
+
+def _gpu_nodes(nodes: Sequence[Node]) -> Iterator[GpuNodes]:
+    groups: dict[str, list[str]] = {}
+    for node in nodes:
+        for kind in node.gpu_types:
+            groups.setdefault(kind.name, []).append(node.name)
+    for name, names in groups.items():
+        yield from (GpuNodes(hosts, name) for hosts in _short_lists(names))
 
 
 def _short_lists(names: Sequence[str]) -> Iterator[str]:
@@ -106,7 +156,7 @@ def decode(lists: Mapping[str, Sequence[str]]) -> tuple[Overview, list[Alert], l
 def _row(kind: Any, item: str) -> Any:
     cells = item.split(",")  # a later release may add fields
     values = [
-        unquote(cell) or None if field in _TEXTS else decode_job.number(cell)
+        unquote(cell) or None if field in TEXTS else decode_job.number(cell)
         for field, cell in zip(kind._fields, cells)
     ]
     return kind(*values) if len(values) == len(kind._fields) else None
