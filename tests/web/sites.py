@@ -5,11 +5,13 @@ import json
 import os
 import shutil
 import subprocess
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
 from pathlib import Path
 
+from jobmond.outputs.history import demo, file
 from jobmond_slurm.demo import listings
 from tests import labs
 from tests.support import LAB, ROOT, environment, eventually, jobmond, need, unavailable
@@ -38,9 +40,20 @@ def need_frontend():
         unavailable("ganglia-webfrontend is not installed")
 
 
-def jobmond_web(*arguments, php=None):
-    command = [php or php74(), *STRICT, PLUGIN / "jobmond-web", *arguments]
+def jobmond_web(*arguments, php=None, plugin=PLUGIN):
+    command = [php or php74(), *STRICT, plugin / "jobmond-web", *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=90)
+
+
+def history_setting(command, cluster="lab"):
+    """The line for conf.php."""
+    words = json.dumps(list(map(str, command)))
+    return f"$conf['jobmond_history']['{cluster}'] = {words};\n"
+
+
+def make_up_history(path):
+    with file.writing(str(path)) as history:
+        demo.fill(history, "slurm", int(time.time()))
 
 
 def get(url, cookie=""):
@@ -70,15 +83,16 @@ class Site:
     def __init__(self, folder, variables):
         self.folder = folder
         self.root = folder / "www" / "ganglia"
+        self.plugin = PLUGIN
         self.gmond = variables["GMOND"]
         self.url = variables["GANGLIA_WEB"]
 
-    def send_once(self, *arguments, status=0, **settings):
+    def send_once(self, *arguments, status=0, env=None, **settings):
         """One poll of the real jobmond."""
         conf = self.folder / "jobmond.conf"
         lines = {"GMOND_CONF": self.folder / "gmond.conf", **PATIENT, **settings}
         conf.write_text("[DEFAULT]\n" + "".join(f"{key} : {one}\n" for key, one in lines.items()))
-        done = jobmond("--once", "-c", conf, "--target", self.gmond, *arguments)
+        done = jobmond("--once", "-c", conf, "--target", self.gmond, *arguments, **env or {})
         assert done.returncode == status, done.stderr
 
     def send_slurm(self, jobs, nodes, **settings):
@@ -91,9 +105,14 @@ class Site:
     def send(self, host, values, dmax=1800):
         labs.send_as(host, values, int(self.gmond.split(":")[1]), dmax)
 
+    def use_history(self, command):
+        with (self.folder / "etc" / "conf.php").open("a") as conf:
+            conf.write(history_setting(command))
+
     def enable(self):
         """As soon as gmetad has something from jobmond."""
-        eventually(lambda: jobmond_web("enable", "--root", self.root).returncode == 0, 60)
+        words = ("enable", "--root", self.root)
+        eventually(lambda: jobmond_web(*words, plugin=self.plugin).returncode == 0, 60)
 
     def page(self, **query):
         return f"{self.url}/jobmond/?" + urllib.parse.urlencode({"c": "lab", **query})
@@ -107,7 +126,7 @@ class Site:
     def our_warnings(self):
         """The frontend's own files have plenty."""
         lines = (self.folder / "web.log").read_text().splitlines()
-        return [line for line in lines if str(PLUGIN) in line or "etc/conf.php" in line]
+        return [line for line in lines if str(self.plugin) in line or "etc/conf.php" in line]
 
 
 @contextlib.contextmanager

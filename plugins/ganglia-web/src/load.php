@@ -1,5 +1,6 @@
 <?php
-// Data flows one way: Gmetad -> Feed -> Record -> page/data.php. Setup is the command's, and Drawing the graphs'.
+// Data flows one way: Gmetad -> Feed -> Record -> page/data.php, and History -> page/history.php.
+// Setup is the command's, and Drawing the graphs'.
 
 declare(strict_types=1);
 
