@@ -13,7 +13,10 @@ from typing import Any, get_args
 import graphs
 
 from jobmond import model
-from jobmond.outputs.ganglia.records import keys
+from jobmond.analysis import cluster
+from jobmond.config import verdict_settings
+from jobmond.outputs.ganglia.records import keys, overview
+from jobmond.outputs.history import report
 from jobmond.polling import registry
 
 
@@ -30,6 +33,15 @@ def schema() -> dict[str, Any]:
         "reason_classes": get_args(model.ReasonClass),
         "keys": {**{key.name: key.form for key in keys.OF_EVERY_BACKEND}, **lists},
         "size_units": keys.SIZE_UNITS,
+        "outcomes": get_args(model.Outcome),
+        "not_yet_eligible": cluster.NOT_YET_ELIGIBLE,
+        "gpu_weight": int(verdict_settings.GPU_WEIGHT.default),
+        "groupings": list(report.COLUMN_OF),
+        "overview": {
+            name: {field: "text" if field in overview.TEXTS else "number" for field in row._fields}
+            for name, row in {**overview.ROWS, **overview.PAGE_ROWS}.items()
+            if name not in ("licences", "reservations", "callers")  # which the page does not show
+        },
         **graphs.schema(),
     }
 

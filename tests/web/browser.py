@@ -77,6 +77,12 @@ class Browser:
         strokes = [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
         self.call("/actions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])
 
+    @contextlib.contextmanager
+    def in_frame(self):
+        self.call("/frame", id=0)
+        yield
+        self.call("/frame/parent")
+
     def errors(self):
         """What the console has had since the last call."""
         return [entry["message"] for entry in self.call("/se/log", type="browser")]

@@ -1,19 +1,20 @@
 """Makes docs/images/*.png from the demo cluster, in the real frontend. Needs pngquant.
 
-    PHP74=/path/to/php PYTHONPATH=plugins python -m tests.web.screenshots
+    PHP74=/path/to/php PYTHONPATH=plugins python -m tests.web.screenshots [NAME...]
 
 The demo has no past, and its nodes are no Ganglia hosts. So three nodes are spoofed, and each graph
 is given a past in which its present value held.
 """
 
 import subprocess
+import sys
 import time
 
-from tests.support import ROOT, dry_run, eventually
+from tests.support import JOBMOND, ROOT, dry_run, eventually
 from tests.web import sites
 from tests.web.browser import chromium
 
-PAST_SECONDS, STEP = 86_400, 120
+PAST_SECONDS, STEP = 14 * 86_400, 120
 LOADS = {"cn11": 30.7, "cn12": 0.1, "cn13": 0.1}  # of the demo's job with unused nodes
 
 
@@ -21,7 +22,10 @@ def give_a_past(rrd):
     printed = subprocess.check_output(["rrdtool", "lastupdate", rrd], text=True).splitlines()
     sources, values = printed[0].split(), printed[-1].split()[1:]
     end = int(time.time()) + STEP
-    layout = [f"DS:{name}:GAUGE:{2 * STEP}:U:U" for name in sources] + ["RRA:AVERAGE:0.5:1:1000"]
+    layout = [f"DS:{name}:GAUGE:{2 * STEP}:U:U" for name in sources] + [
+        "RRA:AVERAGE:0.5:1:1000",
+        "RRA:AVERAGE:0.5:10:1100",
+    ]
     start = ["--start", str(end - PAST_SECONDS - 1), "--step", str(STEP)]
     fresh = rrd.with_suffix(".new")  # gmetad goes on writing to the old one
     subprocess.run(["rrdtool", "create", fresh, *start, *layout], check=True)
@@ -36,6 +40,8 @@ def main():
     with sites.site(STEP="2") as site, chromium() as browser:
 
         def shoot(name, url, until, height):
+            if name not in (sys.argv[1:] or [name]):
+                return
             browser.resize(1500, height)
             browser.open(url, until)
             eventually(lambda: all(browser.each("img", "e.complete")), 60)
@@ -44,6 +50,8 @@ def main():
 
         for host, load in LOADS.items():
             site.send(host, {"load_one": load, "cpu_num": 32, "proc_run": round(load)})
+        sites.make_up_history(site.folder / "history")
+        site.use_history([*JOBMOND, "web-query", "--history", site.folder / "history"])
         site.send_once("--demo")
         site.enable()
         eventually(lambda: site.job_count() == len(jobs))
@@ -54,6 +62,9 @@ def main():
             if rrd.parent.name in LOADS or rrd.name.startswith("jobmond_"):
                 give_a_past(rrd)
         shoot("job-detail", site.page(job=f"slurm:{wasteful}"), "figure", 830)
+        search = {"view": "history", "q": "vasp", "state": "completed", "node": "cn11"}
+        browser.open(site.page(**search), "a.job")
+        shoot("history", browser.each("a.job", "e.href")[0], "figure", 830)
         shoot("dashboard", f"{site.url}/?tab=v&vn=jobmond-lab", "img[src*=queue_use]", 722)
 
 

@@ -11,12 +11,11 @@ import pytest
 
 from jobmond.model import Job, Node
 from tests.standins import plugin
-from tests.support import dry_run, eventually
+from tests.support import eventually
 from tests.web import sites
 from tests.web.browser import ENTER, ESCAPE, RIGHT
+from tests.web.reading import MARKUP, ROWS, column, facts, ids, query
 
-MARKUP = "<img src=x onerror=\"document.title='run'\">&amp;é"
-ROWS = ".jobs tbody tr"
 # Whether a graph, right of its legend's keys, has a pixel of our blue, sky blue, orange or grey.
 FILLED = """{
     const canvas = new OffscreenCanvas(400, 300).getContext('2d');
@@ -24,54 +23,6 @@ FILLED = """{
     const pixels = new Uint32Array(canvas.getImageData(80, 0, 320, 300).data.buffer);
     return [0xffb27200, 0xffe9b456, 0xff009fe6, 0xffd9d4d0].some(abgr => pixels.includes(abgr));
 }"""
-
-
-@pytest.fixture(scope="module")
-def demo():
-    return dry_run("--demo")
-
-
-@pytest.fixture(scope="module")
-def site(demo):
-    """The demo cluster, of whose nodes Ganglia knows three, under longer names."""
-    with sites.site(STEP="2") as site:
-        own = site.root / "templates" / "own"
-        own.mkdir()
-        (own / "cluster_extra.tpl").write_text('<p id="own-extra">{$cluster}</p>')
-        (own / "footer.tpl").write_text('<p id="own-footer"></p>')
-        with (site.folder / "etc" / "conf.php").open("a") as conf:
-            conf.write("$conf['template_name'] = 'own';\n")
-        for host in ("cn01.example.org", "cn11.example.org", "cn12.example.org"):
-            used = {"jobmond_node_cores_busy": 30, "jobmond_node_cores_allocated": 32}
-            site.send(host, {"load_one": 30, "cpu_num": 32, "proc_run": 31, **used})
-        site.send_once("--demo")
-        site.enable()
-        eventually(lambda: site.job_count() == len(demo["jobs"]), 60)
-        site.enable()  # again, now that gmetad has every backend
-        yield site
-        assert not site.our_warnings()
-
-
-@pytest.fixture
-def page(browser):
-    browser.open("data:,")
-    browser.errors()
-    yield browser
-    assert not [
-        error for error in browser.errors() if "/jobmond/" in error and " status of " not in error
-    ]
-
-
-def column(page, name):
-    return page.texts(f"td[data-column={name}]")
-
-
-def ids(page):
-    return page.texts("a.job")
-
-
-def query(page):
-    return dict(parse_qsl(urlsplit(page.run("return location.href")).query))
 
 
 def series_with_data(url):
@@ -127,6 +78,7 @@ def test_the_summary_is_jobmonds_own_figures(site, page, demo):
     assert all(age.startswith("polled ") for age in page.texts(".age"))
     page.click("[data-backend=slurm] a[href*=verdict]")
     assert len(page.texts("td .verdict")) == demo["value"]["jobmond_slurm_jobs_wasteful"]
+    page.click("[data-view=jobs]")
     page.click(".reasons a[href*=dependency]")
     assert (
         column(page, "note") == ["Dependency"] * demo["value"]["jobmond_slurm_waiting_dependency"]
@@ -172,9 +124,9 @@ def test_a_job_lights_its_nodes_and_shows_their_graphs(site, page, demo):
     page.click("td[data-column=name]")
     assert page.texts(".node.lit") == job["hosts"] == ["cn11", "cn12", "cn13"]
     assert page.texts(".detail .verdict") == ["unused node: 2 of 3 nodes idle"]
-    facts = dict(zip(page.texts("dt"), page.texts("dd")))
-    assert (facts["Cores"], facts["Memory"], facts["CPU efficiency"]) == ("96", "48 GiB", "32%")
-    assert facts["Ran"].endswith(" of 1d")
+    shown = facts(page)
+    assert (shown["Cores"], shown["Memory"], shown["CPU efficiency"]) == ("96", "48 GiB", "32%")
+    assert shown["Ran"].endswith(" of 1d")
     assert page.texts("figcaption .note") == [" (not a Ganglia host)"]
     eventually(lambda: page.each("figure img", "e.naturalWidth > 300") == [True, True])
     graph = page.each("figure img", "e.src")[0]
@@ -204,7 +156,7 @@ def test_a_manager_shows_its_tasks_and_categories(site, page):
     page.open(site.page(backend="workqueue"), ROWS)
     page.click("a.job")
     assert page.texts(".categories td:first-child") == ["process", "merge"]
-    assert dict(zip(page.texts("dt"), page.texts("dd")))["Busy"] == "37 of 40"
+    assert facts(page)["Busy"] == "37 of 40"
 
 
 def test_the_keyboard_searches_and_chooses_a_job_and_a_node(site, page, demo):
@@ -224,7 +176,16 @@ def test_the_keyboard_searches_and_chooses_a_job_and_a_node(site, page, demo):
 
 def test_markup_in_the_url_is_text(site, page):
     names = ("q", "user", "queue", "state", "backend", "node", "reason", "job", "page", "refresh")
-    page.open(site.page(**dict.fromkeys(names, MARKUP), sort="constructor"), ".empty")
+    more = ("account", "gpu", "all", "run", "since", "until", "month", "by")
+    choices = {**dict.fromkeys([*names, *more], MARKUP), "sort": "constructor"}
+    for view in ("nodes", "history"):
+        page.open(site.page(**choices, view=view), ".empty")
+        eventually(lambda: not page.texts("[aria-busy]"))
+        assert MARKUP in page.texts(".chips")[0] and not page.texts("img")
+    page.open(site.page(**choices, view="reports"), "iframe")
+    with page.in_frame():
+        assert "<img src=x" in page.wait("p")[0] and not page.texts("img")
+    page.open(site.page(**choices, view=MARKUP, verdict=MARKUP), ".empty")
     assert MARKUP in page.texts(".detail h2")[0] and MARKUP in page.texts(".chips")[0]
     assert not page.texts("img")
     page.open(site.page(c=MARKUP), "[role=alert]:not([hidden])")
@@ -306,8 +267,7 @@ def test_a_sites_own_backend_has_its_title_its_graphs_and_its_details(page, tmp_
         site.enable()
         page.open(site.page(job="myq:1"), ".detail dt")
         assert (page.texts(".who a"), page.texts(".status")) == (["My Queue_s"], ["live"])
-        facts = dict(zip(page.texts("dt"), page.texts("dd")))
-        assert (facts["gpu model"], facts["note"]) == ("a100", "<b>é</b> 007")
+        assert (facts(page)["gpu model"], facts(page)["note"]) == ("a100", "<b>é</b> 007")
         page.open(f"{site.url}/?c=lab", "#jobmond-jobs")
         shown = page.each("#optional_graphs img[src*=jobmond_]", "e.src")
         graphs = [dict(parse_qsl(urlsplit(url).query))["g"] for url in shown]

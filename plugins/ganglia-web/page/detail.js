@@ -1,10 +1,15 @@
 // One job: what it asked for, what it got, and Ganglia's own graphs of its nodes.
 
-import {NO_FILTERS, chosen, ganglia, link} from './choice.js';
+import {afresh, chosen, ganglia, link} from './choice.js';
+import {PAGE_ROWS} from './controls.js';
 import {bar, h} from './dom.js';
 import * as show from './format.js';
-import {ran, waited, waits, why} from './jobs.js';
-import {state} from './table.js';
+import {withSource} from './history.js';
+import {named} from './ids.js';
+import {estimate, hasEnded, placesInWords, ran, waited, waits, why} from './jobs.js';
+import {answerTo, question} from './past.js';
+import {trouble, unknownSince} from './summary.js';
+import {OF_RUNS, rows, state} from './table.js';
 
 const FIRST_GRAPHS = 6;
 const SHORTEST_GRAPH_SECONDS = 300;
@@ -26,14 +31,62 @@ const CATEGORY_COLUMNS = [
   'GPUs',
 ];
 
-export function detail(data, job) {
-  if (!chosen('job')) return h('section.detail', {hidden: ''});
-  const title = (...parts) => h('h2', parts, h('a.button.close', {href: link({job: null})}, 'Close (Esc)'));
-  if (!job) return h('section.detail', {tabindex: -1}, title(`Job ${chosen('job')} is not listed; it may have ended.`));
-  return h(
+const section = (title, ...parts) =>
+  h(
     'section.detail',
     {tabindex: -1, 'aria-label': 'The chosen job'},
-    title(h('span', `Job ${job.id}`), h('bdi', job.name), state(job)),
+    h('h2', title, h('a.button.close', {href: link({job: null})}, 'Close (Esc)')),
+    parts,
+  );
+
+/** The scheduler has the last word on a job that it lists. The history has the rest. */
+export function detail(data) {
+  if (!chosen('job')) return h('section.detail', {hidden: ''});
+  const listed = chosen('run') ? [] : named(data.jobs, chosen('job'));
+  if (listed.length > 1) return section(`The parts of job ${chosen('job')}`, runs(data, listed));
+  const [live] = listed;
+  if (live && !hasEnded(live)) return described(data, live);
+  const past = data.has_history ? answerTo(question('job', ['job', 'run']), (one) => one.job?.post_mortem) : {};
+  const stored = past?.job && withSource(data, past.job);
+  const isSameRun = stored?.post_mortem && stored.start_timestamp === live?.start_timestamp;
+  const job = live && !isSameRun ? live : stored && {...live, ...stored};
+  const others = (past?.runs?.length > 1 || !job) &&
+    past?.runs?.length > 0 && [
+      h('h3', `${past.has_more ? 'The latest' : 'All'} runs under this id`),
+      runs(data, past.runs),
+    ];
+  if (job) return described(data, job, others);
+  return section(`Job ${chosen('job')}`, others || h('p', past ? whyUnlisted(data, past) : 'Asking the history…'));
+}
+
+const runs = (data, found) =>
+  rows(
+    found.slice(0, PAGE_ROWS).map((run) => withSource(data, run)),
+    OF_RUNS,
+  );
+
+const outage = (source) =>
+  source.state && source.state !== 'ok' && `Its state is ${unknownSince(source)}. ${trouble(source)}`;
+
+function whyUnlisted(data, past) {
+  const source = data.sourceOf(chosen('job').split(':')[0]);
+  const unlisted = source.figures?.records_omitted
+    ? 'It is not listed; it may have ended, or be among the jobs over MAX_STRING_METRICS.'
+    : 'It is not listed; it may have ended.';
+  const ofHistory = data.has_history
+    ? `${past.error ?? 'The history does not have it'}.`
+    : h('a', {href: afresh({view: 'history'})}, 'With a history, this link would still lead to it.');
+  return [outage(source) || unlisted, ' ', ofHistory];
+}
+
+function described(data, job, ...further) {
+  const isOver = hasEnded(job) || job.post_mortem;
+  const unseenEnd = !job.key && 'It is not listed now, and the history has not seen it end.';
+  const doubt = !isOver && (outage(job.source) || unseenEnd);
+  return section(
+    [h('span', `Job ${job.id}`), h('bdi', job.name), state(doubt ? {state: 'unknown'} : job)],
+    doubt && h('p.remark', doubt, ' What follows is the last that was known.'),
+    job.post_mortem && postMortem(job.post_mortem),
     (job.verdict_text ?? []).map((text) => h('p.verdict', text)),
     job.incomplete && h('p.remark', 'A part of this record has not arrived.'),
     h('div.facts', (job.source.kind === 'workflow' ? managerFacts(job) : batchFacts(job)).map(facts)),
@@ -41,12 +94,16 @@ export function detail(data, job) {
     job.categories_omitted > 0 &&
       h('p.remark', `These are the busiest; ${show.number(job.categories_omitted)} more are left out.`),
     job.nodes.length > 0 && nodes(data, job),
+    further,
   );
 }
 
+const postMortem = ({why: cause, advice, flags}) =>
+  h('div.post-mortem', h('p', h('b', cause)), h('p', advice, ' ', flags && h('code', flags)));
+
 /** A fact is a label, a value, and perhaps a format and a bar. Unknown ones are left out. */
-function facts([title, ...rows]) {
-  const known = rows.filter(([, value]) => value != null);
+function facts([title, ...all]) {
+  const known = all.filter(([, value]) => value != null);
   return (
     known.length > 0 &&
     h(
@@ -86,14 +143,20 @@ const details = (job, wanted = Boolean) => [
     .map(([key, text]) => [show.words(key), text]),
 ];
 
+function forecast(job) {
+  if (job.can_never_start) return 'never, as it stands';
+  return estimate(job) ? `${show.time(estimate(job))}, by the scheduler's estimate` : 'the scheduler has no estimate';
+}
+
 const batchFacts = (job) => [
   identity(job),
   [
     'Request',
-    ['Array tasks', job.count, show.number],
+    ['Array tasks', job.count > 1 ? job.count : null, show.number],
     ['Nodes', job.node_count, show.number],
     ['Cores', job.cores, show.number],
     ['GPUs', job.gpus, show.number],
+    ['GPU type', job.gpu_type],
     ['Memory', job.requested_memory, show.bytes],
     ['Time limit', job.requested_time, show.duration],
   ],
@@ -102,7 +165,9 @@ const batchFacts = (job) => [
     ['Submitted', job.queued_timestamp, show.time],
     [waits(job) ? 'Waiting' : 'Waited', waited(job), show.duration],
     ['Reason', why(job)],
-    ['Will start', job.can_never_start, () => 'never, as it stands'],
+    ['Depends on', job.depends_on],
+    ['Place', placesInWords(job), (text) => `${text}, by priority`],
+    ['Will start', job.state === 'queued' ? forecast(job) : null],
     ['Started', job.start_timestamp, show.time],
     outOf('Ran', ran(job), job.requested_time, show.duration),
     ['Ended', job.end_timestamp, show.time],
@@ -118,8 +183,8 @@ const batchFacts = (job) => [
     ['Peak GPU memory', job.peak_gpu_memory_bytes, show.bytes],
     ['Read', job.disk_read_bytes, show.bytes],
     ['Written', job.disk_written_bytes, show.bytes],
-    ['Wasted core-hours', job.wasted_core_hours, show.number],
-    ['Wasted GPU-hours', job.wasted_gpu_hours, show.number],
+    ['Wasted core-hours', job.wasted_core_hours, show.hours],
+    ['Wasted GPU-hours', job.wasted_gpu_hours, show.hours],
   ],
   details(job),
 ];
@@ -158,7 +223,7 @@ const managerFacts = (job) => [
   details(job, ([key]) => typeof job[key] !== 'number' && key !== 'foreman_of'), // those are above
 ];
 
-function categories(rows) {
+function categories(lines) {
   const cells = (tag, row) =>
     h(
       'tr',
@@ -170,7 +235,7 @@ function categories(rows) {
       h('thead', cells('th', CATEGORY_COLUMNS)),
       h(
         'tbody',
-        rows.map((row) => cells('td', row)),
+        lines.map((row) => cells('td', row)),
       ),
     ),
     h('p.note', 'A task that is tried again can fail many times, and counts above only if it fails in the end.'),
@@ -181,7 +246,7 @@ function categories(rows) {
 function nodes(data, job) {
   const report = REPORTS.has(chosen('report')) ? chosen('report') : 'load';
   const names = chosen('graphs') === 'all' ? job.nodes : job.nodes.slice(0, FIRST_GRAPHS);
-  const end = job.end_timestamp ?? job.reported;
+  const end = job.end_timestamp ?? job.reported ?? Math.floor(Date.now() / 60_000) * 60;
   const start = Math.floor(Math.min(job.start_timestamp ?? end, end - SHORTEST_GRAPH_SECONDS));
   const period = job.end_timestamp ? {cs: start, ce: end} : {r: 'job', jr: start - end};
   const figure = (name) => {
@@ -197,7 +262,7 @@ function nodes(data, job) {
         ),
       h(
         'figcaption',
-        h('a', {href: link({...NO_FILTERS, node: name})}, `Jobs on ${name}`),
+        h('a', {href: afresh({node: name})}, `Jobs on ${name}`),
         !host && h('span.note', ' (not a Ganglia host)'),
       ),
     );

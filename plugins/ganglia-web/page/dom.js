@@ -1,5 +1,7 @@
 // The only place that makes elements. Text goes in as text nodes, so it never becomes markup.
 
+import {UNKNOWN} from './format.js';
+
 /** `h('td.number', {title}, 'text', child, [children])`; null and false are left out. */
 export function h(selector, ...parts) {
   const [tag, ...classes] = selector.split('.');
@@ -17,10 +19,13 @@ export function h(selector, ...parts) {
 
 const given = (value) => value != null && value !== false;
 
+/** A frame whose address changes would add a step to the browser's Back button. */
+const isOtherFrame = (shown, wanted) => shown.nodeName === 'IFRAME' && shown.src !== wanted.src;
+
 /** Makes `shown` equal to `wanted` in place, which keeps focus, scrolling and loaded images. */
 export function patch(shown, wanted) {
   if (shown.isEqualNode(wanted)) return;
-  if (shown.nodeName !== wanted.nodeName || shown.nodeType === Node.TEXT_NODE) {
+  if (shown.nodeName !== wanted.nodeName || shown.nodeType === Node.TEXT_NODE || isOtherFrame(shown, wanted)) {
     shown.replaceWith(wanted);
     return;
   }
@@ -32,6 +37,12 @@ export function patch(shown, wanted) {
   want.forEach((child, index) => (have[index] ? patch(have[index], child) : shown.append(child)));
   have.slice(want.length).forEach((child) => child.remove());
 }
+
+/** Somebody's text, with a tooltip in case it is cut. */
+export const plain = (text) => h('bdi', {title: text}, text ?? UNKNOWN);
+
+/** The parts that are there, a blank apart. */
+export const spaced = (...parts) => parts.filter(Boolean).flatMap((part, place) => (place ? [' ', part] : part));
 
 /** `part` of `whole` as a bar; nothing if either is unknown. */
 export function bar(part, whole, kind = '') {

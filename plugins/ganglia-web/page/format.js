@@ -6,10 +6,16 @@ const digits = new Intl.NumberFormat('en', {maximumFractionDigits: 1});
 const calendar = new Intl.DateTimeFormat('sv', {dateStyle: 'short', timeStyle: 'short'}); // ISO's order
 
 export const number = known(digits.format);
+export const hours = known((value) => digits.format(value >= 100 ? Math.round(value) : value));
 export const percent = known((value) => `${Math.round(value)}%`);
 export const words = known((name) => name.replaceAll('_', ' '));
 export const time = known((epoch) => (Math.abs(epoch) < 1e11 ? calendar.format(epoch * 1000) : UNKNOWN));
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+const ranks = new Intl.PluralRules('en', {type: 'ordinal'});
+export const ordinal = known(
+  (place) => number(place) + ({one: 'st', two: 'nd', few: 'rd'}[ranks.select(place)] ?? 'th'),
+);
 
 export const bytes = known((size) => {
   const power = Math.min(Math.floor(Math.log2(Math.max(size, 1)) / 10), 5);

@@ -1,56 +1,74 @@
 // Fetches the data and draws the page from it and from the URL, whenever either changes.
 
-import {chosen, ganglia, link} from './choice.js';
+import {afresh, chosen, ganglia, link, view} from './choice.js';
+import {prepared} from './cluster.js';
 import {detail} from './detail.js';
 import {h, patch} from './dom.js';
 import * as show from './format.js';
-import {naturally, reference} from './jobs.js';
+import {endedJobs, howToGetOne, report} from './history.js';
+import {named} from './ids.js';
 import {map, moveInMap} from './map.js';
-import {reasons, summary} from './summary.js';
+import {matchingNodes, nodeList} from './nodes.js';
+import {alerts, overview} from './overview.js';
+import {forgetUnshown, retry} from './past.js';
+import {fetchJson} from './server.js';
+import {summary} from './summary.js';
 import {table} from './table.js';
 
-const TIMEOUT_SECONDS = 30;
 const refreshSeconds = Math.min(Math.max(Number(chosen('refresh')) || 15, 1), 3600);
 const page = document.getElementById('page');
 const find = (selector) => page.querySelector(selector);
 let data = null;
 let fetchedAt = 0;
 let error = null;
+let scrolledTo = null; // before a job was opened
 
 const elapsed = () => (Date.now() - fetchedAt) / 1000;
 
 async function refresh() {
-  try {
-    const query = new URLSearchParams({c: chosen('c')});
-    const response = await fetch(`data.php?${query}`, {signal: AbortSignal.timeout(TIMEOUT_SECONDS * 1000)});
-    const answer = await response.json();
-    if (answer.clusters?.length === 1) return location.replace(link({c: answer.clusters[0]}));
-    error = answer.error;
-    if (!error) [data, fetchedAt] = [answer.clusters ? answer : prepared(answer), Date.now()];
-  } catch {
-    error = 'The web server gave no usable answer; look at its error log';
-  }
+  const answer = await fetchJson(`data.php?${new URLSearchParams({c: chosen('c')})}`);
+  if (answer.clusters?.length === 1) return location.replace(link({c: answer.clusters[0]}));
   setTimeout(refresh, refreshSeconds * 1000);
-  draw();
+  error = answer.error;
+  if (!error) [data, fetchedAt] = [answer.clusters ? answer : prepared(answer, data), Date.now()];
+  retry();
+  update();
 }
 
-function prepared(answer) {
-  // gmetad's order changes from poll to poll.
-  answer.jobs.sort((a, b) => naturally(a.backend, b.backend) || naturally(a.id, b.id));
-  const backends = new Map(answer.backends.map((backend) => [backend.name, backend]));
-  for (const job of answer.jobs) job.source = backends.get(job.backend);
-  // Ganglia may know a node with or without its domain.
-  const short = (name) => (/^[\d.]+$/.test(name) ? name : name.split('.')[0]);
-  const hosts = new Map(
-    [short, String].flatMap((form) => answer.hosts.map((host) => [form(host.toLowerCase()), host])),
-  );
-  answer.hostOf = (node, domain) =>
-    [`${node}.${domain}`, node, short(node)].map((name) => hosts.get(name.toLowerCase())).find(Boolean);
-  return answer;
-}
+const top = () => summary(data, elapsed());
+const beside = (list, nodes) => h('div.columns', h('div', list), h('aside', nodes));
+const litByJob = () => (chosen('job') ? named(data.jobs, chosen('job')).flatMap((job) => job.nodes) : []);
+
+// Each has its tab's title, the choices that lead to it, and its content.
+const VIEWS = {
+  jobs: [
+    'Jobs',
+    {},
+    () => [top(), alerts(data), overview(data), beside([detail(data), table(data)], map(data, litByJob()))],
+  ],
+  nodes: [
+    'Nodes',
+    {view: 'nodes'},
+    () => [
+      top(),
+      beside(
+        nodeList(data),
+        map(
+          data,
+          matchingNodes(data).map(({name}) => name),
+        ),
+      ),
+    ],
+  ],
+  waste: ['Waste', {verdict: 'any', state: 'running'}, () => [top(), detail(data), table(data)]],
+  history: ['History', {view: 'history'}, () => (data.has_history ? [detail(data), endedJobs(data)] : howToGetOne())],
+  reports: ['Reports', {view: 'reports'}, () => (data.has_history ? report() : howToGetOne())],
+};
 
 function header() {
   const cluster = chosen('c');
+  const tab = ([name, [title, choices]]) =>
+    h('a', {href: afresh(choices), 'data-view': name, 'aria-current': name === view() && 'page'}, title);
   return h(
     'header',
     h(
@@ -60,12 +78,21 @@ function header() {
       cluster && [h('a', {href: ganglia('')}, cluster), ' > '],
       'Batch jobs',
     ),
+    h('nav.tabs', data?.backends && Object.entries(VIEWS).map(tab)),
     h('span.note', data && `Read from gmetad at ${new Date(fetchedAt).toLocaleTimeString('sv')}`),
     data?.view && h('a.button', {href: `../?${new URLSearchParams({tab: 'v', vn: data.view})}`}, 'Graphs'),
   );
 }
 
 function content() {
+  if (data.clusters?.length === 0) {
+    return h(
+      'p.notice',
+      'There is no cluster that you may view. ',
+      h('a', {href: '../login.php'}, 'Log in'),
+      ' to see private ones.',
+    );
+  }
   if (data.clusters) {
     return h(
       'p.notice',
@@ -73,15 +100,12 @@ function content() {
       data.clusters.map((name) => h('a.button.cluster', {href: link({c: name})}, name)),
     );
   }
-  const job = data.jobs.find((one) => reference(one) === chosen('job'));
-  return h(
-    error ? 'main.stale' : 'main',
-    summary(data, elapsed()),
-    h('div.columns', h('div', detail(data, job), table(data.jobs)), h('aside', map(data, job), reasons(data.backends))),
-  );
+  const [, , parts] = VIEWS[view()];
+  return h(error ? 'main.stale' : 'main', parts());
 }
 
-function draw() {
+/** A field that is `typedIn` keeps its text, which may not be in the URL yet. */
+function draw(typedIn) {
   document.title = `Ganglia: ${chosen('c')} batch jobs`;
   const alert = error && `${error}.${data ? ` What follows was read ${show.duration(elapsed())} ago.` : ''}`;
   patch(
@@ -94,16 +118,44 @@ function draw() {
       data && content(),
     ),
   );
+  forgetUnshown();
   for (const field of page.querySelectorAll('input, select')) {
-    if (field.value !== chosen(field.name)) field.value = chosen(field.name);
+    const value =
+      field.type === 'date' ? (/^\d{4}-\d\d-\d\d$/.exec(chosen(field.name))?.[0] ?? '') : chosen(field.name);
+    if (field !== typedIn && field.value !== value) field.value = value;
   }
 }
 
+/** Draws new data. Rows are patched in place, so the focus has to follow its job or node. */
+function update() {
+  const focused = document.activeElement;
+  const key = focused.closest('tr')?.dataset.key;
+  const [column, part] = [focused.closest('td')?.dataset.column, focused.closest('section')];
+  draw(focused.matches('input') && focused);
+  if (!key || (focused.isConnected && focused.closest('tr').dataset.key === key)) return;
+  const row = [...part.querySelectorAll('tr')].find((one) => one.dataset.key === key);
+  const same = row?.querySelector(`td[data-column=${column}] a`);
+  same ? same.focus({preventScroll: true}) : focused.blur();
+}
+
 function go(url, method = 'pushState') {
-  const before = chosen('job');
+  const opened = () => chosen('job') && `${chosen('job')} ${chosen('run')}`;
+  const [before, viewBefore, position] = [opened(), view(), scrollY];
   history[method](null, '', url);
   draw();
-  if (chosen('job') && chosen('job') !== before) find('.detail').focus();
+  if (view() !== viewBefore) scrollTo(0, 0);
+  if (opened() && opened() !== before) {
+    scrolledTo = before ? scrolledTo : position;
+    find('.detail')?.focus();
+  }
+}
+
+function closeJob() {
+  const row = find('.jobs tr[aria-current] a.job');
+  go(link({job: null}));
+  if (scrolledTo != null) scrollTo(0, scrolledTo);
+  scrolledTo = null;
+  row?.focus(); // which scrolls only if it has moved out of sight
 }
 
 page.addEventListener('click', (event) => {
@@ -112,22 +164,27 @@ page.addEventListener('click', (event) => {
   const selecting = !event.target.closest('a') && !getSelection().isCollapsed;
   if (plain && !selecting && target?.matches('[href^="?"]:not(.cluster)')) {
     event.preventDefault();
-    go(target.href);
+    target.matches('.close') ? closeJob() : go(target.href);
   }
 });
-page.addEventListener('input', ({target}) => target.name === 'q' && go(link({q: target.value}), 'replaceState'));
-page.addEventListener('change', ({target}) => target.matches('select') && go(link({[target.name]: target.value})));
+// A search of the history costs a command, so that one waits for Enter.
+const filtersAsTyped = (field) => field.name === 'q' && view() !== 'history';
+page.addEventListener('input', ({target}) => filtersAsTyped(target) && go(link({q: target.value}), 'replaceState'));
+page.addEventListener('change', ({target}) => {
+  if (filtersAsTyped(target) || !target.validity.valid) return;
+  go(link({[target.name]: target.value, ...(target.type === 'date' && {month: null})}));
+});
 addEventListener('keydown', (event) => {
   if (event.key === '/' && !event.target.matches('input')) {
     event.preventDefault();
     find('input')?.focus();
   } else if (event.key === 'Escape' && chosen('job')) {
-    find('tr[aria-current] a.job')?.focus();
-    go(link({job: null}));
+    closeJob();
   } else if (event.target.matches('a.node')) {
     moveInMap(event);
   }
 });
-addEventListener('popstate', draw);
-setInterval(() => data?.backends && patch(find('.summary'), summary(data, elapsed())), 1000);
+addEventListener('popstate', () => draw());
+addEventListener('answered', update);
+setInterval(() => find('.summary') && patch(find('.summary'), top()), 1000);
 refresh();

@@ -1,6 +1,6 @@
 // The nodes, each filled as far as its cores are held. A state has a sign as well as a colour.
 
-import {NO_FILTERS, chosen, ganglia, link} from './choice.js';
+import {afresh, chosen, ganglia} from './choice.js';
 import {fill, h} from './dom.js';
 import * as show from './format.js';
 import {schema} from './schema.js';
@@ -15,19 +15,22 @@ function described(node) {
     use(node.cores_used, node.cores, 'cores'),
     node.cores_withheld && `${show.plural(node.cores_withheld, 'core')} ${node.withheld_for || 'withheld'}`,
     use(node.gpus_used, node.gpus, 'GPUs'),
+    node.is_black_hole && 'black hole',
+    node.has_strays && 'strays',
     node.reason,
   ];
   return `${node.name}: ${facts.filter(Boolean).join(', ')}`;
 }
 
-export function map(data, job) {
+/** The nodes of `names` stand out, unless that is all of them. */
+export function map(data, names) {
   if (!data.nodes.length) return null;
-  const [lit, picked] = [new Set(job?.nodes), chosen('node')];
+  const [lit, picked] = [new Set(names.length < data.nodes.length || chosen('job') ? names : []), chosen('node')];
   const size = data.nodes.length <= MOST_WITH_NAMES ? 'named' : data.nodes.length <= MOST_AT_FULL_SIZE ? '' : 'tiny';
-  const base = link({...NO_FILTERS, job: null});
+  const base = afresh({});
   const cell = (node, isTabStop) =>
     h(
-      `a.node.${node.state}.${lit.has(node.name) ? 'lit' : ''}`,
+      `a.node.${node.state}.${lit.has(node.name) ? 'lit' : ''}.${node.is_black_hole || node.has_strays ? 'suspect' : ''}`,
       {
         href: node.name === picked ? base : `${base}&node=${encodeURIComponent(node.name)}`,
         title: described(node),
@@ -65,6 +68,8 @@ export function map(data, job) {
       schema.node_states
         .filter((state) => data.nodes.some((one) => one.state === state))
         .map((state) => h('span', h(`span.node.${state}`), show.words(state))),
+      data.nodes.some((one) => one.is_black_hole || one.has_strays) &&
+        h('span', h('span.node.suspect'), 'black hole or strays'),
     ),
     node && h('p.picked', described(node), ' ', host && h('a', {href: ganglia('', {h: host})}, 'Host page')),
   );

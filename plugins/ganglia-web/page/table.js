@@ -1,18 +1,42 @@
-// The filters and the table. Only one page of rows is ever in the document.
+// The tables of jobs. Only one page of rows is ever in the document.
 
-import {FILTERS, NO_FILTERS, chosen, link} from './choice.js';
-import {bar, h} from './dom.js';
+import {chosen, link, view} from './choice.js';
+import {chips, menu, paged, search} from './controls.js';
+import {bar, h, plain, spaced} from './dom.js';
 import * as show from './format.js';
-import {STATES, exactState, filtered, naturally, queues, ran, reference, sorted, waited, waits, why} from './jobs.js';
+import {reference} from './ids.js';
+import {
+  STATES,
+  cost,
+  estimate,
+  exactState,
+  filtered,
+  places,
+  placesInWords,
+  queues,
+  ran,
+  sorted,
+  waited,
+  waits,
+  why,
+} from './jobs.js';
+import {schema} from './schema.js';
 
-const PAGE_ROWS = 100;
+const FIRST_NODES = 4;
 
-const filterBy = (name, value) => (value ? h('a', {href: link({[name]: value})}, value) : show.UNKNOWN);
+const filterBy = (name, value) => (value ? h('a', {href: link({[name]: value}), title: value}, value) : show.UNKNOWN);
 export const state = (job) =>
-  h(`span.state.${job.outcome === 'cancelled' ? 'completed' : job.state}`, {title: job.scheduler_state}, show.words(exactState(job)));
+  h(
+    `span.state.${job.outcome === 'cancelled' ? 'cancelled' : job.state}`,
+    {title: job.scheduler_state},
+    show.words(exactState(job)),
+  );
 
-// Each has a title, the value that it sorts by, and its cell. Numbers sort largest first.
-const text = (title, value, cell) => ({title, value, cell, kind: 'text'});
+/** Only a row of the history lacks a key. Its id may have had several runs. */
+const runOf = (job) => (job.key ? null : job.end_timestamp);
+
+// Each has a title, the value that it sorts by, and its cell. Most numbers sort largest first.
+const text = (title, value, cell = (job) => plain(value(job))) => ({title, value, cell, kind: 'text'});
 const number = (title, value, format) => ({title, value, cell: (job) => format(value(job), job), kind: 'number'});
 const COLUMNS = new Map(
   Object.entries({
@@ -20,15 +44,11 @@ const COLUMNS = new Map(
       'Job',
       (job) => job.id,
       (job) => [
-        h('a.job', {href: link({job: reference(job)})}, job.id),
+        h('a.job', {href: link({job: reference(job), run: runOf(job)})}, job.id),
         job.count > 1 && h('span.note', ` ×${show.number(job.count)}`),
       ],
     ),
-    name: text(
-      'Name',
-      (job) => job.name,
-      (job) => h('bdi', {title: job.name}, job.name ?? show.UNKNOWN),
-    ),
+    name: text('Name', (job) => job.name),
     user: text(
       'User',
       (job) => job.owner,
@@ -39,12 +59,9 @@ const COLUMNS = new Map(
       (job) => job.queue,
       (job) => filterBy('queue', job.queue),
     ),
-    backend: text(
-      'Backend',
-      (job) => job.backend,
-      (job) => job.source.title,
-    ),
+    backend: text('Backend', (job) => job.source.title),
     state: text('State', (job) => STATES.indexOf(job.state), state),
+    ended: number('Ended', (job) => job.end_timestamp, show.time),
     nodes: number('Nodes', (job) => job.node_count, show.number),
     cores: number('Cores', (job) => job.cores, show.number),
     gpus: number(
@@ -57,104 +74,130 @@ const COLUMNS = new Map(
       show.duration(seconds),
       bar(seconds, job.requested_time) || h('span.bar.none'),
     ]),
+    place: {
+      ...number(
+        'Place',
+        (job) => places(job)[0]?.place,
+        (place, job) => h('span', {title: placesInWords(job)}, show.ordinal(place)),
+      ),
+      isBestLow: true,
+    },
+    estimate: {
+      ...number(
+        'Starts in',
+        (job) => estimate(job) && estimate(job) - job.reported,
+        (seconds) => h('span', {title: "The scheduler's estimate"}, show.duration(seconds)),
+      ),
+      isBestLow: true,
+    },
     cpu: number('CPU', (job) => job.cpu_efficiency_percent, show.percent),
+    gpu: number('GPU', (job) => job.gpu_efficiency_percent, show.percent),
+    idle: number('Idle core-hours', (job) => job.wasted_core_hours, show.hours),
+    idle_gpu: number('Idle GPU-hours', (job) => job.wasted_gpu_hours, show.hours),
     note: text('Where, or why', (job) => job.verdict_text?.[0] ?? why(job) ?? job.nodes[0], note),
   }),
 );
+const OF_JOBS = 'id name user queue backend state nodes cores gpus waited ran cpu note'.split(' ');
+const OF_WASTE = 'id name user queue idle idle_gpu cores cpu gpus gpu ran note'.split(' ');
+export const OF_RUNS = 'id name user queue state ended cores gpus waited ran cpu note'.split(' ');
+const OF_WAITING = 'id name user queue backend state nodes cores gpus waited place estimate note'.split(' ');
+
+const listsWaiting = () => chosen('reason') || schema.waiting_states.includes(chosen('state'));
 
 function note(job) {
-  if (job.verdict)
-    return h('span.verdict', {title: job.verdict_text?.join('; ')}, job.verdict_text?.[0] ?? job.verdict);
-  if (waits(job)) return why(job);
+  if (waits(job)) {
+    const [first] = listsWaiting() ? [] : places(job); // which has a column for it
+    return spaced(
+      first && h('span.waiting', {title: placesInWords(job)}, show.ordinal(first.place)),
+      why(job) && h('bdi', why(job)),
+      job.can_never_start && h('span.verdict', 'can never start'),
+    );
+  }
   if (job.workers != null) return `${show.plural(job.tasks_running, 'task')} on ${show.plural(job.workers, 'worker')}`;
-  return h('span.note', job.nodes.slice(0, 4).join(' '), job.nodes.length > 4 && ` +${job.nodes.length - 4}`);
+  const more = job.nodes.length >= FIRST_NODES && (job.node_count ?? job.nodes.length) - FIRST_NODES;
+  const verdicts = job.verdict_text ?? [job.verdict];
+  const brief = (verdict) => (view() === 'jobs' ? verdict.split(':')[0] : verdict); // the map takes the room
+  return spaced(
+    h('span.note', job.nodes.slice(0, FIRST_NODES).join(' '), more > 0 && ` +${more}`),
+    job.verdict && h('span.verdict', {title: verdicts.join('; ')}, verdicts.map(brief).join('; ')),
+  );
 }
 
-export function table(jobs) {
-  const asked = chosen('sort').replace(/^-/, '');
-  const sort = COLUMNS.has(asked) ? asked : 'state';
-  const direction = COLUMNS.has(asked) && chosen('sort').startsWith('-') ? -1 : 1;
-  const matching = sorted(filtered(jobs), COLUMNS.get(sort).value, direction);
-  const pages = Math.max(Math.ceil(matching.length / PAGE_ROWS), 1);
-  const page = Math.min(Math.max(parseInt(chosen('page'), 10) || 1, 1), pages);
-  const current = chosen('job');
-
-  const heading = ([name, {title, kind}]) => {
-    const descend = name === sort ? direction > 0 : kind === 'number';
+/** With `order`, the headings sort. */
+export function rows(jobs, names, order) {
+  const columns = names.map((name) => [name, COLUMNS.get(name)]);
+  const [current, run] = [chosen('job'), chosen('run')];
+  const heading = ([name, {title, kind, isBestLow}]) => {
+    const isSorted = name === order?.by;
+    const descend = isSorted ? order.direction > 0 : kind === 'number' && !isBestLow;
     return h(
       `th.${kind}`,
-      {scope: 'col', 'aria-sort': name === sort && (direction > 0 ? 'ascending' : 'descending')},
-      h('a', {href: link({sort: descend ? `-${name}` : name})}, title),
+      {scope: 'col', 'data-column': name, 'aria-sort': isSorted && (descend ? 'ascending' : 'descending')},
+      order ? h('a', {href: link({sort: descend ? `-${name}` : name})}, title) : title,
     );
   };
   const row = (job) =>
     h(
       'tr',
-      {'aria-current': reference(job) === current && 'true'},
-      [...COLUMNS].map(([name, {cell, kind}]) => h(`td.${kind}`, {'data-column': name}, cell(job))),
+      {
+        'data-key': `${reference(job)} ${runOf(job)}`,
+        'aria-current': reference(job) === current && (!run || run === String(job.end_timestamp)) && 'true',
+      },
+      columns.map(([name, {cell, kind}]) => h(`td.${kind}`, {'data-column': name}, cell(job))),
     );
-  const turn = (to, label) => h('a.button', {href: to >= 1 && to <= pages && link({page: to})}, label);
+  return h('div.scroll', h('table.list', h('thead', h('tr', columns.map(heading))), h('tbody', jobs.map(row))));
+}
+
+function chosenOrder() {
+  const by = chosen('sort').replace(/^-/, '');
+  if (COLUMNS.has(by)) return {by, value: COLUMNS.get(by).value, direction: chosen('sort').startsWith('-') ? -1 : 1};
+  return view() === 'waste'
+    ? {value: cost, direction: -1}
+    : {by: 'state', value: COLUMNS.get('state').value, direction: 1};
+}
+
+export function table({jobs, backends}) {
+  const order = chosenOrder();
+  const [page, counted] = paged(sorted(filtered(jobs), order.value, order.direction), jobs.length, 'row');
+  const isWaste = view() === 'waste';
+  const names = (isWaste ? OF_WASTE : listsWaiting() ? OF_WAITING : OF_JOBS).filter(
+    (name) => name !== 'backend' || backends.length > 1,
+  );
+  const each = (values) => jobs.flatMap(values);
   return h(
     'section.jobs',
     {'aria-label': 'Jobs'},
     h(
       'div.filters',
       {role: 'search'},
-      filters(jobs),
-      h(
-        'span.count',
-        {role: 'status'},
-        matching.length < jobs.length && `${show.number(matching.length)} of `,
-        show.plural(jobs.length, 'row'),
+      search('Search'),
+      menu(
+        'user',
+        each((job) => job.owner),
       ),
-      pages > 1 && h('span.pages', turn(page - 1, 'Previous'), ` ${page} of ${pages} `, turn(page + 1, 'Next')),
-    ),
-    h(
-      'div.scroll',
-      h(
-        'table',
-        h('thead', h('tr', [...COLUMNS].map(heading))),
-        h('tbody', matching.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS).map(row)),
+      menu('queue', each(queues)),
+      menu(
+        'state',
+        each((job) => [job.state, exactState(job)]),
       ),
+      menu(
+        'backend',
+        backends.map(({name}) => name),
+      ),
+      chips(['account', 'node', 'gpu', 'reason', ...(chosen('verdict') === 'any' ? [] : ['verdict'])]),
+      counted,
     ),
-    !matching.length && h('p.empty', jobs.length ? 'No job matches.' : 'No jobs to list.'),
+    rows(page, names, order),
+    !page.length && h('p.empty', whyEmpty(jobs, backends, isWaste)),
+    order.value === cost &&
+      page.length > 0 &&
+      h('p.note', `Worst first, with a GPU-hour as ${schema.gpu_weight} core-hours.`),
   );
 }
 
-function filters(jobs) {
-  const menu = (name, values) =>
-    h(
-      'select',
-      {name, 'aria-label': name},
-      h('option', {value: ''}, `Any ${name}`),
-      [...new Set([...values, chosen(name)])]
-        .filter(Boolean)
-        .sort(naturally)
-        .map((value) => h('option', {value}, value)),
-    );
-  return [
-    h('input', {type: 'search', name: 'q', placeholder: 'Search (press /)', 'aria-label': 'Search'}),
-    menu(
-      'user',
-      jobs.map((job) => job.owner),
-    ),
-    menu('queue', jobs.flatMap(queues)),
-    menu(
-      'state',
-      jobs.flatMap((job) => [job.state, exactState(job)]),
-    ),
-    menu(
-      'backend',
-      jobs.map((job) => job.backend),
-    ),
-    h(
-      'span.chips',
-      ['node', 'reason', 'verdict']
-        .filter(chosen)
-        .map((name) =>
-          h('a.button.on', {href: link({[name]: null}), title: 'Remove this filter'}, `${name}: ${chosen(name)} ×`),
-        ),
-      FILTERS.some(chosen) && h('a.button', {href: link(NO_FILTERS)}, 'Clear'),
-    ),
-  ];
+function whyEmpty(jobs, backends, isWaste) {
+  if (isWaste && !backends.some(({figures}) => figures.cores_measured)) {
+    return "No job's use is measured now. That takes the node backend on the nodes, and VERDICTS : 1 on the head node.";
+  }
+  return jobs.length ? 'No job matches.' : 'No jobs to list.';
 }

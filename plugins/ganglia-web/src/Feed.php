@@ -107,18 +107,37 @@ final class Feed
             'other_hosts' => $this->otherHosts,
             'state' => $this->state(),
             'age' => $heartbeat->age ?? null,
+            'polled' => Record::number($heartbeat->value ?? ''),
+            'overview' => $this->overview(),
             'figures' => (object) $this->figures,
             'unreadable' => $this->unreadable,
             'missing' => $this->missing,
         ];
     }
 
-    public function nodes(): array
+    private function overview(): array
+    {
+        $record = $this->record('overview');
+        $lists = ['omitted' => [], 'is_whole' => $record->isWhole()];
+        foreach (Schema::get('overview') as $name => $fields) {
+            $lists[$name] = $record->rows($name, $fields);
+            $lists['omitted'][$name] = (int) $record->word("{$name}_omitted");
+        }
+        return $lists;
+    }
+
+    private function record(string $subject): Record
     {
         $record = new Record('');
-        foreach ($this->live("/^jobmond_{$this->backend}_nodes_(\\d+)$/") as $name => $metric) {
+        foreach ($this->live("/^jobmond_{$this->backend}_{$subject}_(\\d+)$/") as $name => $metric) {
             $record->add((int) $name[1], $metric->value);
         }
+        return $record;
+    }
+
+    public function nodes(): array
+    {
+        $record = $this->record('nodes');
         $nodes = [];
         foreach ($record->items('nodes') as $item) {
             if ($node = Record::node($item)) {

@@ -49,6 +49,31 @@ final class Record
         return $lists[1] ? explode(';', implode(';', $lists[1])) : [];
     }
 
+    /**
+     * The items of one list, by field. Chunks of two polls may both have an item, or that of one name.
+     *
+     * @param array<string, string> $fields the form of each
+     */
+    public function rows(string $key, array $fields): array
+    {
+        $rows = [];
+        foreach ($this->items($key) as $item) {
+            $cells = array_slice(explode(',', $item), 0, count($fields)); // a later release may add some
+            if (count($cells) === count($fields)) {
+                $read = fn (string $form, string $cell) => $form === 'text' && $cell !== ''
+                    ? rawurldecode($cell) : self::number($cell);
+                $rows[array_key_first($fields) === 'name' ? $cells[0] : $item]
+                    = array_combine(array_keys($fields), array_map($read, $fields, $cells));
+            }
+        }
+        return array_values($rows);
+    }
+
+    public function isWhole(): bool
+    {
+        return count($this->currentChunks()) >= (int) $this->word('chunks');
+    }
+
     /** The text of each key; for a list, its items. */
     private function fields(): array
     {

@@ -1,0 +1,60 @@
+// Joins the parts of data.php's answer, once for each update.
+
+import {naturally, placesOf} from './jobs.js';
+
+const MOST_HOSTS = 100_000; // anyone can send a host list
+
+export function prepared(data, before) {
+  // gmetad's order changes from poll to poll.
+  data.jobs.sort((a, b) => naturally(a.backend, b.backend) || naturally(a.id, b.id));
+  const backends = new Map(data.backends.map((backend) => [backend.name, backend]));
+  for (const job of data.jobs) job.source = backends.get(job.backend);
+  for (const backend of data.backends) {
+    const own = (one) => one.backend === backend.name;
+    // In a long outage, gmond forgets the heartbeat too.
+    backend.polled ??= before?.backends?.find(({name}) => name === backend.name)?.polled;
+    backend.nodes = completed(data.nodes.filter(own), backend.overview);
+    const isWhole = !backend.figures.records_omitted && !backend.missing;
+    backend.places = placesOf(isWhole && backend.kind === 'batch' ? data.jobs.filter(own) : []);
+  }
+  data.sourceOf = (name) => backends.get(name) ?? {name, title: name, kind: 'batch'};
+  // Ganglia may know a node with or without its domain.
+  const short = (name) => (/^[\d.]+$/.test(name) ? name : name.split('.')[0]);
+  const hosts = new Map([short, String].flatMap((form) => data.hosts.map((host) => [form(host.toLowerCase()), host])));
+  data.hostOf = (node, domain) =>
+    [`${node}.${domain}`, node, short(node)].map((name) => hosts.get(name.toLowerCase())).find(Boolean);
+  return data;
+}
+
+/** The nodes by name, with what the overview says of each. */
+function completed(nodes, overview) {
+  const byName = new Map(nodes.map((node) => [node.name, Object.assign(node, {gpu_types: [], pieces: []})]));
+  const budget = {left: MOST_HOSTS};
+  const among = (hosts) => expanded(hosts ?? '', budget).flatMap((name) => byName.get(name) ?? []);
+  for (const {hosts, ...facts} of overview.like_nodes) among(hosts).forEach((node) => Object.assign(node, facts));
+  for (const {hosts, name} of overview.gpu_nodes) among(hosts).forEach((node) => node.gpu_types.push(name));
+  for (const {hosts, text} of overview.long_reasons.sort((a, b) => a.place - b.place)) {
+    among(hosts).forEach((node) => node.pieces.push(text));
+  }
+  const holes = new Set(overview.alerts.filter(({rule}) => rule === 'black_hole').map(({subject}) => subject));
+  const withStrays = new Set(overview.strays.filter((one) => !one.is_login).map(({node}) => node));
+  for (const node of nodes) {
+    if (node.reason && node.pieces.length) node.reason = node.pieces.join('');
+    [node.is_black_hole, node.has_strays] = [holes.has(node.name), withStrays.has(node.name)];
+  }
+  return byName;
+}
+
+/** The names in a list such as `g1,n[08-10,12]`. */
+function expanded(hosts, budget) {
+  const names = [];
+  for (const [, prefix, ranges] of hosts.matchAll(/([^,[\]]+)(?:\[([\d,-]+)\])?/g)) {
+    if (!ranges) names.push(prefix);
+    for (const [first, last = first] of ranges?.split(',').map((range) => range.split('-')) ?? []) {
+      for (let number = Number(first); number <= Number(last) && budget.left-- > 0; number++) {
+        names.push(prefix + String(number).padStart(first.length, '0'));
+      }
+    }
+  }
+  return names;
+}

@@ -1,0 +1,56 @@
+// The fields and buttons above a list. main.js fills each from the URL parameter of its name.
+
+import {FILTERS, PERIOD, chosen, link, without} from './choice.js';
+import {h} from './dom.js';
+import * as show from './format.js';
+import {naturally} from './jobs.js';
+
+export const PAGE_ROWS = 100;
+const CLEARED = [...FILTERS, ...PERIOD].filter((name) => name !== 'verdict'); // that one makes the view
+
+export const search = (placeholder) =>
+  h('input', {type: 'search', name: 'q', placeholder: `${placeholder} (press /)`, 'aria-label': 'Search'});
+
+export const menu = (name, values) =>
+  h(
+    'select',
+    {name, 'aria-label': name},
+    h('option', {value: ''}, `Any ${name}`),
+    [...new Set([...values, chosen(name)])]
+      .filter(Boolean)
+      .sort(naturally)
+      .map((value) => h('option', {value}, value)),
+  );
+
+export const day = (name, label) => h('label', label, ' ', h('input', {type: 'date', name, min: '1970-01-01'}));
+
+/** The filters in force that have no field of their own. */
+export const chips = (names) =>
+  h(
+    'span.chips',
+    names
+      .filter(chosen)
+      .map((name) =>
+        h('a.button.on', {href: link({[name]: null}), title: 'Remove this filter'}, `${name}: ${chosen(name)} ×`),
+      ),
+    CLEARED.some(chosen) && h('a.button', {href: link(without(CLEARED))}, 'Clear'),
+  );
+
+export const pageNumber = () => Math.max(parseInt(chosen('page'), 10) || 1, 1);
+
+export function pager(page, hasMore, label) {
+  const turn = (isThere, to, text) => h('a.button', {href: isThere && link({page: to})}, text);
+  const buttons = [turn(page > 1, page - 1, 'Previous'), ` ${label} `, turn(hasMore, page + 1, 'Next')];
+  return (page > 1 || hasMore) && h('span.pages', buttons);
+}
+
+/** The chosen page of `matching`, and its count and buttons. */
+export function paged(matching, total, noun) {
+  const pages = Math.max(Math.ceil(matching.length / PAGE_ROWS), 1);
+  const page = Math.min(pageNumber(), pages);
+  const count = [matching.length < total && `${show.number(matching.length)} of `, show.plural(total, noun)];
+  return [
+    matching.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS),
+    [h('span.count', {role: 'status'}, count), pager(page, page < pages, `${page} of ${pages}`)],
+  ];
+}

@@ -1,0 +1,107 @@
+// The views of the past: a search of ended jobs, and a period's report.
+
+import {PERIOD, chosen, link, without} from './choice.js';
+import {chips, day, menu, pageNumber, pager, search} from './controls.js';
+import {h} from './dom.js';
+import * as show from './format.js';
+import {answerTo, question} from './past.js';
+import {schema} from './schema.js';
+import {OF_RUNS, rows} from './table.js';
+
+const SEARCHED_BY = ['q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'page', ...PERIOD];
+
+export function howToGetOne() {
+  const cluster = `'${chosen('c').replace(/['\\]/g, '\\$&')}'`;
+  return h(
+    'section.setup',
+    h('h2', 'This web host has no history of this cluster'),
+    h(
+      'p',
+      'With one, this page finds ended jobs, tells why they ended, and makes reports. An administrator can add it:',
+    ),
+    h(
+      'ol',
+      h(
+        'li',
+        'Unless this is the head node, install jobmond here, and start its service with this in /etc/sysconfig/jobmond:',
+        h('pre', 'OPTIONS="--from-ganglia"'),
+      ),
+      h(
+        'li',
+        "Let the web server's account ask it, in /etc/sudoers.d/jobmond-web (on Debian, the account is www-data):",
+        h('pre', 'apache ALL=(jobmond) NOPASSWD: /usr/bin/jobmond web-query'),
+      ),
+      h(
+        'li',
+        "Name that command in the frontend's conf.php:",
+        h('pre', `$conf['jobmond_history'][${cluster}] = ['sudo', '-nu', 'jobmond', '/usr/bin/jobmond', 'web-query'];`),
+      ),
+    ),
+  );
+}
+
+export const withSource = (data, run) => ({...run, source: data.sourceOf(run.backend)});
+
+export function endedJobs(data) {
+  const answer = answerTo(question('search', SEARCHED_BY));
+  const runs = answer?.runs?.map((run) => withSource(data, run)) ?? [];
+  const field = (name, placeholder) =>
+    h('input.short', {
+      name,
+      placeholder,
+      'aria-label': placeholder,
+      hidden: answer?.hides_owners && /user|account/.test(name) && '',
+    });
+  return h(
+    'section.jobs',
+    {'aria-label': 'Ended jobs', 'aria-busy': !answer && 'true'},
+    h(
+      'div.filters',
+      {role: 'search'},
+      search('Id or name'),
+      [field('user', 'User'), field('account', 'Account'), field('queue', 'Queue'), field('node', 'Node')],
+      menu('state', [...schema.outcomes, 'unknown']),
+      [day('since', 'Ended from'), day('until', 'before')],
+      chips(['backend', 'month', ...['since', 'until'].filter((name) => !/^\d{4}-\d\d-\d\d$/.test(chosen(name)))]),
+      h(
+        'span.count',
+        {role: 'status'},
+        answer?.runs && !answer.has_more && pageNumber() === 1 && show.plural(runs.length, 'run'),
+      ),
+      answer?.runs && pager(pageNumber(), answer.has_more, pageNumber()),
+    ),
+    rows(runs, OF_RUNS),
+    !runs.length && h('p.empty', !answer ? 'Searching…' : answer.error ? `${answer.error}.` : 'No ended job matches.'),
+  );
+}
+
+/** The report is jobmond's own page, in a frame that runs no script. */
+export function report() {
+  const now = new Date();
+  const presets = [
+    ['7 days', 'since', '7d'],
+    ['30 days', 'since', '30d'],
+    ['This month', 'month', `${now.getFullYear()}-${String(now.getMonth() + 1).padStart(2, '0')}`],
+    ['Last month', 'month', 'last'],
+    ['365 days', 'since', '365d'],
+  ];
+  const usual = PERIOD.some(chosen) ? {} : {since: '30d'};
+  const url = (ask, more) => question(ask, [...PERIOD, 'backend', 'by'], {...usual, ...more});
+  const preset = ([label, name, value]) => {
+    const isOn = (usual[name] ?? chosen(name)) === value && !chosen('until');
+    return h(`a.button.${isOn ? 'on' : ''}`, {href: link({...without(PERIOD), [name]: value})}, label);
+  };
+  return h(
+    'section.report',
+    {'aria-label': 'Report'},
+    h(
+      'div.filters',
+      presets.map(preset),
+      [day('since', 'From'), day('until', 'before')],
+      h('span.count', 'CSV by'),
+      schema.groupings.map((by) => h('a.button.csv', {href: url('csv', {by})}, by)),
+      h('a.button', {href: url('report'), target: '_blank'}, 'Page to print'),
+    ),
+    h('iframe', {src: url('report'), sandbox: '', title: 'The report'}),
+  );
+}

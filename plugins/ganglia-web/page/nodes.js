@@ -1,0 +1,156 @@
+// The list of nodes, first those that need somebody; and the processes of no job.
+
+import {afresh, chosen, ganglia, link} from './choice.js';
+import {chips, menu, paged, search} from './controls.js';
+import {bar, h, plain, spaced} from './dom.js';
+import * as show from './format.js';
+import {naturally} from './jobs.js';
+
+const OUT = ['down', 'offline', 'unknown'];
+
+/** Its state, and the further words by which the filter `state` finds it. */
+function wordsFor(node) {
+  const isOut = OUT.includes(node.state);
+  const hasRoom = !isOut && node.cores_used != null && node.cores - node.cores_used - (node.cores_withheld ?? 0) > 0;
+  return [
+    node.state,
+    isOut && 'out',
+    hasRoom && 'free',
+    node.is_black_hole && 'black_hole',
+    node.has_strays && 'strays',
+  ];
+}
+
+const urgency = (node) =>
+  [
+    node.is_black_hole,
+    ...OUT.map((state) => node.state === state),
+    node.has_strays,
+    node.jobs_failed > 0,
+    true,
+  ].indexOf(true);
+
+export function matchingNodes({nodes}) {
+  const [state, queue, backend] = ['state', 'queue', 'backend'].map(chosen);
+  const words = chosen('q').toLowerCase().split(' ');
+  const searched = (node) => [node.name, node.reason, node.scheduler_state, ...node.gpu_types].join(' ').toLowerCase();
+  return nodes.filter(
+    (node) =>
+      (!state || wordsFor(node).includes(state)) &&
+      (!queue || !node.queues || node.queues.split(',').includes(queue)) &&
+      (!backend || node.backend === backend) &&
+      words.every((word) => searched(node).includes(word)),
+  );
+}
+
+const use = (part, whole) =>
+  whole > 0 && [`${show.number(part)} of ${show.number(whole)}`, bar(part, whole) || h('span.bar.none')];
+
+const notes = (node) =>
+  spaced(
+    node.is_black_hole && h('span.verdict', 'black hole'),
+    node.has_strays && h('a', {href: link({state: 'strays'})}, 'strays'),
+    node.reason && h('bdi', node.reason),
+    node.state === 'offline' && node.cores_used > 0 && h('span.note', 'jobs are still running'),
+    node.cores_withheld > 0 &&
+      h('span.note', `${show.plural(node.cores_withheld, 'core')} ${node.withheld_for || 'withheld'}`),
+  );
+
+/** Each column is its name, its heading, its kind and its cell. */
+const list = (selector, columns, items, keyOf = () => null) =>
+  h(
+    'div.scroll',
+    h(
+      `table.list.${selector}`,
+      h(
+        'thead',
+        h(
+          'tr',
+          columns.map(([name, heading, kind]) => h(`th.${kind}`, {scope: 'col', 'data-column': name}, heading)),
+        ),
+      ),
+      h(
+        'tbody',
+        items.map((item) =>
+          h(
+            'tr',
+            {'data-key': keyOf(item)},
+            columns.map(([name, , kind, cell]) => h(`td.${kind}`, {'data-column': name}, cell(item))),
+          ),
+        ),
+      ),
+    ),
+  );
+
+function nodeColumns(data) {
+  const state = (node) => [
+    h(`span.node.${node.state}`),
+    h('span', {title: node.scheduler_state}, show.words(node.state)),
+  ];
+  const since = ({since: time, backend}) =>
+    time && [show.time(time), h('span.note', ` (${show.duration(data.sourceOf(backend).polled - time)})`)];
+  const failed = (node) =>
+    node.jobs_failed > 0 &&
+    h(
+      'a',
+      {
+        href: afresh({view: data.has_history && 'history', node: node.name, state: 'failed'}),
+        title: 'In the last hour',
+      },
+      `${show.number(node.jobs_failed)} of ${show.number(node.jobs_ended)}`,
+    );
+  const graphs = ({name}) => data.hostOf(name) && h('a', {href: ganglia('', {h: data.hostOf(name)})}, 'Graphs');
+  return [
+    ['id', 'Node', 'text', ({name, backend}) => h('a', {href: afresh({node: name, backend})}, name)],
+    ['condition', 'State', 'text', state],
+    ['use', 'Cores used', 'number', (node) => use(node.cores_used, node.cores)],
+    ['gpu_use', 'GPUs used', 'number', (node) => use(node.gpus_used, node.gpus)],
+    ['failed', 'Jobs failed', 'number', failed],
+    ['since', 'Out since', 'text', since],
+    ['note', 'Why', 'text', notes],
+    ['host', '', 'text', graphs],
+  ];
+}
+
+const STRAY_COLUMNS = [
+  ['id', 'Node', 'text', (stray) => stray.node],
+  ['name', 'Command', 'text', (stray) => plain(stray.command)],
+  ['user', 'User', 'text', (stray) => plain(stray.owner)],
+  ['failed', 'Processes', 'number', (stray) => show.number(stray.processes)],
+  ['waited', 'Age', 'number', (stray) => show.duration(stray.age_seconds)],
+  [
+    'note',
+    'From',
+    'text',
+    ({is_login: isLogin, job, backend}) =>
+      isLogin ? 'a login session' : job && h('a', {href: afresh({job: `${backend}:${job}`})}, `job ${job}`),
+  ],
+];
+
+export function nodeList(data) {
+  const matching = matchingNodes(data).sort((a, b) => urgency(a) - urgency(b) || naturally(a.name, b.name));
+  const [page, counted] = paged(matching, data.nodes.length, 'node');
+  const shown = new Set(page);
+  const strays = data.backends.flatMap(({name, nodes, overview}) =>
+    overview.strays.filter(({node}) => shown.has(nodes.get(node))).map((stray) => ({...stray, backend: name})),
+  );
+  return h(
+    'section.node-list',
+    {'aria-label': 'Nodes'},
+    h(
+      'div.filters',
+      {role: 'search'},
+      search('Find a node'),
+      menu('state', data.nodes.flatMap(wordsFor)),
+      menu(
+        'queue',
+        data.nodes.flatMap((node) => node.queues?.split(',')),
+      ),
+      chips(['backend']),
+      counted,
+    ),
+    list('of-nodes', nodeColumns(data), page, (node) => `${node.backend}:${node.name}`),
+    !page.length && h('p.empty', data.nodes.length ? 'No node matches.' : 'No nodes are known.'),
+    strays.length > 0 && [h('h3', 'Strays: processes of no job'), list('strays', STRAY_COLUMNS, strays)],
+  );
+}

@@ -1,0 +1,163 @@
+// Why the queue is long, and who holds the cluster. Each figure leads to its jobs.
+
+import {afresh, chosen, link} from './choice.js';
+import {bar, h, plain} from './dom.js';
+import * as show from './format.js';
+import {UNTYPED} from './jobs.js';
+import {schema} from './schema.js';
+
+const FIRST_ROWS = 4;
+const FIRST_ALERTS = 2;
+
+const isUnfolded = (part) => chosen('all') === part;
+const toggle = (part, hidden) =>
+  hidden > 0 &&
+  h('a.more', {href: link({all: isUnfolded(part) ? null : part})}, isUnfolded(part) ? 'less' : `${hidden} more`);
+
+const WHERE_TO_LOOK = new Map(
+  Object.entries({
+    nodes_down: () => ({view: 'nodes', state: 'down'}),
+    black_hole: () => ({view: 'nodes', state: 'black_hole'}),
+    strays: () => ({view: 'nodes', state: 'strays'}),
+    idle_while_waiting: (queue) => ({queue, state: 'queued'}),
+    long_wait: (queue) => ({queue, state: 'queued', sort: '-waited'}),
+  }),
+);
+
+/** Old alerts and figures would pass for new ones, so only a live backend has any. */
+const live = (data) => data.backends.filter(({state}) => state === 'ok');
+
+export function alerts(data) {
+  const all = live(data)
+    .flatMap((source) => source.overview.alerts.map((alert) => ({...alert, source})))
+    .sort((a, b) => (b.level === 'critical') - (a.level === 'critical'));
+  const line = ({rule, level, subject, text, source}) => {
+    const target = WHERE_TO_LOOK.get(rule)?.(subject);
+    return h(
+      `${target ? 'a' : 'span'}.alert.${level === 'critical' ? 'critical' : 'warning'}`,
+      {href: target && afresh({backend: source.name, ...target})},
+      data.backends.length > 1 && `${source.title}: `,
+      text,
+    );
+  };
+  return h(
+    `section.alerts.${isUnfolded('alerts') ? 'unfolded' : ''}`,
+    {'aria-label': 'Open alerts', hidden: !all.length && ''},
+    (isUnfolded('alerts') ? all : all.slice(0, FIRST_ALERTS)).map(line),
+    toggle('alerts', all.length - FIRST_ALERTS),
+  );
+}
+
+/** Of one scheduler: the chosen one, or else the first. It gives way to a job's detail. */
+export function overview(data) {
+  const candidates = live(data).filter(({kind}) => kind === 'batch');
+  const source = chosen('backend') ? candidates.find(({name}) => name === chosen('backend')) : candidates[0];
+  const cards = source && [queues, reasons, users, accounts, gpus].map((card) => card(source)).filter(Boolean);
+  const switchTo = ({name, title}) =>
+    h('a', {href: afresh({backend: name}), 'aria-current': name === source.name && 'true'}, title);
+  return h(
+    'section.overview',
+    {'aria-label': 'Overview', hidden: !cards?.length || chosen('job') ? '' : null},
+    source && candidates.length > 1 && h('nav', candidates.map(switchTo)),
+    cards,
+  );
+}
+
+/** A row is its name, the filter for its jobs, and for each heading a figure with a further filter. */
+function card(source, part, headings, rows) {
+  const cell = (tag, filter, ...content) =>
+    h(tag, filter ? h('a', {href: afresh({backend: source.name, ...filter})}, content) : content);
+  const row = ([name, filter, ...figures]) =>
+    h(
+      'tr',
+      cell('td.text', filter, plain(name)),
+      figures.map(([value, further, gauge]) => cell('td.number', filter && {...filter, ...further}, value, gauge)),
+    );
+  const omitted = source.overview.omitted[part];
+  return (
+    rows.length > 0 &&
+    h(
+      `div.card.${part}`,
+      h(
+        'table',
+        h(
+          'thead',
+          h(
+            'tr',
+            h('th', headings[0], ' ', toggle(part, rows.length - FIRST_ROWS)),
+            headings.slice(1).map((heading) => h('th.number', heading)),
+          ),
+        ),
+        h('tbody', (isUnfolded(part) ? rows : rows.slice(0, FIRST_ROWS)).map(row)),
+      ),
+      isUnfolded(part) && omitted > 0 && h('p.note', `${show.number(omitted)} smaller ones are left out.`),
+    )
+  );
+}
+
+const used = (part, whole) => [show.number(part), {state: 'running'}, bar(part, whole) || h('span.bar.none')];
+const waiting = (count) => [h(count ? 'span.waiting' : 'span.note', show.number(count)), {state: 'queued'}];
+
+const queues = (source) =>
+  card(
+    source,
+    'queues',
+    ['Queue', 'Cores used', 'Free', 'Wanted', 'Waiting', 'Most by'],
+    source.overview.queues.map((queue) => [
+      queue.name,
+      {queue: queue.name},
+      used(queue.cores_used, queue.cores_total),
+      [show.number(queue.cores_free), {view: 'nodes', state: 'free'}],
+      waiting(queue.cores_waiting),
+      waiting(queue.jobs_queued),
+      [
+        queue.top_waiter && [plain(queue.top_waiter), h('span.note', ` ${show.number(queue.top_waiter_jobs)}`)],
+        {state: 'queued', user: queue.top_waiter},
+      ],
+    ]),
+  );
+
+function reasons(source) {
+  const counts = schema.reason_classes
+    .map((reason) => [reason, source.figures[`waiting_${reason}`]])
+    .filter(([, jobs]) => jobs > 0)
+    .sort(([, a], [, b]) => b - a);
+  return card(
+    source,
+    'reasons',
+    ['Why they wait', 'Jobs'],
+    counts.map(([reason, jobs]) => [
+      show.words(reason),
+      {reason},
+      [show.number(jobs), {}, bar(jobs, counts[0][1], 'queued')],
+    ]),
+  );
+}
+
+const holders = (part, title, filter) => (source) =>
+  card(
+    source,
+    part,
+    [title, 'Cores', 'Waiting'],
+    source.overview[part].map(({name, cores_used: cores, jobs_queued: jobs}) => [
+      name ?? '(none)',
+      name && {[filter]: name},
+      used(cores, source.figures.cores_used),
+      waiting(jobs),
+    ]),
+  );
+const users = holders('users', 'User', 'user');
+const accounts = holders('accounts', 'Account', 'account');
+
+const gpus = (source) =>
+  card(
+    source,
+    'gpus',
+    ['GPU', 'Used', 'Wanted'],
+    source.overview.gpus.map((type) => [
+      type.name ?? UNTYPED,
+      {gpu: type.name ?? UNTYPED},
+      [type.total !== 0 && `${show.number(type.used)} of ${show.number(type.total)}`, {state: 'running'}],
+      waiting(type.waiting),
+    ]),
+  );

@@ -1,0 +1,36 @@
+// Questions to history.php. Each costs a command, so it is asked once for as long as the page shows it.
+
+import {chosen} from './choice.js';
+import {fetchJson} from './server.js';
+
+const asked = new Map();
+let shown = new Set();
+
+/** The URL of a question. It has these of the page's own parameters, unless `more` overrules them. */
+export function question(ask, names, more = {}) {
+  const all = {...Object.fromEntries(['c', ...names].map((name) => [name, chosen(name)])), ask, ...more};
+  return `history.php?${new URLSearchParams(Object.entries(all).filter(([, value]) => value))}`;
+}
+
+/** Null until it has come; then the event `answered` follows. One that is not final is asked again by `retry`. */
+export function answerTo(url, isFinal = () => true) {
+  shown.add(url);
+  if (!asked.has(url)) load(url, {answer: null, isFinal});
+  return asked.get(url).answer;
+}
+
+async function load(url, entry) {
+  asked.set(url, Object.assign(entry, {isLoading: true}));
+  Object.assign(entry, {answer: await fetchJson(url), isLoading: false});
+  dispatchEvent(new Event('answered'));
+}
+
+export function retry() {
+  for (const [url, entry] of asked) if (!entry.isLoading && !entry.isFinal(entry.answer)) load(url, entry);
+}
+
+/** Call it after each drawing. */
+export function forgetUnshown() {
+  for (const url of asked.keys()) if (!shown.has(url)) asked.delete(url);
+  shown = new Set();
+}

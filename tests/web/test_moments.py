@@ -1,0 +1,140 @@
+"""Chromium on states that a real cluster passes through too quickly, or too seldom."""
+
+import time
+
+import pytest
+
+from jobmond.analysis.poll import Poll
+from jobmond.model import Node
+from jobmond.outputs.ganglia.records import nodes as node_records
+from jobmond.outputs.ganglia.records import overview
+from tests.support import eventually
+from tests.web import sites
+from tests.web.browser import ESCAPE
+from tests.web.canned import NOW, cluster, job, metric, poll
+from tests.web.reading import MARKUP, ROWS, column, facts, ids
+
+
+@pytest.fixture
+def url(frontend, tmp_path):
+    (frontend / "jobmond").symlink_to(sites.PLUGIN / "page")
+    with sites.web_server(sites.php8(), tmp_path, tmp_path / "php.log") as root:
+        yield f"{root}/jobmond/?c=lab&refresh=1"
+
+
+def test_one_of_many_nodes_is_found_with_its_whole_reason(page, gmetad, url):
+    reason = f"NHC: {MARKUP}; " + "/scratch is not mounted, é " * 30 + "ticket 4711"
+    nodes = [Node(f"n{number:03}", "idle", 4, 0) for number in range(700)]
+    nodes[654:656] = [
+        one._replace(state="down", reason=reason, since=NOW - 7200) for one in nodes[654:656]
+    ]
+    records = {
+        "nodes": node_records.node_chunks(list(map(node_records.node_item, nodes)), [], "", NOW),
+        "overview": overview.chunks(Poll("slurm", NOW, NOW, nodes=tuple(nodes))),
+    }
+    gmetad.clusters = cluster(
+        head=poll(nodes_down=2)
+        + "".join(
+            metric(f"jobmond_slurm_{name}_{number}", chunk)
+            for name, chunks in records.items()
+            for number, chunk in enumerate(chunks)
+        )
+    )
+    page.open(url, ".tile")
+    page.click(".tile.bad")
+    assert column(page, "note") == [reason, reason] and not page.texts("img")
+    assert column(page, "since")[0].endswith(" (2h)")
+    page.click("[data-view=nodes]")
+    page.press("/N432")
+    assert column(page, "id") == ["n432"] and page.each(".lit", "e.title")[0].startswith("n432: ")
+
+
+def test_a_node_lists_only_the_jobs_that_are_on_it(page, gmetad, url):
+    jobs = (job(status, "nodes=n1", status) for status in "RSCF")
+    gmetad.clusters = cluster(head=poll() + "".join(jobs))
+    page.open(f"{url}&node=n1", ROWS)
+    assert (ids(page), page.texts(".count")) == (["R", "S"], ["2 of 4 rows"])
+    page.open(f"{url}&node=n1&state=failed", ROWS)
+    assert ids(page) == ["F"]
+
+
+def test_each_schedulers_own_ids_work(page, gmetad, url):
+    gmetad.clusters = cluster(
+        head=poll()
+        + job("7[1]", "id=7_1")
+        + job("7[]", "id=7_[3-9:2,20%2] count=5", "Q")
+        + job("77[5]", "id=77_5")
+        + job("12.3")
+        + job("12.5-19-2.abc", "id=12.5-19:2 count=8", "Q")
+        + job("24[1]")
+        + job("30[]", "count=9", "Q")
+    )
+    for asked, found in {
+        "7_1": "7_1",
+        "7[1]": "7_1",
+        "7_5": "7_[3-9:2,20%2]",
+        "7[]": "7_[3-9:2,20%2]",
+        "12.3": "12.3",
+        "12.7": "12.5-19:2",
+        "12.5-19:2": "12.5-19:2",
+        "24[1].server": "24[1]",
+        "30[4]": "30[]",
+        "7_4": "slurm:7_4",
+        "12.6": "slurm:12.6",
+    }.items():
+        page.open(f"{url}&job=slurm:{asked}", ".detail h2")
+        assert page.each(".detail h2", "e.firstChild.textContent") == [f"Job {found}"]
+    page.open(f"{url}&job=slurm:7&q=7_5", ".detail h2")
+    assert set(page.texts(".detail a.job")) == {"7_1", "7_[3-9:2,20%2]"}
+    assert ids(page) == ["77_5", "7_[3-9:2,20%2]"]
+
+
+def test_in_an_outage_a_jobs_state_is_unknown_since_a_stated_time(page, gmetad, url):
+    since = f"unknown since {time.strftime('%Y-%m-%d %H:%M', time.localtime(NOW))}"
+    gmetad.clusters = cluster(head=poll(up=0) + job(1, "cores=4"))
+    page.open(f"{url}&job=slurm:1", ".detail dt")
+    assert page.texts(".detail .state") == ["unknown"] and facts(page)["Cores"] == "4"
+    assert since in page.texts(".detail .remark")[0]
+    gmetad.clusters = cluster(head=metric("jobmond_slurm_up", 1, age=99))  # all else is deleted
+    eventually(lambda: page.texts(".status") == ["silent"])
+    for text in page.texts(".detail, .trouble"):
+        assert since in text and "gmond run" in text and "ended" not in text
+
+
+def test_the_scroll_position_and_the_focus_stay_with_a_job(page, gmetad, url):
+    def send(numbers):
+        gmetad.clusters = cluster(head=poll() + "".join(map(job, numbers)))
+
+    send(range(101, 201))
+    page.open(url, ROWS)
+    for close in (lambda: page.press(ESCAPE), lambda: page.click(".close")):
+        page.run("scrollTo(0, 1200)")
+        page.click(f"{ROWS}:nth-child(81) a.job")
+        assert page.run("return scrollY") < 300
+        close()
+        assert (page.run("return scrollY"), page.texts("a.job:focus")) == (1200, ["181"])
+    send(range(104, 204))
+    eventually(lambda: ids(page)[0] == "104")
+    assert (page.run("return scrollY"), page.texts("a.job:focus")) == (1200, ["181"])
+    send(range(182, 282))
+    eventually(lambda: ids(page)[0] == "182")
+    assert not page.texts("a.job:focus")
+
+
+def test_without_a_history_the_page_says_how_to_get_one(page, url):
+    page.open(f"{url}&job=slurm:1", ".detail p")
+    assert page.texts(".detail p")[0].startswith("It is not listed; it may have ended.")
+    for way in (".detail p a", "[data-view=reports]"):
+        page.click(way)
+        assert "$conf['jobmond_history']['lab'] = [" in page.texts(".setup pre")[-1]
+
+
+def test_the_url_needs_no_last_slash_and_private_clusters_ask_for_a_login(page, frontend, url):
+    page.open(url.replace("/?", "?"), ".tile")
+    with (frontend / "conf.php").open("a") as conf:
+        conf.write(
+            "$conf['auth_system'] = 'enabled'; $_SERVER['ganglia_secret'] = 'salt';"
+            "GangliaAcl::getInstance()->addPrivateCluster('lab');"
+        )
+    page.open(url.partition("/?")[0], "a[href$='login.php']")
+    assert page.texts(".notice:not([hidden]) a") == ["Log in"]

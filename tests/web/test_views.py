@@ -1,0 +1,166 @@
+"""Each view of the demo cluster, held against what the commands say of the same cluster."""
+
+import csv
+import json
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from tests.support import eventually, jobmond
+from tests.web import sites
+from tests.web.browser import ENTER, ESCAPE
+from tests.web.reading import ROWS, cells, column, facts, ids, query
+
+# Those in which text is cut, with no tooltip that has it; and those that end outside the window.
+UNREADABLE = """(e.scrollWidth > e.clientWidth && e.querySelector('[title]')?.title != e.textContent
+    || e.getBoundingClientRect().right > e.closest('section').getBoundingClientRect().right + 1)
+    && e.outerHTML"""
+
+
+def told(*words):
+    return json.loads(jobmond(*words, "--format=json").stdout)
+
+
+def of_slurm(*words):
+    return told(*words, "--demo", "--backend=slurm")
+
+
+def total(page, name):
+    """Of a column, with each task of an array."""
+    counts = [int(one.partition("×")[2] or 1) for one in column(page, "id")]  # noqa: RUF001
+    sizes = map(int, column(page, name)) if name else [1] * len(counts)
+    return sum(count * size for count, size in zip(counts, sizes))
+
+
+def test_the_overview_is_what_status_says(site, page):
+    status = of_slurm("status")
+    page.open(site.page(all="users"), ROWS)
+
+    def expected(part, *keys):
+        return [[row["name"], *(f"{row[key]:,}" for key in keys)] for row in status[part]]
+
+    of_queues = expected("queues", "cores_used", "cores_free", "cores_waiting", "jobs_queued")
+    assert [row[:5] for row in cells(page, ".queues")] == of_queues
+    assert cells(page, ".queues")[0][5] == "user07 31"
+    assert cells(page, ".users") == expected("users", "cores_used", "jobs_queued")
+    assert cells(page, ".accounts") == expected("accounts", "cores_used", "jobs_queued")[:4]
+    assert cells(page, ".gpus")[:2] == [["a100", "24 of 24", "0"], ["h100", "0 of 8", "8"]]
+    page.click(".alerts .more")
+    alerts = [one["text"] for one in of_slurm("alerts")["alerts"]]
+    assert [one[7:] for one in page.texts(".alert") if one.startswith("Slurm: ")] == alerts
+    page.click(".overview nav a:last-child")
+    assert cells(page, ".queues")[0][2] == "–" != of_queues[0][2]  # noqa: RUF001
+
+
+@pytest.mark.parametrize(
+    ("card", "row", "place", "summed"),
+    [
+        ("queues", 1, 2, "cores"),
+        ("queues", 3, 4, "cores"),
+        ("queues", 3, 5, None),
+        ("reasons", 1, 2, None),
+        ("users", 1, 2, "cores"),
+        ("accounts", 3, 3, None),
+        ("gpus", 1, 2, "gpus"),
+        ("gpus", 2, 3, "gpus"),
+        ("gpus", 3, 3, "gpus"),
+    ],
+)
+def test_a_figure_leads_to_the_jobs_that_make_it_up(site, page, card, row, place, summed):
+    page.open(site.page(), ROWS)
+    figure = f".{card} tbody tr:nth-child({row}) td:nth-child({place}) a"
+    shown = int(page.texts(figure)[0].split()[0].replace(",", ""))
+    page.click(figure)
+    assert total(page, summed) == shown > 0
+
+
+@pytest.mark.parametrize("width", [1280, 1920])
+def test_all_is_readable_and_the_running_jobs_are_on_the_first_screen(site, page, width):
+    page.resize(width, 650)  # a laptop's 720 or 768, less the browser's own bars
+    try:
+        page.open(site.page(), ROWS)
+        in_sight = page.each(ROWS, "e.getBoundingClientRect().bottom < innerHeight")
+        assert set(column(page, "state")[:4]) == {"running"} and all(in_sight[:4])
+        for choices in ("", "&state=queued", "&verdict=any", "&view=nodes", "&view=history"):
+            page.open(site.page() + choices, ".list td")
+            assert not any(page.each("td, th", UNREADABLE))
+            assert page.run("return document.documentElement.scrollWidth") <= width
+    finally:
+        page.resize(1600, 1000)
+
+
+def test_waste_has_the_worst_first_with_its_figure_and_its_nodes(site, page):
+    worst = of_slurm("jobs", "--wasteful")["jobs"]
+    page.open(site.page(), ROWS)
+    page.click("[data-backend=slurm] a[href*=verdict]")
+    assert ids(page) == [job["id"] for job in worst] != sorted(ids(page))
+    for name, key in (("idle", "wasted_core_hours"), ("idle_gpu", "wasted_gpu_hours")):
+        shown = [float(cell) for cell in column(page, name) if cell[0].isdigit()]
+        hours = [job["details"][key] for job in worst if key in job["details"]]
+        assert shown == pytest.approx(hours, rel=0.05, abs=0.1) and shown
+    assert "cn11 cn12 cn13 unused node: 2 of 3 nodes idle" in column(page, "note")
+
+
+def test_each_waiting_job_has_the_commands_place_and_estimate(site, page):
+    page.open(site.page(backend="slurm", state="queued", sort="place"), ROWS)
+    titles = page.each("td[data-column=place] span", "e.title")
+    shown = dict(zip(ids(page), zip(titles, column(page, "estimate"))))
+    jobs = of_slurm("jobs", *list(shown)[::2])["jobs"]
+    for job in jobs:
+        places = (
+            "{place} of {out_of} in {queue}".format(**one) for one in job["outlook"]["places"]
+        )
+        place, estimate = shown[job["id"]]
+        assert (place, estimate[0].isdigit()) == ("; ".join(places), bool(job["estimated_start"]))
+    assert len(jobs) > 30 and column(page, "place")[0] == "1st"
+    page.open(site.page(job="slurm:48259"), "dt")
+    assert facts(page)["Place"] == f"{shown['48259'][0]}, by priority"
+    assert facts(page)["Will start"].endswith(", by the scheduler's estimate")
+
+
+def test_the_nodes_that_need_somebody_come_first(site, page):
+    page.open(site.page(), ROWS)
+    page.click(".alert.critical")
+    assert cells(page, ".of-nodes") == [
+        ["cn64", "idle", "0 of 32", "0 of 4", "8 of 8", "", "black hole", ""]
+    ]
+    page.click("[data-backend=slurm] a[href*='state=out']")
+    assert column(page, "note") == ["Not responding", "bad DIMM"]
+    assert column(page, "since")[1].endswith(" (3d 8h)")
+    page.click("[data-view=nodes]")
+    assert column(page, "id")[:6] == ["cn64", "cn33", "old09", "cn22", "old06", "cn20"]
+    page.click("a[href*=strays]")
+    assert cells(page, ".strays")[0] == ["cn20", "python3", "user03", "3", "2d 4h", "job 7702"]
+    assert page.texts(".node.lit.suspect") == ["cn20"]
+
+
+def test_a_search_leads_to_a_post_mortem_and_to_graphs_of_the_run(site, page):
+    words = ["--history", site.folder / "history.sqlite", "--since=200d"]
+    runs = told("jobs", *words, "--user=user03", "--state=completed", "--host=cn12")["jobs"]
+    page.open(site.page(view="history", state="completed", node="cn12"), ROWS)
+    page.click("input[name=user]")
+    page.press("user03" + ENTER)
+    latest = [run["end_time"] for run in reversed(runs)][:100]
+    eventually(lambda: page.each(".jobs a.job", "+e.href.match(/run=(\\d+)/)[1]") == latest)
+    page.click("a.job")
+    assert page.wait(".post-mortem b") == ["It completed normally."]
+    (graph, *_) = page.each("figure img[src*=cn12]", "e.src")
+    asked = dict(parse_qsl(urlsplit(graph).query))
+    assert (int(asked["cs"]), int(asked["ce"])) == (runs[-1]["start_time"], runs[-1]["end_time"])
+    assert "/home/" not in page.texts("body")[0]
+    page.press(ESCAPE)
+    assert page.texts("a.job:focus") == [runs[-1]["id"]] and "run" not in query(page)
+
+
+def test_a_report_has_its_chart_and_its_csv(site, page):
+    report = told("report", "--history", site.folder / "history.sqlite", "--month=last")
+    page.open(site.page(view="reports"), "iframe")
+    page.click("a[href$='month=last']")
+    with page.in_frame():
+        assert page.wait(".tiles b")[0] == f"{report['total']['jobs']:,}"
+        assert re.fullmatch(r"Cluster use, \w+ \d+", page.texts("h1")[0])
+        assert len(page.texts("svg rect.busy")) >= 28
+    table = csv.DictReader(sites.get(page.each("a.csv", "e.href")[0])[1].decode().splitlines())
+    hours = [(row["name"], row["core_hours"]) for row in report["rows"]]
+    assert [(row["name"], float(row["core_hours"])) for row in table] == hours
