@@ -2,19 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from jobmond.config.setting import PATH, Kind, Setting, unquote, whole_number
-
-
-def _matching(pattern: str, allowed: str) -> Kind[str]:
-    def convert(text: str) -> str:
-        if not re.fullmatch(f"({pattern})?", unquote(text)):
-            raise ValueError(text)
-        return unquote(text)
-
-    return Kind(allowed, convert)
-
+from jobmond.config.setting import PATH, Setting, matching, whole_number
 
 MIN_HOURS = Setting(
     "NOTIFY_MIN_HOURS",
@@ -30,13 +18,13 @@ DAYS = Setting(
 )
 DOMAIN = Setting(
     "NOTIFY_DOMAIN",
-    _matching(r"[A-Za-z0-9.-]+", "a domain"),
+    matching(r"[A-Za-z0-9.-]+", "a domain"),
     "",
     "Mail goes to USER@DOMAIN; if empty, to the local USER.",
 )
 SENDER = Setting(
     "NOTIFY_FROM",
-    _matching(r"[\w.+-]+@[\w.-]+|[^<>\n]*<[\w.+-]+@[\w.-]+>", "a mail address"),
+    matching(r"[\w.+-]+@[\w.-]+|[^<>\n]*<[\w.+-]+@[\w.-]+>", "a mail address"),
     "",
     "The digest's sender, which replies go to. If empty, sendmail chooses.",
 )

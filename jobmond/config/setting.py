@@ -26,6 +26,7 @@ __all__ = [
     "Kind",
     "Setting",
     "list_of",
+    "matching",
     "one_of",
     "optional",
     "unquote",
@@ -129,6 +130,17 @@ def one_of(*words: str) -> Kind[str]:
         return words[words.index(unquote(text).lower())]
 
     return Kind("one of " + ", ".join(words), convert)
+
+
+def matching(pattern: str, allowed: str) -> Kind[str]:
+    """The kind of text that is empty, or matches a regular expression. `allowed` says what does."""
+
+    def convert(text: str) -> str:
+        if not re.fullmatch(f"(?:{pattern})?", unquote(text)):
+            raise ValueError(text)
+        return unquote(text)
+
+    return Kind(allowed, convert)
 
 
 def list_of(kind: Kind[T]) -> Kind[list[T]]:

@@ -40,10 +40,18 @@ def add_jobs(snapshot: Snapshot, raws: Iterable[Raw], parse: Callable[[Raw], Job
     snapshot.jobs = list(jobs.values())
 
 
-def add_nodes(snapshot: Snapshot, raws: Iterable[Raw], parse: Callable[[Raw], Node]) -> None:
-    """As `add_jobs`, for nodes."""
-    nodes = [*(snapshot.nodes or ()), *_readable(snapshot, "node", raws, parse)]
-    snapshot.nodes = list({node.name: node for node in nodes}.values())
+def add_nodes(
+    snapshot: Snapshot,
+    raws: Iterable[Raw],
+    parse: Callable[[Raw], Node],
+    merge: Callable[[Node, Node], Node] | None = None,
+) -> None:
+    """As `add_jobs`, for nodes. If given, `merge(earlier, later)` makes one of two of a name."""
+    nodes = {node.name: node for node in snapshot.nodes or ()}
+    for node in _readable(snapshot, "node", raws, parse):
+        earlier = nodes.get(node.name)
+        nodes[node.name] = merge(earlier, node) if merge and earlier else node
+    snapshot.nodes = list(nodes.values())
 
 
 def _readable(

@@ -11,7 +11,7 @@ from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import SWITCH, Config, Setting
 from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS
 from jobmond.errors import ReadError
-from jobmond.model import Job, Measure, Node, Request, Run, Snapshot
+from jobmond.model import Job, Measure, Request, Run, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.runner import Runner
 from jobmond_slurm import (
@@ -99,7 +99,7 @@ class Slurm(Backend):
             elif answer.kind == "squeue-json":
                 squeue_json.add(snapshot, answer)
             elif answer.kind == "sinfo":
-                self._add_nodes(snapshot, answer)
+                add_nodes(snapshot, *self._nodes.split(answer), merge=merged)
             elif answer.kind in collectors.BY_NAME:
                 collectors.BY_NAME[answer.kind].add(snapshot, answer.text())
             elif answer.kind == "usable-cores":
@@ -171,17 +171,6 @@ class Slurm(Backend):
             yield Finding(
                 "warning", "visibility", "unless it is one already: " + self.how_to_see_all_jobs
             )
-
-    def _add_nodes(self, snapshot: Snapshot, answer: Answer) -> None:
-        records, parse = self._nodes.split(answer)
-        rows = list(snapshot.nodes or ())
-
-        def parse_and_keep(record: bytes) -> Node:
-            rows.append(parse(record))
-            return rows[-1]
-
-        add_nodes(snapshot, records, parse_and_keep)
-        snapshot.nodes = merged(rows)
 
     def _ask_sinfo(self, token: str) -> Answer:
         try:

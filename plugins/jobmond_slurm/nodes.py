@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from jobmond.errors import excerpt
 from jobmond.model import GpuType, Node, NodeState, Withheld, state_by_use
@@ -86,14 +86,9 @@ def with_usable_cores(node: Node, usable: int | None) -> Node:
     )
 
 
-def merged(rows: Iterable[Node]) -> list[Node]:
+def merged(earlier: Node, later: Node) -> Node:
     """sinfo has a row for each partition of a node."""
-    nodes: dict[str, Node] = {}
-    for row in rows:
-        if other := nodes.get(row.name):
-            row = row._replace(queues=tuple(sorted({*other.queues, *row.queues})))
-        nodes[row.name] = row
-    return list(nodes.values())
+    return later._replace(queues=tuple(sorted({*earlier.queues, *later.queues})))
 
 
 def _gpu_types(fields: Mapping[str, str], all_used: int | None) -> tuple[GpuType, ...]:

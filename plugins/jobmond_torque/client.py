@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-import re
-
-from jobmond.config.setting import Config, Kind, Setting, unquote
+from jobmond.config.setting import Config, Setting, matching
 from jobmond.toolkit.runner import inherited
 
 FINDS_THE_SERVER = ("PBS_DEFAULT", "PBS_SERVER", "PBS_CONF_FILE", "PBS_HOME", "PBS_SERVER_HOME")
 
-
-def _address(text: str) -> str:
-    if not re.fullmatch(r"(\w[\w.:-]*)?", unquote(text), re.A):
-        raise ValueError(text)
-    return unquote(text)
-
-
 SERVER = Setting(
     "BATCH_SERVER",
-    Kind("a host name, perhaps with :PORT", _address),
+    matching(r"[A-Za-z0-9_][A-Za-z0-9_.:-]*", "a host name, perhaps with :PORT"),
     "",
     "The Torque or PBS server. If empty or localhost, the one that qstat asks by default.",
     ("TORQUE_SERVER",),
