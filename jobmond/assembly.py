@@ -207,7 +207,8 @@ class Assembly:
     ) -> Pipeline:
         history = self._history(source.backend, is_daemon=collecting == "background")
         poller = Poller(source, self.domain, collecting, history.collected_until)
-        return Pipeline.of(poller, Analyst(source.backend, ask_nodes), [first, history], self.state)
+        analyst = Analyst(source.backend, ask_nodes, history.recently_ended())
+        return Pipeline.of(poller, analyst, [first, history], self.state)
 
     def _history(self, backend: Backend, is_daemon: bool) -> History:
         # Imported here, so that the daemon on each compute node does without SQLite.

@@ -94,8 +94,7 @@ def _import(assembly: Assembly, paths: list[str], is_talkative: bool) -> list[di
         if history:
             most = assembly.config[settings.HISTORY_MAX_MB]
             if removed := store.tidy(history, time.time(), 0, most << 20):
-                cause = f"the history has reached HISTORY_MAX_MB ({most})"
-                assembly.warnings.append(f"{cause}, and lost its {removed:,} oldest runs")
+                assembly.warnings.append(store.size_warning(most, removed))
     return results
 
 

@@ -1,12 +1,15 @@
 """Each rule fires on its fault, and on nothing that only looks like it."""
 
 import re
+import time
 
 import pytest
 
-from jobmond.model import GpuType, Node
+from jobmond.assembly import Assembly, Options
+from jobmond.model import GpuType, Node, Snapshot
 from jobmond.toolkit import measures
-from tests.standins import TORQUE, a_job
+from jobmond.toolkit.network import parse_address
+from tests.standins import TORQUE, Listener, a_job
 from tests.status.conftest import NOW, as_json
 from tests.support import eventually, jobmond
 
@@ -64,6 +67,26 @@ def test_a_black_hole_is_remembered_for_an_hour_or_until_it_is_drained(analyse):
     assert rules(poll) and [node[-2:] for node in poll.nodes[:3]] == [(6, 6), (1, 0), (0, 0)]
     assert not rules(analyse([], [NODES[0]._replace(state="offline"), *NODES[1:]]))
     assert rules(analyse([], NODES, NOW + 3000)) and not rules(analyse([], NODES, NOW + 3700))
+
+
+def test_a_black_hole_is_remembered_across_a_restart(conf, torque, tmp_path):
+    def first_poll(jobs):
+        settings = conf(BATCH_API="torque", BATCH_PATH=torque.folder, STATE_DIRECTORY=tmp_path)
+        with Listener() as gmond:
+            assembly = Assembly(Options(str(settings), targets=[parse_address(gmond.address, 0)]))
+            [pipeline] = assembly.for_sending(assembly.sources(True), assembly.route(), "never")
+            pipeline.backend.read = lambda *_: Snapshot(jobs, NODES)
+            poll = pipeline.poll()
+            pipeline.deliver(poll)
+        return rules(poll)
+
+    shift = int(time.time()) - NOW
+    jobs = [
+        job._replace(start_time=job.start_time + shift, end_time=job.end_time + shift)
+        for job in ended("a2 " + "a1! b1! " * 3)
+    ]
+    assert first_poll([]) == []
+    assert first_poll(jobs) == first_poll([]) == [("black_hole", "critical", "n1")]
 
 
 @pytest.mark.parametrize(

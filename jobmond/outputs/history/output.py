@@ -8,20 +8,21 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.recent import WINDOW_SECONDS
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import explain
-from jobmond.model import Node, Run
+from jobmond.model import ENDED, Job, Node, Run
 from jobmond.outputs import Fault, Output
 from jobmond.outputs.history import file, lookup, store
 from jobmond.outputs.history.watcher import Watcher
 from jobmond.polling.collectors import Accounted
-from jobmond.toolkit import threads
-from jobmond.toolkit.terminal import counted, first_few
+from jobmond.toolkit import runs, threads
+from jobmond.toolkit.terminal import first_few
 
 TIDY_SECONDS = 3600
 HANG_SECONDS = 600
@@ -83,6 +84,17 @@ class History(Output):
             self._collected_until = lookup.collected_until(history, self._backend)
         return self._collected_until and max(self._collected_until, self._oldest())
 
+    def recently_ended(self) -> Iterator[Job]:
+        """For the first poll after a restart or a reload, so that a black hole stays known."""
+        found: list[Job] = []
+
+        def read() -> None:
+            with contextlib.suppress(Exception):  # writing will report a fault of the file
+                found[:] = recently_ended(self._path, self._backend)
+
+        threads.start(read).join(self._patience)
+        yield from found
+
     def _enqueue(self, poll: Poll) -> None:
         is_whole, self._wants_all = self._wants_all, False
         entry = _Entry(
@@ -128,8 +140,7 @@ class History(Output):
                 self._tidied = time.monotonic()
                 most = self._config[settings.HISTORY_MAX_MB]
                 if removed := store.tidy(history, time.time(), self._oldest(), most << 20):
-                    cause = f"the history has reached HISTORY_MAX_MB ({most})"
-                    self._notices.append(f"{cause}, and lost its {counted(removed, 'oldest run')}")
+                    self._notices.append(store.size_warning(most, removed))
 
     def _add(self, history: sqlite3.Connection, entry: _Entry) -> None:
         backend = self._backend
@@ -148,6 +159,15 @@ class History(Output):
 
     def _oldest(self) -> float:
         return time.time() - self._config[settings.HISTORY_DAYS] * store.DAY
+
+
+def recently_ended(path: str, backend: str) -> Iterator[Job]:
+    """The jobs that tell of black holes. There are none if the history cannot be read."""
+    now = int(time.time())
+    with contextlib.suppress(file.HistoryError), file.reading(path) as history:
+        for name, run in lookup.in_period(history, now - WINDOW_SECONDS, now + 1):
+            if name == backend and run.state in ENDED:
+                yield runs.to_job(run)
 
 
 def _capacity(nodes: Sequence[Node]) -> store.Capacity:

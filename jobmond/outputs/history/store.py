@@ -181,6 +181,12 @@ def tidy(history: sqlite3.Connection, now: float, oldest: float, most_bytes: int
     return removed
 
 
+def size_warning(most_mb: int, removed: int) -> str:
+    """For when `tidy` has removed runs for size."""
+    cause = f"the history has reached HISTORY_MAX_MB ({most_mb})"
+    return f"{cause}, and lost its {removed:,} oldest runs"
+
+
 def _remove_oldest(history: sqlite3.Connection, most: int, before: float) -> int:
     oldest = (
         "SELECT rowid AS row, end_time FROM runs INDEXED BY runs_by_end"
