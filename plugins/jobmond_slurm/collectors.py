@@ -129,7 +129,9 @@ class Licences(Question):
     def add(snapshot: Snapshot, text: str) -> None:
         for name, pairs in _records(text, "LicenseName", "Total"):
             counts = (parse_int(pairs.get(key)) for key in ("Total", "Used", "Free"))
-            snapshot.facts.append(Licence(name, *counts))
+            # From 25.05, a hierarchical resource has a record for each group of nodes.
+            place = f"@{pairs['Nodes']}" if pairs.get("Nodes") else ""
+            snapshot.facts.append(Licence(name + place, *counts))
 
     def is_absent(self, snapshot: Snapshot) -> bool:
         return not snapshot.facts

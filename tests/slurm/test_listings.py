@@ -297,3 +297,9 @@ def test_a_time_that_cannot_be_read_is_unknown(time):
 def test_what_scontrol_adds_after_a_name_is_no_part_of_it(added):
     saved = (FIXTURES / "cases/slurm-relative-time.txt").read_text()
     assert jobs_in(saved.replace("=solver", f"=solver{added}"))["7"].name == "solver"
+
+
+def test_each_layer_of_a_hierarchical_resource_is_a_licence_of_its_own():
+    line = "LicenseName=flat Total={} Used=1 Free={} Reserved=0 Remote=no Nodes={} Mode=1\n"
+    facts = read(line.format(4, 3, "n[1-2]") + line.format(9, 8, "n[1-8]")).facts
+    assert facts == [("flat@n[1-2]", 4, 1, 3), ("flat@n[1-8]", 9, 1, 8)]
