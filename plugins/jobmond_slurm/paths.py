@@ -21,7 +21,13 @@ def error_file(stderr: str, stdout: str, ids: tuple[str, str], owner: str, name:
         return f"{path.rpartition('/')[0]}/slurm-{shown_id}.out"
     if "\\" in path:  # which turns the placeholders off
         return path.replace("\\", "")
-    numbers = {"j": unique_id, "A": array if task else unique_id, "a": task or NO_TASK}
+    numbers = {
+        "j": unique_id,
+        "J": unique_id,  # a batch script has no step to add
+        "A": array if task else unique_id,
+        "a": task or NO_TASK,
+        "b": (task or NO_TASK)[-1],
+    }
     texts = {"%": "%", "u": owner, "x": name}
 
     def filled(match: re.Match[str]) -> str:

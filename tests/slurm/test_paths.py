@@ -11,6 +11,7 @@ from tests.support import FIXTURES, dry_run
         ("(null)", "/w/slurm-%A_%a.out", ("4_1", "5"), "/w/slurm-4_1.out"),
         ("/w/slurm-5.out", "/w/slurm-5.out", ("4_1", "5"), "/w/slurm-4_1.out"),
         ("/w/%u-%N-100%%", "", ("3", "3"), "/w/user1-%N-100%"),
+        ("/w/job.%J.%2b.err", "", ("4_17", "5"), "/w/job.5.07.err"),
         ("/w/\\%j", "", ("3", "3"), "/w/%j"),
         ("", "N/A", ("3", "3"), None),
     ],
