@@ -6,6 +6,13 @@ from jobmond_slurm.demo import listings
 from tests.standins import a_job
 from tests.support import dry_run
 
+COLLECTORS = {
+    "sdiag": "sdiag",
+    "sshare": "sshare",
+    "licences": "scontrol",
+    "reservations": "scontrol",
+}
+
 
 @pytest.mark.parametrize(
     ("error", "status"),
@@ -19,8 +26,14 @@ def test_the_poll_fails_or_warns(conf, tmp_path, error, status):
     (tmp_path / "squeue.txt").write_bytes(listings([a_job(1, "queued")], [])[0].body)
     (tmp_path / "squeue").write_text(f'#!/bin/sh\ncat "$0.txt"; echo "{error}" >&2')
     (tmp_path / "sinfo").write_text("#!/bin/sh\necho 'sinfo: note to users' >&2")
-    for name in ("squeue", "sinfo"):
+    for name in COLLECTORS.values():
+        (tmp_path / name).write_text("#!/bin/sh\necho 'Unable to contact slurm controller' >&2")
+    for name in ("squeue", "sinfo", *COLLECTORS.values()):
         (tmp_path / name).chmod(0o755)
     result = dry_run("-c", conf(BATCH_API="slurm", BATCH_PATH=tmp_path), status=status)
-    [problem] = [line for line in result["problems"] if "collector" not in line]
+    problem, *of_collectors = result["problems"]
     assert error in problem and result["value"]["jobmond_slurm_up"] == 1 - status
+    assert of_collectors == [
+        f"slurm: collector {name}: {command} failed (exit 0): Unable to contact slurm controller"
+        for name, command in ({} if status else COLLECTORS).items()  # a failed poll says no more
+    ]
