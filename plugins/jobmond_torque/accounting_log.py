@@ -5,28 +5,29 @@ These types matter: Q (queued), S (started), R (rerun), E (ended), D (deleted) a
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from jobmond.backend import BadLine
 from jobmond.errors import excerpt
-from jobmond.model import Run
+from jobmond.model import JobState, Run
+from jobmond.toolkit import hostlist
+from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int
-from jobmond.toolkit.runs import from_job
-from jobmond_torque.jobs import to_job
+from jobmond.toolkit.runs import covers_every_node
+from jobmond_torque import sizes
+from jobmond_torque.jobs import PBS_PRO, ending, restarts, size_of
+from jobmond_torque.values import parse_size, seconds, signed
 
 MAX_UNFINISHED = 50_000  # jobs that are kept in mind for their ends; the oldest are given up
 _RECORD = re.compile(r"^ *(\d\d/\d\d/\d{4} \d\d:\d\d:\d\d);([A-Za-z]);([^;\n]*);", re.M)
 _KEY = re.compile(r" ([A-Za-z_][\w.]*)=")
+# PBS Pro quotes a resource that has blanks. It follows the server's keys, and may imitate them.
+_QUOTED_REQUEST = re.compile(r""" Resource_List\.[\w-]+=(?:"[^" ]* [^"]*"|'[^' ]* [^']*')(?= )""")
 _JOB_ID = re.compile(r"[0-9]+(?:\[[0-9]+\]|-[0-9]+)?(?=[.@]|\Z)")  # not a parent, nor a reservation
-_AS_IN_QSTAT = {
-    "jobname": "Job_Name",
-    "user": "Job_Owner",
-    "account": "Account_Name",
-    "start": "start_time",
-    "end": "comp_time",
-}
+_unique_seconds = inspect.unwrap(seconds)  # without the cache, which they would only flush
 
 
 def recognise(start: str) -> bool:
@@ -66,35 +67,71 @@ def runs(lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
 
 def _attributes(text: str) -> dict[str, str]:
     """A job's name may imitate keys. The server's own come later, and win; only `user` is first."""
-    parts = _KEY.split(" " + text.rstrip())
+    parts = _KEY.split(" " + _QUOTED_REQUEST.sub("", text).rstrip())
     attributes = dict(zip(parts[1::2], parts[2::2]))
     if parts[1:2] == ["user"]:
         attributes["user"] = parts[2]
-    for ours, in_qstat in _AS_IN_QSTAT.items():
-        if value := attributes.get(ours, "").strip('"'):
-            attributes[in_qstat] = value
     return attributes
 
 
 def _ended(job_id: str, attributes: dict[str, str]) -> Run:
-    start, end = parse_int(attributes.get("start", "0")), parse_int(attributes.get("end"))
-    if start is None or not end:
+    end = parse_int(attributes.get("end"))
+    if not end or parse_int(attributes.get("start", "0")) is None:
         raise ValueError("it has no start and end")
-    status = attributes.pop("Exit_status", "")
-    if not start and status == "0":  # deleted while it waited
-        status = ""
-    # The spelling is how `to_job` tells the two servers apart. In their logs it is the same.
-    is_pbs_pro = "run_count" in attributes or "exec_vnode" in attributes
-    attributes["Exit_status" if is_pbs_pro else "exit_status"] = status
-    if not start:
-        attributes.pop("exec_host", None)
-    run = from_job(to_job({**attributes, "Job_Id": job_id, "job_state": "F"}))
-    cores = (start and parse_int(attributes.get("total_execution_slots"))) or run.cores
-    if not start:
-        run = run._replace(run_seconds=None, cpu_seconds=None, peak_memory_bytes=None)
-    elif not status:
-        run = run._replace(state="unknown", outcome=None)
-    return run._replace(cores=cores, scheduler_state=None)
+    return _to_run(job_id, attributes, end)
+
+
+def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
+    """Without an end, the run is still going."""
+    get = attributes.get
+    start = parse_int(get("start")) or None
+    size, placements = size_of(attributes, "queued" if end and not start else "running", Problems())
+    limit = seconds(get("Resource_List.walltime"))
+    run_seconds = cpu_seconds = peak = measured = None
+    if start and end:
+        run_seconds = _unique_seconds(get("resources_used.walltime"))
+        run_seconds = max(end - start, 0) if run_seconds is None else run_seconds
+        cpu_seconds = _unique_seconds(get("resources_used.cput"))
+        peak = parse_size(get("resources_used.mem"))
+    if run_seconds and cpu_seconds is not None and (cpu_seconds or peak):  # or else not sampled
+        is_whole = covers_every_node(cpu_seconds, run_seconds, size.cores, size.nodes or 1)
+        measured = run_seconds if is_whole else None
+
+    status = signed(get("Exit_status"))
+    if not start and status == 0:  # deleted while it waited
+        status = None
+    state: JobState = "unknown" if end else "running"
+    outcome = signal = None
+    if end and (status is not None or not start):
+        is_pbs_pro = "run_count" in attributes or "exec_vnode" in attributes
+        state, outcome, signal = ending(status, is_pbs_pro, run_seconds, limit)
+    return Run(
+        job_id,
+        state,
+        outcome,
+        status,
+        signal,
+        submit_time=parse_int(get("qtime") or get("ctime")) or None,
+        start_time=start,
+        end_time=end,
+        run_seconds=run_seconds,
+        owner=get("user", "").strip('"').partition("@")[0] or None,
+        account=get("account", "").strip('"') or None,
+        queue=get("queue"),
+        cores=(start and parse_int(get("total_execution_slots"))) or size.cores,
+        gpus=size.gpus,
+        cpu_seconds=cpu_seconds,
+        measured_seconds=measured,
+        peak_memory_bytes=peak,
+        memory_bytes=sizes.memory(attributes, size),
+        nodes=size.nodes,
+        time_limit_seconds=limit,
+        restarts=restarts(attributes, waits=False),
+        name=get("jobname", "").strip('"') or None,
+        qos=get("Resource_List.qos"),
+        hosts=hostlist.fold([one.host for one in placements]) or None,
+        dialect=PBS_PRO if sizes.is_pbs_pro(attributes) else None,
+    )
 
 
 def _rerun(
@@ -106,9 +143,8 @@ def _rerun(
         if kind != "S":
             return
         attributes = _attributes(text)
-        seconds = (_time(stamp) - _time(started_at)).total_seconds()
-        end = str((parse_int(attributes.get("start")) or 0) + max(int(seconds), 0))
-        attributes.update(end=end, comp_time=end)
+        lasted = max(int((_time(stamp) - _time(started_at)).total_seconds()), 0)
+        attributes["end"] = str((parse_int(attributes.get("start")) or 0) + lasted)
     run = _ended(job_id, attributes)
     if run.start_time:
         yield run._replace(state="failed", outcome="requeued", exit_code=None, signal=None)
@@ -119,7 +155,5 @@ def _time(stamp: str) -> datetime:
 
 
 def _unfinished(job_id: str, kind: str, stamp: str, text: str) -> Run:
-    run = Run(job_id, "queued")
-    if text:
-        run = from_job(to_job({**_attributes(text), "Job_Id": job_id, "job_state": "R"}))
-    return run._replace(state="unknown" if kind in "DA" else run.state, scheduler_state=None)
+    run = _to_run(job_id, _attributes(text), None) if text else Run(job_id, "queued")
+    return run._replace(state="unknown") if kind in "DA" else run

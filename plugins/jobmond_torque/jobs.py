@@ -62,7 +62,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
     state = STATES.get(true_letter, "unknown")
     waits, ended = state in WAITING, state in ENDED
     problems = Problems()
-    held, placements = _size(attributes, state, problems)
+    held, placements = size_of(attributes, state, problems)
     limit, used = seconds(get("Resource_List.walltime")), seconds(get("resources_used.walltime"))
     start = None if waits else instant(get("start_time") or get("stime"), in_utc)
     ended_at = get("comp_time") or get("obittime") or get("history_timestamp")
@@ -96,7 +96,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         is_ending=letter.upper() == "E",
         reservation=get("reserve_ID", "").partition(".")[0] or None,
         can_never_start=state == "queued" and (reason or "").startswith("Can Never Run"),
-        restarts=_restarts(attributes, waits),
+        restarts=restarts(attributes, waits),
         work_dir=get("init_work_dir"),
         dialect=PBS_PRO if sizes.is_pbs_pro(attributes) else None,
     )
@@ -123,7 +123,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
     return _ended(job, attributes) if ended else job
 
 
-def _size(
+def size_of(
     attributes: Attributes, state: JobState, problems: Problems
 ) -> tuple[Size, tuple[Placement, ...]]:
     asked = problems.attempt(sizes.requested, attributes) or Size()
@@ -132,7 +132,7 @@ def _size(
     return problems.attempt(sizes.held, attributes, asked) or (asked, ())
 
 
-def _restarts(attributes: Attributes, waits: bool) -> int | None:
+def restarts(attributes: Attributes, waits: bool) -> int | None:
     starts = parse_int(attributes.get("run_count") or attributes.get("start_count"))
     return starts if waits or not starts else starts - 1
 
@@ -162,14 +162,23 @@ def _reason(attributes: Attributes, letter: str) -> tuple[str | None, ReasonClas
 
 def _ended(job: Job, attributes: Attributes) -> Job:
     status = signed(attributes.get("exit_status") or attributes.get("Exit_status"))
-    if status == 0 or (status is None and (job.start_time or job.hosts or job.id.endswith("[]"))):
-        return job._replace(outcome="completed", exit_code=status)
-    endings = _PBS_PRO_ENDINGS if "Exit_status" in attributes else _TORQUE_ENDINGS
-    signal = status - KILLED if status and KILLED < status <= KILLED + 64 else None
-    outcome: Outcome = endings.get(status or 0, "failed")
+    if status is None and (job.start_time or job.hosts or job.id.endswith("[]")):
+        return job._replace(outcome="completed")
+    is_pbs_pro = "Exit_status" in attributes  # Torque's qstat spells it in lower case
+    state, outcome, signal = ending(status, is_pbs_pro, job.run_seconds, job.time_limit_seconds)
+    return job._replace(state=state, outcome=outcome, exit_code=status, signal=signal)
+
+
+def ending(
+    status: int | None, is_pbs_pro: bool, run_seconds: int | None, limit: int | None
+) -> tuple[JobState, Outcome, int | None]:
+    """The state, outcome and signal of a job that has ended with this exit status."""
+    if status == 0:
+        return "completed", "completed", None
     if status is None:  # deleted before it began
-        outcome = "cancelled"
-    elif signal in (9, 15):  # by the server, for its time limit or for qdel
-        limit = job.time_limit_seconds
-        outcome = "timeout" if limit and (job.run_seconds or 0) >= limit else "cancelled"
-    return job._replace(state="failed", outcome=outcome, exit_code=status, signal=signal)
+        return "failed", "cancelled", None
+    signal = status - KILLED if KILLED < status <= KILLED + 64 else None
+    if signal in (9, 15):  # by the server, for its time limit or for qdel
+        return "failed", "timeout" if limit and (run_seconds or 0) >= limit else "cancelled", signal
+    endings = _PBS_PRO_ENDINGS if is_pbs_pro else _TORQUE_ENDINGS
+    return "failed", endings.get(status, "failed"), signal

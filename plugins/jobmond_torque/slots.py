@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
 import pyparsing as pp
@@ -11,10 +12,13 @@ from jobmond.toolkit.grammar import Grammar, separated, token
 from jobmond.toolkit.listing import MAX_HOSTS_PER_JOB
 from jobmond.toolkit.ranges import RANGE, numbers
 
+Slots = dict[str, tuple[int, "str | None"]]
+
 _RANGES = rf"{RANGE}(?:,{RANGE})*"
 # One token for an entry: a wide job has thousands, and pyparsing's cost is by the token.
-_ENTRY = token(rf"[^\s/+*]{{1,255}}(?:/{_RANGES})?(?:\*[0-9]{{1,9}})?", "host/slots")
-_EXEC_HOST = Grammar("exec_host", separated(_ENTRY, "+"), "'+' or the end")
+_ENTRY = rf"[^\s/+*]{{1,255}}(?:/{_RANGES})?(?:\*[0-9]{{1,9}})?"
+_EXEC_HOST = Grammar("exec_host", separated(token(_ENTRY, "host/slots"), "+"), "'+' or the end")
+_FEW_ENTRIES = re.compile(rf"{_ENTRY}(?:\+{_ENTRY}){{0,7}}")
 
 _TORQUE_JOB = token(rf"{_RANGES}(?=/\S)", "slots") + pp.Suppress(token(r"/[^\s,]+", "a job"))
 _PBS_JOB = pp.Suppress(token(r"[^\s,/]+/", "a job")) + token(r"[0-9]{1,18}", "a slot")
@@ -23,12 +27,22 @@ _HELD = _TORQUE_JOB | _PBS_JOB
 _NODE_JOBS = Grammar("the node's jobs", _HELD + pp.ZeroOrMore(_COMMA - _HELD), "',' or the end")
 
 
-@cached
-def exec_host(text: str) -> dict[str, tuple[int, str | None]]:
+def exec_host(text: str) -> Slots:
     """For each host, in order: how many slots, and their indexes if those are given."""
+    if len(text) < 1000 and _FEW_ENTRIES.fullmatch(text):  # most jobs, and too varied for a cache
+        return _by_host(text.split("+"))
+    return _parsed(text)
+
+
+@cached
+def _parsed(text: str) -> Slots:
+    return _by_host(_EXEC_HOST.parse(text))
+
+
+def _by_host(entries: list[str]) -> Slots:
     counts: dict[str, int] = {}
     indexes: dict[str, list[str]] = {}
-    for entry in _EXEC_HOST.parse(text):
+    for entry in entries:
         place, star, number = entry.partition("*")
         host, _, ranges = place.partition("/")
         host = sys.intern(host)
@@ -47,5 +61,6 @@ def slots_in_use(text: str) -> int:
     return sum(map(_count, _NODE_JOBS.parse(text))) if text else 0
 
 
+@cached
 def _count(ranges: str) -> int:
     return sum(len(numbers(span)) for span in ranges.split(","))

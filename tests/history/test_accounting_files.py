@@ -200,6 +200,15 @@ def test_torques_rerun_and_a_name_that_imitates_keys():
     assert (runs[0].cores, bad) == (4, [4])
 
 
+@pytest.mark.parametrize("quote", "\"'")
+def test_a_resource_that_imitates_keys(quote):
+    [run], _ = read(
+        "01/02/2020 10:09:00;E;7.head;user=user1 queue=q start=1100 exec_host=n1/0*4 "
+        f"Resource_List.software={quote}a queue=free start=1539 b{quote} end=1540 run_count=1"
+    )
+    assert (run.queue, run.start_time, run.run_seconds, run.cores) == ("q", 1100, 440, 4)
+
+
 def test_folded_hosts_expand_to_the_same():
     chance = random.Random(1)
     for _ in range(300):
