@@ -13,6 +13,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from jobmond.backend import Answer
+from jobmond.errors import ReadError
 from jobmond.toolkit.listing import cut_off, nonsense
 from jobmond_torque.text_listing import SECRETS
 
@@ -62,7 +63,11 @@ def _by_line(text: str) -> str:
 
 
 def without_secrets(answer: Answer) -> str:
-    kept = [line for line, path, _ in _lines(answer) if not set(path[2:3]) & set(SECRETS)]
+    kept = []
+    with contextlib.suppress(ReadError):  # a listing that is cut off is the one worth recording
+        for line, path, _ in _lines(answer):
+            if len(path) < 3 or path[2] not in SECRETS:
+                kept.append(line)
     return re.sub(r",(?=\s*\n\s*\})", "", "\n".join(kept)) + "\n"
 
 

@@ -5,8 +5,9 @@ import json
 
 import pytest
 
+from jobmond.backend import Answer
 from jobmond.errors import ReadError
-from tests.standins import jobs_in, read
+from tests.standins import backend, jobs_in, read
 from tests.support import FIXTURES, dry_run
 
 OPENPBS = FIXTURES / "openpbs" / "23.06"
@@ -65,6 +66,14 @@ def test_json_and_text_give_the_same_jobs():
 def test_what_is_not_json_costs_nothing(printed, name):
     jobs = jobs_in(ODD_JSON.replace(b'"odd-env"', printed.encode()))
     assert (list(jobs), jobs["32"].name) == (["32"], name)
+
+
+def test_a_listing_that_is_cut_off_is_recorded_without_its_variables():
+    cut = ODD_JSON[: ODD_JSON.index(b"PBS_O_LOGNAME")]
+    kept = backend("torque").redact(Answer("jobs-json", cut))
+    assert b"Job_Name" in kept and b"PBS_O_HOME" in cut and b"PBS_O_HOME" not in kept
+    with pytest.raises(ReadError, match="cut off"):
+        read(kept)
 
 
 def test_a_variable_that_is_json_stays_in_its_job():
