@@ -14,11 +14,12 @@ from jobmond.backend import BadLine
 from jobmond.errors import excerpt
 from jobmond.model import JobState, Run
 from jobmond.toolkit import hostlist
-from jobmond.toolkit.fields import Problems
+from jobmond.toolkit.cache import cached
 from jobmond.toolkit.numbers import parse_int
 from jobmond.toolkit.runs import covers_every_node
-from jobmond_torque import sizes
-from jobmond_torque.jobs import PBS_PRO, ending, restarts, size_of
+from jobmond_torque import sizes, slots
+from jobmond_torque.jobs import PBS_PRO, ending, restarts
+from jobmond_torque.sizes import Size
 from jobmond_torque.values import parse_size, seconds, signed
 
 MAX_UNFINISHED = 50_000  # jobs that are kept in mind for their ends; the oldest are given up
@@ -26,6 +27,8 @@ _RECORD = re.compile(r"^ *(\d\d/\d\d/\d{4} \d\d:\d\d:\d\d);([A-Za-z]);([^;\n]*);
 _KEY = re.compile(r" ([A-Za-z_][\w.]*)=")
 # PBS Pro quotes a resource that has blanks. It follows the server's keys, and may imitate them.
 _QUOTED_REQUEST = re.compile(r""" Resource_List\.[\w-]+=(?:"[^" ]* [^"]*"|'[^' ]* [^']*')(?= )""")
+_SIZE_REQUEST = re.compile(r" Resource_List\.(?!walltime=)[\w.]+=\S*")
+_REQUEST = "the request"  # those as one text, which many jobs share; no record has such a key
 _JOB_ID = re.compile(r"[0-9]+(?:\[[0-9]+\]|-[0-9]+)?(?=[.@]|\Z)")  # not a parent, nor a reservation
 _unique_seconds = inspect.unwrap(seconds)  # without the cache, which they would only flush
 
@@ -67,8 +70,10 @@ def runs(lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
 
 def _attributes(text: str) -> dict[str, str]:
     """A job's name may imitate keys. The server's own come later, and win; only `user` is first."""
-    parts = _KEY.split(" " + _QUOTED_REQUEST.sub("", text).rstrip())
+    text = " " + _QUOTED_REQUEST.sub("", text).rstrip()
+    parts = _KEY.split(text)
     attributes = dict(zip(parts[1::2], parts[2::2]))
+    attributes[_REQUEST] = "".join(_SIZE_REQUEST.findall(text))
     if parts[1:2] == ["user"]:
         attributes["user"] = parts[2]
     return attributes
@@ -85,7 +90,7 @@ def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
     """Without an end, the run is still going."""
     get = attributes.get
     start = parse_int(get("start")) or None
-    size, placements = size_of(attributes, "queued" if end and not start else "running", Problems())
+    size, hosts = _size(attributes, is_placed=bool(start or not end))
     limit = seconds(get("Resource_List.walltime"))
     run_seconds = cpu_seconds = peak = measured = None
     if start and end:
@@ -129,9 +134,29 @@ def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
         restarts=restarts(attributes, waits=False),
         name=get("jobname", "").strip('"') or None,
         qos=get("Resource_List.qos"),
-        hosts=hostlist.fold([one.host for one in placements]) or None,
+        hosts=hostlist.fold(hosts) or None,
         dialect=PBS_PRO if sizes.is_pbs_pro(attributes) else None,
     )
+
+
+def _size(attributes: dict[str, str], is_placed: bool) -> tuple[Size, list[str]]:
+    """With its hosts. A request or a placing that cannot be read is unknown."""
+    asked = _requested(attributes[_REQUEST])
+    if is_placed and attributes.get("exec_host"):
+        try:
+            places = slots.exec_host(attributes["exec_host"])
+        except ValueError:
+            return asked, []
+        return sizes.held_on(places, attributes, asked, asked.gpus), list(places)
+    return asked, []
+
+
+@cached
+def _requested(request: str) -> Size:
+    try:
+        return sizes.requested(dict(item.split("=", 1) for item in request.split()))
+    except ValueError:
+        return Size()
 
 
 def _rerun(

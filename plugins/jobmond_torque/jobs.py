@@ -62,7 +62,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
     state = STATES.get(true_letter, "unknown")
     waits, ended = state in WAITING, state in ENDED
     problems = Problems()
-    held, placements = size_of(attributes, state, problems)
+    held, placements = _size(attributes, state, problems)
     limit, used = seconds(get("Resource_List.walltime")), seconds(get("resources_used.walltime"))
     start = None if waits else instant(get("start_time") or get("stime"), in_utc)
     ended_at = get("comp_time") or get("obittime") or get("history_timestamp")
@@ -123,7 +123,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
     return _ended(job, attributes) if ended else job
 
 
-def size_of(
+def _size(
     attributes: Attributes, state: JobState, problems: Problems
 ) -> tuple[Size, tuple[Placement, ...]]:
     asked = problems.attempt(sizes.requested, attributes) or Size()

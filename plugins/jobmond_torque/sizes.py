@@ -97,10 +97,14 @@ def held(attributes: Attributes, asked: Size) -> tuple[Size, tuple[Placement, ..
         for host, (_, indexes) in cores.items()
     )
     gpu_count = sum(count for count, _ in gpus.values()) or asked.gpus
-    total = sum(count for count, _ in cores.values())
+    return held_on(cores, attributes, asked, gpu_count), placements
+
+
+def held_on(places: slots.Slots, attributes: Attributes, asked: Size, gpus: int | None) -> Size:
+    total = sum([count for count, _ in places.values()])
     if "Resource_List.mppwidth" in attributes:  # exec_host may name only a login node
         total = max(total, asked.cores or 0)
-    return Size(len(cores), total, gpu_count, asked.memory_bytes), placements
+    return Size(len(places), total, gpus, asked.memory_bytes)
 
 
 def memory(attributes: Attributes, job: Size) -> int | None:
