@@ -5,6 +5,8 @@
 Keep the smallest input of each fault as tests/fixtures/faults/TARGET-NAME.
 """
 
+import gzip
+import json
 import re
 import sys
 import tempfile
@@ -13,7 +15,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(
-    include=["jobmond", "jobmond_slurm", "jobmond_torque", "jobmond_workqueue"]
+    include=["jobmond", "jobmond_node", "jobmond_slurm", "jobmond_torque", "jobmond_workqueue"]
 ):
     import jobmond_workqueue  # noqa: F401
     from tests.fuzz.targets import TARGETS
@@ -37,6 +39,17 @@ SEEDS = {
         b"overview_0 chunks=1 like_nodes=n1,q,5,0,7,1,2 licences=m,2,1,1 reservations=r,1,2,3,4,n1"
         b" callers=u,1,2 gpus=a,1,1,1 alerts=a,warning,b,c\nnodes_0 chunks=1 nodes=n1,idle,0,8",
     ],
+    "node_reports": [
+        b"job_0_7 status=R reported=900 owner=user1 scheduler=slurm cpu_seconds=80 processes=2"
+        b" peak_memory_bytes=9 cores_busy=1 load=9 load_mean=9 busy_processes=2 quiet_seconds=1"
+        b" busy_cpus_allowed=1 parallel_percent=1 gpus_held=1 gpus_busy=0.5 gpu_samples=9"
+        b" gpu_seconds=1 gpu_measured_seconds=700 gpus_used=1 gpu_watts=9\ncontents jobs=1",
+        b"departed slurm,7,5\nstray_jobs slurm,7,user1,1,5\nstray_processes 3\n"
+        b"strays logins=1 listed=user1,sh,9,2,0,slurm,7\ncontents jobs=0 lists=departed",
+    ],
+    "nvidia_smi": [b"GPU-a, 00000000:3B:00.0, 90, 512, 1024, 70.5\n\nGPU-a, 42, [N/A]"],
+    "state": [b'{"format": 1, "queues": ["a"], "accounts": ["b"], "ganglia": "eJyrrgUAAXUA+Q=="}'],
+    "mail_template": [b"Subject: $idle of ${user}\n\nIn $days days, for $$5:\n$jobs"],
     "gate": [b"name|value|units|title|group"],
     "configuration": [
         b"[DEFAULT]\nQUEUE : 'a', b\nBATCH_HOST_TRANSLATE : /a(b)/\\1/\nGMETRIC_TARGET: [::1]:9",
@@ -48,8 +61,15 @@ SEEDS = {
 def listings():
     """Each fixture, cut down to one record at a time."""
     for path in filter(Path.is_file, FIXTURES.glob("*/**/*.*")):
-        for record in re.split(BETWEEN_RECORDS, path.read_bytes())[:12]:
-            yield b"<Data>%s</Data>" % record if path.suffix == ".xml" else record
+        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        if path.name.startswith("accounting."):
+            yield from data.splitlines()
+        elif path.name == "squeue.json.gz":
+            jobs = json.loads(data.decode(errors="replace"), strict=False)["jobs"]
+            yield json.dumps({"jobs": jobs[:1]}).encode()
+        else:
+            for record in re.split(BETWEEN_RECORDS, data)[:12]:
+                yield b"<Data>%s</Data>" % record if path.suffix == ".xml" else record[:20_000]
 
 
 if __name__ == "__main__":

@@ -1,39 +1,57 @@
 """What must hold for any bytes at all. Each target raises if it does not."""
 
 import contextlib
+import functools
 import json
 import re
 import tempfile
 from pathlib import Path
 
 from jobmond.analysis import outlook, postmortem
+from jobmond.analysis.analyst import Analyst
+from jobmond.backend import Answer
 from jobmond.cli import job_detail, job_files, job_table, nodes, status
 from jobmond.cli.job_rows import Row
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import JobmondError
-from jobmond.outputs import dry_run
-from jobmond.outputs.ganglia import wire
+from jobmond.model import Node, Snapshot
+from jobmond.outputs import digest, dry_run
+from jobmond.outputs.ganglia import readback, wire
 from jobmond.outputs.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
+from jobmond.outputs.ganglia.node_reports import in_gmond
+from jobmond.outputs.ganglia.output import Ganglia
 from jobmond.outputs.ganglia.records import decode_poll
+from jobmond.outputs.ganglia.sender import Sender
 from jobmond.outputs.ganglia.targets import Route, find_route
 from jobmond.outputs.history import file as history_file
 from jobmond.outputs.history import importing, lookup
 from jobmond.outputs.history.report import Period
+from jobmond.pipeline import Pipeline
+from jobmond.polling.poller import Poller, Reading
 from jobmond.polling.sources.saved_output import recognise
 from jobmond.polling.sources.source import Asked, Fixed
+from jobmond.state import StateFolder
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import to_job
 from jobmond.toolkit.screen import Screen
-from jobmond_slurm import resources
-from jobmond_torque import parse_node_request, select, slots
-from tests.standins import backend, encoder, pipeline
+from jobmond_node import nvidia
+from jobmond_slurm import resources, scontrol
+from jobmond_slurm.demo import listings
+from jobmond_torque import ended, parse_node_request, select, slots
+from tests.standins import a_job, backend, encoder, pipeline
 
 UNSAFE = re.compile(r"""[^ -~]|[<>&"']""")
 GRAMMARS = (
-    *(parse_node_request, select.parse_select, slots.exec_host, slots.slots_in_use),
-    *(hostlist.expand, count_tasks, resources.tres, resources.gpus),
+    parse_node_request,
+    select.parse_select,
+    slots.exec_host,
+    slots.slots_in_use,
+    hostlist.expand,
+    count_tasks,
+    resources.tres,
+    resources.gpus,
 )
 
 
@@ -104,6 +122,61 @@ def accounting(data):
                 break
 
 
+def collectors(data):
+    """What a live scheduler's further commands print, which no recognising stands before."""
+    answer = Answer("any", data, "the output", fields=("7.head",))
+    slurm = backend("slurm")
+    readers = [
+        functools.partial(kind(one).read, [answer], 9)
+        for one in (slurm, backend("torque"))
+        for kind in one.collector_types
+    ]
+    readers.append(functools.partial(scontrol.usable_cores, answer))
+    readers.append(functools.partial(ended.add_ended, Snapshot(), answer))
+    for read in readers:
+        with contextlib.suppress(JobmondError):
+            read()
+
+
+def node_reports(data):
+    """The node backend's metrics, as in `records`, by way of gmond's XML, up to the verdicts."""
+    lines = (line.partition(b" ")[::2] for line in (b"heartbeat 900", *data.split(b"\n")))
+    tag = b'<METRIC NAME="jobmond_node_%s" VAL="%s" TN="1" DMAX="0"/>'
+    xml = b'<HOST NAME="n1">' + b"".join(tag % pair for pair in lines)
+    reports = in_gmond(readback.parse(xml, ("jobmond_",)))
+    slurm = backend("slurm")
+    job = a_job(7, hosts=("n1",), cores=4, gpus=1, start_time=100, memory_bytes=1 << 40)
+    reading = Reading(Snapshot([job], [Node("n1", "mixed", 8, 4)]), 900, 900)
+    poll = Analyst(slurm, lambda *_: reports).analyse(reading)
+    sanitize(encoder(slurm).encode(poll))
+
+
+def nvidia_smi(data):
+    """Its two answers, with a blank line between them."""
+    cards, _, processes = data.decode(errors="replace").partition("\n\n")
+    with contextlib.suppress(JobmondError):
+        assert all(0 <= (card.busy or 0) <= 1 for card in nvidia.parse(cards, processes))
+
+
+def state(data):
+    """A damaged state file costs what it held, and never a poll."""
+    slurm = backend("slurm")
+    output = Ganglia(encoder(slurm, cap=100), Sender(Route(), 60, 10**6))
+    listed = Fixed(slurm, Asked(listings([a_job(account="a")], []), 9))
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "slurm.json").write_bytes(data)
+        polled = Pipeline.of(Poller(listed, ""), Analyst(slurm), [output], StateFolder(folder))
+        poll = polled.poll()
+        assert not (poll.error or polled.deliver(poll)["Ganglia"] or polled.save_state())
+
+
+def mail_template(data):
+    with tempfile.NamedTemporaryFile() as template, contextlib.suppress(JobmondError):
+        Path(template.name).write_bytes(data)
+        waste = digest.Digest("user1", [(a_job(run_seconds=9), None)], 1, 200, 0)
+        bytes(digest.as_mail(waste, digest.wording(template.name), 7, "user1", ""))
+
+
 def grammars(data):
     for parse in GRAMMARS:
         with contextlib.suppress(ValueError):
@@ -134,5 +207,17 @@ def configuration(data):
 
 TARGETS = {
     target.__name__: target
-    for target in (listing, accounting, records, grammars, gate, configuration)
+    for target in (
+        listing,
+        accounting,
+        collectors,
+        records,
+        node_reports,
+        nvidia_smi,
+        state,
+        mail_template,
+        grammars,
+        gate,
+        configuration,
+    )
 }
