@@ -37,21 +37,23 @@ class Family:
                 with contextlib.suppress(*UNREADABLE):
                     self.living[pid] = ProcessTrack(pid, self.start)
 
+    def ignore_present_processes(self) -> None:
+        """Before a command is started: none of them can descend from it."""
+        self._known_pids = set(psutil.pids())
+
     def sample(self) -> None:
         self._add_descendants()
-        gone = {track for track in self.living.values() if not track.sample()}
-        heirs = {track: self._heir(track, gone) for track in gone}
-        for track, heir in heirs.items():
+        # Parents first: once one has a child's CPU time, the same sample finds that child gone.
+        tracks = sorted(self.living.values(), key=lambda track: (track.born, track.task.pid))
+        gone = [track for track in tracks if not track.sample()]
+        for track in tracks:
+            if track.parent is None or track.parent.task.pid != track.parent_pid:
+                track.parent = self.living.get(track.parent_pid)
+        for track in gone:
             del self.living[track.task.pid]
             self._known_pids.discard(track.task.pid)
-            # A process without a row shows in its parent's ended children instead. One that
-            # ended between being found and its first sample has no name, and gets no row.
-            if track.name and (self._make_room(len(track.threads)) or heir is None):
-                self.ended.append(track)
-                if heir:
-                    heir.children_accounted += track.lifetime_seconds
-            elif heir:
-                heir.children_accounted += track.children_accounted
+        for track in gone:
+            self._retire(track)
         for track in self.living.values():
             if self._make_room(len(track.just_ended)):
                 track.ended_threads += track.just_ended
@@ -84,14 +86,15 @@ class Family:
             self.add(found)
             parents += found
 
-    def _heir(self, track: ProcessTrack, gone: set[ProcessTrack]) -> ProcessTrack | None:
-        """The nearest living ancestor, to which the kernel has moved the process's CPU time."""
-        ancestor = self.living.get(track.parent_pid)
-        for _ in gone:
-            if ancestor not in gone or ancestor is None:
-                return ancestor
-            ancestor = self.living.get(ancestor.parent_pid)
-        return None
+    def _retire(self, track: ProcessTrack) -> None:
+        """The kernel has moved its CPU time to its parent, which must not report that again."""
+        has_heir = any(self.living.get(one.task.pid) is one for one in track.ancestors())
+        # A process without a row shows in its heir's ended children instead. One that ended
+        # between being found and its first sample has no name, and gets no row.
+        has_row = bool(track.name) and (self._make_room(len(track.threads)) or not has_heir)
+        if has_row:
+            self.ended.append(track)
+        track.retire(has_row)
 
     def _make_room(self, threads: int) -> bool:
         if threads > self._room:

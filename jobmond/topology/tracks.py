@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
@@ -32,9 +32,9 @@ class _Track:
     def __init__(self, task_id: int, watch_start: float) -> None:
         boot_time = psutil.boot_time()
         self.task = psutil.Process(task_id)  # on Linux, this takes a thread's id too
-        born = self.task.create_time() - boot_time
-        self.is_new = born > watch_start - TICK_SECONDS
-        self.start = self.end = max(born, watch_start)
+        self.born = self.task.create_time() - boot_time
+        self.is_new = self.born > watch_start - TICK_SECONDS
+        self.start = self.end = max(self.born, watch_start)
         self.name: str | None = None
         self.cpus_allowed: list[int] = []
 
@@ -86,6 +86,7 @@ class ProcessTrack(_Track):
         # The part of children_seconds that is not ours to report: too early, or in other rows.
         self.children_accounted = 0.0 if self.is_new else self.children_seconds
         self.parent_pid = self._first_parent_pid = self.task.ppid()
+        self.parent: ProcessTrack | None = None  # if it is watched too; the family sets it
         self.is_zombie = False
         self.memory_bytes = 0
         self.peak_memory_bytes: int | None = None
@@ -95,26 +96,50 @@ class ProcessTrack(_Track):
         self._rank: int | None = None
         self._world_size: int | None = None
         self._samples = 0
+        self._has_row: bool | None = None  # None until it is retired
 
-    @property
-    def lifetime_seconds(self) -> float:
-        """What the parent that waits for it will receive, as far as we have seen it."""
+    def ancestors(self) -> Iterator[ProcessTrack]:
+        track = self
+        while track.parent:
+            track = track.parent
+            yield track
+
+    def retire(self, has_row: bool) -> None:
+        """Books its time with its parent, and so on upward through those that have ended too."""
+        self._has_row = has_row
+        seconds = self._seconds_in_rows()
+        for ancestor in self.ancestors():
+            before = ancestor._seconds_in_rows()
+            ancestor.children_accounted += seconds
+            if ancestor._has_row is None:
+                break
+            seconds = ancestor._seconds_in_rows() - before
+
+    def _seconds_in_rows(self) -> float:
+        """Of the time that its parent receives, what its own row and its descendants' cover."""
+        if not self._has_row:
+            return self.children_accounted
         return self.own_seconds + max(self.children_seconds, self.children_accounted)
 
     def sample(self) -> bool:
         """Takes a reading. False if the process is gone, or its pid is now another's."""
         if not self.task.is_running():
             return False
-        if self.is_zombie:
-            return True
         try:
             with self.task.oneshot():
-                self._read()
+                # While it is being reaped, its parent already has its time, and it has no parent.
+                if self.task.status() == psutil.STATUS_DEAD or self._has_lost_parent():
+                    return False
+                if not self.is_zombie:
+                    self._read()
         except psutil.AccessDenied:
             pass
         except UNREADABLE:
             return self.task.is_running()
         return True
+
+    def _has_lost_parent(self) -> bool:
+        return self.task.ppid() == 0 != self.parent_pid
 
     def _read(self) -> None:
         readings = {
@@ -159,7 +184,8 @@ class ProcessTrack(_Track):
             self.peak_memory_bytes = int(kib[b"HWM"]) * 1024
 
     def report(self) -> Process:
-        tracks = sorted([*self.ended_threads, *self.threads.values()], key=lambda t: t.start)
+        tracks = [*self.ended_threads, *self.threads.values()]
+        tracks.sort(key=lambda track: (track.task.pid != self.task.pid, track.born, track.task.pid))
         threads = [track.report(self) for track in tracks]
         children = max(self.children_seconds - self.children_accounted, 0)
         used, elapsed = self.own_seconds - self._own_before + children, self.end - self.start

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import shlex
 import signal
@@ -64,6 +65,7 @@ def watch_job(
 
 def watch_command(argv: Sequence[str], pace: Pace, stdout: int | None) -> Run:
     family = Family()
+    family.ignore_present_processes()
     try:
         child = subprocess.Popen(argv, stdout=stdout, close_fds=False)  # MPI passes descriptors
     except OSError as error:
@@ -92,21 +94,23 @@ def _watch(family: Family, pace: Pace, goes_on: Callable[[], bool]) -> Run:
     while True:
         now = clock()
         family.sample()
+        elapsed = clock() - family.start  # after the sample, so that no process outlasts the run
         is_whole = not goes_on()
         if is_whole or is_stopping or now >= deadline:
             break
         progress.show(now - family.start, len(family.running))
         cost, cpu_mark = time.process_time() - cpu_mark, time.process_time()
+        if family.samples == 1:  # it has searched the whole machine, which the others do not
+            cost = 0
         due = min(now + max(pace.interval, cost / MAX_CPU_SHARE), deadline)
         woken = signal.sigtimedwait({*STOP_SIGNALS, signal.SIGCHLD}, max(due - clock(), 0))
         is_stopping = woken is not None and woken.si_signo in STOP_SIGNALS
     progress.clear()
     if family.is_abridged:
         warn(f"only the first {MAX_ENDED_THREADS} ended threads are listed; CPU totals are whole")
-    elapsed = now - family.start
     return Run(
         start_time=round(start_time, 3),
-        wall_seconds=round(elapsed, 3),
+        wall_seconds=math.ceil(elapsed * 1000) / 1000,
         sample_seconds=round(elapsed / max(family.samples - 1, 1), 3),
         is_whole=is_whole and not is_stopping,
         nodes=[family.report(elapsed)],

@@ -6,13 +6,15 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from unittest.mock import Mock
 
 import psutil
 import pytest
 
 from jobmond.topology import family, watch
 from jobmond.topology.ranks import rank_and_size
-from jobmond.topology.tracks import cpu_ranges
+from jobmond.topology.tracks import ProcessTrack, cpu_ranges
 from tests.support import JOBMOND, environment, eventually, jobmond, need, need_root
 from tests.topology.reports import as_json
 
@@ -119,6 +121,100 @@ time.sleep(60)
         kernel_seconds = float(parent.stdout.readline())
         watched_family.sample()
     assert watched_family.report(1).cpu_seconds == pytest.approx(kernel_seconds, abs=TICKS)
+
+
+THREE_GENERATIONS = """
+if os.fork() == 0:
+    if os.fork() == 0:
+        burn(0.3)
+        print(os.getpid(), os.getppid(), flush=True)
+        os.read(0, 1)
+        os._exit(0)
+    os.wait()
+    print("reaped", flush=True)
+    os.read(0, 1)
+    os._exit(0)
+os.wait()
+print(sum(os.times()[:4]), flush=True)
+time.sleep(60)
+"""
+
+
+@pytest.mark.parametrize("parent_ends", ["at once", "after the sample"])
+@pytest.mark.parametrize("just_read", ["child", "parent", "root"])
+def test_a_child_and_its_parent_that_end_during_a_sample_count_once(
+    monkeypatch, just_read, parent_ends
+):
+    watched_family, real_sample = family.Family(), ProcessTrack.sample
+    with running(python(THREE_GENERATIONS), stdin=subprocess.PIPE) as root:
+
+        def end_one():
+            print(file=root.stdin, flush=True)
+            said.append(root.stdout.readline())
+
+        def sample(track):
+            is_there = real_sample(track)
+            if track.task.pid == pids[just_read] and not said:
+                end_one()
+                if parent_ends == "at once":
+                    end_one()
+            return is_there
+
+        said = []
+        child, parent = map(int, root.stdout.readline().split())
+        pids = {"child": child, "parent": parent, "root": root.pid}
+        watched_family.add(pids.values())  # a job's processes are found in any order
+        watched_family.sample()
+        monkeypatch.setattr(ProcessTrack, "sample", sample)
+        watched_family.sample()
+        if parent_ends != "at once":
+            end_one()
+        watched_family.sample()
+    assert watched_family.report(1).cpu_seconds == pytest.approx(float(said[1]), abs=TICKS)
+
+
+def test_a_process_that_is_read_while_it_is_reaped_counts_once(monkeypatch):
+    """For that moment, which no test can hold, the kernel gives 0 as its parent."""
+    watched_family = family.Family()
+    with running(python(THREE_GENERATIONS), stdin=subprocess.PIPE) as root:
+        child, _ = map(int, root.stdout.readline().split())
+        watched_family.add([root.pid])
+        watched_family.sample()
+        monkeypatch.setattr(watched_family.living[child].task, "ppid", Mock(return_value=0))
+        watched_family.sample()
+        print("\n", file=root.stdin, flush=True)
+        assert root.stdout.readline() == "reaped\n"
+        kernel_seconds = float(root.stdout.readline())
+        watched_family.sample()
+    assert watched_family.report(1).cpu_seconds == pytest.approx(kernel_seconds, abs=TICKS)
+
+
+def test_the_first_search_of_a_busy_machine_does_not_put_off_the_second_sample(monkeypatch):
+    real_sample, pauses = family.Family.sample, []
+
+    def sample(self):
+        end = time.process_time() + (0 if self.samples else 0.1)
+        while time.process_time() < end:
+            pass
+        real_sample(self)
+
+    def pause(signals, seconds):
+        pauses.append(seconds)
+        return real_pause(signals, seconds)
+
+    real_pause = signal.sigtimedwait
+    monkeypatch.setattr(family.Family, "sample", sample)
+    monkeypatch.setattr(signal, "sigtimedwait", pause)
+    with running(["sleep", "60"]) as sleeper:
+        watch.watch_pid(sleeper.pid, watch.Pace(1, 0.05))
+    assert pauses[0] <= 0.05
+
+
+def test_no_process_outlasts_its_run():
+    for _ in range(20):
+        run = watch.watch_command(["sh", "-c", "exit 7"], watch.Pace(60, 0.1), None)
+        ((node,), (process,)) = run.nodes, run.processes
+        assert process.elapsed_seconds <= node.elapsed_seconds <= round(run.wall_seconds, 2)
 
 
 def test_past_the_limit_of_rows_the_total_stays_whole(monkeypatch, capsys):
