@@ -24,6 +24,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     destination = output.Output(arguments)
+    saved.refuse_overwriting(arguments.files, destination.path)
     runs = merge(saved.load(arguments.files, warn), by_default=False)
     study = scaling.study(runs, warn)
     if destination.format == "json":

@@ -55,6 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
             "see 'jobmond topology --help'"
         )
     destination = output.Output(arguments)
+    saved.refuse_overwriting(arguments.files, destination.path)
     if arguments.files:
         runs = merge(saved.load(arguments.files, warn), by_default=True)
     else:
@@ -98,10 +99,16 @@ def _watch_job(typed: str, pace: watch.Pace) -> Run:
 
 
 def _study(runs: list[Run]) -> scaling.Study | None:
+    """Only runs of different sizes say anything about scaling."""
     try:
-        return scaling.study(runs, warn) if len(runs) > 1 else None
+        study = scaling.study(runs, complain=lambda _: None)
     except ReadError:  # the trees are worth showing without the plot
         return None
+    if len(scaling.fastest_of_each_size(study.points)) < 2:
+        return None
+    for warning in study.warnings:
+        warn(warning)
+    return study
 
 
 def _between(kind: Callable[[str], float], lowest: float, highest: int) -> Callable[[str], float]:

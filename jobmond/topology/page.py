@@ -43,8 +43,9 @@ def _scaling(study: Study) -> str:
         "<tr>" + "".join(f"<td>{_text(cell)}</td>" for cell in rows.scaling_cells(point)) + "</tr>"
         for point in study.points
     )
+    warnings = "".join(f'<p class="warning">Warning: {_text(one)}.</p>' for one in study.warnings)
     return (
-        f'<p class="conclusion">{_text(study.conclusion)}</p><section class="study">'
+        f'<p class="conclusion">{_text(study.conclusion)}</p>{warnings}<section class="study">'
         f"{plot.speedup(study)}<div><table><tr>{head}</tr>\n{body}</table></div></section>"
         "<h2>Topology of each run</h2>"
     )
@@ -58,10 +59,10 @@ def _run(run: Run, is_open: bool) -> str:
     return (
         f'<details class="run"{" open" * is_open}><summary><b>{_text(rows.heading(run))}</b>'
         f" <small>{_text(rows.summary(run))}</small></summary>"
-        f'<div class="scroll"><div class="tree" style="--columns:{len(columns)}">'
+        f'<div class="tree" style="--columns:{len(columns)}">'
         f'<div class="row head"><span>ID</span>{head}</div>\n'
         + "\n".join(_branch(node, columns, 0, levels_open) for node in nodes)
-        + f'</div></div><p class="conclusion">{_text(finding(run))}</p></details>'
+        + f'</div><p class="conclusion">{_text(finding(run))}</p></details>'
     )
 
 

@@ -59,7 +59,10 @@ def tree(run: Run) -> tuple[list[Column], list[Row]]:
 
 
 def _process_row(process: Process, run: Run) -> Row:
-    children = [_row(_named(f"Thread {t.tid}", t.name), t, run, []) for t in process.threads]
+    threads = sorted(
+        process.threads, key=lambda t: (t.tid != process.pid, t.start_after_seconds or 0, t.tid)
+    )
+    children = [_row(_named(f"Thread {t.tid}", t.name), t, run, []) for t in threads]
     if process.ended_children_seconds:
         children.append(Row("Ended children", {"cpu_seconds": process.ended_children_seconds}, []))
     label = _named(f"Process {process.pid}", process.name)

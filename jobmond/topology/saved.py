@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable
 from dataclasses import MISSING, asdict, fields
+from pathlib import Path
 from typing import Any, Callable
 
-from jobmond.errors import ReadError, excerpt, explain
+from jobmond.errors import ReadError, UsageError, excerpt, explain
 from jobmond.topology import maqao
 from jobmond.topology.report import Node, Process, Run, Thread
 
@@ -33,6 +36,14 @@ def to_json(runs: list[Run]) -> str:
 def load(paths: Iterable[str], complain: Complain) -> list[Run]:
     """The runs in the files, of which "-" is standard input. Skipped records go to `complain`."""
     return [run for path in paths for run in _load(path, complain)]
+
+
+def refuse_overwriting(paths: Iterable[str], output: Path | None) -> None:
+    for path in paths:
+        with contextlib.suppress(OSError):  # a file that is not there cannot be lost
+            source = os.stat(sys.stdin.fileno() if path == "-" else path)
+            if output and output.is_file() and os.path.samestat(source, output.stat()):
+                raise UsageError(f"{output} is one of the reports to read; give -o another file")
 
 
 def _load(path: str, complain: Complain) -> list[Run]:

@@ -25,31 +25,38 @@ class Study(NamedTuple):
     points: list[Point]  # by size, and the fastest first
     pays_up_to: int | None
     conclusion: str
+    warnings: tuple[str, ...] = ()
 
 
 def study(runs: list[Run], complain: Callable[[str], None]) -> Study:
     measured = []
+    warnings = []
+
+    def warn(text: str) -> None:
+        warnings.append(text)
+        complain(text)
+
     for run in runs:
         loads = ranks.loads(run)
         processes, seconds = _size(run, loads), _seconds(run)
         name = f"the run '{run.title}'" if run.title else "a run"
         if not processes:
-            complain(f"skipped {name}: no rank was seen; give 'jobmond topology' --processes N")
+            warn(f"skipped {name}: no rank was seen; give 'jobmond topology' --processes N")
             continue
         if not seconds or seconds < 0.001:
-            complain(f"skipped {name}: it has no time")
+            warn(f"skipped {name}: it has no time")
             continue
         if run.exit_code:
-            complain(f"skipped {name}: it failed (exit {run.exit_code})")
+            warn(f"skipped {name}: it failed (exit {run.exit_code})")
             continue
         if run.is_whole is False:
-            complain(f"{name} was not watched from start to end, so its time may mislead")
+            warn(f"{name} was not watched from start to end, so its time may mislead")
         imbalance = _imbalance(loads) if len(loads) == processes else None
         measured.append((processes, seconds, imbalance, run.title))
     if not measured:
         raise ReadError("no run in these reports has both processes and a time")
     if len({run.source for run in runs}) > 1:
-        complain("MAQAO's runs go by CPU time and jobmond's by wall time: compare with care")
+        warn("MAQAO's runs go by CPU time and jobmond's by wall time: compare with care")
 
     measured.sort(key=lambda run: run[:2])
     base_processes, base_seconds = measured[0][:2]
@@ -60,7 +67,7 @@ def study(runs: list[Run], complain: Callable[[str], None]) -> Study:
         points.append(
             Point(processes, seconds, round(speedup, 3), round(efficiency, 2), imbalance, title)
         )
-    return Study(points, *_conclude(fastest_of_each_size(points)))
+    return Study(points, *_conclude(fastest_of_each_size(points)), tuple(warnings))
 
 
 def size(run: Run) -> int:
