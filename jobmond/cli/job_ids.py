@@ -7,9 +7,11 @@ import re
 from collections.abc import Sequence
 
 from jobmond.cli.job_rows import Row
-from jobmond.model import Job
+from jobmond.model import Job, Run
 from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.toolkit import ranges
+
+_TASKS = r"\d+$|\["  # after a dot, as in `12.3` and `12.[5-19]`; anything else there is a server
 
 
 def split(text: str) -> list[str]:
@@ -17,7 +19,11 @@ def split(text: str) -> list[str]:
 
 
 def without_server(asked: str) -> str:
-    return re.sub(r"^(\d+(?:\[\d*\])?)\..*", r"\1", asked)
+    return re.sub(rf"^(\d+(?:\[\d*\])?)\.(?!{_TASKS}).*", r"\1", asked)
+
+
+def array_of(job_id: str) -> str:
+    return re.split(rf"[_\[+]|\.(?={_TASKS})", job_id)[0]
 
 
 def named(rows: Sequence[Row], asked: str) -> list[Row]:
@@ -27,20 +33,20 @@ def named(rows: Sequence[Row], asked: str) -> list[Row]:
 
 
 def parts_of(rows: Sequence[Row], asked: str) -> list[Row]:
-    """An array's parts, or the range that holds one of its tasks."""
+    return [row for row in rows if is_part(row.job, asked)]
+
+
+def is_part(job: Job | Run, asked: str) -> bool:
+    """Whether it is a part of that array, or the range that holds that task."""
     names = {asked, without_server(asked), without_server(asked).removesuffix("[]")}
-    return [
-        row
-        for row in rows
-        if names & {re.split(r"[_\[+]", row.job.id)[0], row.job.node_side_id}
-        or _stands_for(row.job, asked)
-    ]
+    return bool(names & {array_of(job.id), job.node_side_id}) or _stands_for(job, asked)
 
 
-def _stands_for(job: Job, asked: str) -> bool:
+def _stands_for(job: Job | Run, asked: str) -> bool:
     """Whether the job is a range, such as `7_[3-20]`, that holds a task such as `7_5`."""
-    array, _, task = asked.partition("_")
+    task = re.fullmatch(r"(\d+)[_.\[](\d+)\]?", asked)
+    tasks = task and re.fullmatch(rf"{task[1]}[_.]?\[(.+)\]", job.id)
     with contextlib.suppress(ValueError):
-        if job.id.startswith(f"{array}_["):
-            return any(int(task) in span for span in ranges.tasks(job.id[len(array) + 2 : -1]))
+        if task and tasks:
+            return any(int(task[2]) in span for span in ranges.tasks(tasks[1]))
     return False

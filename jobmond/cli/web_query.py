@@ -22,7 +22,7 @@ from jobmond.cli.ended_jobs import EndedJobs
 from jobmond.cli.job_rows import Row
 from jobmond.config import settings
 from jobmond.errors import JobmondError, UsageError
-from jobmond.model import HOLDING
+from jobmond.model import HOLDING, Run
 from jobmond.outputs.ganglia.records import keys
 from jobmond.outputs.history import lookup, page
 from jobmond.outputs.history.report import COLUMN_OF, Period
@@ -120,24 +120,31 @@ class PublicHistory:
     def _job(self, question: Question) -> Answer:
         """The runs of `BACKEND:ID` or of its parts, the latest first; and one of them in full."""
         backend, _, asked = question.get("job", "").partition(":")
-        as_in_records = re.sub(r"^(\d+)\[(\d+)\]$", r"\1_\2", asked)
-        ids = {asked, as_in_records, job_ids.without_server(asked).removesuffix("[]")}
-        found = {run for one in ids if one for run in lookup.with_id(self._history, one)}
-        ours = sorted(
-            (one for one in found if one[0] == backend),
-            key=lambda one: (one[1].end_time, one[1].id),
-            reverse=True,
+        runs = sorted(
+            self._runs_of(backend, asked), key=lambda run: (run.end_time, run.id), reverse=True
         )
-        rows = [self._public(one) for one in ours]
-        rows = job_ids.named(rows, asked) or job_ids.parts_of(rows, asked)
-        of_one_job = rows if len({row.job.id for row in rows}) == 1 else []
-        chosen = [row for row in of_one_job if str(row.job.end_time) == question.get("run")]
+        of_one_job = runs if len({run.id for run in runs}) == 1 else []
+        chosen = [run for run in of_one_job if str(run.end_time) == question.get("run")]
         shown = next(iter(chosen or of_one_job), None)
+        rows = [self._public((backend, run)) for run in runs[:PAGE_RUNS]]
         return {
-            "job": shown and _as_record(self._ended.examined(shown)),
-            "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in rows[:PAGE_RUNS]],
-            "has_more": len(rows) > PAGE_RUNS,
+            "job": shown and _as_record(self._ended.examined(self._public((backend, shown)))),
+            "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in rows],
+            "has_more": len(runs) > PAGE_RUNS,
         }
+
+    def _runs_of(self, backend: str, asked: str) -> list[Run]:
+        asked = job_ids.without_server(asked)
+        # In a record, and so in a link, `7_1` may be `7[1]`. Waiting tasks have since run apart.
+        ids = [asked, re.sub(r"^(\d+)\[(\d+)\]$", r"\1_\2", asked)]
+        ids += [job_ids.array_of(asked)] if re.search(r"\[(?!\d+\])", asked) else []
+        for one in filter(None, ids):
+            runs = [run for name, run in lookup.with_id(self._history, one) if name == backend]
+            if found := [run for run in runs if run.id == one] or [
+                run for run in runs if job_ids.is_part(run, one)
+            ]:
+                return found
+        return []
 
     def _report(self, question: Question) -> Answer:
         period, is_demo = self._report_period(question), self._assembly.options.demo

@@ -32,6 +32,7 @@ def ask(tmp_path_factory):
         ended("1", 2, time_limit_seconds=86400),
         ended("7_1", 3, "timeout", owner="bob", account="cells", hosts="g1,n[08-11]"),
         ended("7_2", 4, name="100%_sure"),
+        *(ended(task, 26, queue="dots", owner="cy") for task in ("12.3", "12.4")),
         ended("9", 25, "cancelled", scheduler_state="CANCELLED by 0", name="--help"),
     ]
     with file.writing(str(folder / "history")) as history, file.transaction(history):
@@ -98,6 +99,8 @@ def test_a_link_made_while_an_array_was_listed_still_leads_to_it(ask):
     assert ask("job", job="slurm:7[1]")["job"]["nodes"] == ["g1", "n08", "n09", "n10", "n11"]
     whole = ask("job", job="slurm:7[]")
     assert (whole["job"], ids(whole)) == (None, ["7_2", "7_1"])
+    assert ids(ask("job", job="slurm:12.[3-9]")) == ["12.4", "12.3"]
+    assert (ids(ask("job", job="slurm:12.3")), ids(ask("job", job="slurm:12.5"))) == (["12.3"], [])
 
 
 def test_hidden_owners_are_neither_told_nor_found(ask):
@@ -125,7 +128,11 @@ def test_hidden_names_are_neither_told_nor_found(ask):
 
 def test_a_report_is_that_of_its_period(ask):
     rows = csv.DictReader(ask("csv", month="2026-01", by="user")["text"].splitlines())
-    assert [(row["name"], row["core_hours"]) for row in rows] == [("ann", "8.0"), ("bob", "2.0")]
+    assert [(row["name"], row["core_hours"]) for row in rows] == [
+        ("ann", "8.0"),
+        ("cy", "4.0"),
+        ("bob", "2.0"),
+    ]
     assert "<h1>Cluster use, January 2026</h1>" in ask("report", month="2026-01")["text"]
 
 

@@ -66,6 +66,7 @@ def test_each_schedulers_own_ids_work(page, gmetad, url):
         + job("77[5]", "id=77_5")
         + job("12.3")
         + job("12.5-19-2.abc", "id=12.5-19:2 count=8", "Q")
+        + job("13.-5-9-.abc", "id=13.[5-9] count=5", "Q")
         + job("24[1]")
         + job("30[]", "count=9", "Q")
     )
@@ -76,7 +77,7 @@ def test_each_schedulers_own_ids_work(page, gmetad, url):
         "7[]": "7_[3-9:2,20%2]",
         "12.3": "12.3",
         "12.7": "12.5-19:2",
-        "12.5-19:2": "12.5-19:2",
+        "13.6": "13.[5-9]",
         "24[1].server": "24[1]",
         "30[4]": "30[]",
         "7_4": "slurm:7_4",

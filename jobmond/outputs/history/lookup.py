@@ -50,6 +50,7 @@ def with_id(history: sqlite3.Connection, job_id: str) -> list[Found]:
             UNION SELECT rowid FROM runs WHERE node_side_id = :id
             UNION SELECT rowid FROM runs WHERE id >= :id || '_' AND id < :id || '`'
             UNION SELECT rowid FROM runs WHERE id >= :id || '[' AND id < :id || '\\'
+            UNION SELECT rowid FROM runs WHERE id >= :id || '.' AND id < :id || '/'
             UNION SELECT rowid FROM runs WHERE id >= :id || '+' AND id < :id || ','
             UNION SELECT rowid FROM runs WHERE id >= :array || '_[' AND id < :array || '_\\'
         )
@@ -98,7 +99,8 @@ def newest(history: sqlite3.Connection, search: Search, skip: int, most: int) ->
     if search.host:
         has_host = functools.lru_cache(100_000)(functools.partial(_is_among, search.host))
         history.create_function("has_host", 1, has_host)
-        tests.append(("instr(hosts, ?) AND has_host(hosts)", search.host.rstrip("0123456789")))
+        may_have = "instr(hosts, ?) OR instr(hosts, rtrim(?, '0123456789') || '[')"
+        tests.append((f"({may_have}) AND has_host(hosts)", search.host))
     where = " AND ".join(f"({test.replace('?', f'?{n}')})" for n, (test, _) in enumerate(tests, 1))
     rows = history.execute(
         f"SELECT backend, {COLUMNS} FROM runs INDEXED BY runs_by_end"
@@ -109,7 +111,7 @@ def newest(history: sqlite3.Connection, search: Search, skip: int, most: int) ->
 
 
 def _is_among(host: str, hosts: str) -> bool:
-    """Reads only what `hostlist.fold` writes, and so is a hundred times as quick as expanding."""
+    """Reads only what `hostlist.fold` writes, which is far quicker than expanding it."""
     prefix = host.rstrip("0123456789")
     ending = host[len(prefix) :]
     for name, ranges in re.findall(r"([^,\[\]]+)(?:\[([0-9,-]+)\])?", hosts):

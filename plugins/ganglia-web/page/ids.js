@@ -3,8 +3,8 @@
 /** The waiting part of an array keeps its key, while its id shrinks. Other jobs keep their id for ever. */
 export const reference = (job) => `${job.backend}:${job.key?.endsWith('[]') ? job.key : job.id}`;
 
-/** The job's number, and its tasks if it names any: `7_5`, `7[5]`, `7.5`, `7_[3-20:2,25%4]`. */
-const parts = (id) => /^(\d+)(?:(?:_\[?|[[.])([\d,:-]*))?/.exec(id)?.slice(1) ?? [];
+/** The job's number, and its tasks if it names any: `7_5`, `7[5]`, `7.5`, `7_[3-20:2,25%4]`, `7.[3-20]`. */
+const parts = (id) => /^(\d+)(?:(?:[_.]\[?|\[)([\d,:-]*))?/.exec(id)?.slice(1) ?? [];
 
 function isAmong(task, ranges) {
   return ranges.split(',').some((range) => {

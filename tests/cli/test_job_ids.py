@@ -1,0 +1,28 @@
+"""An id that somebody typed finds its job in each scheduler's notation."""
+
+import pytest
+
+from jobmond.cli import job_ids
+from jobmond.cli.job_rows import Row
+from jobmond.model import Job
+
+LISTED = ["7_1", "7_[3-9%2]", "12.3", "12.[5-19:2]", "24[1]", "24[2-4]", "30"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "found"),
+    [
+        ("7_5", ["7_[3-9%2]"]),
+        ("12", ["12.3", "12.[5-19:2]"]),
+        ("12.3", ["12.3"]),
+        ("12.7", ["12.[5-19:2]"]),
+        ("12.6", []),
+        ("24[3]", ["24[2-4]"]),
+        ("24[1].head", ["24[1]"]),
+        ("30.10.0.0.1", ["30"]),
+    ],
+)
+def test_an_id_finds_its_job_or_its_parts(asked, found):
+    rows = [Row(None, Job(one, "queued")) for one in LISTED]
+    named = job_ids.named(rows, asked) or job_ids.parts_of(rows, asked)
+    assert [row.job.id for row in named] == found
