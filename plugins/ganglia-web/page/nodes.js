@@ -37,7 +37,7 @@ export function matchingNodes({nodes}) {
   return nodes.filter(
     (node) =>
       (!state || wordsFor(node).includes(state)) &&
-      (!queue || !node.queues || node.queues.split(',').includes(queue)) &&
+      (!queue || node.queues?.split(',').includes(queue)) &&
       (!backend || node.backend === backend) &&
       words.every((word) => searched(node).includes(word)),
   );

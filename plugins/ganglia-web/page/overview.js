@@ -107,7 +107,7 @@ const queues = (source) =>
       queue.name,
       {queue: queue.name},
       used(queue.cores_used, queue.cores_total),
-      [show.number(queue.cores_free), {view: 'nodes', state: 'free'}],
+      [show.number(queue.cores_free), {view: 'nodes', state: 'free', queue: queue.cores_total && queue.name}],
       waiting(queue.cores_waiting),
       waiting(queue.jobs_queued),
       [
