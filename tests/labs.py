@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 
 from jobmond.outputs.ganglia import wire
 from jobmond.outputs.ganglia.gate import Label, Metric
-from tests.support import LAB, environment, eventually, need, need_root
+from tests.support import LAB, environment, eventually, need, need_root, unavailable
 
 
 def free_ports(count):
@@ -205,6 +205,41 @@ def slurm(prefix=(), root=None, **settings):
             yield Slurm(folder, environment(PATH=path, **exports(started.stdout)))
         finally:
             subprocess.run([*script, "down", folder], env=env, capture_output=True)
+
+
+class GridEngine:
+    def __init__(self, folder, env):
+        self.folder = folder
+        self.env = env
+
+    def run(self, *argv):
+        done = subprocess.run(list(map(str, argv)), env=self.env, capture_output=True, cwd="/tmp")
+        assert not done.returncode, done.stderr
+        return done.stdout.decode(errors="replace").strip()
+
+    def submit(self, *words):
+        as_user = self.folder / "enter", "/usr/sbin/runuser", "-u", "alice", "--"
+        flags = "-terse", "-b", "y", "-shell", "n", "-o", "/dev/null", "-j", "y"
+        return self.run(*as_user, "/usr/lib/gridengine/qsub", *flags, *words)
+
+
+@contextlib.contextmanager
+def grid_engine(**settings):
+    """`settings` are those of tests/lab/sge-lab."""
+    need("unshare", "nsenter", "ip")
+    need_root()
+    if not Path(os.environ.get("SGE_LAB_ROOT", "/"), "usr/lib/gridengine/sge_qmaster").exists():
+        unavailable("no Grid Engine; run tests/lab/sge-lab unpack FOLDER, and set SGE_LAB_ROOT")
+    with scratch_folder() as parent:
+        folder, env = parent / "sge", environment(**settings)
+        script = LAB / "sge-lab"
+        started = subprocess.run([script, "up", folder], env=env, capture_output=True, text=True)
+        assert started.returncode == 0, started.stderr[:2000]
+        path = f"{folder}/bin:{os.environ['PATH']}"
+        try:
+            yield GridEngine(folder, environment(**{**exports(started.stdout), "PATH": path}))
+        finally:
+            subprocess.run([script, "down", folder], env=env, check=True)
 
 
 @contextlib.contextmanager

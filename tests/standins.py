@@ -16,7 +16,7 @@ from jobmond.outputs.ganglia.cap import StringBudget
 from jobmond.outputs.ganglia.encoder import Encoder
 from jobmond.pipeline import Pipeline
 from jobmond.polling.poller import Poller
-from jobmond.polling.registry import find
+from jobmond.polling.registry import BUNDLED, find
 from jobmond.polling.sources.saved_output import recognise
 from jobmond.state import StateFolder
 from jobmond.toolkit.runner import Runner
@@ -38,23 +38,16 @@ sys.exit(reply.get("exit", 0))
 """
 
 
-class FakeTorque:
-    """`qstat` and `pbsnodes` that replay what a real Torque printed."""
+class FakeCommands:
+    """Programs in a new folder, which give set replies to set arguments."""
 
-    def __init__(self, folder):
-        self.folder = Path(folder) / "bin"
+    def __init__(self, folder, *names):
+        self.folder = Path(folder)
         self.folder.mkdir()
         self.replies = {}
-        for name in ("qstat", "pbsnodes", "qselect"):
+        for name in names:
             (self.folder / name).write_text(_PROGRAM.format(python=sys.executable))
             (self.folder / name).chmod(0o755)
-        self.reply("qstat --version", TORQUE / "version.txt")
-        self.reply("qstat -B -f", TORQUE / "busy.qstat-B-f.txt")
-        self.reply("pbsnodes -x", TORQUE / "busy.pbsnodes-x.xml")
-        self.be_well()
-
-    def be_well(self):
-        self.reply("qstat -x -t", TORQUE / "busy.qstat-x-t.xml")
 
     def reply(self, command, stdout="", **more):
         text = stdout.read_bytes().decode("latin-1") if isinstance(stdout, Path) else stdout
@@ -67,6 +60,20 @@ class FakeTorque:
         log = self.folder / "calls"
         calls = map(json.loads, log.read_text().splitlines()) if log.exists() else ()
         return [(pid, time) for pid, time, called in calls if called == command]
+
+
+class FakeTorque(FakeCommands):
+    """`qstat` and `pbsnodes` that replay what a real Torque printed."""
+
+    def __init__(self, folder):
+        super().__init__(Path(folder) / "bin", "qstat", "pbsnodes", "qselect")
+        self.reply("qstat --version", TORQUE / "version.txt")
+        self.reply("qstat -B -f", TORQUE / "busy.qstat-B-f.txt")
+        self.reply("pbsnodes -x", TORQUE / "busy.pbsnodes-x.xml")
+        self.be_well()
+
+    def be_well(self):
+        self.reply("qstat -x -t", TORQUE / "busy.qstat-x-t.xml")
 
 
 @contextlib.contextmanager
@@ -144,7 +151,7 @@ def read(saved):
     """The snapshot of saved output: text, bytes or a path."""
     data = saved.read_bytes() if isinstance(saved, Path) else saved
     data = data.encode() if isinstance(data, str) else data
-    backends = [backend(name) for name in ("slurm", "torque", "workqueue")]
+    backends = [backend(name) for name in BUNDLED]
     reader, answers = recognise("input", data, backends)
     return reader.read(answers, None)
 

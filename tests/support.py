@@ -20,7 +20,16 @@ JOBMOND = [sys.executable, "-W", "error", "-m", "jobmond"]
 
 def environment(**changes):
     """Ours, without anything that would point jobmond at a real site or at systemd."""
-    foreign = ("CATALOG_", "SLURM_", "NOTIFY_SOCKET", "INVOCATION_ID", "STATE_DIRECTORY")
+    foreign = (
+        "CATALOG_",
+        "SLURM_",
+        "SGE_ROOT",
+        "SGE_CELL",
+        "LSF_",
+        "NOTIFY_SOCKET",
+        "INVOCATION_ID",
+        "STATE_DIRECTORY",
+    )
     kept = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
     ours = {
         "PYTHONPATH": f"{ROOT}:{ROOT / 'plugins'}",
