@@ -105,7 +105,7 @@ def metrics_page() -> str:
         ("Every backend", "jobmond_BACKEND_", (*measures.HEALTH, *measures.STRINGS)),
         ("Each collector", "jobmond_BACKEND_", [measures.collector_up("NAME")]),
         (
-            "Slurm, Torque and PBS Pro",
+            "Each batch scheduler",
             "jobmond_BACKEND_",
             (*measures.CLUSTER, *measures.PER_MINUTE.values(), *measures.ALERTS.values()),
         ),

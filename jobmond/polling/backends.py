@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -57,10 +58,15 @@ class Backends:
     def detected(self) -> str:
         """The first whose commands are here. One scheduler may imitate another's commands."""
         runner = self.runner()
-        for name in registry.BUNDLED:
-            commands = self._find(name).commands
-            if commands and all(map(runner.find, commands)):
-                return name
+        needs = {name: self._find(name).commands for name in registry.BUNDLED}
+        here = {
+            name: set(ones) for name, ones in needs.items() if ones and all(map(runner.find, ones))
+        }
+        if here:
+            first = next(iter(here.values()))
+            # A command that two of them have belongs to the one whose others lie beside it.
+            rivals = [name for name, commands in here.items() if commands & first]
+            return min(rivals, key=lambda one: len(_folders(runner, here[one])))
         raise UsageError(
             "no scheduler's commands are on the PATH; name a backend with --backend or BATCH_API, "
             "name the commands' folder in BATCH_PATH, or try --demo"
@@ -87,3 +93,7 @@ class Backends:
             self.config[settings.TIMEOUT],
             self.config[settings.MAX_REPLY_MB] << 20,
         )
+
+
+def _folders(runner: Runner, commands: Iterable[str]) -> set[str]:
+    return {os.path.dirname(runner.find(command) or "") for command in commands}

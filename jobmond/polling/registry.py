@@ -15,9 +15,10 @@ from jobmond.backend import Backend, BackendKind
 from jobmond.errors import UsageError, excerpt, explain
 
 NODE = "node"
-BUNDLED = ("slurm", "torque", "workqueue", NODE)  # in the order in which they are detected
+BUNDLED = ("slurm", "torque", "sge", "workqueue", NODE)  # in the order of detection
+IN_DEMO = ("slurm", "torque", "workqueue", NODE)  # the others' demos come with --backend
 ALIASES = {"pbs": "torque"}
-UNSUPPORTED = ("sge", "lsf")  # Job Monarch had these
+UNSUPPORTED = ("lsf",)  # Job Monarch had it
 # Commands that a bundled backend brings: the module, and a summary for `jobmond --help`.
 COMMANDS = {"request": ("jobmond_torque.request_command", "explain a Torque node request")}
 

@@ -21,6 +21,7 @@ __all__ = [
     "BACKFILL_SECONDS",
     "CYCLE_SECONDS",
     "ENDED_JOBS",
+    "PER_MINUTE",
     "SCHEDULER",
     "THREADS",
     "measure_for",

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import Config
+from jobmond.errors import ReadError
 from jobmond.model import Job, Request, Run, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import ENDED_JOBS
@@ -36,6 +37,7 @@ QSTAT, PBSNODES = "qstat's output", "pbsnodes' output"
 MANY_QUEUES = 4
 USAGE_ERROR = 2  # the exit status of qstat
 FIRST_WITH_JSON = 18  # release of PBS Pro
+GRID_ENGINE = re.compile(r"(SGE|GE|OGS/GE|UGE|AGE|OCS|GCS) \d")  # how its qstat answers --version
 
 
 class Torque(Backend):
@@ -149,6 +151,12 @@ class Torque(Backend):
                 self._version = output.decode(errors="replace")
             except CommandError as error:  # an old Torque has no such option
                 self._version = error.stderr
+        if GRID_ENGINE.match(self._version):
+            self._version = None
+            raise ReadError(
+                "this qstat is Grid Engine's; use the backend sge, "
+                "or name the folder of Torque's in BATCH_PATH"
+            )
         return "pbs_version" in self._version
 
     def _qstat(self, *flags: str) -> list[str]:

@@ -80,7 +80,7 @@ def test_old_keys_keep_their_meaning(tmp_path, torque):
         ("BATCH_HOST_TRANSLATE : /(/x/", "/regex/replacement/"),
         ("BATCH_HOST_TRANSLATE : /a/\\1/", "/regex/replacement/"),
         ("GMETRIC_TARGET : host:99999", "HOST:PORT"),
-        ("BATCH_API : sge", ":2: BATCH_API: the scheduler sge is not supported"),
+        ("BATCH_API : condor", ":2: BATCH_API: there is no backend 'condor'"),
         ("BATCH_API : slrum", "did you mean slurm?"),
         ("BATCH_API : pbs\nBATCH_SERVER : -x", "BATCH_SERVER is '-x'"),
         ("just words", ":2: expected KEY : value"),

@@ -22,7 +22,7 @@ def live(backends: Backends) -> list[Source]:
 
 
 def demo(backends: Backends) -> list[Source]:
-    names = backends.named() if backends.are_chosen_by_flag else registry.BUNDLED
+    names = backends.named() if backends.are_chosen_by_flag else registry.IN_DEMO
     with_demo = [one for one in map(backends.get, names) if _has_demo(type(one))]
     if not with_demo:
         raise UsageError(f"{' and '.join(names)} has no demo; leave out --backend")

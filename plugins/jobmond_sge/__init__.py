@@ -1,0 +1,186 @@
+"""Grid Engine and its descendants, from `qstat -xml`, `qhost -xml` and the accounting file."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+
+from jobmond.backend import Answer, Backend, BadLine, Finding
+from jobmond.config.setting import Config
+from jobmond.config.settings import QUEUE
+from jobmond.errors import NotOffered, ReadError
+from jobmond.model import Job, Request, Run, Snapshot
+from jobmond.toolkit.listing import add_jobs
+from jobmond.toolkit.measures import ENDED_JOBS, PER_MINUTE
+from jobmond.toolkit.runner import Runner
+from jobmond_sge import (
+    accounting,
+    checks,
+    collector,
+    demo,
+    ended,
+    hosts,
+    postmortem,
+    qstat,
+    resources,
+    settings,
+)
+from jobmond_sge.accounting_file import AccountingFile
+from jobmond_sge.client import Client
+from jobmond_sge.earlier import Earlier
+from jobmond_sge.jobs import ANY_QUEUE, IN_ERROR, JobMaker
+
+__all__ = ["GridEngine"]
+
+# `-u` and `-s` override a .sge_qstat file. `-ext` has the CPU time, but alone it drops all times.
+EVERY_JOB = ("-u", "*", "-s", "a", "-f", "-F", "h_rt", "-r", "-ext", "-urg", "-xml")
+DEFERRED_JOBS = ("-u", "*", "-s", "ha", "-xml")  # nothing else tells that a start time lies ahead
+QSTAT = "qstat's output"
+ENDED_SECONDS = 300  # for how long a poll lists a job that has ended
+ENDED_BYTES = 16 << 20  # of the accounting for that time
+UNREAD = "accounting-unread"  # the kind of an answer that says why
+
+
+class GridEngine(Backend):
+    title = "Grid Engine"
+    kind = "batch"
+    name_on_nodes = "sge"
+    commands = ("qstat", "qhost")
+    settings = settings.ALL
+    collector_types = (collector.AccountingCollector,)
+    monarch = True
+    how_to_save = (
+        "'qstat -u \\* -s a -f -r -ext -urg -xml', 'qhost -xml -q -F' or 'qconf -sc' (Grid Engine)"
+    )
+
+    def __init__(self, name: str, config: Config, runner: Runner) -> None:
+        super().__init__(name, config, runner)
+        self._client = Client(runner)
+        self._resources = resources.Resources(config)
+        self._nodes = hosts.NodeMaker()
+        self._earlier = Earlier()
+
+    def fetch(self) -> Sequence[Answer]:
+        client = self._client
+        deferred = Answer(qstat.DEFERRED, client.run("qstat", *DEFERRED_JOBS), QSTAT)
+        defined = client.resources()
+        site = self._resources_in(defined.text())
+        wanted = [one.name for one in (*site.memory, *site.gpus)]
+        wanted = [name for name in wanted if name in site.defined or not site.defined]
+        shown = ",".join(["arch", "mem_total", "slots", *wanted])
+        return [
+            defined,
+            deferred,
+            Answer(qstat.JOBS, client.stream("qstat", *EVERY_JOB), QSTAT),
+            Answer(hosts.KIND, client.stream("qhost", "-xml", "-q", "-F", shown), "qhost's output"),
+            *self._just_ended(),
+        ]
+
+    def recognise(self, text: str) -> Sequence[str]:
+        return [kind for listing in (resources, qstat, hosts) for kind in listing.recognise(text)]
+
+    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
+        def of_kind(kind: str) -> list[Answer]:
+            return [answer for answer in answers if answer.kind == kind]
+
+        snapshot = Snapshot()
+        site = self._resources_in("".join(answer.text() for answer in of_kind(resources.KIND)))
+        deferred = {number for one in of_kind(qstat.DEFERRED) for number in qstat.numbers_in(one)}
+        maker = JobMaker(site, now is not None, deferred, self.config[QUEUE])
+        for answer in of_kind(qstat.JOBS):
+            _add_listing(snapshot, answer, maker)
+        for answer in of_kind(hosts.KIND):
+            self._nodes.add(snapshot, answer, site, maker.held)
+        if snapshot.jobs is None and snapshot.nodes is None:
+            raise ReadError("the output of qconf has no jobs; give that of qstat or qhost with it")
+        if snapshot.jobs is not None:
+            snapshot.jobs = self._earlier.listed(snapshot.jobs, now or 0)
+            self._add_ended(snapshot, of_kind(collector.KIND), now or 0)
+        if snapshot.nodes and any(job.queue == ANY_QUEUE for job in snapshot.jobs or ()):
+            snapshot.nodes = [
+                one._replace(queues=(*one.queues, ANY_QUEUE)) for one in snapshot.nodes
+            ]
+        # A job that starts between two polls never shows when it was submitted.
+        snapshot.figures[PER_MINUTE["submitted"]] = None
+        snapshot.problems += [answer.text() for answer in of_kind(UNREAD)]
+        if maker.lacks_hosts:
+            snapshot.problems.append("without -f, qstat names only a parallel job's first host")
+        if maker.lacks_rules:
+            snapshot.problems.append(
+                "without the output of qconf -sc, requests count for each slot"
+            )
+        return snapshot
+
+    def is_accounting(self, start: str) -> bool:
+        return accounting.recognise(start)
+
+    def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
+        return ended.runs(accounting.entries(lines, bad_line), self._resources)
+
+    def why_it_waits(self, job: Job) -> tuple[str, str] | None:
+        number = job.id.partition(".")[0]
+        if job.reason == IN_ERROR:
+            advice = f"qstat -j {number} says why. Mend that, and then run qmod -cj {number}."
+            return "It is in error, and will not be tried again.", advice
+        if job.state == "held" and job.reason_class != "dependency":
+            advice = (
+                f"If its owner did that, release it with qrls {number}; or ask the administrator."
+            )
+            return "It has been put on hold.", advice
+        if job.reason_class == "unstated":
+            return (
+                "Grid Engine lists no reasons.",
+                f"qalter -w p {number} says why it cannot start.",
+            )
+        return None
+
+    def why_it_ended(self, job: Job) -> str | None:
+        return postmortem.why_it_ended(job)
+
+    def flags_for(self, job: Job, request: Request) -> str | None:
+        return postmortem.flags_for(job, request)
+
+    def redact(self, answer: Answer) -> bytes:
+        return collector.without_secrets(answer)
+
+    def demo(self, now: float) -> Sequence[Answer]:
+        return demo.answers(now)
+
+    def check(self) -> Iterable[Finding]:
+        return checks.findings(self._client, self._resources, self.config)
+
+    def _resources_in(self, listing: str) -> resources.Resources:
+        """The same object for the same listing, since it remembers the sizes of requests."""
+        if listing != self._resources.listing:
+            self._resources = resources.Resources(self.config, listing)
+        return self._resources
+
+    def _just_ended(self) -> Sequence[Answer]:
+        try:
+            lines = AccountingFile(self.config).period(
+                time.time() - ENDED_SECONDS, None, ENDED_BYTES
+            )
+        except NotOffered:
+            return []
+        except ReadError as error:
+            return [Answer(UNREAD, f"ended jobs are not counted: {error}".encode())]
+        return [Answer(collector.KIND, lines, "the accounting file")]
+
+    def _add_ended(self, snapshot: Snapshot, answers: Sequence[Answer], now: float) -> None:
+        """Jobs leave qstat as they end. Without the accounting their number is unknown, not 0."""
+        if not answers:
+            snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
+            return
+        listed = {job.id for job in snapshot.jobs or ()}  # such a job runs again
+        found = collector.runs_in(answers[0].text(), self._resources, snapshot)
+        last_runs = {run.id: run for run in found if (run.end_time or 0) > now - ENDED_SECONDS}
+        snapshot.jobs = (snapshot.jobs or []) + [
+            self._earlier.ended(run)
+            for run in last_runs.values()
+            if run.id not in listed and run.outcome != "requeued"
+        ]
+
+
+def _add_listing(snapshot: Snapshot, answer: Answer, maker: JobMaker) -> None:
+    listing = qstat.Listing(answer, snapshot)
+    add_jobs(snapshot, listing.jobs(), lambda records: maker.job(records, listing.queues))

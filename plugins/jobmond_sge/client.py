@@ -1,0 +1,44 @@
+"""Runs Grid Engine's commands."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+
+from jobmond.backend import Answer
+from jobmond.toolkit.runner import CommandError, Runner, inherited
+from jobmond_sge import resources
+
+FINDS_THE_MASTER = ("SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT")
+RESOURCES_SECONDS = 3600  # for which the resources' definitions are kept
+
+
+class Client:
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._resources = b""
+        self._resources_asked = float("-inf")
+
+    def stream(self, command: str, *flags: str) -> Iterator[bytes]:
+        # Times are printed in the client's zone, which they do not name.
+        environment = {**inherited(*FINDS_THE_MASTER), "TZ": "UTC"}
+        return self._runner.stream([self._program(command), *flags], environment)
+
+    def run(self, command: str, *flags: str) -> bytes:
+        return b"".join(self.stream(command, *flags))
+
+    def resources(self) -> Answer:
+        """The last good answer, or none: a site may keep qconf from this account."""
+        if time.monotonic() - self._resources_asked > RESOURCES_SECONDS:
+            with contextlib.suppress(CommandError):
+                self._resources = self.run("qconf", "-sc")
+                self._resources_asked = time.monotonic()
+        return Answer(resources.KIND, self._resources, "qconf's output")
+
+    def _program(self, command: str) -> str:
+        """Torque, PBS and Slurm have a qstat too. Grid Engine's is the one beside qhost."""
+        beside_qhost = os.path.join(os.path.dirname(self._runner.find("qhost") or ""), command)
+        is_hidden = self._runner.find(command) != beside_qhost and os.path.isabs(beside_qhost)
+        return beside_qhost if is_hidden and os.path.exists(beside_qhost) else command

@@ -1,0 +1,62 @@
+"""Gives the history the runs in the accounting file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from jobmond.backend import Accounting, Answer, Backend
+from jobmond.model import Run, Snapshot
+from jobmond_sge import accounting, ended, resources
+from jobmond_sge.accounting_file import AccountingFile
+from jobmond_sge.client import Client
+
+KIND = "accounting"
+
+
+class AccountingCollector(Accounting):
+    name = "accounting"
+    subject = "the jobs that have ended, for the history"
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend)
+        self._client = Client(self.runner)
+
+    def fetch(self) -> Sequence[Answer]:
+        lines = AccountingFile(self.config).period(self.since, self.until, self.runner.max_bytes)
+        return self._with_resources(lines)
+
+    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
+        snapshot = Snapshot()
+        text = {answer.kind: answer.text() for answer in answers}
+        site = resources.Resources(self.config, text.get(resources.KIND, ""))
+        snapshot.runs = runs_in(text.get(KIND, ""), site, snapshot)
+        return snapshot
+
+    def redact(self, answer: Answer) -> bytes:
+        return without_secrets(answer)
+
+    def runs_of(self, job_id: str) -> Sequence[Run]:
+        asked = re.fullmatch(r"([1-9][0-9]{0,9})(\.[0-9]{1,10})?", job_id)
+        if not asked:
+            return []
+        lines = AccountingFile(self.config).lines_with(asked[1])
+        found = self.read(self._with_resources(lines), None).runs
+        return [run for run in found if job_id in (run.id, run.id.partition(".")[0])]
+
+    def _with_resources(self, lines: bytes) -> Sequence[Answer]:
+        return [self._client.resources(), Answer(KIND, lines, "the accounting file")]
+
+
+def runs_in(text: str, site: resources.Resources, snapshot: Snapshot) -> list[Run]:
+    """Those that have ended."""
+    entries = accounting.entries(
+        text.split("\n"), lambda _, cause: snapshot.skip("a line of the accounting", cause)
+    )
+    return [run for run in ended.runs(entries, site) if run.end_time]
+
+
+def without_secrets(answer: Answer) -> bytes:
+    if answer.kind != KIND:
+        return answer.data()
+    return "\n".join(map(accounting.without_command, answer.text().split("\n"))).encode()

@@ -1,0 +1,115 @@
+"""From the accounting's records to runs."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Iterable, Iterator
+
+from jobmond.model import Outcome, Run
+from jobmond.toolkit.cache import cached
+from jobmond_sge import postmortem
+from jobmond_sge.accounting import Entry
+from jobmond_sge.postmortem import AT_A_LIMIT, KILLED, MIGRATED, RESCHEDULED
+from jobmond_sge.resources import MASTER, SLAVE, Requests, Resource, Resources, Size
+
+SIGNALLED = 128  # what the exit status adds to a signal's number
+NEAR_THE_LIMIT = 0.9
+MOST_WAITING = 10_000  # parallel jobs that are kept in mind; the earliest are given up
+
+
+def runs(entries: Iterable[Entry], resources: Resources) -> Iterator[Run]:
+    """A parallel job's further tasks have records of their own, which come before the job's."""
+    of_tasks: dict[tuple[str, int], float] = {}  # CPU seconds, by job
+    for entry in entries:
+        key = entry.number, entry.task
+        if entry.part:
+            of_tasks[key] = of_tasks.pop(key, 0) + entry.cpu_seconds
+            if len(of_tasks) > MOST_WAITING:
+                del of_tasks[next(iter(of_tasks))]
+        elif entry.start_time or entry.failed != RESCHEDULED:  # `qmod -rj` writes one without times
+            yield _run(entry, resources, of_tasks.pop(key, None))
+
+
+def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
+    size = resources.size(_requests(entry.category), (entry.slots,))
+    is_on_one_host = resources.stays_on_one_host(entry.environment, entry.slots)
+    run = Run(
+        f"{entry.number}.{entry.task}" if entry.task else entry.number,
+        "held",  # if it could not be started, it waits again
+        scheduler_state=f"{postmortem.FAILED}{entry.failed}" if entry.failed else None,
+        submit_time=entry.submit_time or None,
+        owner=entry.owner,
+        account=entry.project,
+        queue=entry.queue,
+        cores=entry.slots,
+        gpus=size.gpus if is_on_one_host or not _is_per_host(size.gpu_resource) else None,
+        memory_bytes=(
+            size.memory_bytes if is_on_one_host or not _is_per_host(size.memory_resource) else None
+        ),
+        nodes=1 if is_on_one_host else None,
+        time_limit_seconds=size.time_limit_seconds,
+        name=entry.name,
+        hosts=entry.host if is_on_one_host else None,  # the record names only the first
+        dialect=postmortem.dialect(entry.environment, size),
+    )
+    if not (entry.start_time and entry.end_time):
+        return run
+    outcome = _outcome(entry, size)
+    was_signalled = entry.failed in (AT_A_LIMIT, KILLED) and entry.exit_status > SIGNALLED
+    # Advice on a limit of virtual memory has to follow the virtual size, or the job would die.
+    peak = entry.peak_virtual_bytes if _limits_virtual(size) else entry.peak_resident_bytes
+    is_whole = is_on_one_host and cpu_of_tasks is None  # peaks of several records cannot be added
+    return run._replace(
+        state="completed" if outcome == "completed" else "failed",
+        outcome=outcome,
+        exit_code=None if was_signalled or outcome == "requeued" else entry.exit_status,
+        signal=entry.exit_status - SIGNALLED if was_signalled else None,
+        start_time=entry.start_time,
+        end_time=max(entry.end_time, entry.start_time),
+        cpu_seconds=entry.cpu_seconds + (cpu_of_tasks or 0),
+        measured_seconds=max(entry.end_time - entry.start_time, 0) or None
+        if is_on_one_host
+        else None,
+        peak_memory_bytes=round(peak) or None if is_whole else None,
+    )
+
+
+def _outcome(entry: Entry, size: Size) -> Outcome:
+    if entry.failed in (MIGRATED, RESCHEDULED):
+        return "requeued"
+    if entry.failed not in (AT_A_LIMIT, KILLED):
+        return "failed" if entry.failed or entry.exit_status else "completed"
+    limit = size.time_limit_seconds
+    if limit and entry.end_time - entry.start_time >= limit:
+        return "timeout"
+    if entry.failed == KILLED:
+        return "cancelled" if entry.exit_status == SIGNALLED + signal.SIGKILL else "failed"
+    if not (size.memory_bytes and _limits_virtual(size)):
+        return "failed"  # at one of its queue's limits, which the record does not name
+    is_full = entry.peak_virtual_bytes >= NEAR_THE_LIMIT * size.memory_bytes
+    return "out_of_memory" if is_full else "failed"
+
+
+def _limits_virtual(size: Size) -> bool:
+    return bool(size.memory_resource and size.memory_resource.name in ("h_vmem", "s_vmem"))
+
+
+def _is_per_host(resource: Resource | None) -> bool:
+    return bool(resource and resource.per == "host")
+
+
+@cached
+def _requests(category: str) -> Requests:
+    """From flags such as `-q all.q -l h_rt=60,gpu=1 -soft -l arch=x -pe smp 4`."""
+    requests: dict[str, str] = {}
+    scope, is_hard = "", True
+    words = category.split()
+    for flag, value in zip(words, [*words[1:], ""]):
+        if flag in ("-hard", "-soft"):
+            is_hard = flag == "-hard"
+        elif flag == "-scope":
+            scope = {"master": MASTER, "slave": SLAVE}.get(value, "")
+        elif flag == "-l" and is_hard:
+            pairs = (item.partition("=") for item in value.split(","))
+            requests.update({scope + name: amount for name, _, amount in pairs})
+    return tuple(requests.items())

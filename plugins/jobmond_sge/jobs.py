@@ -1,0 +1,162 @@
+"""From a job's records in qstat's listing to a Job."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Sequence
+
+from jobmond.model import HOLDING, Job, JobState, ReasonClass
+from jobmond.toolkit.fields import Problems
+from jobmond.toolkit.numbers import parse_int
+from jobmond.toolkit.ranges import count_tasks
+from jobmond_sge import postmortem, values
+from jobmond_sge.qstat import Record
+from jobmond_sge.resources import Resources, Size
+
+ANY_QUEUE = "any"  # of a waiting job that names none
+IN_ERROR = "in error"
+PRIORITY_SCALE = 100_000  # Grid Engine's is a fraction, with five decimals
+
+
+def state_of(letters: str) -> JobState:
+    """The letters combine: `hr` runs, and `dRs` is suspended."""
+    if "q" in letters or "w" in letters:
+        return "held" if "h" in letters or "E" in letters else "queued"
+    if re.search("[sST]", letters):
+        return "suspended"
+    return "running" if "r" in letters or "t" in letters else "unknown"
+
+
+class JobMaker:
+    """For one poll. It also adds up what the jobs hold on each host."""
+
+    def __init__(
+        self, resources: Resources, in_utc: bool, deferred: Container[str], chosen: Sequence[str]
+    ) -> None:
+        """`deferred` are the jobs whose start time lies ahead, and `chosen` the setting QUEUE."""
+        self.held: dict[str, Counter[str]] = defaultdict(Counter)  # by host, and then by resource
+        self.lacks_hosts = False  # of some parallel job, only the first host is listed
+        self.lacks_rules = False  # some parallel job's size depends on what `qconf -sc` would say
+        self._resources = resources
+        self._in_utc = in_utc
+        self._deferred = deferred
+        self._chosen = chosen
+
+    def job(self, records: list[Record], queues: Collection[str]) -> Job:
+        # Only the master's record has the job's use, or with `-g t` says that it is the master's.
+        records.sort(key=lambda one: not ("cpu_usage" in one.fields or _is_master(one)))
+        master, problems = records[0], Problems()
+        get = master.fields.get
+        state = state_of(get("state", ""))
+        slots = _slots_by_host(records)
+        cores = parse_int(get("granted_pe")) or sum(slots.values()) or parse_int(get("slots"))
+        size = Size()
+        if cores and "full_job_name" in master.fields:  # or else the listing has no requests
+            size = self._resources.size(master.requests, tuple(slots.values()) or (cores,))
+        if size.problem:
+            problems.add(size.problem)
+        self.lacks_rules |= bool(size.held and cores != 1 and not self._resources.defined)
+        is_on_one_host = self._resources.stays_on_one_host(master.environment, cores)
+        has_all_hosts = bool(slots) and (is_on_one_host or bool(master.under or get("master")))
+        if state in HOLDING:
+            self.lacks_hosts |= not has_all_hosts
+            self._hold(slots, size)
+        job_id, count = _id_and_count(master, problems)
+        limits = [
+            size.time_limit_seconds,
+            *(one.under and one.under.time_limit_seconds for one in records),
+        ]
+        reason, reason_class = self._reason(master, state)
+        submitted = get("JB_submission_time") or get("JAT_submission_time")
+        return Job(
+            job_id,
+            state,
+            name=get("full_job_name") or get("JB_name"),
+            owner=get("JB_owner"),
+            queue=master.place.partition("@")[0] or self._wanted(master.queue_patterns, queues),
+            count=count,
+            nodes=len(slots) if has_all_hosts else 1 if is_on_one_host else None,
+            cores=cores,
+            gpus=size.gpus,
+            memory_bytes=size.memory_bytes,
+            time_limit_seconds=min(filter(None, limits), default=None),
+            submit_time=values.instant(submitted, self._in_utc),
+            start_time=values.instant(get("JAT_start_time"), self._in_utc),
+            hosts=tuple(slots),
+            account=get("JB_project") or None,
+            priority=_priority(get("JAT_prio", "")),
+            reason=reason,
+            reason_class=reason_class,
+            node_side_id=get("JB_job_number") if "[" in job_id else None,
+            cpu_seconds=_number(get("cpu_usage", "")) if has_all_hosts else None,
+            problem=problems.text(),
+            scheduler_state=get("state"),
+            is_ending=state == "running" and "d" in get("state", ""),
+            dialect=postmortem.dialect(master.environment, size),
+            depends_on=",".join(f"afterany:{one}" for one in master.predecessors) or None,
+            is_choosy=not slots and (size.is_choosy or "@" in "".join(master.queue_patterns)),
+        )
+
+    def _hold(self, slots: Counter[str], size: Size) -> None:
+        for name, amounts in (("slots", list(slots.values())), *size.held):
+            for host, amount in zip(slots, amounts):
+                self.held[host][name] += amount
+
+    def _reason(self, record: Record, state: JobState) -> tuple[str | None, ReasonClass]:
+        if state == "held" and "E" in record.fields["state"]:
+            return IN_ERROR, "other"
+        if state == "held" and record.predecessors:
+            return "dependency", "dependency"
+        if state == "queued" and record.fields["JB_job_number"] in self._deferred:
+            return "start time", "begin_time"
+        return None, "unstated"
+
+    def _wanted(self, patterns: Sequence[str], queues: Collection[str]) -> str:
+        """The queues in which a waiting job may start."""
+        names: dict[str, None] = {}
+        for pattern in patterns:
+            queue = pattern.partition("@")[0] or "*"
+            names.update(dict.fromkeys(fnmatch.filter(queues, queue) or [queue]))
+        if names and "*" not in names and not (len(queues) > 1 and names.keys() >= set(queues)):
+            return ",".join(names)
+        return ",".join(self._chosen or (queues if len(queues) == 1 else [ANY_QUEUE]))
+
+
+def _is_master(record: Record) -> bool:
+    return record.fields.get("master") == "MASTER"
+
+
+def _slots_by_host(records: Sequence[Record]) -> Counter[str]:
+    """`-g t` gives the master a record of its own even where it takes no slot."""
+    slots: Counter[str] = Counter()
+    for record in records:
+        if host := record.place.partition("@")[2]:
+            slots[host] += parse_int(record.fields.get("slots")) or 0
+    granted = parse_int(records[0].fields.get("granted_pe"))
+    if granted and _is_master(records[0]) and sum(slots.values()) == granted + 1:
+        slots[next(iter(slots))] -= 1
+    return slots
+
+
+def _id_and_count(record: Record, problems: Problems) -> tuple[str, int]:
+    """A task is `12.3`, as qdel takes it. The waiting tasks are `12.[5-19:2]`."""
+    number, tasks = record.fields["JB_job_number"], record.fields.get("tasks")
+    if not tasks:
+        return number, 1
+    if record.place or (tasks.isdecimal() and record.fields.get("state") == "z"):
+        return f"{number}.{tasks}", 1
+    return f"{number}.[{tasks.removesuffix(':1')}]", problems.attempt(count_tasks, tasks) or 1
+
+
+def _number(text: str) -> float | None:
+    with contextlib.suppress(ValueError):
+        return values.amount(text)
+    return None
+
+
+def _priority(text: str) -> int | None:
+    fraction = _number(text)
+    return None if fraction is None else round(fraction * PRIORITY_SCALE)

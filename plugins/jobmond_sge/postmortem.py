@@ -1,0 +1,62 @@
+"""What only Grid Engine can say of an ended job."""
+
+from __future__ import annotations
+
+from jobmond.model import Job, Request
+from jobmond.toolkit.numbers import parse_int
+from jobmond.toolkit.terminal import duration
+from jobmond_sge.resources import Size
+
+FAILED = "failed "  # a run's `scheduler_state` is this and the accounting's code
+# The codes are those of sge_status(5).
+MIGRATED, RESCHEDULED, AT_A_LIMIT, KILLED = 24, 25, 37, 100
+_FAILURES = {
+    8: "Its queue's prolog failed.",
+    10: "Its parallel environment could not be started.",
+    13: "It ran, but its parallel environment could not be stopped.",
+    15: "It ran, but its queue's epilog failed.",
+    19: "Its host lost track of it, as after a reboot.",
+    21: "Its host lost track of it, as after a reboot.",
+    26: "Its output file could not be opened.",
+    27: "Its shell was not found.",
+    28: "Its working directory could not be entered.",
+    30: "It exited with 100, which puts a job in error.",
+    37: "It was stopped at a limit of run time, CPU time or memory; the record does not say which.",
+}
+
+
+def why_it_ended(job: Job) -> str | None:
+    code = parse_int((job.scheduler_state or "").removeprefix(FAILED))
+    if job.outcome == "cancelled":
+        return "It was killed: by qdel, or else by its host, as for lack of memory."
+    if job.outcome != "failed" or not code or code == KILLED:
+        return None
+    return _FAILURES.get(code, f"Grid Engine failed to run it (code {code} in sge_status(5)).")
+
+
+def dialect(environment: str | None, size: Size) -> str:
+    """The site's words that the job used, as in `smp h_vmem/slot gpu/job`. `-` is none."""
+    resources = size.memory_resource, size.gpu_resource
+    return " ".join(
+        [environment or "-", *(f"{one.name}/{one.per}" if one else "-" for one in resources)]
+    )
+
+
+def flags_for(job: Job, request: Request) -> str | None:
+    words = (job.dialect or "").split()
+    environment, memory_resource, gpu_resource = words if len(words) == 3 else "---"
+    cores, nodes = request.cores or job.cores or 1, len(job.hosts) or job.nodes or 1
+    shares = {"slot": cores, "host": nodes, "job": 1}
+    limits = []
+    if request.time_limit_seconds:
+        limits.append(f"h_rt={duration(request.time_limit_seconds)}")
+    name, _, per = memory_resource.partition("/")
+    if request.memory_bytes_per_node and per in shares:
+        mebibytes = -(-request.memory_bytes_per_node * nodes // shares[per] >> 20)
+        limits.append(f"{name}={mebibytes}M" if mebibytes % 1024 else f"{name}={mebibytes >> 10}G")
+    name, _, per = gpu_resource.partition("/")
+    # So many GPUs for each slot may not be able to make up the total.
+    if request.gpus is not None and per in shares and request.gpus % shares[per] == 0:
+        limits.append(f"{name}={request.gpus // shares[per]}")
+    flags = [f"-pe {environment} {cores}"] if request.cores and environment != "-" else []
+    return " ".join([*flags, *([f"-l {','.join(limits)}"] if limits else [])]) or None

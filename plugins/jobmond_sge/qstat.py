@@ -1,0 +1,147 @@
+"""Splits `qstat -xml` into records. A parallel job has one for each queue instance or slot."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jobmond.backend import Answer
+from jobmond.errors import ReadError, excerpt
+from jobmond.model import Snapshot
+from jobmond.toolkit import xml_records
+from jobmond.toolkit.listing import cut_off, nonsense
+from jobmond_sge import values
+from jobmond_sge.resources import MASTER, SLAVE, Requests
+
+JOBS, DEFERRED = "jobs", "deferred-jobs"
+_REQUESTS = {
+    "def_hard_request": "",
+    "hard_request": "",
+    "master_hard_request": MASTER,
+    "slave_hard_request": SLAVE,
+}
+_QUEUE_REQUESTS = ("hard_req_queue", "master_hard_req_queue", "slave_hard_req_queue")
+_PREDECESSORS = ("predecessor_jobs", "ad_predecessor_jobs")
+_USED = {
+    "JB_job_number", "JAT_prio", "JB_name", "JB_owner", "JB_project", "state", "JAT_start_time",
+    "JB_submission_time", "JAT_submission_time", "cpu_usage", "queue_name", "master", "slots",
+    "tasks", "full_job_name", "requested_pe", "granted_pe",
+}  # fmt: skip
+_INSTANCE = re.compile(rb"<Queue-List>\s*<name>([^<]*)</name>")
+_TIME_LIMIT = re.compile(rb'<resource name="h_rt"[^>]*>([^<]*)<')
+
+
+class Instance(NamedTuple):
+    """A queue on one host."""
+
+    name: str  # QUEUE@HOST
+    time_limit_seconds: int | None
+
+
+class Record(NamedTuple):
+    fields: dict[str, str]
+    environment: str | None  # a parallel one
+    requests: Requests
+    queue_patterns: tuple[str, ...]
+    predecessors: tuple[str, ...]
+    under: Instance | None  # with `qstat -f`, the one that it is listed under
+
+    @property
+    def place(self) -> str:
+        """QUEUE@HOST; empty for a job that waits."""
+        return self.under.name if self.under else self.fields.get("queue_name", "")
+
+
+def recognise(text: str) -> Sequence[str]:
+    if "<detailed_job_info" in text:
+        raise ReadError(
+            "the output of 'qstat -j' gives no job's state; "
+            "save that of: qstat -u '*' -s a -f -r -ext -urg -xml"
+        )
+    return [JOBS] if re.search(r"<job_info\b[^>]*>\s*(<queue_info|$)", text) else []
+
+
+def numbers_in(answer: Answer) -> set[str]:
+    return set(re.findall(r"<JB_job_number>(\d+)<", answer.text()))
+
+
+class Listing:
+    """One answer. `queues` is complete before the first job that waits, since those come last."""
+
+    def __init__(self, answer: Answer, snapshot: Snapshot) -> None:
+        self.queues: dict[str, None] = {}
+        self._answer = answer
+        self._snapshot = snapshot
+        self._under: Instance | None = None
+
+    def jobs(self) -> Iterator[list[Record]]:
+        """Each job's records. Those that have a place come last, since they have to be joined."""
+        placed: dict[tuple[str, str | None], list[Record]] = {}
+        good = bad = 0
+        for content in self._contents():
+            try:
+                record = _record(content, self._under)
+            except ValueError as error:
+                bad += 1
+                self._snapshot.skip(f"job record {good + bad}", error)
+                continue
+            good += 1
+            if record.place:
+                key = record.fields["JB_job_number"], record.fields.get("tasks")
+                placed.setdefault(key, []).append(record)
+            else:
+                yield [record]
+        if bad and not good:
+            raise ReadError(f"no job record could be read; {self._snapshot.problems[-1]}")
+        yield from placed.values()
+
+    def _contents(self) -> Iterator[bytes]:
+        parts = xml_records.split(self._answer.pieces(), b"</job_list>")
+        first = rest = next(parts)
+        for following in parts:
+            between, _, content = rest.partition(b"<job_list")
+            self._pass(between)
+            yield content.partition(b">")[2]
+            rest = following
+        self._pass(rest)
+        if b"<job_info" not in first:
+            raise nonsense(self._answer.origin, first[:400].decode(errors="replace"))
+        if b"<job_list" in rest or not re.search(rb"(</job_info>|<job_info/>)\s*</job_info>", rest):
+            raise cut_off(self._answer.origin)
+
+    def _pass(self, between: bytes) -> None:
+        """Takes note of what stands between two records."""
+        if b"Queue-List>" not in between:
+            return
+        names = [name.decode(errors="replace") for name in _INSTANCE.findall(between)]
+        self.queues.update(dict.fromkeys(name.partition("@")[0] for name in names))
+        still_open = between.rpartition(b"</Queue-List>")[2]
+        self._under = None
+        if _INSTANCE.search(still_open):
+            limit = _TIME_LIMIT.search(still_open)
+            seconds = values.seconds(limit[1].decode(errors="replace")) if limit else None
+            self._under = Instance(names[-1], seconds)
+
+
+def _record(content: bytes, under: Instance | None) -> Record:
+    fields, requests, patterns, predecessors = {}, {}, [], []
+    environment = None
+    for element in xml_records.parse(content.replace(b"%lt;", b"&lt;")):  # so qstat writes `<`
+        tag = element.tag
+        if tag in _USED:
+            fields[tag] = (element.text or "").strip()
+            environment = element.get("name", environment)
+        elif tag in _REQUESTS:
+            requests[_REQUESTS[tag] + element.get("name", "")] = (element.text or "").strip()
+        elif tag in _QUEUE_REQUESTS:
+            patterns.append((element.text or "").strip())
+        elif tag in _PREDECESSORS:
+            predecessors.append((element.text or "").strip())
+    number = fields.get("JB_job_number", "")
+    if not re.fullmatch(r"[0-9]{1,20}", number):
+        raise ValueError(f"{excerpt(number)} is no job number")
+    patterns += [requests["qname"]] if "qname" in requests else []
+    return Record(
+        fields, environment, tuple(requests.items()), tuple(patterns), tuple(predecessors), under
+    )

@@ -1,0 +1,117 @@
+"""From a job's requests to its size. `qconf -sc` says how each resource counts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from jobmond.config.setting import Config
+from jobmond.toolkit.cache import cached
+from jobmond.toolkit.fields import Problems
+from jobmond_sge import settings, values
+
+KIND = "resources"
+# Open Cluster Scheduler lets a parallel job ask for other amounts for its first task and the rest.
+MASTER, SLAVE = "master ", "slave "
+TIME_LIMITS = ("h_rt", "s_rt")
+_HEADING = re.compile(r"^[ \t]*#name\s+shortcut\s+type\s+relop\s+requestable\s+consumable", re.M)
+_NO_AMOUNT = ("0", "NONE", "INFINITY")
+
+Requests = tuple[tuple[str, str], ...]  # each resource's name and value
+
+
+class Resource(NamedTuple):
+    name: str
+    per: str = "slot"  # or "host", or "job"
+    is_consumable: bool = False
+    default: str | None = None
+
+    def on_each_host(self, asked: Mapping[str, str], slots: Sequence[int]) -> list[int] | None:
+        """None if the job has none of it. `slots` begins with the master's host."""
+        for_all = asked.get(self.name, self.default or "0")
+        texts = [asked.get(scope + self.name, for_all) for scope in (MASTER, SLAVE)]
+        master, slave = (0 if one.upper() in _NO_AMOUNT else values.amount(one) for one in texts)
+        if not (master or slave):
+            return None
+        if self.per == "slot":
+            shares = [master + slave * (slots[0] - 1), *(slave * number for number in slots[1:])]
+        else:
+            shares = [master, *(slave * (self.per == "host") for _ in slots[1:])]
+        return list(map(round, shares))
+
+
+class Size(NamedTuple):
+    """A whole job's."""
+
+    memory_bytes: int | None = None
+    gpus: int | None = None
+    time_limit_seconds: int | None = None
+    held: tuple[tuple[str, list[int]], ...] = ()  # by resource, the amount on each host
+    memory_resource: Resource | None = None
+    gpu_resource: Resource | None = None
+    is_choosy: bool = False  # it also asks for something that jobmond does not count
+    problem: str | None = None
+
+
+def recognise(text: str) -> Sequence[str]:
+    return [KIND] if _HEADING.search(text) else []
+
+
+class Resources:
+    """The site's resources for memory and GPUs. `listing` is that of `qconf -sc`, if known."""
+
+    def __init__(self, config: Config, listing: str = "") -> None:
+        self.listing = listing
+        self.defined = _defined(listing)
+        self.one_host_environments = config[settings.ONE_HOST]
+        per_job = config[settings.PER_JOB]
+
+        def named(name: str) -> Resource:
+            return self.defined.get(name) or Resource(name, "job" if name in per_job else "slot")
+
+        memory = map(named, config[settings.MEMORY])
+        self.memory = sorted(memory, key=lambda one: not one.is_consumable)
+        self.gpus = list(map(named, config[settings.GPUS]))
+        self.size = cached(self._size)
+
+    def _size(self, requests: Requests, slots: tuple[int, ...]) -> Size:
+        asked, problems = dict(requests), Problems()
+        held: dict[Resource, list[int]] = {}
+        unreadable = set()
+        for resource in (*self.memory, *self.gpus):
+            try:
+                if shares := resource.on_each_host(asked, slots):
+                    held[resource] = shares
+            except ValueError as error:
+                problems.add(f"{resource.name}: {error}")
+                unreadable.add(resource)
+        memory = next((one for one in self.memory if one in held or one in unreadable), None)
+        gpus = [one for one in self.gpus if one in held]
+        limits = (asked.get(scope + name) for name in TIME_LIMITS for scope in ("", MASTER))
+        counted = {"qname", *TIME_LIMITS, *(one.name for one in (*self.memory, *self.gpus))}
+        return Size(
+            sum(held[memory]) if memory in held else None,
+            sum(sum(held[one]) for one in gpus) if unreadable.isdisjoint(self.gpus) else None,
+            next(filter(None, map(values.seconds, limits)), None),
+            tuple((resource.name, shares) for resource, shares in held.items()),
+            memory,
+            next(iter(gpus), None),
+            not counted.issuperset(name.rpartition(" ")[2] for name in asked),
+            problems.text(),
+        )
+
+    def stays_on_one_host(self, environment: str | None, slots: int | None) -> bool:
+        return slots == 1 or environment in self.one_host_environments
+
+
+def _defined(listing: str) -> dict[str, Resource]:
+    """Univa has further columns, after these."""
+    found = {}
+    for words in map(str.split, listing.splitlines()):
+        if len(words) >= 7 and (consumable := words[5].upper()) in ("YES", "NO", "JOB", "HOST"):
+            per = consumable.lower() if consumable in ("JOB", "HOST") else "slot"
+            is_consumable = consumable != "NO"
+            default = words[6] if is_consumable else None  # only a consumable's has any effect
+            found[words[0]] = Resource(words[0], per, is_consumable, default)
+    return found

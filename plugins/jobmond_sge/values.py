@@ -1,0 +1,44 @@
+"""Amounts, durations and times, as Grid Engine and its descendants print them."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime, timezone
+
+from jobmond.errors import excerpt
+from jobmond.toolkit.cache import cached
+from jobmond.toolkit.fields import duration_reader
+
+# An RSMAP has its ids after the count, as in `2(0 1)`. qacct adds `B` to a size, and `s` to a time.
+_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{0,20})?)([kmgtKMGT]?)[Bs]?(?:\(.*\))?", re.A)
+_TIME_FORMS = ("%Y-%m-%d %H:%M:%S", "%a %b %d %H:%M:%S %Y", "%m/%d/%Y %H:%M:%S")
+
+seconds = duration_reader(r"(?:(?:(\d{1,9}):)?(\d{1,9}):(\d{1,9}):)?(\d{1,18})(?:\.\d*)?")
+
+
+@cached
+def amount(text: str) -> float:
+    """`1G` is 1024 cubed, and `1g` is 1000 cubed. Raises ValueError."""
+    match = _AMOUNT.fullmatch(text)
+    if not match:
+        raise ValueError(f"{excerpt(text)} is no amount")
+    base = 1024 if match[2].isupper() else 1000
+    return float(match[1]) * float(base ** " kmgt".index(match[2].lower() or " "))
+
+
+def count(text: str | None) -> int | None:
+    """An amount that is unknown if it is `-` or the like."""
+    return round(amount(text)) if text and _AMOUNT.fullmatch(text) else None
+
+
+@cached
+def instant(text: str | None, in_utc: bool) -> int | None:
+    """Times name no zone. Univa adds milliseconds, and Open Cluster Scheduler microseconds."""
+    whole_seconds = re.sub(r"(?<=\d)T", " ", text or "").partition(".")[0]
+    for form in _TIME_FORMS:
+        try:
+            moment = datetime.strptime(whole_seconds, form)
+            return int(moment.replace(tzinfo=timezone.utc if in_utc else None).timestamp()) or None
+        except (ValueError, OverflowError):
+            continue
+    return None

@@ -1,0 +1,167 @@
+"""Ended jobs: the accounting's three forms, the live file, and the advice."""
+
+import json
+import random
+
+import pytest
+
+from jobmond.config.setting import Config, Entry
+from jobmond.errors import NotOffered, ReadError
+from jobmond.model import Request
+from jobmond.toolkit.runs import to_job
+from jobmond_sge.accounting import without_command
+from jobmond_sge.accounting_file import BLOCK_BYTES, AccountingFile
+from tests.history.conftest import past  # noqa: F401
+from tests.sge.test_listings import LAB, listing, poll, record
+from tests.standins import backend
+
+END = 1_799_999_990
+GIB = 1 << 30
+
+
+def line(number=1, end=END, seconds=3600, ending="0:0", pe="NONE:1", asked="", peak=0, unit=1):
+    times = ":".join(str(one * unit) for one in (end - seconds - 5, end - seconds, end))
+    return (
+        f"all.q:n1:lab:user1:job:{number}:sge:0:{times}:{ending}:{'0:' * 18}NONE:department:{pe}:0:"
+        f"3500.0:0.0:0.0:{asked}:0.0:NONE:{peak}:0:0"
+    )
+
+
+def runs_of(*lines, **settings):
+    bad = []
+    found = list(backend("sge", **settings).read_accounting(lines, lambda *one: bad.append(one)))
+    assert bad == []
+    return found
+
+
+def test_the_labs_file_is_imported(past):  # noqa: F811
+    tally = past.json("import", LAB / "accounting")["files"][0]
+    assert (tally["backend"], tally["runs"], tally["unfinished"]) == ("sge", 26, 1)
+    ends = {}
+    for run in sorted(past.runs(), key=lambda run: run["start_time"]):
+        ends.setdefault(run["name"], []).append((run["outcome"], run["exit_code"], run["signal"]))
+    assert ends["timeout"] == [("timeout", None, 9)]
+    assert ends["soft"] == [("timeout", None, 10)]
+    assert ends["segv"] == [("failed", None, 11)]
+    assert ends["e99"] == [("requeued", None, None), ("completed", 0, None)]
+    assert ends["e100"] == [("failed", 100, None)]
+    assert ends["array"] == [("cancelled", None, 9)] * 2
+    assert past.json("import", LAB / "accounting")["files"][0]["new"] == 0
+
+
+def test_a_parallel_job_counts_once_with_the_cpu_time_of_its_tasks():
+    runs = {run.id: run for run in runs_of(*(LAB / "accounting").read_text().split("\n"))}
+    two = runs["37"]
+    assert (two.cores, two.cpu_seconds) == (2, pytest.approx(2.006979 + 0.018861))
+    assert (two.hosts, two.nodes, two.measured_seconds) == (None, None, None)
+    smp = runs["7"]
+    assert (smp.hosts, smp.cores, smp.memory_bytes, smp.measured_seconds) == ("n2", 4, 8 * GIB, 41)
+    assert (runs["10"].gpus, runs["6"].account, runs["12.3"].name) == (2, "physics", "array")
+
+
+def test_univas_milliseconds_and_further_fields():
+    univa = line(unit=1000, asked="-l arch=a:b") + ":NONE:NONE:512:0:head:NONE:qsub -v KEY=hush x"
+    assert runs_of(univa) == runs_of(line())
+    assert without_command(univa) == line(unit=1000, asked="-l arch=a:b")
+
+
+def test_open_cluster_schedulers_json():
+    text = json.dumps(
+        {
+            "job_number": 7, "task_number": 2, "start_time": (END - 60) * 10**6,
+            "end_time": END * 10**6 + 17, "owner": "user1", "qname": "all.q", "hostname": "n1",
+            "granted_pe": "smp", "slots": 4, "job_name": "job", "submission_time": 10**15,
+            "submit_cmd_line": 'qsub -v KEY="hush" x', "pe_taskid": "NONE", "failed": 0,
+            "category": "-scope master -hard -l mem_free=4G -scope slave -hard -l mem_free=1G",
+            "exit_status": 0, "usage": {"eusage": {"cpu": 200.5, "maxvmem": 9e9, "maxrss": 5e8}},
+        },
+        separators=(",", ":"),
+    )  # fmt: skip
+    assert backend("sge").is_accounting(text)
+    [run] = runs_of(text)
+    assert (run.id, run.end_time, run.cpu_seconds) == ("7.2", END, 200.5)
+    assert (run.memory_bytes, run.peak_memory_bytes) == (7 * GIB, 5e8)
+    assert "hush" not in without_command(text) and runs_of(without_command(text)) == [run]
+
+
+def test_a_bad_line_costs_that_line():
+    bad = []
+    lines = [line(1), line(2)[:80], '{"job_number": []}', "[" * 100_000, line(3)]
+    found = backend("sge").read_accounting(lines, lambda number, cause: bad.append(number))
+    assert ([run.id for run in found], bad) == (["1", "3"], [2, 3, 4])
+
+
+@pytest.mark.parametrize(
+    ("asked", "peak", "outcome"),
+    [
+        ("-l h_rt=3600", 0, "timeout"),
+        ("-l h_rt=9000,h_vmem=1G", GIB, "out_of_memory"),
+        ("-l h_vmem=1G", 1000, "failed"),
+        ("-soft -l h_rt=60", 0, "failed"),
+    ],
+)
+def test_which_limit_was_reached(asked, peak, outcome):
+    [run] = runs_of(line(ending="37:137", asked=asked, peak=peak))
+    assert run.outcome == outcome
+
+
+def test_a_poll_lists_the_jobs_that_have_just_ended_with_what_it_knew_of_them():
+    reader = backend("sge")
+    part = '<resource name="h_rt" type="qf">01:00:00</resource>' + record(
+        "<JB_owner>user1</JB_owner>", "r"
+    )
+    poll(reader, jobs=listing(n1=part, n2=part))
+    lines = [line(1, ending="37:137", pe="mpi:2"), line(2, pe="mpi:2"), line(3, END - 400)]
+    lines += [line(4, ending="30:100"), line(5, ending="25:99")]
+    jobs = poll(reader, jobs=listing(record(number=4)), accounting="\n".join(lines)).jobs
+    assert [(job.id, job.outcome, job.hosts, job.cpu_seconds) for job in jobs] == [
+        ("4", None, (), None),
+        ("1", "timeout", ("n1", "n2"), 3500),
+        ("2", "completed", (), None),
+    ]
+
+
+def test_a_period_is_found_without_reading_the_file(tmp_path):
+    chance = random.Random(1)
+    # One record in twenty comes a day late, as from a host that was cut off.
+    ends = [END + 10 * number - 86400 * (chance.random() < 0.05) for number in range(20_000)]
+    lines = [line(number, end) + "\n" for number, end in enumerate(ends)]
+    (tmp_path / "a").write_text("".join(lines) + line(99_999)[:50])
+    file = AccountingFile(Config({"SGE_ACCOUNTING_FILE": Entry(str(tmp_path / "a"), "test")}))
+    for first in [0, 19_900, *chance.sample(range(20_000), 30)]:
+        since, until = END + 10 * first, END + 10 * first + 3000
+        found = file.period(since, until, 1 << 20).decode().splitlines(keepends=True)
+        wanted = {
+            lines[n] for n, end in enumerate(ends) if since <= end < until and n <= first + 300
+        }
+        assert wanted <= set(found) <= set(lines)
+        assert len("".join(found)) < 300 * len(lines[-1]) + 5 * BLOCK_BYTES
+    with pytest.raises(ReadError, match="has over 1 MiB"):
+        file.period(0, None, 1 << 20)
+    (tmp_path / "a").unlink()
+    with pytest.raises(NotOffered):
+        file.period(0, None, 1 << 20)
+
+
+@pytest.mark.parametrize(
+    ("asked", "request_", "flags"),
+    [
+        ("-l h_vmem=2G", Request(5400, 2, 3 * GIB), "-pe smp 2 -l h_rt=1:30:00,h_vmem=1536M"),
+        ("-l mem_free=2G", Request(None, None, 4 * GIB), "-l mem_free=1G"),
+        ("-l gpu=1", Request(None, None, GIB, 0), "-l gpu=0"),
+        ("-l gpu=1", Request(None, None, None, 3), None),
+    ],
+)
+def test_advice_is_for_each_slot_and_in_the_jobs_own_words(asked, request_, flags):
+    [run] = runs_of(line(pe="smp:4", asked=asked))
+    assert backend("sge").flags_for(to_job(run), request_) == flags
+
+
+def test_the_post_mortem(past):  # noqa: F811
+    past.load(
+        "\n".join(
+            [line(1, pe="smp:8", asked="-l h_rt=86400,h_vmem=4G", peak=GIB), line(2, ending="26:0")]
+        )
+    )
+    assert "-pe smp 1 -l h_rt=2:00:00,h_vmem=1280M" in past.run("jobs", "1").stdout
+    assert "output file could not be opened" in past.run("jobs", "2").stdout

@@ -1,0 +1,232 @@
+"""Saved listings. The plain cases are in fixtures/sge/*/expected.json."""
+
+import pytest
+
+from jobmond.backend import Answer
+from jobmond.errors import ReadError
+from jobmond_sge.jobs import state_of
+from tests.standins import backend, jobs_in, read
+from tests.support import FIXTURES, dry_run, jobmond
+
+LAB = FIXTURES / "sge" / "8.1.9"
+GIB = 1 << 30
+RESOURCES = """#name shortcut type relop requestable consumable default urgency aapre
+h_vmem h_vmem MEMORY <= YES {memory} 0 0 NO
+m_mem_free mfree MEMORY <= YES YES 0 0 YES
+gpu gpu RSMAP <= YES {gpu} NONE 0 YES
+"""
+
+
+def poll(reader=None, **answers):
+    reader = reader or backend("sge")
+    as_bytes = {
+        kind: one.read_bytes() if hasattr(one, "read_bytes") else one.encode()
+        for kind, one in answers.items()
+    }
+    return reader.read([Answer(k.replace("_", "-"), one) for k, one in as_bytes.items()], 1.8e9)
+
+
+def listing(waiting="", **instances):
+    queues = "".join(
+        f"<Queue-List><name>all.q@{host}</name>{jobs}</Queue-List>"
+        for host, jobs in instances.items()
+    )
+    return f"<job_info><queue_info>{queues}</queue_info><job_info>{waiting}</job_info></job_info>"
+
+
+def record(more="", state="qw", slots=1, number=1):
+    return (
+        f"<job_list><JB_job_number>{number}</JB_job_number><state>{state}</state>"
+        f"<slots>{slots}</slots><full_job_name>x</full_job_name>{more}</job_list>"
+    )
+
+
+def asks(tag="hard_request", **amounts):
+    return "".join(f'<{tag} name="{name}">{one}</{tag}>' for name, one in amounts.items())
+
+
+def host(*queues, processors=8, **left):
+    """Each queue is its slots, those in use, and its state."""
+    parts = [f"<hostvalue name='num_proc'>{processors}</hostvalue>"]
+    parts.append("<resourcevalue name='arch' dominance='hl'>lx-amd64</resourcevalue>")
+    for name, one in left.items():
+        parts.append(f"<resourcevalue name='{name}' dominance='hc'>{one}</resourcevalue>")
+    for number, told in enumerate(queues):
+        pairs = zip(("slots", "slots_used", "state_string", "slots_resv"), told)
+        inner = "".join(f"<queuevalue name='{key}'>{one}</queuevalue>" for key, one in pairs)
+        parts.append(f"<queue name='q{number}'>{inner}</queue>")
+    return f"<qhost><host name='n1'>{''.join(parts)}</host></qhost>"
+
+
+def test_the_states_combine():
+    expected = {
+        "queued": "qw Rq",
+        "held": "hqw hRq hRwq Eqw Ehqw",
+        "running": "r t Rr Rt hr dr dRr",
+        "suspended": "s ts S T Rs RtS dS",
+        "unknown": "z",
+    }
+    for state, letters in expected.items():
+        assert set(map(state_of, letters.split())) == {state}
+
+
+def test_a_resource_that_counts_once_a_job():
+    reader = backend("sge", SGE_GPU_RESOURCES="gpu, gpu_job")
+    jobs = poll(reader, jobs=LAB / "busy.qstat.xml", resources=LAB / "qconf-sc.txt").jobs
+    assert {job.id: job.gpus for job in jobs if job.gpus} == {"10": 2, "11": 1, "19": 8}
+    saved = backend("sge", SGE_GPU_RESOURCES="gpu_job", SGE_PER_JOB_RESOURCES="gpu_job")
+    assert [job.gpus for job in poll(saved, jobs=LAB / "busy.qstat.xml").jobs if job.gpus] == [1]
+
+
+def test_a_small_letter_is_a_power_of_1000():
+    jobs = poll(backend("sge", SGE_MEMORY_RESOURCES="mem_free"), jobs=LAB / "busy.qstat.xml").jobs
+    assert {job.id: job.memory_bytes for job in jobs if job.memory_bytes} == {"6": 100_000_000}
+
+
+def test_a_start_time_that_lies_ahead_is_no_wait():
+    snapshot = poll(jobs=LAB / "busy.qstat.xml", deferred_jobs=LAB / "busy.qstat-s-ha.xml")
+    assert [job.id for job in snapshot.jobs if job.reason_class == "begin_time"] == ["17"]
+
+
+def test_times_of_saved_output_are_local():
+    saved = LAB / "busy.qstat-plain.TZ-Tokyo.xml"
+    assert dry_run("--input", saved, TZ="Asia/Tokyo")["job"]["5"]["start_time"] == 1798220308
+
+
+@pytest.mark.parametrize(
+    ("rule", "gpus"), [("YES", 12), ("HOST", 4), ("JOB", 2)], ids=["slot", "host", "job"]
+)
+def test_univas_forms(rule, gpus):
+    more = "<jclass_name/><JAT_start_time>2026-12-25T17:38:28.092</JAT_start_time>"
+    part = record(more + asks(h_vmem="9G", m_mem_free="1G", gpu="2(0 1)"), "r", 3)
+    resources = RESOURCES.format(memory="NO", gpu=rule)
+    [job] = poll(jobs=listing(n1=part, n2=part), resources=resources).jobs
+    assert (job.start_time, job.memory_bytes, job.gpus) == (1798220308, 6 * GIB, gpus)
+
+
+def test_open_cluster_schedulers_forms():
+    more = "<JAT_submission_time>2026-12-25T17:38:28.092731</JAT_submission_time>"
+    more += asks("master_hard_request", h_vmem="8G", gpu=1, h_rt=600)
+    more += asks("slave_hard_request", h_vmem="1G")
+    resources = RESOURCES.format(memory="YES", gpu="YES")
+    [job] = poll(jobs=listing(record(more, slots=4)), resources=resources).jobs
+    assert (job.submit_time, job.memory_bytes, job.gpus) == (1798220308, 11 * GIB, 1)
+    assert (job.time_limit_seconds, job.is_choosy) == (600, False)
+
+
+def test_a_running_job_has_its_queues_time_limit_if_that_is_lower():
+    limit = '<resource name="h_rt" type="qf">1:00:00:00</resource>'
+    jobs = record(state="r") + record(asks(h_rt=60), "r", number=2)
+    found = jobs_in(listing(n1=limit + jobs, n2=record(state="r", number=3)))
+    assert [job.time_limit_seconds for job in found.values()] == [86400, 60, None]
+
+
+def test_an_amount_that_cannot_be_read_costs_only_itself():
+    [job] = poll(jobs=listing(record(asks(h_vmem="lots", mem_free="1G", gpu=1)))).jobs
+    assert (job.memory_bytes, job.gpus, job.problem) == (None, 1, "h_vmem: 'lots' is no amount")
+
+
+@pytest.mark.parametrize(
+    ("patterns", "settings", "queue"),
+    [
+        (["s*@n1", "gpu.q"], {}, "short.q,gpu.q"),
+        (["*@n1"], {}, "any"),
+        (["gone.q"], {}, "gone.q"),
+        ([], {}, "any"),
+        ([], {"QUEUE": "gpu.q"}, "gpu.q"),
+    ],
+)
+def test_the_queues_of_a_waiting_job(patterns, settings, queue):
+    job = record("".join(f"<hard_req_queue>{one}</hard_req_queue>" for one in patterns))
+    text = (LAB / "empty.qstat.xml").read_text().replace("<job_info>", f"<job_info>{job}")
+    assert poll(backend("sge", **settings), jobs=text).jobs[0].queue == queue
+
+
+def test_with_one_queue_every_job_waits_in_it():
+    assert jobs_in(listing(record(), n1="", n2=""))["1"].queue == "all.q"
+
+
+def test_a_job_keeps_the_time_of_submission_that_it_showed_while_it_waited():
+    reader = backend("sge")
+    stamp = "<JB_submission_time>2026-12-25T17:38:28</JB_submission_time>"
+    poll(reader, jobs=listing(record(stamp)))
+    running = listing(n1=record(state="r"))
+    assert [poll(reader, jobs=running).jobs[0].submit_time for _ in "12"] == [1798220308] * 2
+    poll(reader, jobs=listing())
+    assert poll(reader, jobs=running).jobs[0].submit_time is None  # its number has been used again
+
+
+@pytest.mark.parametrize(
+    ("listed", "expected"),
+    [
+        (host((8, 2, ""), (4, 1, "")), ("mixed", 8, 3, 5)),
+        (host((16, 16, "")), ("allocated", 16, 16, 0)),
+        (host((4, 0, ""), processors=64), ("idle", 4, 0, 4)),
+        (host((8, 2, ""), (8, 0, ""), slots=10), ("mixed", 12, 2, 10)),
+        (host((8, 2, "d"), (2, 0, "")), ("mixed", 8, 2, 2)),
+        (host((8, 2, "a")), ("mixed", 8, 2, 0)),
+        (host((8, 2, "", 4)), ("mixed", 8, 2, 2)),
+        (host((8, 2, "d"), (8, 0, "E")), ("offline", 8, 2, 0)),
+        (host((8, 2, "adu")), ("down", 8, 2, 0)),
+        (host(), ("unknown", 8, None, None)),
+    ],
+)
+def test_a_hosts_slots(listed, expected):
+    [node] = read(listed).nodes
+    assert (node.state, node.cores, node.cores_used, node.cores_free) == expected
+
+
+def test_a_job_that_starts_between_the_two_commands_does_not_shrink_its_host():
+    reader = backend("sge")
+
+    def gpus(jobs, used):
+        [node] = poll(reader, jobs=listing(n1=jobs), hosts=host((8, used, ""), gpu=4 - used)).nodes
+        return node.gpus, node.gpus_used
+
+    assert gpus("", 1) == (None, None)
+    assert gpus(record(asks(gpu=1), "r"), 1) == (4, 1)
+    assert gpus(record(asks(gpu=1), "r"), 2) == (4, 2)
+
+
+def test_gpus_that_a_queue_hands_out_are_used_but_of_no_known_total():
+    [node] = poll(jobs=listing(n1=record(asks(gpu=2), "r")), hosts=host((8, 1, ""))).nodes
+    assert (node.gpus, node.gpus_used) == (None, 2)
+
+
+def test_one_bad_record_costs_that_record():
+    snapshot = read(listing(record("<a>") + record(number="x") + record(number=3)))
+    assert ([job.id for job in snapshot.jobs], snapshot.skipped) == (["3"], 2)
+    with pytest.raises(ReadError, match="no job record could be read"):
+        read(listing(record("<a>")))
+
+
+@pytest.mark.parametrize("name", ["busy.qstat.xml", "busy.qhost.xml"])
+def test_a_listing_that_is_cut_off_anywhere_is_refused(name):
+    data = (LAB / name).read_bytes()
+    for length in [*range(200, len(data) - 20, 997), len(data) - 5]:
+        with pytest.raises(ReadError, match="cut off"):
+            read(data[:length])
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("odd-environment.qstat-j.xml", "'qstat -j' gives no job's state"),
+        ("busy.qstat-f.txt", "-urg -xml"),
+        ("qconf-sc.txt", "the output of qconf has no jobs"),
+        ("masterdown.qstat.xml.stderr", "commlib error"),
+    ],
+)
+def test_what_cannot_be_read_names_its_cause(name, cause):
+    done = jobmond("jobs", "--input", LAB / name)
+    assert done.returncode == 1 and cause in done.stderr
+
+
+def test_the_demo_comes_on_request():
+    assert not any("_sge_" in name for name in dry_run("--demo")["value"])
+    result = dry_run("--demo", "--backend", "sge")
+    value, running = result["value"], [j for j in result["jobs"] if j["state"] == "running"]
+    assert value["jobmond_sge_cores_used"] == sum(job["cores"] for job in running) > 0
+    assert value["jobmond_sge_gpus_used"] == sum(job["gpus"] for job in running) > 0
+    assert (value["jobmond_sge_gpus_total"], value["jobmond_sge_jobs_timeout"]) == (8, 1)
+    assert value["zplugin_monarch_rj"] == len(running) and result["problems"] == []
