@@ -28,6 +28,9 @@ def sizes(machine):
         ("3:memory:/torque/88[4].head/R0.t0", "torque", "88[4]"),
         ("3:memory:/pbs_jobs.service/jobid/88.head", "torque", "88"),
         (r"3:memory:/pbspro.slice/pbspro-88\x5b4\x5d.head.slice", "torque", "88[4]"),
+        ("0::/ocs8012.slice/ocs8012-jobs.slice/ocs8012.88.scope", "sge", "88"),
+        ("0::/ocs8012.slice/ocs8012-jobs.slice/ocs8012.88.4.scope", "sge", "88.4"),
+        ("0::/ocs1.slice/ocs1-jobs.slice/ocs1-jobs-88.slice/ocs1.88-1.n2.scope", "sge", "88"),
     ],
 )
 def test_the_cgroup_names_the_job_whatever_the_environment_says(machine, cgroup, scheduler, job):
@@ -302,3 +305,14 @@ def test_one_users_many_stuck_processes_do_not_fail_the_poll(machine, monkeypatc
         os.mkfifo(machine.proc / f"{pid}/environ")
     assert list(machine.poll()) == ["22"]
     assert (len(machine.problems), machine.figures["stray_processes"]) == (2, 100)
+
+
+def test_a_shepherds_folder_names_its_job_whatever_the_environment_says(machine):
+    for pid, task in ((10, 0), (20, 1)):
+        machine.process(pid, "sge_shepherd", uid=0)
+        write(machine.proc / str(pid) / "cwd", {"config": f"job_id={pid}\nja_task_id={task}\n"})
+        machine.process(pid + 1, parent=pid, env={"JOB_ID": 5, "SGE_TASK_ID": "undefined"})
+    machine.process(30, "sge_shepherd")  # a user's imitation
+    machine.process(31, parent=30, env={"JOB_ID": 6, "SGE_TASK_ID": "undefined"})
+    machine.process(40, env={"JOB_ID": 10})  # of some other program
+    assert sizes(machine) == {"10": ("sge", 1), "20.1": ("sge", 1)}
