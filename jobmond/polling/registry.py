@@ -15,10 +15,9 @@ from jobmond.backend import Backend, BackendKind
 from jobmond.errors import UsageError, excerpt, explain
 
 NODE = "node"
-BUNDLED = ("slurm", "torque", "sge", "workqueue", NODE)  # in the order of detection
+BUNDLED = ("slurm", "torque", "sge", "lsf", "workqueue", NODE)  # in the order of detection
 IN_DEMO = ("slurm", "torque", "workqueue", NODE)  # the others' demos come with --backend
 ALIASES = {"pbs": "torque"}
-UNSUPPORTED = ("lsf",)  # Job Monarch had it
 # Commands that a bundled backend brings: the module, and a summary for `jobmond --help`.
 COMMANDS = {"request": ("jobmond_torque.request_command", "explain a Torque node request")}
 
@@ -76,8 +75,6 @@ def name_on_nodes(backend: Backend) -> str:
 
 def _unknown(name: str) -> UsageError:
     choices = ", ".join(BUNDLED)
-    if name in UNSUPPORTED:
-        return UsageError(f"the scheduler {name} is not supported; jobmond has {choices}")
     near = difflib.get_close_matches(name, [*BUNDLED, *ALIASES], 1)
     advice = f"did you mean {near[0]}?" if near else f"choose from {choices}, or set PLUGIN_PATH"
     return UsageError(f"there is no backend {excerpt(name)}; {advice}")

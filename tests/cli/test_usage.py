@@ -14,7 +14,7 @@ from tests.support import JOBMOND, environment, jobmond
         ("--dryrun", "did you mean --dry-run?"),
         ("-n -c /no/such/file", "cannot read /no/such/file"),
         ("-n --target host:port", "is not HOST:PORT"),
-        ("-n --backend lsf", "not supported"),
+        ("-n --backend condor", "choose from slurm, torque, sge, lsf"),
         ("-n --backend ../x", "no backend"),
         ("--once --format json", "add --dry-run"),
         ("--demo --input x", "not allowed with"),

@@ -31,6 +31,8 @@ def sizes(machine):
         ("0::/ocs8012.slice/ocs8012-jobs.slice/ocs8012.88.scope", "sge", "88"),
         ("0::/ocs8012.slice/ocs8012-jobs.slice/ocs8012.88.4.scope", "sge", "88.4"),
         ("0::/ocs1.slice/ocs1-jobs.slice/ocs1-jobs-88.slice/ocs1.88-1.n2.scope", "sge", "88"),
+        ("0::/lsf/cluster1/job.88.4711.1798220308/leaf", "lsf", "88"),
+        ("3:memory:/lsf/cluster1/job.88[4].4711.1798220308", "lsf", "88[4]"),
     ],
 )
 def test_the_cgroup_names_the_job_whatever_the_environment_says(machine, cgroup, scheduler, job):
@@ -316,3 +318,16 @@ def test_a_shepherds_folder_names_its_job_whatever_the_environment_says(machine)
     machine.process(31, parent=30, env={"JOB_ID": 6, "SGE_TASK_ID": "undefined"})
     machine.process(40, env={"JOB_ID": 10})  # of some other program
     assert sizes(machine) == {"10": ("sge", 1), "20.1": ("sge", 1)}
+
+
+def test_lsfs_jobs_are_below_sbatchd_and_their_further_tasks_below_res(machine):
+    machine.process(10, "sbatchd", uid=0)
+    machine.process(11, "res", parent=10, command="res /home/user1/.lsbatch/1798220308.42.2")
+    machine.process(12, parent=11)
+    machine.process(13, "mbatchd", parent=10, uid=0)
+    machine.process(14, "mbschd", parent=13)
+    machine.process(20, "res", uid=0)
+    slots = f"elsewhere 16 {os.uname().nodename} 3"
+    machine.process(21, parent=20, env={"LSB_JOBID": 7, "LSB_JOBINDEX": 0, "LSB_MCPU_HOSTS": slots})
+    assert sizes(machine) == {"42[2]": ("lsf", 1), "7": ("lsf", 1)}
+    assert (machine.poll()["7"]["cores"], machine.problems) == (3, [])

@@ -1,0 +1,104 @@
+"""IBM Spectrum LSF, from the JSON of `bjobs`, `bhosts` and `lshosts`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+
+from jobmond.backend import Answer, Backend, Finding
+from jobmond.config.setting import Config
+from jobmond.errors import ReadError
+from jobmond.model import Job, Request, Snapshot
+from jobmond.toolkit.listing import add_jobs, add_nodes
+from jobmond.toolkit.runner import Runner
+from jobmond_lsf import demo, hosts, listing, postmortem, settings
+from jobmond_lsf.client import Client
+from jobmond_lsf.jobs import JobMaker
+from jobmond_lsf.listing import HOSTS, JOBS, SIZES
+
+__all__ = ["Lsf"]
+
+SIZES_SECONDS = 3600  # for which the hosts' processors and memory are kept
+
+
+class Lsf(Backend):
+    title = "LSF"
+    kind = "batch"
+    name_on_nodes = "lsf"
+    commands = ("bjobs", "bhosts")
+    settings = settings.ALL
+    monarch = True
+    how_to_save = "'bjobs -u all -a -json -o FIELDS', 'bhosts -w' or 'lshosts -w' (LSF)"
+    how_to_see_all_jobs = "make this account an LSF administrator, or lower SECURE_JOB_INFO_LEVEL"
+
+    def __init__(self, name: str, config: Config, runner: Runner) -> None:
+        super().__init__(name, config, runner)
+        self._client = Client(runner)
+        self._sizes: list[Answer] = []
+        self._sizes_asked = float("-inf")
+        self._sizes_fault: str | None = None
+
+    def fetch(self) -> Sequence[Answer]:
+        answers = [self._client.ask(JOBS), self._client.ask(HOSTS)]
+        if time.monotonic() - self._sizes_asked > SIZES_SECONDS:
+            try:
+                self._sizes, self._sizes_fault = [self._client.ask(SIZES)], None
+                self._sizes_asked = time.monotonic()
+            except ReadError as error:  # the jobs and slots are worth more than the memory
+                self._sizes_fault = f"the hosts' memory may be unknown: {error}"
+        return [*answers, *self._sizes]
+
+    def recognise(self, text: str) -> Sequence[str]:
+        return listing.recognise(text)
+
+    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
+        def records(kind: str) -> Iterable[Iterable[listing.Raw]]:
+            return (listing.records(answer) for answer in answers if answer.kind == kind)
+
+        snapshot, machines = Snapshot(), Snapshot()
+        unit, maker = self.config[settings.UNIT], JobMaker(self.config, now or time.time())
+        for raws in records(JOBS):
+            add_jobs(snapshot, raws, maker.job)
+        for raws in records(SIZES):
+            add_nodes(machines, raws, lambda raw: hosts.of_lshosts(raw, unit))
+        named = hosts.by_name(machines.nodes or ())
+        for raws in records(HOSTS):
+            add_nodes(snapshot, raws, lambda raw: hosts.of_bhosts(raw, named))
+        if snapshot.nodes is None:
+            snapshot.nodes = machines.nodes
+        else:  # a management host is given no slots
+            snapshot.nodes = [one for one in snapshot.nodes if one.cores != 0 or one.cores_used]
+        snapshot.skipped += machines.skipped
+        snapshot.problems += [*machines.problems, *filter(None, [self._sizes_fault])]
+        return snapshot
+
+    def why_it_waits(self, job: Job) -> tuple[str, str] | None:
+        if job.state == "held":
+            advice = f"If its owner did that, run bresume '{job.id}'; or ask the administrator."
+            return "It has been put on hold.", advice
+        if job.reason_class == "other":
+            return "LSF has a reason of its own.", f"bjobs -p3 '{job.id}' gives it for each host."
+        return None
+
+    def why_it_ended(self, job: Job) -> str | None:
+        return postmortem.why_it_ended(job)
+
+    def flags_for(self, job: Job, request: Request) -> str | None:
+        return postmortem.flags_for(job, request)
+
+    def demo(self, now: float) -> Sequence[Answer]:
+        return demo.answers(now)
+
+    def check(self) -> Iterable[Finding]:
+        for command, refusals in self._client.refusals.items():
+            if refusals:
+                cause = f"{command} is asked for fewer fields, so some figures are unknown"
+                yield Finding("warning", "fields", f"{cause}: {refusals[-1]}")
+        unit, per = self.config[settings.UNIT], self.config[settings.MEMORY_PER]
+        if unit:
+            yield Finding("ok", "memory", f"rusage[mem] is in {unit.upper()}, for each {per}")
+        else:
+            advice = f"set {settings.UNIT.key} as in lsf.conf, and check {settings.MEMORY_PER.key}"
+            yield Finding("warning", "memory", f"what jobs ask for is unknown; {advice}")
+        release = self._client.run("lsid").decode(errors="replace").partition("\n")[0]
+        yield Finding("ok", "version", release)

@@ -1,0 +1,174 @@
+"""From a record of bjobs to a Job."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+
+from jobmond.config.setting import Config
+from jobmond.errors import excerpt
+from jobmond.model import ENDED, WAITING, Job, JobState, Outcome
+from jobmond.toolkit.fields import Problems, Reasons
+from jobmond.toolkit.numbers import parse_int, product_or_none
+from jobmond_lsf import allocation, postmortem, settings, values
+from jobmond_lsf.allocation import Amount, Requirement
+from jobmond_lsf.listing import Raw, Record, checked
+
+HOUR, DAY = 3600, 86400
+STATES: dict[str, JobState] = {
+    "PEND": "queued",
+    "WAIT": "queued",
+    "PROV": "queued",
+    "FWD_PEND": "queued",
+    "PSUSP": "held",
+    "RUN": "running",
+    "USUSP": "suspended",
+    "SSUSP": "suspended",
+    "DONE": "completed",
+    "EXIT": "failed",
+}  # UNKWN and ZOMBI have lost their host, and are unknown
+_OUTCOMES: dict[str, Outcome] = {
+    "TERM_RUNLIMIT": "timeout",
+    "TERM_CPULIMIT": "timeout",
+    "TERM_DEADLINE": "timeout",
+    "TERM_MEMLIMIT": "out_of_memory",
+    "TERM_SWAP": "out_of_memory",
+    **dict.fromkeys(
+        ["TERM_OWNER", "TERM_ADMIN", "TERM_FORCE_OWNER", "TERM_FORCE_ADMIN", "TERM_BUCKET_KILL"],
+        "cancelled",
+    ),
+    "TERM_PREEMPT": "cancelled",
+    "TERM_ORPHAN_SYSTEM": "cancelled",
+}
+_REASONS = Reasons(
+    [
+        ("dependency", "(?i)dependency"),
+        ("begin_time", "(?i)specified start time|begin time"),
+        # A host that is full is also said to be at its limit.
+        ("limit", "(?i)(user|group|queue|array|project).*limit|limit.*(user|group|queue|project)"),
+        ("priority", "(?i)higher.priority|new job is waiting"),
+        ("resources", "(?i)not enough|no suitable hosts|slot limit|requirements?|reserv|load"),
+        ("unavailable", "(?i)closed|inactivated|window|unavailable|unreachable|locked"),
+    ]
+)
+_NEVER = re.compile("(?i)dependency condition invalid or never satisfied")
+
+
+class JobMaker:
+    """For one poll."""
+
+    def __init__(self, config: Config, now: float) -> None:
+        self._unit = config[settings.UNIT]
+        self._memory_per = config[settings.MEMORY_PER]
+        # In whole hours, so that parsed times can be reused. A day allows for another time zone.
+        self._latest = int(now) // HOUR * HOUR + DAY
+
+    def job(self, raw: Raw) -> Job:
+        record, problems = checked(raw, "JOBID"), Problems()
+        get = record.get
+        state = STATES.get(checked(raw, "STAT")["STAT"].upper(), "unknown")
+        slots = problems.attempt(allocation.slots_by_host, get("EXEC_HOST", "")) or Counter()
+        asked = parse_int(get("NREQ_SLOT")) or parse_int(get("MIN_REQ_PROC"))
+        tasks = sum(slots.values()) or parse_int(get("SLOTS")) or asked
+        text = get("EFFECTIVE_RESREQ") or get("COMBINED_RESREQ")
+        wanted = problems.attempt(allocation.requirement, text) if text else None
+        nodes = len(slots) or _nodes_wanted(wanted, tasks)
+        # A waiting job's size is the least that it will take.
+        shares = {"task": tasks, "host": nodes or 1, "job": 1}
+        per = (wanted and wanted.memory and wanted.memory.per) or self._memory_per
+        each = values.size(wanted.memory.text, self._unit) if wanted and wanted.memory else None
+        limit = values.seconds(get("RUNTIMELIMIT"), unit_seconds=60)
+        job = Job(
+            _job_id(record),
+            state,
+            name=get("JOB_NAME"),
+            owner=get("USER"),
+            queue=get("QUEUE"),
+            nodes=nodes,
+            cores=(state not in WAITING and parse_int(get("NALLOC_SLOT"))) or tasks,
+            gpus=_gpus(record, wanted, shares),
+            memory_bytes=product_or_none(each, shares[per]),
+            time_limit_seconds=round(limit) if limit else None,
+            submit_time=values.instant(get("SUBMIT_TIME"), self._latest),
+            account=get("PROJ_NAME"),
+            problem=problems.text(),
+            scheduler_state=record["STAT"],
+            dialect=postmortem.dialect(per if each else None),
+        )
+        if state in WAITING:
+            return self._waiting(job, record, wanted)
+        return self._started(job._replace(hosts=tuple(slots)), record)
+
+    def _waiting(self, job: Job, record: Record, wanted: Requirement | None) -> Job:
+        reason = record.get("PEND_REASON", "").rstrip("; ") or None
+        needs = re.findall(r"\b(\w+)\((\d+(?:\[\d+\])?)[,)]", record.get("DEPENDENCY", ""))
+        forecast = values.instant(record.get("ESTIMATED_START_TIME"), self._latest + 300 * DAY)
+        return job._replace(
+            reason=reason,
+            reason_class=_REASONS.classify(reason),
+            can_never_start=job.state == "queued" and bool(_NEVER.search(reason or "")),
+            depends_on=",".join(f"{condition}:{other}" for condition, other in needs) or None,
+            estimated_start=forecast,
+            is_choosy=not wanted or wanted.is_choosy,
+        )
+
+    def _started(self, job: Job, record: Record) -> Job:
+        get = record.get
+        start = values.instant(get("START_TIME"), self._latest)
+        # Without seconds in its times, only this tells how long a job has run.
+        ran = values.seconds(get("RUN_TIME"))
+        if start:
+            job = job._replace(
+                start_time=start,
+                run_seconds=None if ran is None else round(ran),
+                cpu_seconds=values.seconds(get("CPU_USED")),
+                peak_memory_bytes=values.size(get("MAX_MEM")) or None,
+                work_dir=get("EXEC_CWD"),
+                error_file=get("ERROR_FILE") or get("OUTPUT_FILE"),
+            )
+        if job.state not in ENDED:  # then its finish time is a forecast
+            return job
+        end = values.instant(get("FINISH_TIME"), self._latest)
+        if end and start:
+            end = max(end, start + (job.run_seconds or 0))
+        if job.state == "completed":
+            return job._replace(end_time=end, outcome="completed", exit_code=0)
+        cause = get("EXIT_REASON", "").partition(":")[0]
+        return job._replace(
+            end_time=end,
+            outcome=_OUTCOMES.get(cause, "failed"),
+            exit_code=parse_int(get("EXIT_CODE")),
+            reason=get("EXIT_REASON"),
+        )
+
+
+def _job_id(record: Record) -> str:
+    """An array's elements share a JOBID. Their names end in their index, should that field lack."""
+    number = record["JOBID"]
+    if not re.fullmatch(r"[0-9]{1,20}(\[[0-9]{1,10}\])?", number):
+        raise ValueError(f"{excerpt(number)} is no job id")
+    in_name = re.search(r"\[([0-9]{1,10})\]$", record.get("JOB_NAME", ""))
+    index = parse_int(record.get("JOBINDEX", in_name and in_name[1]))
+    return f"{number}[{index}]" if index and "[" not in number else number
+
+
+def _nodes_wanted(wanted: Requirement | None, tasks: int | None) -> int | None:
+    if tasks == 1 or (wanted and wanted.is_on_one_host):
+        return 1
+    if tasks and wanted and wanted.slots_per_host:
+        return math.ceil(tasks / wanted.slots_per_host)
+    return None
+
+
+def _gpus(record: Record, wanted: Requirement | None, shares: dict[str, int | None]) -> int | None:
+    if held := allocation.gpus_held(record.get("GPU_ALLOC", "")):
+        return held
+    amount = wanted and wanted.gpus
+    if not amount and "GPU_NUM" in record:
+        number, _, per = record["GPU_NUM"].partition("/")
+        amount = Amount(number, per or None)
+    if not amount:
+        return 0 if wanted else None
+    each = parse_int(amount.text.partition(".")[0])
+    return product_or_none(each, shares.get(amount.per or "host"))

@@ -1,0 +1,29 @@
+"""What only LSF can say of an ended job."""
+
+from __future__ import annotations
+
+from jobmond.model import Job, Request
+
+
+def why_it_ended(job: Job) -> str | None:
+    """The history keeps the outcome, but not LSF's own words."""
+    cause, _, words = (job.reason or "").partition(": ")
+    return f"LSF says: {words} ({cause})." if cause.startswith("TERM_") and words else None
+
+
+def dialect(memory_per: str | None) -> str | None:
+    """What the job's memory counted for, if it asked for any."""
+    return memory_per and f"mem/{memory_per}"
+
+
+def flags_for(job: Job, request: Request) -> str | None:
+    seconds, cores, memory, gpus = request
+    flags = [f"-n {cores}"] if cores else []
+    if seconds:
+        flags.append("-W {}:{:02}".format(*divmod(-(-seconds // 60), 60)))
+    nodes = len(job.hosts) or job.nodes or 1
+    shares = {"mem/host": nodes, "mem/task": cores or job.cores, "mem/job": 1}
+    if memory and (share := shares.get(job.dialect or "")):
+        flags.append(f'-R "rusage[mem={-(-memory * nodes // share >> 20)}MB]"')
+    flags += [f"-gpu num={gpus}"] if gpus else []
+    return " ".join(flags) or None

@@ -1,0 +1,101 @@
+"""The real command line, with stand-ins for LSF's commands."""
+
+import time
+
+import pytest
+
+from jobmond_lsf import demo
+from jobmond_lsf.client import ARGUMENTS
+from tests.history.conftest import Past
+from tests.standins import FakeCommands, backend
+from tests.support import dry_run, eventually, jobmond
+
+BJOBS, BHOSTS, LSHOSTS = (
+    [" ".join([command, *arguments]) for arguments in ARGUMENTS[command]]
+    for command in ("bjobs", "bhosts", "lshosts")
+)
+
+
+@pytest.fixture
+def lsf(tmp_path):
+    """It answers only with the fullest fields, and refuses all else."""
+    commands = FakeCommands(tmp_path / "lsf", "bjobs", "bhosts", "lshosts", "lsid")
+    for called, answer in zip((BJOBS, BHOSTS, LSHOSTS), demo.answers(time.time())):
+        commands.reply(called[0], answer.text())
+    commands.reply("lsid", "IBM Spectrum LSF Standard 10.1.0.15, Apr 14 2025\n")
+    return commands
+
+
+@pytest.fixture
+def settings(lsf, conf):
+    return conf(BATCH_API="lsf", BATCH_PATH=lsf.folder, BATCH_SERVER="localhost")
+
+
+def test_it_is_found_on_the_path_and_sends_job_monarchs_names(lsf, conf, gmond):
+    done = jobmond("--once", "-c", conf(), "--target", gmond.address, PATH=str(lsf.folder))
+    assert (done.returncode, done.stderr) == (0, "")
+    values = eventually(lambda: "zplugin_monarch_job_0_76400" in (got := gmond.values()) and got)
+    assert values["zplugin_monarch_rj"] == values["jobmond_lsf_jobs_running"] == "16"
+
+
+def test_a_refused_field_is_not_asked_for_again(lsf, settings):
+    lsf.replies[BJOBS[2]] = lsf.replies[BJOBS[0]]
+    lsf.reply(BJOBS[0], stderr="<gpu_num> is not a valid field name", exit=255)
+    reader = backend("lsf")
+    reader.runner.path = str(lsf.folder)
+    assert [len(reader.read(reader.fetch(), time.time()).jobs) for _ in "12"] == [36, 36]
+    assert [len(lsf.calls(one)) for one in (*BJOBS, LSHOSTS[0])] == [1, 1, 2, 1]
+    assert "bjobs is asked for fewer fields" in jobmond("check", "-c", settings).stdout
+
+
+def test_it_never_waits_for_a_dead_lim(lsf, settings):
+    (lsf.folder / "bjobs").write_text(
+        '#!/bin/sh\necho >>"$0.calls"\n'
+        'echo "LSF daemon (LIM) not responding ... still trying" >&2\n'
+        '[ "$LSB_NTRIES" = 1 ] || exec sleep 600; exit 255'
+    )
+    result = dry_run("-c", settings, status=1)
+    assert result["value"]["jobmond_lsf_up"] == 0 and "not responding" in result["stderr"]
+    assert (lsf.folder / "bjobs.calls").read_text() == "\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"stderr": "No job found\n", "exit": 255},
+        {"stderr": "No unfinished job found\n"},
+        {"stdout": "No job found\n"},
+        {"stdout": '{\n  "COMMAND":"bjobs",\n  "JOBS":0,\n  "RECORDS":[\n  ]\n}'},
+    ],
+)
+def test_no_jobs(lsf, settings, reply):
+    lsf.reply(BJOBS[0], **reply)
+    assert dry_run("-c", settings)["value"]["zplugin_monarch_rj"] == 0
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [{}, {"exit": 255}, {"stdout": "Cannot connect to LSF. Please wait ...\n"}],
+)
+def test_a_failure_is_never_an_idle_cluster(lsf, settings, reply):
+    lsf.reply(BJOBS[0], **reply)
+    assert "zplugin_monarch_rj" not in dry_run("-c", settings, status=1)["value"]
+
+
+def test_without_lshosts_only_the_memory_is_lost(lsf, settings):
+    lsf.reply(LSHOSTS[0], stderr="ls_gethostinfo(): LIM is down; try later", exit=255)
+    result = dry_run("-c", settings)
+    assert result["value"]["jobmond_lsf_cores_total"] == 512 and "LIM is down" in result["stderr"]
+    assert "jobmond_lsf_memory_total_bytes" not in result["value"]
+
+
+def test_check_a_recording_and_the_history(lsf, settings, gmond, tmp_path):
+    lines = jobmond("check", "-c", settings).stdout
+    assert "10.1.0.15" in lines and "set LSF_UNIT_FOR_LIMITS as in lsf.conf" in lines
+    live = dry_run("-c", settings, "--record", tmp_path / "poll")
+    assert dry_run("--input", tmp_path / "poll")["jobs"] == live["jobs"]
+    past = Past(tmp_path / "history.sqlite")
+    past.run("--once", "-c", settings, "--target", gmond.address)
+    lsf.reply(BJOBS[0], "No job found")
+    assert "-W 4:00" in past.run("jobs", "76431", "-c", settings).stdout
+    assert "reached its time limit" in past.run("jobs", "76433", "-c", settings).stdout
