@@ -121,7 +121,9 @@ class Assembly:
             sources, self.unread = choose.from_files(self.backends, self.options.inputs)
             return sources
         sources = choose.demo(self.backends) if self.options.demo else choose.live(self.backends)
-        for source in () if for_sending and self.keeps_history else sources:
+        if for_sending and self.keeps_history:
+            return sources
+        for source in sources:  # only the history has a use for accounting
             source.of_collectors = [
                 one for one in source.of_collectors if not isinstance(one.collector, Accounting)
             ]

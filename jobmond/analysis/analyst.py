@@ -54,7 +54,7 @@ class Analyst:
         if self.backend.batch:
             poll = self._as_batch(reading, snapshot, poll)
         else:
-            _add_backends_own(snapshot, reading)
+            _add_backend_figures(snapshot, reading)
             groups = cluster.by_state(snapshot.jobs or ())
             poll = poll._replace(job_counts=cluster.counts(groups))
         jobs, nodes, figures = snapshot.jobs, snapshot.nodes, snapshot.figures
@@ -89,16 +89,18 @@ class Analyst:
             figures.update(cluster.job_figures(groups, counts, now))
             figures.update(self.rosters.figures(summary))
             figures.update(self._rates.figures(snapshot.jobs, now, knows_ends))
-            told = [runs.to_job(run) for one in poll.accounted for run in one.runs[-MOST_RUNS:]]
+            accounted = [
+                runs.to_job(run) for one in poll.accounted for run in one.runs[-MOST_RUNS:]
+            ]
             self._recent.add(
-                [*self._ended_earlier, *told, *groups["completed"], *groups["failed"]], now
+                [*self._ended_earlier, *accounted, *groups["completed"], *groups["failed"]], now
             )
             if snapshot.nodes and knows_ends:
                 snapshot.nodes = list(map(self._recent.counted_on, snapshot.nodes))
         if snapshot.nodes is not None:
             figures.update(cluster.node_figures(snapshot.nodes))
         figures.update(efficiency)
-        _add_backends_own(snapshot, reading)
+        _add_backend_figures(snapshot, reading)
         holding = groups["running"] + groups["suspended"]
         strays = samples.strays(holding) if samples else {}
         summary = summary._replace(strays=samples.named_strays(holding) if samples else ())
@@ -133,7 +135,8 @@ class Analyst:
         try:
             reports = self._ask_nodes(self._name_on_nodes, jobs, now)
         except ReadError as error:
-            snapshot.problems += [f"the nodes' figures are left out: {error}"] * bool(jobs)
+            if jobs:
+                snapshot.problems.append(f"the nodes' figures are left out: {error}")
             return None
         names = {node.name for node in snapshot.nodes or ()}
         if reports:
@@ -141,7 +144,7 @@ class Analyst:
         return Samples(self._name_on_nodes, reports, names)
 
 
-def _add_backends_own(snapshot: Snapshot, reading: Reading) -> None:
+def _add_backend_figures(snapshot: Snapshot, reading: Reading) -> None:
     """A backend may overrule one of jobmond's measures, but not give its name to another one."""
     figures = snapshot.figures
     figures.update({measures.collector_up(one.name): one.is_up for one in reading.collected})

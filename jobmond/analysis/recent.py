@@ -65,23 +65,20 @@ class RecentRuns:
     ) -> Iterator[BlackHole]:
         """Nodes that have failed that many jobs in a row, of that many users, while others work."""
 
-        def convict(failures: Counter[str | None]) -> bool:
+        def are_enough(failures: Counter[str | None]) -> bool:
             # One user's failing array, and another's one mistake, are not enough.
-            beside_the_worst = sum(failures.values()) - max(failures.values(), default=0)
-            return (
-                sum(failures.values()) >= jobs and len(failures) >= users and beside_the_worst > 1
-            )
+            of_other_users = sum(failures.values()) - max(failures.values(), default=0)
+            return sum(failures.values()) >= jobs and len(failures) >= users and of_other_users > 1
 
         if not any(len(runs) >= jobs for runs in self._by_host.values()):
             return
         proven: dict[str, int] = {}  # by host, the latest start of a job that is doing well
         for job in running:
-            for host in (
-                job.hosts if job.start_time and job.start_time < now - PROVEN_SECONDS else ()
-            ):
-                proven[host] = max(proven.get(host, 0), job.start_time or 0)
+            if job.start_time and job.start_time < now - PROVEN_SECONDS:
+                for host in job.hosts:
+                    proven[host] = max(proven.get(host, 0), job.start_time)
         streaks = {host: _streak(runs, proven.get(host, 0)) for host, runs in self._by_host.items()}
-        suspects = {host for host, failures in streaks.items() if convict(failures)}
+        suspects = {host for host, failures in streaks.items() if are_enough(failures)}
         working = {host for job in running for host in job.hosts}
         elsewhere: Counter[str | None] = Counter()  # by user, failures less successes
         for run in self._runs.values():
@@ -93,7 +90,7 @@ class RecentRuns:
         for node in nodes:
             if node.name in suspects and node.state not in OUT_OF_SERVICE:
                 failures = streaks[node.name]
-                if convict(
+                if are_enough(
                     Counter({user: n for user, n in failures.items() if elsewhere[user] <= 0})
                 ):
                     yield BlackHole(node.name, sum(failures.values()), len(failures))

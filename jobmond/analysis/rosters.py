@@ -32,9 +32,9 @@ class Roster:
             raise ValueError("it is no list of names")
         self.names = []
         # A queue that QUEUE now leaves out would be drawn as empty, though it may be full.
-        self.admit(name for name in saved if name in self._wanted or not self._wanted)
+        self.add(name for name in saved if name in self._wanted or not self._wanted)
 
-    def admit(self, names: Iterable[str | None]) -> None:
+    def add(self, names: Iterable[str | None]) -> None:
         self.names = list(dict.fromkeys([*self.names, *filter(None, names)]))[: self.limit]
 
     def figures(
@@ -72,14 +72,14 @@ class Rosters:
             for row in overview.queues
         }
         in_use = [row.name for row in overview.queues if row.jobs_running or row.jobs_queued]
-        self._queues.admit(sorted(in_use))
+        self._queues.add(sorted(in_use))
         if len({*self._queues.names, *queues}) <= self._queues.limit:  # room for the empty ones
-            self._queues.admit(sorted(queues))
+            self._queues.add(sorted(queues))
         # Where users name their accounts freely, it takes cores to get a place.
         holding = [row.name for row in overview.accounts if row.cores_used]
-        self._accounts.admit(self._wanted_accounts or holding)
-        self._gpus.admit(row.name for row in overview.gpus if row.total)
-        self._licences.admit(row.name for row in overview.licences)
+        self._accounts.add(self._wanted_accounts or holding)
+        self._gpus.add(row.name for row in overview.gpus if row.total)
+        self._licences.add(row.name for row in overview.licences)
         accounts = {row.name: (row.cores_used, row.cores_waiting) for row in overview.accounts}
         return {
             **self._queues.figures(queues, if_absent=(0, 0, 0, 0, 0, None, None)),

@@ -92,7 +92,9 @@ class Samples:
         found = {
             node: one.stray_processes for node, one in self._reports.items() if one.stray_processes
         }
-        for job in holding if found else ():
+        if not found:
+            return found
+        for job in holding:
             key = self._scheduler, job.node_side_id or job.id
             for host in found.keys() & job.hosts:
                 claimed = _own(job, self._reports[host].strays.get(key, ()))
@@ -106,10 +108,10 @@ class Samples:
             for node, report in self._reports.items()
             for scheduler, stray in report.named_strays
         ]
+        if not listed:
+            return []
         owners = {
-            (job.node_side_id or job.id, host): job.owner
-            for job in (holding if listed else ())
-            for host in job.hosts
+            (job.node_side_id or job.id, host): job.owner for job in holding for host in job.hosts
         }
 
         def is_at_work(stray: Stray) -> bool:
@@ -124,12 +126,14 @@ class Samples:
 
 def _by_node(reports: Mapping[str, NodeReport], nodes: set[str]) -> dict[str, NodeReport]:
     """Ganglia and the scheduler may each have a node's name with or without its domain."""
+    if not reports:
+        return {}
     hosts: dict[str, list[str]] = {}
     for host in reports:
         hosts.setdefault(_short(host), []).append(host)
-    namesakes = Counter(map(_short, nodes if reports else ()))
+    namesakes = Counter(map(_short, nodes))
     found = {}
-    for node in nodes if reports else ():
+    for node in nodes:
         alike = hosts.get(_short(node), [])
         if len(alike) > 1 or namesakes[_short(node)] > 1:
             alike = [host for host in alike if f"{host}.".lower().startswith(f"{node}.".lower())]

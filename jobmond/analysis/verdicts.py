@@ -48,14 +48,15 @@ class Judge:
                 continue
             if measurement := measure(job, samples.of(job), now):
                 job, use = measurement
-                judged[index] = self._sentenced(job, use, tuple(self._verdicts(job, use)))
+                judged[index] = self._with_verdicts(job, use, tuple(self._verdicts(job, use)))
                 measured.append((judged[index], use))
         return judged, _figures(measured) if measured else {}
 
     def judge_ended(self, job: Job, was_cleared: bool = False) -> Job:
         """By its final figures, unless it got its verdicts while it ran.
 
-        One that `was_cleared` then may have been starved, which only its nodes could tell.
+        `was_cleared` means that it was measured then, and got none. A busy node may have starved
+        it, so low efficiency is not held against it.
         """
         seconds = job.measured_seconds
         if seconds and job.cores and job.cpu_seconds is not None:
@@ -66,7 +67,7 @@ class Judge:
             use = Use(seconds, busy, (), bool(job.peak_gpu_memory_bytes), gpus_busy)
             unsafe = ("unused_node", "low_efficiency" if was_cleared else None)
             final = (one for one in self._verdicts(job, use) if one.name not in unsafe)
-            job = self._sentenced(job, use, job.verdicts or tuple(final))
+            job = self._with_verdicts(job, use, job.verdicts or tuple(final))
         if self._is_exempt(job):
             return job._replace(verdicts=())
         return job._replace(verdicts=(*job.verdicts, *self._of_time_limit(job)))
@@ -80,7 +81,7 @@ class Judge:
             name in names for name, names in zip((job.owner, job.account, job.queue), self.exempt)
         )
 
-    def _sentenced(self, job: Job, use: Use, verdicts: tuple[Verdict, ...]) -> Job:
+    def _with_verdicts(self, job: Job, use: Use, verdicts: tuple[Verdict, ...]) -> Job:
         if not verdicts or self._is_exempt(job):
             return job
         idle_cores = max((job.cores or 0) - sum(use.busy), 0)
@@ -133,7 +134,7 @@ class Judge:
             yield Verdict("low_efficiency", f"low efficiency: {share} of {in_words} busy")
         if unused:
             yield Verdict("unused_node", f"unused node: {unused} of {len(use.busy)} nodes idle")
-        lasts = (use.total("load_mean") or load) > self.load * cores  # so that no one poll convicts
+        lasts = (use.total("load_mean") or load) > self.load * cores  # one poll is not enough
         if load > self.load * cores and lasts and use.seconds >= 2 * self.min_seconds:
             yield Verdict("oversubscribed", f"oversubscribed: load {load:.0f} on {in_words}")
 

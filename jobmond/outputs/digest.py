@@ -77,7 +77,7 @@ def wording(path: str) -> tuple[string.Template, string.Template]:
         known = ", ".join(f"${name}" for name in FIELDS)
         raise UsageError(f"{path} has ${error.args[0]}; choose from {known}") from None
     except (OSError, ValueError) as error:
-        advice = "; write $$ for a dollar sign" * ("placeholder" in str(error))
+        advice = "; write $$ for a dollar sign" if "placeholder" in str(error) else ""
         raise UsageError(f"NOTIFY_TEMPLATE {path}: {explain(error)}{advice}") from None
 
 
@@ -88,16 +88,16 @@ def as_mail(
     to: str,
     sender: str,
 ) -> EmailMessage:
-    more = digest.jobs - len(digest.worst)
+    paragraphs = [_job(*one) for one in digest.worst]
+    if more := digest.jobs - len(digest.worst):
+        paragraphs.append(f"And {more:,} more.")
     values = {
         "user": printable(digest.user),
         "days": days,
         "idle": _idle(digest.idle_core_hours, digest.idle_gpu_hours),
         "core_hours": hours(digest.idle_core_hours),
         "gpu_hours": hours(digest.idle_gpu_hours),
-        "jobs": "\n\n".join(
-            [*(_job(*one) for one in digest.worst), *[f"And {more:,} more."] * bool(more)]
-        ),
+        "jobs": "\n\n".join(paragraphs),
     }
     mail = EmailMessage()
     if sender:
@@ -110,9 +110,8 @@ def as_mail(
 
 
 def _idle(core_hours: float | None, gpu_hours: float | None) -> str:
-    return f"{hours(core_hours or 0)} core-hours" + f" and {hours(gpu_hours)} GPU-hours" * bool(
-        gpu_hours
-    )
+    cores = f"{hours(core_hours or 0)} core-hours"
+    return f"{cores} and {hours(gpu_hours)} GPU-hours" if gpu_hours else cores
 
 
 def _job(job: Job, post_mortem: PostMortem | None) -> str:
@@ -126,7 +125,9 @@ def _job(job: Job, post_mortem: PostMortem | None) -> str:
         lines.append(f"Idle: {_idle(job.wasted_core_hours, job.wasted_gpu_hours)}.")
     lines += [HINTS[one.name] for one in job.verdicts if one.name in HINTS]
     if post_mortem and post_mortem.has_request:
-        lines += [post_mortem.advice, *[f"Flags: {post_mortem.flags}"] * bool(post_mortem.flags)]
+        lines.append(post_mortem.advice)
+        if post_mortem.flags:
+            lines.append(f"Flags: {post_mortem.flags}")
     indented = [
         textwrap.fill(
             printable(line),

@@ -78,7 +78,9 @@ def as_table(result: Result) -> str:
     )
     if examples:
         pairs = [one[:2] for one in examples]
-        parts.append(screen.table([("RECORD", "VALUE"), *pairs], wraps=[1] * result.wants_all))
+        parts.append(
+            screen.table([("RECORD", "VALUE"), *pairs], wraps=[1] if result.wants_all else [])
+        )
     targets = ", ".join(str(target.address) for target in result.route.targets)
     is_folded = len(shown) + len(examples) < len(graphs) + len(records)
     parts.append(

@@ -34,7 +34,7 @@ def from_job(job: Job) -> Run:
     """The run that the job is in, or has ended with."""
     values = list(_from_job(job))
     values[_HOSTS] = hostlist.fold(job.hosts) or None
-    is_judged = job.verdicts or job.measured_seconds  # an empty list then says that it was cleared
+    is_judged = job.verdicts or job.measured_seconds  # an empty list then says that it has none
     values[_VERDICTS] = json.dumps(job.verdicts) if is_judged else None
     values[_MEASURED] = job.measured_seconds or _seconds_measured_by_scheduler(job)
     return Run(*values)

@@ -84,7 +84,7 @@ class JobText(NamedTuple):
 def recognise(text: str) -> Sequence[str]:
     jobs = _HEADER.search(text) or re.fullmatch(r"(.*\n){0,3}\s*No jobs in the system\s*", text)
     nodes = _NODE.search(text) and "CPUTot=" in text  # slurm.conf has NodeName= lines too
-    return ["scontrol-jobs"] * bool(jobs) + ["scontrol-nodes"] * bool(nodes)
+    return [kind for kind, found in (("scontrol-jobs", jobs), ("scontrol-nodes", nodes)) if found]
 
 
 def job_records(answer: Answer) -> list[JobText]:

@@ -21,7 +21,8 @@ def flags_for(job: Job, request: Request) -> str | None:
     nodes = len(job.hosts) or job.nodes or 1
     if job.dialect != PBS_PRO:
         if is_resized and nodes == 1 and job.cores:
-            resources.append(f"nodes=1:ppn={cores or job.cores}" + f":gpus={gpus}" * bool(gpus))
+            with_gpus = f":gpus={gpus}" if gpus else ""
+            resources.append(f"nodes=1:ppn={cores or job.cores}{with_gpus}")
         resources += [f"mem={_size(memory * nodes)}"] if memory else []
     elif (is_resized or memory) and nodes == 1 and job.cores:  # a select replaces the whole request
         chunk = [f"ncpus={cores or job.cores}"]

@@ -81,7 +81,7 @@ def parse_node_request(text: str) -> NodeRequest:
     tokens, *for_every_part = _REQUEST.parse(text)
     parts = [
         [item.split("=") if "=" in item else item for item in part.split(":")]
-        for good in tokens  # all are, or the grammar would have refused the text
+        for good in tokens  # the grammar has refused any other
         for part in good.replace("|", "+").split("+")
     ]
     if len(parts) * len(for_every_part) > 10 * MOST_ITEMS:

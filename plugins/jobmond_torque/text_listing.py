@@ -56,7 +56,7 @@ class _Line(NamedTuple):
 def recognise(text: str) -> Sequence[str]:
     jobs = any(not text.endswith("\\\n", 0, one.start()) for one in _JOB.finditer(text))
     nodes = _NODE.search(text) and re.search(r"^[ \t]*(np|ntype|pcpus|Mom) = ", text, re.M)
-    return ["jobs-text"] * jobs + ["nodes-text"] * bool(nodes)
+    return [kind for kind, found in (("jobs-text", jobs), ("nodes-text", nodes)) if found]
 
 
 def job_records(answer: Answer) -> list[dict[str, str]]:

@@ -43,9 +43,9 @@ class Delivery:
     def __init__(self, sender: Sender, config: Config) -> None:
         self._sender = sender
         self._config = config
-        self._is_demanded = config[settings.VERIFY_DELIVERY]
+        self._must_verify = config[settings.VERIFY_DELIVERY]
         # The pauses above suit an interval of 12 s or more, and shrink with a shorter one.
-        self._haste = min(config[settings.POLL_INTERVAL] / 12, 1.0)
+        self._pause_scale = min(config[settings.POLL_INTERVAL] / 12, 1.0)
         self._polls = 0
         self._unreadable: dict[Address | None, tuple[int, Fault]] = {}  # and the poll to try again
         self._careful_until = 0  # a poll's number
@@ -70,8 +70,10 @@ class Delivery:
         wait = (
             self._turn_at(servers, began) if servers and self._polls < self._careful_until else None
         )
-        faults = self._sender.send(ordered, SPREAD_SECONDS * self._haste if is_blind else 0, wait)
-        if len(faults) == len(self._sender.route.targets) and not self._is_demanded:
+        faults = self._sender.send(
+            ordered, SPREAD_SECONDS * self._pause_scale if is_blind else 0, wait
+        )
+        if len(faults) == len(self._sender.route.targets) and not self._must_verify:
             return Receipt(faults)
         receipt = self._check(servers, metrics, began)
         faults += [fault for _, fault in self._unreadable.values()]
@@ -88,14 +90,16 @@ class Delivery:
 
     def _repeat(self, metrics: Sequence[Metric]) -> None:
         for pause in REPEAT_PAUSES:
-            time.sleep(pause * self._haste)
+            time.sleep(pause * self._pause_scale)
             self._sender.send(metrics[::-1])  # the heartbeats and `up` first
 
     def _servers(self, unwatched: Sequence[Target]) -> list[Address | None]:
         """The gmonds to read back. A multicast group has one only if the site names it."""
         route = self._sender.route
-        servers = [route.xml] if self._is_demanded else []
-        for target in unwatched if self._config[settings.RESEND_LOST] else ():
+        servers = [route.xml] if self._must_verify else []
+        if not self._config[settings.RESEND_LOST]:
+            return servers
+        for target in unwatched:
             if not target.multicast:  # by custom, a gmond's two ports have the same number
                 servers.append(route.xml if target == route.targets[0] else target.address)
             elif self._config[settings.GMOND_XML]:
@@ -144,7 +148,7 @@ class Delivery:
         lacking: set[str] = set()
         for server in self._readable(servers):
             try:
-                seconds = None if self._is_demanded else READ_SECONDS
+                seconds = None if self._must_verify else READ_SECONDS
                 hosts = read_gmond(server, self._config, OUR_PREFIXES, seconds)
             except ReadError as error:
                 self._give_up_on(server, error)
@@ -163,8 +167,8 @@ class Delivery:
         return [server for server in servers if server not in self._unreadable]
 
     def _give_up_on(self, server: Address | None, error: ReadError) -> None:
-        advice = "" if self._is_demanded else "; open that port, or set GMOND_XML or RESEND_LOST"
+        advice = "" if self._must_verify else "; open that port, or set GMOND_XML or RESEND_LOST"
         fault = Fault(f"delivery was not checked: {error}{advice}", is_warning=True)
-        rest = 0 if self._is_demanded else POLLS_BETWEEN_TRIES
+        rest = 0 if self._must_verify else POLLS_BETWEEN_TRIES
         self._unreadable[server] = self._polls + rest, fault
         self._careful_until = 0

@@ -122,7 +122,9 @@ class Mirror:
             files.replace(path, json.dumps(copy), mode)
 
     def _from_a_copy(self) -> Hosts | None:
-        for path in () if self._is_daemon else (self._config[settings.GANGLIA_COPY], _own_copy()):
+        if self._is_daemon:
+            return None
+        for path in (self._config[settings.GANGLIA_COPY], _own_copy()):
             with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
                 with open(path, "rb") as file:
                     copy = json.load(file)

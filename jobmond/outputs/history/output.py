@@ -52,7 +52,7 @@ class History(Output):
         self._patience = patience
         self._watcher = Watcher()
         self._waiting: deque[_Entry] = deque()
-        self._lock = threading.Lock()  # for that
+        self._lock = threading.Lock()  # for `_waiting`
         self._wants_all = True
         self._collected_until: float | None = None
         self._thread: threading.Thread | None = None

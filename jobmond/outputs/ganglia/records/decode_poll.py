@@ -47,7 +47,7 @@ def poll(backend: str, values: Mapping[str, str], age_seconds: int) -> Poll:
     omitted = parse_int(own.get(measures.RECORDS_OMITTED.name)) or 0
     counted = sum(figures.get(measure, 0) for measure in measures.JOBS_BY_STATE.values())
     jobs = _current(_records(backend, prefix, values), heartbeat, 0 if omitted else counted)
-    problems = ["the daemon's latest poll has failed"] * (own.get(measures.UP.name) == "0")
+    problems = ["the daemon's latest poll has failed"] if own.get(measures.UP.name) == "0" else []
     if not omitted and (missing := int(counted - cluster.count(jobs))) > 0:
         problems.append(f"{missing} of its jobs have not reached Ganglia")
     node_lists, nodes_are_whole = _lists(own, "nodes")
