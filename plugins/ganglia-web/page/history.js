@@ -25,6 +25,8 @@ export function howToGetOne() {
         'li',
         'Unless this is the head node, install jobmond here, and start its service with this in /etc/sysconfig/jobmond:',
         h('pre', 'OPTIONS="--from-ganglia"'),
+        'and this in /etc/jobmond.conf:',
+        h('pre', `GANGLIA_CLUSTER : ${chosen('c')}`),
       ),
       h(
         'li',

@@ -109,7 +109,7 @@ function nodeColumns(data) {
     ['since', 'Out since', 'text', since],
     ['note', 'Why', 'text', notes],
     ['host', '', 'text', graphs],
-  ];
+  ].filter(([, , , cell]) => data.nodes.some(cell)); // which leaves more room for the reasons
 }
 
 const STRAY_COLUMNS = [
