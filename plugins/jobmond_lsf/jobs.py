@@ -78,6 +78,9 @@ class JobMaker:
         shares = {"task": tasks, "host": nodes or 1, "job": 1}
         per = (wanted and wanted.memory and wanted.memory.per) or self._memory_per
         each = values.size(wanted.memory.text, self._unit) if wanted and wanted.memory else None
+        for key in ("SUBMIT_TIME", "START_TIME"):
+            if key in record and not values.instant(record[key], self._latest):
+                problems.add(f"{key} {excerpt(record[key])} is no time")
         limit = values.seconds(get("RUNTIMELIMIT"), unit_seconds=60)
         job = Job(
             _job_id(record),

@@ -25,10 +25,8 @@ _NEXT = re.compile(r"[\s,]*(?![\s,\]])")  # does not match where the records end
 _USUAL_RECORD = re.compile(r'\{\n(?: *".*",?\n)* *\}')
 _RECORD_END = re.compile(r"^[ \t]*\}", re.M)
 _FIELD_LINE = re.compile(r'^[ \t]*"([A-Z_]+)": ?"(.*)",?[ \t]*$', re.M)
-# Blanks part the columns only of hosts: a job's times and name hold blanks themselves.
-_HEADING = re.compile(
-    r"^[ \t]*(?:JOBID(?P<mark>[|;^,])|HOST_NAME(?P<any>[|;^, \t]))[\w%/|;^, \t]+$", re.M
-)
+_HEADING = re.compile(r"^(?=.*\b(?:JOBID|HOST_NAME)\b)[\w%/|;^, \t]{1,2000}$", re.M)
+_DELIMITER = re.compile(r"[|;^,\t]")
 _WITHOUT_HEADING = re.compile(r"^ *\d+([|;^])(?:PEND|RUN|DONE|EXIT)\1", re.M)
 
 
@@ -36,9 +34,11 @@ def recognise(text: str) -> Sequence[str]:
     if commands := _COMMAND.findall(text):
         return list(dict.fromkeys(commands))
     if heading := _HEADING.search(text):
-        if heading["mark"]:
-            return [JOBS] if re.search(r"\bSTAT\b", heading[0]) else []
-        return [HOSTS] if "STATUS" in heading[0] else [SIZES] if "ncpus" in heading[0] else []
+        names = set(re.findall(r"\w+", heading[0]))
+        # Blanks can part only the columns of hosts: a job's times and name hold blanks themselves.
+        if {"JOBID", "STAT"} <= names and _DELIMITER.search(heading[0]):
+            return [JOBS]
+        return [HOSTS] if {"HOST_NAME", "STATUS"} <= names else [SIZES] if "ncpus" in names else []
     if _WITHOUT_HEADING.search(text):
         raise ReadError("the output of bjobs does not name its fields; save it without -noheader")
     return [JOBS] if NO_JOBS.search(text[:2000]) else []
@@ -93,7 +93,8 @@ def _decoded(text: str, start: int, origin: str) -> tuple[object, int]:
 
 
 def _of_table(heading: re.Match[str], body: str) -> Iterator[Raw]:
-    mark = (heading["mark"] or heading["any"]).strip() or None
+    delimiter = _DELIMITER.search(heading[0])
+    mark = delimiter[0] if delimiter else None
     names = [name.strip() for name in heading[0].split(mark)]
     for line in filter(str.strip, body.split("\n")):
         cells = line.split(mark, len(names) - 1)  # the last may hold the delimiter

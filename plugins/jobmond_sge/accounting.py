@@ -144,7 +144,7 @@ def _of_json(text: str) -> Entry:
 
 
 def _of_qacct(block: dict[str, str] | None, line: int, bad_line: BadLine) -> Iterator[Entry]:
-    if not block:
+    if not block or not {"qname", "jobnumber"} & block.keys():  # qacct ends with a table of totals
         return
     try:
         submit, start, end = (

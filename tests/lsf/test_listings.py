@@ -107,7 +107,15 @@ def test_the_gpus_of_eight_tasks(fields, gpus):
     ],
 )
 def test_a_time_without_a_year_is_the_latest_in_the_past(text, moment):
-    assert job_of(START_TIME=text).start_time == (moment and datetime(*moment).timestamp())
+    job = job_of(START_TIME=text)
+    assert job.start_time == (moment and datetime(*moment).timestamp())
+    assert job.problem == (None if moment else f"START_TIME '{text}' is no time")
+
+
+@pytest.mark.parametrize("mark", ["|", "\t", " ; "])
+def test_a_table_has_its_columns_in_any_order(mark):
+    [job] = read("$ bjobs\nUSER|STAT|JOBID|JOB_NAME\nuser1|RUN|7|a b\n".replace("|", mark)).jobs
+    assert (job.id, job.owner, job.name) == ("7", "user1", "a b")
 
 
 def test_durations_and_sizes():
