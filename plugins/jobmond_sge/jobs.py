@@ -44,6 +44,7 @@ class JobMaker:
         self._in_utc = in_utc
         self._deferred = deferred
         self._chosen = chosen
+        self._named_arrays: set[str] = set()
 
     def job(self, records: list[Record], queues: Collection[str]) -> Job:
         # Only the master's record has the job's use, or with `-g t` says that it is the master's.
@@ -90,7 +91,7 @@ class JobMaker:
             priority=_priority(get("JAT_prio", "")),
             reason=reason,
             reason_class=reason_class,
-            node_side_id=get("JB_job_number") if "[" in job_id else None,
+            node_side_id=self._array_named_by(job_id) if state == "queued" else None,
             cpu_seconds=_number(get("cpu_usage", "")) if has_all_hosts else None,
             problem=problems.text(),
             scheduler_state=get("state"),
@@ -99,6 +100,14 @@ class JobMaker:
             depends_on=",".join(f"afterany:{one}" for one in master.predecessors) or None,
             is_choosy=not slots and (size.is_choosy or "@" in "".join(master.queue_patterns)),
         )
+
+    def _array_named_by(self, job_id: str) -> str | None:
+        """One record of an array's waiting tasks goes by the array's number, in Ganglia too."""
+        array, is_range, _ = job_id.partition(".[")
+        if not is_range or array in self._named_arrays:
+            return None
+        self._named_arrays.add(array)
+        return array
 
     def _hold(self, slots: Counter[str], size: Size) -> None:
         for name, amounts in (("slots", list(slots.values())), *size.held):

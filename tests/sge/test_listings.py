@@ -4,6 +4,7 @@ import pytest
 
 from jobmond.backend import Answer
 from jobmond.errors import ReadError
+from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond_sge.jobs import state_of
 from tests.standins import backend, jobs_in, read
 from tests.support import FIXTURES, dry_run, jobmond
@@ -140,6 +141,15 @@ def test_the_queues_of_a_waiting_job(patterns, settings, queue):
     job = record("".join(f"<hard_req_queue>{one}</hard_req_queue>" for one in patterns))
     text = (LAB / "empty.qstat.xml").read_text().replace("<job_info>", f"<job_info>{job}")
     assert poll(backend("sge", **settings), jobs=text).jobs[0].queue == queue
+
+
+def test_an_arrays_waiting_tasks_keep_one_metric_as_they_start():
+    def names(*parts):
+        jobs = read(listing("".join(record(f"<tasks>{t}</tasks>", s) for t, s in parts))).jobs
+        return list(map(wire_id, jobs))
+
+    assert names(("1-9:1", "qw")) == names(("9", "qw")) == ["1[]"]
+    assert len(set(names(("1,2", "qw"), ("3", "Rq"), ("4,6", "hqw"), ("5", "Eqw")))) == 4
 
 
 def test_with_one_queue_every_job_waits_in_it():
