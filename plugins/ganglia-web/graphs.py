@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from jobmond.toolkit import measures
@@ -14,6 +15,14 @@ PINK, YELLOW, GREY, DARK, BLACK = "CC79A7", "F0E442", "D0D4D9", "777777", "00000
 Series = tuple[str, str, str]  # metric, label, colour
 
 
+class Each(NamedTuple):
+    """A series for each queue, account or the like: `GROUP_NAME_MEASURE`."""
+
+    group: str
+    measure: str
+    type: str = "stack"  # or "line", for what does not add up
+
+
 class Report(NamedTuple):
     subject: str
     title: str
@@ -24,7 +33,8 @@ class Report(NamedTuple):
     on_cluster_page: bool = True
     needs: str | None = None  # a figure without which the graph would stay empty
     needs_above_zero: bool = False
-    per_queue: str | None = None  # a measure that is stacked for each queue, in place of series
+    if_sent: bool = False  # only some schedulers, or some sites, have any of its series
+    each: Each | None = None  # in place of stack and lines
 
 
 CORES_USED, CORES_TOTAL = ("cores_used", "Used", BLUE), ("cores_total", "Total", BLACK)
@@ -116,12 +126,72 @@ BATCH = (
         scale=0.01666667,
     ),
 )
-BY_QUEUE = tuple(
-    Report(subject, f"{title} by queue", "cores", on_cluster_page=False, per_queue=measure)
-    for subject, title, measure in (
-        ("queue_use", "cores used", "cores_used"),
-        ("queue_demand", "cores waited for", "cores_waiting"),
-    )
+dashboard_only = partial(Report, on_cluster_page=False)
+where_sent = partial(Report, on_cluster_page=False, if_sent=True)
+BATCH_DETAILS = (
+    dashboard_only(
+        "throughput",
+        "throughput",
+        "jobs/minute",
+        stack=(
+            ("jobs_completed_per_minute", "Completed", BLUE),
+            ("jobs_failed_per_minute", "Other ends", RED),
+        ),
+        lines=(
+            ("jobs_submitted_per_minute", "Submitted", ORANGE),
+            ("jobs_started_per_minute", "Started", BLACK),
+        ),
+    ),
+    where_sent("gpu_power", "GPU power", "watts", stack=(("gpu_watts", "Held GPUs", BLUE),)),
+    where_sent(
+        "alerts",
+        "open alerts",
+        "alerts",
+        stack=(("alerts_critical", "Critical", RED), ("alerts_warning", "Warning", ORANGE)),
+    ),
+    where_sent(
+        "scheduler",
+        "cycle time",
+        "seconds",
+        lines=(("cycle_seconds", "Scheduling", BLUE), ("backfill_seconds", "Backfill", GREEN)),
+    ),
+    where_sent(
+        "backlog",
+        "backlog",
+        "requests, messages",
+        lines=(
+            ("server_threads", "Requests", BLUE),
+            ("agent_queue", "For nodes", ORANGE),
+            ("accounting_queue", "Accounting", PINK),
+        ),
+    ),
+)
+# These come last, as their heights vary with their legends.
+BY_NAME = (
+    dashboard_only("queue_use", "queue use", "cores held", each=Each("queue", "cores_used")),
+    dashboard_only(
+        "queue_demand", "queue demand", "cores waited for", each=Each("queue", "cores_waiting")
+    ),
+    # Queues may share nodes, so their cores are not stacked.
+    where_sent("queue_room", "queue room", "free cores", each=Each("queue", "cores_free", "line")),
+    where_sent("queue_size", "queue size", "cores", each=Each("queue", "cores_total", "line")),
+    where_sent(
+        "queue_wait",
+        "queue wait",
+        "longest, in hours",
+        scale=1 / 3600,
+        each=Each("queue", "wait_longest_seconds", "line"),
+    ),
+    where_sent("account_use", "account use", "cores held", each=Each("account", "cores_used")),
+    where_sent(
+        "account_demand",
+        "account demand",
+        "cores waited for",
+        each=Each("account", "cores_waiting"),
+    ),
+    where_sent("gpu_use", "GPU types", "GPUs held", each=Each("gpu", "gpus_used")),
+    where_sent("gpu_demand", "GPU demand", "GPUs waited for", each=Each("gpu", "gpus_waiting")),
+    where_sent("licence_use", "licences", "in use", each=Each("licence", "used", "line")),
 )
 WORKFLOW = (
     Report(
@@ -154,7 +224,10 @@ HEALTH = (
         "feed health",
         "polls, records",
         stack=(("up", "Good poll", SKY),),
-        lines=(("records_skipped", "Unreadable", RED), ("records_omitted", "Over the cap", BLACK)),
+        lines=(
+            ("records_skipped", "Unreadable", ORANGE),
+            ("records_omitted", "Over the cap", BLACK),
+        ),
         on_cluster_page=False,
     ),
     Report(
@@ -175,12 +248,12 @@ NODE = (
     ),
 )
 REPORTS = {
-    "batch": BATCH + HEALTH + BY_QUEUE,
+    "batch": BATCH + BATCH_DETAILS + HEALTH + BY_NAME,
     "workflow": WORKFLOW + HEALTH,
     "node": NODE,
     "other": HEALTH,
 }
-QUEUE_COLOURS = [BLUE, ORANGE, SKY, GREEN, YELLOW, RED, PINK, DARK]
+COLOURS_OF_NAMES = [BLUE, ORANGE, SKY, GREEN, PINK, RED, DARK, YELLOW]
 # The figures that say how many jobs a backend has. They also tell a kind that is not declared.
 JOB_COUNTS = {
     "workflow": ["managers"],
@@ -199,13 +272,14 @@ def template(report: Report) -> dict[str, Any]:
         for kind, members in kinds.items()
         for metric, label, colour in members
     ]
-    return {**fields, "series": series}
+    return {**fields, "each": report.each._asdict() if report.each else None, "series": series}
 
 
 def schema() -> dict[str, Any]:
     """The graphs' part of the schema."""
     return {
         "job_counts": JOB_COUNTS,
-        "queue_colours": QUEUE_COLOURS,
+        "colours_of_names": COLOURS_OF_NAMES,
+        "outage": {"label": "Outage", "color": RED},
         "reports": {kind: list(map(template, reports)) for kind, reports in REPORTS.items()},
     }

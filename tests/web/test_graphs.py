@@ -2,6 +2,7 @@
 
 import csv
 import html
+import json
 import re
 import subprocess
 import time
@@ -11,6 +12,15 @@ import pytest
 from tests.standins import FakeTorque
 from tests.support import JOBMOND, environment, eventually
 from tests.web import sites
+from tests.web.browser import chromium
+
+RED = 0xFF005ED5  # as a canvas holds it
+PIXELS = """{
+    const canvas = new OffscreenCanvas(e.naturalWidth, e.naturalHeight).getContext('2d');
+    canvas.drawImage(e, 0, 0);
+    const half = canvas.getImageData(0, 0, e.naturalWidth, e.naturalHeight / 2);
+    return [...new Set(new Uint32Array(half.data.buffer))];
+}"""
 
 
 @pytest.fixture
@@ -27,6 +37,26 @@ def column(site, report, label, since, until=None):
     rows = csv.DictReader(re.sub(" *([,\n])", r"\1", text.decode()).splitlines())
     cells = [row.get(label, "NaN") for row in rows]
     return [cell if cell == "NaN" else round(float(cell), 3) for cell in cells]
+
+
+def legend(site, report, since):
+    """The highest value of each series, as rrdtool prints it under the picture."""
+    url = f"{site.url}/graph.php?c=lab&g=jobmond_{report}_report&cs={int(since)}&verbose=1"
+    text = sites.get(url)[1].decode(errors="replace")
+    assert "PNG" in text
+    words = re.findall(r'legend\[\d+\] = " *(.*?) *"', text)
+    prefixes = {"": 1, "m": 1e-3, "k": 1e3}
+    highest = [re.fullmatch(r"Max: *([\d.]+) *(\w?).*", word).groups() for word in words[3::4]]
+    values = [round(float(number) * prefixes[prefix], 6) for number, prefix in highest]
+    return dict(zip(words[::4], values))
+
+
+def colours(site, report, since):
+    """Of the upper half of the picture, where there is no legend."""
+    url = f"{site.url}/graph.php?c=lab&g=jobmond_{report}_report&cs={int(since)}&z=large"
+    with chromium() as browser:
+        browser.open(url, "img")
+        return set(browser.each("img", PIXELS)[0])
 
 
 def known(cells):
@@ -52,6 +82,7 @@ def test_an_outage_is_a_gap_and_a_queue_keeps_its_past(site, tmp_path):
         finally:
             daemon.terminate()
     eventually(lambda: site.data()["backends"][0]["state"] == "silent")
+    silent = time.time()
     time.sleep(5)
 
     assert total > 0 and used > 0
@@ -60,6 +91,10 @@ def test_an_outage_is_a_gap_and_a_queue_keeps_its_past(site, tmp_path):
     assert known(column(site, "torque_jobs", "Running", began)) == {7}
     assert known(column(site, "torque_queue_use", "batch", began)) == {used}
     assert known(column(site, "torque_health", "Good poll", failed + 3)) == {0}
+    assert known(column(site, "torque_health", "Outage", failed + 3, failed + 12)) == {1}
+    assert known(column(site, "torque_health", "Outage", silent)) == {1}
+    assert 0 in column(site, "torque_health", "Outage", began, failed)
+    assert RED in colours(site, "torque_health", failed + 3)
     picture = f"{site.url}/graph.php?c=lab&g=jobmond_torque_cores_report&cs={int(began)}&z=xlarge"
     assert sites.get(picture)[1].startswith(b"\x89PNG")
     legend = sites.get(f"{picture}&verbose=1")[1].decode(errors="replace")
@@ -88,3 +123,67 @@ def test_cancelled_jobs_are_not_drawn_as_failed(site):
     assert eventually(
         lambda: known(column(site, "slurm_jobs", "Just failed", time.time() - 6))
     ) == {2}
+
+
+# What each graph has to draw: by label, the figure that is sent and its value.
+DETAILS = {
+    "throughput": {
+        "Completed": ("jobs_completed_per_minute", 7.5),
+        "Other ends": ("jobs_failed_per_minute", 2),
+        "Submitted": ("jobs_submitted_per_minute", 12),
+        "Started": ("jobs_started_per_minute", 9),
+    },
+    "queue_room": {"2": ("queue_2_cores_free", 0), "big-mem": ("queue_big-mem_cores_free", 24)},
+    "queue_size": {"big-mem": ("queue_big-mem_cores_total", 128)},
+    "queue_wait": {"big-mem": ("queue_big-mem_wait_longest_seconds", 5400)},
+    "account_use": {"bio": ("account_bio_cores_used", 30), "geo": ("account_geo_cores_used", 5)},
+    "account_demand": {"bio": ("account_bio_cores_waiting", 64)},
+    "gpu_use": {"a100": ("gpu_a100_gpus_used", 6), "h100": ("gpu_h100_gpus_used", 1)},
+    "gpu_demand": {"h100": ("gpu_h100_gpus_waiting", 8)},
+    "gpu_power": {"Held GPUs": ("gpu_watts", 1700)},
+    "licence_use": {"matlab": ("licence_matlab_used", 19)},
+    "alerts": {"Critical": ("alerts_critical", 1), "Warning": ("alerts_warning", 3)},
+    "scheduler": {"Scheduling": ("cycle_seconds", 0.25), "Backfill": ("backfill_seconds", 11)},
+    "backlog": {
+        "Requests": ("server_threads", 4),
+        "For nodes": ("agent_queue", 17),
+        "Accounting": ("accounting_queue", 6000),
+    },
+}
+
+
+def test_each_batch_backend_gets_the_details_that_it_sends(site):
+    bundled = [name for name, one in sites.SCHEMA["backends"].items() if one["kind"] == "batch"]
+    figures = dict(figure for graph in DETAILS.values() for figure in graph.values())
+    for backend in [*bundled, "myq"]:
+        all_of_them = {**figures, "jobs_running": 1, "up": 1}
+        site.send("head", {f"jobmond_{backend}_{name}": one for name, one in all_of_them.items()})
+    site.send("head", {"jobmond_plain_jobs_running": 1, "jobmond_plain_up": 1})
+    site.enable()
+    eventually(lambda: len(site.data()["backends"]) == len(bundled) + 2)
+    site.enable()
+    since = time.time()
+    eventually(lambda: known(column(site, "plain_health", "Good poll", since)))
+
+    view = json.loads((site.folder / "web/conf/view_jobmond-lab.json").read_text())
+    shown = {item["graph"] for item in view["items"]}
+    for subject, graph in DETAILS.items():
+        assert f"jobmond_plain_{subject}_report" not in shown
+        scale = 3600 if subject == "queue_wait" else 1
+        for backend in [*bundled, "myq"]:
+            assert f"jobmond_{backend}_{subject}_report" in shown
+            assert legend(site, f"{backend}_{subject}", since) == {
+                label: value / scale for label, (_, value) in graph.items()
+            }
+    assert legend(site, "myq_health", since) == {"Good poll": 1, "Outage": 0}
+    assert RED not in colours(site, "myq_health", since)
+
+
+def test_a_queues_graph_from_before_an_upgrade_is_still_drawn(site):
+    since = time.time()
+    site.send("head", {"jobmond_slurm_queue_long_cores_used": 9, "jobmond_slurm_up": 1})
+    site.enable()
+    path = site.root / "graph.d/jobmond_slurm_queue_use_report.json"
+    earlier = {"backend": "slurm", "adds_up": False, "per_queue": "cores_used"}
+    path.write_text(json.dumps({**json.loads(path.read_text()), "jobmond": earlier, "series": []}))
+    assert eventually(lambda: known(column(site, "slurm_queue_use", "long", since))) == {9}

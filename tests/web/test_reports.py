@@ -2,6 +2,7 @@ import json
 import re
 import runpy
 
+from jobmond.toolkit import measures
 from tests.project.test_structure import SCHEDULER
 from tests.support import dry_run
 from tests.web.sites import PLUGIN, SCHEMA
@@ -21,14 +22,15 @@ def test_no_other_file_names_a_scheduler():
 
 
 def test_every_series_is_a_number_that_jobmond_sends():
-    sent = {one["name"] for one in dry_run("--demo")["metrics"] if one["type"] != "string"}
-    drawn = {
-        f"jobmond_{name}_{series['metric']}"
-        for name, backend in SCHEMA["backends"].items()
-        for report in SCHEMA["reports"][backend["kind"]]
-        for series in report["series"]
-    }
-    assert drawn - sent == {"jobmond_node_cores_allocated", "jobmond_node_cores_busy"}
+    sent = [one["name"] for one in dry_run("--demo")["metrics"] if one["type"] != "string"]
+    # A first poll has no rates, and the demo has no node backend.
+    sent += [f"jobmond_slurm_{measure.name}" for measure in measures.PER_MINUTE.values()]
+    sent += ["jobmond_node_cores_allocated", "jobmond_node_cores_busy"]
+    for name in ("slurm", "workqueue", "node"):
+        for report in SCHEMA["reports"][SCHEMA["backends"][name]["kind"]]:
+            patterns = [series["metric"] for series in report["series"]]
+            for pattern in patterns or ["{group}_.+_{measure}".format(**report["each"])]:
+                assert any(re.fullmatch(f"jobmond_{name}_{pattern}", one) for one in sent), pattern
 
 
 def test_a_graphs_series_differ_in_colour_and_their_labels_fit():

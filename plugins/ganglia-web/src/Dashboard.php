@@ -48,9 +48,7 @@ final class Dashboard
 
     public function view(string $name): array
     {
-        // These come last, as their heights vary with their legends.
-        $byName = array_filter($this->reports, fn (Report $one): bool => (bool) $one->template['per_queue']);
-        $names = array_keys(array_diff_key($this->reports, $byName) + $byName);
+        $names = array_keys($this->reports);
         $backends = [...array_keys($this->feeds), ...$this->quietBackends];
         sort($backends, SORT_STRING);
         return [

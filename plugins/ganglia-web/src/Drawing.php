@@ -12,7 +12,7 @@ namespace Jobmond;
  */
 final class Drawing
 {
-    private const MOST_QUEUES = 64;
+    private const MOST_NAMES = 64;
 
     private string $folder;
     private string $context;
@@ -42,18 +42,24 @@ final class Drawing
         $this->definition = $definition;
     }
 
-    /** Those that have a file. Queues are found by their files, which last while a queue is not sent. */
+    /** Those that have a file. Queues and the like are found by their files, which last while one is not sent. */
     private function series(): array
     {
-        ['backend' => $backend, 'per_queue' => $measure] = $this->definition['jobmond'];
-        if ($measure && is_dir($this->folder)) {
-            $files = preg_grep("/^jobmond_{$backend}_queue_[\\w-]+_$measure\\.rrd$/", scandir($this->folder));
-            usort($files, fn ($a, $b): int => filemtime("$this->folder/$b") <=> filemtime("$this->folder/$a"));
-            $metrics = array_map(fn ($file) => basename($file, '.rrd'), array_slice($files, 0, self::MOST_QUEUES));
-            return Report::queueSeries($backend, $measure, $metrics);
+        $ours = $this->definition['jobmond'];
+        $each = empty($ours['per_queue']) // as an earlier release wrote it
+            ? $ours['each'] ?? null
+            : ['group' => 'queue', 'measure' => $ours['per_queue'], 'type' => 'stack'];
+        if ($each && is_dir($this->folder)) {
+            $names = Report::namesIn(preg_filter('/\.rrd$/', '', scandir($this->folder)), $ours['backend'], $each);
+            uksort($names, fn ($a, $b): int => filemtime("$this->folder/$b.rrd") <=> filemtime("$this->folder/$a.rrd"));
+            return Report::seriesOf(array_slice($names, 0, self::MOST_NAMES), $each['type']);
         }
         $hasFile = fn (array $one): bool => is_file("$this->folder/$one[metric].rrd");
-        return array_values(array_filter($this->definition['series'], $hasFile));
+        $series = array_values(array_filter($this->definition['series'], $hasFile));
+        if (($series[0]['metric'] ?? null) === "jobmond_$ours[backend]_up") {
+            array_splice($series, 1, 0, [['is_outage' => true] + Schema::get('outage') + $series[0]]);
+        }
+        return $series;
     }
 
     private function arguments(array $series, array $statistics): string
@@ -71,7 +77,13 @@ final class Drawing
                     $value .= ',' . $this->value("{$prefix}_$part", "{$index}p$number", $values) . ',-1,*,ADDNAN';
                 }
             }
-            if ($hasUp && $metric !== $up) { // after a failed poll, gmond still has the last good figures
+            if (isset($series[$index]['is_outage'])) {
+                $value = '1,up,1,MIN,-';
+                // Over the whole height too, as a count of records may dwarf it.
+                $drawn = " TICK:'a$index'#" . Report::plain($colour) . '40:1' . $drawn;
+            } elseif ($metric === $up) { // the sum, which is 0 both after a failed poll and when nobody sends
+                $value = 'up,1,MIN';
+            } elseif ($hasUp) { // after a failed poll, gmond still has the last good figures
                 $value = "up,UN,1,up,IF,0,GT,$value,UNKN,IF";
             }
             $values .= " CDEF:'a$index'=$value," . (float) ($this->definition['scale'] ?? 1) . ',*';

@@ -71,18 +71,25 @@ final class Report
         return self::LEGEND_LINE_PIXELS * max(self::LONGEST_LEGEND - $series, 0);
     }
 
-    /** A stack of one measure, for each queue that has it among the metrics. */
-    public static function queueSeries(string $backend, string $measure, array $metrics): array
+    /** @return array<string, string> by metric, the names that a template's `each` stands for */
+    public static function namesIn(array $metrics, string $backend, array $each): array
     {
-        $queues = preg_filter("/^jobmond_{$backend}_queue_([\\w-]+)_$measure$/", '$1', $metrics);
-        sort($queues, SORT_NATURAL);
-        $colours = Schema::get('queue_colours');
-        return array_map(fn (string $queue, int $index): array => [
-            'metric' => "jobmond_{$backend}_queue_{$queue}_$measure",
-            'label' => $queue,
+        $pattern = "/^jobmond_{$backend}_$each[group]_([\\w-]+)_$each[measure]$/";
+        return preg_filter($pattern, '$1', array_combine($metrics, $metrics));
+    }
+
+    /** A series for each of those queues, accounts or the like. */
+    public static function seriesOf(array $names, string $type): array
+    {
+        asort($names, SORT_NATURAL);
+        $colours = Schema::get('colours_of_names');
+        return array_map(fn (string $metric, int $index): array => [
+            'metric' => $metric,
+            'label' => $names[$metric],
             'color' => $colours[$index % count($colours)],
-            'type' => 'stack',
-        ], $queues, array_keys($queues));
+            'type' => $type,
+            'line_width' => '2',
+        ], array_keys($names), array_keys(array_values($names)));
     }
 
     private function __construct(string $backend, string $title, string $kind, array $template, array $metrics)
@@ -102,19 +109,17 @@ final class Report
             $figure = $feed->figures[$needed] ?? null;
             return $this->template['needs_above_zero'] ? $figure > 0 : $figure !== null;
         }
-        $drawn = array_flip(array_column($this->template['series'], 'metric'));
-        return !$drawn || isset(Schema::get('backends')[$this->backend]) || array_intersect_key($drawn, $feed->figures);
+        $isBundled = isset(Schema::get('backends')[$this->backend]);
+        if (!$this->template['if_sent'] && ($isBundled || $this->template['each'])) {
+            return true;
+        }
+        return (bool) array_intersect(array_column($this->series(), 'metric'), $this->metrics);
     }
 
-    /** The frontend's JSON form of a report. While no queue is sent, those of its earlier form stay. */
+    /** The frontend's JSON form of a report. While no name is sent, those of its earlier form stay. */
     public function definition(array $earlierSeries): array
     {
-        $perQueue = $this->template['per_queue'];
-        $series = $perQueue ? self::queueSeries($this->backend, $perQueue, $this->metrics) : array_map(
-            fn (array $one) => ['metric' => "jobmond_{$this->backend}_$one[metric]", 'line_width' => '2'] + $one,
-            $this->template['series']
-        );
-        $series = $series ?: $earlierSeries;
+        $series = $this->series() ?: $earlierSeries;
         return array_filter([
             'report_name' => $this->name,
             'report_type' => 'standard',
@@ -126,7 +131,7 @@ final class Report
                 'made_as' => self::mark($this->name),
                 'backend' => $this->backend,
                 'adds_up' => $this->kind === 'node',
-                'per_queue' => $perQueue,
+                'each' => $this->template['each'],
             ],
             'series' => $series,
         ], fn ($value): bool => $value !== null);
@@ -145,5 +150,16 @@ final class Report
             }
 
             PHP;
+    }
+
+    private function series(): array
+    {
+        if ($each = $this->template['each']) {
+            return self::seriesOf(self::namesIn($this->metrics, $this->backend, $each), $each['type']);
+        }
+        return array_map(
+            fn (array $one) => ['metric' => "jobmond_{$this->backend}_$one[metric]", 'line_width' => '2'] + $one,
+            $this->template['series']
+        );
     }
 }
