@@ -5,7 +5,9 @@ import time
 
 import pytest
 
+from jobmond.polling import registry
 from tests import labs
+from tests.packaging.packages import PACKAGING
 from tests.support import eventually, need
 
 TARGET = "--target 127.0.0.1:8649"
@@ -93,6 +95,20 @@ def test_clients_can_authenticate_and_cannot_write(site):
     seen = json.loads(eventually(lambda: site.attempt("cat", "/tmp/seen").stdout))
     allowed, refused = ("trqauthd", "pbs_iff", "eauth"), ("reserved port", "key", "write")
     assert seen == dict.fromkeys(allowed, True) | dict.fromkeys(refused, False)
+
+
+@pytest.mark.parametrize(("backend", "title"), [("sge", "Grid Engine"), ("lsf", "LSF")])
+def test_the_examples_in_sysconfig_reach_the_schedulers_commands(site, backend, title):
+    paragraphs = (PACKAGING / "jobmond.sysconfig").read_text().split("\n\n")
+    (example,) = [one for one in paragraphs if one.startswith(f"# {title}")]
+    lines = [line.removeprefix("#") for line in example.splitlines()[1:]]
+    folder = dict(line.split("=") for line in lines)["PATH"].split(":")[0]
+    for command in registry.find(backend).commands:
+        site.write(f"{folder}/{command}", "#!/bin/sh\nenv >>/tmp/seen\nexit 1", mode="755")
+    site.write("/etc/sysconfig/jobmond", "\n".join([f'OPTIONS="{TARGET}"', *lines]))
+    configure(site, BATCH_API=backend)
+    site.run("systemctl", "start", "jobmond")
+    eventually(lambda: set(lines) <= set(site.attempt("cat", "/tmp/seen").stdout.splitlines()))
 
 
 def test_reload_and_stop(site):
