@@ -15,7 +15,7 @@ from jobmond_lsf import allocation, postmortem, settings, values
 from jobmond_lsf.allocation import Amount, Requirement
 from jobmond_lsf.listing import Raw, Record, checked
 
-HOUR, DAY = 3600, 86400
+DAY = 86400
 STATES: dict[str, JobState] = {
     "PEND": "queued",
     "WAIT": "queued",
@@ -61,8 +61,7 @@ class JobMaker:
     def __init__(self, config: Config, now: float) -> None:
         self._unit = config[settings.UNIT]
         self._memory_per = config[settings.MEMORY_PER]
-        # In whole hours, so that parsed times can be reused. A day allows for another time zone.
-        self._latest = int(now) // HOUR * HOUR + DAY
+        self._latest = int(now) + DAY  # which allows for another clock or time zone
 
     def job(self, raw: Raw) -> Job:
         record, problems = checked(raw, "JOBID"), Problems()
@@ -78,9 +77,7 @@ class JobMaker:
         shares = {"task": tasks, "host": nodes or 1, "job": 1}
         per = (wanted and wanted.memory and wanted.memory.per) or self._memory_per
         each = values.size(wanted.memory.text, self._unit) if wanted and wanted.memory else None
-        for key in ("SUBMIT_TIME", "START_TIME"):
-            if key in record and not values.instant(record[key], self._latest):
-                problems.add(f"{key} {excerpt(record[key])} is no time")
+        submit, start = (self._time(record, key, problems) for key in ("SUBMIT_TIME", "START_TIME"))
         limit = values.seconds(get("RUNTIMELIMIT"), unit_seconds=60)
         job = Job(
             _job_id(record),
@@ -93,7 +90,7 @@ class JobMaker:
             gpus=_gpus(record, wanted, shares),
             memory_bytes=product_or_none(each, shares[per]),
             time_limit_seconds=round(limit) if limit else None,
-            submit_time=values.instant(get("SUBMIT_TIME"), self._latest),
+            submit_time=submit,
             account=get("PROJ_NAME"),
             problem=problems.text(),
             scheduler_state=record["STAT"],
@@ -101,7 +98,13 @@ class JobMaker:
         )
         if state in WAITING:
             return self._waiting(job, record, wanted)
-        return self._started(job._replace(hosts=tuple(slots)), record)
+        return self._started(job._replace(hosts=tuple(slots)), record, start)
+
+    def _time(self, record: Record, key: str, problems: Problems) -> int | None:
+        time = values.instant(record.get(key), self._latest)
+        if key in record and not time:
+            problems.add(f"{key} {excerpt(record[key])} is no time")
+        return time
 
     def _waiting(self, job: Job, record: Record, wanted: Requirement | None) -> Job:
         reason = record.get("PEND_REASON", "").rstrip("; ") or None
@@ -116,9 +119,8 @@ class JobMaker:
             is_choosy=not wanted or wanted.is_choosy,
         )
 
-    def _started(self, job: Job, record: Record) -> Job:
+    def _started(self, job: Job, record: Record, start: int | None) -> Job:
         get = record.get
-        start = values.instant(get("START_TIME"), self._latest)
         # Without seconds in its times, only this tells how long a job has run.
         ran = values.seconds(get("RUN_TIME"))
         if start:

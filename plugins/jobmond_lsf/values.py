@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from datetime import datetime
 
-from jobmond.toolkit.cache import cached
-
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d*)?) ?(?:([kmgtp])(?:b|bytes)?|(bytes))?", re.A | re.I)
 _CLOCK = re.compile(r"(\d{1,9}):(\d\d):(\d\d)", re.A)
 # A limit may name the host whose speed it is measured in.
@@ -34,7 +32,6 @@ def seconds(text: str | None, unit_seconds: int = 1) -> float | None:
     return float(plain[1]) * unit_seconds if plain else None
 
 
-@cached
 def instant(text: str | None, latest: int) -> int | None:
     """A local time. One without a year gets the last that puts it no later than `latest`."""
     match = _TIME.fullmatch(text or "")

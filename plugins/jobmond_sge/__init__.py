@@ -150,7 +150,6 @@ class GridEngine(Backend):
         return checks.findings(self._client, self._resources, self.config)
 
     def _resources_in(self, listing: str) -> resources.Resources:
-        """The same object for the same listing, since it remembers the sizes of requests."""
         if listing != self._resources.listing:
             self._resources = resources.Resources(self.config, listing)
         return self._resources

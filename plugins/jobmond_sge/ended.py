@@ -112,4 +112,4 @@ def _requests(category: str) -> Requests:
         elif flag == "-l" and is_hard:
             pairs = (item.partition("=") for item in value.split(","))
             requests.update({scope + name: amount for name, _, amount in pairs})
-    return tuple(requests.items())
+    return requests

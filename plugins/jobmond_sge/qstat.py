@@ -142,6 +142,4 @@ def _record(content: bytes, under: Instance | None) -> Record:
     if not re.fullmatch(r"[0-9]{1,20}", number):
         raise ValueError(f"{excerpt(number)} is no job number")
     patterns += [requests["qname"]] if "qname" in requests else []
-    return Record(
-        fields, environment, tuple(requests.items()), tuple(patterns), tuple(predecessors), under
-    )
+    return Record(fields, environment, requests, tuple(patterns), tuple(predecessors), under)

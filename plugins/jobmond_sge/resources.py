@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jobmond.config.setting import Config
-from jobmond.toolkit.cache import cached
-from jobmond.toolkit.fields import Problems
 from jobmond_sge import settings, values
 
 KIND = "resources"
@@ -18,7 +16,7 @@ TIME_LIMITS = ("h_rt", "s_rt")
 _HEADING = re.compile(r"^[ \t]*#name\s+shortcut\s+type\s+relop\s+requestable\s+consumable", re.M)
 _NO_AMOUNT = ("0", "NONE", "INFINITY")
 
-Requests = tuple[tuple[str, str], ...]  # each resource's name and value
+Requests = Mapping[str, str]  # by the resource's name, after MASTER or SLAVE if it is for those
 
 
 class Resource(NamedTuple):
@@ -27,8 +25,8 @@ class Resource(NamedTuple):
     is_consumable: bool = False
     default: str | None = None
 
-    def on_each_host(self, asked: Mapping[str, str], slots: Sequence[int]) -> list[int] | None:
-        """None if the job has none of it. `slots` begins with the master's host."""
+    def on_each_host(self, asked: Requests, slots: Sequence[int]) -> list[int] | None:
+        """None if the job has none of it. Raises ValueError."""
         for_all = asked.get(self.name, self.default or "0")
         texts = [asked.get(scope + self.name, for_all) for scope in (MASTER, SLAVE)]
         master, slave = (0 if one.upper() in _NO_AMOUNT else values.amount(one) for one in texts)
@@ -73,32 +71,35 @@ class Resources:
         memory = map(named, config[settings.MEMORY])
         self.memory = sorted(memory, key=lambda one: not one.is_consumable)
         self.gpus = list(map(named, config[settings.GPUS]))
-        self.size = cached(self._size)
+        self._counted = {"qname", *TIME_LIMITS, *(one.name for one in (*self.memory, *self.gpus))}
 
-    def _size(self, requests: Requests, slots: tuple[int, ...]) -> Size:
-        asked, problems = dict(requests), Problems()
-        held: dict[Resource, list[int]] = {}
-        unreadable = set()
+    def size(self, asked: Requests, slots: Sequence[int]) -> Size:
+        """`slots` has those on each host, and begins with the master's."""
+        names = {name.rpartition(" ")[2] for name in asked}
+        held: dict[str, list[int]] = {}
+        unreadable: dict[str, str] = {}
         for resource in (*self.memory, *self.gpus):
             try:
-                if shares := resource.on_each_host(asked, slots):
-                    held[resource] = shares
+                is_asked = resource.name in names or resource.default
+                if is_asked and (shares := resource.on_each_host(asked, slots)):
+                    held[resource.name] = shares
             except ValueError as error:
-                problems.add(f"{resource.name}: {error}")
-                unreadable.add(resource)
-        memory = next((one for one in self.memory if one in held or one in unreadable), None)
-        gpus = [one for one in self.gpus if one in held]
+                unreadable[resource.name] = f"{resource.name}: {error}"
+        memory = next(
+            (one for one in self.memory if one.name in held or one.name in unreadable), None
+        )
+        gpus = [one for one in self.gpus if one.name in held]
+        are_gpus_known = not any(one.name in unreadable for one in self.gpus)
         limits = (asked.get(scope + name) for name in TIME_LIMITS for scope in ("", MASTER))
-        counted = {"qname", *TIME_LIMITS, *(one.name for one in (*self.memory, *self.gpus))}
         return Size(
-            sum(held[memory]) if memory in held else None,
-            sum(sum(held[one]) for one in gpus) if unreadable.isdisjoint(self.gpus) else None,
+            sum(held[memory.name]) if memory and memory.name in held else None,
+            sum(sum(held[one.name]) for one in gpus) if are_gpus_known else None,
             next(filter(None, map(values.seconds, limits)), None),
-            tuple((resource.name, shares) for resource, shares in held.items()),
+            tuple(held.items()),
             memory,
-            next(iter(gpus), None),
-            not counted.issuperset(name.rpartition(" ")[2] for name in asked),
-            problems.text(),
+            gpus[0] if gpus else None,
+            not names <= self._counted,
+            "; ".join(unreadable.values()) or None,
         )
 
     def stays_on_one_host(self, environment: str | None, slots: int | None) -> bool:
@@ -112,6 +113,7 @@ def _defined(listing: str) -> dict[str, Resource]:
         if len(words) >= 7 and (consumable := words[5].upper()) in ("YES", "NO", "JOB", "HOST"):
             per = consumable.lower() if consumable in ("JOB", "HOST") else "slot"
             is_consumable = consumable != "NO"
-            default = words[6] if is_consumable else None  # only a consumable's has any effect
+            # Only a consumable's default has any effect.
+            default = words[6] if is_consumable and words[6] not in _NO_AMOUNT else None
             found[words[0]] = Resource(words[0], per, is_consumable, default)
     return found

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from datetime import datetime, timezone
+from typing import Callable
 
 from jobmond.errors import excerpt
 from jobmond.toolkit.cache import cached
@@ -11,7 +13,11 @@ from jobmond.toolkit.fields import duration_reader
 
 # An RSMAP has its ids after the count, as in `2(0 1)`. qacct adds `B` to a size, and `s` to a time.
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{0,20})?)([kmgtKMGT]?)[Bs]?(?:\(.*\))?", re.A)
-_TIME_FORMS = ("%Y-%m-%d %H:%M:%S", "%a %b %d %H:%M:%S %Y", "%m/%d/%Y %H:%M:%S")
+_TIME_READERS: Sequence[Callable[[str], datetime]] = (
+    datetime.fromisoformat,
+    lambda text: datetime.strptime(text, "%a %b %d %H:%M:%S %Y"),  # of qacct
+    lambda text: datetime.strptime(text, "%m/%d/%Y %H:%M:%S"),  # of Univa's
+)
 
 seconds = duration_reader(r"(?:(?:(\d{1,9}):)?(\d{1,9}):(\d{1,9}):)?(\d{1,18})(?:\.\d*)?")
 
@@ -31,14 +37,13 @@ def count(text: str | None) -> int | None:
     return round(amount(text)) if text and _AMOUNT.fullmatch(text) else None
 
 
-@cached
 def instant(text: str | None, in_utc: bool) -> int | None:
     """Times name no zone. Univa adds milliseconds, and Open Cluster Scheduler microseconds."""
-    whole_seconds = re.sub(r"(?<=\d)T", " ", text or "").partition(".")[0]
-    for form in _TIME_FORMS:
+    whole_seconds = (text or "").partition(".")[0]
+    for read in _TIME_READERS if text else ():
         try:
-            moment = datetime.strptime(whole_seconds, form)
-            return int(moment.replace(tzinfo=timezone.utc if in_utc else None).timestamp()) or None
+            moment = read(whole_seconds).replace(tzinfo=timezone.utc if in_utc else None)
+            return int(moment.timestamp()) or None
         except (ValueError, OverflowError):
             continue
     return None
