@@ -32,6 +32,8 @@ WORKLOADS = {
     "slurm": workload.live_slurm,
     "distinct": lambda size: workload.replayed("slurm", size, all_differ=True),
     "torque": lambda size: workload.replayed("torque", size),
+    "sge": lambda size: workload.replayed("sge", size),
+    "lsf": lambda size: workload.replayed("lsf", size),
     "workqueue": workload.catalog,
 }
 

@@ -7,6 +7,8 @@ import random
 import subprocess
 import time
 
+import jobmond_lsf.demo
+import jobmond_sge.demo
 import jobmond_slurm.demo
 import jobmond_torque.demo
 import jobmond_workqueue.demo
@@ -99,13 +101,24 @@ def made_up_jobs(numbers, hosts, chance, all_differ=False):
         )
 
 
+# For each backend: its listings, in which every running job's usage has moved on, and the files
+# that they go into. A command prints the file of its name.
+REPLAYS = {
+    "slurm": (lambda jobs, nodes, _: jobmond_slurm.demo.listings(jobs, nodes), ["squeue", "sinfo"]),
+    "torque": (jobmond_torque.demo.listings, ["qstat", "pbsnodes"]),
+    "sge": (jobmond_sge.demo.listings, ["qconf", "qstat", "qhost", "accounting"]),
+    "lsf": (jobmond_lsf.demo.listings, ["bjobs", "bhosts", "lshosts"]),
+}
+REPLAY = '#!/bin/sh\ncase "$*" in --version | *"-s ha"*) ;; *) exec cat "$0.out" ;; esac\n'
+
+
 @contextlib.contextmanager
 def replayed(backend, size, all_differ=False):
     """Commands that print a listing which is made here, since no such scheduler can be run."""
     chance, hosts = random.Random(size), size // 50 + 10
-    jobs = list(made_up_jobs(range(size), hosts, chance, all_differ))
+    jobs = list(made_up_jobs(range(1, size + 1), hosts, chance, all_differ))
     nodes = [Node(f"n{one:05}", "mixed", 64, 1, 0, 0, 1 << 38, 0) for one in range(hosts)]
-    commands = ("squeue", "sinfo") if backend == "slurm" else ("qstat", "pbsnodes")
+    listings, commands = REPLAYS[backend]
     with labs.scratch_folder() as folder:
 
         def churn():
@@ -115,20 +128,17 @@ def replayed(backend, size, all_differ=False):
                 *jobs[leaving:],
                 *made_up_jobs(range(first, first + leaving), hosts, chance, all_differ),
             ]
-            if backend == "slurm":
-                answers = jobmond_slurm.demo.listings(jobs, nodes)
-            else:  # in which every running job's usage has moved on
-                answers = jobmond_torque.demo.listings(jobs, nodes, time.time())
-            for command, answer in zip(commands, answers):
+            for command, answer in zip(commands, listings(jobs, nodes, time.time())):
                 (folder / f"{command}.out").write_bytes(answer.data())
 
         for command in commands:
-            (folder / command).write_text('#!/bin/sh\n[ "$1" = --version ] || exec cat "$0.out"\n')
+            (folder / command).write_text(REPLAY)
             (folder / command).chmod(0o755)
         churn()
         collectors = ("SDIAG", "SSHARE", "LICENCES", "RESERVATIONS", "SACCT")
-        off = {f"SLURM_{name}": 0 for name in collectors}  # there is no controller to ask
-        yield {"BATCH_API": backend, "BATCH_PATH": folder, **off}, {}, churn
+        settings = {f"SLURM_{name}": 0 for name in collectors}  # there is no controller to ask
+        settings["SGE_ACCOUNTING_FILE"] = folder / "accounting.out"
+        yield {"BATCH_API": backend, "BATCH_PATH": folder, **settings}, {}, churn
 
 
 @contextlib.contextmanager
