@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import Config
@@ -33,7 +34,7 @@ from jobmond_sge.jobs import ANY_QUEUE, IN_ERROR, JobMaker
 __all__ = ["GridEngine"]
 
 # `-u` and `-s` override a .sge_qstat file. `-ext` has the CPU time, but alone it drops all times.
-EVERY_JOB = ("-u", "*", "-s", "a", "-f", "-F", "h_rt", "-r", "-ext", "-urg", "-xml")
+EVERY_JOB = ("-u", "*", "-s", "a", "-f", "-F", "h_rt,s_rt", "-r", "-ext", "-urg", "-xml")
 DEFERRED_JOBS = ("-u", "*", "-s", "ha", "-xml")  # nothing else tells that a start time lies ahead
 QSTAT = "qstat's output"
 ENDED_SECONDS = 300  # for how long a poll lists a job that has ended
@@ -67,7 +68,7 @@ class GridEngine(Backend):
         site = self._resources_in(defined.text())
         wanted = [one.name for one in (*site.memory, *site.gpus)]
         wanted = [name for name in wanted if name in site.defined or not site.defined]
-        shown = ",".join(["arch", "mem_total", "slots", *wanted])
+        shown = ",".join(["arch", "mem_total", "slots", *wanted, *site.exclusive])
         return [
             defined,
             deferred,
@@ -87,15 +88,18 @@ class GridEngine(Backend):
         site = self._resources_in("".join(answer.text() for answer in of_kind(resources.KIND)))
         deferred = {number for one in of_kind(qstat.DEFERRED) for number in qstat.numbers_in(one)}
         maker = JobMaker(site, now is not None, deferred, self.config[QUEUE])
+        time_limits: dict[str, int | None] = {}
         for answer in of_kind(qstat.JOBS):
-            _add_listing(snapshot, answer, maker)
+            listing = qstat.Listing(answer, snapshot)
+            add_jobs(snapshot, listing.jobs(), functools.partial(maker.job, queues=listing.queues))
+            time_limits.update(listing.time_limits)
         for answer in of_kind(hosts.KIND):
             self._nodes.add(snapshot, answer, site, maker.held)
         if snapshot.jobs is None and snapshot.nodes is None:
             raise ReadError("the output of qconf has no jobs; give that of qstat or qhost with it")
         if snapshot.jobs is not None:
             snapshot.jobs = self._earlier.listed(snapshot.jobs, now or 0)
-            self._add_ended(snapshot, of_kind(collector.KIND), now or 0)
+            self._add_ended(snapshot, of_kind(collector.KIND), now or 0, time_limits)
         if snapshot.nodes and any(job.queue == ANY_QUEUE for job in snapshot.jobs or ()):
             snapshot.nodes = [
                 one._replace(queues=(*one.queues, ANY_QUEUE)) for one in snapshot.nodes
@@ -165,7 +169,13 @@ class GridEngine(Backend):
             return [Answer(UNREAD, f"ended jobs are not counted: {error}".encode())]
         return [Answer(collector.KIND, lines, "the accounting file")]
 
-    def _add_ended(self, snapshot: Snapshot, answers: Sequence[Answer], now: float) -> None:
+    def _add_ended(
+        self,
+        snapshot: Snapshot,
+        answers: Sequence[Answer],
+        now: float,
+        time_limits: Mapping[str, int | None],
+    ) -> None:
         """Jobs leave qstat as they end. Without the accounting their number is unknown, not 0."""
         if not answers:
             snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
@@ -174,12 +184,7 @@ class GridEngine(Backend):
         found = collector.runs_in(answers[0].text(), self._resources, snapshot)
         last_runs = {run.id: run for run in found if (run.end_time or 0) > now - ENDED_SECONDS}
         snapshot.jobs = (snapshot.jobs or []) + [
-            self._earlier.ended(run)
+            self._earlier.ended(run, time_limits)
             for run in last_runs.values()
             if run.id not in listed and run.outcome != "requeued"
         ]
-
-
-def _add_listing(snapshot: Snapshot, answer: Answer, maker: JobMaker) -> None:
-    listing = qstat.Listing(answer, snapshot)
-    add_jobs(snapshot, listing.jobs(), lambda records: maker.job(records, listing.queues))

@@ -17,7 +17,8 @@ _NUMBER = r"\d{1,20}(?:\.\d*)?"
 _COLONS = re.compile(
     r"[ \t]*(?P<queue>[^:\n]*):(?P<host>[^:\n]*):[^:\n]*:(?P<owner>[^:\n]*):(?P<name>[^:\n]*):"
     r"(?P<number>\d{1,20}):[^:\n]*:-?\d+:(?P<submit>\d{1,20}):(?P<start>\d{1,20}):"
-    r"(?P<end>\d{1,20}):(?P<failed>\d{1,9}):(?P<status>-?\d{1,10}):(?:[^:\n]*:){18}"
+    r"(?P<end>\d{1,20}):(?P<failed>\d{1,9}):(?P<status>-?\d{1,10}):"
+    rf"(?P<wall>{_NUMBER}):(?:[^:\n]*:){{17}}"
     r"(?P<project>[^:\n]*):[^:\n]*:(?P<environment>[^:\n]*):(?P<slots>\d{1,9}):(?P<task>\d{1,20}):"
     rf"(?P<cpu>{_NUMBER}):[^:\n]*:[^:\n]*:(?P<category>.*?):{_NUMBER}:(?P<part>[^:\n]*):"
     rf"(?P<virtual>{_NUMBER}):\d+:\d+(?=:|\s*$)",
@@ -44,6 +45,7 @@ class Entry(NamedTuple):
     end_time: int
     failed: int
     exit_status: int
+    wall_seconds: float  # as its host has reported
     environment: str | None
     slots: int
     cpu_seconds: float
@@ -108,6 +110,7 @@ def _of_colons(match: re.Match[str]) -> Entry:
         _epoch(match["end"]),
         int(match["failed"]),
         int(match["status"]),
+        float(match["wall"]),
         _or_none(match["environment"]),
         int(match["slots"]),
         float(match["cpu"]),
@@ -134,6 +137,7 @@ def _of_json(text: str) -> Entry:
         _epoch(record["end_time"]),
         int(record["failed"]),
         int(record["exit_status"]),
+        float(record["usage"]["rusage"]["ru_wallclock"]),
         _or_none(record.get("granted_pe")),
         int(record["slots"]),
         values.amount(f"{usage['cpu']:f}"),
@@ -165,6 +169,7 @@ def _of_qacct(block: dict[str, str] | None, line: int, bad_line: BadLine) -> Ite
             end,
             int(block["failed"].split()[0]),
             int(block["exit_status"].split()[0]),
+            values.amount(block["ru_wallclock"]),
             _or_none(block["granted_pe"]),
             int(block["slots"]),
             values.amount(block["cpu"]),

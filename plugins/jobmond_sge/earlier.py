@@ -7,12 +7,13 @@ only its first host, and no limit or request that came from its queue.
 from __future__ import annotations
 
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from jobmond.model import HOLDING, Job, Run
 from jobmond.toolkit import runs
 
 KEPT_SECONDS = 900  # after a job was last seen at work
+AT_A_TIME_LIMIT = (signal.SIGKILL, signal.SIGUSR1)  # for h_rt and s_rt
 
 
 class Earlier:
@@ -36,8 +37,10 @@ class Earlier:
             for number, job in zip(numbers, jobs)
         ]
 
-    def ended(self, run: Run) -> Job:
-        job = runs.to_job(run)
+    def ended(self, run: Run, time_limits: Mapping[str, int | None]) -> Job:
+        """`time_limits` are those of the queue instances."""
+        limits = run.time_limit_seconds, time_limits.get(f"{run.queue}@{run.hosts}")
+        job = runs.to_job(run._replace(time_limit_seconds=min(filter(None, limits), default=None)))
         _, seen = self._at_work.get(job.id, (0, None))
         # The two start times may differ: one is the master's clock, and the other the host's.
         if seen and seen.owner == job.owner and (seen.start_time or 0) <= (job.end_time or 0):
@@ -49,7 +52,7 @@ class Earlier:
                 time_limit_seconds=seen.time_limit_seconds,
             )
         limit = job.time_limit_seconds
-        if job.signal == signal.SIGKILL and limit and (job.run_seconds or 0) >= limit:
+        if job.signal in AT_A_TIME_LIMIT and limit and (job.run_seconds or 0) >= limit:
             job = job._replace(outcome="timeout")
         # Without its hosts, nobody could tell whether the CPU time is that of all of them.
         return job if job.hosts else job._replace(cpu_seconds=None)

@@ -54,6 +54,11 @@ def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
     )
     if not (entry.start_time and entry.end_time):
         return run
+    run = run._replace(start_time=entry.start_time, end_time=max(entry.end_time, entry.start_time))
+    seconds = max(entry.end_time - entry.start_time, 0)
+    # `qdel -f` on a dead host writes a record that looks like a success, without the host's figures.
+    if not (entry.failed or entry.wall_seconds or entry.cpu_seconds) and seconds > 1:
+        return run._replace(state="failed", outcome="cancelled")
     outcome = _outcome(entry, size)
     was_signalled = entry.failed in (AT_A_LIMIT, KILLED) and entry.exit_status > SIGNALLED
     # Advice on a limit of virtual memory has to follow the virtual size, or the job would die.
@@ -64,13 +69,9 @@ def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
         outcome=outcome,
         exit_code=None if was_signalled or outcome == "requeued" else entry.exit_status,
         signal=entry.exit_status - SIGNALLED if was_signalled else None,
-        start_time=entry.start_time,
-        end_time=max(entry.end_time, entry.start_time),
         cpu_seconds=entry.cpu_seconds + (cpu_of_tasks or 0),
-        measured_seconds=max(entry.end_time - entry.start_time, 0) or None
-        if is_on_one_host
-        else None,
-        peak_memory_bytes=round(peak) or None if is_whole else None,
+        measured_seconds=(seconds or None) if is_on_one_host else None,
+        peak_memory_bytes=(round(peak) or None) if is_whole else None,
     )
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jobmond.backend import Answer
-from jobmond.model import Node, Snapshot, state_by_use
+from jobmond.model import Node, Snapshot, Withheld, state_by_use
 from jobmond.toolkit import xml_records
 from jobmond.toolkit.listing import add_nodes, cut_off, nonsense
 from jobmond.toolkit.numbers import column_sums
@@ -55,6 +56,16 @@ class Host(NamedTuple):
     queues: list[Queue]
 
 
+@dataclass
+class Held:
+    """What the jobs in qstat's listing hold on one host."""
+
+    slots: int = 0
+    suspended_slots: int = 0
+    resources: Counter[str] = field(default_factory=Counter)
+    is_known: bool = True  # every request could be read
+
+
 def recognise(text: str) -> Sequence[str]:
     return [KIND] if re.search(r"<qhost\b[^>]*>", text) else []
 
@@ -70,7 +81,7 @@ class NodeMaker:
         snapshot: Snapshot,
         answer: Answer,
         resources: Resources,
-        held: Mapping[str, Counter[str]],
+        held: Mapping[str, Held],
     ) -> None:
         """`held` is what the jobs of the same poll hold, by host."""
         parts = list(_parts(answer))
@@ -79,38 +90,44 @@ class NodeMaker:
         add_nodes(
             snapshot,
             parts,
-            lambda part: self._node(_host(*part), resources, held.get(part[0], Counter())),
+            lambda part: self._node(_host(*part), resources, held.get(part[0], Held())),
         )
 
-    def _node(self, host: Host, resources: Resources, held: Counter[str]) -> Node:
-        node = _with_slots(host)
+    def _node(self, host: Host, resources: Resources, held: Held) -> Node:
+        is_taken = any(held.resources[name] for name in resources.exclusive if name in host.left)
+        memory = [one.name for one in resources.memory if self._is_own(host, one.name)]
+        memory_bytes, memory_used = (
+            self._total_and_used(host, memory[0], held)
+            if memory
+            else (host.has.get("mem_total"), None)
+        )
+        counts = [self._total_and_used(host, one.name, held) for one in resources.gpus]
+        shows_resources = host.left or "arch" in host.has  # or else qhost was run without -F
+        gpus, gpus_used = column_sums(counts) if counts and shows_resources else (None, None)
+        return _with_slots(host, held.suspended_slots, is_taken)._replace(
+            gpus=gpus, gpus_used=gpus_used, memory_bytes=memory_bytes, memory_used_bytes=memory_used
+        )
+
+    def _is_own(self, host: Host, resource: str) -> bool:
+        """A load value or a cluster-wide consumable hides the host's own while it is lower."""
+        is_hidden = resource in host.has and (host.name, resource) in self._totals
+        return resource in host.left or is_hidden
+
+    def _total_and_used(
+        self, host: Host, resource: str, held: Held
+    ) -> tuple[int | None, int | None]:
+        left, used, key = host.left.get(resource), held.resources[resource], (host.name, resource)
+        if not self._is_own(host, resource):
+            # qhost does not show a consumable that a queue has in place of its host.
+            return None if used or resource in host.has else 0, used
         # A job may have started or ended between qstat and qhost.
-        is_in_step = held["slots"] == node.cores_used
-
-        def total_and_used(resource: str) -> tuple[int | None, int | None]:
-            left, key = host.left[resource], (host.name, resource)
-            if left is not None and is_in_step:
-                self._totals[key] = left + held[resource]
-            total = self._totals.get(key)
-            return total, None if total is None or left is None else max(total - left, 0)
-
-        memory = [one.name for one in resources.memory if one.name in host.left]
-        memory_bytes, memory_used = total_and_used(memory[0]) if memory else (None, None)
-        gpus, gpus_used = column_sums(
-            total_and_used(one.name)
-            if one.name in host.left
-            # A queue may have the consumable in place of its host, which qhost does not show.
-            else (None if held[one.name] else 0, held[one.name])
-            for one in resources.gpus
-        ) or (None, None)
-        if not (host.left or "arch" in host.has):  # then qhost was run without -F
-            gpus = gpus_used = None
-        return node._replace(
-            gpus=gpus,
-            gpus_used=gpus_used,
-            memory_bytes=memory_bytes if memory else host.has.get("mem_total"),
-            memory_used_bytes=memory_used,
-        )
+        is_in_step = held.slots == sum(one.used for one in host.queues)
+        if left is not None and is_in_step and held.is_known:
+            self._totals[key] = left + used
+        total = self._totals.get(key)
+        if left is None:
+            return total, used
+        return total, None if total is None else max(total - left, 0)
 
 
 def _parts(answer: Answer) -> Iterator[tuple[str, bytes]]:
@@ -145,7 +162,8 @@ def _host(name: str, content: bytes) -> Host:
     return host
 
 
-def _with_slots(host: Host) -> Node:
+def _with_slots(host: Host, suspended: int, is_taken: bool) -> Node:
+    """`is_taken` says that one job has the host to itself."""
     queues, processors = host.queues, host.has.get("num_proc")
     if not queues:
         return Node(host.name, "unknown", processors)
@@ -153,6 +171,9 @@ def _with_slots(host: Host) -> Node:
     # Without a limit of the host's own, its queues are meant to share its processors.
     most = max(processors or 0, *(one.slots for one in queues)) if left is None else left + used
     cores = min(most, sum(one.slots for one in queues))
+    used -= min(suspended, max(used - cores, 0))  # a subordinate queue has lent those to another
+    reserved = sum(one.reserved for one in queues)
+    room = 0 if is_taken else max(cores - used - reserved, 0)
     node = Node(
         host.name,
         state_by_use(cores, used),
@@ -166,10 +187,8 @@ def _with_slots(host: Host) -> Node:
         return node._replace(state="down", reason="unreachable")
     if all(one.fault for one in queues):
         return node._replace(state="offline", reason="; ".join(str(one.fault) for one in queues))
-    open_slots = sum(one.open_slots for one in queues)
-    if open_slots < cores - used:
-        is_reserved = any(one.reserved for one in queues)
-        return node._replace(
-            withheld_for="reserved" if is_reserved else "closed", cores_open=open_slots
-        )
-    return node
+    free = min(room, sum(one.open_slots for one in queues))
+    if free >= cores - used:
+        return node
+    cause: Withheld = "exclusive" if is_taken else "reserved" if reserved else "closed"
+    return node._replace(withheld_for=cause, cores_open=free)

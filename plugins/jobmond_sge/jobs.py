@@ -13,11 +13,14 @@ from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int
 from jobmond.toolkit.ranges import count_tasks
 from jobmond_sge import postmortem, values
+from jobmond_sge.hosts import Held
 from jobmond_sge.qstat import Record
 from jobmond_sge.resources import Resources, Size
 
 ANY_QUEUE = "any"  # of a waiting job that names none
 IN_ERROR = "in error"
+_QUEUE_NAME = re.compile(r"[^*?\[\]!&()]+")
+_NARROWS = re.compile("[@!&]")  # in a queue's pattern
 PRIORITY_SCALE = 100_000  # Grid Engine's is a fraction, with five decimals
 
 
@@ -37,7 +40,7 @@ class JobMaker:
         self, resources: Resources, in_utc: bool, deferred: Container[str], chosen: Sequence[str]
     ) -> None:
         """`deferred` are the jobs whose start time lies ahead, and `chosen` the setting QUEUE."""
-        self.held: dict[str, Counter[str]] = defaultdict(Counter)  # by host, and then by resource
+        self.held: dict[str, Held] = defaultdict(Held)  # by host
         self.lacks_hosts = False  # of some parallel job, only the first host is listed
         self.lacks_rules = False  # some parallel job's size depends on what `qconf -sc` would say
         self._resources = resources
@@ -64,7 +67,7 @@ class JobMaker:
         has_all_hosts = bool(slots) and (is_on_one_host or bool(master.under or get("master")))
         if state in HOLDING:
             self.lacks_hosts |= not has_all_hosts
-            self._hold(slots, size)
+            self._hold(slots, size, state)
         job_id, count = _id_and_count(master, problems)
         limits = [
             size.time_limit_seconds,
@@ -98,7 +101,8 @@ class JobMaker:
             is_ending=state == "running" and "d" in get("state", ""),
             dialect=postmortem.dialect(master.environment, size),
             depends_on=",".join(f"afterany:{one}" for one in master.predecessors) or None,
-            is_choosy=not slots and (size.is_choosy or "@" in "".join(master.queue_patterns)),
+            is_choosy=not slots
+            and (size.is_choosy or any(map(_NARROWS.search, master.queue_patterns))),
         )
 
     def _array_named_by(self, job_id: str) -> str | None:
@@ -109,10 +113,14 @@ class JobMaker:
         self._named_arrays.add(array)
         return array
 
-    def _hold(self, slots: Counter[str], size: Size) -> None:
-        for name, amounts in (("slots", list(slots.values())), *size.held):
-            for host, amount in zip(slots, amounts):
-                self.held[host][name] += amount
+    def _hold(self, slots: Counter[str], size: Size, state: JobState) -> None:
+        for place, (host, number) in enumerate(slots.items()):
+            held = self.held[host]
+            held.slots += number
+            held.suspended_slots += number if state == "suspended" else 0
+            held.is_known &= not size.problem
+            for name, amounts in size.held:
+                held.resources[name] += amounts[place]
 
     def _reason(self, record: Record, state: JobState) -> tuple[str | None, ReasonClass]:
         if state == "held" and "E" in record.fields["state"]:
@@ -125,11 +133,14 @@ class JobMaker:
 
     def _wanted(self, patterns: Sequence[str], queues: Collection[str]) -> str:
         """The queues in which a waiting job may start."""
+        wanted = [one.partition("@")[0] for pattern in patterns for one in pattern.split("|")]
         names: dict[str, None] = {}
-        for pattern in patterns:
-            queue = pattern.partition("@")[0] or "*"
-            names.update(dict.fromkeys(fnmatch.filter(queues, queue) or [queue]))
-        if names and "*" not in names and not (len(queues) > 1 and names.keys() >= set(queues)):
+        for one in wanted:
+            is_a_name = _QUEUE_NAME.fullmatch(one)
+            # What jobmond cannot work out, such as `!gpu.q`, may be any queue.
+            found = [one] if is_a_name else fnmatch.filter(queues, one) or [ANY_QUEUE]
+            names.update(dict.fromkeys(found))
+        if names and ANY_QUEUE not in names and not (len(queues) > 1 and names.keys() >= {*queues}):
             return ",".join(names)
         return ",".join(self._chosen or (queues if len(queues) == 1 else [ANY_QUEUE]))
 

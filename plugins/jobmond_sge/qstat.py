@@ -28,8 +28,8 @@ _USED = {
     "JB_submission_time", "JAT_submission_time", "cpu_usage", "queue_name", "master", "slots",
     "tasks", "full_job_name", "requested_pe", "granted_pe",
 }  # fmt: skip
-_INSTANCE = re.compile(rb"<Queue-List>\s*<name>([^<]*)</name>")
-_TIME_LIMIT = re.compile(rb'<resource name="h_rt"[^>]*>([^<]*)<')
+_NAME = re.compile(r"<name>([^<]*)</name>")
+_TIME_LIMIT = re.compile(r'<resource name="[hs]_rt"[^>]*>([^<]*)<')
 
 
 class Instance(NamedTuple):
@@ -71,6 +71,7 @@ class Listing:
 
     def __init__(self, answer: Answer, snapshot: Snapshot) -> None:
         self.queues: dict[str, None] = {}
+        self.time_limits: dict[str, int | None] = {}  # by queue instance
         self._answer = answer
         self._snapshot = snapshot
         self._under: Instance | None = None
@@ -112,16 +113,14 @@ class Listing:
 
     def _pass(self, between: bytes) -> None:
         """Takes note of what stands between two records."""
-        if b"Queue-List>" not in between:
-            return
-        names = [name.decode(errors="replace") for name in _INSTANCE.findall(between)]
-        self.queues.update(dict.fromkeys(name.partition("@")[0] for name in names))
-        still_open = between.rpartition(b"</Queue-List>")[2]
-        self._under = None
-        if _INSTANCE.search(still_open):
-            limit = _TIME_LIMIT.search(still_open)
-            seconds = values.seconds(limit[1].decode(errors="replace")) if limit else None
-            self._under = Instance(names[-1], seconds)
+        for text in between.decode(errors="replace").split("<Queue-List>")[1:]:
+            if name := _NAME.search(text):
+                limits = filter(None, map(values.seconds, _TIME_LIMIT.findall(text)))
+                self._under = Instance(name[1], min(limits, default=None))
+                self.time_limits[name[1]] = self._under.time_limit_seconds
+                self.queues[name[1].partition("@")[0]] = None
+        if between.rfind(b"</Queue-List>") > between.rfind(b"<Queue-List>"):
+            self._under = None
 
 
 def _record(content: bytes, under: Instance | None) -> Record:

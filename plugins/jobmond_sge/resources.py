@@ -24,6 +24,7 @@ class Resource(NamedTuple):
     per: str = "slot"  # or "host", or "job"
     is_consumable: bool = False
     default: str | None = None
+    is_exclusive: bool = False  # a job that asks for it has its hosts to itself
 
     def on_each_host(self, asked: Requests, slots: Sequence[int]) -> list[int] | None:
         """None if the job has none of it. Raises ValueError."""
@@ -71,6 +72,7 @@ class Resources:
         memory = map(named, config[settings.MEMORY])
         self.memory = sorted(memory, key=lambda one: not one.is_consumable)
         self.gpus = list(map(named, config[settings.GPUS]))
+        self.exclusive = [name for name, one in self.defined.items() if one.is_exclusive]
         self._counted = {"qname", *TIME_LIMITS, *(one.name for one in (*self.memory, *self.gpus))}
 
     def size(self, asked: Requests, slots: Sequence[int]) -> Size:
@@ -88,6 +90,9 @@ class Resources:
         memory = next(
             (one for one in self.memory if one.name in held or one.name in unreadable), None
         )
+        for name in self.exclusive:
+            if asked.get(name, "").upper() in ("TRUE", "1"):
+                held[name] = [1] * len(slots)
         gpus = [one for one in self.gpus if one.name in held]
         are_gpus_known = not any(one.name in unreadable for one in self.gpus)
         limits = (asked.get(scope + name) for name in TIME_LIMITS for scope in ("", MASTER))
@@ -115,5 +120,5 @@ def _defined(listing: str) -> dict[str, Resource]:
             is_consumable = consumable != "NO"
             # Only a consumable's default has any effect.
             default = words[6] if is_consumable and words[6] not in _NO_AMOUNT else None
-            found[words[0]] = Resource(words[0], per, is_consumable, default)
+            found[words[0]] = Resource(words[0], per, is_consumable, default, words[3] == "EXCL")
     return found

@@ -11,8 +11,9 @@ from jobmond.errors import excerpt
 from jobmond.toolkit.cache import cached
 from jobmond.toolkit.fields import duration_reader
 
+_NUMBER = r"(\+?(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(?:[eE][+-]?[01]?\d)?)"
 # An RSMAP has its ids after the count, as in `2(0 1)`. qacct adds `B` to a size, and `s` to a time.
-_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{0,20})?)([kmgtKMGT]?)[Bs]?(?:\(.*\))?", re.A)
+_AMOUNT = re.compile(rf"{_NUMBER}([kmgtKMGT]?)[Bs]?(?:\(.*\))?", re.A)
 _TIME_READERS: Sequence[Callable[[str], datetime]] = (
     datetime.fromisoformat,
     lambda text: datetime.strptime(text, "%a %b %d %H:%M:%S %Y"),  # of qacct

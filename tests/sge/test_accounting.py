@@ -22,7 +22,7 @@ GIB = 1 << 30
 def line(number=1, end=END, seconds=3600, ending="0:0", pe="NONE:1", asked="", peak=0, unit=1):
     times = ":".join(str(one * unit) for one in (end - seconds - 5, end - seconds, end))
     return (
-        f"all.q:n1:lab:user1:job:{number}:sge:0:{times}:{ending}:{'0:' * 18}NONE:department:{pe}:0:"
+        f"all.q:n1:lab:user1:job:{number}:sge:0:{times}:{ending}:{seconds}:{'0:' * 17}NONE:department:{pe}:0:"
         f"3500.0:0.0:0.0:{asked}:0.0:NONE:{peak}:0:0"
     )
 
@@ -73,7 +73,10 @@ def test_open_cluster_schedulers_json():
             "granted_pe": "smp", "slots": 4, "job_name": "job", "submission_time": 10**15,
             "submit_cmd_line": 'qsub -v KEY="hush" x', "pe_taskid": "NONE", "failed": 0,
             "category": "-scope master -hard -l mem_free=4G -scope slave -hard -l mem_free=1G",
-            "exit_status": 0, "usage": {"eusage": {"cpu": 200.5, "maxvmem": 9e9, "maxrss": 5e8}},
+            "exit_status": 0, "usage": {
+                "rusage": {"ru_wallclock": 60},
+                "eusage": {"cpu": 200.5, "maxvmem": 9e9, "maxrss": 5e8},
+            },
         },
         separators=(",", ":"),
     )  # fmt: skip
@@ -103,6 +106,18 @@ def test_a_bad_line_costs_that_line():
 def test_which_limit_was_reached(asked, peak, outcome):
     [run] = runs_of(line(ending="37:137", asked=asked, peak=peak))
     assert run.outcome == outcome
+
+
+def test_a_job_that_was_deleted_by_force_has_not_completed():
+    [run] = runs_of(line(seconds=81).replace(":81:", ":0:").replace("3500.0", "0.0"))
+    assert (run.outcome, run.cpu_seconds, run.measured_seconds) == ("cancelled", None, None)
+
+
+@pytest.mark.parametrize(("limit", "ending"), [("h_rt", "37:137"), ("s_rt", "100:138")])
+def test_a_queues_time_limit_explains_an_end_that_no_poll_saw(limit, ending):
+    queue = f'<resource name="{limit}" type="qf">01:00:00</resource>'
+    [job] = poll(jobs=listing(n1=queue, n2=""), accounting=line(ending=ending)).jobs
+    assert (job.outcome, job.time_limit_seconds) == ("timeout", 3600)
 
 
 def test_a_poll_lists_the_jobs_that_have_just_ended_with_what_it_knew_of_them():

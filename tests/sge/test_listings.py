@@ -5,6 +5,7 @@ import pytest
 from jobmond.backend import Answer
 from jobmond.errors import ReadError
 from jobmond.outputs.ganglia.records.ids import wire_id
+from jobmond_sge import values
 from jobmond_sge.jobs import state_of
 from tests.standins import backend, jobs_in, read
 from tests.support import FIXTURES, dry_run, jobmond
@@ -132,6 +133,8 @@ def test_an_amount_that_cannot_be_read_costs_only_itself():
     [
         (["s*@n1", "gpu.q"], {}, "short.q,gpu.q"),
         (["*@n1"], {}, "any"),
+        (["short.q|gpu.q"], {}, "short.q,gpu.q"),
+        (["!gpu.q"], {}, "any"),
         (["gone.q"], {}, "gone.q"),
         ([], {}, "any"),
         ([], {"QUEUE": "gpu.q"}, "gpu.q"),
@@ -176,6 +179,7 @@ def test_a_job_keeps_the_time_of_submission_that_it_showed_while_it_waited():
         (host((8, 2, "d"), (2, 0, "")), ("mixed", 8, 2, 2)),
         (host((8, 2, "a")), ("mixed", 8, 2, 0)),
         (host((8, 2, "", 4)), ("mixed", 8, 2, 2)),
+        (host((8, 2, ""), (8, 0, "", 4)), ("mixed", 8, 2, 2)),
         (host((8, 2, "d"), (8, 0, "E")), ("offline", 8, 2, 0)),
         (host((8, 2, "adu")), ("down", 8, 2, 0)),
         (host(), ("unknown", 8, None, None)),
@@ -196,6 +200,37 @@ def test_a_job_that_starts_between_the_two_commands_does_not_shrink_its_host():
     assert gpus("", 1) == (None, None)
     assert gpus(record(asks(gpu=1), "r"), 1) == (4, 1)
     assert gpus(record(asks(gpu=1), "r"), 2) == (4, 2)
+
+
+def test_a_total_stays_while_a_lower_value_hides_it_or_a_request_cannot_be_read():
+    reader = backend("sge")
+
+    def gpus(jobs, hosts):
+        [node] = poll(reader, jobs=listing(n1=jobs), hosts=hosts).nodes
+        return node.gpus, node.gpus_used
+
+    hidden = host((8, 0, ""), gpu=3).replace("'hc'", "'gc'")
+    assert gpus("", hidden) == (None, 0)
+    assert gpus("", host((8, 0, ""), gpu=4)) == gpus("", hidden) == (4, 0)
+    assert gpus(record(asks(gpu="0x2"), "r"), host((8, 1, ""), gpu=2)) == (4, 2)
+
+
+def test_amounts_are_any_numbers():
+    assert [values.amount(one) for one in (".5G", "1e10", "2.k")] == [GIB / 2, 1e10, 2000]
+
+
+def test_a_host_that_a_job_has_to_itself_has_no_free_slot():
+    resources = RESOURCES.format(memory="NO", gpu="NO") + "excl ex BOOL EXCL YES YES 0 1000"
+    for value, free in (("TRUE", 0), ("FALSE", 7)):
+        jobs = listing(n1=record(asks(excl=value), "r"))
+        [node] = poll(jobs=jobs, hosts=host((8, 1, ""), excl=0), resources=resources).nodes
+        assert (node.cores_free, node.withheld_for) == (free, None if free else "exclusive")
+
+
+def test_the_slots_of_a_subordinate_queue_count_once():
+    jobs = listing(n1=record(state="r", slots=8) + record(state="S", slots=8, number=2))
+    [node] = poll(jobs=jobs, hosts=host((8, 8, ""), (8, 8, "S"))).nodes
+    assert (node.state, node.cores, node.cores_used) == ("allocated", 8, 8)
 
 
 def test_gpus_that_a_queue_hands_out_are_used_but_of_no_known_total():
