@@ -21,6 +21,7 @@ __all__ = [
     "BACKFILL_SECONDS",
     "CYCLE_SECONDS",
     "ENDED_JOBS",
+    "JOBS_BY_OUTCOME",
     "PER_MINUTE",
     "SCHEDULER",
     "THREADS",

@@ -10,6 +10,7 @@ from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.model import Job, Request, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
+from jobmond.toolkit.measures import JOBS_BY_OUTCOME
 from jobmond.toolkit.runner import Runner
 from jobmond_lsf import demo, hosts, listing, postmortem, settings
 from jobmond_lsf.client import Client
@@ -59,6 +60,9 @@ class Lsf(Backend):
         unit, maker = self.config[settings.UNIT], JobMaker(self.config, now or time.time())
         for raws in records(JOBS):
             add_jobs(snapshot, raws, maker.job)
+        tells_why = any(b"EXIT_REASON" in one.data() for one in answers if one.kind == JOBS)
+        if not tells_why and any(job.state == "failed" for job in snapshot.jobs or ()):
+            snapshot.figures.update(dict.fromkeys(JOBS_BY_OUTCOME.values()))
         for raws in records(SIZES):
             add_nodes(machines, raws, lambda raw: hosts.of_lshosts(raw, unit))
         named = hosts.by_name(machines.nodes or ())
@@ -84,7 +88,7 @@ class Lsf(Backend):
         return postmortem.why_it_ended(job)
 
     def flags_for(self, job: Job, request: Request) -> str | None:
-        return postmortem.flags_for(job, request)
+        return postmortem.flags_for(job, request, self.config[settings.MEMORY_PER] == "task")
 
     def demo(self, now: float) -> Sequence[Answer]:
         return demo.answers(now)

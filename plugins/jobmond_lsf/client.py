@@ -15,7 +15,8 @@ FINDS_THE_CLUSTER = ("LSF_ENVDIR", "LSF_SERVERDIR", "LSF_BINDIR", "LSF_LIBDIR", 
 ALWAYS = {"LSB_NTRIES": "1", "LSB_DISPLAY_YEAR": "Y"}
 RETRY_SECONDS = 3600  # after which the fields that were refused are tried again
 _OUTAGE = re.compile(
-    r"not responding|cannot connect|is down|timed? ?out|LSF_ENVDIR|lsf\.conf", re.I
+    r"\bLIM\b|not responding|cannot connect|is down|try later|timed? ?out|LSF_ENVDIR|lsf\.conf",
+    re.I,
 )
 
 _BASIC = (
@@ -24,7 +25,7 @@ _BASIC = (
     "pend_reason exit_code dependency exec_cwd error_file output_file"
 )
 _FURTHER = f"{_BASIC} jobindex nreq_slot nalloc_slot exit_reason estimated_start_time"
-_SLOTS = "host_name status max njobs rsv"
+_SLOTS = "host_name status max njobs ssusp ususp rsv"
 # Each command's arguments, the fullest first. `-X` names the hosts of a condensed group, and
 # `-alloc` counts all the slots that an exclusive job holds.
 ARGUMENTS: dict[str, Sequence[Sequence[str]]] = {

@@ -45,6 +45,9 @@ def of_bhosts(raw: Raw, machines: Mapping[str, Node]) -> Node:
     cores = parse_int(get("MAX")) if "MAX" in record else machine.cores  # `-` is no limit
     taken, reserved = parse_int(get("NJOBS")), parse_int(get("RSV")) or 0
     used = None if taken is None else max(taken - reserved, 0)
+    if used and cores and used > cores:  # jobs that were preempted have lent their slots
+        suspended = sum(parse_int(get(key)) or 0 for key in ("SSUSP", "USUSP"))
+        used = max(used - suspended, cores)
     status = get("STATUS", "").lower()
     is_known = status == "ok" or status.startswith("closed")
     node = Node(

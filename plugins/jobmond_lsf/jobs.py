@@ -47,8 +47,12 @@ _REASONS = Reasons(
         ("begin_time", "(?i)specified start time|begin time"),
         # A host that is full is also said to be at its limit.
         ("limit", "(?i)(user|group|queue|array|project).*limit|limit.*(user|group|queue|project)"),
+        ("limit", "(?i)user has not enough|per-user"),
         ("priority", "(?i)higher.priority|new job is waiting"),
-        ("resources", "(?i)not enough|no suitable hosts|slot limit|requirements?|reserv|load"),
+        (
+            "resources",
+            "(?i)not enough|no suitable hosts|slot limit|requirement|reserv|load (?!info)",
+        ),
         ("unavailable", "(?i)closed|inactivated|window|unavailable|unreachable|locked"),
     ]
 )
@@ -87,7 +91,7 @@ class JobMaker:
             queue=get("QUEUE"),
             nodes=nodes,
             cores=(state not in WAITING and parse_int(get("NALLOC_SLOT"))) or tasks,
-            gpus=_gpus(record, wanted, shares),
+            gpus=_gpus(record, wanted, shares, "task" if self._memory_per == "task" else "host"),
             memory_bytes=product_or_none(each, shares[per]),
             time_limit_seconds=round(limit) if limit else None,
             submit_time=submit,
@@ -166,7 +170,10 @@ def _nodes_wanted(wanted: Requirement | None, tasks: int | None) -> int | None:
     return None
 
 
-def _gpus(record: Record, wanted: Requirement | None, shares: dict[str, int | None]) -> int | None:
+def _gpus(
+    record: Record, wanted: Requirement | None, shares: dict[str, int | None], usual: str
+) -> int | None:
+    """`usual` is what a number of GPUs counts for, unless the job says."""
     if held := allocation.gpus_held(record.get("GPU_ALLOC", "")):
         return held
     amount = wanted and wanted.gpus
@@ -176,4 +183,4 @@ def _gpus(record: Record, wanted: Requirement | None, shares: dict[str, int | No
     if not amount:
         return 0 if wanted else None
     each = parse_int(amount.text.partition(".")[0])
-    return product_or_none(each, shares.get(amount.per or "host"))
+    return product_or_none(each, shares.get(amount.per or usual))

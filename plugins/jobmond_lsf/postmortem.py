@@ -16,7 +16,7 @@ def dialect(memory_per: str | None) -> str | None:
     return memory_per and f"mem/{memory_per}"
 
 
-def flags_for(job: Job, request: Request) -> str | None:
+def flags_for(job: Job, request: Request, is_per_task: bool) -> str | None:
     seconds, cores, memory, gpus = request
     flags = [f"-n {cores}"] if cores else []
     if seconds:
@@ -25,5 +25,5 @@ def flags_for(job: Job, request: Request) -> str | None:
     shares = {"mem/host": nodes, "mem/task": cores or job.cores, "mem/job": 1}
     if memory and (share := shares.get(job.dialect or "")):
         flags.append(f'-R "rusage[mem={-(-memory * nodes // share >> 20)}MB]"')
-    flags += [f"-gpu num={gpus}"] if gpus else []
+    flags += [f"-gpu num={gpus}{'/host' * is_per_task}"] if gpus else []
     return " ".join(flags) or None

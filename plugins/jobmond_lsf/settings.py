@@ -13,6 +13,7 @@ MEMORY_PER = Setting(
     "LSF_MEMORY_PER",
     one_of("host", "task", "job"),
     "host",
-    "What rusage[mem=...] counts for: task if lsb.params has RESOURCE_RESERVE_PER_TASK.",
+    "What rusage[mem=...] counts for: task if lsb.params has RESOURCE_RESERVE_PER_TASK. "
+    "GPUs then count for each task too.",
 )
 ALL = (UNIT, MEMORY_PER)

@@ -59,6 +59,12 @@ def test_it_never_waits_for_a_dead_lim(lsf, settings):
     assert (lsf.folder / "bjobs.calls").read_text() == "\n"
 
 
+def test_an_outage_is_no_refusal_of_a_field(lsf, settings):
+    lsf.reply(BJOBS[0], stderr="Cannot locate master LIM now, try later", exit=255)
+    assert "master LIM" in dry_run("-c", settings, status=1)["stderr"]
+    assert lsf.calls(BJOBS[1]) == []
+
+
 @pytest.mark.parametrize(
     "reply",
     [

@@ -157,6 +157,8 @@ def test_how_a_job_ended(reason, outcome):
         ("The job has a specified start time;", "begin_time"),
         ("User has reached the per-user job slot limit of the queue;", "limit"),
         ("The job array has reached its running element limit;", "limit"),
+        ("Not enough per-user job slots of the queue for the parallel job;", "limit"),
+        ("Load information unavailable;", "unavailable"),
         ("Job slot limit reached: 12 hosts;", "resources"),
         ("Not enough job slot(s): 3 hosts; Closed by LSF administrator: 1 host;", "resources"),
         ("The queue is inactivated by the administrator;", "unavailable"),
@@ -196,6 +198,22 @@ def test_a_waiting_jobs_outlook():
 def test_a_hosts_state(status, slots, expected):
     [node] = read(f"HOST_NAME STATUS MAX NJOBS RSV\nn1 {status} {slots}\nhead closed 0 0 0\n").nodes
     assert (node.state, node.cores_used, node.cores_free) == expected
+
+
+def test_the_slots_of_a_preempted_job_count_once():
+    [node] = read("HOST_NAME STATUS MAX NJOBS SSUSP\nn1 closed_Full 8 16 8\n").nodes
+    assert node.cores_used == 8
+
+
+def test_without_the_reasons_no_outcome_is_counted_as_0():
+    value = dry_run("--input", "-", stdin=printed({"JOBID": "1", "STAT": "EXIT"}))["value"]
+    assert value["jobmond_lsf_jobs_failed"] == 1 and "jobmond_lsf_jobs_timeout" not in value
+
+
+def test_where_memory_counts_for_each_task_so_do_gpus():
+    job = job_of({"LSF_MEMORY_PER": "task"}, NREQ_SLOT="4", GPU_NUM="1")
+    flags = backend("lsf", LSF_MEMORY_PER="task").flags_for(job, Request(gpus=2))
+    assert (job.gpus, flags) == (4, "-gpu num=2/host")
 
 
 def test_a_name_that_spoils_the_json_spoils_nothing_else():
