@@ -56,7 +56,7 @@ def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
         return run
     run = run._replace(start_time=entry.start_time, end_time=max(entry.end_time, entry.start_time))
     seconds = max(entry.end_time - entry.start_time, 0)
-    # `qdel -f` on a dead host writes a record that looks like a success, without the host's figures.
+    # `qdel -f` on a dead host writes what looks like a success, without the host's figures.
     if not (entry.failed or entry.wall_seconds or entry.cpu_seconds) and seconds > 1:
         return run._replace(state="failed", outcome="cancelled")
     outcome = _outcome(entry, size)

@@ -22,8 +22,8 @@ GIB = 1 << 30
 def line(number=1, end=END, seconds=3600, ending="0:0", pe="NONE:1", asked="", peak=0, unit=1):
     times = ":".join(str(one * unit) for one in (end - seconds - 5, end - seconds, end))
     return (
-        f"all.q:n1:lab:user1:job:{number}:sge:0:{times}:{ending}:{seconds}:{'0:' * 17}NONE:department:{pe}:0:"
-        f"3500.0:0.0:0.0:{asked}:0.0:NONE:{peak}:0:0"
+        f"all.q:n1:lab:user1:job:{number}:sge:0:{times}:{ending}:{seconds}:{'0:' * 17}"
+        f"NONE:department:{pe}:0:3500.0:0.0:0.0:{asked}:0.0:NONE:{peak}:0:0"
     )
 
 

@@ -120,6 +120,13 @@ def test_the_accounting_answers_for_a_job_that_nothing_else_knows(lab, settings,
     assert "reached its time limit" in done.stdout
 
 
+def test_a_job_that_is_deleted_from_a_dead_host_is_cancelled(lab, settings):
+    lab.run(LAB / "sge-lab", "stop", lab.folder, "n2")
+    lab.run("qdel", "-f", "7")
+    job = eventually(lambda: dry_run("-c", settings, **lab.env)["job"].get("7"))
+    assert (job["outcome"], job["cpu_seconds"]) == ("cancelled", None)
+
+
 def test_with_qmaster_stopped_it_is_not_up(lab, daemon):
     lab.run(LAB / "sge-lab", "stop", lab.folder, "qmaster")
     assert eventually(lambda: daemon[0]()["up"] == "0")
