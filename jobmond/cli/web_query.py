@@ -103,7 +103,7 @@ class PublicHistory:
             LATEST_TIME if until is None else until,
             values,
             words,
-            [one for one in ("id", "name", "owner") if one not in self._hidden_columns],
+            [one for one in ("id", "name") if one not in self._hidden_columns],
             question.get("state", ""),
             question.get("node", ""),
         )

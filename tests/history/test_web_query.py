@@ -115,7 +115,7 @@ def test_hidden_owners_are_neither_told_nor_found(ask):
     for name in ("'ann", ">ann", "bob", "stars", "cells", "root", "by 0"):
         assert name not in str(answers)
     assert "orbit" in str(answers[0]) and "account 2" in answers[3]["text"]
-    assert (ids(ask("search", q="bob")), ids(ask("search", q="bob", **hidden))) == (["7_1"], [])
+    assert ids(ask("search", q="bob", **hidden)) == []
     for key in ("user", "account"):
         assert "cannot be searched" in ask("search", 2, **{key: "nobody"}, **hidden)["error"]
 

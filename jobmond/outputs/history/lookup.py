@@ -6,7 +6,7 @@ import functools
 import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jobmond.model import Run
 
@@ -87,27 +87,39 @@ class Search(NamedTuple):
 
 
 def newest(history: sqlite3.Connection, search: Search, skip: int, most: int) -> list[Found]:
-    """The runs that ended last. SQLite does the sifting, since there may be millions."""
-    tests: list[tuple[str, object]] = [
-        ("end_time >= ?", search.since),
-        ("end_time < ?", search.until),
-        *((f"{column} = ?", value) for column, value in search.values.items()),
-    ]
+    """The runs that ended last. It goes back in ever longer stretches, until it has enough.
+
+    Each stretch is read forwards, which the `+` sees to: backwards, a disk is five times as slow.
+    """
+    has_host = functools.lru_cache(100_000)(functools.partial(_is_among, search.host))
+    history.create_function("has_host", 1, has_host)
+    tests, values = _as_sql(search)
+    query = (
+        f"SELECT backend, {COLUMNS} FROM runs INDEXED BY runs_by_end"
+        f" WHERE end_time >= :since AND end_time < :until AND {tests} AND NOT {IS_OPEN}"
+        " ORDER BY +end_time DESC, rowid DESC LIMIT :wanted"
+    )
+    [(last,)] = history.execute("SELECT coalesce(max(end_time), 0) FROM runs")
+    rows: list[Any] = []
+    until, seconds = min(search.until, last + 1), 3600
+    while until > search.since and (wanted := skip + most - len(rows)):
+        since = max(until - seconds, search.since)
+        rows += history.execute(query, {**values, "since": since, "until": until, "wanted": wanted})
+        until, seconds = since, 2 * seconds
+    return [(backend, Run(*fields)) for backend, *fields in rows[skip:]]
+
+
+def _as_sql(search: Search) -> tuple[str, dict[str, str]]:
+    """A condition for all but the period, and its values by name."""
+    tests = [(f"{column} = ?", value) for column, value in search.values.items()]
     tests += [("? IN (state, outcome)", search.state)] if search.state else []
     in_any = " OR ".join(f"{column} LIKE ? ESCAPE '!'" for column in search.word_columns)
     tests += [(in_any, "%" + re.sub("([!%_])", r"!\1", word) + "%") for word in search.words]
-    if search.host:
-        has_host = functools.lru_cache(100_000)(functools.partial(_is_among, search.host))
-        history.create_function("has_host", 1, has_host)
-        may_have = "instr(hosts, ?) OR instr(hosts, rtrim(?, '0123456789') || '[')"
-        tests.append((f"({may_have}) AND has_host(hosts)", search.host))
-    where = " AND ".join(f"({test.replace('?', f'?{n}')})" for n, (test, _) in enumerate(tests, 1))
-    rows = history.execute(
-        f"SELECT backend, {COLUMNS} FROM runs INDEXED BY runs_by_end"
-        f" WHERE {where} AND NOT {IS_OPEN} ORDER BY end_time DESC LIMIT {most} OFFSET {skip}",
-        [value for _, value in tests],
-    )
-    return [(backend, Run(*values)) for backend, *values in rows]
+    may_have = "instr(hosts, ?) OR instr(hosts, rtrim(?, '0123456789') || '[')"
+    tests += [(f"({may_have}) AND has_host(hosts)", search.host)] if search.host else []
+    named = {f"value{number}": pair for number, pair in enumerate(tests)}
+    condition = " AND ".join(f"({sql.replace('?', f':{key}')})" for key, (sql, _) in named.items())
+    return condition or "1", {key: value for key, (_, value) in named.items()}
 
 
 def _is_among(host: str, hosts: str) -> bool:
