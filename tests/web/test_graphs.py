@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from jobmond.toolkit.measures import CORES_TOTAL, measure_for
 from tests.standins import FakeTorque
 from tests.support import JOBMOND, environment, eventually
 from tests.web import sites
@@ -134,7 +135,10 @@ DETAILS = {
         "Started": ("jobs_started_per_minute", 9),
     },
     "queue_room": {"2": ("queue_2_cores_free", 0), "big-mem": ("queue_big-mem_cores_free", 24)},
-    "queue_size": {"big-mem": ("queue_big-mem_cores_total", 128)},
+    "queue_size": {
+        name: (measure_for("queue", name, CORES_TOTAL).name, 128)
+        for name in ("all.q", "big-mem", "big_mem.q")
+    },
     "queue_wait": {"big-mem": ("queue_big-mem_wait_longest_seconds", 5400)},
     "account_use": {"bio": ("account_bio_cores_used", 30), "geo": ("account_geo_cores_used", 5)},
     "account_demand": {"bio": ("account_bio_cores_waiting", 64)},

@@ -75,7 +75,19 @@ final class Report
     public static function namesIn(array $metrics, string $backend, array $each): array
     {
         $pattern = "/^jobmond_{$backend}_$each[group]_([\\w-]+)_$each[measure]$/";
-        return preg_filter($pattern, '$1', array_combine($metrics, $metrics));
+        return array_map([self::class, 'withDots'], preg_filter($pattern, '$1', array_combine($metrics, $metrics)));
+    }
+
+    /** In a metric's name, `all.q` is `all_q-CHECKSUM`. The checksum tells whether a guess at the dots is right. */
+    private static function withDots(string $part): string
+    {
+        $cleaned = (string) substr($part, 0, -9);
+        foreach ([strtr($cleaned, '_', '.'), preg_replace('/_([^_]*)$/', '.$1', $cleaned)] as $name) {
+            if (substr($part, -9) === '-' . hash('crc32b', $name)) {
+                return $name;
+            }
+        }
+        return $part;
     }
 
     /** A series for each of those queues, accounts or the like. */
