@@ -16,12 +16,13 @@ from tests.web import sites
 from tests.web.browser import ENTER, ESCAPE, RIGHT
 from tests.web.reading import MARKUP, ROWS, column, facts, ids, query
 
-# Whether a graph, right of its legend's keys, has a pixel of our blue, sky blue, orange or grey.
+# Whether a graph, right of its legend's keys, has a pixel of our blues, orange, pink or grey.
 FILLED = """{
     const canvas = new OffscreenCanvas(400, 300).getContext('2d');
     canvas.drawImage(e, 0, 0);
     const pixels = new Uint32Array(canvas.getImageData(80, 0, 320, 300).data.buffer);
-    return [0xffb27200, 0xffe9b456, 0xff009fe6, 0xffd9d4d0].some(abgr => pixels.includes(abgr));
+    const colours = [0xffb27200, 0xffe9b456, 0xff009fe6, 0xffa779cc, 0xffd9d4d0];
+    return colours.some(abgr => pixels.includes(abgr));
 }"""
 
 
@@ -47,6 +48,10 @@ def test_the_cluster_page_keeps_the_sites_template_and_leads_to_the_jobs(site, p
 
 
 def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
+    gmetric = ["gmetric", "-c", site.folder / "gmond.conf", "-t", "double", "-v", "2", "-n"]
+    for backend in ("slurm", "torque"):  # a first poll has no rates
+        for what in ("submitted", "started", "completed", "failed"):
+            subprocess.run([*gmetric, f"jobmond_{backend}_jobs_{what}_per_minute"], check=True)
     since = int(time.time()) - 20
     last = f"{site.url}/graph.php?c=lab&g=jobmond_workqueue_poll_report&cs={since}"
     eventually(lambda: series_with_data(last), 60)
@@ -57,17 +62,20 @@ def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
     for url in page.each(graphs, "e.src"):
         asked = dict(parse_qsl(urlsplit(url).query))
         drawn[asked["g"]] = eventually(lambda url=url: series_with_data(url))
-    for path in site.root.glob("graph.d/jobmond_*.json"):
-        labels = [series["label"] for series in json.loads(path.read_text())["series"]]
-        assert list(drawn[path.stem]) == labels != []
-    assert len(drawn) == 2 * 12 + 6 + 1
+    for name, shown in drawn.items():
+        report = json.loads((site.root / f"graph.d/{name}.json").read_text())
+        labels = [series["label"] for series in report["series"]]
+        if name.endswith("_health_report"):  # its PHP adds this one
+            labels.insert(1, "Outage")
+        assert list(shown) == labels != []
+    assert len(drawn) == 25 + 18 + 6 + 1  # Slurm's, Torque's, Work Queue's and the nodes'
     assert drawn["jobmond_slurm_queue_use_report"] == {
         queue: demo["value"][f"jobmond_slurm_queue_{queue}_cores_used"]
         for queue in ("batch", "gpu", "long", "short")
     }
     page.open(f"{site.url}/?tab=v&vn=jobmond-lab&cs={since}", "img[src*=queue_use]")
     eventually(lambda: all(page.each(graphs, "e.complete")), 60)
-    assert all(page.each(graphs, FILLED))
+    assert [name for name, filled in zip(drawn, page.each(graphs, FILLED)) if not filled] == []
 
 
 def test_the_summary_is_jobmonds_own_figures(site, page, demo):
