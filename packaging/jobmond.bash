@@ -73,7 +73,7 @@ _jobmond() {
         --rule | --skip) offer=(-W "stale nodes_down black_hole idle_while_waiting long_wait strays scheduler") ;;
         -u | --user) offer=(-A user) ;;
         --host) offer=(-A hostname) ;;
-        --backend) offer=(-W "slurm torque pbs workqueue node") ;;
+        --backend) offer=(-W "slurm torque pbs sge lsf workqueue node") ;;
         --state) offer=(-W "$(_jobmond_states "$command")") ;;
         --by) offer=(-W "user account queue") ;;
         --format) offer=(-W "$(_jobmond_formats "$command")") ;;
