@@ -2,19 +2,20 @@
 
     PHP74=/path/to/php PYTHONPATH=plugins python -m tests.web.screenshots [NAME...]
 
-The demo has no past, and its nodes are no Ganglia hosts. So three nodes are spoofed, and each graph
+The demo has no past, and its nodes are no Ganglia hosts. So a few nodes are spoofed, and each graph
 is given a past in which its present value held.
 """
 
+import json
 import subprocess
 import sys
 import time
 
-from tests.support import JOBMOND, ROOT, dry_run, eventually
+from tests.support import JOBMOND, ROOT, dry_run, eventually, jobmond
 from tests.web import sites
 from tests.web.browser import chromium
 
-PAST_SECONDS, STEP = 14 * 86_400, 120
+PAST_SECONDS, STEP = 5 * 86_400, 120
 LOADS = {"cn11": 30.7, "cn12": 0.1, "cn13": 0.1}  # of the demo's job with unused nodes
 
 
@@ -24,7 +25,7 @@ def give_a_past(rrd):
     end = int(time.time()) + STEP
     layout = [f"DS:{name}:GAUGE:{2 * STEP}:U:U" for name in sources] + [
         "RRA:AVERAGE:0.5:1:1000",
-        "RRA:AVERAGE:0.5:10:1100",
+        "RRA:AVERAGE:0.5:10:400",
     ]
     start = ["--start", str(end - PAST_SECONDS - 1), "--step", str(STEP)]
     fresh = rrd.with_suffix(".new")  # gmetad goes on writing to the old one
@@ -32,6 +33,15 @@ def give_a_past(rrd):
     rows = [":".join([str(at), *values]) for at in range(end - PAST_SECONDS, end + 1, STEP)]
     subprocess.run(["rrdtool", "update", fresh, *rows], check=True)
     fresh.replace(rrd)
+
+
+def last_of_its_kind(history):
+    """The latest completed run of the job with unused nodes that got a verdict."""
+    words = ["jobs", "--history", history, "--since=3d", "--state=completed", "--wasteful"]
+    runs = json.loads(jobmond(*words, "--format=json").stdout)["jobs"]
+    return max(
+        (run for run in runs if run["name"] == "openfoam-mesh"), key=lambda run: run["end_time"]
+    )
 
 
 def main():
@@ -48,9 +58,11 @@ def main():
             small = subprocess.check_output(["pngquant", "--nofs", "-"], input=browser.screenshot())
             (ROOT / "docs" / "images" / f"{name}.png").write_bytes(small)
 
-        for host, load in LOADS.items():
-            site.send(host, {"load_one": load, "cpu_num": 32, "proc_run": round(load)})
         sites.make_up_history(site.folder / "history")
+        ended = last_of_its_kind(site.folder / "history")
+        loads = {**dict(zip(ended["hosts"], LOADS.values())), **LOADS}
+        for host, load in loads.items():
+            site.send(host, {"load_one": load, "cpu_num": 32, "proc_run": round(load)})
         site.use_history([*JOBMOND, "web-query", "--history", site.folder / "history"])
         site.send_once("--demo")
         site.enable()
@@ -59,12 +71,11 @@ def main():
         shoot("jobs-page", site.page(), "a.job", 830)
         time.sleep(5)  # for gmetad to write the sums
         for rrd in (site.folder / "rrds" / "lab").glob("*/*.rrd"):
-            if rrd.parent.name in LOADS or rrd.name.startswith("jobmond_"):
+            if rrd.parent.name in loads or rrd.name.startswith("jobmond_"):
                 give_a_past(rrd)
         shoot("job-detail", site.page(job=f"slurm:{wasteful}"), "figure", 830)
-        search = {"view": "history", "q": "vasp", "state": "completed", "node": "cn11"}
-        browser.open(site.page(**search), "a.job")
-        shoot("history", browser.each("a.job", "e.href")[0], "figure", 830)
+        search = site.page(view="history", q="openfoam", job=f"slurm:{ended['id']}")
+        shoot("history", search, "main:has(figure) a.job", 830)
         shoot("dashboard", f"{site.url}/?tab=v&vn=jobmond-lab", "img[src*=queue_use]", 722)
 
 
