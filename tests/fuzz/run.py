@@ -14,15 +14,20 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(
-    include=["jobmond", "jobmond_node", "jobmond_slurm", "jobmond_torque", "jobmond_workqueue"]
-):
+PLUGINS = [f"jobmond_{one}" for one in ("lsf", "node", "sge", "slurm", "torque", "workqueue")]
+with atheris.instrument_imports(include=["jobmond", *PLUGINS]):
+    import jobmond_lsf.demo
+    import jobmond_sge.demo
     import jobmond_workqueue  # noqa: F401
+    from jobmond.toolkit import example
     from tests.fuzz.targets import TARGETS
     from tests.support import FIXTURES
 
 BETWEEN_RECORDS = rb"(?<=</Job>)|(?<=</Node>)|(?<=~\n)|(?<=\n\n)(?=Job|Node|\w+\n)"
+JOBS, NODES = example.cluster(1798281400, "n", 8, 1, example.USUAL)
+FEW = [JOBS[0], JOBS[6], JOBS[-7], JOBS[-3]], NODES[-2:], 1798281400
 SEEDS = {
+    "grid_engine_poll": [b"\n".join(one.data() for one in jobmond_sge.demo.listings(*FEW))],
     "grammars": [
         b"2:ppn=4+n1#ib",
         b"n1/0-2,7+n2/4*3",
@@ -30,6 +35,7 @@ SEEDS = {
         b"3-20:2%2",
         b"cpu=5,mem=2.5G",
         b"gpu:a:2(IDX:0-1)",
+        b"select[a==b] rusage[mem=(5 1)/task:ngpus_physical=1] span[ptile=2]",
     ],
     "records": [
         b"job_0_7 status=Q reported=9 queue=a count=3 priority=5 depends_on=afterok:6 cores=2",
@@ -60,13 +66,17 @@ SEEDS = {
 
 def listings():
     """Each fixture, cut down to one record at a time."""
-    for path in filter(Path.is_file, FIXTURES.glob("*/**/*.*")):
+    yield from (answer.data() for answer in jobmond_lsf.demo.listings(*FEW))
+    yield b"JOBID|STAT|EXEC_HOST|START_TIME|GPU_ALLOC\n1|RUN|2*a:b|Feb  2 07:39 L|a:0,1\n"
+    for path in filter(Path.is_file, FIXTURES.glob("*/**/*")):
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        if path.name.startswith("accounting."):
+        if path.name.startswith("accounting"):
             yield from data.splitlines()
         elif path.name == "squeue.json.gz":
             jobs = json.loads(data.decode(errors="replace"), strict=False)["jobs"]
             yield json.dumps({"jobs": jobs[:1]}).encode()
+        elif "sge" in path.parts:
+            yield data[:12_000]
         else:
             for record in re.split(BETWEEN_RECORDS, data)[:12]:
                 yield b"<Data>%s</Data>" % record if path.suffix == ".xml" else record[:20_000]

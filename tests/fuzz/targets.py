@@ -29,6 +29,7 @@ from jobmond.outputs.history import importing, lookup
 from jobmond.outputs.history.report import Period
 from jobmond.pipeline import Pipeline
 from jobmond.polling.poller import Poller, Reading
+from jobmond.polling.registry import BUNDLED
 from jobmond.polling.sources.saved_output import recognise
 from jobmond.polling.sources.source import Asked, Fixed
 from jobmond.state import StateFolder
@@ -36,6 +37,7 @@ from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import to_job
 from jobmond.toolkit.screen import Screen
+from jobmond_lsf import allocation
 from jobmond_node import nvidia
 from jobmond_slurm import resources, scontrol
 from jobmond_slurm.demo import listings
@@ -52,15 +54,15 @@ GRAMMARS = (
     count_tasks,
     resources.tres,
     resources.gpus,
+    allocation.requirement,
+    allocation.slots_by_host,
 )
 
 
 def listing(data):
     """Saved output is refused in words, or goes all the way to packets and to the terminal."""
     try:
-        reader, answers = recognise(
-            "input", data, [backend(one) for one in ("slurm", "torque", "workqueue")]
-        )
+        reader, answers = recognise("input", data, list(map(backend, BUNDLED)))
     except JobmondError:
         return
     run = dry_run.DryRun(encoder(reader, monarch=reader.monarch))
@@ -90,6 +92,18 @@ def listing(data):
         assert len(decode_poll.poll(reader.name, values, 0).alerts) == min(len(poll.alerts), 100)
 
 
+def grid_engine_poll(data):
+    """The answers of one poll depend on each other. Here they have blank lines between them."""
+    kinds = ("resources", "jobs", "hosts", "accounting")
+    answers = [Answer(kind, body) for kind, body in zip(kinds, data.split(b"\n\n"))]
+    reader = backend("sge")
+    poll = pipeline(Fixed(reader, Asked(answers, 1798281400)), ask_nodes=lambda *_: {}).poll()
+    if poll.error and not isinstance(poll.error, JobmondError):
+        raise poll.error
+    metrics = sanitize(encoder(reader).encode(poll))
+    assert len({metric.name for metric in metrics}) == len(metrics)
+
+
 def records(data):
     """Anyone can send to gmond. Each line is a metric's name and its value."""
     pairs = (line.partition(" ")[::2] for line in data.decode(errors="replace").split("\n"))
@@ -109,7 +123,7 @@ def records(data):
 
 def accounting(data):
     """Any file is refused in words, or goes into a history and out again."""
-    for reader in map(backend, ("slurm", "torque")):
+    for reader in map(backend, ("slurm", "torque", "sge")):
         text = data.decode(errors="replace")
         if not reader.is_accounting(text):
             continue
@@ -124,11 +138,11 @@ def accounting(data):
 
 def collectors(data):
     """What a live scheduler's further commands print, which no recognising stands before."""
-    answer = Answer("any", data, "the output", fields=("7.head",))
+    answer = Answer("accounting", data, "the output", fields=("7.head",))
     slurm = backend("slurm")
     readers = [
         functools.partial(kind(one).read, [answer], 9)
-        for one in (slurm, backend("torque"))
+        for one in (slurm, backend("torque"), backend("sge"))
         for kind in one.collector_types
     ]
     readers.append(functools.partial(scontrol.usable_cores, answer))
@@ -209,6 +223,7 @@ TARGETS = {
     target.__name__: target
     for target in (
         listing,
+        grid_engine_poll,
         accounting,
         collectors,
         records,
