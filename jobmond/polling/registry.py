@@ -75,6 +75,8 @@ def name_on_nodes(backend: Backend) -> str:
 
 def _unknown(name: str) -> UsageError:
     choices = ", ".join(BUNDLED)
+    if name in BUNDLED:
+        return UsageError(f"the backend {name} is missing from this installation; install again")
     near = difflib.get_close_matches(name, [*BUNDLED, *ALIASES], 1)
     advice = f"did you mean {near[0]}?" if near else f"choose from {choices}, or set PLUGIN_PATH"
     return UsageError(f"there is no backend {excerpt(name)}; {advice}")
