@@ -36,7 +36,7 @@ class Rates:
         for (what, _), number in (events - self._seen).items():
             new[what] += number
         if not (knows_ends and self._knew_ends):
-            del new["completed"], new["failed"]
+            new = {what: new[what] for what in ("submitted", "started")}
         # Those that have left the listing are kept in mind, in case that is only for one poll.
         kept = Counter(
             {event: number for event, number in self._seen.items() if event[1] >= oldest}
@@ -60,4 +60,6 @@ def _events(jobs: Sequence[Job], oldest: float) -> Counter[Event]:
             events["started", job.start_time] += 1
         if job.end_time and job.end_time >= oldest and job.state in ENDED and job.start_time:
             events[job.state, job.end_time] += 1
+            if job.outcome in measures.JOBS_BY_OUTCOME:
+                events[str(job.outcome), job.end_time] += 1
     return Counter(events)

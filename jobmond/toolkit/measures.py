@@ -131,6 +131,9 @@ PER_LICENCE = (
 PER_MINUTE = {
     event: Measure(f"jobs_{event}_per_minute", "jobs/minute", f"Jobs {event}", "double")
     for event in ("submitted", "started", "completed", "failed")
+} | {
+    outcome: Measure(f"{measure.name}_per_minute", "jobs/minute", measure.title, "double")
+    for outcome, measure in JOBS_BY_OUTCOME.items()
 }
 ALERTS = {
     level: Measure(f"alerts_{level}", "alerts", f"Open alerts: {level}", group="health")

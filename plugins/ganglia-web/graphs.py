@@ -135,7 +135,10 @@ BATCH_DETAILS = (
         "jobs/minute",
         stack=(
             ("jobs_completed_per_minute", "Completed", BLUE),
-            ("jobs_failed_per_minute", "Other ends", RED),
+            ("jobs_failed_per_minute", "Failed", RED),
+            ("jobs_timeout_per_minute", "Timed out", YELLOW),
+            ("jobs_out_of_memory_per_minute", "No memory", GREEN),
+            ("jobs_cancelled_per_minute", "Cancelled", DARK),
         ),
         lines=(
             ("jobs_submitted_per_minute", "Submitted", ORANGE),
@@ -260,7 +263,10 @@ JOB_COUNTS = {
     "batch": [measure.name for measure in measures.JOBS_BY_STATE.values()],
 }
 # Figures that are parts of another. Its series shows only the rest.
-PARTS = {"jobs_failed": [measure.name for measure in measures.JOBS_BY_OUTCOME.values()]}
+PARTS = {
+    "jobs_failed": [measure.name for measure in measures.JOBS_BY_OUTCOME.values()],
+    "jobs_failed_per_minute": [measures.PER_MINUTE[one].name for one in measures.JOBS_BY_OUTCOME],
+}
 
 
 def template(report: Report) -> dict[str, Any]:

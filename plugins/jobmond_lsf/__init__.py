@@ -10,7 +10,7 @@ from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.model import Job, Request, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
-from jobmond.toolkit.measures import JOBS_BY_OUTCOME
+from jobmond.toolkit.measures import JOBS_BY_OUTCOME, PER_MINUTE
 from jobmond.toolkit.runner import Runner
 from jobmond_lsf import demo, hosts, listing, postmortem, settings
 from jobmond_lsf.client import Client
@@ -62,7 +62,8 @@ class Lsf(Backend):
             add_jobs(snapshot, raws, maker.job)
         tells_why = any(b"EXIT_REASON" in one.data() for one in answers if one.kind == JOBS)
         if not tells_why and any(job.state == "failed" for job in snapshot.jobs or ()):
-            snapshot.figures.update(dict.fromkeys(JOBS_BY_OUTCOME.values()))
+            for outcome, measure in JOBS_BY_OUTCOME.items():
+                snapshot.figures[measure] = snapshot.figures[PER_MINUTE[outcome]] = None
         for raws in records(SIZES):
             add_nodes(machines, raws, lambda raw: hosts.of_lshosts(raw, unit))
         named = hosts.by_name(machines.nodes or ())

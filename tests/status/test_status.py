@@ -4,6 +4,7 @@ import pytest
 
 from jobmond.model import GpuType, Licence, Node, Share
 from jobmond.outputs import headline
+from jobmond.toolkit.measures import PER_MINUTE
 from tests.standins import TORQUE, a_job
 from tests.status.conftest import NOW, as_json, by_name
 from tests.support import FIXTURES, dry_run, jobmond
@@ -152,21 +153,19 @@ def test_with_hidden_owners_no_name_of_a_user_or_account_leaves(conf):
 def test_rates(analyse):
     def rates(now, *jobs):
         figures = analyse(list(jobs), now=NOW + now, BATCH_POLL_INTERVAL=30).figures
-        return {one.name.split("_")[1]: n for one, n in figures.items() if "per_minute" in one.name}
+        return {what: figures[one] for what, one in PER_MINUTE.items() if one in figures}
 
     old = a_job(1, submit_time=NOW - 9, start_time=NOW - 5)
     waiting = a_job("2_[1-10]", "queued", count=10, submit_time=NOW)
     assert rates(0, old) == {}  # as after a restart
-    assert rates(30, old, waiting) == {"submitted": 20, "started": 0, "completed": 0, "failed": 0}
+    none = dict.fromkeys(PER_MINUTE, 0)
+    assert rates(30, old, waiting) == {**none, "submitted": 20}
     task = a_job("2_1", submit_time=NOW, start_time=NOW + 40)
     rest = waiting._replace(id="2_[2-10]", count=9)
-    failed = old._replace(state="failed", end_time=NOW + 20)  # which was slow to end
-    assert rates(60, failed, task, rest) == {
-        "submitted": 0,
-        "started": 2,
-        "completed": 0,
-        "failed": 2,
-    }
+    failed = old._replace(
+        state="failed", outcome="timeout", end_time=NOW + 20
+    )  # which was slow to end
+    assert rates(60, failed, task, rest) == {**none, "started": 2, "failed": 2, "timeout": 2}
     assert not any(rates(90).values())  # for one poll, the scheduler lists nothing
     assert not any(rates(120, failed, task, rest).values())
     assert rates(1000, a_job(3, submit_time=NOW + 900)) == {}  # after an outage

@@ -130,7 +130,10 @@ def test_cancelled_jobs_are_not_drawn_as_failed(site):
 DETAILS = {
     "throughput": {
         "Completed": ("jobs_completed_per_minute", 7.5),
-        "Other ends": ("jobs_failed_per_minute", 2),
+        "Failed": ("jobs_failed_per_minute", 2),
+        "Timed out": ("jobs_timeout_per_minute", 0.5),
+        "No memory": ("jobs_out_of_memory_per_minute", 0.25),
+        "Cancelled": ("jobs_cancelled_per_minute", 1),
         "Submitted": ("jobs_submitted_per_minute", 12),
         "Started": ("jobs_started_per_minute", 9),
     },
@@ -159,6 +162,7 @@ DETAILS = {
 def test_each_batch_backend_gets_the_details_that_it_sends(site):
     bundled = [name for name, one in sites.SCHEMA["backends"].items() if one["kind"] == "batch"]
     figures = dict(figure for graph in DETAILS.values() for figure in graph.values())
+    figures["jobs_failed_per_minute"] += 1.75  # the other outcomes are parts of it
     for backend in [*bundled, "myq"]:
         all_of_them = {**figures, "jobs_running": 1, "up": 1}
         site.send("head", {f"jobmond_{backend}_{name}": one for name, one in all_of_them.items()})
