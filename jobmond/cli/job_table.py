@@ -15,7 +15,7 @@ from jobmond.toolkit.numbers import column_sums
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import counted, duration, moment, size
 
-_TASK = re.compile(r"(\d{1,20})(?:_(\d{1,18})|\[(\d{1,18})\])")
+_TASK = re.compile(r"(\d{1,20})(?:[_.](\d{1,18})|\[(\d{1,18})\])")
 
 _CLASSES = {one: one.replace("_", " ") for one in get_args(ReasonClass) if one != "unstated"}
 

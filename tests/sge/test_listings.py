@@ -5,6 +5,7 @@ import pytest
 from jobmond.backend import Answer
 from jobmond.errors import ReadError
 from jobmond.outputs.ganglia.records.ids import wire_id
+from jobmond.outputs.history.watcher import Watcher
 from jobmond_sge import values
 from jobmond_sge.jobs import state_of
 from tests.standins import backend, jobs_in, read
@@ -153,6 +154,20 @@ def test_an_arrays_waiting_tasks_keep_one_metric_as_they_start():
 
     assert names(("1-9:1", "qw")) == names(("9", "qw")) == ["1[]"]
     assert len(set(names(("1,2", "qw"), ("3", "Rq"), ("4,6", "hqw"), ("5", "Eqw")))) == 4
+
+
+def test_an_arrays_tasks_are_found_and_folded_by_their_own_ids():
+    def shown(*words):
+        return jobmond("jobs", *words, "--input", LAB / "busy.qstat.xml").stdout
+
+    assert " 12.[1,3] " in shown() and " 12.[9,11] " in shown()
+    assert "12.3 (sge)" in shown("12.3") and "12.[5,7,13,17,19] (sge)" in shown("12.13")
+
+
+def test_the_waiting_tasks_of_an_array_do_not_end_as_their_range_shrinks():
+    watcher = Watcher()
+    polls = [read(listing(record(f"<tasks>{one}-9:1</tasks>"))).jobs for one in (1, 3)]
+    assert [watcher.changes(jobs, 100) for jobs in polls] == [[], []]
 
 
 def test_with_one_queue_every_job_waits_in_it():

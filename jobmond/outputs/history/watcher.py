@@ -15,7 +15,7 @@ _worth_a_write = operator.attrgetter(
     "state", "start_time", "end_time", "outcome", "cores", "gpus", "queue", "time_limit_seconds"
 )
 # A record that stands for an array's waiting tasks changes its id as they start.
-_SEVERAL_TASKS = re.compile(r"_\[|\[\]")
+_SEVERAL_TASKS = re.compile(r"[_.]\[|\[\]")
 
 
 class Watcher:
