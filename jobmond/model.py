@@ -33,6 +33,7 @@ __all__ = [
     "NodeState",
     "Outcome",
     "Placement",
+    "QueueLimit",
     "ReasonClass",
     "Request",
     "Reservation",
@@ -261,6 +262,14 @@ class GpuType(NamedTuple):
     used: int | None
 
 
+class QueueLimit(NamedTuple):
+    """How much of a node one queue may use, where that is not all of it."""
+
+    queue: str
+    cores: int
+    cores_free: int
+
+
 class Node(NamedTuple):
     """One compute node. Sizes are as the scheduler counts them."""
 
@@ -283,6 +292,15 @@ class Node(NamedTuple):
     since: int | None = None  # when it went down or offline
     jobs_ended: int | None = None  # here, of late; jobmond's analysis sets this and the next
     jobs_failed: int | None = None
+    queue_limits: tuple[QueueLimit, ...] = ()
+
+    def for_queue(self, queue: str) -> Node:
+        """The node with only the cores that this queue may use."""
+        for name, cores, free in self.queue_limits:
+            if name == queue:
+                cause = self.withheld_for or "closed"
+                return self._replace(cores=cores, cores_open=free, withheld_for=cause)
+        return self
 
     @property
     def cores_free(self) -> int | None:

@@ -124,7 +124,7 @@ def nodes_by_queue(nodes: Iterable[Node]) -> dict[str, list[Node]]:
     queues: dict[str, list[Node]] = {}
     for node in nodes:
         for name in node.queues:
-            queues.setdefault(name, []).append(node)
+            queues.setdefault(name, []).append(node.for_queue(name))
     return queues
 
 

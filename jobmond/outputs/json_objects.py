@@ -30,7 +30,7 @@ def job_object(poll: Poll, job: Job) -> dict[str, Any]:
 
 def node_object(poll: Poll, node: Node) -> dict[str, Any]:
     fields = node._asdict()
-    del fields["cores_open"]
+    del fields["cores_open"], fields["queue_limits"]
     return {
         "backend": poll.backend,
         **fields,

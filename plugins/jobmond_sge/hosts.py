@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jobmond.backend import Answer
-from jobmond.model import Node, Snapshot, Withheld, state_by_use
+from jobmond.model import Node, QueueLimit, Snapshot, Withheld, state_by_use
 from jobmond.toolkit import xml_records
 from jobmond.toolkit.listing import add_nodes, cut_off, nonsense
 from jobmond.toolkit.numbers import column_sums
@@ -182,6 +182,9 @@ def _with_slots(host: Host, suspended: int, is_taken: bool) -> Node:
         drained=all("d" in one.letters for one in queues),
         scheduler_state="".join(dict.fromkeys("".join(one.letters for one in queues))) or None,
         queues=tuple(one.name for one in queues),
+        queue_limits=tuple(
+            QueueLimit(one.name, min(one.slots, cores), min(one.open_slots, room)) for one in queues
+        ),
     )
     if all(UNREACHABLE in one.letters for one in queues):
         return node._replace(state="down", reason="unreachable")

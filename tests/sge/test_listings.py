@@ -1,5 +1,7 @@
 """Saved listings. The plain cases are in fixtures/sge/*/expected.json."""
 
+import json
+
 import pytest
 
 from jobmond.backend import Answer
@@ -203,6 +205,18 @@ def test_a_job_keeps_the_time_of_submission_that_it_showed_while_it_waited():
 def test_a_hosts_slots(listed, expected):
     [node] = read(listed).nodes
     assert (node.state, node.cores, node.cores_used, node.cores_free) == expected
+
+
+def test_a_queue_has_only_its_own_slots_and_none_while_it_is_disabled():
+    saved = [("--input", LAB / name) for name in ("busy.qstat.xml", "busy.qhost.xml")]
+    queues = json.loads(jobmond("status", "--format", "json", *sum(saved, ())).stdout)["queues"]
+    assert {one["name"]: (one["cores_total"], one["cores_free"]) for one in queues} == {
+        "all.q": (32, 3),
+        "short.q": (8, 2),
+        "gpu.q": (8, 0),
+        "closed.q": (2, 0),
+        "any": (32, 3),
+    }
 
 
 def test_a_job_that_starts_between_the_two_commands_does_not_shrink_its_host():
