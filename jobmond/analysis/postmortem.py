@@ -20,6 +20,7 @@ ONE_CORE = 1.05
 SHORTEST_FOR_GPUS = 600  # seconds
 MOST_OF_THE_RUN = 0.75
 _REQUEST = "For the same work, ask for"
+_OF_IDLE_CORES = ("idle", "low_efficiency", "unused_node")
 _EXIT_CODES = {126: "a command could not be run", 127: "a command was not found"}
 _SIGNALS = {signal.SIGSEGV: "a program crashed", signal.SIGKILL: "often for lack of memory"}
 _CUT_SHORT = {
@@ -149,6 +150,9 @@ def _in_words(job: Job, request: Request) -> str:
     ]
     asked = ", ".join(part for part in parts if part)
     text = f"{_REQUEST} {asked}." if asked else "Its request fitted."
+    if each and any(verdict.name in _OF_IDLE_CORES for verdict in job.verdicts):
+        # Fewer nodes may need more memory each, and more time. Only a trial can tell.
+        return f"{text if asked else ''} Many of its cores were idle: try fewer nodes.".strip()
     if any(verdict.name == "low_gpu" for verdict in job.verdicts):
         text = text if asked else ""
         text = (

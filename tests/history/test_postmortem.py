@@ -1,6 +1,7 @@
 import pytest
 
 from jobmond.analysis.postmortem import examine
+from jobmond.model import Verdict
 from tests.standins import a_job, backend
 
 GIB = 1 << 30
@@ -125,3 +126,13 @@ def test_gpus_that_were_never_at_work(name, use, words, flags):
     job = a_job(1, "completed", outcome="completed", cores=8, gpus=4, **{**times, **use})
     _, _, advice, given = examine(job, backend(name))
     assert words in advice and given == flags
+
+
+def test_a_job_with_idle_cores_on_several_nodes_is_not_told_that_it_fitted():
+    wide = SERIAL._replace(hosts=("n1", "n2"), time_limit_seconds=7200, memory_bytes=8 * GIB)
+    assert examine(wide, backend("slurm")).advice == "Its request fitted."
+    wasteful = wide._replace(verdicts=(Verdict("low_efficiency", "low efficiency"),))
+    assert (
+        examine(wasteful, backend("slurm")).advice
+        == "Many of its cores were idle: try fewer nodes."
+    )
