@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import time
 from collections.abc import Iterator, Sequence
 from typing import Callable
 
 from jobmond.analysis.poll import Poll
-from jobmond.analysis.recent import WINDOW_SECONDS
 from jobmond.assembly import Assembly
 from jobmond.backend import Collector
 from jobmond.cli.one_poll import for_each
-from jobmond.errors import ReadError, UsageError
-from jobmond.model import ENDED, Job
-from jobmond.outputs.history import file, lookup
+from jobmond.errors import UsageError
+from jobmond.model import Job
+from jobmond.outputs.history.output import recently_ended
 from jobmond.pipeline import Pipeline
-from jobmond.toolkit import runs
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import counted, span
 
@@ -48,12 +44,8 @@ def polls(
 
 def _recently_ended(assembly: Assembly, backend: str) -> Iterator[Job]:
     """From the history. An account that may not read it has only the scheduler's few minutes."""
-    now = int(time.time())
     if assembly.options.live:
-        with contextlib.suppress(ReadError), file.reading(assembly.history_path) as history:
-            for name, run in lookup.in_period(history, now - WINDOW_SECONDS, now + 1):
-                if name == backend and run.state in ENDED:
-                    yield runs.to_job(run)
+        yield from recently_ended(assembly.history_path, backend)
 
 
 def notes_on_age(polls: Sequence[Poll]) -> list[str]:
