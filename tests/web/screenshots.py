@@ -49,10 +49,10 @@ def main():
     (wasteful,) = [job["id"] for job in jobs if job["name"] == "openfoam-mesh"]
     with sites.site(STEP="2") as site, chromium() as browser:
 
-        def shoot(name, url, until, height):
+        def shoot(name, url, until, height, width=1500):
             if name not in (sys.argv[1:] or [name]):
                 return
-            browser.resize(1500, height)
+            browser.resize(width, height)
             browser.open(url, until)
             eventually(lambda: all(browser.each("img", "e.complete")), 60)
             small = subprocess.check_output(["pngquant", "--nofs", "-"], input=browser.screenshot())
@@ -65,6 +65,7 @@ def main():
             site.send(host, {"load_one": load, "cpu_num": 32, "proc_run": round(load)})
         site.use_history([*JOBMOND, "web-query", "--history", site.folder / "history"])
         site.send_once("--demo")
+        site.send("head", sites.rates("slurm"))
         site.enable()
         eventually(lambda: site.job_count() == len(jobs))
         site.enable()
@@ -76,7 +77,7 @@ def main():
         shoot("job-detail", site.page(job=f"slurm:{wasteful}"), "figure", 830)
         search = site.page(view="history", q="openfoam", job=f"slurm:{ended['id']}")
         shoot("history", search, "main:has(figure) a.job", 830)
-        shoot("dashboard", f"{site.url}/?tab=v&vn=jobmond-lab", "img[src*=queue_use]", 722)
+        shoot("dashboard", f"{site.url}/?tab=v&vn=jobmond-lab", "img[src*=queue_use]", 1905, 1790)
 
 
 if __name__ == "__main__":

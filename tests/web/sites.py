@@ -35,6 +35,13 @@ def php8():
     return shutil.which("php")
 
 
+def rates(backend):
+    """Made up, since a single poll gives none."""
+    each = {"submitted": 6.5, "started": 5.5, "completed": 4, "failed": 1.5}
+    each |= {"timeout": 0.3, "out_of_memory": 0.1, "cancelled": 0.5}
+    return {f"jobmond_{backend}_jobs_{what}_per_minute": rate for what, rate in each.items()}
+
+
 def need_frontend():
     if not FRONTEND.exists():
         unavailable("ganglia-webfrontend is not installed")

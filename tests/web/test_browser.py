@@ -48,10 +48,8 @@ def test_the_cluster_page_keeps_the_sites_template_and_leads_to_the_jobs(site, p
 
 
 def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
-    gmetric = ["gmetric", "-c", site.folder / "gmond.conf", "-t", "double", "-v", "2", "-n"]
-    for backend in ("slurm", "torque"):  # a first poll has no rates
-        for what in ("submitted", "started", "completed", "failed"):
-            subprocess.run([*gmetric, f"jobmond_{backend}_jobs_{what}_per_minute"], check=True)
+    for backend in ("slurm", "torque"):
+        site.send("head", sites.rates(backend))
     since = int(time.time()) - 20
     last = f"{site.url}/graph.php?c=lab&g=jobmond_workqueue_poll_report&cs={since}"
     eventually(lambda: series_with_data(last), 60)
