@@ -64,7 +64,8 @@ def test_a_black_hole_is_remembered_for_an_hour_or_until_it_is_drained(analyse):
     jobs = ended("a2 " + "a1! b1! " * 3)
     for job in jobs:  # each is listed for one poll only
         poll = analyse([job], NODES)
-    assert rules(poll) and [node[-2:] for node in poll.nodes[:3]] == [(6, 6), (1, 0), (0, 0)]
+    counts = [(node.jobs_ended, node.jobs_failed) for node in poll.nodes[:3]]
+    assert rules(poll) and counts == [(6, 6), (1, 0), (0, 0)]
     assert not rules(analyse([], [NODES[0]._replace(state="offline"), *NODES[1:]]))
     assert rules(analyse([], NODES, NOW + 3000)) and not rules(analyse([], NODES, NOW + 3700))
 
