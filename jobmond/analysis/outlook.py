@@ -10,6 +10,7 @@ from jobmond.analysis import cluster
 from jobmond.backend import Backend
 from jobmond.model import Job
 from jobmond.toolkit.hostlist import natural_order
+from jobmond.toolkit.ranges import array_of
 
 MOST_DEPENDENCIES = 20
 _SOONER = "Wait. With a shorter time limit or a smaller request, it may fit in sooner."
@@ -93,6 +94,6 @@ def _states(listed: Sequence[Job]) -> Mapping[str, str]:
     """By id. An array's own id has the states of all its parts."""
     found: dict[str, dict[str, None]] = {}
     for job in listed:
-        for name in (job.id, re.split(r"[_\[+]", job.id)[0], job.node_side_id or job.id):
+        for name in (job.id, array_of(job.id), job.node_side_id or job.id):
             found.setdefault(name, {})[job.state] = None
     return {name: " and ".join(states) for name, states in found.items()}

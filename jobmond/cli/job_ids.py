@@ -11,19 +11,13 @@ from jobmond.model import Job, Run
 from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.toolkit import ranges
 
-_TASKS = r"\d+$|\["  # after a dot, as in `12.3` and `12.[5-19]`; anything else there is a server
-
 
 def split(text: str) -> list[str]:
     return re.split(r",(?![^\[]*\])", text)
 
 
 def without_server(asked: str) -> str:
-    return re.sub(rf"^(\d+(?:\[\d*\])?)\.(?!{_TASKS}).*", r"\1", asked)
-
-
-def array_of(job_id: str) -> str:
-    return re.split(rf"[_\[+]|\.(?={_TASKS})", job_id)[0]
+    return re.sub(rf"^(\d+(?:\[\d*\])?)\.(?!{ranges.AFTER_A_DOT}).*", r"\1", asked)
 
 
 def named(rows: Sequence[Row], asked: str) -> list[Row]:
@@ -39,7 +33,7 @@ def parts_of(rows: Sequence[Row], asked: str) -> list[Row]:
 def is_part(job: Job | Run, asked: str) -> bool:
     """Whether it is a part of that array, or the range that holds that task."""
     names = {asked, without_server(asked), without_server(asked).removesuffix("[]")}
-    return bool(names & {array_of(job.id), job.node_side_id}) or _stands_for(job, asked)
+    return bool(names & {ranges.array_of(job.id), job.node_side_id}) or _stands_for(job, asked)
 
 
 def _stands_for(job: Job | Run, asked: str) -> bool:

@@ -28,6 +28,7 @@ from jobmond.outputs.history import lookup, page
 from jobmond.outputs.history.report import COLUMN_OF, Period
 from jobmond.outputs.history.store import LATEST_TIME
 from jobmond.outputs.privacy import Privacy
+from jobmond.toolkit import ranges
 
 MOST_SECONDS = 20  # the page gives up sooner, but cannot stop a command of another account
 MOST_BYTES, MOST_CHARACTERS, MOST_WORDS = 50_000, 200, 5  # of a question, a value and a search
@@ -137,7 +138,7 @@ class PublicHistory:
         asked = job_ids.without_server(asked)
         # In a record, and so in a link, `7_1` may be `7[1]`. Waiting tasks have since run apart.
         ids = [asked, re.sub(r"^(\d+)\[(\d+)\]$", r"\1_\2", asked)]
-        ids += [job_ids.array_of(asked)] if re.search(r"\[(?!\d+\])", asked) else []
+        ids += [ranges.array_of(asked)] if re.search(r"\[(?!\d+\])", asked) else []
         for one in filter(None, ids):
             runs = [run for name, run in lookup.with_id(self._history, one) if name == backend]
             if found := [run for run in runs if run.id == one] or [

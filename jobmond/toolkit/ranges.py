@@ -6,6 +6,8 @@
 
 from __future__ import annotations
 
+import re
+
 import pyparsing as pp
 
 from jobmond.toolkit.cache import cached
@@ -14,12 +16,18 @@ from jobmond.toolkit.grammar import Grammar, separated, token
 __all__ = ["RANGE", "count_tasks", "numbers", "tasks"]
 
 RANGE = r"[0-9]{1,18}(?:-[0-9]{1,18})?"
+AFTER_A_DOT = r"\d+$|\["  # tasks, as in `12.3` and `12.[5-19]`; anything else there is a server
 
 _STEP = rf"{RANGE}(?::0*[1-9][0-9]{{0,17}})?"
 # Many make one token: pyparsing's cost is by the token, and Slurm may list 50,000 single tasks.
 _STEPS = token(rf"{_STEP}(?:,{_STEP}){{0,999}}", "a task number or range")
 _THROTTLE = pp.Suppress(token(r"%[0-9]+", "a throttle"))
 _TASKS = Grammar("the array range", separated(_STEPS, ",") + pp.Optional(_THROTTLE), "',' or '%'")
+
+
+def array_of(job_id: str) -> str:
+    """The array's own id, for `7_5`, `7[5]`, `7.5` or a range of tasks; otherwise the job's."""
+    return re.split(rf"[_\[+]|\.(?={AFTER_A_DOT})", job_id)[0]
 
 
 def numbers(text: str) -> range:

@@ -166,6 +166,14 @@ def test_an_arrays_tasks_are_found_and_folded_by_their_own_ids():
     assert "12.3 (sge)" in shown("12.3") and "12.[5,7,13,17,19] (sge)" in shown("12.13")
 
 
+def test_a_job_that_waits_for_an_array_shows_its_state():
+    jobs = listing(
+        record("<predecessor_jobs>1</predecessor_jobs>", "hqw", number=2),
+        n1=record("<tasks>3</tasks>", "r"),
+    )
+    assert "1: running" in jobmond("jobs", "2", "--input", "-", stdin=jobs).stdout
+
+
 def test_the_waiting_tasks_of_an_array_do_not_end_as_their_range_shrinks():
     watcher = Watcher()
     polls = [read(listing(record(f"<tasks>{one}-9:1</tasks>"))).jobs for one in (1, 3)]
