@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import re
 import signal
 import sqlite3
@@ -31,6 +32,7 @@ from jobmond.outputs.privacy import Privacy
 from jobmond.toolkit import ranges
 
 MOST_SECONDS = 20  # the page gives up sooner, but cannot stop a command of another account
+NICENESS = 10  # any number of visitors may ask at once, and this may be the scheduler's host
 MOST_BYTES, MOST_CHARACTERS, MOST_WORDS = 50_000, 200, 5  # of a question, a value and a search
 PAGE_RUNS, MOST_PAGES = 100, 1000
 HOSTS_IN_A_LIST = 4
@@ -49,6 +51,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     signal.alarm(MOST_SECONDS)
+    os.nice(NICENESS)
     assembly = Assembly(options.chosen(arguments))
     try:
         question = _question(sys.stdin.buffer.read(MOST_BYTES))
