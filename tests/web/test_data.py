@@ -126,6 +126,12 @@ def test_gmetads_own_lag_is_not_silence(ask, gmetad, age, lag, state):
     assert [(one["state"], one["age"]) for one in ask()["backends"]] == [(state, age)]
 
 
+def test_a_poll_that_hangs_past_its_jobs_is_not_live(ask, gmetad):
+    repeated = metric("jobmond_slurm_up", 1, age=5) + metric("jobmond_slurm_heartbeat", NOW, age=61)
+    gmetad.clusters = cluster(head=repeated)
+    assert [one["state"] for one in ask()["backends"]] == ["failed"]
+
+
 def test_of_several_senders_one_live_one_is_shown(ask, gmetad):
     gmetad.clusters = cluster(a=poll(age=99), b=poll() + job(1), c=poll() + job(2), d=poll("node"))
     data = ask()

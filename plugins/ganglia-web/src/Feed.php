@@ -92,7 +92,12 @@ final class Feed
 
     public function state(): string
     {
-        return isset($this->figures['up']) ? ($this->figures['up'] ? 'ok' : 'failed') : 'silent';
+        if (!isset($this->figures['up'])) {
+            return 'silent';
+        }
+        // While a poll hangs, `up` is repeated, and can outlive the jobs of the last good one.
+        $isOverdue = $this->metrics["jobmond_{$this->backend}_heartbeat"]->expired ?? false;
+        return $this->figures['up'] && !$isOverdue ? 'ok' : 'failed';
     }
 
     /** Call it after `nodes` and `jobs`, which count what they could not read. */
