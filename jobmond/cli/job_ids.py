@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Sequence
 
@@ -33,14 +32,4 @@ def parts_of(rows: Sequence[Row], asked: str) -> list[Row]:
 def is_part(job: Job | Run, asked: str) -> bool:
     """Whether it is a part of that array, or the range that holds that task."""
     names = {asked, without_server(asked), without_server(asked).removesuffix("[]")}
-    return bool(names & {ranges.array_of(job.id), job.node_side_id}) or _stands_for(job, asked)
-
-
-def _stands_for(job: Job | Run, asked: str) -> bool:
-    """Whether the job is a range, such as `7_[3-20]`, that holds a task such as `7_5`."""
-    task = re.fullmatch(r"(\d+)[_.\[](\d+)\]?", asked)
-    tasks = task and re.fullmatch(rf"{task[1]}[_.]?\[(.+)\]", job.id)
-    with contextlib.suppress(ValueError):
-        if task and tasks:
-            return any(int(task[2]) in span for span in ranges.tasks(tasks[1]))
-    return False
+    return bool(names & {ranges.array_of(job.id), job.node_side_id}) or ranges.holds(job.id, asked)

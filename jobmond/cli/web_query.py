@@ -36,6 +36,7 @@ NICENESS = 10  # any number of visitors may ask at once, and this may be the sch
 MOST_BYTES, MOST_CHARACTERS, MOST_WORDS = 50_000, 200, 5  # of a question, a value and a search
 PAGE_RUNS, MOST_PAGES = 100, 1000
 HOSTS_IN_A_LIST = 4
+_OTHER_SPACES = re.compile(r"[^\S\0-\x7f]")  # such as a no-break one, in pasted text
 
 Question = Mapping[str, str]
 Answer = dict[str, Any]
@@ -72,6 +73,7 @@ def _question(text: bytes) -> Question:
         question = None
     if not isinstance(question, dict) or not all(isinstance(v, str) for v in question.values()):
         raise UsageError("the question has to be a JSON object whose values are text")
+    question = {key: _OTHER_SPACES.sub(" ", value) for key, value in question.items()}
     if any(len(one) > MOST_CHARACTERS or not one.isprintable() for one in question.values()):
         raise UsageError(f"a value may have at most {MOST_CHARACTERS} characters, all printable")
     return {key: value.strip() for key, value in question.items() if value.strip()}
@@ -123,7 +125,7 @@ class PublicHistory:
 
     def _job(self, question: Question) -> Answer:
         """The runs of `BACKEND:ID` or of its parts, the latest first; and one of them in full."""
-        backend, _, asked = question.get("job", "").partition(":")
+        backend, asked = self._backend_and_id(question.get("job", ""))
         runs = sorted(
             self._runs_of(backend, asked), key=lambda run: (run.end_time, run.id), reverse=True
         )
@@ -136,6 +138,12 @@ class PublicHistory:
             "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in rows],
             "has_more": len(runs) > PAGE_RUNS,
         }
+
+    def _backend_and_id(self, job: str) -> tuple[str, str]:
+        if named := re.fullmatch(r"([a-z]\w*):(.*)", job):
+            return named[1], named[2]
+        found = lookup.with_id(self._history, job) if job else []
+        return max(found, key=lambda one: one[1].end_time or 0)[0] if found else "", job
 
     def _runs_of(self, backend: str, asked: str) -> list[Run]:
         asked = job_ids.without_server(asked)

@@ -6,6 +6,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 
 import pyparsing as pp
@@ -17,6 +18,7 @@ __all__ = ["RANGE", "count_tasks", "numbers", "tasks"]
 
 RANGE = r"[0-9]{1,18}(?:-[0-9]{1,18})?"
 AFTER_A_DOT = r"\d+$|\["  # tasks, as in `12.3` and `12.[5-19]`; anything else there is a server
+TASK_ID = re.compile(r"(\d+)[_.\[](\d+)\]?")
 
 _STEP = rf"{RANGE}(?::0*[1-9][0-9]{{0,17}})?"
 # Many make one token: pyparsing's cost is by the token, and Slurm may list 50,000 single tasks.
@@ -28,6 +30,16 @@ _TASKS = Grammar("the array range", separated(_STEPS, ",") + pp.Optional(_THROTT
 def array_of(job_id: str) -> str:
     """The array's own id, for `7_5`, `7[5]`, `7.5` or a range of tasks; otherwise the job's."""
     return re.split(rf"[_\[+]|\.(?={AFTER_A_DOT})", job_id)[0]
+
+
+def holds(job_id: str, task_id: str) -> bool:
+    """Whether the job is a range, such as `7_[3-20]`, that holds a task such as `7_5`."""
+    task = TASK_ID.fullmatch(task_id)
+    listed = task and re.fullmatch(rf"{task[1]}[_.]?\[(.+)\]", job_id)
+    with contextlib.suppress(ValueError):
+        if task and listed:
+            return any(int(task[2]) in span for span in tasks(listed[1]))
+    return False
 
 
 def numbers(text: str) -> range:

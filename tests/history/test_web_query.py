@@ -33,6 +33,7 @@ def ask(tmp_path_factory):
         ended("7_1", 3, "timeout", owner="bob", account="cells", hosts="g1,n[08-11]"),
         ended("7_2", 4, name="100%_sure"),
         *(ended(task, 26, queue="dots", owner="cy") for task in ("12.3", "12.4")),
+        ended("8_[0-30:5]", 30, "completed", name="Übung", queue="odd", owner="cy"),
         ended("9", 25, "cancelled", scheduler_state="CANCELLED by 0", name="--help"),
     ]
     with file.writing(str(folder / "history")) as history, file.transaction(history):
@@ -63,6 +64,11 @@ def ids(answer):
         ({"state": "timeout"}, ["7_1"]),
         ({"node": "n09"}, ["7_1"]),
         ({"q": "ORB 7_"}, ["7_1"]),
+        ({"q": "orb\N{NO-BREAK SPACE}7_"}, ["7_1"]),
+        ({"q": "8_5"}, ["8_[0-30:5]"]),
+        ({"q": "8_6"}, []),
+        ({"q": "12.3"}, ["12.3"]),
+        ({"q": "üBUNG"}, ["8_[0-30:5]"]),
         ({"q": "%"}, ["7_2"]),
         ({"q": "--help"}, ["9"]),
         ({"q": "' OR 1=1"}, []),
@@ -92,6 +98,8 @@ def test_a_job_has_the_commands_post_mortem_and_its_other_runs(ask):
     assert answer["job"]["post_mortem"]["flags"] == "--time=0:50:00"
     assert [run["outcome"] for run in answer["runs"]] == ["completed", "requeued"]
     assert ask("job", job="slurm:1", run=str(DAY + 3600))["job"]["outcome"] == "requeued"
+    assert ask("job", job="1") == answer
+    assert ask("job", job="slurm:8[]")["job"]["name"] == "Übung"
     assert ask("job", job="torque:1") == {"job": None, "runs": [], "has_more": False}
 
 
@@ -130,7 +138,7 @@ def test_a_report_is_that_of_its_period(ask):
     rows = csv.DictReader(ask("csv", month="2026-01", by="user")["text"].splitlines())
     assert [(row["name"], row["core_hours"]) for row in rows] == [
         ("ann", "8.0"),
-        ("cy", "4.0"),
+        ("cy", "6.0"),
         ("bob", "2.0"),
     ]
     assert "<h1>Cluster use, January 2026</h1>" in ask("report", month="2026-01")["text"]

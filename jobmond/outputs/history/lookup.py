@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jobmond.model import Run
+from jobmond.toolkit import ranges
 
 COLUMNS = ", ".join(Run._fields)
 IS_OPEN = "state IN ('running', 'suspended')"
@@ -93,6 +94,8 @@ def newest(history: sqlite3.Connection, search: Search, skip: int, most: int) ->
     """
     has_host = functools.lru_cache(100_000)(functools.partial(_is_among, search.host))
     history.create_function("has_host", 1, has_host)
+    history.create_function("holds", 2, ranges.holds)
+    history.create_function("fold", 1, str.casefold)
     tests, values = _as_sql(search)
     query = (
         f"SELECT backend, {COLUMNS} FROM runs INDEXED BY runs_by_end"
@@ -113,8 +116,7 @@ def _as_sql(search: Search) -> tuple[str, dict[str, str]]:
     """A condition for all but the period, and its values by name."""
     tests = [(f"{column} = ?", value) for column, value in search.values.items()]
     tests += [("? IN (state, outcome)", search.state)] if search.state else []
-    in_any = " OR ".join(f"{column} LIKE ? ESCAPE '!'" for column in search.word_columns)
-    tests += [(in_any, "%" + re.sub("([!%_])", r"!\1", word) + "%") for word in search.words]
+    tests += [_for_word(word, search.word_columns) for word in search.words]
     may_have = "instr(hosts, ?) OR instr(hosts, rtrim(?, '0123456789') || '[')"
     tests += [(f"({may_have}) AND has_host(hosts)", search.host)] if search.host else []
     named = {f"value{number}": pair for number, pair in enumerate(tests)}
@@ -122,14 +124,29 @@ def _as_sql(search: Search) -> tuple[str, dict[str, str]]:
     return condition or "1", {key: value for key, (_, value) in named.items()}
 
 
+def _for_word(word: str, columns: Sequence[str]) -> tuple[str, str]:
+    """A condition and its value. Calls to Python are slow, so SQL first rules most runs out."""
+
+    def in_any(test: str) -> str:
+        return " OR ".join(f"({test.format(column)})" for column in columns)
+
+    if ranges.TASK_ID.fullmatch(word):
+        return in_any("instr({}, ?)") + " OR (instr(id, '[') AND holds(id, ?))", word
+    if not word.isascii():  # LIKE knows the other case only of ASCII's letters
+        return in_any(
+            "length({0}) < length(CAST({0} AS BLOB)) AND instr(fold({0}), ?)"
+        ), word.casefold()
+    return in_any("{} LIKE ? ESCAPE '!'"), "%" + re.sub("([!%_])", r"!\1", word) + "%"
+
+
 def _is_among(host: str, hosts: str) -> bool:
     """Reads only what `hostlist.fold` writes, which is far quicker than expanding it."""
     prefix = host.rstrip("0123456789")
     ending = host[len(prefix) :]
-    for name, ranges in re.findall(r"([^,\[\]]+)(?:\[([0-9,-]+)\])?", hosts):
-        if not ranges and host in (name, name.partition(".")[0]):
+    for name, spans in re.findall(r"([^,\[\]]+)(?:\[([0-9,-]+)\])?", hosts):
+        if not spans and host in (name, name.partition(".")[0]):
             return True
-        for span in ranges.split(",") if ranges and ending and name == prefix else ():
+        for span in spans.split(",") if spans and ending and name == prefix else ():
             first, _, last = span.partition("-")
             is_padded_alike = ending == str(int(ending)).zfill(len(first))
             if is_padded_alike and int(first) <= int(ending) <= int(last or first):
