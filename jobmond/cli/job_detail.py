@@ -41,7 +41,8 @@ def in_detail(row: Row, screen: Screen) -> str:
 def _outlook(row: Row, outlook: Outlook) -> Iterator[tuple[str, object]]:
     job = row.job
     places = "; ".join(f"{one.place:,} of {one.out_of:,} in {one.queue}" for one in outlook.places)
-    yield "Place in queue", places and f"{places}, by priority"
+    whose = " for the first task" * (job.count > 1)
+    yield "Place in queue", places and f"{places}{whose}, by priority"
     yield "Why it waits", outlook.why
     states = [f"{one.id}: {one.state or 'no longer listed'}" for one in outlook.dependencies]
     yield "Depends on", job.depends_on and "; ".join([job.depends_on, *states])

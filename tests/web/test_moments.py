@@ -139,3 +139,14 @@ def test_the_url_needs_no_last_slash_and_private_clusters_ask_for_a_login(page, 
         )
     page.open(url.partition("/?")[0], "a[href$='login.php']")
     assert page.texts(".notice:not([hidden]) a") == ["Log in"]
+
+
+def test_a_sparse_array_has_a_short_row_and_is_found_without_its_backend(page, gmetad, url):
+    tasks = ",".join(map(str, range(101, 600, 7)))
+    record = job("7-sparse", f"id=7_[{tasks}] count=72 queue=batch", status="Q")
+    gmetad.clusters = cluster(head=poll(jobs_queued=72) + record)
+    page.open(url, ROWS)
+    assert page.texts("a.job") == ["7_[101,108,1…1,598]"]
+    assert page.each("a.job", "new URL(e.href).searchParams.get('job')") == ["slurm:7-sparse"]
+    page.open(f"{url}&job=7_108", ".detail dt")
+    assert facts(page)["Place"] == "1 of 72 in batch for the first task, by priority"

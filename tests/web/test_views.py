@@ -112,7 +112,8 @@ def test_each_waiting_job_has_the_commands_place_and_estimate(site, page):
             "{place} of {out_of} in {queue}".format(**one) for one in job["outlook"]["places"]
         )
         place, estimate = shown[job["id"]]
-        assert (place, estimate[0].isdigit()) == ("; ".join(places), bool(job["estimated_start"]))
+        assert place == "; ".join(places) + " for the first task" * (job["count"] > 1)
+        assert estimate[0].isdigit() == bool(job["estimated_start"])
     assert len(jobs) > 30 and column(page, "place")[0] == "1st"
     page.open(site.page(job="slurm:48259"), "dt")
     assert facts(page)["Place"] == f"{shown['48259'][0]}, by priority"

@@ -1,7 +1,15 @@
 // Finds jobs by an id that somebody typed, in any scheduler's notation.
 
+const LONGEST_ID = 40; // a sparse array's may list thousands of tasks
+
+const isLong = (id) => id.length > LONGEST_ID && id.includes('[');
+export const shortId = ({id}) => (isLong(id) ? `${id.slice(0, 12)}…${id.slice(-6)}` : id);
+
 /** The waiting part of an array keeps its key, while its id shrinks. Other jobs keep their id for ever. */
-export const reference = (job) => `${job.backend}:${job.key?.endsWith('[]') ? job.key : job.id}`;
+export function reference(job) {
+  if (job.key?.endsWith('[]') || isLong(job.id)) return `${job.backend}:${job.key ?? `${parts(job.id)[0]}[]`}`;
+  return `${job.backend}:${job.id}`;
+}
 
 /** The job's number, and its tasks if it names any: `7_5`, `7[5]`, `7.5`, `7_[3-20:2,25%4]`, `7.[3-20]`. */
 const parts = (id) => /^(\d+)(?:(?:[_.]\[?|\[)([\d,:-]*))?/.exec(id)?.slice(1) ?? [];
@@ -23,10 +31,10 @@ export function belongsTo(id) {
   };
 }
 
-/** The job that `BACKEND:ID` names; or else those that belong to it. */
+/** The job that `BACKEND:ID` or `ID` names; or else those that belong to it. */
 export function named(jobs, text) {
-  const [, backend, id] = /^([^:]*):(.*)/s.exec(text) ?? [];
-  const own = jobs.filter((job) => job.backend === backend);
+  const [, backend, id] = /^(?:([a-z]\w*):)?(.*)/s.exec(text);
+  const own = jobs.filter((job) => !backend || job.backend === backend);
   const exact = own.filter((job) => job.id === id || job.key === id);
   return exact.length ? exact.slice(0, 1) : own.filter(belongsTo(id));
 }

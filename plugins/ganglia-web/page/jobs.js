@@ -25,10 +25,12 @@ export const cost = (job) => (job.wasted_core_hours ?? 0) + schema.gpu_weight * 
 export const hasEnded = (job) => schema.outcomes.includes(job.state);
 export const estimate = (job) => (job.estimated_start > job.reported ? job.estimated_start : null);
 export const places = (job) => job.source.places?.get(job) ?? [];
-export const placesInWords = (job) =>
-  places(job)
-    .map(({queue, place, line}) => `${show.number(place)} of ${show.number(line.length)} in ${queue}`)
-    .join('; ') || null;
+export function placesInWords(job) {
+  const each = places(job).map(
+    ({queue, place, line}) => `${show.number(place)} of ${show.number(line.length)} in ${queue}`,
+  );
+  return each.length ? each.join('; ') + (job.count > 1 ? ' for the first task' : '') : null;
+}
 
 /** Each competing job's place in each of its queues, as `jobmond jobs ID` counts. `jobs` are in the order of their ids. */
 export function placesOf(jobs) {

@@ -102,7 +102,7 @@ const queues = (source) =>
   card(
     source,
     'queues',
-    ['Queue', 'Cores used', 'Free', 'Wanted', 'Waiting', 'Most by'],
+    ['Queue', 'Cores used', 'Free', 'Wanted', 'Waiting', 'Waits most'],
     source.overview.queues.map((queue) => [
       queue.name,
       {queue: queue.name},

@@ -4,7 +4,7 @@ import {chosen, link, view} from './choice.js';
 import {chips, menu, paged, search} from './controls.js';
 import {bar, h, plain, spaced} from './dom.js';
 import * as show from './format.js';
-import {reference} from './ids.js';
+import {reference, shortId} from './ids.js';
 import {
   STATES,
   cost,
@@ -44,7 +44,7 @@ const COLUMNS = new Map(
       'Job',
       (job) => job.id,
       (job) => [
-        h('a.job', {href: link({job: reference(job), run: runOf(job)})}, job.id),
+        h('a.job', {href: link({job: reference(job), run: runOf(job)}), title: job.id}, shortId(job)),
         job.count > 1 && h('span.note', ` ×${show.number(job.count)}`),
       ],
     ),
