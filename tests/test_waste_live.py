@@ -4,6 +4,7 @@ Only nvidia-smi is a stand-in. It lists the jobs' real processes.
 """
 
 import json
+import re
 import shlex
 import sys
 
@@ -87,9 +88,10 @@ def test_each_behaviour_gets_its_verdict_and_no_other(gmond, conf, daemon, tmp_p
             "3",
             "1.0",
         )
-        assert " gpu_efficiency_percent=90" in "".join(
-            one for name, one in values.items() if name.endswith(ids["feeder"])
-        )
+        record = values[f"zplugin_monarch_job_0_{ids['feeder']}"]
+        # A node sends tenths of a second, and has measured only a dozen seconds by now.
+        percent = re.search(r" gpu_efficiency_percent=([\d.]+)", record)[1]
+        assert float(percent) == pytest.approx(90, abs=0.9)
 
         slurm.run("scancel", *ids.values())
         eventually(
