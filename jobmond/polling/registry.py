@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import importlib.machinery
 import re
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from jobmond.backend import Backend, BackendKind
 from jobmond.errors import UsageError, excerpt, explain
@@ -17,6 +19,7 @@ from jobmond.errors import UsageError, excerpt, explain
 NODE = "node"
 BUNDLED = ("slurm", "torque", "sge", "lsf", "workqueue", NODE)  # in the order of detection
 IN_DEMO = ("slurm", "torque", "workqueue", NODE)  # the others' demos come with --backend
+ONCE_FREE = ("sge", "lsf")  # not bundled at first, so a site may have its own of that name
 ALIASES = {"pbs": "torque"}
 # Commands that a bundled backend brings: the module, and a summary for `jobmond --help`.
 COMMANDS = {"request": ("jobmond_torque.request_command", "explain a Torque node request")}
@@ -35,7 +38,7 @@ def find(name: str, folders: Sequence[str] = ()) -> type[Backend]:
     importlib.invalidate_caches()
     module_name = f"jobmond_{name}"
     try:
-        module = importlib.import_module(module_name)
+        module = _imported(module_name, folders if name in ONCE_FREE else ())
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == module_name:
             raise _unknown(name) from None
@@ -54,6 +57,16 @@ def find(name: str, folders: Sequence[str] = ()) -> type[Backend]:
     if len(set(names)) < len(names) or not all(re.fullmatch(_NAME, one) for one in names):
         raise UsageError(f"each collector of {module_name} needs a name of its own, in lower case")
     return backend
+
+
+def _imported(module_name: str, first_folders: Sequence[str]) -> ModuleType:
+    if not importlib.machinery.PathFinder.find_spec(module_name, first_folders):
+        return importlib.import_module(module_name)
+    sys.path[:0] = first_folders
+    try:
+        return importlib.import_module(module_name)
+    finally:
+        del sys.path[: len(first_folders)]
 
 
 def kind_of(backend: Backend) -> BackendKind:

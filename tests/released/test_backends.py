@@ -8,7 +8,8 @@ import pytest
 from jobmond_slurm.demo import listings
 from tests.released import frozen
 from tests.released.test_output import inputs
-from tests.standins import a_job
+from tests.standins import a_job, plugin
+from tests.support import dry_run
 
 
 @pytest.fixture
@@ -54,3 +55,14 @@ def test_the_copies_have_their_demos(site):
     jobs = [name for name in frozen.dry_run("-c", site(), "--demo", *names) if name[:4] == "job "]
     usual = [name for name in frozen.dry_run("--demo") if name[:4] == "job "]
     assert len(jobs) > 120 and {name.replace("job old", "job ") for name in jobs} <= set(usual)
+
+
+@pytest.mark.parametrize("name", ["sge", "lsf"])
+def test_a_sites_own_backend_keeps_a_name_that_has_since_been_bundled(conf, tmp_path, name):
+    body = """
+        class Own(Backend):
+            def fetch(self): return []
+            def read(self, answers, now): return Snapshot([Job("own", "running")])
+    """
+    plugin(tmp_path, name, body)
+    assert list(dry_run("-c", conf(BATCH_API=name, PLUGIN_PATH=tmp_path))["job"]) == ["own"]
