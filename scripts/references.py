@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from jobmond.config import settings
-from jobmond.config.setting import Setting
+from jobmond.config.setting import SWITCH, Setting
 from jobmond.model import Measure
 from jobmond.outputs.ganglia import catalogue
 from jobmond.polling import registry
@@ -22,11 +22,21 @@ from jobmond_workqueue import figures
 ROOT = Path(__file__).resolve().parent.parent
 GENERATED = "Written by scripts/references.py; change the declarations, not this file."
 SYNTAX = (
-    "The file has `KEY : value` lines under `[DEFAULT]`. Lists have commas, and their items may be "
-    "in quotes. An empty value means the default. `#` begins a comment. Job Monarch's file runs "
-    "unchanged. `systemctl reload jobmond` reads the file again; if it is bad, the old settings "
-    "stay. `jobmond check` shows the settings in force, and where each came from."
+    "The file has `KEY : value` lines under `[DEFAULT]`, and `#` begins a comment. An empty value "
+    "means the default. Numbers are whole. Lists have commas, and their items may be in quotes. "
+    "For 1 and 0, yes and no, on and off, or true and false do as well. "
+    "An IPv6 address as HOST goes in brackets. "
+    "`systemctl reload jobmond` reads the file again; if it is bad, the old settings stay. "
+    "`jobmond check` shows the settings in force, and where each came from."
 )
+# A message has to say in full what a setting takes. A reference has SYNTAX for that.
+BRIEFLY = {
+    SWITCH.allowed: "1 or 0",
+    "a whole number from ": "",
+    "a list, with commas, of names without blanks": "a list of words",
+    "a list, with commas, of": "a list of",
+    "HOST:PORT or [IPV6]:PORT": "HOST:PORT",
+}
 
 
 def sections() -> dict[str, Sequence[Setting[Any]]]:
@@ -37,12 +47,23 @@ def sections() -> dict[str, Sequence[Setting[Any]]]:
     return {title: listed for title, listed in {**settings.SECTIONS, **own}.items() if listed}
 
 
-def described(setting: Setting[Any]) -> str:
+def meaning(setting: Setting[Any]) -> str:
     more = "".join(f" Also read as {key}." for key in setting.old_keys)
     if setting is settings.BATCH_API:
         aliases = "".join(f"; {alias} means {name}" for alias, name in registry.ALIASES.items())
         more += f" The bundled ones are {', '.join(registry.BUNDLED)}{aliases}."
-    return f"{setting.help}{more} Takes {setting.kind.allowed}."
+    return setting.help + more
+
+
+def takes(setting: Setting[Any]) -> str:
+    text = setting.kind.allowed
+    for whole, brief in BRIEFLY.items():
+        text = text.replace(whole, brief)
+    return text
+
+
+def described(setting: Setting[Any]) -> str:
+    return f"{meaning(setting)} Takes {takes(setting)}."
 
 
 def commented_conf() -> str:
@@ -50,7 +71,10 @@ def commented_conf() -> str:
         return textwrap.fill(text, 96, initial_indent="# ", subsequent_indent="# ")
 
     parts = [
-        comment("The settings of jobmond. Each is shown with its default; see jobmond.conf(5).")
+        comment(
+            "The settings of jobmond. Each is shown with its default. Lists have commas; "
+            "see jobmond.conf(5)."
+        )
     ]
     parts.append("[DEFAULT]")
     for title, listed in sections().items():
@@ -92,10 +116,15 @@ def settings_page() -> str:
     ]
     for title, listed in sections().items():
         rows = [
-            (f"`{one.key}`", one.default and f"`{one.default}`", described(one).replace("*", "\\*"))
+            (
+                f"`{one.key}`",
+                one.default and f"`{one.default}`",
+                meaning(one).replace("*", "\\*"),
+                takes(one),
+            )
             for one in listed
         ]
-        parts += [f"## {title}", markdown_table(("key", "default", "meaning"), rows)]
+        parts += [f"## {title}", markdown_table(("key", "default", "meaning", "takes"), rows)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -142,13 +171,13 @@ def metrics_page() -> str:
     )
     parts = [
         f"<!-- {GENERATED} -->\n# Metrics",
+        "A name begins with what heads its column. "
         "Every number is a gauge, and one that is unknown is not sent. "
         "[Records and figures](records.md) defines the figures and the strings' format.",
     ]
     for title, prefix, listed in families:
         rows = [(f"`{one.name}`", one.type, one.units, one.title) for one in listed]
-        parts += [f"## {title}", f"The names begin with `{prefix}`."]
-        parts.append(markdown_table(("name", "type", "units", "meaning"), rows))
+        parts += [f"## {title}", markdown_table((f"`{prefix}`", "type", "units", "meaning"), rows)]
     return "\n\n".join(parts) + "\n"
 
 
