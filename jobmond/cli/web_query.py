@@ -7,18 +7,20 @@ from a URL is ever an argument, and sudo can allow one fixed command line.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import re
 import signal
 import sqlite3
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from jobmond.analysis import efficiency
 from jobmond.assembly import Assembly
-from jobmond.cli import Parser, job_ids, one_poll, options, past, report
+from jobmond.cli import Parser, job_ids, one_poll, options, past, report, slots
 from jobmond.cli.ended_jobs import EndedJobs
 from jobmond.cli.job_rows import Row
 from jobmond.config import settings
@@ -32,7 +34,7 @@ from jobmond.outputs.privacy import Privacy
 from jobmond.toolkit import ranges
 
 MOST_SECONDS = 20  # the page gives up sooner, but cannot stop a command of another account
-NICENESS = 10  # any number of visitors may ask at once, and this may be the scheduler's host
+NICENESS = 10  # this may be the scheduler's host
 MOST_BYTES, MOST_CHARACTERS, MOST_WORDS = 50_000, 200, 5  # of a question, a value and a search
 PAGE_RUNS, MOST_PAGES = 100, 1000
 HOSTS_IN_A_LIST = 4
@@ -56,14 +58,23 @@ def run(arguments: argparse.Namespace) -> int:
     assembly = Assembly(options.chosen(arguments))
     try:
         question = _question(sys.stdin.buffer.read(MOST_BYTES))
-        with past.history(assembly) as history:
+        with slots.one(_folders_for_slots(assembly)), past.history(assembly) as history:
             answer = PublicHistory(assembly, history).answer(question)
     except (JobmondError, argparse.ArgumentTypeError) as error:
         is_refusal = isinstance(error, (UsageError, argparse.ArgumentTypeError))
-        print(json.dumps({"error": str(error), "is_refusal": is_refusal}))
+        is_busy = isinstance(error, slots.Busy)
+        print(json.dumps({"error": str(error), "is_refusal": is_refusal, "is_busy": is_busy}))
         return 2 if is_refusal else 1
     print(json.dumps(answer))
     return one_poll.conclude(assembly, [])
+
+
+def _folders_for_slots(assembly: Assembly) -> Iterator[str]:
+    """The service's own comes first, since no other account can put a file in the way there."""
+    if assembly.options.live:
+        yield os.path.dirname(assembly.history_path)
+    with contextlib.suppress(OSError):
+        yield tempfile.gettempdir()
 
 
 def _question(text: bytes) -> Question:

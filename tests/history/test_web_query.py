@@ -1,15 +1,19 @@
 """`jobmond web-query`, which is all that a web server gets to see of the history."""
 
 import csv
+import fcntl
 import json
+import os
 import random
 
 import pytest
 
+from jobmond.cli import slots
 from jobmond.model import Run
 from jobmond.outputs.history import file, lookup, store
 from jobmond.toolkit import hostlist
-from tests.support import jobmond
+from tests.history import questions
+from tests.support import jobmond, need_root
 
 DAY = 1_767_225_600  # 2026-01-01
 
@@ -166,3 +170,46 @@ def test_a_bad_question_is_refused_in_words(ask, kind, question, words):
 def test_a_missing_history_is_not_an_empty_one(past):
     answer = json.loads(past.run("web-query", stdin='{"ask": "search"}', status=1).stdout)
     assert "there is no history" in answer["error"] and not answer["is_refusal"]
+
+
+@pytest.fixture
+def search(past):
+    """Asks an empty history."""
+    with file.writing(str(past.path)):
+        pass
+    return lambda **options: json.loads(
+        past.run("web-query", stdin='{"ask": "search"}', **options).stdout
+    )
+
+
+def test_three_questions_run_at_once_and_a_killed_one_makes_room(past, search):
+    with questions.stuck(past.path, 3) as (first, *_):
+        assert search(status=1)["is_busy"]
+        first.kill()
+        first.wait()
+        assert search()["runs"] == []
+
+
+def test_a_question_waits_for_a_slot_that_comes_free(past, search, monkeypatch):
+    with questions.stuck(past.path, 3) as (first, *_):
+        monkeypatch.setattr(slots, "WAIT_SECONDS", 60)
+        monkeypatch.setattr(slots.time, "sleep", lambda _: (first.kill(), first.wait()))
+        with slots.one([past.path.parent]):
+            assert first.returncode == -9 and search(status=1)["is_busy"]
+
+
+@pytest.mark.parametrize("flaw", ["readable", "foreign", "link"])
+def test_locks_that_another_account_could_hold_are_passed_over(past, search, tmp_path, flaw):
+    path, spare = tmp_path / f".jobmond-questions-{os.geteuid()}", tmp_path / "spare"
+    spare.mkdir()
+    if flaw == "link":
+        path.symlink_to(tmp_path / "elsewhere")
+    with path.open("w") as held:
+        path.chmod(0o644 if flaw == "readable" else 0o600)
+        if flaw == "foreign":
+            need_root()
+            os.chown(path, 1, 1)
+        fcntl.lockf(held, fcntl.LOCK_EX)
+        assert search(TMPDIR=str(spare))["runs"] == []
+        assert (spare / path.name).stat().st_mode & 0o777 == 0o600
+        assert search(TMPDIR=str(tmp_path))["runs"] == []

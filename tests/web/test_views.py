@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from tests.history import questions
 from tests.support import eventually, jobmond
 from tests.web import sites
 from tests.web.browser import ENTER, ESCAPE
@@ -165,3 +166,17 @@ def test_a_report_has_its_chart_and_its_csv(site, page):
     table = csv.DictReader(sites.get(page.each("a.csv", "e.href")[0])[1].decode().splitlines())
     hours = [(row["name"], row["core_hours"]) for row in report["rows"]]
     assert [(row["name"], float(row["core_hours"])) for row in table] == hours
+
+
+def test_a_busy_history_says_so_and_is_asked_again(site, page):
+    busy = "The history is busy; try again in a moment."
+    with questions.stuck(site.folder / "history.sqlite", 3) as (first, *_):
+        page.open(site.page(view="reports"), "iframe")
+        with page.in_frame():
+            assert page.wait("p") == [f"{busy} Try again"]
+        status, text = sites.get(page.each("a.csv", "e.href")[0])
+        assert status == 429 and f">{busy} <a" in text.decode()
+        page.open(site.page(view="history", refresh=1), ".empty")
+        eventually(lambda: page.texts(".empty") == [busy])
+        first.kill()
+        page.wait(ROWS)

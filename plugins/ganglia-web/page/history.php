@@ -22,29 +22,32 @@ function question(): array
     return $question;
 }
 
-/** It is shown in a frame, so that is where an error has to be readable too. */
-function send_report(History $history): void
+/** The browser shows these itself, in a frame or a tab, so an error has to be a page too. */
+function send_report(History $history, bool $asCsv): void
 {
-    header("Content-Security-Policy: sandbox; default-src 'none'; style-src 'unsafe-inline'");
+    header('Content-Type: text/html; charset=utf-8');
     try {
-        $page = $history->ask(question())['text'];
+        $text = $history->ask(question())['text'];
     } catch (Problem $problem) {
         http_response_code($problem->getCode());
-        $page = '<!DOCTYPE html><p style="font: 15px sans-serif">' . htmlspecialchars($problem->getMessage()) . '.</p>';
+        echo '<!DOCTYPE html><p style="font: 15px sans-serif">', htmlspecialchars($problem->getMessage()), '.';
+        echo $problem->getCode() === History::BUSY ? ' <a href="">Try again</a>' : '', '</p>';
+        return;
     }
-    header('Content-Type: text/html; charset=utf-8');
-    echo $page;
+    if ($asCsv) {
+        header('Content-Type: text/csv; charset=utf-8');
+        header('Content-Disposition: attachment; filename="jobmond-report.csv"');
+    }
+    echo $text;
 }
 
 Request::serve(function (Frontend $frontend): void {
     $history = new History($frontend, Request::cluster($frontend));
     if (Request::parameter('ask') === 'report') {
-        send_report($history);
+        header("Content-Security-Policy: sandbox; default-src 'none'; style-src 'unsafe-inline'");
+        send_report($history, false);
     } elseif (Request::parameter('ask') === 'csv') {
-        $table = $history->ask(question())['text'];
-        header('Content-Type: text/csv; charset=utf-8');
-        header('Content-Disposition: attachment; filename="jobmond-report.csv"');
-        echo $table;
+        send_report($history, true); // a sandbox would forbid the download
     } else {
         echo Request::json($history->ask(question()));
     }

@@ -12,7 +12,7 @@ export function question(ask, names, more = {}) {
   return `history.php?${new URLSearchParams(Object.entries(all).filter(([, value]) => value))}`;
 }
 
-/** Null until it has come; then the event `answered` follows. One that is not final is asked again by `retry`. */
+/** Null until it has come; then the event `answered` follows. `retry` asks again if it is busy or not final. */
 export function answerTo(url, isFinal = () => true) {
   shown.add(url);
   if (!asked.has(url)) load(url, {answer: null, isFinal});
@@ -26,7 +26,9 @@ async function load(url, entry) {
 }
 
 export function retry() {
-  for (const [url, entry] of asked) if (!entry.isLoading && !entry.isFinal(entry.answer)) load(url, entry);
+  for (const [url, entry] of asked) {
+    if (!entry.isLoading && (entry.answer.isBusy || !entry.isFinal(entry.answer))) load(url, entry);
+  }
 }
 
 /** Call it after each drawing. */

@@ -7,6 +7,7 @@ namespace Jobmond;
 /** One cluster's history, through the site's command for `jobmond web-query`. */
 final class History
 {
+    public const BUSY = 429;
     private const SETTING = 'jobmond_history';
     private const MAX_BYTES = 8 << 20;
     private const SIGKILL = 9;
@@ -55,7 +56,8 @@ final class History
             throw new Problem("The history's command gave no answer; look at the web server's error log", 502);
         }
         if (isset($answer['error'])) {
-            throw new Problem(ucfirst($answer['error']), empty($answer['is_refusal']) ? 503 : 400);
+            $status = empty($answer['is_refusal']) ? 503 : 400;
+            throw new Problem(ucfirst($answer['error']), empty($answer['is_busy']) ? $status : self::BUSY);
         }
         return $answer;
     }
