@@ -68,6 +68,7 @@ class Collection:
         self._good: _Good | None = None
         self._failure: str | None = None
         self._is_absent = False
+        self._absent_seconds = ABSENT_SECONDS
 
     def start_if_due(self) -> None:
         if self._is_due() and not (self._thread and self._thread.is_alive()):
@@ -75,7 +76,7 @@ class Collection:
             self._thread = threads.start(self._collect)
 
     def _is_due(self) -> bool:
-        pause = max(self._interval, ABSENT_SECONDS if self._is_absent else 0)
+        pause = max(self._interval, self._absent_seconds if self._is_absent else 0)
         # The poll that is nearest to its time starts it, even if that is a moment early.
         return time.monotonic() + self._poll_interval / 2 >= self._started + pause
 
@@ -111,7 +112,10 @@ class Collection:
             problems, facts = list(snapshot.problems), tuple(snapshot.facts)
             self._good = _Good(time.monotonic(), figures, problems, facts)
             self._failure, self._is_absent = None, False
-        except NotOffered:
+        except NotOffered as error:
+            # A file may appear at any time, and looking for it costs the scheduler nothing.
+            is_a_file = isinstance(error.__cause__, FileNotFoundError)
+            self._absent_seconds = 0 if is_a_file else ABSENT_SECONDS
             self._failure, self._is_absent = None, True
         except Exception as error:
             self._failure, self._is_absent = explain(error), False
@@ -147,7 +151,11 @@ class AccountingCollection(Collection):
         collector.since, collector.until = since, until
         was_behind, self._is_behind = self._is_behind, False
         window, self._window = self._window, max(self._window // 2, SHORTEST_WINDOW)
-        snapshot = super()._ask()  # if that fails, the window may have been too much
+        try:
+            snapshot = super()._ask()  # if that fails, the window may have been too much
+        except NotOffered:
+            self._window = window
+            raise
         # Just after an outage, accounting may still be getting the records that waited for it.
         is_complete = not self._failure
         self._window = min(window + window // 4, LONGEST_WINDOW) if is_complete else window

@@ -52,8 +52,8 @@ class AccountingFile:
         try:
             with open(self.path, "rb") as file:
                 yield file
-        except FileNotFoundError:
-            raise NotOffered(f"there is no {self.path}") from None
+        except FileNotFoundError as error:  # with this cause, it is soon looked for again
+            raise NotOffered(f"there is no {self.path}") from error
         except OSError as error:
             raise ReadError(f"cannot read {self.path}: {explain(error)}") from None
 

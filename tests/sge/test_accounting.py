@@ -2,18 +2,24 @@
 
 import json
 import random
+import time
 
 import pytest
 
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import NotOffered, ReadError
 from jobmond.model import Request
+from jobmond.polling.collectors import LONGEST_WINDOW, AccountingCollection
+from jobmond.polling.sources.source import Live
+from jobmond.toolkit.runner import Runner
 from jobmond.toolkit.runs import to_job
+from jobmond_sge import GridEngine
 from jobmond_sge.accounting import without_command
 from jobmond_sge.accounting_file import BLOCK_BYTES, AccountingFile
+from jobmond_sge.collector import AccountingCollector
 from tests.history.conftest import past  # noqa: F401
 from tests.sge.test_listings import LAB, listing, poll, record
-from tests.standins import backend
+from tests.standins import FakeCommands, backend
 
 END = 1_799_999_990
 GIB = 1 << 30
@@ -156,6 +162,29 @@ def test_a_period_is_found_without_reading_the_file(tmp_path):
     (tmp_path / "a").unlink()
     with pytest.raises(NotOffered):
         file.period(0, None, 1 << 20)
+
+
+def test_a_file_that_appears_is_read_at_the_next_interval(tmp_path):
+    now, path = int(time.time()), tmp_path / "accounting"
+    commands = FakeCommands(tmp_path / "bin", "qconf")
+    commands.reply("qconf -sc", LAB / "qconf-sc.txt")
+    config = Config({"SGE_ACCOUNTING_FILE": Entry(str(path), "test")})
+    reader = GridEngine("sge", config, Runner([str(commands.folder)], 5, 1 << 20))
+    source = Live(reader, AccountingCollector(reader))
+    collection = AccountingCollection(source, lambda: now - LONGEST_WINDOW)
+
+    def after_an_interval():
+        collection._started -= AccountingCollector.interval_seconds
+        collection.start_if_due()
+        collection.wait(30)
+        return collection.latest()
+
+    for _ in range(3):
+        assert after_an_interval() == ("accounting", None, {}, [], (), [])
+    assert commands.calls("qconf -sc") == []
+    path.write_text(line(7, now - 10) + "\n")
+    found = after_an_interval()
+    assert found.is_up and [(one.until, one.runs[0].id) for one in found.accounted] == [(now, "7")]
 
 
 @pytest.mark.parametrize(
