@@ -9,12 +9,14 @@ True
 
 from __future__ import annotations
 
+import threading
+import time
 from collections.abc import Hashable
 from typing import Callable, Generic, TypeVar
 
 from jobmond.model import Job
 
-__all__ = ["Memo"]
+__all__ = ["Kept", "Memo"]
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -59,3 +61,27 @@ class JobMemo(Generic[V]):
             known = job, self._function(job)
         self._this[job_id] = known
         return known[1]
+
+
+class Kept(Generic[V]):
+    """The last good answer to a question that is worth asking only now and then.
+
+    >>> sizes = Kept(lambda: "n1 64G", seconds=3600)
+    >>> sizes.refresh()
+    >>> sizes.answer
+    'n1 64G'
+    """
+
+    def __init__(self, ask: Callable[[], V], seconds: float) -> None:
+        self.answer: V | None = None
+        self._ask = ask
+        self._seconds = seconds
+        self._answered = float("-inf")
+        self._lock = threading.Lock()  # a poll and its collectors begin at the same moment
+
+    def refresh(self) -> None:
+        """Asks if the answer is too old. An error is raised, and the next call asks again."""
+        with self._lock:
+            if time.monotonic() - self._answered > self._seconds:
+                self.answer = self._ask()
+                self._answered = time.monotonic()

@@ -11,6 +11,7 @@ from jobmond.errors import ReadError
 from jobmond.model import Job, Request, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import JOBS_BY_OUTCOME, PER_MINUTE
+from jobmond.toolkit.memo import Kept
 from jobmond.toolkit.runner import Runner
 from jobmond_lsf import demo, hosts, listing, postmortem, settings
 from jobmond_lsf.client import Client
@@ -35,19 +36,17 @@ class Lsf(Backend):
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
         self._client = Client(runner)
-        self._sizes: list[Answer] = []
-        self._sizes_asked = float("-inf")
+        self._sizes = Kept(lambda: self._client.ask(SIZES), SIZES_SECONDS)
         self._sizes_fault: str | None = None
 
     def fetch(self) -> Sequence[Answer]:
         answers = [self._client.ask(JOBS), self._client.ask(HOSTS)]
-        if time.monotonic() - self._sizes_asked > SIZES_SECONDS:
-            try:
-                self._sizes, self._sizes_fault = [self._client.ask(SIZES)], None
-                self._sizes_asked = time.monotonic()
-            except ReadError as error:  # the jobs and slots are worth more than the memory
-                self._sizes_fault = f"the hosts' memory may be unknown: {error}"
-        return [*answers, *self._sizes]
+        try:
+            self._sizes.refresh()
+            self._sizes_fault = None
+        except ReadError as error:  # the jobs and slots are worth more than the memory
+            self._sizes_fault = f"the hosts' memory may be unknown: {error}"
+        return [*answers, self._sizes.answer] if self._sizes.answer else answers
 
     def recognise(self, text: str) -> Sequence[str]:
         return listing.recognise(text)

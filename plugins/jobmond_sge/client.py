@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 from collections.abc import Iterator
 
 from jobmond.backend import Answer
+from jobmond.toolkit.memo import Kept
 from jobmond.toolkit.runner import CommandError, Runner, inherited
 from jobmond_sge import resources
 
@@ -18,8 +18,7 @@ RESOURCES_SECONDS = 3600  # for which the resources' definitions are kept
 class Client:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self._resources = b""
-        self._resources_asked = float("-inf")
+        self._resources = Kept(lambda: self.run("qconf", "-sc"), RESOURCES_SECONDS)
 
     def stream(self, command: str, *flags: str) -> Iterator[bytes]:
         # Times are printed in the client's zone, which they do not name.
@@ -31,11 +30,9 @@ class Client:
 
     def resources(self) -> Answer:
         """The last good answer, or none: a site may keep qconf from this account."""
-        if time.monotonic() - self._resources_asked > RESOURCES_SECONDS:
-            with contextlib.suppress(CommandError):
-                self._resources = self.run("qconf", "-sc")
-                self._resources_asked = time.monotonic()
-        return Answer(resources.KIND, self._resources, "qconf's output")
+        with contextlib.suppress(CommandError):
+            self._resources.refresh()
+        return Answer(resources.KIND, self._resources.answer or b"", "qconf's output")
 
     def _program(self, command: str) -> str:
         """Torque, PBS and Slurm have a qstat too. Grid Engine's is the one beside qhost."""

@@ -1,8 +1,12 @@
 """Grid Engine's qstat among others of that name, and its errors; with stand-ins."""
 
+import time
+
 import pytest
 
+from jobmond.toolkit.runner import Runner
 from jobmond_sge import DEFERRED_JOBS, EVERY_JOB
+from jobmond_sge.client import RESOURCES_SECONDS, Client
 from tests.sge.test_listings import LAB
 from tests.standins import FakeCommands
 from tests.support import dry_run
@@ -64,3 +68,15 @@ def test_without_qconf_or_the_accounting_the_rest_is_sent(sge, conf, tmp_path):
     assert result["value"]["jobmond_sge_cores_used"] == 21
     assert "requests count for each slot" in result["stderr"]
     assert "ended jobs are not counted: cannot read" in result["stderr"]
+
+
+def test_qconfs_answer_serves_for_an_hour_and_then_until_there_is_a_new_one(sge, monkeypatch):
+    client = Client(Runner([str(sge.folder)], 30, 1 << 20))
+    first = client.resources().data()
+    sge.reply("qconf -sc", stderr="denied", exit=1)
+    assert client.resources().data() == first != b"" and len(sge.calls("qconf -sc")) == 1
+    clock = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + RESOURCES_SECONDS + 1)
+    assert client.resources().data() == first
+    sge.reply("qconf -sc", "new")
+    assert client.resources().data() == b"new"
