@@ -56,13 +56,13 @@ class GridEngine(Backend):
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
-        self._client = Client(runner)
+        self.client = Client(runner)  # the collector's too, so that qconf is asked once
         self._resources = resources.Resources(config)
         self._nodes = hosts.NodeMaker()
         self._earlier = Earlier()
 
     def fetch(self) -> Sequence[Answer]:
-        client = self._client
+        client = self.client
         deferred = Answer(qstat.DEFERRED, client.run("qstat", *DEFERRED_JOBS), QSTAT)
         defined = client.resources()
         site = self._resources_in(defined.text())
@@ -151,7 +151,7 @@ class GridEngine(Backend):
         return demo.answers(now)
 
     def check(self) -> Iterable[Finding]:
-        return checks.findings(self._client, self._resources, self.config)
+        return checks.findings(self.client, self._resources, self.config)
 
     def _resources_in(self, listing: str) -> resources.Resources:
         if listing != self._resources.listing:

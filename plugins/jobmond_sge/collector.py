@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from jobmond.backend import Accounting, Answer, Backend
+from jobmond.backend import Accounting, Answer
 from jobmond.model import Run, Snapshot
 from jobmond_sge import accounting, ended, resources
 from jobmond_sge.accounting_file import AccountingFile
-from jobmond_sge.client import Client
+
+if TYPE_CHECKING:
+    from jobmond_sge import GridEngine
 
 KIND = "accounting"
 
@@ -17,10 +20,7 @@ KIND = "accounting"
 class AccountingCollector(Accounting):
     name = "accounting"
     subject = "the jobs that have ended, for the history"
-
-    def __init__(self, backend: Backend) -> None:
-        super().__init__(backend)
-        self._client = Client(self.runner)
+    backend: GridEngine
 
     def fetch(self) -> Sequence[Answer]:
         lines = AccountingFile(self.config).period(self.since, self.until, self.runner.max_bytes)
@@ -45,7 +45,7 @@ class AccountingCollector(Accounting):
         return [run for run in found if job_id in (run.id, run.id.partition(".")[0])]
 
     def _with_resources(self, lines: bytes) -> Sequence[Answer]:
-        return [self._client.resources(), Answer(KIND, lines, "the accounting file")]
+        return [self.backend.client.resources(), Answer(KIND, lines, "the accounting file")]
 
 
 def runs_in(text: str, site: resources.Resources, snapshot: Snapshot) -> list[Run]:

@@ -8,8 +8,8 @@ from jobmond.toolkit.runner import Runner
 from jobmond_sge import DEFERRED_JOBS, EVERY_JOB
 from jobmond_sge.client import RESOURCES_SECONDS, Client
 from tests.sge.test_listings import LAB
-from tests.standins import FakeCommands
-from tests.support import dry_run
+from tests.standins import FakeCommands, Listener
+from tests.support import dry_run, jobmond
 
 QSTAT = " ".join(["qstat", *EVERY_JOB])
 QHOST = "qhost -xml -q -F arch,mem_total,slots,h_vmem,mem_free,virtual_free,s_vmem,gpu"
@@ -80,3 +80,12 @@ def test_qconfs_answer_serves_for_an_hour_and_then_until_there_is_a_new_one(sge,
     assert client.resources().data() == first
     sge.reply("qconf -sc", "new")
     assert client.resources().data() == b"new"
+
+
+def test_one_qconf_serves_the_poll_and_the_accounting(sge, conf, tmp_path):
+    sge.reply("qconf -sc", LAB / "qconf-sc.txt", sleep=0.3)  # so that the two overlap
+    path = conf(BATCH_API="sge", BATCH_PATH=sge.folder, SGE_ACCOUNTING_FILE=LAB / "accounting")
+    with Listener() as gmond:
+        jobmond("--once", "-c", path, "--history", tmp_path / "past", "--target", gmond.address)
+        assert any(b"jobmond_sge_up_accounting" in packet for packet in gmond.packets())
+    assert len(sge.calls("qconf -sc")) == 1
