@@ -109,6 +109,8 @@ class GridEngine(Backend):
         snapshot.problems += [answer.text() for answer in of_kind(UNREAD)]
         if maker.lacks_hosts:
             snapshot.problems.append("without -f, qstat names only a parallel job's first host")
+        if maker.lacks_slots:
+            snapshot.problems.append("without -r, qstat -g t does not tell a parallel job's slots")
         if maker.lacks_rules:
             snapshot.problems.append(
                 "without the output of qconf -sc, requests count for each slot"

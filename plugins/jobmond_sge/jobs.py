@@ -42,6 +42,7 @@ class JobMaker:
         """`deferred` are the jobs whose start time lies ahead, and `chosen` the setting QUEUE."""
         self.held: dict[str, Held] = defaultdict(Held)  # by host
         self.lacks_hosts = False  # of some parallel job, only the first host is listed
+        self.lacks_slots = False  # of some parallel job, the master may or may not take a slot
         self.lacks_rules = False  # some parallel job's size depends on what `qconf -sc` would say
         self._resources = resources
         self._in_utc = in_utc
@@ -57,6 +58,8 @@ class JobMaker:
         state = state_of(get("state", ""))
         slots = _slots_by_host(records)
         cores = parse_int(get("granted_pe")) or sum(slots.values()) or parse_int(get("slots"))
+        if _may_have_a_spare_record(records):
+            cores, self.lacks_slots = None, True
         size = Size()
         if cores and "full_job_name" in master.fields:  # or else the listing has no requests
             size = self._resources.size(master.requests, tuple(slots.values()) or (cores,))
@@ -147,6 +150,16 @@ class JobMaker:
 
 def _is_master(record: Record) -> bool:
     return record.fields.get("master") == "MASTER"
+
+
+def _may_have_a_spare_record(records: Sequence[Record]) -> bool:
+    """Without `-r`, a master that takes no slot looks the same as one that does.
+
+    One that is alone in its queue instance must be taking a slot there.
+    """
+    master, *others = records
+    is_shared = any(one.place == master.place for one in others)
+    return is_shared and _is_master(master) and "granted_pe" not in master.fields
 
 
 def _slots_by_host(records: Sequence[Record]) -> Counter[str]:

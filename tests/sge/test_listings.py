@@ -275,6 +275,19 @@ def test_gpus_that_a_queue_hands_out_are_used_but_of_no_known_total():
     assert (node.gpus, node.gpus_used) == (None, 2)
 
 
+@pytest.mark.parametrize(
+    ("beside_master", "granted", "cores"),
+    [(1, 2, 2), (1, 3, 3), (1, None, None), (0, None, 2)],
+)
+def test_a_record_for_each_slot_may_have_one_more_for_the_master(beside_master, granted, cores):
+    """It has if the environment's job_is_first_task is FALSE, which qstat does not show."""
+    more = f"<granted_pe name='mpi'>{granted}</granted_pe>" if granted else ""
+    master, slave = (record(f"<master>{one}</master>{more}", "r") for one in ("MASTER", "SLAVE"))
+    snapshot = read(listing(n1=master + slave * beside_master, n2=slave))
+    assert [(job.cores, job.hosts) for job in snapshot.jobs] == [(cores, ("n1", "n2"))]
+    assert any("without -r" in line for line in snapshot.problems) == (cores is None)
+
+
 def test_one_bad_record_costs_that_record():
     snapshot = read(listing(record("<a>") + record(number="x") + record(number=3)))
     assert ([job.id for job in snapshot.jobs], snapshot.skipped) == (["3"], 2)
