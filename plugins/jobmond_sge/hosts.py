@@ -63,7 +63,7 @@ class Held:
     slots: int = 0
     suspended_slots: int = 0
     resources: Counter[str] = field(default_factory=Counter)
-    is_known: bool = True  # every request could be read
+    is_known: bool = True  # every request is listed, and could be read
 
 
 def recognise(text: str) -> Sequence[str]:

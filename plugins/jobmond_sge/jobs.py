@@ -60,8 +60,8 @@ class JobMaker:
         cores = parse_int(get("granted_pe")) or sum(slots.values()) or parse_int(get("slots"))
         if _may_have_a_spare_record(records):
             cores, self.lacks_slots = None, True
-        size = Size()
-        if cores and "full_job_name" in master.fields:  # or else the listing has no requests
+        size, has_requests = Size(), "full_job_name" in master.fields  # both come with `-r`
+        if cores and has_requests:
             size = self._resources.size(master.requests, tuple(slots.values()) or (cores,))
         if size.problem:
             problems.add(size.problem)
@@ -70,7 +70,7 @@ class JobMaker:
         has_all_hosts = bool(slots) and (is_on_one_host or bool(master.under or get("master")))
         if state in HOLDING:
             self.lacks_hosts |= not has_all_hosts
-            self._hold(slots, size, state)
+            self._hold(slots, size, state, is_known=has_requests and not size.problem)
         job_id, count = _id_and_count(master, problems)
         limits = [
             size.time_limit_seconds,
@@ -116,12 +116,12 @@ class JobMaker:
         self._named_arrays.add(array)
         return array
 
-    def _hold(self, slots: Counter[str], size: Size, state: JobState) -> None:
+    def _hold(self, slots: Counter[str], size: Size, state: JobState, is_known: bool) -> None:
         for place, (host, number) in enumerate(slots.items()):
             held = self.held[host]
             held.slots += number
             held.suspended_slots += number if state == "suspended" else 0
-            held.is_known &= not size.problem
+            held.is_known &= is_known
             for name, amounts in size.held:
                 held.resources[name] += amounts[place]
 

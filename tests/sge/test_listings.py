@@ -252,6 +252,12 @@ def test_a_total_stays_while_a_lower_value_hides_it_or_a_request_cannot_be_read(
     assert gpus(record(asks(gpu="0x2"), "r"), host((8, 1, ""), gpu=2)) == (4, 2)
 
 
+def test_without_the_jobs_requests_what_is_left_is_not_taken_for_the_total():
+    job = record(state="r").replace("<full_job_name>x</full_job_name>", "")
+    [node] = poll(jobs=listing(n1=job), hosts=host((8, 1, ""), gpu=3, h_vmem="60G")).nodes
+    assert (node.gpus, node.gpus_used, node.memory_bytes) == (None, None, None)
+
+
 def test_amounts_are_any_numbers():
     assert [values.amount(one) for one in (".5G", "1e10", "2.k")] == [GIB / 2, 1e10, 2000]
 
