@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from jobmond.model import ENDED, Figures, Job
 from jobmond.toolkit import measures
@@ -15,11 +15,12 @@ Event = tuple[str, int]  # what happened, and in which second
 
 
 class Rates:
-    """Events are told by their times, and not by job ids: an array changes its ids as it runs."""
+    """Events are told by their times where they have any: an array changes its ids as it runs."""
 
     def __init__(self, interval: int) -> None:
         self._interval = interval
         self._seen: Counter[Event] = Counter()
+        self._untimed: dict[str, float] = {}  # ids that had no time of submission; when last seen
         self._time = float("-inf")
         self._knew_ends = False
         self._figures: Figures = {}
@@ -31,8 +32,9 @@ class Rates:
             return self._figures
         follows = 0 < seconds <= MAX_GAP_INTERVALS * self._interval
         oldest = (self._time if follows else now) - LATE_SECONDS
-        events = _events(jobs, oldest)
         new = dict.fromkeys(measures.PER_MINUTE, 0)
+        new["submitted"] = self._newly_untimed(jobs, now, oldest)
+        events = _events(jobs, oldest, self._untimed)
         for (what, _), number in (events - self._seen).items():
             new[what] += number
         if not (knows_ends and self._knew_ends):
@@ -49,13 +51,25 @@ class Rates:
         }
         return self._figures
 
+    def _newly_untimed(self, jobs: Sequence[Job], now: float, oldest: float) -> int:
+        """Some schedulers give no time of submission for a job that starts before a poll sees it.
 
-def _events(jobs: Sequence[Job], oldest: float) -> Counter[Event]:
+        Such a job counts when its id is new, and not again if it shows that time once it has ended.
+        """
+        known = {key: seen for key, seen in self._untimed.items() if seen >= oldest}
+        listed = {
+            job.id: now for job in jobs if not (job.submit_time or job.restarts) and job.count == 1
+        }
+        self._untimed = known | listed
+        return len(listed.keys() - known.keys())
+
+
+def _events(jobs: Sequence[Job], oldest: float, untimed: Container[str]) -> Counter[Event]:
     events: dict[Event, int] = defaultdict(int)  # twice as quick as a Counter
     for job in jobs:
         # A job that is requeued may get a new time of submission.
         if job.submit_time and job.submit_time >= oldest and not job.restarts:
-            events["submitted", job.submit_time] += job.count
+            events["submitted", job.submit_time] += 0 if job.id in untimed else job.count
         if job.start_time and job.start_time >= oldest:
             events["started", job.start_time] += 1
         if job.end_time and job.end_time >= oldest and job.state in ENDED and job.start_time:

@@ -104,8 +104,6 @@ class GridEngine(Backend):
             snapshot.nodes = [
                 one._replace(queues=(*one.queues, ANY_QUEUE)) for one in snapshot.nodes
             ]
-        # A job that starts between two polls never shows when it was submitted.
-        snapshot.figures[PER_MINUTE["submitted"]] = None
         snapshot.problems += [answer.text() for answer in of_kind(UNREAD)]
         if maker.lacks_hosts:
             snapshot.problems.append("without -f, qstat names only a parallel job's first host")
@@ -180,7 +178,8 @@ class GridEngine(Backend):
     ) -> None:
         """Jobs leave qstat as they end. Without the accounting their number is unknown, not 0."""
         if not answers:
-            snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
+            # Nor would a job that comes and goes between two polls count as submitted.
+            snapshot.figures.update(dict.fromkeys([*ENDED_JOBS, PER_MINUTE["submitted"]]))
             return
         listed = {job.id for job in snapshot.jobs or ()}  # such a job runs again
         found = collector.runs_in(answers[0].text(), self._resources, snapshot)

@@ -6,11 +6,15 @@ import time
 
 import pytest
 
+from jobmond.analysis.analyst import Analyst
+from jobmond.backend import Answer
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import NotOffered, ReadError
 from jobmond.model import Request
 from jobmond.polling.collectors import LONGEST_WINDOW, AccountingCollection
+from jobmond.polling.poller import Reading
 from jobmond.polling.sources.source import Live
+from jobmond.toolkit.measures import PER_MINUTE
 from jobmond.toolkit.runner import Runner
 from jobmond.toolkit.runs import to_job
 from jobmond_sge import GridEngine
@@ -140,6 +144,32 @@ def test_a_poll_lists_the_jobs_that_have_just_ended_with_what_it_knew_of_them():
         ("1", "timeout", ("n1", "n2"), 3500),
         ("2", "completed", (), None),
     ]
+
+
+def test_each_job_counts_once_as_submitted_however_it_is_first_seen():
+    reader = backend("sge", BATCH_POLL_INTERVAL=60)
+    analyst = Analyst(reader)
+
+    def submitted(minute, waiting="", running=(), ended=(), has_file=True):
+        now = END + 60 * minute
+        runs = "".join(record(f"<tasks>{task}</tasks>", "r", number=n) for n, task in running)
+        lines = "\n".join(line(number, END + 110, seconds) for number, seconds in ended)
+        answers = [Answer("jobs", listing(waiting, n1=runs).encode())]
+        answers += [Answer("accounting", lines.encode())] * has_file
+        reading = Reading(reader.read(answers, now), now, now)
+        return analyst.analyse(reading).figures.get(PER_MINUTE["submitted"])
+
+    def array(tasks):
+        stamp = "<JB_submission_time>2027-01-15T08:00:30</JB_submission_time>"  # END + 40
+        return record(f"{stamp}<tasks>{tasks}</tasks>", number=2)
+
+    old, quick = (1, ""), (3, "")
+    assert submitted(0, running=[old]) is None
+    assert submitted(1, array("2-5:1"), [old, (2, 1), quick, (4, 1), (4, 2)]) == 5 + 1 + 2
+    assert submitted(2, array("3-5:1"), [old, (2, 2), (4, 2)]) == 0  # 3 is not in the file yet
+    assert submitted(3, array("3-5:1"), [old], ended=[(3, 60), (5, 1)]) == 1  # no poll saw 5 run
+    assert submitted(4, running=[old, (2, 5)], ended=[(3, 60), (5, 1)]) == 0
+    assert submitted(5, running=[old, (6, "")], has_file=False) is None
 
 
 def test_a_period_is_found_without_reading_the_file(tmp_path):
