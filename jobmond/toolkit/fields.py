@@ -9,9 +9,20 @@ from typing import Any, Callable, TypeVar
 from jobmond.model import ReasonClass
 from jobmond.toolkit.cache import cached
 
-__all__ = ["Problems", "Reasons", "duration_reader"]
+__all__ = ["Problems", "Reasons", "duration_reader", "month_number"]
 
 T = TypeVar("T")
+
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+
+
+def month_number(name: str) -> int | None:
+    """From its English abbreviation, whatever the locale.
+
+    >>> month_number("Jan"), month_number("DEC"), month_number("Okt")
+    (1, 12, None)
+    """
+    return _MONTHS.index(name.title()) + 1 if name.title() in _MONTHS else None
 
 
 def duration_reader(pattern: str) -> Callable[[str | None], int | None]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from datetime import datetime
 
+from jobmond.toolkit.fields import month_number
+
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d*)?) ?(?:([kmgtp])(?:b|bytes)?|(bytes))?", re.A | re.I)
 _CLOCK = re.compile(r"(\d{1,9}):(\d\d):(\d\d)", re.A)
 # A limit may name the host whose speed it is measured in.
 _PLAIN = re.compile(r"(\d{1,12}(?:\.\d*)?)(?: second\(s\)|/\S+)?", re.A)
 # A letter after a time says where a forecast comes from.
 _TIME = re.compile(r"(\w{3}) +(\d\d?) (\d\d):(\d\d)(?::(\d\d))?(?: (\d{4}))?(?: [A-Z])?", re.A)
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 LEAP_YEARS_APART = 8
 
 
@@ -35,9 +36,8 @@ def seconds(text: str | None, unit_seconds: int = 1) -> float | None:
 def instant(text: str | None, latest: int) -> int | None:
     """A local time. One without a year gets the last that puts it no later than `latest`."""
     match = _TIME.fullmatch(text or "")
-    if not match or match[1].title() not in _MONTHS:
+    if not match or not (month := month_number(match[1])):
         return None
-    month = _MONTHS.index(match[1].title()) + 1
     day, hour, minute, second, year = (int(one or 0) for one in match.groups()[1:])
     last_year = datetime.fromtimestamp(latest).year
     for one in [year] if year else range(last_year, last_year - LEAP_YEARS_APART - 1, -1):

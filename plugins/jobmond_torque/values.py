@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from datetime import datetime, timezone
 
-from jobmond.toolkit.fields import duration_reader
+from jobmond.toolkit.fields import duration_reader, month_number
 from jobmond.toolkit.numbers import parse_int
 
 _SIZE = re.compile(r"(\d{1,20})([kmgtpe]?)([bw]?)", re.A | re.I)
 _TIME = re.compile(r"\w{3} +(\w{3}) +(\d\d?) (\d\d):(\d\d):(\d\d) (\d{4})", re.A)
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 seconds = duration_reader(r"(?:(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,18})(?:\.\d*)?")
 
@@ -26,11 +25,10 @@ def parse_size(text: str | None, pbs_pro: bool = False) -> int | None:
 def instant(text: str | None, in_utc: bool) -> int | None:
     """Epoch seconds, or `Fri Dec 25 11:07:48 2026`, which names no zone."""
     match = _TIME.fullmatch(text or "")
-    if not match:
+    if not match or not (month := month_number(match[1])):
         return parse_int(text) or None
     day, hour, minute, second, year = map(int, match.groups()[1:])
     try:
-        month = _MONTHS.index(match[1].title()) + 1
         zone = timezone.utc if in_utc else None
         return int(datetime(year, month, day, hour, minute, second, tzinfo=zone).timestamp())
     except (ValueError, OverflowError):
