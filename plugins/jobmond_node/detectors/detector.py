@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
@@ -69,3 +70,8 @@ class Detector:
     def restarts(self, variables: Mapping[str, str]) -> int | None:
         """How often the job has been started afresh under the same id."""
         return None
+
+
+def gpu_numbers(listed: str) -> list[str]:
+    """From a list such as `0,2`. Other items, such as UUIDs, are left out."""
+    return re.findall(r"(?<![^,])[0-9]{1,3}(?![^,])", listed)

@@ -6,7 +6,7 @@ import re
 import socket
 from collections.abc import Mapping, Sequence
 
-from jobmond_node.detectors.detector import Anchor, Detector, Process
+from jobmond_node.detectors.detector import Anchor, Detector, Process, gpu_numbers
 from jobmond_node.procfs import Proc, Stat, number_in
 
 _SCRIPT = re.compile(r"/\.lsbatch/[0-9]+\.(?P<id>[0-9]{1,20})(?:\.(?P<index>[0-9]{1,10}))?\b")
@@ -43,7 +43,7 @@ class Lsf(Detector):
         return sum(int(slots) for host, slots in pairs if host == here or len(pairs) == 1)
 
     def gpus(self, variables: Mapping[str, str], proc: Proc) -> Sequence[str]:
-        return re.findall(r"(?<![^,])[0-9]{1,3}(?![^,])", variables.get(_GPUS, ""))
+        return gpu_numbers(variables.get(_GPUS, ""))
 
 
 def _job_id(number: str | None, index: str | None) -> str | None:

@@ -5,7 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from jobmond_node.detectors.detector import SHARED_GPU, UNNAMED_GPU, Anchor, Detector, Process
+from jobmond_node.detectors.detector import (
+    SHARED_GPU,
+    UNNAMED_GPU,
+    Anchor,
+    Detector,
+    Process,
+    gpu_numbers,
+)
 from jobmond_node.procfs import Proc, Stat, number_in
 
 MOST_GPUS = 64
@@ -52,8 +59,7 @@ class Slurm(Detector):
         # A step inherits the first from its batch script, which may be on another node.
         listed = variables.get("SLURM_STEP_GPUS") or variables.get("SLURM_JOB_GPUS", "")
         count = min(number_in(variables.get("SLURM_GPUS_ON_NODE")) or 0, MOST_GPUS)
-        numbers = re.findall(r"(?<![^,])[0-9]{1,3}(?![^,])", listed)
-        return numbers or [f"{UNNAMED_GPU}{serial}" for serial in range(count)]
+        return gpu_numbers(listed) or [f"{UNNAMED_GPU}{serial}" for serial in range(count)]
 
     def restarts(self, variables: Mapping[str, str]) -> int | None:
         return number_in(variables.get("SLURM_RESTART_COUNT"))
