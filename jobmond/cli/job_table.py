@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Callable, NamedTuple, get_args
@@ -10,12 +9,10 @@ from typing import Any, Callable, NamedTuple, get_args
 from jobmond.analysis import efficiency
 from jobmond.cli.job_rows import Row
 from jobmond.model import ENDED, WAITING, ReasonClass
-from jobmond.toolkit import hostlist
+from jobmond.toolkit import hostlist, ranges
 from jobmond.toolkit.numbers import column_sums
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import counted, duration, moment, size
-
-_TASK = re.compile(r"(\d{1,20})(?:[_.](\d{1,18})|\[(\d{1,18})\])")
 
 _CLASSES = {one: one.replace("_", " ") for one in get_args(ReasonClass) if one != "unstated"}
 
@@ -117,10 +114,10 @@ def folded(rows: Sequence[Row]) -> list[Row]:
     groups: dict[object, list[Row]] = {}
     for row in rows:
         job = row.job
-        task = _TASK.fullmatch(job.id) if row.state == "running" and not job.verdicts else None
+        task = ranges.task_of(job.id) if row.state == "running" and not job.verdicts else None
         likeness = task and (
             row.poll.backend,
-            task[1],
+            task[0],
             job.queue,
             job.cores,
             job.gpus,

@@ -18,7 +18,11 @@ __all__ = ["RANGE", "count_tasks", "numbers", "tasks"]
 
 RANGE = r"[0-9]{1,18}(?:-[0-9]{1,18})?"
 AFTER_A_DOT = r"\d+$|\["  # tasks, as in `12.3` and `12.[5-19]`; anything else there is a server
-TASK_ID = re.compile(r"(\d+)[_.\[](\d+)\]?")
+TASK_ID = re.compile(r"(\d{1,20})(?:[_.](\d{1,20})|\[(\d{1,20})\])", re.A)
+
+_OPENS_A_RANGE = r"[_.]\["
+_RANGE_ID = re.compile(rf"(\d{{1,20}}){_OPENS_A_RANGE}", re.A)
+_SEVERAL_TASKS = re.compile(rf"{_OPENS_A_RANGE}|\[\]")
 
 _STEP = rf"{RANGE}(?::0*[1-9][0-9]{{0,17}})?"
 # Many make one token: pyparsing's cost is by the token, and Slurm may list 50,000 single tasks.
@@ -32,13 +36,30 @@ def array_of(job_id: str) -> str:
     return re.split(rf"[_\[+]|\.(?={AFTER_A_DOT})", job_id)[0]
 
 
+def task_of(job_id: str) -> tuple[str, str] | None:
+    """The array and the task, if the id is one task's: `7_5`, `7[5]` or `7.5`."""
+    task = TASK_ID.fullmatch(job_id)
+    return (task[1], task[2] or task[3]) if task else None
+
+
+def is_range_of(job_id: str, array: str) -> bool:
+    """Whether the id is a range of that array's tasks: `7_[3-20]` or `7.[3-20]`."""
+    listed = _RANGE_ID.match(job_id)
+    return bool(listed and listed[1] == array)
+
+
+def is_several_tasks(job_id: str) -> bool:
+    """Whether the id is a range of tasks, or a whole array's, as `7[]` is."""
+    return bool(_SEVERAL_TASKS.search(job_id))
+
+
 def holds(job_id: str, task_id: str) -> bool:
     """Whether the job is a range, such as `7_[3-20]`, that holds a task such as `7_5`."""
-    task = TASK_ID.fullmatch(task_id)
-    listed = task and re.fullmatch(rf"{task[1]}[_.]?\[(.+)\]", job_id)
+    task = task_of(task_id)
+    listed = task and re.fullmatch(rf"{task[0]}[_.]?\[(.+)\]", job_id)
     with contextlib.suppress(ValueError):
         if task and listed:
-            return any(int(task[2]) in span for span in tasks(listed[1]))
+            return any(int(task[1]) in span for span in tasks(listed[1]))
     return False
 
 

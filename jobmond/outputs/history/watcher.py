@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import operator
-import re
 from collections.abc import Iterator, Sequence
 
 from jobmond.analysis.efficiency import with_run_time
 from jobmond.model import ENDED, GPU_USE, HOLDING, WAITING, Job, Run
 from jobmond.toolkit import runs
+from jobmond.toolkit.ranges import is_several_tasks
 
 REFRESH_SECONDS = 300  # how old the stored use of a running job may be, should jobmond be killed
 _worth_a_write = operator.attrgetter(
     "state", "start_time", "end_time", "outcome", "cores", "gpus", "queue", "time_limit_seconds"
 )
-# A record that stands for an array's waiting tasks changes its id as they start.
-_SEVERAL_TASKS = re.compile(r"[_.]\[|\[\]")
 
 
 class Watcher:
@@ -46,7 +44,8 @@ class Watcher:
             if is_news or wants_all or (is_due and job.cpu_seconds is not None):
                 found += self._as_it_is(job, now)
         for job in before.values():
-            if job.state in HOLDING or (job.state in WAITING and not _SEVERAL_TASKS.search(job.id)):
+            # A record that stands for an array's waiting tasks changes its id as they start.
+            if job.state in HOLDING or (job.state in WAITING and not is_several_tasks(job.id)):
                 found.append(self._last_seen(job, None))
         self._with_gpus = {
             key: one for key, one in self._with_gpus.items() if key in self._measured
