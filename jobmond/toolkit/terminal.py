@@ -11,7 +11,7 @@ import time
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
 
-__all__ = ["counted", "duration", "printable", "size", "table"]
+__all__ = ["counted", "duration", "on_hold", "printable", "size", "table"]
 
 UNKNOWN = "-"
 WIDEST_ALIGNED = 200  # a longer cell pushes its own line out, and not all the others
@@ -96,3 +96,12 @@ def size(size_bytes: float | None) -> str:
             break
         size_bytes /= 1024
     return f"{size_bytes:.1f}".removesuffix(".0") + f" {unit}"
+
+
+def on_hold(remedy: str) -> tuple[str, str]:
+    """For `why_it_waits`, where the scheduler does not say whose hold it is.
+
+    >>> on_hold("run myq --release 17")[1]
+    'If its owner did that, run myq --release 17; or ask the administrator.'
+    """
+    return "It has been put on hold.", f"If its owner did that, {remedy}; or ask the administrator."

@@ -13,6 +13,7 @@ from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import JOBS_BY_OUTCOME, PER_MINUTE
 from jobmond.toolkit.memo import Kept
 from jobmond.toolkit.runner import Runner
+from jobmond.toolkit.terminal import on_hold
 from jobmond_lsf import demo, hosts, listing, postmortem, settings
 from jobmond_lsf.client import Client
 from jobmond_lsf.jobs import JobMaker
@@ -78,8 +79,7 @@ class Lsf(Backend):
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         if job.state == "held":
-            advice = f"If its owner did that, run bresume '{job.id}'; or ask the administrator."
-            return "It has been put on hold.", advice
+            return on_hold(f"run bresume '{job.id}'")
         if job.reason_class == "other":
             return "LSF has a reason of its own.", f"bjobs -p3 '{job.id}' gives it for each host."
         return None

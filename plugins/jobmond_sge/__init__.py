@@ -14,6 +14,7 @@ from jobmond.model import Job, Request, Run, Snapshot
 from jobmond.toolkit.listing import add_jobs
 from jobmond.toolkit.measures import ENDED_JOBS, PER_MINUTE
 from jobmond.toolkit.runner import Runner
+from jobmond.toolkit.terminal import on_hold
 from jobmond_sge import (
     accounting,
     checks,
@@ -127,10 +128,7 @@ class GridEngine(Backend):
             advice = f"qstat -j {number} says why. Mend that, and then run qmod -cj {number}."
             return "It is in error, and will not be tried again.", advice
         if job.state == "held" and job.reason_class != "dependency":
-            advice = (
-                f"If its owner did that, release it with qrls {number}; or ask the administrator."
-            )
-            return "It has been put on hold.", advice
+            return on_hold(f"release it with qrls {number}")
         if job.reason_class == "unstated":
             return (
                 "Grid Engine lists no reasons.",

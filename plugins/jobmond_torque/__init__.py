@@ -14,6 +14,7 @@ from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import ENDED_JOBS
 from jobmond.toolkit.memo import Memo
 from jobmond.toolkit.runner import CommandError, Runner
+from jobmond.toolkit.terminal import on_hold
 from jobmond_torque import (
     accounting_log,
     arrays,
@@ -111,10 +112,7 @@ class Torque(Backend):
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         if job.state == "held" and job.reason_class != "dependency":
-            advice = (
-                f"If its owner did that, release it with qrls {job.id}; or ask the administrator."
-            )
-            return "It has been put on hold.", advice
+            return on_hold(f"release it with qrls {job.id}")
         return None
 
     def why_it_ended(self, job: Job) -> str | None:

@@ -10,7 +10,7 @@ from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.outputs.history.watcher import Watcher
 from jobmond_sge import values
 from jobmond_sge.jobs import state_of
-from tests.standins import backend, jobs_in, read
+from tests.standins import a_job, backend, jobs_in, read
 from tests.support import FIXTURES, dry_run, jobmond
 
 LAB = FIXTURES / "sge" / "8.1.9"
@@ -172,6 +172,15 @@ def test_a_job_that_waits_for_an_array_shows_its_state():
         n1=record("<tasks>3</tasks>", "r"),
     )
     assert "1: running" in jobmond("jobs", "2", "--input", "-", stdin=jobs).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "job_id", "command"),
+    [("sge", "7.[1-9]", "qrls 7;"), ("torque", "7[2]", "qrls 7[2];"), ("lsf", "7", "bresume '7';")],
+)
+def test_a_held_job_is_released_in_its_schedulers_own_words(name, job_id, command):
+    why, advice = backend(name).why_it_waits(a_job(job_id, "held"))
+    assert "on hold" in why and command in advice
 
 
 def test_the_waiting_tasks_of_an_array_do_not_end_as_their_range_shrinks():
