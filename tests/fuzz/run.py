@@ -53,6 +53,19 @@ SEEDS = {
         b"departed slurm,7,5\nstray_jobs slurm,7,user1,1,5\nstray_processes 3\n"
         b"strays logins=1 listed=user1,sh,9,2,0,slurm,7\ncontents jobs=0 lists=departed",
     ],
+    "node_processes": [
+        b"a\n\na\n\nSLURM_JOB_ID=7\nSLURM_CPUS_ON_NODE=2\nSLURM_JOB_GPUS=0,1\nSLURM_GPUS_ON_NODE=2\n"
+        b"SLURM_RESTART_COUNT=1\n\n4:cpu:/slurm/uid_5/job_7/a\n0::/n1_slurmstepd.scope/{a}/step_0",
+        b"sh\n\nsh /mom_priv/jobs/4-3.{a}.SC\n\nPBS_NP=4\nPBS_NUM_NODES=2\nPBS_NUM_PPN=2\n"
+        b"PBS_GPUFILE=/4.agpu\n\n0::/pbs.service/jobs/4.a\n\nn1-gpu0\n{n2}-gpu1",
+        b"a\n\n{/mom_priv/jobs/4.}SC\n\nA=1\n\n0::/pbspro.slice/pbspro-4\\x5b1\\x5d.a.slice",
+        b"a\n\na\n\nPBS_JOBID=4[1].a\n\n0::/torque/4[1].a",
+        b"a\n\na\n\nJOB_ID=5\nSGE_TASK_ID=2\nNHOSTS=2\nNSLOTS=3\nPE_HOSTFILE=/a/pe_hostfile\n"
+        b"SGE_HGR_gpu=gpu0 1\n\n0::/ocs-jobs.slice/ocs.5.2.scope\n\nn1 2 q\njob_id=5\nja_task_id=2",
+        b"res\n\n/.lsbatch/1.6.2\n\nLSB_JOBID=6\nLSB_JOBINDEX=2\nLSB_MCPU_HOSTS=a 2 {b} 1\n"
+        b"CUDA_VISIBLE_DEVICES_ORIG=0,1\n\n0::/lsf/a/job.6[2].1.1",
+        b"vine_worker\n\nvine_worker --cores 4",
+    ],
     "nvidia_smi": [b"GPU-a, 00000000:3B:00.0, 90, 512, 1024, 70.5\n\nGPU-a, 42, [N/A]"],
     "state": [b'{"format": 1, "queues": ["a"], "accounts": ["b"], "ganglia": "eJyrrgUAAXUA+Q=="}'],
     "mail_template": [b"Subject: $idle of ${user}\n\nIn $days days, for $$5:\n$jobs"],

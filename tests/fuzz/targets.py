@@ -6,6 +6,7 @@ import json
 import re
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from jobmond.analysis import outlook, postmortem
 from jobmond.analysis.analyst import Analyst
@@ -38,13 +39,15 @@ from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import to_job
 from jobmond.toolkit.screen import Screen
 from jobmond_lsf import allocation
-from jobmond_node import nvidia
+from jobmond_node import nvidia, procfs
+from jobmond_node.survey import Surveyor
 from jobmond_slurm import resources, scontrol
 from jobmond_slurm.demo import listings
 from jobmond_torque import ended, parse_node_request, select, slots
 from tests.standins import a_job, backend, encoder, pipeline
 
 UNSAFE = re.compile(r"""[^ -~]|[<>&"']""")
+NODE_JOB = re.compile(r"([0-9]{1,20}(\.[0-9]{1,20}|\[[0-9]{1,20}\])?|worker-[0-9]+)(@[0-9]+)?")
 GRAMMARS = (
     parse_node_request,
     select.parse_select,
@@ -165,6 +168,68 @@ def node_reports(data):
     sanitize(encoder(slurm).encode(poll))
 
 
+def node_processes(data):
+    """What a user chooses: a process's name, command, environment, cgroups, and a file it names.
+
+    They have blank lines between them. `{text}` is that text again and again, as far as is read,
+    so that a short input can show a pattern that takes too long.
+    """
+    parts = [*data.decode(errors="replace").split("\n\n"), *[""] * 4]
+    name, command, environment, cgroups, named_file = parts[:5]
+    files = {
+        "cmdline": _stretched(command, procfs.MAX_FILE_BYTES),
+        "environ": "\0".join(_stretched(one, 1000) for one in environment.split("\n")),
+        "cgroup": _stretched(cgroups, 250).replace("\0", ""),
+    }
+    proc = MadeUpProc(_stretched(named_file, procfs.MAX_FILE_BYTES))
+    for daemon in ("slurmstepd", "pbs_mom", "sge_shepherd", "sbatchd", "sshd"):
+        parent = proc.add(daemon, 0, 0, cmdline="slurmstepd: [7.batch]")
+        proc.add(name[:15], parent, 54321, **files)
+    node = backend("node")
+    with mock.patch("time.sleep"):
+        survey = Surveyor(proc, "/dev/null", 1000, 60, None).survey()
+    answers = [Answer("survey", json.dumps(survey).encode())]
+    poll = pipeline(Fixed(node, Asked(answers, 900))).poll()
+    assert not poll.error and not any("job record" in line for line in poll.problems)
+    ids = [job.id for job in poll.jobs] + [fields[1] for fields in survey["stray_jobs"]]
+    assert all(map(NODE_JOB.fullmatch, ids))
+    assert all(0 < job.cores <= survey["most_cores"] for job in poll.jobs if job.cores is not None)
+    metrics = encoder(node, monarch=False).encode(poll)
+    strings = [metric for metric in metrics if metric.label.type == "string"]
+    assert sanitize(strings) == strings
+    assert len({metric.name for metric in metrics}) == len(metrics)
+
+
+def _stretched(text, length):
+    return re.sub(r"\{([^{}]+)\}", lambda part: part[1] * (length // len(part[1])), text, count=1)
+
+
+class MadeUpProc(procfs.Proc):
+    """It opens no file, so that an input cannot name a real one."""
+
+    def __init__(self, named_file):
+        super().__init__("/dev/null")
+        self._named_file, self._files = named_file, {}
+
+    def add(self, name, parent, uid, **files):
+        pid = len(self._files) + 1
+        stat = f"{pid} ({name}) S {parent} {'0 ' * 15}1 0 0 0 0 0"
+        self._files[pid] = {"stat": stat, "status": f"Uid: {uid}", **files}
+        return pid
+
+    def processes(self):
+        return {pid: self.stat(pid) for pid in self._files}
+
+    def uptime(self):
+        return 1000
+
+    def users_file(self, path):
+        return self._named_file
+
+    def _read(self, file, pid, tid=None):
+        return self._files[pid].get(file)
+
+
 def nvidia_smi(data):
     """Its two answers, with a blank line between them."""
     cards, _, processes = data.decode(errors="replace").partition("\n\n")
@@ -228,6 +293,7 @@ TARGETS = {
         collectors,
         records,
         node_reports,
+        node_processes,
         nvidia_smi,
         state,
         mail_template,

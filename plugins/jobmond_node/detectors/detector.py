@@ -32,7 +32,10 @@ class Anchor(NamedTuple):
 
 
 class Detector:
-    """Each method stands for one kind of evidence. The defaults find nothing."""
+    """Each method stands for one kind of evidence. The defaults find nothing.
+
+    Users choose the text, of up to a megabyte, so a pattern must not go over it again and again.
+    """
 
     scheduler: ClassVar[str]  # the `name_on_nodes` of the scheduler's backend
     # Patterns for the path of a job's cgroup. The group `id` is the job's id; `opaque` stands in

@@ -10,6 +10,7 @@ from jobmond_node.detectors.detector import Anchor, Detector, Process, gpu_numbe
 from jobmond_node.procfs import Proc, Stat, number_in
 
 _SCRIPT = re.compile(r"/\.lsbatch/[0-9]+\.(?P<id>[0-9]{1,20})(?:\.(?P<index>[0-9]{1,10}))?\b")
+_HOST_AND_SLOTS = re.compile(r"(?<!\S)([\w-]+)(?:\.\S*)? ([0-9]{1,6})\b")
 _GPUS = "CUDA_VISIBLE_DEVICES_ORIG"  # by the node's numbers, where the usual one starts at 0
 
 
@@ -38,7 +39,7 @@ class Lsf(Detector):
 
     def cores(self, variables: Mapping[str, str], stat: Stat, proc: Proc) -> int | None:
         """From `a 2 b 1`, which lists the slots on each of the job's hosts."""
-        pairs = re.findall(r"([\w-]+)\S* ([0-9]{1,6})\b", variables.get("LSB_MCPU_HOSTS", ""))
+        pairs = _HOST_AND_SLOTS.findall(variables.get("LSB_MCPU_HOSTS", ""))
         here = pairs and socket.gethostname().partition(".")[0]
         return sum(int(slots) for host, slots in pairs if host == here or len(pairs) == 1)
 

@@ -10,7 +10,7 @@ from jobmond_node.detectors.detector import Anchor, Detector, Process
 from jobmond_node.procfs import Proc, Stat, number_in
 
 _ID = r"(?P<id>[0-9]{1,20}(?:\[[0-9]{1,10}\])?)"
-_SCRIPT = re.compile(rf"/mom_priv/jobs/{_ID}(?:-(?P<task>[0-9]{{1,20}}))?\.\S*SC\b")
+_SCRIPT = re.compile(rf"/mom_priv/jobs/{_ID}(?:-(?P<task>[0-9]{{1,20}}))?\.[^\s/]*SC\b")
 _SIZES = ("PBS_NP", "PBS_NUM_NODES", "PBS_NUM_PPN")
 
 
@@ -58,7 +58,7 @@ class Torque(Detector):
         """Torque's file lists those of all the job's hosts. PBS Pro names them by UUID instead."""
         path = variables.get("PBS_GPUFILE", "")
         text = proc.users_file(path) if re.fullmatch(r"/.*gpu", path) else ""
-        lines = re.findall(r"(?m)^([\w-]+)\S*-gpu([0-9]{1,3})$", text[:100_000])
+        lines = re.findall(r"(?m)^([\w-]+)(?:\.\S*)?-gpu([0-9]{1,3})$", text[:100_000])
         hosts, here = {host for host, _ in lines}, socket.gethostname().partition(".")[0]
         return [number for host, number in lines if host == here or len(hosts) == 1]
 
