@@ -8,6 +8,7 @@ from jobmond.analysis.poll import Poll
 from jobmond.model import Node
 from jobmond.outputs.ganglia.records import nodes as node_records
 from jobmond.outputs.ganglia.records import overview
+from tests.standins import backend, encoder
 from tests.support import eventually
 from tests.web import sites
 from tests.web.browser import ESCAPE
@@ -47,6 +48,19 @@ def test_one_of_many_nodes_is_found_with_its_whole_reason(page, gmetad, url):
     page.click("[data-view=nodes]")
     page.press("/N432")
     assert column(page, "id") == ["n432"] and page.each(".lit", "e.title")[0].startswith("n432: ")
+
+
+@pytest.mark.parametrize(("weight", "order"), [(16, ["gpu", "cpu"]), (2, ["cpu", "gpu"])])
+def test_waste_is_ranked_by_the_sites_weight_of_a_gpu(page, gmetad, url, weight, order):
+    slurm = backend("slurm", VERDICT_GPU_WEIGHT=weight)
+    sent = encoder(slurm).encode(Poll("slurm", NOW, NOW, nodes=(Node("n1", "idle", 4, 0),)))
+    [record] = [metric(one.name, one.value) for one in sent if "_overview_" in one.name]
+    jobs = job("cpu", "verdict=idle wasted_core_hours=5")
+    jobs += job("gpu", "verdict=gpu_idle wasted_gpu_hours=1")
+    gmetad.clusters = cluster(head=poll() + record + jobs)
+    page.open(f"{url}&verdict=any", ROWS)
+    assert ids(page) == order
+    assert page.texts(".jobs > .note") == [f"Worst first, with a GPU-hour as {weight} core-hours."]
 
 
 def test_a_node_lists_only_the_jobs_that_are_on_it(page, gmetad, url):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from jobmond.analysis.cluster import ByState, by_state
 from jobmond.analysis.poll import Poll
 from jobmond.backend import Backend
-from jobmond.config import settings
+from jobmond.config import settings, verdict_settings
 from jobmond.model import STATES_IN_ORDER, Measure, Node
 from jobmond.outputs.ganglia import catalogue
 from jobmond.outputs.ganglia.cap import StringBudget, by_claim, kept_from
@@ -146,9 +146,12 @@ class Encoder:
         return metrics if len(metrics) <= room else metrics[: max(int(room), 0)]
 
     def _overview_strings(self, poll: Poll, room: float) -> list[Metric]:
+        gpu_weight = self.backend.config[
+            verdict_settings.GPU_WEIGHT
+        ]  # by which the page ranks waste
         return [
             self.metric(measures.OVERVIEW._replace(name=f"overview_{number}"), chunk)
-            for number, chunk in enumerate(overview.chunks(poll))
+            for number, chunk in enumerate(overview.chunks(poll, gpu_weight))
             if number + 1 <= room
         ]
 

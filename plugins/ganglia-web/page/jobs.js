@@ -21,7 +21,8 @@ export const waited = (job) => between(job.queued_timestamp, waits(job) ? job.re
 export const ran = (job) =>
   job.run_seconds ?? (job.state === 'running' ? between(job.start_timestamp, job.reported) : null);
 
-export const cost = (job) => (job.wasted_core_hours ?? 0) + schema.gpu_weight * (job.wasted_gpu_hours ?? 0);
+export const gpuWeight = (job) => job.source.overview.gpu_weight ?? schema.gpu_weight;
+export const cost = (job) => (job.wasted_core_hours ?? 0) + gpuWeight(job) * (job.wasted_gpu_hours ?? 0);
 export const hasEnded = (job) => schema.outcomes.includes(job.state);
 export const estimate = (job) => (job.estimated_start > job.reported ? job.estimated_start : null);
 export const places = (job) => job.source.places?.get(job) ?? [];

@@ -11,6 +11,7 @@ import {
   estimate,
   exactState,
   filtered,
+  gpuWeight,
   places,
   placesInWords,
   queues,
@@ -191,7 +192,7 @@ export function table({jobs, backends}) {
     !page.length && h('p.empty', whyEmpty(jobs, backends, isWaste)),
     order.value === cost &&
       page.length > 0 &&
-      h('p.note', `Worst first, with a GPU-hour as ${schema.gpu_weight} core-hours.`),
+      h('p.note', `Worst first, with a GPU-hour as ${gpuWeight(page[0])} core-hours.`),
   );
 }
 

@@ -124,6 +124,7 @@ final class Feed
     {
         $record = $this->record('overview');
         $lists = ['omitted' => [], 'is_whole' => $record->isWhole()];
+        $lists['gpu_weight'] = Record::number($record->word('gpu_weight') ?? '');
         foreach (Schema::get('overview') as $name => $fields) {
             $lists[$name] = $record->rows($name, $fields);
             $lists['omitted'][$name] = (int) $record->word("{$name}_omitted");

@@ -71,7 +71,7 @@ TEXTS = {
 }  # fmt: skip
 
 
-def chunks(poll: Poll) -> list[str]:
+def chunks(poll: Poll, gpu_weight: int | None = None) -> list[str]:
     rows = {"alerts": poll.alerts, **poll.overview._asdict()}
     more = {name: len(some) - MAX_ITEMS for name, some in rows.items() if len(some) > MAX_ITEMS}
     rows = {name: some[:MAX_ITEMS] for name, some in rows.items()}
@@ -80,6 +80,8 @@ def chunks(poll: Poll) -> list[str]:
     rows["gpu_nodes"] = list(_gpu_nodes(poll.nodes or ()))
     lists = [(name, list(map(_item, rows[name]))) for name in (*ROWS, *PAGE_ROWS) if rows[name]]
     pairs = [f"{name}{OMITTED}={number}" for name, number in more.items()]
+    if gpu_weight is not None:
+        pairs.append(f"gpu_weight={gpu_weight}")
     bodies = syntax.chunks(pairs, lists, ROOM) if lists else []
     return [f"reported={int(poll.time)} chunks={len(bodies)} {body}" for body in bodies]
 
