@@ -63,6 +63,17 @@ def test_waste_is_ranked_by_the_sites_weight_of_a_gpu(page, gmetad, url, weight,
     assert page.texts(".jobs > .note") == [f"Worst first, with a GPU-hour as {weight} core-hours."]
 
 
+def test_a_column_that_the_privacy_settings_empty_is_left_out(page, gmetad, url):
+    def headings(*pairs):
+        gmetad.clusters = cluster(head=poll() + "".join(map(job, "12", pairs)))
+        page.open(url, ROWS)
+        return page.texts(".jobs th")[:3]
+
+    assert headings("name=a owner=user1", "") == ["Job", "Name", "User"]
+    assert headings("owner=user1", "owner=user2") == ["Job", "User", "Queue"]
+    assert headings("", "") == ["Job", "Queue", "State"]
+
+
 def test_a_node_lists_only_the_jobs_that_are_on_it(page, gmetad, url):
     jobs = (job(status, "nodes=n1", status) for status in "RSCF")
     gmetad.clusters = cluster(head=poll() + "".join(jobs))

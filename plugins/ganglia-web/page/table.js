@@ -24,6 +24,7 @@ import {
 import {schema} from './schema.js';
 
 const FIRST_NODES = 4;
+const PRIVATE = ['name', 'user']; // columns that a site's privacy settings can leave empty
 
 const filterBy = (name, value) => (value ? h('a', {href: link({[name]: value}), title: value}, value) : show.UNKNOWN);
 export const state = (job) =>
@@ -126,7 +127,8 @@ function note(job) {
 
 /** With `order`, the headings sort. */
 export function rows(jobs, names, order) {
-  const columns = names.map((name) => [name, COLUMNS.get(name)]);
+  const isHidden = (name, {value}) => PRIVATE.includes(name) && jobs.length > 0 && !jobs.some(value);
+  const columns = names.map((name) => [name, COLUMNS.get(name)]).filter((column) => !isHidden(...column));
   const [current, run] = [chosen('job'), chosen('run')];
   const heading = ([name, {title, kind, isBestLow}]) => {
     const isSorted = name === order?.by;
