@@ -26,9 +26,9 @@ def job(name, pairs="", status="R", reported=NOW, prefix="jobmond_slurm", chunk=
     return metric(f"{prefix}_job_{chunk}_{name}", value, age)
 
 
-def cluster(name="lab", lag=0, **hosts):
+def cluster(name="lab", **hosts):
     inside = "".join(f'<HOST NAME="{host}">\n{text}</HOST>\n' for host, text in hosts.items())
-    return f'<CLUSTER NAME="{name}" LOCALTIME="{NOW - lag}">\n{inside}</CLUSTER>\n'
+    return f'<CLUSTER NAME="{name}" LOCALTIME="{NOW}">\n{inside}</CLUSTER>\n'
 
 
 class CannedGmetad(socketserver.TCPServer):

@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support import need_root
+from tests import labs
+from tests.support import eventually, need_root
 from tests.web import sites
 from tests.web.canned import cluster, metric, poll
 
@@ -235,10 +237,25 @@ def test_a_failed_poll_and_a_quiet_backend_are_told(run, gmetad, frontend):
     assert view(frontend)["jobmond_backends"] == ["torque"]
 
 
-def test_polls_may_be_quicker_than_gmetad(run, gmetad):
-    """A poll every 10 s lives for 20 s. gmetad fetched this one 14 s ago, when it was 9 s old."""
-    gmetad.clusters = cluster(lag=14, head=metric("jobmond_slurm_up", 1, age=23, dmax=20))
-    assert "lab: slurm: " in run("enable")
+def test_polls_may_be_quicker_than_gmetad(frontend, gmond, tmp_path):
+    """The real one reads gmond every 5 s, and hides what lives for 2 s until its next reading."""
+
+    def shows_the_poll():
+        return b"jobmond_slurm_up" in labs.fetch(port)
+
+    def send():
+        poll = {"jobmond_slurm_up": 1, "jobmond_slurm_heartbeat": "1"}
+        labs.send_as("head", poll, gmond.port, dmax=2)
+        return True
+
+    with labs.gmetad(tmp_path, [gmond]) as port, ThreadPoolExecutor() as pool:
+        with (frontend / "conf.php").open("a") as conf:
+            conf.write(f"$conf['ganglia_port'] = {port + 1};\n")
+        eventually(lambda: send() and shows_the_poll())
+        eventually(lambda: send() and not shows_the_poll())
+        enabling = pool.submit(sites.jobmond_web, "enable", "--root", frontend)
+        eventually(lambda: send() and enabling.done())
+    assert "lab: slurm: " in enabling.result().stdout, enabling.result().stderr
 
 
 @pytest.mark.parametrize("shared", ["elsewhere.json", "conf/cluster_shared.json"])

@@ -117,12 +117,9 @@ def test_a_broken_record_costs_one_row(ask, gmetad):
     assert data["backends"][0]["unreadable"] == 4
 
 
-@pytest.mark.parametrize(
-    ("age", "lag", "state"),
-    [(60, 0, "ok"), (61, 0, "silent"), (70, 14, "ok"), (900, 890, "silent")],
-)
-def test_gmetads_own_lag_is_not_silence(ask, gmetad, age, lag, state):
-    gmetad.clusters = cluster(lag=lag, head=poll(age=age))
+@pytest.mark.parametrize(("age", "state"), [(60, "ok"), (61, "silent")])
+def test_an_expired_poll_is_silence(ask, gmetad, age, state):
+    gmetad.clusters = cluster(head=poll(age=age))
     assert [(one["state"], one["age"]) for one in ask()["backends"]] == [(state, age)]
 
 

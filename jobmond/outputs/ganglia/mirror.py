@@ -29,7 +29,6 @@ from jobmond.toolkit import files
 from jobmond.toolkit.network import Address
 
 LOCAL_GMETAD = Address("localhost", settings.GMETAD_PORT)
-MAX_LAG_SECONDS = 120  # between gmetad's visits to gmond, by which ages grow through no fault
 REST_PER_SECOND = 100  # so that one user takes at most a hundredth of the server's time
 SLOW_SECONDS = 0.1  # of a reading; a quicker one is not worth a copy
 
@@ -154,20 +153,11 @@ def _servers(
 
 def _senders(xml: bytes, wanted: str) -> Hosts:
     """The hosts that have a daemon's metrics, with those."""
-    start, *clusters = xml.split(b'<CLUSTER NAME="')
+    _, *clusters = xml.split(b'<CLUSTER NAME="')
     found: Hosts = {}
     for cluster in clusters:
         if cluster.startswith(wanted.encode() + b'"') or not wanted:
-            now, visited = (
-                re.search(rb'LOCALTIME="(\d{1,18})"', one[:2000])
-                for one in (start[-2000:], cluster)
-            )
-            lag = (
-                min(max(int(now[1]) - int(visited[1]), 0), MAX_LAG_SECONDS)
-                if now and visited
-                else 0
-            )
-            for host, metrics in readback.parse(cluster, OUR_PREFIXES, lag).items():
+            for host, metrics in readback.parse(cluster, OUR_PREFIXES).items():
                 of_nodes = f"jobmond_{NODE}_"
                 if kept := {
                     name: one for name, one in metrics.items() if not name.startswith(of_nodes)

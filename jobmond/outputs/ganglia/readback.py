@@ -61,7 +61,7 @@ def await_other_readers(server: Address | None, seconds: float) -> None:
             connection.recv(1)
 
 
-def parse(xml: bytes, prefixes: tuple[str, ...], lag_seconds: int = 0) -> Hosts:
+def parse(xml: bytes, prefixes: tuple[str, ...]) -> Hosts:
     """A pattern, and no XML parser: it is ten times as fast, and others' bad bytes do no harm."""
     names = "|".join(map(re.escape, prefixes))
     tag = (
@@ -75,7 +75,7 @@ def parse(xml: bytes, prefixes: tuple[str, ...], lag_seconds: int = 0) -> Hosts:
         if name is None:
             metrics = hosts.setdefault(host.decode(errors="replace"), {})
         # gmond deletes what has expired only now and then.
-        elif not int(dmax) or int(age) - lag_seconds <= int(dmax):
+        elif not int(dmax) or int(age) <= int(dmax):
             metrics[name.decode(errors="replace")] = Held(value.decode(errors="replace"), int(age))
     return hosts
 

@@ -14,7 +14,7 @@ final class Gmetad
 {
     private const MAX_METRICS = 50000; // of a cluster; that many of the longest fit PHP's 128 MB
     private const TIMEOUT_SECONDS = 10;
-    private const MAX_LAG_SECONDS = 60;
+    private const MAX_WAIT_SECONDS = 20; // for gmetad's next reading of gmond, which usually takes up to 15
     private const GMOND_PORT = 8649; // the frontend may be pointed at a gmond, which takes no request
     private const METRIC = '/^<METRIC NAME="((?:jobmond|zplugin_monarch)_[^"]*)" VAL="(.*)" TYPE="\w*" '
         . 'UNITS="[^"]*" TN="(-?\d+)" TMAX="\d+" DMAX="(\d+)"/';
@@ -31,13 +31,48 @@ final class Gmetad
     /** @return string[] */
     public function clusterNames(): array
     {
-        $names = [];
+        return array_map('strval', array_keys($this->secondsSinceRead()));
+    }
+
+    /**
+     * Each cluster's name, as soon as gmetad has just read its gmond.
+     *
+     * gmetad ages a metric between two readings, and hides it once it seems expired. So at other
+     * times, a backend that polls more often than gmetad reads can be missing.
+     */
+    public function freshClusterNames(): \Generator
+    {
+        $waiting = $ages = $this->secondsSinceRead();
+        $deadline = time() + self::MAX_WAIT_SECONDS;
+        while (true) {
+            foreach ($waiting as $name => $before) {
+                $age = $waiting[$name] = $ages[$name] ?? $before;
+                if (in_array($age, [0, 1], true) || $age < $before || time() >= $deadline) {
+                    unset($waiting[$name]);
+                    yield (string) $name;
+                }
+            }
+            if (!$waiting) {
+                return;
+            }
+            usleep(500000);
+            $ages = $this->secondsSinceRead();
+        }
+    }
+
+    /** @return array<string, int> by cluster; off by as much as the clocks of gmetad and gmond differ */
+    private function secondsSinceRead(): array
+    {
+        [$ages, $now] = [[], null];
         foreach ($this->lines('/?filter=summary') as $line) {
-            if (preg_match('/^<CLUSTER NAME="([^"]*)"/', $line, $tag)) {
-                $names[] = $tag[1];
+            if (preg_match('/^<(GRID|CLUSTER) NAME="([^"]*)".* LOCALTIME="(\d+)"/', $line, $tag)) {
+                $now ??= (int) $tag[3];
+                if ($tag[1] === 'CLUSTER') {
+                    $ages[$tag[2]] = $now - (int) $tag[3];
+                }
             }
         }
-        return $names;
+        return $ages;
     }
 
     /** @return array<string, array<string, Metric>> by host and name; a host may have none */
@@ -47,7 +82,7 @@ final class Gmetad
         // Every node sends these, and the poller has read them for us. One shows that they are there.
         $ofNodes = '/^jobmond_(?:' . implode('|', Schema::nodeBackends()) . ')_(?!cores_busy$)/';
         $inside = false;
-        $now = $lag = $count = 0;
+        $count = 0;
         // A name that gmetad would take apart is found in the whole tree.
         foreach ($this->lines(preg_match('/^[\w .-]{1,200}\z/', $cluster) ? "/$cluster" : '/') as $line) {
             if ($up && preg_match('/^<EXTRA_ELEMENT NAME="(GROUP|DESC)" VAL="([^"]*)"/', $line, $tag)) {
@@ -63,20 +98,17 @@ final class Gmetad
                     throw new Problem('jobmond has more than ' . number_format(self::MAX_METRICS)
                         . ' metrics in this cluster; lower MAX_STRING_METRICS in jobmond.conf', 507);
                 }
-                $expired = $lifetime > 0 && $age - $lag > $lifetime;
+                $expired = $lifetime > 0 && $age > $lifetime; // gmetad hides those, but gmond does not
                 $hosts[$host][$name] = new Metric($value, max((int) $age, 0), $expired);
                 $up = substr($name, -3) === '_up' ? $hosts[$host][$name] : null;
             } elseif ($inside && preg_match('/^<HOST NAME="([^"]*)"/', $line, $tag)) {
                 $host = $tag[1];
                 $hosts[$host] = [];
-            } elseif (preg_match('/^<(GRID|CLUSTER) NAME="([^"]*)".* LOCALTIME="(\d+)"/', $line, $tag)) {
+            } elseif (preg_match('/^<(GRID|CLUSTER) NAME="([^"]*)"/', $line, $tag)) {
                 // Asked for a name that it does not know, gmetad sends every cluster, private ones too.
                 $inside = $tag[1] === 'CLUSTER' && $tag[2] === $cluster;
-                $now = $now ?: (int) $tag[3];
                 if ($inside) {
                     $hosts ??= [];
-                    // Ages grow between gmetad's visits to gmond, through no fault of jobmond's.
-                    $lag = min(max($now - (int) $tag[3], 0), self::MAX_LAG_SECONDS);
                 }
             }
         }
