@@ -123,10 +123,18 @@ def test_an_expired_poll_is_silence(ask, gmetad, age, state):
     assert [(one["state"], one["age"]) for one in ask()["backends"]] == [(state, age)]
 
 
-def test_a_poll_that_hangs_past_its_jobs_is_not_live(ask, gmetad):
-    repeated = metric("jobmond_slurm_up", 1, age=5) + metric("jobmond_slurm_heartbeat", NOW, age=61)
-    gmetad.clusters = cluster(head=repeated)
-    assert [one["state"] for one in ask()["backends"]] == ["failed"]
+@pytest.mark.parametrize(
+    ("beside_up", "state"),
+    [
+        ("", "failed"),
+        (metric("jobmond_slurm_heartbeat", NOW, age=61), "failed"),
+        (metric("jobmond_slurm_jobs_running", 0), "ok"),
+    ],
+    ids=["as gmetad shows it", "as gmond does", "a first poll whose heartbeat is on its way"],
+)
+def test_a_poll_that_hangs_past_its_jobs_is_not_live(ask, gmetad, beside_up, state):
+    gmetad.clusters = cluster(head=metric("jobmond_slurm_up", 1, age=5) + beside_up)
+    assert [one["state"] for one in ask()["backends"]] == [state]
 
 
 def test_of_several_senders_one_live_one_is_shown(ask, gmetad):

@@ -95,9 +95,9 @@ final class Feed
         if (!isset($this->figures['up'])) {
             return 'silent';
         }
-        // While a poll hangs, `up` is repeated, and can outlive the jobs of the last good one.
-        $isOverdue = $this->metrics["jobmond_{$this->backend}_heartbeat"]->expired ?? false;
-        return $this->figures['up'] && !$isOverdue ? 'ok' : 'failed';
+        // While a poll hangs, `up` is repeated, and can outlive all else of the last good one.
+        $hasHeartbeat = !($this->metrics["jobmond_{$this->backend}_heartbeat"]->expired ?? true);
+        return $this->figures['up'] && (count($this->figures) > 1 || $hasHeartbeat) ? 'ok' : 'failed';
     }
 
     /** Call it after `nodes` and `jobs`, which count what they could not read. */
