@@ -246,6 +246,13 @@ def test_markup_and_each_kind_of_trouble_look_different(page, tmp_path):
 
         site.send_slurm([running], nodes, BATCH_POLL_INTERVAL=2)
         eventually(lambda: status() == ["silent"] and not page.texts(ROWS))
+        gone = time.time()
+        time.sleep(5)  # two more readings of gmetad's, which must not move the time on
+        [slurm] = site.data()["backends"]
+        assert slurm["polled"] is None and now <= slurm["last_stored"] <= gone + 2
+        page.open(site.page(refresh=1), ".trouble")  # by someone who has not seen the last poll
+        since = time.strftime("%Y-%m-%d %H:%M", time.localtime(slurm["last_stored"]))
+        assert f"unknown since {since}" in page.texts(".trouble")[0]
 
         os.kill(int((site.folder / "gmetad.pid").read_text()), signal.SIGKILL)
         eventually(lambda: "gmetad does not answer" in page.texts("[role=alert]")[0])

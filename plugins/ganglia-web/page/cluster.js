@@ -11,8 +11,8 @@ export function prepared(data, before) {
   for (const job of data.jobs) job.source = backends.get(job.backend);
   for (const backend of data.backends) {
     const own = (one) => one.backend === backend.name;
-    // In a long outage, gmond forgets the heartbeat too.
-    backend.polled ??= before?.backends?.find(({name}) => name === backend.name)?.polled;
+    // After two intervals of an outage, the heartbeat is gone too.
+    backend.polled ??= before?.backends?.find(({name}) => name === backend.name)?.polled ?? backend.last_stored;
     backend.nodes = completed(data.nodes.filter(own), backend.overview);
     const isWhole = !backend.figures.records_omitted && !backend.missing;
     backend.places = placesOf(isWhole && backend.kind === 'batch' ? data.jobs.filter(own) : []);

@@ -19,10 +19,12 @@ function send_cluster(Frontend $frontend, string $cluster): void
             $comma = ',';
         }
     }
+    $summary = fn (Feed $feed): array => $feed->summary()
+        + ($feed->state() === 'ok' ? [] : ['last_stored' => $frontend->lastStored($cluster, $feed->backend)]);
     $names = array_map('strval', array_keys($hosts));
     echo '],', substr(Request::json([
         'nodes' => array_merge(...array_map(fn (Feed $feed): array => $feed->nodes(), $feeds)),
-        'backends' => array_map(fn (Feed $feed): array => $feed->summary(), $feeds),
+        'backends' => array_map($summary, $feeds),
         'hosts' => $frontend->conf['case_sensitive_hostnames'] ? $names : array_map('strtolower', $names),
         'view' => is_file($frontend->viewFile($cluster)) ? $frontend->viewName($cluster) : null,
         'has_history' => History::exists($frontend, $cluster),

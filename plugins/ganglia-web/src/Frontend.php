@@ -66,6 +66,15 @@ final class Frontend
         return is_file($file) ? json_decode(file_get_contents($file), true)['jobmond_backends'] ?? [] : [];
     }
 
+    /** When gmetad last stored a good poll of the backend. In an outage, it soon hides the heartbeat. */
+    public function lastStored(string $cluster, string $backend): ?int
+    {
+        $folder = "{$this->conf['rrds']}/$cluster";
+        $hosts = array_diff(@scandir($folder) ?: [], ['.', '..', '__SummaryInfo__']); // sums go on as zeros
+        $stored = fn (string $host): int => (int) @filemtime("$folder/$host/jobmond_{$backend}_poll_seconds.rrd");
+        return max([0, ...array_map($stored, $hosts)]) ?: null;
+    }
+
     public function viewName(string $cluster): string
     {
         return 'jobmond-' . preg_replace('/[^A-Za-z0-9_-]/', '_', $cluster);
