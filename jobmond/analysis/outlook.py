@@ -53,16 +53,18 @@ class Outlook(NamedTuple):
 
 def of(job: Job, listed: Sequence[Job], is_whole: bool, backend: Backend) -> Outlook:
     """`listed` are the jobs of its poll. Unless that is all of them, it gets no place."""
+    places = _places(job, listed) if is_whole else []
+    return Outlook(places, *cause_and_advice(job, backend), _dependencies(job, listed))
+
+
+def cause_and_advice(job: Job, backend: Backend) -> tuple[str, str]:
     words = backend.why_it_waits(job)
     # A scheduler may give a passing reason for a job that is larger than the whole cluster.
     if job.can_never_start and (not words or job.reason_class in _WORTH_WAITING):
         words = _NEVER_MET if job.reason_class == "dependency" else _NEVER
     if not words and job.state == "held" and job.reason_class != "dependency":
         words = _HELD
-    why, advice = words or _WORDS.get(job.reason_class, _WORDS["other"])
-    return Outlook(
-        _places(job, listed) if is_whole else [], why, advice, _dependencies(job, listed)
-    )
+    return words or _WORDS.get(job.reason_class, _WORDS["other"])
 
 
 def _places(job: Job, listed: Sequence[Job]) -> list[Place]:

@@ -16,16 +16,16 @@ import sqlite3
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast, get_args
 
-from jobmond.analysis import efficiency
+from jobmond.analysis import efficiency, outlook
 from jobmond.assembly import Assembly
 from jobmond.cli import Parser, job_ids, one_poll, options, past, report, slots
 from jobmond.cli.ended_jobs import EndedJobs
 from jobmond.cli.job_rows import Row
 from jobmond.config import settings
 from jobmond.errors import JobmondError, UsageError
-from jobmond.model import HOLDING, Run
+from jobmond.model import HOLDING, WAITING, Job, ReasonClass, Run
 from jobmond.outputs.ganglia.records import keys
 from jobmond.outputs.history import lookup, page
 from jobmond.outputs.history.report import COLUMN_OF, Period
@@ -100,7 +100,13 @@ class PublicHistory:
         self._hidden_columns += ["name"] if assembly.config[settings.HIDE_JOB_NAMES] else []
 
     def answer(self, question: Question) -> Answer:
-        kinds = {"search": self._search, "job": self._job, "report": self._report, "csv": self._csv}
+        kinds = {
+            "search": self._search,
+            "job": self._job,
+            "waiting": self._waiting,
+            "report": self._report,
+            "csv": self._csv,
+        }
         if question.get("ask") not in kinds:
             raise UsageError(f"'ask' has to be one of {', '.join(kinds)}")
         return kinds[question["ask"]](question)
@@ -168,6 +174,22 @@ class PublicHistory:
             ]:
                 return found
         return []
+
+    def _waiting(self, question: Question) -> Answer:
+        """Words for a job that the page has from Ganglia. No scheduler is asked."""
+        name, _, job_id = question.get("job", "").partition(":")
+        state, kind = question.get("state"), question.get("reason_class", "unstated")
+        if not job_id or state not in WAITING or kind not in get_args(ReasonClass):
+            raise UsageError("name the job as BACKEND:ID, with its state and its reason's class")
+        job = Job(
+            job_id,
+            state,
+            reason=question.get("reason"),
+            reason_class=cast(ReasonClass, kind),
+            can_never_start="can_never_start" in question,
+        )
+        why, advice = outlook.cause_and_advice(job, self._assembly.backends.get_or_blank(name))
+        return {"why": why, "advice": advice}
 
     def _report(self, question: Question) -> Answer:
         period, is_demo = self._report_period(question), self._assembly.options.demo

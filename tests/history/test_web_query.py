@@ -115,6 +115,24 @@ def test_a_link_made_while_an_array_was_listed_still_leads_to_it(ask):
     assert (ids(ask("job", job="slurm:12.3")), ids(ask("job", job="slurm:12.5"))) == (["12.3"], [])
 
 
+@pytest.mark.parametrize(
+    ("question", "words"),
+    [
+        ({"job": "slurm:7_[1-5]", "state": "held", "reason": "JobHeldUser"}, "scontrol release 7"),
+        ({"job": "sge:12.3", "state": "held"}, "qrls 12;"),
+        ({"job": "lsf:3", "state": "queued", "can_never_start": "1"}, "Cancel it"),
+        ({"job": "elsewhere:3", "state": "queued", "reason_class": "begin_time"}, "until then"),
+    ],
+)
+def test_a_waiting_job_gets_its_schedulers_advice(ask, question, words):
+    assert words in ask("waiting", **question)["advice"]
+
+
+@pytest.mark.parametrize("wrong", [{"job": "7"}, {"state": "running"}, {"reason_class": "x"}])
+def test_advice_is_only_for_a_waiting_job(ask, wrong):
+    assert ask("waiting", 2, **{"job": "slurm:7", "state": "queued", **wrong})["is_refusal"]
+
+
 def test_hidden_owners_are_neither_told_nor_found(ask):
     hidden = {"settings": "HIDE_OWNERS: 1"}
     assert "cancelled by root" in str(ask("job", job="slurm:9"))

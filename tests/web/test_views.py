@@ -121,6 +121,16 @@ def test_each_waiting_job_has_the_commands_place_and_estimate(site, page):
     assert facts(page)["Will start"].endswith(", by the scheduler's estimate")
 
 
+def test_a_waiting_job_has_the_commands_cause_and_advice(site, page):
+    listed = [job for job in of_slurm("jobs")["jobs"] if job["state"] in ("queued", "held")]
+    kinds = {(job["reason"], job["can_never_start"]): job["id"] for job in listed}
+    jobs = of_slurm("jobs", *kinds.values())["jobs"]
+    for job in jobs:
+        page.open(site.page(job=f"slurm:{job['id']}"), ".outlook")
+        assert page.texts(".outlook p") == [job["outlook"]["why"], job["outlook"]["advice"]]
+    assert len(jobs) > 4 and any("scontrol" in job["outlook"]["advice"] for job in jobs)
+
+
 def test_the_nodes_that_need_somebody_come_first(site, page):
     page.open(site.page(), ROWS)
     page.click(".alert.critical")

@@ -12,6 +12,7 @@ import {trouble, unknownSince} from './summary.js';
 import {OF_RUNS, rows, state} from './table.js';
 
 const FIRST_GRAPHS = 6;
+const LONGEST_VALUE = 200; // in a question
 const SHORTEST_GRAPH_SECONDS = 300;
 const REPORTS = new Map([
   ['load', 'Load'],
@@ -86,7 +87,8 @@ function described(data, job, ...further) {
   return section(
     [h('span', `Job ${job.id}`), h('bdi', job.name), state(doubt ? {state: 'unknown'} : job)],
     doubt && h('p.remark', doubt, ' What follows is the last that was known.'),
-    job.post_mortem && postMortem(job.post_mortem),
+    job.post_mortem && explanation('post-mortem', job.post_mortem),
+    waits(job) && !doubt && data.has_history && outlook(job),
     (job.verdict_text ?? []).map((text) => h('p.verdict', text)),
     job.incomplete && h('p.remark', 'A part of this record has not arrived.'),
     h('div.facts', (job.source.kind === 'workflow' ? managerFacts(job) : batchFacts(job)).map(facts)),
@@ -98,8 +100,23 @@ function described(data, job, ...further) {
   );
 }
 
-const postMortem = ({why: cause, advice, flags}) =>
-  h('div.post-mortem', h('p', h('b', cause)), h('p', advice, ' ', flags && h('code', flags)));
+const explanation = (kind, {why: cause, advice, flags}) =>
+  h(`div.${kind}`, h('p', h('b', cause)), h('p', advice, flags && [' ', h('code', flags)]));
+
+/** Why a job waits and what to do, in the words of `jobmond jobs ID`. The facts below do without. */
+function outlook(job) {
+  const printable = (text = '') => text.replace(/\p{C}/gu, ' ').slice(0, LONGEST_VALUE);
+  const words = answerTo(
+    question('waiting', [], {
+      job: printable(`${job.backend}:${job.id}`),
+      state: job.state,
+      reason: printable(job.reason),
+      reason_class: job.reason_class,
+      can_never_start: job.can_never_start,
+    }),
+  );
+  return words?.why && explanation('outlook', words);
+}
 
 /** A fact is a label, a value, and perhaps a format and a bar. Unknown ones are left out. */
 function facts([title, ...all]) {

@@ -1,5 +1,5 @@
 <?php
-// One cluster's past: a search or a job as JSON, or a report as a page or as CSV.
+// One cluster's past: a search, a job or advice as JSON, or a report as a page or as CSV.
 
 declare(strict_types=1);
 
@@ -9,7 +9,7 @@ require __DIR__ . '/../src/load.php';
 
 const PARAMETERS = [
     'ask', 'job', 'run', 'q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'page',
-    'since', 'until', 'month', 'by',
+    'since', 'until', 'month', 'by', 'reason', 'reason_class', 'can_never_start',
 ];
 const MAX_CHARACTERS = 200;
 
