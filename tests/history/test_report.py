@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import pytest
 
@@ -98,6 +99,12 @@ def test_the_demo_has_three_months():
     assert 50 < report["cluster"]["utilisation_percent"] < 97
     assert 30 < report["cluster"]["unknown_hours"] < 40
     assert sum(row["jobs"] for row in report["rows"]) == report["total"]["jobs"]
+
+
+def test_a_bar_says_how_much_of_its_time_is_unknown():
+    page = jobmond("report", "--demo", "--format=html").stdout
+    shares = list(map(float, re.findall(r"([\d.]+)% of the time is unknown</title>", page)))
+    assert len(shares) == page.count('<rect class="unknown"') and 28 < 0.24 * sum(shares) < 40
 
 
 def test_jobs_since_takes_the_usual_filters(loaded):

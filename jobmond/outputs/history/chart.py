@@ -12,6 +12,7 @@ from jobmond.outputs.history.report import Day
 WIDTH, HEIGHT = 920, 250
 LEFT, TOP, BOTTOM = 48, 10, 24
 MOST_BARS = 130
+MOST_UNKNOWN = 0.05  # of a bar's time, before it is marked
 PARTS = {
     "busy": "Busy",
     "idle": "Held but idle",
@@ -45,7 +46,7 @@ def cores_by_day(days: Sequence[Day]) -> str:
         x = LEFT + number * width
         inner = f'x="{x + 0.1 * width:.1f}" width="{0.8 * width:.1f}"'
         shapes.append(f"<g><title>{_described(bar, mean)}</title>")
-        if mean["unknown"] > 0.05:
+        if mean["unknown"] > MOST_UNKNOWN:
             shapes.append(
                 f'<rect class="unknown" x="{x:.1f}" width="{width:.1f}" y="{TOP}"'
                 f' height="{y(0) - TOP:.1f}"/>'
@@ -63,7 +64,8 @@ def cores_by_day(days: Sequence[Day]) -> str:
             shapes.append(f'<text {place} text-anchor="middle">{label}</text>')
     keys = {part: text for part, text in PARTS.items() if any(one[part] for one in means)}
     keys.update({"capacity": "All cores"} if any(one["capacity"] for one in means) else {})
-    keys.update({"unknown": "Partly unknown"} if any(m["unknown"] > 0.05 for m in means) else {})
+    if any(one["unknown"] > MOST_UNKNOWN for one in means):
+        keys["unknown"] = "Partly unknown: at least this much"
     return (
         f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="Mean cores by day">'
         f"{''.join(shapes)}</svg>{legend(keys)}"
@@ -101,9 +103,11 @@ def _stack(mean: dict[str, float]) -> Iterator[tuple[str, float, float]]:
 
 
 def _described(days: Sequence[Day], mean: dict[str, float]) -> str:
-    parts = (
+    parts = [
         f"{text}: {wording.hours(mean[part])} cores" for part, text in PARTS.items() if mean[part]
-    )
+    ]
+    if mean["unknown"] > MOST_UNKNOWN:
+        parts.append(f"{wording.share(100 * mean['unknown'])} of the time is unknown")
     return "\n".join([wording.period(days[0].since, days[-1].until), *parts])
 
 
