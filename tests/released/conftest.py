@@ -1,26 +1,25 @@
-import tarfile
-from pathlib import Path
-
 import pytest
 
+from tests.node.conftest import machine  # noqa: F401
 from tests.released import golden as golden_files
+from tests.released.releases import RELEASES, Release
 
-INPUTS = Path(__file__).parent / "inputs"
+
+def pytest_make_parametrize_id(val):
+    return val.name if isinstance(val, Release) else None
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
 
 
 @pytest.fixture
-def golden(request):
+def golden(request, release):
     refresh = request.config.getoption("--refresh-golden")
 
     def check(name, result, may_refresh=True):
-        golden_files.check(name, result, refresh and may_refresh)
+        path = release.folder / "golden" / f"{name}.json"
+        golden_files.check(path, result, refresh and may_refresh)
 
     return check
-
-
-@pytest.fixture(scope="session")
-def released_sources():
-    """The text of each file of the release's four backends, by path."""
-    with tarfile.open(INPUTS / "backends.tar.gz") as archive:
-        files = [one for one in archive if one.isfile()]
-        return {one.name: archive.extractfile(one).read().decode() for one in files}

@@ -20,16 +20,26 @@ sys.exit(main())
 UNSTEADY = ("_poll_seconds", "_packets_sent")
 
 
-def output(*arguments):
+def run(*arguments, stdin="", status=0, **env):
     command = [sys.executable, "-W", "error", "-c", PROGRAM, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, env=environment(), timeout=90)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, env=environment(**env), timeout=90
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def output(*arguments, **options):
+    return run(*arguments, **options).stdout
+
+
+def as_json(*arguments, **options):
+    return json.loads(output(*arguments, "--format", "json", **options))
 
 
 def dry_run(*arguments):
     """The JSON of a dry run, with an item for each job, node and metric."""
-    result = json.loads(output("--dry-run", "--format", "json", *arguments))
+    result = as_json("--dry-run", *arguments)
     return {
         "problems": result["problems"],
         **{f"job {one['backend']} {one['id']}": one for one in result["jobs"]},

@@ -1,13 +1,10 @@
-"""Holds a result against what the release gave. Additions pass; a loss or a change fails.
+"""Holds a result against what a release gave. Additions pass; a loss or a change fails.
 
-`scripts/test tests/released --refresh-golden` takes over changed values and additions, for a
-result that was wrong. Even then a loss fails.
+`scripts/test tests/released --refresh-golden` writes the files that a release still lacks. In the
+others it takes over changed values, for a result that was wrong. Even then a loss fails.
 """
 
 import json
-from pathlib import Path
-
-FOLDER = Path(__file__).parent / "golden"
 
 
 def differences(released, now, path=""):
@@ -25,13 +22,25 @@ def differences(released, now, path=""):
         yield "changed", f"{path}: {released!r} is now {now!r}"
 
 
-def check(name, result, refresh):
+def without_additions(released, now):
+    if isinstance(released, dict) and isinstance(now, dict):
+        return {key: without_additions(value, now[key]) for key, value in released.items()}
+    if isinstance(released, list) and isinstance(now, list) and len(released) == len(now):
+        return list(map(without_additions, released, now))
+    return now
+
+
+def check(path, result, refresh, takes_additions=False):
     """`result` is a dict, of which each item gets a line of the golden file."""
-    path = FOLDER / f"{name}.json"
     result = json.loads(json.dumps(result))
-    released = json.loads(path.read_text()) if path.exists() or not refresh else {}
-    faults = [one for one in differences(released, result) if one[0] == "lost" or not refresh]
-    assert not faults, "\n".join(f"{kind} {what}" for kind, what in faults[:20])
+    released = json.loads(path.read_text()) if path.exists() or not refresh else result
+    faults = [
+        f"{kind} {what}"
+        for kind, what in differences(released, result)
+        if kind == "lost" or not refresh
+    ]
+    assert not faults, "\n".join(faults[:20])
     if refresh:
-        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in result.items()]
+        kept = result if takes_additions else without_additions(released, result)
+        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in kept.items()]
         path.write_text("{\n" + ",\n".join(lines) + "\n}\n")

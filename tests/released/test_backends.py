@@ -1,4 +1,4 @@
-"""The release's own four backends, copied under other names, as a site's plugins."""
+"""Each release's own backends, copied under other names, as a site's plugins."""
 
 import json
 import re
@@ -7,24 +7,35 @@ import pytest
 
 from jobmond_slurm.demo import listings
 from tests.released import frozen
-from tests.released.test_output import inputs
-from tests.standins import a_job, plugin
-from tests.support import dry_run
+from tests.released.releases import FIRST, SECOND, each, inputs
+from tests.standins import a_job, backend, plugin
+from tests.support import FIXTURES, dry_run
+
+ACCOUNTING = {
+    "slurm": "slurm/24.11/sacct-P-wide.txt",
+    "torque": "openpbs/23.06/accounting.log.gz",
+    "sge": "sge/8.1.9/accounting",
+}
 
 
 @pytest.fixture
-def site(released_sources, conf, tmp_path):
+def site(release, conf, tmp_path):
     """Writes the settings of a site that has the backends oldslurm, oldtorque and so on."""
-    for name, code in released_sources.items():
+    for name, code in release.backend_sources().items():
         path = tmp_path / "plugins" / name.replace("jobmond_", "jobmond_old")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(re.sub(r"(?m)^from jobmond_", "from jobmond_old", code))
     return lambda **settings: conf(PLUGIN_PATH=tmp_path / "plugins", **settings)
 
 
-@pytest.mark.parametrize("name", ["slurm", "torque", "workqueue", "node"])
-def test_a_copy_reports_what_the_original_did(site, golden, name):
+@pytest.mark.parametrize("release, name", each(lambda release: release.backends))
+def test_a_copy_reports_what_the_original_did(site, release, golden, name):
     result = frozen.dry_run("-c", site(), "--backend", f"old{name}", *inputs(name))
+    # Only a site's own backend describes itself there.
+    up, bundled = result[f"jobmond_old{name}_up"], backend(name)
+    if release != FIRST:  # whose backends had no title
+        assert up["desc"] == f"{bundled.kind} backend: {bundled.title}"
+    up["desc"] = ""
     golden(f"dry-run-{name}", json.loads(json.dumps(result).replace(f"old{name}", name)), False)
 
 
@@ -35,12 +46,13 @@ def test_a_copy_polls_live(site, torque):
     assert sent["jobmond_oldnode_up"]["value"] == 1
 
 
-def test_a_copy_gets_the_usage_that_nodes_report_for_its_scheduler(site, gmond, tmp_path):
+def test_a_copy_gets_the_usage_that_nodes_report_for_its_scheduler(site, release, gmond, tmp_path):
     now = frozen.NOW
     job = a_job(7, hosts=("n1",), start_time=now - 1000, cores=8)
     listing = listings([job], [])[0].data()
-    of_the_release = re.sub(rb"([^~]*~\w+~){9}$", b"", listing)
-    (tmp_path / "listing").write_bytes(of_the_release)
+    if release == FIRST:  # which asked for nine columns fewer
+        listing = re.sub(rb"([^~]*~\w+~){9}$", b"", listing)
+    (tmp_path / "listing").write_bytes(listing)
     for command, does in (("squeue", f"cat '{tmp_path}/listing'"), ("sinfo", "")):
         (tmp_path / command).write_text(f"#!/bin/sh\n{does}\n")
         (tmp_path / command).chmod(0o755)
@@ -50,11 +62,23 @@ def test_a_copy_gets_the_usage_that_nodes_report_for_its_scheduler(site, gmond, 
     assert "idle job" in frozen.output("jobs", "--wasteful", "-c", path)
 
 
-def test_the_copies_have_their_demos(site):
-    names = [f"--backend=old{name}" for name in ("slurm", "torque", "workqueue")]
-    jobs = [name for name in frozen.dry_run("-c", site(), "--demo", *names) if name[:4] == "job "]
-    usual = [name for name in frozen.dry_run("--demo") if name[:4] == "job "]
-    assert len(jobs) > 120 and {name.replace("job old", "job ") for name in jobs} <= set(usual)
+def test_the_copies_have_their_demos(site, release, golden):
+    """The golden file is from the release itself."""
+    names = [f"--backend=old{name}" for name in release.backends]
+    ids = {}
+    for job in frozen.as_json("--dry-run", "--demo", "-c", site(), *names)["jobs"]:
+        ids.setdefault(job["backend"].removeprefix("old"), []).append(job["id"])
+    golden("demo-ids", ids, may_refresh=False)
+
+
+@pytest.mark.parametrize("release", [SECOND])
+@pytest.mark.parametrize("name, path", ACCOUNTING.items())
+def test_a_copy_reads_accounting_and_advises_as_the_original_did(site, golden, name, path):
+    flags = ("-c", site(), "--backend", f"old{name}", "--input", FIXTURES / path)
+    ids = [job["id"] for job in frozen.as_json("jobs", "--since", "2000-01-01", *flags)["jobs"]]
+    runs = frozen.as_json("jobs", *ids, *flags)["jobs"]
+    assert any(run["post_mortem"]["flags"] for run in runs if run["post_mortem"])
+    golden(f"accounting-{name}", {f"{run['id']} {run['start_time']}": run for run in runs})
 
 
 @pytest.mark.parametrize("name", ["sge", "lsf"])

@@ -11,18 +11,19 @@ import pytest
 
 from jobmond.cli import parser_of
 from jobmond.config import settings
+from jobmond.polling.collector_settings import with_those_of_collectors
 from tests.released import frozen
-from tests.released.golden import FOLDER
+from tests.released.golden import check
+from tests.released.releases import FOLDER, RELEASES
 from tests.standins import backend
 from tests.support import ROOT, jobmond
 
-COMMANDS = ("", "jobs", "check", "request", "topology", "scaling")
-BACKENDS = ("slurm", "torque", "workqueue", "node")
+NAMES = FOLDER / "names.json"  # of every release, and of the next
 
 
-def test_flags(golden):
+def test_flags(golden, release):
     flags = {}
-    for command in COMMANDS:
+    for command in release.commands:
         for action in parser_of(command)._actions:
             for flag in action.option_strings:
                 flags[f"jobmond {command} {flag}"] = {
@@ -54,8 +55,10 @@ def test_a_commands_name_may_be_an_options_value():
     assert "cannot read jobs" in jobmond("-n", "-c", "jobs").stderr
 
 
-def test_settings(golden):
-    declared = [*settings.ALL, *(one for name in BACKENDS for one in backend(name).settings)]
+def test_settings(golden, release):
+    declared = list(settings.ALL)
+    for name in release.backends:
+        declared += with_those_of_collectors(name, type(backend(name)))
     golden(
         "settings",
         {
@@ -67,7 +70,7 @@ def test_settings(golden):
 
 
 @pytest.fixture
-def offered(released_sources):
+def offered():
     """Every name that is declared for plugins, or that the old backends or the manual import."""
     manual = [
         re.sub(r"(?m)^>>> |^\(.*", "", code)
@@ -75,7 +78,9 @@ def offered(released_sources):
         for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
     ]
     names = {name for code in manual for name in imports_in(code, r"jobmond\w*")}
-    names |= {name for code in released_sources.values() for name in imports_in(code, "jobmond")}
+    for release in RELEASES:
+        for code in release.backend_sources().values():
+            names.update(imports_in(code, "jobmond"))
     for path in (ROOT / "jobmond").rglob("*.py"):
         if "\n__all__ = " in path.read_text():
             module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
@@ -85,11 +90,12 @@ def offered(released_sources):
 
 
 def pinned():
-    return json.loads((FOLDER / "names.json").read_text()).keys()
+    return json.loads(NAMES.read_text()).keys()
 
 
-def test_imported_names_keep_their_arguments(golden, offered):
-    golden("names", {name: described(imported(name)) for name in sorted(offered | pinned())})
+def test_imported_names_keep_their_arguments(request, offered):
+    now = {name: described(imported(name)) for name in sorted(offered | pinned())}
+    check(NAMES, now, request.config.getoption("--refresh-golden"), takes_additions=True)
     assert offered <= pinned(), "run with --refresh-golden, to pin the new names"
 
 

@@ -1,4 +1,4 @@
-"""What programs read from jobmond, and what sites have stored with it."""
+"""What programs read from jobmond."""
 
 import csv
 import io
@@ -7,33 +7,24 @@ import json
 import pytest
 
 from tests.released import frozen
-from tests.released.conftest import INPUTS
-from tests.released.golden import differences
-from tests.standins import TORQUE
-from tests.support import FIXTURES
+from tests.released.golden import differences, without_additions
+from tests.released.releases import FIRST, SECOND, each, inputs
 
-SAVED = {
-    "slurm": [FIXTURES / f"slurm/22.05/{name}-O-token.txt" for name in ("squeue", "sinfo-N")],
-    "torque": [TORQUE / "busy.qstat-x-t.xml", TORQUE / "busy.pbsnodes-x.xml"],
-    "pbspro": [FIXTURES / "pbspro/qstat-f.txt", FIXTURES / "pbspro/pbsnodes-a.txt"],
-    "workqueue": [FIXTURES / "workqueue/ndcctools-7.16.4/catalog-query.json"],
-    "node": [INPUTS / "node-survey.json"],
-    "recording-1": [FIXTURES / "recording-1"],
-}
+# The demo has had these only since the second release.
 LATER_DEMO_JOBS = {"dft-scan", "parse-logs", "finetune-model", "render-frames"}
 WASTEFUL = ("jobs", "--demo", "--wasteful", "--format")
+RECORDINGS = {FIRST: ["recording-1"], SECOND: ["recording-1", "recording-2"]}
+second_release = pytest.mark.parametrize("release", [SECOND])
 
 
-def inputs(case):
-    return [word for path in SAVED[case] for word in ("--input", path)]
-
-
-@pytest.mark.parametrize("case", SAVED)
+@pytest.mark.parametrize(
+    "release, case", each(lambda release: [*release.backends, "pbspro", *RECORDINGS[release]])
+)
 def test_a_dry_runs_json(golden, conf, case):
     golden(f"dry-run-{case}", frozen.dry_run("-c", conf(), *inputs(case)))
 
 
-@pytest.mark.parametrize("case", ["slurm", "torque", "workqueue", "node"])
+@pytest.mark.parametrize("release, case", each(lambda release: release.backends))
 def test_gmetric_lines(golden, conf, case):
     golden(f"gmetric-{case}", frozen.gmetric_lines("-c", conf(), *inputs(case)))
 
@@ -45,15 +36,19 @@ def test_verdicts_in_records_and_graphs(golden):
     golden("verdicts", {name: sent[name] for name in kept})
 
 
-def test_the_json_of_jobs(golden):
+def is_in_demo(name, release):
+    return release != FIRST or name not in LATER_DEMO_JOBS
+
+
+def test_the_json_of_jobs(golden, release):
     result = json.loads(frozen.output(*WASTEFUL, "json"))
-    jobs = [job for job in result["jobs"] if job["name"] not in LATER_DEMO_JOBS]
+    jobs = [job for job in result["jobs"] if is_in_demo(job["name"], release)]
     golden("jobs", {"problems": result["problems"], **dict(enumerate(jobs))})
 
 
-def test_the_csv_keeps_each_column_in_its_place(golden):
+def test_the_csv_keeps_each_column_in_its_place(golden, release):
     rows = csv.reader(io.StringIO(frozen.output(*WASTEFUL, "csv")))
-    rows = [row for row in rows if row[2] not in LATER_DEMO_JOBS]
+    rows = [row for row in rows if is_in_demo(row[2], release)]
     golden("csv", {number: dict(enumerate(row)) for number, row in enumerate(rows)})
 
 
@@ -62,16 +57,32 @@ def test_the_json_of_a_request(golden):
     golden("request", json.loads(frozen.output("request", request, "--format", "json")))
 
 
-def test_a_topology_report_opens_whole():
-    path = INPUTS / "topology-1.json"
-    opened = json.loads(frozen.output("topology", path, "--format", "json"))
-    stored = json.loads(path.read_text())
-    assert len(stored["nodes"][0]["processes"]) > 2
-    assert list(differences({**stored, "version": opened["version"]}, opened)) == []
+@second_release
+@pytest.mark.parametrize("command, status", [("status", 0), ("nodes", 0), ("alerts", 2)])
+def test_the_json_of_the_cluster(golden, command, status):
+    golden(command, frozen.as_json(command, "--demo", status=status))
+
+
+@second_release
+def test_the_first_line_of_alerts_for_nagios(golden):
+    line = frozen.output("alerts", "--demo", status=2).partition("\n")[0]
+    words, data = line.split(" | ")
+    golden(
+        "nagios", {"level": words.split(":")[0], **dict(pair.split("=") for pair in data.split())}
+    )
+
+
+@second_release
+def test_the_json_of_waiting_jobs(golden):
+    waiting = frozen.as_json("jobs", "--demo", "--state", "queued,held")["jobs"]
+    ids = {(job["backend"], job["reason"]): job["id"] for job in waiting}.values()
+    jobs = frozen.as_json("jobs", "--demo", *ids)["jobs"]
+    assert len(jobs) > 5 and all(job["outlook"] for job in jobs)
+    golden("outlooks", {job["id"]: job for job in jobs})
 
 
 def test_the_json_of_scaling(golden):
-    paths = [INPUTS / name for name in ("topology-1.json", "topology-1-serial.json")]
+    paths = [FIRST.folder / name for name in ("topology-1.json", "topology-1-serial.json")]
     golden("scaling", json.loads(frozen.output("scaling", *paths, "--format", "json")))
 
 
@@ -84,3 +95,8 @@ def test_an_addition_passes_and_a_loss_or_a_change_does_not():
     assert kinds(cores=4, gpus=None, hosts=["a"], watts=3) == []
     assert kinds(cores=4, hosts=["a"]) == ["lost"]
     assert kinds(cores="4", gpus=0, hosts=[]) == ["changed"] * 3
+
+
+def test_a_refresh_corrects_values_and_adds_none():
+    released, now = {"jobs": [{"cores": 4}]}, {"jobs": [{"cores": 8, "watts": 3}], "more": 1}
+    assert without_additions(released, now) == {"jobs": [{"cores": 8}]}
