@@ -382,6 +382,13 @@ class Caller(NamedTuple):
 Fact = Union[Share, Licence, Reservation, Caller]
 
 
+class Subject(NamedTuple):
+    """What a figure is about, where that is not the whole cluster."""
+
+    kind: str  # such as "queue"
+    name: str
+
+
 class Measure(NamedTuple):
     """Declares a graph, `jobmond_<backend>_<name>`.
 
@@ -393,6 +400,11 @@ class Measure(NamedTuple):
     title: str
     type: Literal["uint32", "double", "string"] = "uint32"
     group: str = ""  # Ganglia shows it in the group `jobmond_<backend>[_<group>]`
+    subject: Subject | None = None
+
+    def about(self, kind: str, name: str) -> Measure:
+        """The same measure for one queue, project or the like, of a bounded set."""
+        return self._replace(group=kind, subject=Subject(kind, name))
 
 
 Figures = dict[Measure, "float | str | None"]

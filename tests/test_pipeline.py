@@ -9,7 +9,8 @@ import pytest
 
 from jobmond.outputs import Output
 from jobmond.polling.sources.source import Demo
-from tests.standins import backend, pipeline, plugin
+from jobmond.toolkit.measures import CORES_USED
+from tests.standins import backend, encoder, pipeline, plugin
 from tests.support import dry_run, environment, eventually, jobmond
 
 
@@ -98,6 +99,7 @@ print(all(run.metrics for run in runs), "jobmond.cli" in sys.modules)
 def own_figures(conf, tmp_path):
     def settings(figures, job="Job('1', 'running')"):
         plugin(tmp_path, "myq", f"""
+            from jobmond.toolkit.measures import CORES_USED as USED, measure_for
             class Mine(Backend):
                 def fetch(self): return []
                 def read(self, answers, now): return Snapshot([{job}], figures={figures})
@@ -124,6 +126,26 @@ def test_a_figure_may_not_take_another_metrics_name(own_figures, name, true_valu
     sent = [one["value"] for one in result["metrics"] if one["name"] == f"jobmond_myq_{name}"]
     assert sent == ([] if true_value is None else [true_value])
     assert f"the figure {name} is refused" in result["stderr"]
+
+
+def test_a_figure_has_its_subject_as_data_until_ganglia_names_it():
+    source = Demo(backend("slurm"))
+    poll = pipeline(source).poll()
+    measure = CORES_USED.about("queue", "gpu")
+    assert (measure.name, measure.subject) == ("cores_used", ("queue", "gpu"))
+    sent = {metric.name: metric.value for metric in encoder(source.backend).encode(poll)}
+    assert sent["jobmond_slurm_queue_gpu_cores_used"] == poll.figures[measure] > 0
+
+
+@pytest.mark.parametrize(
+    "spelling", ["measure_for('queue', 'a', USED)", "USED.about('queue', 'a')"]
+)
+def test_a_backend_may_overrule_a_queues_figure(own_figures, spelling):
+    result = dry_run(
+        "-c", own_figures(f"{{{spelling}: 99}}", "Job('1', 'running', queue='a', cores=1)")
+    )
+    name = "jobmond_myq_queue_a_cores_used"
+    assert [metric["value"] for metric in result["metrics"] if metric["name"] == name] == [99]
 
 
 def test_a_job_that_cannot_be_encoded_fails_the_poll_where_it_would_be_seen(own_figures):

@@ -22,6 +22,7 @@ from jobmond.model import Figures, Job, Snapshot
 from jobmond.polling import registry
 from jobmond.polling.poller import Reading
 from jobmond.toolkit import measures, runs
+from jobmond.toolkit.measures import flattened
 
 # Given the scheduler's name, its jobs and the time, gives the nodes' reports by host name.
 AskNodes = Callable[[str, Sequence[Job], float], Mapping[str, NodeReport]]
@@ -148,13 +149,15 @@ def _add_backend_figures(snapshot: Snapshot, reading: Reading) -> None:
     """A backend may overrule one of jobmond's measures, but not give its name to another one."""
     figures = snapshot.figures
     figures.update({measures.collector_up(one.name): one.is_up for one in reading.collected})
-    for own in (reading.snapshot.figures, *(one.figures for one in reading.collected)):
-        taken = {measure.name: measure for measure, value in figures.items() if value is not None}
+    for own in (reading.snapshot.figures, *(result.figures for result in reading.collected)):
+        known = [measure for measure, value in figures.items() if value is not None] if own else []
+        by_name = {flattened(measure).name: measure for measure in known}
         for measure, value in own.items():
-            name = measure.name
-            if measures.is_reserved(name) or taken.setdefault(name, measure) != measure:
+            name = flattened(measure).name
+            first = by_name.setdefault(name, measure)
+            if measures.is_reserved(name) or flattened(first) != flattened(measure):
                 snapshot.problems.append(
                     f"the figure {name} is refused: another metric has that name; rename it"
                 )
             else:
-                figures[measure] = value
+                figures[first] = value

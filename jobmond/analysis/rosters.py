@@ -11,7 +11,7 @@ from jobmond.config.setting import Config
 from jobmond.model import Figures, Measure
 from jobmond.toolkit import measures
 
-ACCOUNT = "account"  # the group of the accounts' graphs
+ACCOUNT = "account"  # the kind of subject, and the group, of an account's figures
 
 
 class Roster:
@@ -42,7 +42,7 @@ class Roster:
     ) -> Figures:
         """`rows` has a value for each measure, by name."""
         return {
-            measures.measure_for(self._kind, name, measure): value
+            measure.about(self._kind, name): value
             for name in self.names
             for measure, value in zip(self._each_has, rows.get(name, if_absent))
         }

@@ -185,17 +185,25 @@ def is_reserved(name: str) -> bool:
 
 
 def measure_for(kind: str, name: str, measure: Measure) -> Measure:
-    """The same measure for one queue, project or the like. Only use it for a bounded set of names.
+    """As `Measure.about`, but already in Ganglia's form, without the subject as data.
 
     >>> measure_for("queue", "gpu", CORES_USED).name
     'queue_gpu_cores_used'
     """
+    return flattened(measure.about(kind, name))
+
+
+def flattened(measure: Measure) -> Measure:
+    """Ganglia has no labels, so there the subject is a part of the name and the title."""
+    if measure.subject is None:
+        return measure
+    kind, name = measure.subject
     # gmetad makes a file of each name, and the frontend takes names apart at dots.
     part = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if part != name or len(part) > 40:
         part = with_checksum(part, name)
     return measure._replace(
-        name=f"{kind}_{part}_{measure.name}", title=f"{measure.title} ({name[:40]})", group=kind
+        name=f"{kind}_{part}_{measure.name}", title=f"{measure.title} ({name[:40]})", subject=None
     )
 
 

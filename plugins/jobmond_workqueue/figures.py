@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jobmond.model import Measure
-from jobmond.toolkit.measures import measure_for
 from jobmond.toolkit.numbers import known_sum, percent
 from jobmond_workqueue import foremen
 from jobmond_workqueue.manager import SHARES, TIMES, Manager
@@ -108,9 +107,7 @@ def by_project(managers: Sequence[Manager], names: Sequence[str]) -> Figures:
     figures: Figures = {}
     for name in names:
         sums = totals(*foremen.split([one for one in managers if matches([name], one.project)]))
-        figures.update(
-            {measure_for("project", name, SUMS[key]): sums[SUMS[key]] for key in PER_PROJECT}
-        )
+        figures.update({SUMS[key].about("project", name): sums[SUMS[key]] for key in PER_PROJECT})
     return figures
 
 
@@ -119,7 +116,7 @@ def by_category(managers: Sequence[Manager], names: Sequence[str]) -> Figures:
     known = not managers or any(manager.lists_categories for manager in managers)
     categories = [category for manager in managers for category in manager.categories]
     return {
-        measure_for("category", name, measure): known_sum(
+        measure.about("category", name): known_sum(
             getattr(category, field) for category in categories if matches([name], category.name)
         )
         for name in (names if known else ())

@@ -4,7 +4,7 @@ import pytest
 
 from jobmond.model import GpuType, Licence, Node, Share
 from jobmond.outputs import headline
-from jobmond.toolkit.measures import PER_MINUTE
+from jobmond.toolkit.measures import PER_MINUTE, flattened
 from tests.standins import TORQUE, a_job
 from tests.status.conftest import NOW, as_json, by_name
 from tests.support import FIXTURES, dry_run, jobmond
@@ -128,13 +128,12 @@ def test_graphs_by_account_type_and_licence_stay_under_their_caps(analyse):
             )
         ]
         poll = analyse(jobs, nodes, facts=[Licence(f"l{turn}", 2, 1, 1)], **caps)
-        names |= {
-            one.name for one in poll.figures if one.group in ("account", "gpu", "licence", "queue")
-        }
-    assert {"_".join(name.split("_")[:2]) for name in names} == {
-        "account_a08", "account_a07", "gpu_t0", "licence_l0", "queue_batch",
+        names |= {measure.subject for measure in poll.figures if measure.subject}
+    assert names == {
+        ("account", "a08"), ("account", "a07"), ("gpu", "t0"), ("licence", "l0"),
+        ("queue", "batch"),
     }  # fmt: skip
-    values = {measure.name: value for measure, value in poll.figures.items()}
+    values = {flattened(measure).name: value for measure, value in poll.figures.items()}
     assert (values["account_a08_cores_used"], values["queue_batch_cores_free"]) == (0, 9)
     assert "licence_l0_used" not in values
 

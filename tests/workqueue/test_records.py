@@ -6,6 +6,7 @@ from jobmond.analysis.analyst import Analyst
 from jobmond.backend import Answer
 from jobmond.errors import ReadError
 from jobmond.polling.poller import Reading
+from jobmond.toolkit.measures import flattened
 from tests.standins import backend, encoder, read
 from tests.support import FIXTURES, public_sample
 
@@ -23,7 +24,7 @@ def catalog(*records):
 
 
 def figures(snapshot):
-    return {measure.name: value for measure, value in snapshot.figures.items()}
+    return {flattened(measure).name: value for measure, value in snapshot.figures.items()}
 
 
 def live(*records, **settings):

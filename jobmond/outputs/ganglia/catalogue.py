@@ -6,7 +6,7 @@ from jobmond.backend import Backend
 from jobmond.model import Measure
 from jobmond.outputs.ganglia.gate import Label, Metric
 from jobmond.polling import registry
-from jobmond.toolkit.measures import HEARTBEAT, JOB_RECORD, UP
+from jobmond.toolkit.measures import HEARTBEAT, JOB_RECORD, UP, flattened
 
 MONARCH = "zplugin_monarch_"
 OUR_PREFIXES = ("jobmond_", MONARCH)
@@ -15,6 +15,7 @@ OUR_PREFIXES = ("jobmond_", MONARCH)
 def metric(backend: str, measure: Measure, value: str | float) -> Metric:
     if isinstance(value, float):
         value = round(value, 3)
+    measure = flattened(measure)
     return Metric(f"jobmond_{backend}_{measure.name}", value, label(backend, measure))
 
 
