@@ -178,7 +178,7 @@ class Job(NamedTuple):
     restarts: int | None = None  # how many runs came before this one
     work_dir: str | None = None  # these two never leave for Ganglia
     error_file: str | None = None
-    dialect: str | None = None  # the backend's own word for whose flags the job was submitted with
+    dialect: str | None = None  # how it asked for its resources, as toolkit.dialect writes that
     measured_seconds: int | None = None  # the run time over which all its nodes used `cpu_seconds`
     estimated_start: int | None = None  # the scheduler's forecast; these three are of waiting jobs
     depends_on: str | None = None  # as `afterok:17,afterany:18:19`

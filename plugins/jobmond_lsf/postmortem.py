@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jobmond.model import Job, Request
+from jobmond.toolkit.dialect import Dialect, Resource
 
 
 def why_it_ended(job: Job) -> str | None:
@@ -13,7 +14,7 @@ def why_it_ended(job: Job) -> str | None:
 
 def dialect(memory_per: str | None) -> str | None:
     """What the job's memory counted for, if it asked for any."""
-    return memory_per and f"mem/{memory_per}"
+    return memory_per and str(Dialect(memory=Resource("mem", memory_per)))
 
 
 def flags_for(job: Job, request: Request, is_per_task: bool) -> str | None:
@@ -22,8 +23,9 @@ def flags_for(job: Job, request: Request, is_per_task: bool) -> str | None:
     if seconds:
         flags.append("-W {}:{:02}".format(*divmod(-(-seconds // 60), 60)))
     nodes = len(job.hosts) or job.nodes or 1
-    shares = {"mem/host": nodes, "mem/task": cores or job.cores, "mem/job": 1}
-    if memory and (share := shares.get(job.dialect or "")):
+    shares = {"host": nodes, "task": cores or job.cores, "job": 1}
+    asked = Dialect.parse(job.dialect).memory
+    if memory and asked and (share := shares.get(asked.per)):
         flags.append(f'-R "rusage[mem={-(-memory * nodes // share >> 20)}MB]"')
     flags += [f"-gpu num={gpus}{'/host' * is_per_task}"] if gpus else []
     return " ".join(flags) or None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jobmond.model import Job, Request
+from jobmond.toolkit.dialect import Dialect, Resource
 from jobmond.toolkit.numbers import parse_int
 from jobmond.toolkit.terminal import duration
 from jobmond_sge.resources import Size
@@ -35,28 +36,30 @@ def why_it_ended(job: Job) -> str | None:
 
 
 def dialect(environment: str | None, size: Size) -> str:
-    """The site's words that the job used, as in `smp h_vmem/slot gpu/job`. `-` is none."""
-    resources = size.memory_resource, size.gpu_resource
-    return " ".join(
-        [environment or "-", *(f"{one.name}/{one.per}" if one else "-" for one in resources)]
+    """The site's own names for what the job asked for."""
+    memory, gpus = (
+        resource and Resource(resource.name, resource.per)
+        for resource in (size.memory_resource, size.gpu_resource)
     )
+    return str(Dialect(environment, memory, gpus))
 
 
 def flags_for(job: Job, request: Request) -> str | None:
-    words = (job.dialect or "").split()
-    environment, memory_resource, gpu_resource = words if len(words) == 3 else "---"
+    environment, memory, gpus = Dialect.parse(job.dialect)
     cores, nodes = request.cores or job.cores or 1, len(job.hosts) or job.nodes or 1
     shares = {"slot": cores, "host": nodes, "job": 1}
     limits = []
     if request.time_limit_seconds:
         limits.append(f"h_rt={duration(request.time_limit_seconds)}")
-    name, _, per = memory_resource.partition("/")
-    if request.memory_bytes_per_node and per in shares:
-        mebibytes = -(-request.memory_bytes_per_node * nodes // shares[per] >> 20)
-        limits.append(f"{name}={mebibytes}M" if mebibytes % 1024 else f"{name}={mebibytes >> 10}G")
-    name, _, per = gpu_resource.partition("/")
-    # So many GPUs for each slot may not be able to make up the total.
-    if request.gpus is not None and per in shares and request.gpus % shares[per] == 0:
-        limits.append(f"{name}={request.gpus // shares[per]}")
-    flags = [f"-pe {environment} {cores}"] if request.cores and environment != "-" else []
-    return " ".join([*flags, *([f"-l {','.join(limits)}"] if limits else [])]) or None
+    if request.memory_bytes_per_node and memory and memory.per in shares:
+        mebibytes = -(-request.memory_bytes_per_node * nodes // shares[memory.per] >> 20)
+        amount = f"{mebibytes}M" if mebibytes % 1024 else f"{mebibytes >> 10}G"
+        limits.append(f"{memory.name}={amount}")
+    if request.gpus is not None and gpus and gpus.per in shares:
+        each, rest = divmod(request.gpus, shares[gpus.per])
+        if not rest:  # so many GPUs for each slot may not be able to make up the total
+            limits.append(f"{gpus.name}={each}")
+    flags = [f"-pe {environment} {cores}"] if request.cores and environment else []
+    if limits:
+        flags.append(f"-l {','.join(limits)}")
+    return " ".join(flags) or None

@@ -84,7 +84,7 @@ def to_job(fields: Fields) -> Job:
         qos=_shared(fields["QOS"]),
         priority=priority,
         reason=reason,
-        reason_class=states.REASONS.classify(reason),
+        reason_class=states.REASONS.classify(reason if waits else None),
         node_side_id=unique_id if unique_id != shown_id else None,
         outcome=outcome,
         exit_code=exit_code,

@@ -135,7 +135,7 @@ def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
         name=get("jobname", "").strip('"') or None,
         qos=get("Resource_List.qos"),
         hosts=hostlist.fold(hosts) or None,
-        dialect=PBS_PRO if sizes.is_pbs_pro(attributes) else None,
+        dialect=str(PBS_PRO) if sizes.is_pbs_pro(attributes) else None,
     )
 
 

@@ -6,6 +6,7 @@ import re
 
 from jobmond.errors import excerpt
 from jobmond.model import ENDED, WAITING, Job, JobState, Outcome, Placement, ReasonClass
+from jobmond.toolkit.dialect import Dialect
 from jobmond.toolkit.fields import Problems, Reasons
 from jobmond.toolkit.numbers import parse_int
 from jobmond_torque import arrays, sizes
@@ -26,7 +27,7 @@ STATES: dict[str, JobState] = {
     "F": "completed",
     "X": "completed",
 }
-PBS_PRO = "pbspro"  # as a job's dialect
+PBS_PRO = Dialect("pbspro")
 KILLED = 256  # plus the signal's number, as an exit status
 # A negative status is the server's own, and the two servers number them differently.
 _TORQUE_ENDINGS: dict[int, Outcome] = {-10: "out_of_memory", -11: "timeout", -12: "timeout"}
@@ -98,7 +99,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         can_never_start=state == "queued" and (reason or "").startswith("Can Never Run"),
         restarts=restarts(attributes, waits),
         work_dir=get("init_work_dir"),
-        dialect=PBS_PRO if sizes.is_pbs_pro(attributes) else None,
+        dialect=str(PBS_PRO) if sizes.is_pbs_pro(attributes) else None,
     )
     if not waits:  # a job that was requeued still shows its last run's usage
         job = job._replace(

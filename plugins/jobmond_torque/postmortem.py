@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jobmond.model import Job, Request
+from jobmond.toolkit.dialect import Dialect
 from jobmond.toolkit.terminal import duration
 from jobmond_torque.jobs import PBS_PRO
 
@@ -19,7 +20,7 @@ def flags_for(job: Job, request: Request) -> str | None:
     is_resized = bool(cores) or fewer_gpus is not None
     resources = [f"walltime={duration(seconds)}"] if seconds else []
     nodes = len(job.hosts) or job.nodes or 1
-    if job.dialect != PBS_PRO:
+    if Dialect.parse(job.dialect).name != PBS_PRO.name:
         if is_resized and nodes == 1 and job.cores:
             with_gpus = f":gpus={gpus}" if gpus else ""
             resources.append(f"nodes=1:ppn={cores or job.cores}{with_gpus}")
