@@ -13,7 +13,7 @@ from types import ModuleType
 # An earlier module, and the modules that now hold what it held.
 MOVED = {
     "jobmond.efficiency": ["jobmond.toolkit.numbers"],
-    "jobmond.example": ["jobmond.toolkit.example"],
+    "jobmond.example": ["jobmond.demo.example"],
     "jobmond.grammar": ["jobmond.toolkit.grammar"],
     "jobmond.listing": ["jobmond.toolkit.listing", "jobmond.toolkit.numbers"],
     "jobmond.memo": ["jobmond.toolkit.memo"],
@@ -25,6 +25,7 @@ MOVED = {
     "jobmond.runner": ["jobmond.toolkit.runner"],
     "jobmond.terminal": ["jobmond.toolkit.terminal"],
     "jobmond.threads": ["jobmond.toolkit.threads"],
+    "jobmond.toolkit.example": ["jobmond.demo.example"],
 }
 # An earlier name in one of those modules, and the present one.
 RENAMED = {

@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from jobmond.backend import Answer
+from jobmond.demo import example
 from jobmond.model import WAITING, Job, Node
-from jobmond.toolkit import example
 from jobmond_lsf.listing import HOSTS, JOBS, SIZES
 
 _STATES = {"running": "RUN", "queued": "PEND", "held": "PSUSP", "completed": "DONE"}

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from jobmond.backend import Answer
+from jobmond.demo import example
 from jobmond.model import ENDED, WAITING, Job, Node
-from jobmond.toolkit import example
 from jobmond_sge import collector, hosts, qstat, resources
 
 RESOURCES = b"""\

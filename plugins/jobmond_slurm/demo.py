@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from jobmond.backend import Answer
+from jobmond.demo import example
 from jobmond.model import Job, Node
-from jobmond.toolkit import example
 from jobmond_slurm import columns
 
 _STATES = {"queued": "PENDING", "held": "PENDING"}

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 from jobmond.backend import Answer
+from jobmond.demo import example
 from jobmond.model import Job, Node
-from jobmond.toolkit import example
 from jobmond.toolkit.terminal import duration
 
 _LETTERS = {"running": "R", "queued": "Q", "held": "H", "completed": "C", "failed": "C"}

@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["jobmond", *PLUGINS]):
     import jobmond_lsf.demo
     import jobmond_sge.demo
     import jobmond_workqueue  # noqa: F401
-    from jobmond.toolkit import example
+    from jobmond.demo import example
     from tests.fuzz.targets import TARGETS
     from tests.support import FIXTURES
 

@@ -19,6 +19,7 @@ SURFACE = [
     "jobmond.errors",
     "jobmond.config.setting",
     "jobmond.config.settings",
+    "jobmond.demo.example",
     *(f"jobmond.toolkit.{name}" for name in TOOLKIT),
 ]
 SCHEDULER = re.compile(r"slurm|torque|pbs|work_?queue|work queue|\bsge\b|\blsf\b", re.I)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
 from jobmond.analysis.usage import JobKey, NodeReport, Sample, Stray
+from jobmond.demo import example
 from jobmond.model import GPU_USE, Job, Usage
 from jobmond.outputs.ganglia.readback import Hosts
 from jobmond.outputs.ganglia.records import decode_job, encode_job, syntax
 from jobmond.polling.registry import NODE
-from jobmond.toolkit import example
 from jobmond.toolkit.measures import HEARTBEAT
 from jobmond.toolkit.numbers import parse_int
 

@@ -9,12 +9,13 @@ import random
 import sqlite3
 from collections.abc import Iterator
 
+from jobmond.demo import example
+from jobmond.demo.example import ACCOUNTS, GIB, Kind
 from jobmond.model import Outcome, Run
 from jobmond.outputs.history import store
 from jobmond.outputs.history.file import transaction
 from jobmond.outputs.history.store import DAY, HOUR
-from jobmond.toolkit import example, hostlist
-from jobmond.toolkit.example import ACCOUNTS, GIB, Kind
+from jobmond.toolkit import hostlist
 
 NODES, CORES, GPUS = 64, 64 * 32, 32
 FIRST_ID = 20_000  # far enough below the ids of the demo's present jobs

@@ -1,0 +1,1 @@
+"""The made-up cluster of `--demo`: its present, what its nodes report, and its past."""
