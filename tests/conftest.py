@@ -1,6 +1,12 @@
+import os
+import time
+
 import pytest
 
 from tests import labs, standins
+
+os.environ["TZ"] = "UTC"  # the zone of the fixtures
+time.tzset()
 
 
 def pytest_addoption(parser):

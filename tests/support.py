@@ -1,21 +1,31 @@
 """What many tests share: running the command, and finding programs and samples."""
 
+import contextlib
+import gc
+import io
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
+
+from jobmond import cli
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 LAB = ROOT / "tests" / "lab"
 JOBMOND = [sys.executable, "-W", "error", "-m", "jobmond"]
+# These commands set an alarm, or watch their own children. These variables count from the start.
+NEEDS_A_PROCESS = {"web-query", "topology", "TZ", "LC_ALL", "PYTHONPATH", "TMPDIR"}
 
 
 def environment(**changes):
@@ -39,14 +49,51 @@ def environment(**changes):
     return {**kept, **ours, **changes}
 
 
-def jobmond(*arguments, stdin=None, timeout=90, **env):
-    """Runs the real command. No outcome may be a traceback."""
+def jobmond(*arguments, stdin=None, **env):
+    """Runs the real command, in this process where that makes no difference."""
+    words = list(map(str, arguments))
+    if NEEDS_A_PROCESS.intersection([*words, *env]):
+        return as_process(*words, stdin=stdin, **env)
+    stdout, stderr = io.StringIO(), io.StringIO()
+    with tempfile.TemporaryFile() as typed, _restored_afterwards():
+        typed.write((stdin or "").encode())
+        typed.seek(0)
+        with (
+            open(typed.fileno(), closefd=False) as reader,
+            mock.patch.multiple(sys, stdin=reader, stdout=stdout, stderr=stderr),
+            mock.patch.dict(os.environ, environment(**env), clear=True),
+            mock.patch("os.fork", side_effect=AssertionError("a daemon needs as_process")),
+        ):
+            try:
+                status = cli.main(words)
+            except SystemExit as leaving:  # as after --help
+                status = leaving.code
+    return subprocess.CompletedProcess(words, status, stdout.getvalue(), stderr.getvalue())
+
+
+@contextlib.contextmanager
+def _restored_afterwards():
+    """Undoes what a command does to its process, such as loading a site's own backends."""
+    path, handler, threshold = sys.path[:], signal.getsignal(signal.SIGTERM), gc.get_threshold()
+    try:
+        yield
+    finally:
+        sys.path[:] = path
+        signal.signal(signal.SIGTERM, handler)
+        gc.set_threshold(*threshold)
+        for name in [name for name in sys.modules if name.startswith("jobmond_")]:
+            if ROOT not in Path(sys.modules[name].__file__).parents:
+                del sys.modules[name]
+
+
+def as_process(*arguments, stdin=None, **env):
+    """Runs the real command in a process of its own. No outcome may be a traceback."""
     done = subprocess.run(
         [*JOBMOND, *map(str, arguments)],
         input=stdin or "",
         capture_output=True,
         text=True,
-        timeout=timeout,
+        timeout=90,
         env=environment(**env),
     )
     assert "Traceback" not in done.stderr, done.stderr

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.standins import plugin
-from tests.support import JOBMOND, environment, eventually, is_gone, jobmond
+from tests.support import JOBMOND, as_process, environment, eventually, is_gone
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -52,11 +52,11 @@ def test_an_old_configuration_goes_into_the_background(torque, gmond, tmp_path):
     )
     pid_file.write_text("99999999\n")  # left by a crash
     arguments = ("-c", os.path.relpath(path), "--pidfile", os.path.relpath(pid_file))
-    assert jobmond(*arguments, PATH=str(torque.folder)).returncode == 0
+    assert as_process(*arguments, PATH=str(torque.folder)).returncode == 0
     pid = int(pid_file.read_text())
     try:
         eventually(lambda: gmond.values().get("zplugin_monarch_rj") == "7")
-        assert "another jobmond is running" in jobmond(*arguments).stderr
+        assert "another jobmond is running" in as_process(*arguments).stderr
         path.write_text(path.read_text() + "QUEUE: long\n")
         os.kill(pid, signal.SIGHUP)
         eventually(lambda: gmond.values().get("zplugin_monarch_rj") == "0")
@@ -81,7 +81,7 @@ def test_under_systemd_it_stays_and_reports(daemon, site, torque):
 
 
 def test_with_nowhere_to_send_it_says_so(conf):
-    done = jobmond("-c", conf(BATCH_API="pbs"))
+    done = as_process("-c", conf(BATCH_API="pbs"))
     assert (done.returncode, "nowhere to send" in done.stderr) == (2, True)
 
 
@@ -115,6 +115,6 @@ def test_a_reload_during_start_up(daemon, site, tmp_path):
     )
     daemon("-c", site(BATCH_API="early", PLUGIN_PATH=tmp_path)).await_log("reloaded")
     inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
-    once = jobmond("-n", "-c", site(BATCH_API="early", PLUGIN_PATH=tmp_path))
+    once = as_process("-n", "-c", site(BATCH_API="early", PLUGIN_PATH=tmp_path))
     signal.signal(signal.SIGHUP, inherited)
     assert once.returncode == -signal.SIGHUP

@@ -9,7 +9,7 @@ from jobmond_slurm.demo import listings
 from tests.released import frozen
 from tests.released.releases import FIRST, SECOND, each, inputs
 from tests.standins import a_job, backend, plugin
-from tests.support import FIXTURES, dry_run
+from tests.support import FIXTURES
 
 ACCOUNTING = {
     "slurm": "slurm/24.11/sacct-P-wide.txt",
@@ -89,4 +89,5 @@ def test_a_sites_own_backend_keeps_a_name_that_has_since_been_bundled(conf, tmp_
             def read(self, answers, now): return Snapshot([Job("own", "running")])
     """
     plugin(tmp_path, name, body)
-    assert list(dry_run("-c", conf(BATCH_API=name, PLUGIN_PATH=tmp_path))["job"]) == ["own"]
+    listed = frozen.as_json("--dry-run", "-c", conf(BATCH_API=name, PLUGIN_PATH=tmp_path))["jobs"]
+    assert [job["id"] for job in listed] == ["own"]

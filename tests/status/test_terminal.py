@@ -48,7 +48,7 @@ def on_a_terminal(columns, *words):
         ("jobs", *RECORDING),
         ("jobs", "38", *RECORDING),
         ("report", "--demo"),
-        ("topology", FIXTURES.parent / "released/inputs/topology-1.json"),
+        ("topology", FIXTURES.parent / "released/6e2d35b/topology-1.json"),
     ],
     ids=lambda words: " ".join(one for one in words if isinstance(one, str)),
 )

@@ -54,6 +54,6 @@ def test_the_finding(processes, sentence):
 
 
 def test_the_text_and_the_page_end_with_it():
-    saved = FIXTURES.parent / "released/inputs/topology-1.json"
+    saved = FIXTURES.parent / "released/6e2d35b/topology-1.json"
     last = jobmond("topology", saved).stdout.splitlines()[-1]
     assert "the work" in last and last in jobmond("topology", saved, "--format", "html").stdout

@@ -30,7 +30,8 @@ class AccountingFile:
         self.bad_lines = 0
         self._examples: list[str] = []
         try:
-            self._raw = io.BufferedReader(io.FileIO(sys.stdin.fileno() if path == "-" else path))
+            raw = io.FileIO(sys.stdin.fileno(), closefd=False) if path == "-" else io.FileIO(path)
+            self._raw = io.BufferedReader(raw)
             is_gzipped = self._raw.peek(2).startswith(GZIP)
         except OSError as error:
             raise ReadError(f"cannot read {self.name}: {explain(error)}") from None
