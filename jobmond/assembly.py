@@ -19,25 +19,25 @@ from jobmond.analysis.usage import NodeReport
 from jobmond.backend import Accounting, Backend
 from jobmond.config import file, settings, verdict_settings
 from jobmond.config.setting import Config, Entry, Setting
+from jobmond.demo import nodes as demo_nodes
 from jobmond.errors import ReadError, UsageError
-from jobmond.model import Job
-from jobmond.outputs import Output
-from jobmond.outputs.dry_run import DryRun
-from jobmond.outputs.ganglia import node_reports
-from jobmond.outputs.ganglia.cap import StringBudget
-from jobmond.outputs.ganglia.encoder import Encoder
-from jobmond.outputs.ganglia.mirror import Mirror
-from jobmond.outputs.ganglia.output import Ganglia
-from jobmond.outputs.ganglia.readback import OPTIONAL_SECONDS, SharedReading
-from jobmond.outputs.ganglia.sender import Sender
-from jobmond.outputs.ganglia.senders import SenderWatch, heartbeat_of
-from jobmond.outputs.ganglia.targets import (
+from jobmond.ganglia import node_reports
+from jobmond.ganglia.cap import StringBudget
+from jobmond.ganglia.encoder import Encoder
+from jobmond.ganglia.mirror import Mirror
+from jobmond.ganglia.output import Ganglia
+from jobmond.ganglia.readback import OPTIONAL_SECONDS, SharedReading
+from jobmond.ganglia.sender import Sender
+from jobmond.ganglia.senders import SenderWatch, heartbeat_of
+from jobmond.ganglia.targets import (
     Route,
     cleanup_seconds,
     find_route,
     no_target,
     string_cap,
 )
+from jobmond.model import Job
+from jobmond.output import Output
 from jobmond.pipeline import Pipeline
 from jobmond.polling.backends import BY_FLAG, Backends
 from jobmond.polling.policy import own_domain
@@ -46,9 +46,10 @@ from jobmond.polling.sources import choose
 from jobmond.polling.sources.source import Source
 from jobmond.state import StateFolder
 from jobmond.toolkit.network import Address
+from jobmond.views.dry_run import DryRun
 
 if TYPE_CHECKING:
-    from jobmond.outputs.history.output import History
+    from jobmond.history.output import History
 
 SERVICE_FOLDER = "/var/lib/jobmond"
 HISTORY_NAME = "history.sqlite"
@@ -157,7 +158,7 @@ class Assembly:
         self, sources: Sequence[Source], route: Route
     ) -> tuple[list[Pipeline], list[DryRun]]:
         """A dry run opens no socket to gmond, so only the demo has verdicts."""
-        ask_nodes = node_reports.made_up if self.options.demo else None
+        ask_nodes = demo_nodes.reports if self.options.demo else None
         runs = [DryRun(encoder) for encoder in self._encoders(sources, route)]
         return [
             self._pipeline(one, "wait", ask_nodes, run) for one, run in zip(sources, runs)
@@ -214,7 +215,7 @@ class Assembly:
 
     def _history(self, backend: Backend, is_daemon: bool) -> History:
         # Imported here, so that the daemon on each compute node does without SQLite.
-        from jobmond.outputs.history.output import History
+        from jobmond.history.output import History
 
         patience = min(self.config[settings.POLL_INTERVAL] / 5, 2) if is_daemon else None
         return History(self.history_path, backend.name, self.config, patience)
@@ -244,7 +245,7 @@ class Assembly:
 
         if self.options.inputs:  # what the nodes do now says nothing of saved jobs
             return lambda *_: {}
-        return node_reports.made_up if self.options.demo else from_gmond
+        return demo_nodes.reports if self.options.demo else from_gmond
 
     def _warnings_about_settings(self) -> list[str]:
         warnings = list(self.config.warnings)

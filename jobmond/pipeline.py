@@ -9,10 +9,10 @@ from typing import Callable
 
 from jobmond.analysis.analyst import Analyst
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.privacy import Privacy
 from jobmond.backend import Backend
 from jobmond.errors import explain
-from jobmond.outputs import Fault, Output
-from jobmond.outputs.privacy import Privacy
+from jobmond.output import Fault, Output
 from jobmond.polling.poller import Poller
 from jobmond.state import Keeper, StateFolder
 

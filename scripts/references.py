@@ -12,8 +12,8 @@ from typing import Any
 
 from jobmond.config import settings
 from jobmond.config.setting import SWITCH, Setting
+from jobmond.ganglia import catalogue
 from jobmond.model import Measure
-from jobmond.outputs.ganglia import catalogue
 from jobmond.polling import registry
 from jobmond.polling.collector_settings import with_those_of_collectors
 from jobmond.toolkit import measures

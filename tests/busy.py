@@ -9,9 +9,9 @@ import subprocess
 import sys
 import time
 
-from jobmond.outputs.ganglia.gate import Label, Metric
-from jobmond.outputs.ganglia.sender import Sender
-from jobmond.outputs.ganglia.targets import Route, Target
+from jobmond.ganglia.gate import Label, Metric
+from jobmond.ganglia.sender import Sender
+from jobmond.ganglia.targets import Route, Target
 from jobmond.toolkit.network import Address
 from tests import labs
 from tests.support import ROOT, environment

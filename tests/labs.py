@@ -15,8 +15,8 @@ import zlib
 from pathlib import Path
 from xml.etree import ElementTree
 
-from jobmond.outputs.ganglia import wire
-from jobmond.outputs.ganglia.gate import Label, Metric
+from jobmond.ganglia import wire
+from jobmond.ganglia.gate import Label, Metric
 from tests.support import LAB, environment, eventually, need, need_root, unavailable
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from jobmond.analysis.analyst import Analyst
 from jobmond.config.setting import Config, Entry
+from jobmond.ganglia.cap import StringBudget
+from jobmond.ganglia.encoder import Encoder
 from jobmond.model import Job
-from jobmond.outputs.ganglia.cap import StringBudget
-from jobmond.outputs.ganglia.encoder import Encoder
 from jobmond.pipeline import Pipeline
 from jobmond.polling.poller import Poller
 from jobmond.polling.registry import BUNDLED, find

@@ -7,7 +7,7 @@ import weakref
 
 import pytest
 
-from jobmond.outputs import Output
+from jobmond.output import Output
 from jobmond.polling.sources.source import Demo
 from jobmond.toolkit.measures import CORES_USED
 from tests.standins import backend, encoder, pipeline, plugin

@@ -6,8 +6,8 @@ import pytest
 from jobmond.analysis.usage import Samples
 from jobmond.analysis.verdicts import Judge
 from jobmond.config.setting import Config
-from jobmond.outputs.ganglia.node_reports import in_gmond
-from jobmond.outputs.ganglia.readback import Held
+from jobmond.ganglia.node_reports import in_gmond
+from jobmond.ganglia.readback import Held
 from jobmond.toolkit.runs import from_job, to_job
 from tests import labs
 from tests.standins import a_job

@@ -14,11 +14,11 @@ from jobmond.cli import Parser, cluster_poll, one_poll, options
 from jobmond.config import alert_settings, settings
 from jobmond.config.setting import Entry
 from jobmond.errors import JobmondError, ReadError, UsageError, explain
-from jobmond.outputs import json_objects
-from jobmond.outputs.ganglia import senders
-from jobmond.outputs.ganglia.readback import OPTIONAL_SECONDS
+from jobmond.ganglia import senders
+from jobmond.ganglia.readback import OPTIONAL_SECONDS
 from jobmond.toolkit import measures
 from jobmond.toolkit.terminal import printable
+from jobmond.views import json_objects
 
 EXIT_CODES = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
 PERFORMANCE = (

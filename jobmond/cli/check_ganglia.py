@@ -10,13 +10,13 @@ from jobmond.backend import Backend, Finding
 from jobmond.config import settings, verdict_settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
+from jobmond.ganglia import senders
+from jobmond.ganglia.cap import HELD_PER_CAP
+from jobmond.ganglia.gate import Label, Metric
+from jobmond.ganglia.readback import Hosts, read_gmond
+from jobmond.ganglia.sender import Sender
+from jobmond.ganglia.targets import Route, no_target, string_cap
 from jobmond.model import Node
-from jobmond.outputs.ganglia import senders
-from jobmond.outputs.ganglia.cap import HELD_PER_CAP
-from jobmond.outputs.ganglia.gate import Label, Metric
-from jobmond.outputs.ganglia.readback import Hosts, read_gmond
-from jobmond.outputs.ganglia.sender import Sender
-from jobmond.outputs.ganglia.targets import Route, no_target, string_cap
 from jobmond.polling.policy import own_domain
 from jobmond.polling.registry import NODE
 from jobmond.toolkit.measures import RECORDS_OMITTED

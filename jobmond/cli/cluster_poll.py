@@ -11,8 +11,8 @@ from jobmond.assembly import Assembly
 from jobmond.backend import Collector
 from jobmond.cli.one_poll import for_each
 from jobmond.errors import UsageError
+from jobmond.history.output import recently_ended
 from jobmond.model import Job
-from jobmond.outputs.history.output import recently_ended
 from jobmond.pipeline import Pipeline
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import counted, span

@@ -14,11 +14,11 @@ from jobmond.backend import Accounting
 from jobmond.cli import job_ids, past
 from jobmond.cli.job_rows import Row
 from jobmond.errors import NotOffered, ReadError
+from jobmond.history import lookup
+from jobmond.history.file import HistoryError
+from jobmond.history.matching import reconcile
+from jobmond.history.store import LATEST_TIME
 from jobmond.model import ENDED, HOLDING, Job, Run
-from jobmond.outputs.history import lookup
-from jobmond.outputs.history.file import HistoryError
-from jobmond.outputs.history.matching import reconcile
-from jobmond.outputs.history.store import LATEST_TIME
 from jobmond.polling import collector_settings
 from jobmond.polling.policy import Policy
 from jobmond.toolkit import runs

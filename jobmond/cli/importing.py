@@ -17,8 +17,8 @@ from jobmond.assembly import Assembly
 from jobmond.cli import Parser, one_poll, options, past
 from jobmond.config import settings
 from jobmond.errors import ReadError, UsageError
-from jobmond.outputs.history import file, store
-from jobmond.outputs.history.importing import Tally
+from jobmond.history import file, store
+from jobmond.history.importing import Tally
 from jobmond.polling.sources import choose
 from jobmond.polling.sources.accounting_file import AccountingFile
 from jobmond.toolkit.terminal import moment, printable, warn

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from jobmond.analysis.poll import Poll
 from jobmond.cli.job_rows import Row
-from jobmond.outputs.json_objects import about, job_object
 from jobmond.toolkit.terminal import printable
+from jobmond.views.json_objects import about, job_object
 
 CSV_COLUMNS = (
     "backend", "id", "name", "owner", "queue", "state", "count", "nodes", "cores", "gpus",

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from jobmond.cli.job_rows import Row
+from jobmond.ganglia.records.ids import wire_id
 from jobmond.model import Job, Run
-from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.toolkit import ranges
 
 

@@ -14,11 +14,11 @@ from jobmond.assembly import Assembly
 from jobmond.cli import Parser, cluster_poll, one_poll, options
 from jobmond.errors import ReadError
 from jobmond.model import Node
-from jobmond.outputs import json_objects
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.numbers import known_sum
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import counted, moment, span
+from jobmond.views import json_objects
 
 STATES = ("down", "offline", "unknown", "mixed", "allocated", "idle", "powered_down")  # as listed
 

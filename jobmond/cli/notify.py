@@ -23,11 +23,11 @@ from jobmond.cli.job_rows import Row
 from jobmond.config import notify_settings, settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError, UsageError, excerpt, explain
-from jobmond.outputs import digest
-from jobmond.outputs.digest import Digest
-from jobmond.outputs.history.store import DAY
+from jobmond.history.store import DAY
 from jobmond.toolkit import files
 from jobmond.toolkit.terminal import counted
+from jobmond.views import digest
+from jobmond.views.digest import Digest
 
 EARLY_SECONDS = 2 * 3600  # so that a weekly timer that is a little early does not skip a week
 TOLD_FORMAT = 1

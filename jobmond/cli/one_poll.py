@@ -9,7 +9,7 @@ from typing import Callable, TypeVar
 
 from jobmond.analysis.poll import Poll
 from jobmond.assembly import Assembly
-from jobmond.outputs import Fault
+from jobmond.output import Fault
 from jobmond.pipeline import Pipeline
 from jobmond.toolkit.terminal import first_few, warn
 from jobmond.toolkit.threads import run_parallel

@@ -15,10 +15,11 @@ from typing import Callable
 from jobmond.assembly import Assembly
 from jobmond.backend import Backend
 from jobmond.cli import one_poll
+from jobmond.demo import past as demo_past
 from jobmond.errors import ReadError, UsageError, excerpt
-from jobmond.outputs.ganglia.targets import Route
-from jobmond.outputs.history import demo, file, importing, store
-from jobmond.outputs.history.watcher import Watcher
+from jobmond.ganglia.targets import Route
+from jobmond.history import file, importing, store
+from jobmond.history.watcher import Watcher
 from jobmond.pipeline import Pipeline
 from jobmond.polling.policy import Policy
 from jobmond.polling.sources import choose
@@ -99,7 +100,7 @@ def history(assembly: Assembly) -> Iterator[sqlite3.Connection]:
         if assembly.options.demo:
             batch = [one.backend for one in assembly.sources() if one.backend.batch]
             for backend in batch[:1]:
-                demo.fill(connection, backend.name, int(time.time()))
+                demo_past.fill(connection, backend.name, int(time.time()))
         else:
             _load_inputs(assembly, connection)
         yield connection

@@ -12,10 +12,11 @@ from jobmond.assembly import Assembly
 from jobmond.cli import Parser, one_poll, options, output, past
 from jobmond.cli.job_files import csv_table
 from jobmond.config import settings
-from jobmond.outputs.history import lookup, page, wording
-from jobmond.outputs.history.report import COLUMN_OF, Line, Period
+from jobmond.history import lookup
+from jobmond.history.report import COLUMN_OF, Line, Period
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import span
+from jobmond.views import report_page, report_words
 
 FORMATS = ("text", "json", "csv", "html")
 FRESH_SECONDS = 300  # a history that is this young has no gap before the present
@@ -40,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         period = Period(history, *bounds(history, *asked), past.chosen_backends(assembly))
         if destination.format == "html":
             is_private = assembly.config[settings.HIDE_OWNERS]
-            text = page.render(period, arguments.by, is_private, assembly.options.demo)
+            text = report_page.render(period, arguments.by, is_private, assembly.options.demo)
         elif destination.format == "csv":
             text = as_csv(*period.by(arguments.by)).removesuffix("\n")
         elif destination.format == "json":
@@ -75,18 +76,21 @@ def _as_text(period: Period, by: str, screen: Screen) -> str:
             f"{line.outcomes['completed']:,}",
             f"{sum(line.outcomes[one] for one in ('failed', 'timeout', 'out_of_memory')):,}",
             f"{line.outcomes['cancelled']:,}",
-            *map(wording.hours, (line.core_hours, line.gpu_hours, line.idle_core_hours)),
-            wording.share(line.measured_percent),
+            *map(report_words.hours, (line.core_hours, line.gpu_hours, line.idle_core_hours)),
+            report_words.share(line.measured_percent),
             *map(span, (line.wait_median_seconds, line.wait_p90_seconds)),
-            *[wording.hours(line.idle_gpu_hours)] * bool(total.measured_gpu_hours),
+            *[report_words.hours(line.idle_gpu_hours)] * bool(total.measured_gpu_hours),
         )
         for line in (*lines, total)
     ]
-    ended = [f"{n:,} {wording.OUTCOME_WORDS[one]}" for one, n in total.outcomes.items() if n]
+    ended = [f"{n:,} {report_words.OUTCOME_WORDS[one]}" for one, n in total.outcomes.items() if n]
     parts = [
         screen.prose(
             "\n".join(
-                [wording.period(period.since, period.until), *wording.summary(total, cluster)]
+                [
+                    report_words.period(period.since, period.until),
+                    *report_words.summary(total, cluster),
+                ]
             )
         ),
         screen.table([heading, *rows], range(1, len(heading)), spare=[4, 2, 10, 9, 3])
@@ -95,7 +99,7 @@ def _as_text(period: Period, by: str, screen: Screen) -> str:
         screen.prose(
             "\n".join(
                 [f"Runs that ended: {', '.join(ended)}."] * bool(ended)
-                + wording.caveats(total, cluster, period.until - period.since)
+                + report_words.caveats(total, cluster, period.until - period.since)
             )
         ),
     ]
@@ -113,7 +117,7 @@ def _as_json(period: Period, by: str) -> str:
             "rows": [line._asdict() for line in lines],
             "total": total._asdict(),
             "cluster": cluster._asdict(),
-            "notes": wording.caveats(total, cluster, period.until - period.since),
+            "notes": report_words.caveats(total, cluster, period.until - period.since),
         }
     )
 

@@ -10,12 +10,13 @@ from jobmond.assembly import Assembly, Options
 from jobmond.cli import COMMANDS, Parser, allow_hangup, one_poll, options
 from jobmond.daemon.loop import Daemon
 from jobmond.errors import UsageError
-from jobmond.outputs import Fault, dry_run
-from jobmond.outputs.ganglia.targets import no_target
+from jobmond.ganglia.targets import no_target
+from jobmond.output import Fault
 from jobmond.pipeline import Pipeline
 from jobmond.polling.sources.recording import Recording
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import table, warn
+from jobmond.views import dry_run
 
 
 def add_arguments(parser: Parser) -> None:

@@ -13,11 +13,11 @@ from jobmond.analysis.poll import Poll
 from jobmond.assembly import Assembly
 from jobmond.cli import Parser, cluster_poll, one_poll, options
 from jobmond.model import Reservation
-from jobmond.outputs import headline, json_objects
-from jobmond.outputs.headline import figure
 from jobmond.toolkit import measures
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import UNKNOWN, counted, moment, span
+from jobmond.views import headline, json_objects
+from jobmond.views.headline import figure
 
 MOST_QUEUES, MOST_ROWS = 8, 5  # without --all
 

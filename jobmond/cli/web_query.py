@@ -19,19 +19,20 @@ from collections.abc import Iterator, Mapping
 from typing import Any, cast, get_args
 
 from jobmond.analysis import efficiency, outlook
+from jobmond.analysis.privacy import Privacy
 from jobmond.assembly import Assembly
 from jobmond.cli import Parser, job_ids, one_poll, options, past, report, slots
 from jobmond.cli.ended_jobs import EndedJobs
 from jobmond.cli.job_rows import Row
 from jobmond.config import settings
 from jobmond.errors import JobmondError, UsageError
+from jobmond.ganglia.records import keys
+from jobmond.history import lookup
+from jobmond.history.report import COLUMN_OF, Period
+from jobmond.history.store import LATEST_TIME
 from jobmond.model import HOLDING, WAITING, Job, ReasonClass, Run
-from jobmond.outputs.ganglia.records import keys
-from jobmond.outputs.history import lookup, page
-from jobmond.outputs.history.report import COLUMN_OF, Period
-from jobmond.outputs.history.store import LATEST_TIME
-from jobmond.outputs.privacy import Privacy
 from jobmond.toolkit import ranges
+from jobmond.views import report_page
 
 MOST_SECONDS = 20  # the page gives up sooner, but cannot stop a command of another account
 NICENESS = 10  # this may be the scheduler's host
@@ -193,7 +194,9 @@ class PublicHistory:
 
     def _report(self, question: Question) -> Answer:
         period, is_demo = self._report_period(question), self._assembly.options.demo
-        return {"text": page.render(period, _grouping(question), self._hides_owners, is_demo)}
+        return {
+            "text": report_page.render(period, _grouping(question), self._hides_owners, is_demo)
+        }
 
     def _csv(self, question: Question) -> Answer:
         by = _grouping(question)

@@ -15,7 +15,7 @@ from jobmond.daemon import life, logs
 from jobmond.daemon.logs import log
 from jobmond.daemon.schedule import Schedule
 from jobmond.errors import ReadError, explain
-from jobmond.outputs.ganglia.targets import Route
+from jobmond.ganglia.targets import Route
 
 
 class Plan:

@@ -15,8 +15,8 @@ import graphs
 from jobmond import model
 from jobmond.analysis import cluster
 from jobmond.config import verdict_settings
-from jobmond.outputs.ganglia.records import keys, overview
-from jobmond.outputs.history import report
+from jobmond.ganglia.records import keys, overview
+from jobmond.history import report
 from jobmond.polling import registry
 
 

@@ -4,11 +4,11 @@ import time
 import pytest
 
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.privacy import Privacy
 from jobmond.assembly import Assembly, Options
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
 from jobmond.model import Node, Snapshot
-from jobmond.outputs.privacy import Privacy
 from jobmond.polling import policy
 from tests.standins import a_job, plugin
 from tests.support import dry_run, jobmond

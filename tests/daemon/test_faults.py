@@ -3,9 +3,9 @@ import time
 
 from jobmond.daemon.schedule import Schedule
 from jobmond.errors import ReadError, ReadTimeout
-from jobmond.outputs.ganglia.output import Ganglia
-from jobmond.outputs.ganglia.sender import Sender
-from jobmond.outputs.ganglia.targets import Route
+from jobmond.ganglia.output import Ganglia
+from jobmond.ganglia.sender import Sender
+from jobmond.ganglia.targets import Route
 from jobmond.polling.sources.source import Source
 from tests import labs
 from tests.standins import TORQUE, backend, encoder, pipeline, plugin

@@ -16,18 +16,17 @@ from jobmond.cli.job_rows import Row
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import JobmondError
+from jobmond.ganglia import readback, wire
+from jobmond.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
+from jobmond.ganglia.node_reports import in_gmond
+from jobmond.ganglia.output import Ganglia
+from jobmond.ganglia.records import decode_poll
+from jobmond.ganglia.sender import Sender
+from jobmond.ganglia.targets import Route, find_route
+from jobmond.history import file as history_file
+from jobmond.history import importing, lookup
+from jobmond.history.report import Period
 from jobmond.model import Node, Snapshot
-from jobmond.outputs import digest, dry_run
-from jobmond.outputs.ganglia import readback, wire
-from jobmond.outputs.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
-from jobmond.outputs.ganglia.node_reports import in_gmond
-from jobmond.outputs.ganglia.output import Ganglia
-from jobmond.outputs.ganglia.records import decode_poll
-from jobmond.outputs.ganglia.sender import Sender
-from jobmond.outputs.ganglia.targets import Route, find_route
-from jobmond.outputs.history import file as history_file
-from jobmond.outputs.history import importing, lookup
-from jobmond.outputs.history.report import Period
 from jobmond.pipeline import Pipeline
 from jobmond.polling.poller import Poller, Reading
 from jobmond.polling.registry import BUNDLED
@@ -38,6 +37,7 @@ from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import to_job
 from jobmond.toolkit.screen import Screen
+from jobmond.views import digest, dry_run
 from jobmond_lsf import allocation
 from jobmond_node import nvidia, procfs
 from jobmond_node.survey import Surveyor

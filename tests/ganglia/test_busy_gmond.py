@@ -9,10 +9,10 @@ import sys
 
 import pytest
 
-from jobmond.outputs.ganglia import receive_queue
-from jobmond.outputs.ganglia.gate import Label, Metric
-from jobmond.outputs.ganglia.sender import Sender
-from jobmond.outputs.ganglia.targets import Route, Target
+from jobmond.ganglia import receive_queue
+from jobmond.ganglia.gate import Label, Metric
+from jobmond.ganglia.sender import Sender
+from jobmond.ganglia.targets import Route, Target
 from jobmond.toolkit.network import Address
 from jobmond_slurm.demo import listings
 from tests import busy, labs

@@ -8,9 +8,9 @@ import time
 import pytest
 
 from jobmond.analysis.analyst import Analyst
+from jobmond.ganglia.cap import StringBudget
+from jobmond.ganglia.encoder import Encoder
 from jobmond.model import STATES_IN_ORDER, Node, Snapshot
-from jobmond.outputs.ganglia.cap import StringBudget
-from jobmond.outputs.ganglia.encoder import Encoder
 from jobmond.polling.poller import Reading
 from tests.ganglia.test_encoder import report, reporter
 from tests.standins import a_job, backend, plugin

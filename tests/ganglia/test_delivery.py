@@ -7,11 +7,11 @@ from xml.etree import ElementTree
 
 from jobmond.analysis.analyst import Analyst
 from jobmond.errors import ReadError
+from jobmond.ganglia.output import Ganglia
+from jobmond.ganglia.readback import parse
+from jobmond.ganglia.sender import Sender
+from jobmond.ganglia.targets import Route, Target
 from jobmond.model import Snapshot
-from jobmond.outputs.ganglia.output import Ganglia
-from jobmond.outputs.ganglia.readback import parse
-from jobmond.outputs.ganglia.sender import Sender
-from jobmond.outputs.ganglia.targets import Route, Target
 from jobmond.polling.poller import Reading
 from jobmond.toolkit.network import Address, parse_address
 from jobmond_slurm.demo import listings
@@ -97,7 +97,7 @@ def test_a_gmond_that_cannot_be_read_does_not_end_the_checks_of_another(gmond, m
     slurm = backend("slurm", BATCH_POLL_INTERVAL=1)
     poll = Analyst(slurm).analyse(Reading(Snapshot([a_job(n) for n in range(300)]), 1, 1))
     with lossy_relay(gmond) as relay, Listener() as closed:
-        monkeypatch.setattr("jobmond.outputs.ganglia.sender.ReceiveQueue.behind", lambda *_: None)
+        monkeypatch.setattr("jobmond.ganglia.sender.ReceiveQueue.behind", lambda *_: None)
         targets = [Target(parse_address(one, 0)) for one in (relay, closed.address)]
         sender = Sender(Route(targets, xml=parse_address(gmond.address, 0)), 60, 2000)
         output = Ganglia(encoder(slurm), sender)

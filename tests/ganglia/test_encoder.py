@@ -7,10 +7,10 @@ from unittest.mock import ANY
 import pytest
 
 from jobmond.analysis.analyst import Analyst
+from jobmond.ganglia.cap import StringBudget
+from jobmond.ganglia.records import syntax
+from jobmond.ganglia.records.ids import wire_id
 from jobmond.model import Node, Snapshot, VerdictName
-from jobmond.outputs.ganglia.cap import StringBudget
-from jobmond.outputs.ganglia.records import syntax
-from jobmond.outputs.ganglia.records.ids import wire_id
 from jobmond.polling.poller import Reading
 from tests.standins import a_job, backend, encoder
 from tests.support import dry_run

@@ -4,12 +4,12 @@ from urllib.parse import unquote
 
 import pytest
 
+from jobmond.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
+from jobmond.ganglia.records import syntax
+from jobmond.ganglia.records.encode_job import JobEncoder, start
+from jobmond.ganglia.sender import Sender
+from jobmond.ganglia.targets import Route, Target
 from jobmond.model import Category
-from jobmond.outputs.ganglia.gate import MAX_BYTES, Label, Metric, sanitize
-from jobmond.outputs.ganglia.records import syntax
-from jobmond.outputs.ganglia.records.encode_job import JobEncoder, start
-from jobmond.outputs.ganglia.sender import Sender
-from jobmond.outputs.ganglia.targets import Route, Target
 from jobmond.toolkit.network import Address
 from jobmond_torque.demo import listings
 from tests import labs

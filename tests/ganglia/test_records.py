@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from jobmond.ganglia.gate import Label, Metric, sanitize
+from jobmond.ganglia.records import decode_job, encode_job
 from jobmond.model import ENDED, STATES_IN_ORDER, WAITING, Category, Job, Usage, Verdict
-from jobmond.outputs.ganglia.gate import Label, Metric, sanitize
-from jobmond.outputs.ganglia.records import decode_job, encode_job
 
 NOW = 1_800_000_000
 PREFIX = "jobmond_q_"

@@ -5,7 +5,7 @@ import pytest
 
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import UsageError
-from jobmond.outputs.ganglia.targets import find_route, string_cap
+from jobmond.ganglia.targets import find_route, string_cap
 from jobmond.toolkit.network import Address
 from tests import labs
 from tests.support import JOBMOND, environment, need, need_root

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from jobmond.outputs.ganglia import wire
-from jobmond.outputs.ganglia.gate import Label, Metric
-from jobmond.outputs.ganglia.sender import Sender
-from jobmond.outputs.ganglia.targets import Route, Target
+from jobmond.ganglia import wire
+from jobmond.ganglia.gate import Label, Metric
+from jobmond.ganglia.sender import Sender
+from jobmond.ganglia.targets import Route, Target
 from jobmond.toolkit.network import Address
 from tests.standins import Listener
 from tests.support import dry_run, eventually, free_port, jobmond, need

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
+from jobmond.history import file, store
 from jobmond.model import Run
-from jobmond.outputs.history import file, store
 from tests.support import jobmond
 
 HOUR = 3600

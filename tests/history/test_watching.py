@@ -8,11 +8,11 @@ import pytest
 
 from jobmond.analysis.poll import Poll
 from jobmond.config.setting import Config, Entry
+from jobmond.history import file, lookup, store
+from jobmond.history.matching import reconcile
+from jobmond.history.output import History
+from jobmond.history.report import Period
 from jobmond.model import Node, Run, Verdict
-from jobmond.outputs.history import file, lookup, store
-from jobmond.outputs.history.matching import reconcile
-from jobmond.outputs.history.output import History
-from jobmond.outputs.history.report import Period
 from tests.standins import a_job
 
 T = int(time.time()) // 3600 * 3600 - 3 * 86400

@@ -9,8 +9,8 @@ import random
 import pytest
 
 from jobmond.cli import slots
+from jobmond.history import file, lookup, store
 from jobmond.model import Run
-from jobmond.outputs.history import file, lookup, store
 from jobmond.toolkit import hostlist
 from tests.history import questions
 from tests.support import jobmond, need_root

@@ -6,8 +6,8 @@ import pytest
 
 from jobmond.backend import Answer
 from jobmond.errors import ReadError
-from jobmond.outputs.ganglia.records.ids import wire_id
-from jobmond.outputs.history.watcher import Watcher
+from jobmond.ganglia.records.ids import wire_id
+from jobmond.history.watcher import Watcher
 from jobmond_sge import values
 from jobmond_sge.jobs import state_of
 from tests.standins import a_job, backend, jobs_in, read

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from jobmond.outputs.ganglia.records import syntax
+from jobmond.ganglia.records import syntax
 from jobmond_slurm.clock import seconds
 from tests import labs
 from tests.support import LAB, dry_run, eventually, jobmond, need_root, unavailable

@@ -3,8 +3,8 @@
 import pytest
 
 from jobmond.model import GpuType, Licence, Node, Share
-from jobmond.outputs import headline
 from jobmond.toolkit.measures import PER_MINUTE, flattened
+from jobmond.views import headline
 from tests.standins import TORQUE, a_job
 from tests.status.conftest import NOW, as_json, by_name
 from tests.support import FIXTURES, dry_run, jobmond

@@ -11,7 +11,8 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-from jobmond.outputs.history import demo, file
+from jobmond.demo import past
+from jobmond.history import file
 from jobmond_slurm.demo import listings
 from tests import labs
 from tests.support import LAB, ROOT, environment, eventually, jobmond, need, unavailable
@@ -60,7 +61,7 @@ def history_setting(command, cluster="lab"):
 
 def make_up_history(path):
     with file.writing(str(path)) as history:
-        demo.fill(history, "slurm", int(time.time()))
+        past.fill(history, "slurm", int(time.time()))
 
 
 def get(url, cookie=""):

@@ -5,9 +5,9 @@ import time
 import pytest
 
 from jobmond.analysis.poll import Poll
+from jobmond.ganglia.records import nodes as node_records
+from jobmond.ganglia.records import overview
 from jobmond.model import Node
-from jobmond.outputs.ganglia.records import nodes as node_records
-from jobmond.outputs.ganglia.records import overview
 from tests.standins import backend, encoder
 from tests.support import eventually
 from tests.web import sites

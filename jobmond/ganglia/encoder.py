@@ -1,0 +1,161 @@
+"""All the metrics of one poll of one backend, in the order in which they are sent."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from jobmond.analysis.cluster import ByState, by_state
+from jobmond.analysis.poll import Poll
+from jobmond.backend import Backend
+from jobmond.config import settings, verdict_settings
+from jobmond.ganglia import catalogue
+from jobmond.ganglia.cap import StringBudget, by_claim, kept_from
+from jobmond.ganglia.gate import Metric, sanitize
+from jobmond.ganglia.records import encode_job, overview
+from jobmond.ganglia.records import nodes as node_records
+from jobmond.model import STATES_IN_ORDER, Measure, Node
+from jobmond.toolkit import measures
+from jobmond.toolkit.memo import JobMemo, Memo
+
+
+class Encoder:
+    def __init__(
+        self, backend: Backend, owns_monarch: bool, domain: str, budget: StringBudget
+    ) -> None:
+        self.backend = backend
+        self.owns_monarch = owns_monarch
+        self.domain = domain
+        self.budget = budget
+        interval = backend.config[settings.POLL_INTERVAL]
+        self.held = budget.held[backend.name]
+        self._jobs = encode_job.JobEncoder(backend.name, owns_monarch, domain, interval)
+        self._chunks = JobMemo(self._jobs.chunks)
+        self._rotates = owns_monarch and backend.config[settings.MONARCH_ARCHIVER]
+        self._polls = 0
+        self._node_item = Memo(node_records.node_item)
+        self.place_of_records = slice(0, 0)  # among the metrics of the last good poll
+
+    def up(self, good: bool) -> list[Metric]:
+        """All that a failed poll sends: the graphs get a gap, and no cluster looks idle."""
+        return [catalogue.up(self.backend, good)]
+
+    def metric(self, measure: Measure, value: str | float) -> Metric:
+        return catalogue.metric(self.backend.name, measure, value)
+
+    def encode(self, poll: Poll) -> list[Metric]:
+        if poll.error:
+            return self.up(False)
+        now = poll.time
+        # A site's figure that cannot be sent has to fail here, before half of the poll has left.
+        metrics = sanitize(self.metric(one, value) for one, value in poll.figures.items())
+        heartbeats = [self.metric(measures.HEARTBEAT, str(int(now)))]
+        # Without the jobs, Job Monarch's heartbeat would tell its archiver that all have ended.
+        if self.owns_monarch and poll.jobs is not None:
+            heartbeats.append(self._monarch(measures.HEARTBEAT, str(int(now))))
+            metrics.append(self._monarch(catalogue.MONARCH_RUNNING, poll.job_counts["running"]))
+            metrics.append(self._monarch(catalogue.MONARCH_QUEUED, poll.job_counts["queued"]))
+
+        with self.budget.lock:
+            records, omitted = self._records(poll, heartbeats)
+        self.place_of_records = slice(len(metrics), len(metrics) + len(records))
+        metrics += records + self.up(True)
+
+        if not self.backend.on_every_node:
+            metrics.append(self.metric(measures.POLL_SECONDS, poll.seconds))
+            metrics.append(self.metric(measures.RECORDS_SKIPPED, poll.skipped))
+            metrics.append(self.metric(measures.RECORDS_OMITTED, omitted))
+            metrics.append(
+                self.metric(measures.PACKETS_SENT, 2 * (len(metrics) + 1 + len(heartbeats)))
+            )
+        return metrics + heartbeats  # last, so that a reader who sees them has the whole poll
+
+    def _records(self, poll: Poll, heartbeats: Sequence[Metric]) -> tuple[list[Metric], int]:
+        """The strings that fit the cap, and the number of jobs left out."""
+        name = self.backend.name
+        most_held = self.budget.most_held(name)
+        room = self.budget.allowance(name) - len(heartbeats)
+        nodes = self._node_strings(poll.nodes or (), poll.time, room / 2)
+        nodes += self._overview_strings(poll, room / 2 - len(nodes))
+        self._note([*heartbeats, *nodes])
+        self._chunks.next_poll()
+        groups = by_state(poll.jobs or ())
+        jobs, omitted = self._job_strings(groups, poll.time, room - len(nodes), most_held)
+        if omitted:  # only then is it worth sorting them
+            groups = {state: by_claim(state, group) for state, group in groups.items()}
+            jobs, omitted = self._job_strings(groups, poll.time, room - len(nodes), most_held)
+        self._note(jobs)
+        self._polls += 1
+        self.budget.used[name] = len(heartbeats) + len(nodes) + len(jobs)
+        return nodes + jobs, omitted
+
+    def _note(self, strings: Sequence[Metric]) -> None:
+        if self.budget.cap is not None:
+            self.held.note([metric.name for metric in strings])
+
+    def _job_strings(
+        self, groups: ByState, now: float, room: float, most_held: float
+    ) -> tuple[list[Metric], int]:
+        label = catalogue.label(self.backend.name, measures.JOB_RECORD)
+        metrics: list[Metric] = []
+        held, left = self.held.until, sum(map(len, groups.values()))
+        new_names = most_held - len(held)  # how many more gmond may be given
+        turnover = 0 if room == math.inf else max(most_held - room, 0)
+        for state in STATES_IN_ORDER:
+            start = encode_job.start(state, now)
+            kept = turnover * kept_from(state)
+            for job in groups[state]:
+                if len(metrics) >= room:
+                    return metrics, left
+                if new_names <= kept and self._jobs.name(job, 0) not in held:
+                    continue
+                chunks = self._chunks(job)
+                new = 0
+                for name, _ in chunks:
+                    new += name not in held
+                if len(metrics) + len(chunks) <= room and (not new or new <= new_names - kept):
+                    left -= 1
+                    new_names -= new
+                    if len(chunks) > 1 and self._rotates:
+                        chunks = encode_job.rotated(chunks, self._polls)
+                    for name, body in chunks:
+                        metrics.append(Metric(name, start + body, label))
+        return metrics, left
+
+    def _node_strings(self, nodes: Sequence[Node], now: float, room: float) -> list[Metric]:
+        metrics = []
+        for measure, names in (
+            (catalogue.MONARCH_DOWN, [node.name for node in nodes if node.state == "down"]),
+            (
+                catalogue.MONARCH_OFFLINE,
+                [n.name for n in nodes if n.drained or n.state == "offline"],
+            ),
+        ):
+            if self.owns_monarch and names:
+                value = node_records.monarch_list(names, self.domain, now)
+                metrics.append(self._monarch(measure, value))
+        self._node_item.next_poll()
+        notes = list(filter(None, map(node_records.node_note, nodes)))
+        chunks = node_records.node_chunks(
+            list(map(self._node_item, nodes)), notes, self.domain, now
+        )
+        for number, chunk in enumerate(chunks):
+            metrics.append(
+                self.metric(measures.NODE_RECORDS._replace(name=f"nodes_{number}"), chunk)
+            )
+        return metrics if len(metrics) <= room else metrics[: max(int(room), 0)]
+
+    def _overview_strings(self, poll: Poll, room: float) -> list[Metric]:
+        gpu_weight = self.backend.config[
+            verdict_settings.GPU_WEIGHT
+        ]  # by which the page ranks waste
+        return [
+            self.metric(measures.OVERVIEW._replace(name=f"overview_{number}"), chunk)
+            for number, chunk in enumerate(overview.chunks(poll, gpu_weight))
+            if number + 1 <= room
+        ]
+
+    def _monarch(self, measure: Measure, value: str | float) -> Metric:
+        return Metric(
+            catalogue.MONARCH + measure.name, value, catalogue.label(self.backend.name, measure)
+        )

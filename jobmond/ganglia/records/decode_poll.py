@@ -1,0 +1,142 @@
+"""From the metrics that a daemon has sent, back to its poll."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import cast
+from urllib.parse import unquote
+
+from jobmond.analysis import cluster
+from jobmond.analysis.poll import Poll
+from jobmond.errors import ReadError
+from jobmond.ganglia.catalogue import MONARCH
+from jobmond.ganglia.records import decode_job, overview, syntax
+from jobmond.ganglia.records.decode_job import Record, number
+from jobmond.ganglia.records.ids import wire_id
+from jobmond.model import Job, Measure, Node, NodeState, Withheld
+from jobmond.toolkit import hostlist, measures
+from jobmond.toolkit.numbers import parse_int
+
+_MEASURES = {
+    measure.name: measure
+    for measure in (
+        *measures.CLUSTER,
+        *measures.EFFICIENCY,
+        *measures.SCHEDULER,
+        *measures.PER_MINUTE.values(),
+        *measures.ALERTS.values(),
+    )
+}
+
+
+def poll(backend: str, values: Mapping[str, str], age_seconds: int) -> Poll:
+    """`values` are those of one host, by name. Raises ReadError unless they hold a good poll."""
+    prefix = f"jobmond_{backend}_"
+    own = {name[len(prefix) :]: one for name, one in values.items() if name.startswith(prefix)}
+    heartbeat = number(own.get(measures.HEARTBEAT.name))
+    if not heartbeat:
+        raise ReadError("the daemon's polls of the scheduler fail; read its journal")
+    figures = {
+        _MEASURES.get(name) or Measure(name, "", name, "double"): value
+        for name, text in own.items()
+        if not measures.is_reserved(name) and (value := number(text)) is not None
+    }
+    omitted = parse_int(own.get(measures.RECORDS_OMITTED.name)) or 0
+    counted = sum(figures.get(measure, 0) for measure in measures.JOBS_BY_STATE.values())
+    jobs = _current(_records(backend, prefix, values), heartbeat, 0 if omitted else counted)
+    problems = ["the daemon's latest poll has failed"] if own.get(measures.UP.name) == "0" else []
+    if not omitted and (missing := int(counted - cluster.count(jobs))) > 0:
+        problems.append(f"{missing} of its jobs have not reached Ganglia")
+    node_lists, nodes_are_whole = _lists(own, "nodes")
+    lists, is_whole = _lists(own, "overview")
+    summary, alerts, like_nodes = overview.decode(lists)
+    if not (is_whole and nodes_are_whole):
+        problems.append("a part of its nodes or its overview is not in Ganglia")
+    return Poll(
+        backend,
+        heartbeat,
+        heartbeat,
+        jobs=tuple(jobs),
+        nodes=_nodes(node_lists, like_nodes) if node_lists and nodes_are_whole else None,
+        figures=MappingProxyType(figures),
+        job_counts=cluster.counts(cluster.by_state(jobs)),
+        problems=tuple(problems),
+        overview=summary,
+        alerts=tuple(alerts),
+        age_seconds=age_seconds,
+        omitted=omitted,
+    )
+
+
+def _records(backend: str, prefix: str, values: Mapping[str, str]) -> list[Record]:
+    """A job changes its metric's name with its state, so of two the newer one counts."""
+    shared = [one for one in decode_job.records(values, MONARCH) if one.backend == backend]
+    found = sorted([*shared, *decode_job.records(values, prefix)], key=lambda one: one.reported)
+    return list({wire_id(_as_sent(one.job)): one for one in found}.values())
+
+
+def _as_sent(job: Job) -> Job:
+    """With the id by which the waiting part of an array keeps its name."""
+    return job._replace(node_side_id=job.id.partition("_")[0]) if "_[" in job.id else job
+
+
+def _current(records: Sequence[Record], heartbeat: float, counted: float) -> list[Job]:
+    """Ganglia may be read halfway through an update. The poll before then fills the gaps."""
+    jobs = [one.job for one in records if one.reported >= heartbeat]
+    times = {one.reported for one in records}
+    if cluster.count(jobs) >= counted or max(times, default=0) > heartbeat:
+        return jobs
+    before = max(times - {heartbeat}, default=0)
+    return [one.job for one in records if one.reported >= before]
+
+
+def _lists(own: Mapping[str, str], name: str) -> tuple[dict[str, list[str]], bool]:
+    """The lists of the record `NAME_CHUNK`, and whether all its chunks are there."""
+    first = syntax.parse(own.get(f"{name}_0", ""))
+    expected = min(parse_int(first.get("chunks")) or 0, len(own))
+    chunks = [syntax.parse(own.get(f"{name}_{place}", "")) for place in range(expected)]
+    lists: dict[str, dict[str, None]] = {}  # chunks of two polls may have some items twice
+    for pairs in chunks:
+        for key, text in pairs.items():
+            lists.setdefault(key, {}).update(dict.fromkeys(text.split(";")))
+    has_any = any(re.fullmatch(rf"{name}_\d+", one) for one in own)
+    return {key: list(items) for key, items in lists.items()}, all(chunks) and bool(
+        chunks
+    ) == has_any
+
+
+def _nodes(
+    lists: Mapping[str, Sequence[str]], like_nodes: Sequence[overview.LikeNodes]
+) -> tuple[Node, ...]:
+    nodes: dict[str, Node] = {}
+    for item in lists.get("nodes", ()):
+        name, state, *sizes, reason = (item.split(",") + [""] * 6)[:7]
+        cores_used, cores, gpus_used, gpus = map(parse_int, sizes)
+        known = cast(NodeState, state if state in measures.NODES_BY_STATE else "unknown")
+        nodes[name] = Node(
+            name, known, cores, cores_used, gpus, gpus_used, reason=unquote(reason) or None
+        )
+    for item in lists.get("notes", ()):
+        name, word, withheld, cause = (item.split(",") + [""] * 3)[:4]
+        if node := nodes.get(name):
+            unused = (node.cores or 0) - (node.cores_used or 0)
+            nodes[name] = node._replace(
+                scheduler_state=unquote(word) or None,
+                withheld_for=cast(Withheld, cause) or None,
+                cores_open=max(unused - (parse_int(withheld) or 0), 0) if cause else 0,
+            )
+    for alike in like_nodes:
+        with contextlib.suppress(ValueError):
+            for name in nodes.keys() & hostlist.expand(alike.hosts or ""):
+                nodes[name] = nodes[name]._replace(
+                    queues=tuple(alike.queues.split(",")) if alike.queues else (),
+                    memory_bytes=alike.memory_bytes,
+                    drained=bool(alike.drained),
+                    since=alike.since,
+                    jobs_failed=alike.jobs_failed,
+                    jobs_ended=alike.jobs_ended,
+                )
+    return tuple(nodes.values())

@@ -1,0 +1,164 @@
+"""A poll's overview and alerts as a record, and back. Each list's items are rows of one type."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
+
+from jobmond.analysis.alerts import Alert
+from jobmond.analysis.overview import Gpus, Holder, Overview, Queue
+from jobmond.analysis.poll import Poll
+from jobmond.analysis.usage import Stray
+from jobmond.ganglia.records import decode_job, syntax
+from jobmond.ganglia.records.encode_job import MAX_ITEMS, OMITTED
+from jobmond.ganglia.records.nodes import ROOM, node_item
+from jobmond.model import Caller, Licence, Node, Reservation
+from jobmond.toolkit import hostlist
+from jobmond.toolkit.terminal import shorten
+
+MAX_TEXT = 200  # encoded characters of a field, so that a whole row fits a chunk
+MAX_SENTENCE = 450
+MAX_REASON = 1000  # characters
+
+
+class LikeNodes(NamedTuple):
+    """What the nodes' own record leaves out, for nodes that are alike in it."""
+
+    hosts: str
+    queues: str | None
+    memory_bytes: int | None
+    drained: int
+    since: int | None
+    jobs_failed: int | None
+    jobs_ended: int | None  # only where some have failed
+
+
+class LongReason(NamedTuple):
+    """A piece of a reason that the nodes' own record has cut."""
+
+    hosts: str
+    place: int  # of this piece, from 0
+    text: str
+
+
+class GpuNodes(NamedTuple):
+    """The nodes that have GPUs of one type."""
+
+    hosts: str
+    name: str
+
+
+ROWS: dict[str, Any] = {
+    "alerts": Alert,
+    "queues": Queue,
+    "gpus": Gpus,
+    "licences": Licence,
+    "reservations": Reservation,
+    "users": Holder,
+    "accounts": Holder,
+    "callers": Caller,
+    "strays": Stray,
+    "like_nodes": LikeNodes,
+}
+PAGE_ROWS: dict[str, Any] = {
+    "long_reasons": LongReason,
+    "gpu_nodes": GpuNodes,
+}  # only it reads them
+TEXTS = {
+    "name", "rule", "level", "subject", "text", "hosts", "queues", "top_holder", "top_waiter",
+    "node", "owner", "command", "job",
+}  # fmt: skip
+
+
+def chunks(poll: Poll, gpu_weight: int | None = None) -> list[str]:
+    rows = {"alerts": poll.alerts, **poll.overview._asdict()}
+    more = {name: len(some) - MAX_ITEMS for name, some in rows.items() if len(some) > MAX_ITEMS}
+    rows = {name: some[:MAX_ITEMS] for name, some in rows.items()}
+    rows["like_nodes"] = list(_like_nodes(poll.nodes or ()))
+    rows["long_reasons"] = list(_long_reasons(poll.nodes or ()))
+    rows["gpu_nodes"] = list(_gpu_nodes(poll.nodes or ()))
+    lists = [(name, list(map(_item, rows[name]))) for name in (*ROWS, *PAGE_ROWS) if rows[name]]
+    pairs = [f"{name}{OMITTED}={number}" for name, number in more.items()]
+    if gpu_weight is not None:
+        pairs.append(f"gpu_weight={gpu_weight}")
+    bodies = syntax.chunks(pairs, lists, ROOM) if lists else []
+    return [f"reported={int(poll.time)} chunks={len(bodies)} {body}" for body in bodies]
+
+
+def _item(row: Any) -> str:
+    def cell(field: str, value: object) -> str:
+        if isinstance(value, str):
+            return syntax.encoded(value, MAX_SENTENCE if field == "text" else MAX_TEXT)
+        return "" if value is None else str(int(value) if isinstance(value, bool) else value)
+
+    return ",".join(map(cell, row._fields, row))
+
+
+def _like_nodes(nodes: Sequence[Node]) -> Iterator[LikeNodes]:
+    groups: dict[tuple[Any, ...], list[str]] = {}
+    for node in nodes:
+        ended = node.jobs_ended if node.jobs_failed else None
+        facts = ",".join(node.queues) or None, node.memory_bytes, int(node.drained), node.since
+        groups.setdefault((*facts, node.jobs_failed, ended), []).append(node.name)
+    for alike, names in groups.items():
+        yield from (LikeNodes(hosts, *alike) for hosts in _short_lists(names))
+
+
+def _long_reasons(nodes: Sequence[Node]) -> Iterator[LongReason]:
+    groups: dict[str, list[Node]] = {}
+    for node in nodes:
+        if node.reason:
+            groups.setdefault(node.reason, []).append(node)
+    cut = [one for one, alike in groups.items() if node_item(alike[0]).endswith("...")]
+    for reason in cut[:MAX_ITEMS]:
+        pieces = list(enumerate(_pieces(shorten(reason, MAX_REASON))))
+        for hosts in _short_lists([node.name for node in groups[reason]]):
+            yield from (LongReason(hosts, *piece) for piece in pieces)
+
+
+def _pieces(text: str) -> list[str]:
+    if len(quote(text, safe="", errors="replace")) <= MAX_SENTENCE:
+        return [text]
+    return _pieces(text[: len(text) // 2]) + _pieces(text[len(text) // 2 :])
+
+
+def _gpu_nodes(nodes: Sequence[Node]) -> Iterator[GpuNodes]:
+    groups: dict[str, list[str]] = {}
+    for node in nodes:
+        for kind in node.gpu_types:
+            groups.setdefault(kind.name, []).append(node.name)
+    for name, names in groups.items():
+        yield from (GpuNodes(hosts, name) for hosts in _short_lists(names))
+
+
+def _short_lists(names: Sequence[str]) -> Iterator[str]:
+    folded = hostlist.fold(names)
+    if len(syntax.encoded(folded, 3 * len(folded) + 3)) <= MAX_TEXT or len(names) == 1:
+        yield folded
+    else:
+        yield from _short_lists(names[: len(names) // 2])
+        yield from _short_lists(names[len(names) // 2 :])
+
+
+def decode(lists: Mapping[str, Sequence[str]]) -> tuple[Overview, list[Alert], list[LikeNodes]]:
+    """Anyone can send a record, so a row that makes no sense is left out."""
+    rows = {
+        name: [row for item in lists.get(name, ()) if (row := _row(kind, item))]
+        for name, kind in ROWS.items()
+    }
+    alerts = [
+        one for one in rows.pop("alerts") if one.level in ("warning", "critical") and all(one)
+    ]
+    rows["strays"] = [one._replace(is_login=bool(one.is_login)) for one in rows["strays"]]
+    like_nodes = rows.pop("like_nodes")
+    return Overview(**rows), alerts, like_nodes
+
+
+def _row(kind: Any, item: str) -> Any:
+    cells = item.split(",")  # a later release may add fields
+    values = [
+        unquote(cell) or None if field in TEXTS else decode_job.number(cell)
+        for field, cell in zip(kind._fields, cells)
+    ]
+    return kind(*values) if len(values) == len(kind._fields) else None

@@ -1,0 +1,234 @@
+"""The figures of a period: by group, by day, and for the cluster's capacity."""
+
+from __future__ import annotations
+
+import bisect
+import json
+import math
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from jobmond.history import days, lookup
+from jobmond.toolkit.numbers import percent
+
+COLUMN_OF = {"user": "owner", "account": "account", "queue": "queue"}
+_SUMS = (
+    "core_seconds", "gpu_seconds", "measured_core_seconds", "idle_core_seconds",
+    "measured_gpu_seconds", "idle_gpu_seconds", "gpu_joules",
+)  # fmt: skip
+_COUNTS = ("never_started", "unsized", *days.OUTCOMES)
+
+
+class Line(NamedTuple):
+    """One group's figures, or everyone's. Hours are the part that lies inside the period."""
+
+    name: str | None
+    jobs: int  # that ran at some time in the period
+    runs: int  # more than that if jobs were requeued
+    core_hours: float | None
+    gpu_hours: float | None
+    idle_core_hours: float | None  # of those that were measured
+    measured_core_hours: float
+    measured_percent: float | None
+    wait_median_seconds: int | None  # of the runs that started in the period
+    wait_p90_seconds: int | None
+    outcomes: Mapping[str, int]  # of the runs that ended in the period
+    never_started: int
+    unsized: int  # runs that ended in the period, and whose cores are unknown
+    idle_gpu_hours: float | None  # of those that were measured
+    measured_gpu_hours: float
+    gpu_energy_kwh: float | None  # an estimate, for the measured hours
+
+
+class Cluster(NamedTuple):
+    """From the nodes' figures at each poll, so only for the time that jobmond watched."""
+
+    watched_hours: float
+    unknown_hours: float  # that were not watched, and are not in any accounting either
+    capacity_core_hours: float | None
+    down_core_hours: float | None
+    utilisation_percent: float | None
+    down_percent: float | None
+    gpu_utilisation_percent: float | None
+
+
+class Day(NamedTuple):
+    since: int
+    until: int
+    core_hours: float
+    measured_core_hours: float
+    idle_core_hours: float
+    cluster: Cluster
+
+
+class Period:
+    """Reads the history's sums for one period. Without `backends`, those of all."""
+
+    def __init__(
+        self, history: sqlite3.Connection, since: int, until: int, backends: Sequence[str] = ()
+    ) -> None:
+        self.since, self.until = since, until
+        self._history = history
+        names = {f"backend{number}": name for number, name in enumerate(backends)}
+        self._values = {"since": since, "until": until, **names}
+        self._chosen = f"backend IN ({', '.join(f':{key}' for key in names)})" if names else "1"
+        self._slices = list(days.slices(since, until))
+        self._gather()
+        self._sums = f"""(
+            SELECT * FROM day_sums WHERE since IN (SELECT since FROM temp.summed) AND {self._chosen}
+            UNION ALL SELECT * FROM temp.further_sums WHERE {self._chosen}
+        )"""
+
+    def _gather(self) -> None:
+        """Sums what has no stored sums: parts of days, days that have changed, and open runs."""
+        execute, summed = self._history.execute, days.summed(self._history)
+        execute("CREATE TEMP TABLE summed (since INTEGER PRIMARY KEY)")
+        execute("CREATE TEMP TABLE further_sums AS SELECT * FROM day_sums WHERE 0")
+        execute(f"CREATE TEMP TABLE going_on AS {lookup.OPEN_RUNS}")
+        going_on = f"SELECT * FROM temp.going_on WHERE {lookup.IN_PERIOD}"
+        for since, until in self._slices:
+            is_summed = (since, until) in summed
+            if is_summed:
+                execute("INSERT INTO temp.summed VALUES (?)", [since])
+            for runs in [going_on] if is_summed else [going_on, lookup.ENDED_RUNS]:
+                sums = days.SUMS_OF.format(runs=runs)
+                execute(f"INSERT INTO temp.further_sums {sums}", {"since": since, "until": until})
+
+    def by(self, grouping: str) -> tuple[list[Line], Line]:
+        """A line for each group, the largest first; and their total."""
+        column = COLUMN_OF[grouping]
+        reruns = Counter(
+            name
+            for (name,) in self._history.execute(
+                f"SELECT {column} FROM runs INDEXED BY reruns"
+                f" WHERE previous_end >= :since AND start_time < :until AND {self._chosen}",
+                self._values,
+            )
+        )
+        lines, all_sums, all_waits = [], [], []
+        for name, listed, *sums in self._history.execute(
+            f"SELECT {column}, group_concat(waits), sum(started + carried_in * (since = :since)),"
+            f" {', '.join(f'sum({one})' for one in (*_SUMS, *_COUNTS))}"
+            f" FROM {self._sums} GROUP BY 1",
+            self._values,
+        ):
+            waits = sorted(json.loads(f"[{listed or ''}]"))
+            line = _line(name, sums, reruns[name], [waits])
+            if line.runs or line.never_started:
+                lines.append(line)
+            all_sums.append(sums)
+            all_waits.append(waits)
+        totals = [_sum_if_any(one[place] for one in all_sums) for place in range(_WIDTH)]
+        lines.sort(key=lambda line: (-(line.core_hours or 0), line.name or ""))
+        return lines, _line("total", totals, sum(reruns.values()), all_waits)
+
+    def by_day(self) -> list[Day]:
+        sums = {
+            since: [(seconds or 0) / 3600 for seconds in figures]
+            for since, *figures in self._history.execute(
+                "SELECT since, sum(core_seconds), sum(measured_core_seconds),"
+                f" sum(idle_core_seconds) FROM {self._sums} GROUP BY 1",
+                self._values,
+            )
+        }
+        found = []
+        for since, until in self._slices:
+            held, measured, idle = sums.get(since, (0, 0, 0))
+            found.append(Day(since, until, held, measured, idle, self.cluster(since, until)))
+        return found
+
+    def cluster(self, since: int, until: int) -> Cluster:
+        """For any part of the period."""
+        values = {**self._values, "since": since, "until": until}
+        inside = "max(since, :since), min(until, :until)"
+        overlaps = f"until > :since AND since < :until AND until > since AND {self._chosen}"
+        watched: dict[str, list[tuple[float, float]]] = {}
+        sums = [0.0] * 5
+        for backend, begin, end, length, *figures in self._history.execute(
+            f"SELECT backend, {inside}, until - since, core_seconds, used_core_seconds,"
+            f" down_core_seconds, gpu_seconds, used_gpu_seconds FROM watched WHERE {overlaps}"
+            " AND until < :until + 7 * 86400",  # no stretch is that long, and the index then serves
+            values,
+        ):
+            watched.setdefault(backend, []).append((begin, end))
+            sums = [total + one * (end - begin) / length for total, one in zip(sums, figures)]
+        known = {backend: list(spans) for backend, spans in watched.items()}
+        for backend, begin, end in self._history.execute(
+            f"SELECT backend, {inside} FROM accounted WHERE {overlaps}", values
+        ):
+            known.setdefault(backend, []).append((begin, end))
+        cores, used, down, gpus, gpus_used = sums
+        return Cluster(
+            _hours(min(map(_length, watched.values()), default=0)),
+            _hours(until - since - min(map(_length, known.values()), default=0)),
+            _hours(cores) if cores else None,
+            _hours(down) if cores else None,
+            percent(used, cores),
+            percent(down, cores),
+            percent(gpus_used, gpus),
+        )
+
+
+_WIDTH = 1 + len(_SUMS) + len(_COUNTS)
+
+
+def _line(
+    name: str | None, sums: Sequence[float | None], reruns: int, waits: Sequence[Sequence[int]]
+) -> Line:
+    runs, cores, gpus, measured, idle, measured_gpus, idle_gpus, joules, *counts = sums
+    never_started, unsized, *outcomes = (int(one or 0) for one in counts)
+    # Of no runs at all, the hours are 0. Of runs that do not tell their size, they are unknown.
+    core_hours, gpu_hours = (None if runs and one is None else _hours(one) for one in (cores, gpus))
+    return Line(
+        name,
+        int(runs or 0) - reruns,
+        int(runs or 0),
+        core_hours,
+        gpu_hours,
+        _hours(idle) if measured else None,
+        _hours(measured),
+        percent(measured or 0, cores),
+        _percentile(waits, 50),
+        _percentile(waits, 90),
+        dict(zip(days.OUTCOMES, outcomes)),
+        never_started,
+        unsized,
+        _hours(idle_gpus) if measured_gpus else None,
+        _hours(measured_gpus),
+        None if joules is None else round(joules / 3.6e6, 6),
+    )
+
+
+def _hours(seconds: float | None) -> float:
+    return round((seconds or 0) / 3600, 6)
+
+
+def _sum_if_any(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
+
+
+def _percentile(lists: Sequence[Sequence[int]], share: int) -> int | None:
+    """The least value that this share of the values is within. Each list is sorted."""
+    rank = math.ceil(sum(map(len, lists)) * share / 100)
+    if not rank:
+        return None
+    low, high = 0, max(one[-1] for one in lists if one)
+    while low < high:  # which is quicker than merging the lists
+        middle = (low + high) // 2
+        if sum(bisect.bisect_right(one, middle) for one in lists) >= rank:
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
+def _length(spans: Iterable[tuple[float, float]]) -> float:
+    """Of their union."""
+    total = reached = 0.0
+    for begin, end in sorted(spans):
+        total += max(end - max(begin, reached), 0)
+        reached = max(reached, end)
+    return total

@@ -1,0 +1,215 @@
+"""Changes the history. Each function but `tidy` belongs in a transaction."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jobmond.history import days
+from jobmond.history.file import transaction
+from jobmond.history.lookup import COLUMNS, IS_OPEN, last_poll
+from jobmond.history.matching import reconcile
+from jobmond.model import HOLDING, Run
+
+DAY, HOUR = 86400, 3600
+BATCH = 5000  # runs that are worth one statement
+LONGEST_RUN = 5 * 366 * DAY
+LATEST_TIME = 2**33
+MAX_NAME, MAX_PATH = 200, 1000  # characters
+_INSERT = f"INSERT INTO runs ({COLUMNS}, backend) VALUES ({'?, ' * len(Run._fields)}?)"
+
+
+class Capacity(NamedTuple):
+    """What one poll saw of the nodes."""
+
+    cores: int = 0
+    cores_used: int = 0
+    cores_down: int = 0
+    gpus: int = 0
+    gpus_used: int = 0
+
+
+def add_runs(
+    history: sqlite3.Connection, backend: str, runs: Sequence[Run]
+) -> tuple[int, list[tuple[str, str]]]:
+    """Returns how many were new, and the id and cause of each that cannot be stored."""
+    storable, refused, new = [], [], 0
+    for run in runs:
+        try:
+            storable.append(_storable(run))
+        except ValueError as error:
+            refused.append((run.id, str(error)))
+    batches = deque(storable[start : start + BATCH] for start in range(0, len(storable), BATCH))
+    while batches:
+        batch = batches.popleft()
+        history.execute("SAVEPOINT batch")
+        try:
+            new += _add(history, backend, batch)
+        except (OverflowError, UnicodeError):
+            history.execute("ROLLBACK TO batch")
+            if half := len(batch) // 2:  # until the one at fault is alone
+                batches.extendleft([batch[half:], batch[:half]])
+            else:
+                refused.append((batch[0].id, "it has a value that cannot be stored"))
+        history.execute("RELEASE batch")
+    return new, refused
+
+
+def _storable(run: Run) -> Run:
+    start, end = run.start_time, run.end_time or 0
+    if start and 0 < start - end <= HOUR:  # summer time ended meanwhile
+        end = start + (run.run_seconds or 0)
+        run = run._replace(end_time=end)
+    if not 0 < end < LATEST_TIME or (start and not 0 <= end - start <= LONGEST_RUN):
+        raise ValueError("its start and end make no sense")
+    name, work_dir, error_file = run.name or "", run.work_dir or "", run.error_file or ""
+    if len(name) > MAX_NAME or len(work_dir) > MAX_PATH or len(error_file) > MAX_PATH:
+        return run._replace(
+            name=name[:MAX_NAME] or None,
+            work_dir=work_dir[:MAX_PATH] or None,
+            error_file=error_file[:MAX_PATH] or None,
+        )
+    return run
+
+
+def _add(history: sqlite3.Connection, backend: str, runs: Sequence[Run]) -> int:
+    news: dict[str, list[Run]] = {}
+    for run in runs:
+        news.setdefault(run.id, []).append(run)
+    # Only rows of about the same time can be the same runs. One id may have thousands of others.
+    earliest = min(run.submit_time or run.start_time or run.end_time or 0 for run in runs)
+    latest = max(run.end_time or 0 for run in runs)
+    stored: dict[str, dict[Run, int]] = {}
+    for *values, row in history.execute(
+        f"SELECT {COLUMNS}, rowid FROM runs INDEXED BY runs_by_id"
+        f" WHERE id IN ({','.join('?' * len(news))}) AND end_time >= ?"
+        " AND coalesce(submit_time, start_time, 0) <= ? AND backend = ?",
+        [*news, earliest - DAY, latest + DAY, backend],
+    ):
+        stored.setdefault(values[0], {})[Run(*values)] = row
+    added: list[Run] = []
+    removed: dict[Run, int] = {}
+    for job_id, accounts in news.items():
+        if len(accounts) == 1 and job_id not in stored:
+            added += accounts
+            continue
+        rows = stored.get(job_id, {})
+        added += [run for run in reconcile([*rows, *accounts]) if not rows.pop(run, None)]
+        removed.update(rows)
+    history.executemany("DELETE FROM runs WHERE rowid = ?", [(row,) for row in removed.values()])
+    history.executemany(_INSERT, [(*run, backend) for run in added])
+    if ended := [run for run in (*added, *removed) if run.state not in HOLDING]:
+        since = min(run.start_time or run.end_time or 0 for run in ended)
+        days.forget(history, since, max(run.end_time or 0 for run in ended))
+    return len(added) - len(removed)
+
+
+def open_runs_as_vanished(history: sqlite3.Connection, backend: str) -> list[Run]:
+    """For a daemon's first poll, which goes on to add those that are still there."""
+    seen = int(last_poll(history, backend) or 0)
+    runs = []
+    for row in history.execute(
+        f"SELECT {COLUMNS} FROM runs WHERE {IS_OPEN} AND backend = ?", [backend]
+    ):
+        run = Run(*row)
+        later = max(seen - (run.end_time or 0), 0)
+        seconds = run.run_seconds
+        runs.append(
+            run._replace(
+                state="unknown",
+                scheduler_state=None,
+                end_time=(run.end_time or 0) + later,
+                run_seconds=None if seconds is None else seconds + later * (run.state == "running"),
+            )
+        )
+    return runs
+
+
+def add_poll(
+    history: sqlite3.Connection, backend: str, now: float, nodes: Capacity, longest_gap: float
+) -> None:
+    """The poll stands for the time since the one before, unless that is too long ago."""
+    last = history.execute(
+        "SELECT rowid, since, until FROM watched WHERE backend = ? ORDER BY until DESC LIMIT 1",
+        [backend],
+    ).fetchone()
+    row, since, until = last or (None, 0, 0)
+    if until - longest_gap <= now <= until:  # another sender was quicker, or the clock went back
+        return
+    begin = until if 0 < now - until <= longest_gap else now
+    if begin != until or since // HOUR != begin // HOUR:
+        row = history.execute(
+            "INSERT INTO watched VALUES (?, ?, ?, 0, 0, 0, 0, 0)", [backend, begin, begin]
+        ).lastrowid
+    history.execute(
+        "UPDATE watched SET until = ?, core_seconds = core_seconds + ?,"
+        " used_core_seconds = used_core_seconds + ?, down_core_seconds = down_core_seconds + ?,"
+        " gpu_seconds = gpu_seconds + ?, used_gpu_seconds = used_gpu_seconds + ? WHERE rowid = ?",
+        [now, *(number * float(now - begin) for number in nodes), row],
+    )
+
+
+def add_accounted(
+    history: sqlite3.Connection, backend: str, since: int, until: int, is_collected: bool
+) -> None:
+    """Notes that accounting has told of all jobs that ended in that time."""
+    touching = "accounted WHERE backend = ? AND is_collected = ? AND until >= ? AND since <= ?"
+    key = [backend, is_collected, since, until]
+    first, last = history.execute(f"SELECT min(since), max(until) FROM {touching}", key).fetchone()
+    history.execute(f"DELETE FROM {touching}", key)
+    history.execute(
+        "INSERT INTO accounted VALUES (?, ?, ?, ?)",
+        [backend, min(since, first or since), max(until, last or until), is_collected],
+    )
+
+
+def tidy(history: sqlite3.Connection, now: float, oldest: float, most_bytes: int) -> int:
+    """Removes what is too old or too much, and sums new days. Returns the runs removed for size."""
+    while _remove_oldest(history, 10 * BATCH, oldest):
+        pass
+    days.sum_missing(history, now)
+    removed = 0
+    while (surplus := _bytes_used(history) - most_bytes) > 0:
+        # A row takes less than 1,000 bytes, so this errs toward keeping too many, and goes round.
+        number = _remove_oldest(history, min(surplus // 1000 + 100, 10 * BATCH), LATEST_TIME)
+        if not number:
+            break
+        removed += number
+    history.executescript("PRAGMA incremental_vacuum")
+    return removed
+
+
+def size_warning(most_mb: int, removed: int) -> str:
+    """For when `tidy` has removed runs for size."""
+    cause = f"the history has reached HISTORY_MAX_MB ({most_mb})"
+    return f"{cause}, and lost its {removed:,} oldest runs"
+
+
+def _remove_oldest(history: sqlite3.Connection, most: int, before: float) -> int:
+    oldest = (
+        "SELECT rowid AS row, end_time FROM runs INDEXED BY runs_by_end"
+        f" WHERE end_time < ? AND NOT {IS_OPEN} ORDER BY end_time LIMIT ?"
+    )
+    key = [before, most]
+    with transaction(history):
+        number, last = history.execute(
+            f"SELECT count(*), max(end_time) FROM ({oldest})", key
+        ).fetchone()
+        history.execute(f"DELETE FROM runs WHERE rowid IN (SELECT row FROM ({oldest}))", key)
+        # What is gone must read as unknown, and not as a time without jobs.
+        cut = before if number < most and before < LATEST_TIME else last or 0
+        history.execute("DELETE FROM watched WHERE since < ?", [cut])
+        history.execute("DELETE FROM accounted WHERE until < ?", [cut])
+        history.execute("UPDATE accounted SET since = ?1 WHERE since < ?1", [int(cut)])
+        if number:
+            days.forget(history, 0, last)
+    return int(number)
+
+
+def _bytes_used(history: sqlite3.Connection) -> int:
+    pages, free, size = history.execute(
+        "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    ).fetchone()
+    return int((pages - free) * size)

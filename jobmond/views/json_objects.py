@@ -1,0 +1,63 @@
+"""Jobs and nodes as the objects of `--format json`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Callable
+
+from jobmond.analysis import efficiency
+from jobmond.analysis.poll import Poll
+from jobmond.ganglia.records.keys import further_pairs
+from jobmond.model import Job, Node
+from jobmond.toolkit.numbers import percent
+
+
+def job_object(poll: Poll, job: Job) -> dict[str, Any]:
+    job = efficiency.with_run_time(job, poll.as_of)
+    fields = job._asdict()
+    del fields["usage"], fields["verdicts"], fields["wasted_core_hours"]  # they are in `details`
+    del fields["wasted_gpu_hours"], fields["dialect"]
+    return {
+        "backend": poll.backend,
+        **fields,
+        "reason_class": job.reason_class if job.state == "queued" else None,
+        "placements": [placement._asdict() for placement in job.placements],
+        "categories": [category._asdict() for category in job.categories],
+        "details": dict(further_pairs(job)),
+        **efficiency.shares(job)._asdict(),
+    }
+
+
+def node_object(poll: Poll, node: Node) -> dict[str, Any]:
+    fields = node._asdict()
+    del fields["cores_open"], fields["queue_limits"]
+    return {
+        "backend": poll.backend,
+        **fields,
+        "gpu_types": [one._asdict() for one in node.gpu_types],
+        "cores_free": node.cores_free,
+        "cores_withheld": node.cores_withheld,
+        "gpus_free": node.gpus_free,
+        "jobs_failed_percent": percent(node.jobs_failed, node.jobs_ended),
+    }
+
+
+def rows(polls: Sequence[Poll], of: Callable[[Poll], Iterable[Any]]) -> list[dict[str, Any]]:
+    """Named tuples of several polls, each with its backend."""
+    return [{"backend": poll.backend, **row._asdict()} for poll in polls for row in of(poll)]
+
+
+def about(polls: Sequence[Poll]) -> dict[str, Any]:
+    """The keys that every command's JSON has beside its own."""
+    return {
+        "problems": [line for poll in polls for line in (poll.failure, *poll.warnings) if line],
+        "from_ganglia": [
+            {
+                "backend": poll.backend,
+                "age_seconds": poll.age_seconds,
+                "records_omitted": poll.omitted,
+            }
+            for poll in polls
+            if poll.age_seconds is not None
+        ],
+    }

@@ -1,0 +1,118 @@
+"""The report's chart: the cores that jobs held on each day, against the cluster's capacity."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from collections.abc import Iterator, Sequence
+
+from jobmond.history.report import Day
+from jobmond.views import report_words
+
+WIDTH, HEIGHT = 920, 250
+LEFT, TOP, BOTTOM = 48, 10, 24
+MOST_BARS = 130
+MOST_UNKNOWN = 0.05  # of a bar's time, before it is marked
+PARTS = {
+    "busy": "Busy",
+    "idle": "Held but idle",
+    "unmeasured": "Held, use not measured",
+    "down": "Down or closed",
+}
+
+
+def cores_by_day(days: Sequence[Day]) -> str:
+    """With many days, a bar stands for several."""
+    size = math.ceil(len(days) / MOST_BARS)
+    bars = [days[first : first + size] for first in range(0, len(days), size)]
+    means = list(map(_means, bars))
+    highest = max(
+        max(one["capacity"], one["busy"] + one["idle"] + one["unmeasured"]) for one in means
+    )
+    step = _round_step(highest or 1)
+    scale = (HEIGHT - TOP - BOTTOM) / (1.04 * (highest or 1))
+    width = (WIDTH - LEFT) / len(bars)
+
+    def y(cores: float) -> float:
+        return HEIGHT - BOTTOM - cores * scale
+
+    shapes = []
+    for tick in (number * step for number in range(int((highest or 1) / step) + 1)):
+        shapes.append(
+            f'<path class="grid" d="M{LEFT} {y(tick):.1f}H{WIDTH}"/>'
+            f'<text x="{LEFT - 6}" y="{y(tick) + 4:.1f}" text-anchor="end">{tick:,.12g}</text>'
+        )
+    for number, (bar, mean) in enumerate(zip(bars, means)):
+        x = LEFT + number * width
+        inner = f'x="{x + 0.1 * width:.1f}" width="{0.8 * width:.1f}"'
+        shapes.append(f"<g><title>{_described(bar, mean)}</title>")
+        if mean["unknown"] > MOST_UNKNOWN:
+            shapes.append(
+                f'<rect class="unknown" x="{x:.1f}" width="{width:.1f}" y="{TOP}"'
+                f' height="{y(0) - TOP:.1f}"/>'
+            )
+        for part, low, high in _stack(mean):
+            height = (high - low) * scale
+            shapes.append(f'<rect class="{part}" {inner} y="{y(high):.1f}" height="{height:.1f}"/>')
+        if top := mean["capacity"]:
+            shapes.append(f'<path class="capacity" d="M{x:.1f} {y(top):.1f}h{width:.1f}"/>')
+        shapes.append("</g>")
+        if number % math.ceil(len(bars) / 12) == 0 and x + width / 2 < WIDTH - 20:
+            date = datetime.date.fromtimestamp(bar[0].since)
+            label = f"{date:%b %Y}" if len(days) > 400 else f"{date.day} {date:%b}"
+            place = f'x="{x + width / 2:.1f}" y="{HEIGHT - 6}"'
+            shapes.append(f'<text {place} text-anchor="middle">{label}</text>')
+    keys = {part: text for part, text in PARTS.items() if any(one[part] for one in means)}
+    keys.update({"capacity": "All cores"} if any(one["capacity"] for one in means) else {})
+    if any(one["unknown"] > MOST_UNKNOWN for one in means):
+        keys["unknown"] = "Partly unknown: at least this much"
+    return (
+        f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="Mean cores by day">'
+        f"{''.join(shapes)}</svg>{legend(keys)}"
+    )
+
+
+def legend(keys: dict[str, str]) -> str:
+    items = (f'<span><i class="{part}"></i>{text}</span>' for part, text in keys.items())
+    return f'<p class="legend">{"".join(items)}</p>'
+
+
+def _means(days: Sequence[Day]) -> dict[str, float]:
+    """In cores; `unknown` is a share of the time."""
+    hours = (days[-1].until - days[0].since) / 3600
+    watched = sum(day.cluster.watched_hours for day in days) or math.inf
+    measured = sum(day.measured_core_hours for day in days)
+    idle = sum(day.idle_core_hours for day in days)
+    return {
+        "busy": (measured - idle) / hours,
+        "idle": idle / hours,
+        "unmeasured": max(round(sum(day.core_hours for day in days) - measured, 6), 0) / hours,
+        "down": sum(day.cluster.down_core_hours or 0 for day in days) / watched,
+        "capacity": sum(day.cluster.capacity_core_hours or 0 for day in days) / watched,
+        "unknown": sum(day.cluster.unknown_hours for day in days) / hours,
+    }
+
+
+def _stack(mean: dict[str, float]) -> Iterator[tuple[str, float, float]]:
+    """What was held rises from 0, and what was down hangs from the capacity."""
+    low = 0.0
+    for part in ("busy", "idle", "unmeasured"):
+        yield part, low, low + mean[part]
+        low += mean[part]
+    yield "down", max(mean["capacity"] - mean["down"], 0), mean["capacity"]
+
+
+def _described(days: Sequence[Day], mean: dict[str, float]) -> str:
+    parts = [
+        f"{text}: {report_words.hours(mean[part])} cores"
+        for part, text in PARTS.items()
+        if mean[part]
+    ]
+    if mean["unknown"] > MOST_UNKNOWN:
+        parts.append(f"{report_words.share(100 * mean['unknown'])} of the time is unknown")
+    return "\n".join([report_words.period(days[0].since, days[-1].until), *parts])
+
+
+def _round_step(highest: float) -> float:
+    power = 10.0 ** math.floor(math.log10(highest / 5))
+    return next(factor * power for factor in (1, 2, 5, 10) if highest / (factor * power) <= 5.01)
