@@ -14,7 +14,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
-from jobmond.analysis.analyst import Analyst, AskNodes
 from jobmond.analysis.usage import NodeReport
 from jobmond.backend import Accounting, Backend
 from jobmond.config import file, settings, verdict_settings
@@ -38,7 +37,7 @@ from jobmond.ganglia.targets import (
 )
 from jobmond.model import Job
 from jobmond.output import Output
-from jobmond.pipeline import Pipeline
+from jobmond.pipeline import AskNodes, Pipeline
 from jobmond.polling.backends import BY_FLAG, Backends
 from jobmond.polling.policy import own_domain
 from jobmond.polling.poller import Collecting, Poller
@@ -203,15 +202,16 @@ class Assembly:
         ended: Iterable[Job] = (),
     ) -> Pipeline:
         poller = Poller(source, self.domain, collecting)
-        return Pipeline.of(poller, Analyst(source.backend, ask_nodes, ended), outputs, self.state)
+        return Pipeline.of(poller, outputs, self.state, ask_nodes, ended)
 
     def _with_history(
         self, source: Source, collecting: Collecting, ask_nodes: AskNodes | None, first: Output
     ) -> Pipeline:
         history = self._history(source.backend, is_daemon=collecting == "background")
         poller = Poller(source, self.domain, collecting, history.collected_until)
-        analyst = Analyst(source.backend, ask_nodes, history.recently_ended())
-        return Pipeline.of(poller, analyst, [first, history], self.state)
+        return Pipeline.of(
+            poller, [first, history], self.state, ask_nodes, history.recently_ended()
+        )
 
     def _history(self, backend: Backend, is_daemon: bool) -> History:
         # Imported here, so that the daemon on each compute node does without SQLite.

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Callable
 
 from jobmond.analysis.analyst import Analyst
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.privacy import Privacy
+from jobmond.analysis.usage import FromNodes, NodeReport
 from jobmond.backend import Backend
-from jobmond.errors import explain
+from jobmond.errors import ReadError, explain
+from jobmond.model import Job
 from jobmond.output import Fault, Output
+from jobmond.polling import registry
 from jobmond.polling.poller import Poller
 from jobmond.state import Keeper, StateFolder
+
+# Given the scheduler's name, its jobs and the time, gives the nodes' reports by host name.
+AskNodes = Callable[[str, Sequence[Job], float], Mapping[str, NodeReport]]
 
 
 class Pipeline:
@@ -34,16 +40,37 @@ class Pipeline:
         self._privacy = Privacy(backend.config)
         self._state = state
         self._keepers = dict(keepers)
-        self._keepers.update({one.name.lower(): one.memory for one in outputs if one.memory})
+        self._keepers.update({out.name.lower(): out.memory for out in outputs if out.memory})
         self._is_restored = False
 
     @classmethod
     def of(
-        cls, poller: Poller, analyst: Analyst, outputs: Sequence[Output], state: StateFolder
+        cls,
+        poller: Poller,
+        outputs: Sequence[Output],
+        state: StateFolder,
+        ask_nodes: AskNodes | None = None,
+        ended: Iterable[Job] = (),
     ) -> Pipeline:
-        """The usual one, which asks a source and analyses its answers."""
-        keepers: dict[str, Keeper] = {**analyst.rosters.by_part_of_state, "backend": poller.backend}
-        return cls(poller.backend, lambda: analyst.analyse(poller.read()), outputs, state, keepers)
+        """The usual one, which reads all that the analysis needs.
+
+        Without `ask_nodes`, there are no verdicts. `ended` are jobs from before its first poll.
+        """
+        backend, analyst, unread = poller.backend, Analyst(poller.backend), iter(ended)
+        scheduler = registry.name_on_nodes(backend) if ask_nodes and backend.batch else ""
+
+        def make_poll() -> Poll:
+            reading = poller.read()
+            jobs = reading.snapshot.jobs
+            if jobs is None or not backend.batch:
+                return analyst.analyse(reading)
+            from_nodes = (
+                _from_nodes(ask_nodes, scheduler, jobs, reading.time) if ask_nodes else None
+            )
+            return analyst.analyse(reading, from_nodes, list(unread))
+
+        keepers: dict[str, Keeper] = {**analyst.rosters.by_part_of_state, "backend": backend}
+        return cls(backend, make_poll, outputs, state, keepers)
 
     def poll(self) -> Poll:
         """Never raises: whatever a backend does wrong gives a failed poll."""
@@ -81,3 +108,10 @@ class Pipeline:
             with contextlib.suppress(Exception):
                 output.take(poll.as_failed(error))
             return [Fault(f"a {poll.backend} poll did not reach {output.name}: {explain(error)}")]
+
+
+def _from_nodes(ask: AskNodes, scheduler: str, jobs: Sequence[Job], now: float) -> FromNodes:
+    try:
+        return FromNodes(scheduler, ask(scheduler, jobs, now))
+    except ReadError as error:
+        return FromNodes(scheduler, {}, str(error))

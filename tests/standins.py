@@ -9,7 +9,6 @@ import textwrap
 import threading
 from pathlib import Path
 
-from jobmond.analysis.analyst import Analyst
 from jobmond.config.setting import Config, Entry
 from jobmond.ganglia.cap import StringBudget
 from jobmond.ganglia.encoder import Encoder
@@ -138,9 +137,7 @@ def plugin(folder, name, body):
 
 
 def pipeline(source, *outputs, ask_nodes=None):
-    return Pipeline.of(
-        Poller(source, ""), Analyst(source.backend, ask_nodes), outputs, StateFolder("")
-    )
+    return Pipeline.of(Poller(source, ""), outputs, StateFolder(""), ask_nodes)
 
 
 def encoder(of, cap=None, monarch=True, domain=""):

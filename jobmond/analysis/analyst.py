@@ -3,153 +3,140 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from types import MappingProxyType
-from typing import Callable
 
 from jobmond.analysis import alerts, cluster, overview, unstartable
+from jobmond.analysis.cluster import ByState
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.rates import Rates
 from jobmond.analysis.recent import MOST_RUNS, RecentRuns
 from jobmond.analysis.rosters import Rosters
-from jobmond.analysis.usage import NodeReport, Samples
+from jobmond.analysis.usage import FromNodes, Samples
 from jobmond.analysis.verdicts import Judge
 from jobmond.backend import Backend
 from jobmond.config import settings
-from jobmond.errors import ReadError
 from jobmond.model import Figures, Job, Snapshot
-from jobmond.polling import registry
 from jobmond.polling.poller import Reading
 from jobmond.toolkit import measures, runs
 from jobmond.toolkit.measures import flattened
 
-# Given the scheduler's name, its jobs and the time, gives the nodes' reports by host name.
-AskNodes = Callable[[str, Sequence[Job], float], Mapping[str, NodeReport]]
-
 
 class Analyst:
-    """Without `ask_nodes`, it gives no verdicts. `ended` are jobs from before its first poll."""
+    """Analyses one backend's polls, and remembers what it needs from one to the next."""
 
-    def __init__(
-        self, backend: Backend, ask_nodes: AskNodes | None = None, ended: Iterable[Job] = ()
-    ) -> None:
+    def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.rosters = Rosters(backend.config)
-        self._ask_nodes = ask_nodes
-        self._ended_earlier = iter(ended)
         self._judge = Judge(backend.config)
         self._rates = Rates(backend.config[settings.POLL_INTERVAL])
         self._recent = RecentRuns()
 
-    def analyse(self, reading: Reading) -> Poll:
+    def analyse(
+        self, reading: Reading, from_nodes: FromNodes | None = None, ended: Sequence[Job] = ()
+    ) -> Poll:
+        """Without `from_nodes`, there are no verdicts. `ended` are jobs from before this poll."""
         snapshot, collected = reading.snapshot, reading.collected
         snapshot = dataclasses.replace(
             snapshot,
             figures={},  # jobmond's own go in first
-            problems=[*snapshot.problems, *(line for one in collected for line in one.problems)],
-            facts=[*snapshot.facts, *(fact for one in collected for fact in one.facts)],
+            problems=snapshot.problems + [line for part in collected for line in part.problems],
+            facts=snapshot.facts + [fact for part in collected for fact in part.facts],
         )
-        poll = Poll(self.backend.name, reading.time, reading.as_of, skipped=snapshot.skipped)
-        poll = poll._replace(accounted=tuple(one for some in collected for one in some.accounted))
+        accounted = tuple(stretch for part in collected for stretch in part.accounted)
+        poll = Poll(self.backend.name, reading.time, reading.as_of, accounted=accounted)
         if self.backend.batch:
-            poll = self._as_batch(reading, snapshot, poll)
+            if ended:
+                self._recent.add(ended, reading.as_of)
+            poll = self._as_batch(reading, snapshot, poll, from_nodes)
         else:
             _add_backend_figures(snapshot, reading)
-            groups = cluster.by_state(snapshot.jobs or ())
-            poll = poll._replace(job_counts=cluster.counts(groups))
-        jobs, nodes, figures = snapshot.jobs, snapshot.nodes, snapshot.figures
+            poll = poll._replace(job_counts=cluster.counts(cluster.by_state(snapshot.jobs or ())))
+        known = {measure: value for measure, value in snapshot.figures.items() if value is not None}
         return poll._replace(
-            jobs=None if jobs is None else tuple(jobs),
-            nodes=None if nodes is None else tuple(nodes),
-            figures=MappingProxyType({key: one for key, one in figures.items() if one is not None}),
+            jobs=None if snapshot.jobs is None else tuple(snapshot.jobs),
+            nodes=None if snapshot.nodes is None else tuple(snapshot.nodes),
+            figures=MappingProxyType(known),
             problems=tuple(snapshot.problems),
+            skipped=snapshot.skipped,
         )
 
-    def _as_batch(self, reading: Reading, snapshot: Snapshot, poll: Poll) -> Poll:
+    def _as_batch(
+        self, reading: Reading, snapshot: Snapshot, poll: Poll, from_nodes: FromNodes | None
+    ) -> Poll:
         """Completes the snapshot's jobs, nodes and figures, and gives the poll the rest."""
-        config, now, figures = self.backend.config, reading.as_of, snapshot.figures
         if snapshot.jobs and snapshot.nodes and not snapshot.skipped:
             snapshot.jobs = unstartable.marked(snapshot.jobs, snapshot.nodes)
-        samples = self._samples(snapshot, reading.time)
-        efficiency: Figures = {}
-        if snapshot.jobs and self._ask_nodes:
-            known = samples or Samples("", {}, ())
-            snapshot.jobs, efficiency = self._judge.judge(snapshot.jobs, known, now)
-            poll = poll._replace(lacks_usage=not samples)
+        samples, efficiency = Samples("", {}, ()), Figures()
+        if from_nodes:
+            samples = _samples(snapshot, from_nodes)
+            if snapshot.jobs:
+                snapshot.jobs, efficiency = self._judge.judge(snapshot.jobs, samples, poll.as_of)
+                poll = poll._replace(lacks_usage=bool(from_nodes.failure))
         groups = cluster.by_state(snapshot.jobs or ())
-        counts = cluster.counts(groups)
-        summary = overview.of_facts(snapshot.facts)
-        if snapshot.jobs is not None:
-            summary = overview.of_jobs(
-                groups, snapshot.nodes, snapshot.facts, config[settings.QUEUE], now
-            )
-            knows_ends = (
-                reading.snapshot.figures.get(measures.JOBS_BY_STATE["failed"], 0) is not None
-            )
-            figures.update(cluster.job_figures(groups, counts, now))
-            figures.update(self.rosters.figures(summary))
-            figures.update(self._rates.figures(snapshot.jobs, now, knows_ends))
-            accounted = [
-                runs.to_job(run) for one in poll.accounted for run in one.runs[-MOST_RUNS:]
-            ]
-            self._recent.add(
-                [*self._ended_earlier, *accounted, *groups["completed"], *groups["failed"]], now
-            )
-            if snapshot.nodes and knows_ends:
-                snapshot.nodes = list(map(self._recent.counted_on, snapshot.nodes))
+        poll = poll._replace(job_counts=cluster.counts(groups), knows_strays=samples.has_reports)
+        if snapshot.jobs is None:
+            poll = poll._replace(overview=overview.of_facts(snapshot.facts))
+        else:
+            poll = self._count_jobs(reading, snapshot, poll, groups)
         if snapshot.nodes is not None:
-            figures.update(cluster.node_figures(snapshot.nodes))
-        figures.update(efficiency)
+            snapshot.figures.update(cluster.node_figures(snapshot.nodes))
+        snapshot.figures.update(efficiency)
         _add_backend_figures(snapshot, reading)
+        return self._raise_alerts(reading, snapshot, poll, groups, samples)
+
+    def _count_jobs(
+        self, reading: Reading, snapshot: Snapshot, poll: Poll, groups: ByState
+    ) -> Poll:
+        now, queues = poll.as_of, self.backend.config[settings.QUEUE]
+        summary = overview.of_jobs(groups, snapshot.nodes, snapshot.facts, queues, now)
+        knows_ends = reading.snapshot.figures.get(measures.JOBS_BY_STATE["failed"], 0) is not None
+        snapshot.figures.update(cluster.job_figures(groups, poll.job_counts, now))
+        snapshot.figures.update(self.rosters.figures(summary))
+        snapshot.figures.update(self._rates.figures(snapshot.jobs or (), now, knows_ends))
+        accounted = [run for stretch in poll.accounted for run in stretch.runs[-MOST_RUNS:]]
+        self._recent.add(
+            [*map(runs.to_job, accounted), *groups["completed"], *groups["failed"]], now
+        )
+        if snapshot.nodes and knows_ends:
+            snapshot.nodes = list(map(self._recent.counted_on, snapshot.nodes))
+        return poll._replace(overview=summary)
+
+    def _raise_alerts(
+        self, reading: Reading, snapshot: Snapshot, poll: Poll, groups: ByState, samples: Samples
+    ) -> Poll:
         holding = groups["running"] + groups["suspended"]
-        strays = samples.strays(holding) if samples else {}
-        summary = summary._replace(strays=samples.named_strays(holding) if samples else ())
         situation = alerts.Situation(
             poll.backend,
-            now,
+            poll.as_of,
             groups,
             snapshot.nodes or (),
-            figures,
+            snapshot.figures,
             self._recent,
-            strays,
+            samples.strays(holding),
             reading.asking_seconds,
         )
-        raised = alerts.raised(config, situation)
+        raised = alerts.raised(self.backend.config, situation)
         for level, measure in measures.ALERTS.items():
-            figures[measure] = sum(alert.level == level for alert in raised)
-        return poll._replace(
-            job_counts=counts,
-            overview=summary,
-            alerts=tuple(raised),
-            knows_strays=bool(samples and samples.has_reports),
-        )
+            snapshot.figures[measure] = sum(alert.level == level for alert in raised)
+        summary = poll.overview._replace(strays=samples.named_strays(holding))
+        return poll._replace(overview=summary, alerts=tuple(raised))
 
-    @functools.cached_property
-    def _name_on_nodes(self) -> str:
-        return registry.name_on_nodes(self.backend)
 
-    def _samples(self, snapshot: Snapshot, now: float) -> Samples | None:
-        jobs = snapshot.jobs
-        if jobs is None or not self._ask_nodes:
-            return None
-        try:
-            reports = self._ask_nodes(self._name_on_nodes, jobs, now)
-        except ReadError as error:
-            if jobs:
-                snapshot.problems.append(f"the nodes' figures are left out: {error}")
-            return None
-        names = {node.name for node in snapshot.nodes or ()}
-        if reports:
-            names.update(*[job.hosts for job in jobs if job.hosts])
-        return Samples(self._name_on_nodes, reports, names)
+def _samples(snapshot: Snapshot, from_nodes: FromNodes) -> Samples:
+    if from_nodes.failure and snapshot.jobs:
+        snapshot.problems.append(f"the nodes' figures are left out: {from_nodes.failure}")
+    names = {node.name for node in snapshot.nodes or ()}
+    if from_nodes.reports:
+        names.update(*[job.hosts for job in snapshot.jobs or () if job.hosts])
+    return Samples(from_nodes.scheduler, from_nodes.reports, names)
 
 
 def _add_backend_figures(snapshot: Snapshot, reading: Reading) -> None:
     """A backend may overrule one of jobmond's measures, but not give its name to another one."""
     figures = snapshot.figures
-    figures.update({measures.collector_up(one.name): one.is_up for one in reading.collected})
-    for own in (reading.snapshot.figures, *(result.figures for result in reading.collected)):
+    figures.update({measures.collector_up(part.name): part.is_up for part in reading.collected})
+    for own in (reading.snapshot.figures, *(part.figures for part in reading.collected)):
         known = [measure for measure, value in figures.items() if value is not None] if own else []
         by_name = {flattened(measure).name: measure for measure in known}
         for measure, value in own.items():

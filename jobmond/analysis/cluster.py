@@ -6,7 +6,7 @@ import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from jobmond.model import Figures, Job, JobState, Node
 from jobmond.toolkit import measures
@@ -18,6 +18,16 @@ OUT_OF_SERVICE = ("down", "offline")
 # Such a job could not start on an empty cluster, so its wait says nothing about the load.
 NOT_YET_ELIGIBLE = ("dependency", "begin_time")
 _count_of = operator.attrgetter("count")
+
+
+class Capacity(NamedTuple):
+    """What one poll saw of the nodes."""
+
+    cores: int = 0
+    cores_used: int = 0
+    cores_down: int = 0
+    gpus: int = 0
+    gpus_used: int = 0
 
 
 def by_state(jobs: Iterable[Job]) -> ByState:
@@ -90,6 +100,21 @@ def node_figures(nodes: Sequence[Node]) -> Figures:
     figures[measures.CORES_FREE] = known_sum([node.cores_free for node in in_service])
     figures[measures.CORES_WITHHELD] = known_sum([node.cores_withheld for node in in_service])
     return figures
+
+
+def capacity(nodes: Sequence[Node]) -> Capacity:
+    cores = used = down = gpus = gpus_used = 0
+    for node in nodes:
+        is_down = node.state == "down"  # the jobs that it still lists do no work
+        if node.cores is not None and (is_down or node.cores_used is not None):
+            held = 0 if is_down else min(node.cores_used or 0, node.cores)
+            cores += node.cores
+            used += held
+            down += node.cores - held if is_down or node.state == "offline" else 0
+        if node.gpus and (is_down or node.gpus_used is not None):
+            gpus += node.gpus
+            gpus_used += 0 if is_down else node.gpus_used or 0
+    return Capacity(cores, used, down, gpus, gpus_used)
 
 
 def startable(queued: Iterable[Job]) -> list[Job]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from jobmond.analysis import cluster
 from jobmond.analysis.alerts import Alert
 from jobmond.analysis.overview import Overview
 from jobmond.errors import explain
@@ -14,7 +15,7 @@ from jobmond.polling.collectors import Accounted
 
 
 class Poll(NamedTuple):
-    """Complete and immutable: no output works out a figure, or changes what another one sees.
+    """Complete and immutable: no output counts jobs or nodes, or changes what another one sees.
 
     `jobs` and `nodes` are None where they are not known, as after an error.
     """
@@ -40,6 +41,10 @@ class Poll(NamedTuple):
 
     def as_failed(self, error: Exception) -> Poll:
         return Poll(self.backend, self.time, self.time, self.seconds, error)
+
+    @property
+    def capacity(self) -> cluster.Capacity:
+        return cluster.capacity(self.nodes or ())
 
     @property
     def failure(self) -> str | None:

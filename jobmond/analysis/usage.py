@@ -50,6 +50,14 @@ class NodeReport(NamedTuple):
     named_strays: Sequence[tuple[str | None, Stray]] = ()  # each with its job's scheduler
 
 
+class FromNodes(NamedTuple):
+    """What the nodes had reported when a poll was made."""
+
+    scheduler: str  # the node backend's word for it
+    reports: Mapping[str, NodeReport]  # by host name
+    failure: str | None = None  # why they could not be read
+
+
 class Samples:
     """The nodes' reports are given by host name. `nodes` are the scheduler's names for its own."""
 

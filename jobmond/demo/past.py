@@ -9,6 +9,7 @@ import random
 import sqlite3
 from collections.abc import Iterator
 
+from jobmond.analysis.cluster import Capacity
 from jobmond.demo import example
 from jobmond.demo.example import ACCOUNTS, GIB, Kind
 from jobmond.history import store
@@ -52,7 +53,7 @@ def fill(history: sqlite3.Connection, backend: str, now: int) -> None:
         store.add_runs(history, backend, seen)
         for hour, time in enumerate(range(begin, now, HOUR)):
             down = CORES if time in maintenance else 64
-            nodes = store.Capacity(CORES, cores[hour], down, GPUS, gpus[hour])
+            nodes = Capacity(CORES, cores[hour], down, GPUS, gpus[hour])
             for moment in () if time in gap else (time, min(time + HOUR, now)):
                 store.add_poll(history, backend, moment, nodes, HOUR)
 

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from jobmond.analysis.cluster import Capacity
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.recent import WINDOW_SECONDS
 from jobmond.config import settings
@@ -18,7 +19,7 @@ from jobmond.config.setting import Config
 from jobmond.errors import explain
 from jobmond.history import file, lookup, store
 from jobmond.history.watcher import Watcher
-from jobmond.model import ENDED, Job, Node, Run
+from jobmond.model import ENDED, Job, Run
 from jobmond.output import Fault, Output
 from jobmond.polling.collectors import Accounted
 from jobmond.toolkit import runs, threads
@@ -33,7 +34,7 @@ MAX_WAITING = 100_000  # runs and polls that are kept in memory while the file c
 class _Entry(NamedTuple):
     time: float
     longest_gap: float
-    capacity: store.Capacity
+    capacity: Capacity
     runs: Sequence[Run]
     accounted: Sequence[Accounted]
     is_whole: bool  # it has every run that is going on
@@ -100,7 +101,7 @@ class History(Output):
         entry = _Entry(
             poll.as_of,
             MAX_GAP_INTERVALS * self._config[settings.POLL_INTERVAL] + poll.seconds,
-            _capacity(poll.nodes or ()),
+            poll.capacity,
             self._watcher.changes(poll.jobs or (), int(poll.as_of), is_whole),
             poll.accounted,
             is_whole,
@@ -168,18 +169,3 @@ def recently_ended(path: str, backend: str) -> Iterator[Job]:
         for name, run in lookup.in_period(history, now - WINDOW_SECONDS, now + 1):
             if name == backend and run.state in ENDED:
                 yield runs.to_job(run)
-
-
-def _capacity(nodes: Sequence[Node]) -> store.Capacity:
-    cores = used = down = gpus = gpus_used = 0
-    for node in nodes:
-        is_down = node.state == "down"  # the jobs that it still lists do no work
-        if node.cores is not None and (is_down or node.cores_used is not None):
-            held = 0 if is_down else min(node.cores_used or 0, node.cores)
-            cores += node.cores
-            used += held
-            down += node.cores - held if is_down or node.state == "offline" else 0
-        if node.gpus and (is_down or node.gpus_used is not None):
-            gpus += node.gpus
-            gpus_used += 0 if is_down else node.gpus_used or 0
-    return store.Capacity(cores, used, down, gpus, gpus_used)

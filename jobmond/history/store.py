@@ -5,8 +5,8 @@ from __future__ import annotations
 import sqlite3
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from jobmond.analysis.cluster import Capacity
 from jobmond.history import days
 from jobmond.history.file import transaction
 from jobmond.history.lookup import COLUMNS, IS_OPEN, last_poll
@@ -19,16 +19,6 @@ LONGEST_RUN = 5 * 366 * DAY
 LATEST_TIME = 2**33
 MAX_NAME, MAX_PATH = 200, 1000  # characters
 _INSERT = f"INSERT INTO runs ({COLUMNS}, backend) VALUES ({'?, ' * len(Run._fields)}?)"
-
-
-class Capacity(NamedTuple):
-    """What one poll saw of the nodes."""
-
-    cores: int = 0
-    cores_used: int = 0
-    cores_down: int = 0
-    gpus: int = 0
-    gpus_used: int = 0
 
 
 def add_runs(

@@ -12,6 +12,7 @@ from jobmond.history.report import COLUMN_OF, Cluster, Line, Period
 from jobmond.toolkit.numbers import percent
 from jobmond.toolkit.terminal import printable, shorten, span
 from jobmond.views import report_chart, report_words
+from jobmond.views.report_words import share
 
 MOST_ROWS = 15  # of a table; the rest are folded away
 OUTCOME_NAMES = {
@@ -156,8 +157,8 @@ def _outcomes(total: Line) -> str:
     }
     whole = sum(counts.values())
     keys = {
-        one: f"{OUTCOME_NAMES[one]} <b>{number:,}</b> ({report_words.share(percent(number, whole))})"
-        for one, number in counts.items()
+        outcome: f"{OUTCOME_NAMES[outcome]} <b>{runs:,}</b> ({share(percent(runs, whole))})"
+        for outcome, runs in counts.items()
     }
     return _bar(counts, whole) + report_chart.legend(keys)
 

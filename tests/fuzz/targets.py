@@ -10,6 +10,7 @@ from unittest import mock
 
 from jobmond.analysis import outlook, postmortem
 from jobmond.analysis.analyst import Analyst
+from jobmond.analysis.usage import FromNodes
 from jobmond.backend import Answer
 from jobmond.cli import job_detail, job_files, job_table, nodes, status
 from jobmond.cli.job_rows import Row
@@ -164,7 +165,7 @@ def node_reports(data):
     slurm = backend("slurm")
     job = a_job(7, hosts=("n1",), cores=4, gpus=1, start_time=100, memory_bytes=1 << 40)
     reading = Reading(Snapshot([job], [Node("n1", "mixed", 8, 4)]), 900, 900)
-    poll = Analyst(slurm, lambda *_: reports).analyse(reading)
+    poll = Analyst(slurm).analyse(reading, FromNodes("slurm", reports))
     sanitize(encoder(slurm).encode(poll))
 
 
@@ -244,7 +245,7 @@ def state(data):
     listed = Fixed(slurm, Asked(listings([a_job(account="a")], []), 9))
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "slurm.json").write_bytes(data)
-        polled = Pipeline.of(Poller(listed, ""), Analyst(slurm), [output], StateFolder(folder))
+        polled = Pipeline.of(Poller(listed, ""), [output], StateFolder(folder))
         poll = polled.poll()
         assert not (poll.error or polled.deliver(poll)["Ganglia"] or polled.save_state())
 
