@@ -1,11 +1,12 @@
-"""Where a finished poll goes. A new destination is a subclass of Output."""
+"""Where a finished poll goes. A new destination is a subclass of Output, in daemon/outputs.py."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from jobmond.analysis.poll import Poll
+from jobmond.model import Job
 
 
 class Fault(NamedTuple):
@@ -30,3 +31,11 @@ class Output:
 
     def skip(self, seconds_since_good_poll: float) -> None:
         """Called for an interval without a poll, perhaps while `take` is still running."""
+
+    def collected_until(self) -> float | None:
+        """If it keeps ended runs, the time from which accounting has to go on."""
+        return None
+
+    def recently_ended(self) -> Iterable[Job]:
+        """Likewise, the jobs of before a restart, so that a black hole stays known."""
+        return ()

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import signal
+import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Callable
+from typing import Callable, TypeVar
 
 from jobmond.analysis.analyst import Analyst
 from jobmond.analysis.poll import Poll
@@ -18,6 +20,9 @@ from jobmond.output import Fault, Output
 from jobmond.polling import registry
 from jobmond.polling.poller import Poller
 from jobmond.state import Keeper, StateFolder
+from jobmond.toolkit.threads import run_parallel
+
+Result = TypeVar("Result")
 
 # Given the scheduler's name, its jobs and the time, gives the nodes' reports by host name.
 AskNodes = Callable[[str, Sequence[Job], float], Mapping[str, NodeReport]]
@@ -96,6 +101,10 @@ class Pipeline:
         """Gives the poll to each output. Never raises, but returns the faults by output name."""
         return {output.name: self._give(output, poll) for output in self.outputs}
 
+    def poll_and_deliver(self) -> tuple[Poll, list[Fault]]:
+        poll = self.poll()
+        return poll, [fault for faults in self.deliver(poll).values() for fault in faults]
+
     def skip(self, seconds_since_good_poll: float) -> None:
         for output in self.outputs:
             with contextlib.suppress(Exception):  # the next poll will show the fault
@@ -108,6 +117,16 @@ class Pipeline:
             with contextlib.suppress(Exception):
                 output.take(poll.as_failed(error))
             return [Fault(f"a {poll.backend} poll did not reach {output.name}: {explain(error)}")]
+
+
+def for_each(pipelines: Sequence[Pipeline], work: Callable[[Pipeline], Result]) -> list[Result]:
+    """For one poll of all at once. However it ends, no scheduler's command is left running."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return list(run_parallel(work, pipelines).values())
+    finally:
+        for pipeline in pipelines:
+            pipeline.backend.runner.close()
 
 
 def _from_nodes(ask: AskNodes, scheduler: str, jobs: Sequence[Job], now: float) -> FromNodes:

@@ -14,7 +14,7 @@ from jobmond.config import settings
 from jobmond.config.setting import SWITCH, Setting
 from jobmond.ganglia import catalogue
 from jobmond.model import Measure
-from jobmond.polling import registry
+from jobmond.polling import bundled, registry
 from jobmond.polling.collector_settings import with_those_of_collectors
 from jobmond.toolkit import measures
 from jobmond_workqueue import figures
@@ -42,7 +42,7 @@ BRIEFLY = {
 def sections() -> dict[str, Sequence[Setting[Any]]]:
     own = {
         f"The {name} backend": with_those_of_collectors(name, registry.find(name))
-        for name in registry.BUNDLED
+        for name in bundled.BUNDLED
     }
     return {title: listed for title, listed in {**settings.SECTIONS, **own}.items() if listed}
 
@@ -50,8 +50,8 @@ def sections() -> dict[str, Sequence[Setting[Any]]]:
 def meaning(setting: Setting[Any]) -> str:
     more = "".join(f" Also read as {key}." for key in setting.old_keys)
     if setting is settings.BATCH_API:
-        aliases = "".join(f"; {alias} means {name}" for alias, name in registry.ALIASES.items())
-        more += f" The bundled ones are {', '.join(registry.BUNDLED)}{aliases}."
+        aliases = "".join(f"; {alias} means {name}" for alias, name in bundled.ALIASES.items())
+        more += f" The bundled ones are {', '.join(bundled.BUNDLED)}{aliases}."
     return setting.help + more
 
 
@@ -159,7 +159,7 @@ def metrics_page() -> str:
         ("Job Monarch's names", catalogue.MONARCH, catalogue.MONARCH_MEASURES),
         *(
             (f"The {name} backend", f"jobmond_{name}_", declared)
-            for name in registry.BUNDLED
+            for name in bundled.BUNDLED
             if (declared := registry.find(name).measures)
         ),
         (

@@ -14,8 +14,9 @@ from jobmond.ganglia.cap import StringBudget
 from jobmond.ganglia.encoder import Encoder
 from jobmond.model import Job
 from jobmond.pipeline import Pipeline
+from jobmond.polling.bundled import BUNDLED
 from jobmond.polling.poller import Poller
-from jobmond.polling.registry import BUNDLED, find
+from jobmond.polling.registry import find
 from jobmond.polling.sources.saved_output import recognise
 from jobmond.state import StateFolder
 from jobmond.toolkit.runner import Runner

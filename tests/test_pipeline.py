@@ -84,10 +84,11 @@ def test_no_output_can_change_a_poll():
 def test_assembling_needs_no_argparse():
     program = """
 import sys
-from jobmond.assembly import Assembly, Options, Route
-assembly = Assembly(Options(demo=True))
-pipelines, runs = assembly.for_dry_run(assembly.sources(), Route())
-[one.deliver(one.poll()) for one in pipelines]
+from jobmond.config.options import Options
+from jobmond.queries.dry_run import Notices, Rehearsal, Site, targets
+rehearsal = Rehearsal(Site(Options(demo=True)), Notices([], []), targets.Route())
+[pipeline.poll_and_deliver() for pipeline in rehearsal.pipelines]
+runs = rehearsal.result.runs
 print(all(run.metrics for run in runs), "jobmond.cli" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", program], env=environment()) == (

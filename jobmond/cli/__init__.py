@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import difflib
 import importlib
 import io
 import os
@@ -14,10 +13,10 @@ from collections.abc import Sequence
 from typing import Any, Callable, NoReturn
 
 from jobmond.errors import JobmondError, UsageError, explain
-from jobmond.polling import registry
+from jobmond.polling import bundled
 from jobmond.toolkit.terminal import warn
 
-# Each command's module and summary. Only the one that runs is imported, to keep the daemon small.
+# Each command's module and summary. Only the one that runs is imported, for a quick start.
 COMMANDS = {
     "status": ("jobmond.cli.status", "who holds the cluster, and why jobs wait"),
     "jobs": ("jobmond.cli.jobs", "list jobs, or show one in detail"),
@@ -28,28 +27,11 @@ COMMANDS = {
     "notify": ("jobmond.cli.notify", "tell users of their most wasteful jobs"),
     "check": ("jobmond.cli.check", "test the settings, the schedulers and the way to Ganglia"),
     "web-query": ("jobmond.cli.web_query", "answer the web page's questions about the history"),
-    **registry.COMMANDS,
+    **bundled.COMMANDS,
     "topology": ("jobmond.cli.topology", "watch the processes and threads of a job or command"),
     "scaling": ("jobmond.cli.scaling", "compare saved topology reports of runs of different sizes"),
 }
 WITHOUT_A_COMMAND = "jobmond.cli.run"
-_TAKE_A_VALUE = (
-    "-c",
-    "--config",
-    "--backend",
-    "--input",
-    "--history",
-    "--target",
-    "--record",
-    "-p",
-    "--pidfile",
-    "-u",
-    "--user",
-    "--account",
-    "--queue",
-    "--sort",
-    "--columns",
-)
 
 
 class Parser(argparse.ArgumentParser):
@@ -61,6 +43,15 @@ class Parser(argparse.ArgumentParser):
             return self.parse_intermixed_args(words)
         end = words.index("--") if "--" in words else len(words)
         return self.parse_intermixed_args(words[:end], argparse.Namespace(rest=words[end + 1 :]))
+
+    def takes_next_word(self, word: str) -> bool | None:
+        """Whether it is a flag that a value has to follow; None if it is not one of ours."""
+        flags = {name: act.nargs != 0 for act in self._actions for name in act.option_strings}
+        if not word.startswith("--"):  # short ones may be joined, as in -ru
+            switches = "".join(name[1] for name in flags if len(name) == 2 and not flags[name])
+            word = "-" + word[1:-1].lstrip(switches) + word[-1]
+        by_prefix = next((flags[name] for name in flags if name.startswith(word)), None)
+        return flags.get(word, by_prefix)
 
     def run(self, words: list[str]) -> int:
         try:
@@ -75,6 +66,8 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """Reports bad usage in one line, like every other expected error."""
         if message.startswith("unrecognized arguments: "):
+            import difflib  # here, since only a mistake needs it
+
             known = [*COMMANDS, *re.findall(r"--[\w-]+", self.format_help())]
             for near in difflib.get_close_matches(message.split()[2], known, 1, cutoff=0.75):
                 message += f" (did you mean {near}?)"
@@ -125,7 +118,17 @@ def _take_command(words: list[str]) -> tuple[str, list[str]]:
     argparse's subcommands will not do: a command's own options may stand before it, as in
     `jobmond --state queued jobs`, and an option may be repeated on both sides of it.
     """
-    for index, word in enumerate(words):
-        if word in COMMANDS and (index == 0 or words[index - 1] not in _TAKE_A_VALUE):
-            return word, words[:index] + words[index + 1 :]
+    places = [place for place, word in enumerate(words) if word in COMMANDS]
+    for place in places:
+        candidates = [words[later] for later in places if later >= place]
+        if not (place and _is_followed_by_value(words[place - 1], [*candidates, ""])):
+            return words[place], words[:place] + words[place + 1 :]
     return "", words
+
+
+def _is_followed_by_value(word: str, commands: Sequence[str]) -> bool:
+    """The first of the commands that knows the word as a flag decides."""
+    if not re.match(r"--?\w", word):
+        return False
+    answers = (parser_of(command).takes_next_word(word) for command in commands)
+    return next((answer for answer in answers if answer is not None), False)

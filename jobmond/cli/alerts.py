@@ -9,8 +9,8 @@ from typing import Optional
 
 from jobmond.analysis.alerts import Alert, rules_in_force
 from jobmond.analysis.poll import Poll
-from jobmond.assembly import Assembly
 from jobmond.cli import Parser, cluster_poll, one_poll, options
+from jobmond.cli.assembly import Assembly
 from jobmond.config import alert_settings, settings
 from jobmond.config.setting import Entry
 from jobmond.errors import JobmondError, ReadError, UsageError, explain

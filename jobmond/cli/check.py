@@ -7,16 +7,17 @@ import os
 import pwd
 from collections.abc import Iterator, Sequence
 
-from jobmond.assembly import Assembly, Options
 from jobmond.backend import Finding
 from jobmond.cli import Parser, check_ganglia, one_poll, options
+from jobmond.cli.assembly import Assembly
 from jobmond.config import settings
+from jobmond.config.options import Options
 from jobmond.errors import JobmondError, explain
 from jobmond.ganglia.targets import Route
 from jobmond.pipeline import Pipeline
+from jobmond.queries.dry_run import DryRun
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import counted, first_few, table
-from jobmond.views.dry_run import DryRun
 
 EXIT_CODES = {"ok": 0, "warning": 1, "critical": 2}  # as Nagios and its kin expect
 SERVICE_ACCOUNT = "jobmond"

@@ -17,8 +17,8 @@ from jobmond.ganglia.readback import Hosts, read_gmond
 from jobmond.ganglia.sender import Sender
 from jobmond.ganglia.targets import Route, no_target, string_cap
 from jobmond.model import Node
+from jobmond.polling.bundled import NODE
 from jobmond.polling.policy import own_domain
-from jobmond.polling.registry import NODE
 from jobmond.toolkit.measures import RECORDS_OMITTED
 from jobmond.toolkit.terminal import counted, size
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import Callable
 
 from jobmond.analysis.poll import Poll
-from jobmond.assembly import Assembly
 from jobmond.backend import Collector
+from jobmond.cli.assembly import Assembly
 from jobmond.cli.one_poll import for_each
 from jobmond.errors import UsageError
 from jobmond.history.output import recently_ended

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from jobmond.analysis import postmortem
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.verdicts import Judge
-from jobmond.assembly import Assembly
 from jobmond.backend import Accounting
 from jobmond.cli import job_ids, past
+from jobmond.cli.assembly import Assembly
 from jobmond.cli.job_rows import Row
 from jobmond.errors import NotOffered, ReadError
 from jobmond.history import lookup

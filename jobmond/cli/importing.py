@@ -13,8 +13,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from jobmond.assembly import Assembly
 from jobmond.cli import Parser, one_poll, options, past
+from jobmond.cli.assembly import Assembly
 from jobmond.config import settings
 from jobmond.errors import ReadError, UsageError
 from jobmond.history import file, store

@@ -14,10 +14,10 @@ from jobmond.analysis import outlook
 from jobmond.analysis.efficiency import with_run_time
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.verdicts import Judge
-from jobmond.assembly import Assembly
 from jobmond.cli import (
     Parser,
     cluster_poll,
+    common,
     job_detail,
     job_files,
     job_ids,
@@ -26,6 +26,7 @@ from jobmond.cli import (
     options,
     past,
 )
+from jobmond.cli.assembly import Assembly
 from jobmond.cli.ended_jobs import EndedJobs
 from jobmond.cli.job_rows import Row
 from jobmond.errors import JobmondError, ReadError, UsageError, excerpt
@@ -254,7 +255,7 @@ def _filtered(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
     users, accounts, queues = map(
         options.names, (arguments.user, arguments.account, arguments.queue)
     )
-    hosts = options.hosts(arguments.host)
+    hosts = common.hosts(arguments.host)
     return [
         row
         for row in rows

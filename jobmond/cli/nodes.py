@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.usage import Stray
-from jobmond.assembly import Assembly
-from jobmond.cli import Parser, cluster_poll, one_poll, options
+from jobmond.cli import Parser, cluster_poll, common, one_poll, options
+from jobmond.cli.assembly import Assembly
 from jobmond.errors import ReadError
 from jobmond.model import Node
 from jobmond.toolkit import hostlist
@@ -48,7 +48,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names, queues = options.hosts(arguments.names), options.names(arguments.queue)
+    names, queues = common.hosts(arguments.names), options.names(arguments.queue)
     assembly = Assembly(options.chosen(arguments))
     polls = cluster_poll.polls(assembly, asks=lambda collector: False)
     if all(poll.nodes is None for poll in polls):

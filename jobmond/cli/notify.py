@@ -16,8 +16,8 @@ from dataclasses import dataclass, field
 from email.message import EmailMessage
 
 from jobmond.analysis.verdicts import Judge
-from jobmond.assembly import Assembly
 from jobmond.cli import Parser, one_poll, options
+from jobmond.cli.assembly import Assembly
 from jobmond.cli.ended_jobs import EndedJobs
 from jobmond.cli.job_rows import Row
 from jobmond.config import notify_settings, settings

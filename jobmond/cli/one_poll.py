@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Callable, TypeVar
 
 from jobmond.analysis.poll import Poll
-from jobmond.assembly import Assembly
+from jobmond.cli.assembly import Assembly
 from jobmond.output import Fault
 from jobmond.pipeline import Pipeline
 from jobmond.toolkit.terminal import first_few, warn

@@ -6,18 +6,15 @@ import argparse
 from collections.abc import Mapping, Sequence
 from typing import Callable
 
-from jobmond.assembly import Options
-from jobmond.config import file, settings
-from jobmond.errors import UsageError, excerpt
-from jobmond.toolkit import hostlist
-from jobmond.toolkit.network import Address, parse_address
+from jobmond.config.options import DEFAULT_CONFIG, Options
+from jobmond.errors import excerpt
 
 
 def add_shared(
     parser: argparse.ArgumentParser, saved_output: bool = True, ganglia: bool = False
 ) -> None:
     add = parser.add_argument
-    add("-c", "--config", metavar="FILE", help=f"the settings (default: {file.DEFAULT_PATH})")
+    add("-c", "--config", metavar="FILE", help=f"the settings (default: {DEFAULT_CONFIG})")
     add("--backend", metavar="NAME", action="append", help="poll this backend; repeatable")
     add(
         "--target",
@@ -55,9 +52,13 @@ def chosen(arguments: argparse.Namespace) -> Options:
     )
 
 
-def _target(text: str) -> Address:
+def _target(text: str) -> object:
+    # Imported here, so that --version and --help load nothing but the flags.
+    from jobmond.config.settings import GMOND_PORT
+    from jobmond.toolkit.network import parse_address
+
     try:
-        return parse_address(text, settings.GMOND_PORT)
+        return parse_address(text, GMOND_PORT)
     except ValueError:
         raise argparse.ArgumentTypeError(
             f"{excerpt(text)} is not HOST:PORT or [IPV6]:PORT"
@@ -69,22 +70,14 @@ def names(lists: Sequence[str] | None) -> set[str]:
     return {name for listed in lists or () for name in listed.split(",")}
 
 
-def hosts(lists: Sequence[str] | None) -> set[str]:
-    try:
-        return {host for listed in lists or () for host in hostlist.expand(listed)}
-    except ValueError as error:
-        raise UsageError(str(error)) from None
-
-
 def words_among(
     known: Sequence[str], aliases: Mapping[str, str] | None = None
 ) -> Callable[[str], list[str]]:
     """The type of an option that takes some of these words, with commas."""
 
     def convert(text: str) -> list[str]:
-        words = [
-            (aliases or {}).get(word.strip(), word.strip()) for word in text.lower().split(",")
-        ]
+        typed = [word.strip() for word in text.lower().split(",")]
+        words = [(aliases or {}).get(word, word) for word in typed]
         if not set(words) <= set(known):
             raise argparse.ArgumentTypeError(f"choose from {', '.join(known)}")
         return words

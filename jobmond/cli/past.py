@@ -12,9 +12,9 @@ import time
 from collections.abc import Iterator
 from typing import Callable
 
-from jobmond.assembly import Assembly
 from jobmond.backend import Backend
 from jobmond.cli import one_poll
+from jobmond.cli.assembly import Assembly
 from jobmond.demo import past as demo_past
 from jobmond.errors import ReadError, UsageError, excerpt
 from jobmond.ganglia.targets import Route

@@ -8,8 +8,8 @@ import sqlite3
 import time
 from collections.abc import Sequence
 
-from jobmond.assembly import Assembly
 from jobmond.cli import Parser, one_poll, options, output, past
+from jobmond.cli.assembly import Assembly
 from jobmond.cli.job_files import csv_table
 from jobmond.config import settings
 from jobmond.history import lookup

@@ -5,18 +5,11 @@ from __future__ import annotations
 import argparse
 
 from jobmond import __version__
-from jobmond.analysis.poll import Poll
-from jobmond.assembly import Assembly, Options
-from jobmond.cli import COMMANDS, Parser, allow_hangup, one_poll, options
-from jobmond.daemon.loop import Daemon
+from jobmond.cli import COMMANDS, Parser, options
 from jobmond.errors import UsageError
-from jobmond.ganglia.targets import no_target
-from jobmond.output import Fault
-from jobmond.pipeline import Pipeline
-from jobmond.polling.sources.recording import Recording
-from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import table, warn
-from jobmond.views import dry_run
+
+FORMATS = ("table", "json", "gmetric")
 
 
 def add_arguments(parser: Parser) -> None:
@@ -29,7 +22,7 @@ def add_arguments(parser: Parser) -> None:
     add("-p", "--pidfile", metavar="FILE", help="keep the daemon's process id in this file")
     add("--once", action="store_true", help="poll once, send, and exit")
     add("-n", "--dry-run", action="store_true", help="poll once, and print in place of sending")
-    add("--format", choices=list(dry_run.FORMATS), help="how a dry run prints (default: table)")
+    add("--format", choices=FORMATS, help="how a dry run prints (default: table)")
     add("--all", action="store_true", help="a dry run's table lists every graph and record")
     add("--record", metavar="DIR", help="poll once, and save the raw answers for --input DIR")
     add("-v", "--version", action="version", version=f"jobmond {__version__}")
@@ -45,57 +38,13 @@ def run(arguments: argparse.Namespace) -> int:
         elif arguments.record and not arguments.once:
             arguments.dry_run = True
         elif arguments.format or arguments.all:
-            raise UsageError(
-                f"{'--format' if arguments.format else '--all'} is for a dry run; add --dry-run"
-            )
-    chosen = options.chosen(arguments)
+            flag = "--format" if arguments.format else "--all"
+            raise UsageError(f"{flag} is for a dry run; add --dry-run")
+    # Imported here, so that --version and --help load nothing but the flags.
     if arguments.dry_run or arguments.once:
-        allow_hangup()
-        if chosen.from_ganglia:
-            return _store_once(Assembly(chosen))
-        printed = (arguments.format or "table") if arguments.dry_run else None
-        return _poll_once(chosen, printed, arguments.record, arguments.all)
-    return Daemon(chosen, arguments.pidfile).run()
+        from jobmond.cli import once
 
+        return once.run(arguments)
+    from jobmond.daemon.loop import Daemon
 
-def _poll_once(
-    chosen: Options, printed_as: str | None, record_in: str | None, wants_all: bool
-) -> int:
-    """Sends the poll, unless it is to be printed."""
-    assembly = Assembly(chosen)
-    route = assembly.route(required=not printed_as)
-    recording = Recording(record_in) if record_in else None
-    sources = assembly.sources(for_sending=not printed_as)
-    if recording:
-        sources = [recording.tap(source) for source in sources]
-    if printed_as:
-        pipelines, runs = assembly.for_dry_run(sources, route)
-    else:
-        pipelines = assembly.for_sending(sources, route, "wait")
-    polls, faults = zip(*one_poll.for_each(pipelines, _poll_and_deliver))
-    for pipeline, poll in zip(pipelines, polls):
-        if not (printed_as or poll.error):
-            assembly.warnings += pipeline.save_state()
-    if recording:
-        recording.save()
-        assembly.warnings.append(f"the poll is saved in {record_in}; --input repeats it")
-    if printed_as:
-        hindrance = no_target(assembly.config) if chosen.live and not route.targets else None
-        result = dry_run.Result(
-            runs, assembly.unread, route, assembly.dmax, hindrance, Screen.of_stdout(), wants_all
-        )
-        print(dry_run.FORMATS[printed_as](result))
-    distinct = dict.fromkeys(fault for some in faults for fault in some)
-    return one_poll.conclude(assembly, polls, list(distinct))
-
-
-def _store_once(assembly: Assembly) -> int:
-    if not assembly.keeps_history:
-        raise UsageError("with --from-ganglia, --once only adds to a history; give --history")
-    polls, faults = zip(*one_poll.for_each(assembly.from_ganglia(stores=True), _poll_and_deliver))
-    return one_poll.conclude(assembly, polls, [fault for some in faults for fault in some])
-
-
-def _poll_and_deliver(pipeline: Pipeline) -> tuple[Poll, list[Fault]]:
-    poll = pipeline.poll()
-    return poll, [fault for faults in pipeline.deliver(poll).values() for fault in faults]
+    return Daemon(options.chosen(arguments), arguments.pidfile).run()

@@ -10,8 +10,8 @@ from typing import Any
 
 from jobmond.analysis.overview import Overview
 from jobmond.analysis.poll import Poll
-from jobmond.assembly import Assembly
 from jobmond.cli import Parser, cluster_poll, one_poll, options
+from jobmond.cli.assembly import Assembly
 from jobmond.model import Reservation
 from jobmond.toolkit import measures
 from jobmond.toolkit.screen import Screen

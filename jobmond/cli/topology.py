@@ -10,7 +10,7 @@ from typing import Callable
 from jobmond.cli import Parser, output
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError, UsageError, excerpt
-from jobmond.polling import registry
+from jobmond.polling import bundled
 from jobmond.polling.backends import Backends
 from jobmond.toolkit.terminal import shorten, warn
 from jobmond.topology import page, saved, scaling, text, watch
@@ -87,7 +87,7 @@ def _watch(arguments: argparse.Namespace, destination: output.Output) -> Run:
 
 def _watch_job(typed: str, pace: watch.Pace) -> Run:
     job_id = typed.strip().partition(".")[0]  # some schedulers add their server's name
-    search = Backends(Config()).get(registry.NODE).processes_by_job
+    search = Backends(Config()).get(bundled.NODE).processes_by_job
     jobs = search()
     if not jobs.get(job_id):
         here = shorten(", ".join(sorted(jobs)), 200) or "none"

@@ -20,8 +20,8 @@ from typing import Any, cast, get_args
 
 from jobmond.analysis import efficiency, outlook
 from jobmond.analysis.privacy import Privacy
-from jobmond.assembly import Assembly
 from jobmond.cli import Parser, job_ids, one_poll, options, past, report, slots
+from jobmond.cli.assembly import Assembly
 from jobmond.cli.ended_jobs import EndedJobs
 from jobmond.cli.job_rows import Row
 from jobmond.config import settings

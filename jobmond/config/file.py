@@ -11,7 +11,6 @@ from typing import Any
 from jobmond.config.setting import Config, Entry, Setting
 from jobmond.errors import UsageError, excerpt, explain
 
-DEFAULT_PATH = "/etc/jobmond.conf"
 MAX_CHARACTERS = 1_000_000
 _SECTION = re.compile(r"\s*\[\s*default\s*\]", re.I)
 _KEY = re.compile(r"\s*(?P<word>[A-Za-z]\w*)(?P<sign>\s*[:=])(?P<rest>.*)", re.ASCII)

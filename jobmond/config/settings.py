@@ -99,6 +99,9 @@ DETECT_TIME_DIFFS = Setting(
     "If a job started in this host's future, by up to a day, add the difference to reported times.",
 )
 
+GANGLIA = Setting(
+    "GANGLIA", SWITCH, "1", "Send to Ganglia. With 0, the daemon needs no gmond to keep a history."
+)
 GMOND_CONF = Setting(
     "GMOND_CONF", PATH, "/etc/ganglia/gmond.conf", "Its send channels are where jobmond sends."
 )
@@ -248,6 +251,7 @@ SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
         DETECT_TIME_DIFFS,
     ),
     "Ganglia": (
+        GANGLIA,
         GMOND_CONF,
         GMETRIC_TARGET,
         GMOND_XML,

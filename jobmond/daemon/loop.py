@@ -9,40 +9,13 @@ import signal
 import time
 
 from jobmond import __version__
-from jobmond.assembly import Assembly, Options
 from jobmond.config import settings
+from jobmond.config.options import Options
 from jobmond.daemon import life, logs
 from jobmond.daemon.logs import log
+from jobmond.daemon.plan import Plan
 from jobmond.daemon.schedule import Schedule
-from jobmond.errors import ReadError, explain
-from jobmond.ganglia.targets import Route
-
-
-class Plan:
-    """All that follows from the settings, and that a reload replaces."""
-
-    def __init__(self, options: Options, earlier: Plan | None = None) -> None:
-        self.assembly: Assembly = Assembly(options, earlier.assembly if earlier else None)
-        self.config = self.assembly.config
-        if options.from_ganglia:
-            self.route = Route()
-            self.pipelines = self.assembly.from_ganglia(is_daemon=True, stores=True)
-        else:
-            self.route = self.assembly.route()
-            sources = self.assembly.sources(for_sending=True)
-            if self.assembly.unread:
-                raise ReadError(self.assembly.unread[0])
-            self.pipelines = self.assembly.for_sending(sources, self.route, "background")
-        self.names = [pipeline.backend.name for pipeline in self.pipelines]
-
-    def means_the_same_as(self, other: Plan) -> bool:
-        """Comments, and the places of the settings in their file, make no difference."""
-
-        def meaning(plan: Plan) -> object:
-            texts = {key: entry.text for key, entry in plan.config.entries.items()}
-            return texts, plan.route, plan.names, plan.assembly.domain
-
-        return self.assembly.options.live and meaning(self) == meaning(other)
+from jobmond.errors import explain
 
 
 class Daemon:
@@ -55,7 +28,8 @@ class Daemon:
         )
         self._pid_path = pid_path and os.path.abspath(pid_path)
         self._plan = Plan(self._options)
-        self._in_background = self._plan.config[settings.DAEMONIZE] and not life.under_systemd()
+        wants_background = self._plan.site.config[settings.DAEMONIZE]
+        self._in_background = wants_background and not life.under_systemd()
         self._schedules: dict[str, Schedule] = {}
 
     def run(self) -> int:
@@ -81,7 +55,7 @@ class Daemon:
     def _loop(self, signals: life.Signals) -> None:
         due, halfway = time.monotonic(), math.inf
         while True:
-            interval = self._plan.config[settings.POLL_INTERVAL]
+            interval = self._plan.site.config[settings.POLL_INTERVAL]
             late = time.monotonic() - due
             if late >= 0:
                 for pipeline in self._plan.pipelines:
@@ -120,12 +94,14 @@ class Daemon:
         for name in self._schedules.keys() - names:
             self._schedules.pop(name).stop()
         self._schedules = {name: self._schedules.get(name) or Schedule(name) for name in names}
-        logs.configure(plan.config, self._in_background)
-        for warning in plan.assembly.warnings:
+        logs.configure(plan.site.config, self._in_background)
+        for warning in plan.notices.warnings:
             log.warning("%s", warning)
         targets = ", ".join(str(target.address) for target in plan.route.targets)
-        interval = plan.config[settings.POLL_INTERVAL]
-        way = f"sending to {targets}" if targets else "from Ganglia"
+        interval = plan.site.config[settings.POLL_INTERVAL]
+        way = f"sending to {targets}" if targets else "sending nothing"
+        if self._options.from_ganglia:
+            way = "from Ganglia"
         status = f"polling {', '.join(names)} every {interval} s, {way}"
         log.info("%s: %s", event, status)
         life.notify(f"READY=1\nSTATUS={status}")

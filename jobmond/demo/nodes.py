@@ -10,7 +10,7 @@ from jobmond.ganglia import node_reports
 from jobmond.ganglia.node_reports import PREFIX
 from jobmond.ganglia.records import encode_job
 from jobmond.model import Job
-from jobmond.polling.registry import NODE
+from jobmond.polling.bundled import NODE
 from jobmond.toolkit.measures import HEARTBEAT
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jobmond.backend import Backend
 from jobmond.ganglia.gate import Label, Metric
 from jobmond.model import Measure
-from jobmond.polling import registry
+from jobmond.polling import bundled, registry
 from jobmond.toolkit.measures import HEARTBEAT, JOB_RECORD, UP, flattened
 
 MONARCH = "zplugin_monarch_"
@@ -22,7 +22,7 @@ def metric(backend: str, measure: Measure, value: str | float) -> Metric:
 def up(backend: Backend, is_good: bool) -> Metric:
     """For a site's own backend, its description tells the web pages the kind and the title."""
     plain = metric(backend.name, UP, int(is_good))
-    if backend.name in registry.BUNDLED:
+    if backend.name in bundled.BUNDLED:
         return plain
     description = f"{registry.kind_of(backend)} backend: {backend.title or backend.name}"
     return plain._replace(label=plain.label._replace(desc=description))

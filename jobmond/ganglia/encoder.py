@@ -9,14 +9,26 @@ from jobmond.analysis.cluster import ByState, by_state
 from jobmond.analysis.poll import Poll
 from jobmond.backend import Backend
 from jobmond.config import settings, verdict_settings
-from jobmond.ganglia import catalogue
+from jobmond.ganglia import catalogue, targets
 from jobmond.ganglia.cap import StringBudget, by_claim, kept_from
 from jobmond.ganglia.gate import Metric, sanitize
 from jobmond.ganglia.records import encode_job, overview
 from jobmond.ganglia.records import nodes as node_records
 from jobmond.model import STATES_IN_ORDER, Measure, Node
+from jobmond.site import Site
 from jobmond.toolkit import measures
 from jobmond.toolkit.memo import JobMemo, Memo
+
+
+def encoders(site: Site, backends: Sequence[Backend], route: targets.Route) -> list[Encoder]:
+    """One for each backend. They share the cap, and the first that may has Job Monarch's names."""
+    config = site.config
+    owner = next((backend for backend in backends if backend.monarch), None)
+    # A poll's strings may be sent until the next one begins. Then they expire, and are deleted.
+    kept = config[settings.POLL_INTERVAL] + targets.dmax(config) + targets.cleanup_seconds(config)
+    names = [backend.name for backend in backends]
+    budget = StringBudget(targets.string_cap(config, route), names, kept)
+    return [Encoder(backend, backend is owner, site.domain, budget) for backend in backends]
 
 
 class Encoder:

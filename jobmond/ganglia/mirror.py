@@ -24,7 +24,7 @@ from jobmond.ganglia.catalogue import OUR_PREFIXES
 from jobmond.ganglia.readback import Held, Hosts
 from jobmond.ganglia.records import decode_poll
 from jobmond.ganglia.senders import heartbeat_of, hosts_that_send
-from jobmond.polling.registry import NODE
+from jobmond.polling.bundled import NODE
 from jobmond.toolkit import files
 from jobmond.toolkit.network import Address
 

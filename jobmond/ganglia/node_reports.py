@@ -10,7 +10,7 @@ from jobmond.analysis.usage import JobKey, NodeReport, Sample, Stray
 from jobmond.ganglia.readback import Hosts
 from jobmond.ganglia.records import decode_job, syntax
 from jobmond.model import GPU_USE, Usage
-from jobmond.polling.registry import NODE
+from jobmond.polling.bundled import NODE
 from jobmond.toolkit.measures import HEARTBEAT
 from jobmond.toolkit.numbers import parse_int
 

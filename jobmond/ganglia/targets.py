@@ -46,7 +46,14 @@ def find_route(config: Config, explicit: Sequence[Address]) -> Route:
     return route._replace(xml=config[settings.GMOND_XML] or route.xml)
 
 
+def dmax(config: Config) -> int:
+    """The seconds after which our metrics expire."""
+    return 2 * config[settings.POLL_INTERVAL]
+
+
 def no_target(config: Config) -> str:
+    if not config[settings.GANGLIA]:
+        return "nowhere to send: GANGLIA is 0"
     path = config[settings.GMOND_CONF]
     cause = "has no udp_send_channel" if os.path.exists(path) else "does not exist"
     return f"nowhere to send: {path} {cause}; set GMOND_CONF or GMETRIC_TARGET, or give --target"

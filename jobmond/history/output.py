@@ -79,14 +79,13 @@ class History(Output):
         return [Fault(line, is_warning=True) for line in first_few(lines)]
 
     def collected_until(self) -> float | None:
-        """For the accounting collector. What could not be stored is thus asked for again."""
+        """What could not be stored is thus asked for again."""
         # Writing will report a fault of the file.
         with contextlib.suppress(file.HistoryError), file.reading(self._path) as history:
             self._collected_until = lookup.collected_until(history, self._backend)
         return self._collected_until and max(self._collected_until, self._oldest())
 
     def recently_ended(self) -> Iterator[Job]:
-        """For the first poll after a restart or a reload, so that a black hole stays known."""
         found: list[Job] = []
 
         def read() -> None:

@@ -11,7 +11,7 @@ from jobmond.backend import Backend
 from jobmond.config import settings
 from jobmond.config.setting import Config, Setting
 from jobmond.errors import UsageError
-from jobmond.polling import registry
+from jobmond.polling import bundled, registry
 from jobmond.polling.collector_settings import with_those_of_collectors
 from jobmond.toolkit.runner import Runner
 
@@ -58,7 +58,7 @@ class Backends:
     def detected(self) -> str:
         """The first whose commands are here. One scheduler may imitate another's commands."""
         runner = self.runner()
-        needs = {name: self._find(name).commands for name in registry.BUNDLED}
+        needs = {name: self._find(name).commands for name in bundled.BUNDLED}
         here = {
             name: set(ones) for name, ones in needs.items() if ones and all(map(runner.find, ones))
         }
@@ -74,7 +74,7 @@ class Backends:
 
     def every_setting(self) -> list[Setting[Any]]:
         """Of jobmond, of the bundled backends, and of the site's own backends that are in use."""
-        names = [*registry.BUNDLED, *self.config[settings.BATCH_API]]
+        names = [*bundled.BUNDLED, *self.config[settings.BATCH_API]]
         return list(dict.fromkeys([*settings.ALL, *self.settings_of(names)]))
 
     def settings_of(self, names: Iterable[str]) -> list[Setting[Any]]:

@@ -1,7 +1,4 @@
-"""Finds the backend NAME in the module `jobmond_NAME`: installed, or in a folder of PLUGIN_PATH.
-
-The tables below are the only place where jobmond's core names a scheduler.
-"""
+"""Finds the backend NAME in the module `jobmond_NAME`: installed, or in a folder of PLUGIN_PATH."""
 
 from __future__ import annotations
 
@@ -15,14 +12,7 @@ from types import ModuleType
 
 from jobmond.backend import Backend, BackendKind
 from jobmond.errors import UsageError, excerpt, explain
-
-NODE = "node"
-BUNDLED = ("slurm", "torque", "sge", "lsf", "workqueue", NODE)  # in the order of detection
-IN_DEMO = ("slurm", "torque", "workqueue", NODE)  # the others' demos come with --backend
-ONCE_FREE = ("sge", "lsf")  # not bundled at first, so a site may have its own of that name
-ALIASES = {"pbs": "torque"}
-# Commands that a bundled backend brings: the module, and a summary for `jobmond --help`.
-COMMANDS = {"request": ("jobmond_torque.request_command", "explain a Torque node request")}
+from jobmond.polling.bundled import ALIASES, BUNDLED, SITE_MAY_OVERRIDE
 
 _NAME = r"[a-z][a-z0-9_]{0,23}"
 
@@ -38,7 +28,7 @@ def find(name: str, folders: Sequence[str] = ()) -> type[Backend]:
     importlib.invalidate_caches()
     module_name = f"jobmond_{name}"
     try:
-        module = _imported(module_name, folders if name in ONCE_FREE else ())
+        module = _imported(module_name, folders if name in SITE_MAY_OVERRIDE else ())
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == module_name:
             raise _unknown(name) from None

@@ -1,18 +1,14 @@
-"""The output of a dry run, which prints what would have been sent."""
+"""What a dry run would have sent: as a table, as JSON, or as gmetric commands."""
 
 from __future__ import annotations
 
 import json
 import shlex
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from jobmond.analysis.poll import Poll
-from jobmond.ganglia.encoder import Encoder
-from jobmond.ganglia.gate import Metric, sanitize
-from jobmond.ganglia.targets import Route
+from jobmond.ganglia.gate import Metric
 from jobmond.ganglia.wire import TMAX
-from jobmond.output import Fault, Output
+from jobmond.queries.dry_run import DryRun, Result
 from jobmond.toolkit import measures
 from jobmond.toolkit.screen import Screen
 from jobmond.views import headline
@@ -32,93 +28,65 @@ MAIN = (
 )
 
 
-class DryRun(Output):
-    """Keeps the last poll, and the metrics that Ganglia would have got."""
-
-    name = "the dry run"
-    poll: Poll
-    metrics: list[Metric]
-
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
-        self.is_batch = encoder.backend.batch
-
-    def take(self, poll: Poll) -> Sequence[Fault]:
-        self.poll, self.metrics = poll, sanitize(self._encoder.encode(poll))
-        return ()
-
-
-class Result(NamedTuple):
-    runs: Sequence[DryRun]
-    unread: Sequence[str]  # inputs that were refused
-    route: Route
-    dmax: int
-    hindrance: str | None = None  # what would keep a real run from sending
-    screen: Screen = Screen()
-    wants_all: bool = False
-
-    @property
-    def metrics(self) -> list[Metric]:
-        return [metric for run in self.runs for metric in run.metrics]
-
-
-def as_table(result: Result) -> str:
+def as_table(result: Result, screen: Screen, wants_all: bool) -> str:
     """On a terminal, only the main graphs. Records are folded anywhere, unless all are wanted."""
-    screen, parts = result.screen, []
-    for run in result.runs:
-        if run.is_batch and not run.poll.error:
-            parts.append(screen.prose(f"{run.poll.backend}: {headline.sentences(run.poll)}"))
-    graphs = [one for one in result.metrics if one.label.type != "string"]
-    records = [one for one in result.metrics if one.label.type == "string"]
-    is_brief = screen.width and not result.wants_all
-    shown = [one for run in result.runs for one in _main_graphs(run)] if is_brief else graphs
+    parts = [
+        screen.prose(f"{run.poll.backend}: {headline.sentences(run.poll)}")
+        for run in result.runs
+        if run.is_batch and not run.poll.error
+    ]
+    graphs, records = _graphs(result.metrics), _records(result.metrics)
+    shown, examples = graphs, records
+    if not wants_all:
+        examples = [record for run in result.runs for record in _first_job(run)]
+        if screen.width:
+            shown = [graph for run in result.runs for graph in _main_graphs(run)]
     lines = [(name, value, label.units) for name, value, label in shown]
     parts.append(screen.table([("GRAPH", "VALUE", "UNITS"), *lines], right={1}, spare=[2]))
-    examples = (
-        records if result.wants_all else [one for run in result.runs for one in _examples(run)]
-    )
     if examples:
-        pairs = [one[:2] for one in examples]
-        parts.append(
-            screen.table([("RECORD", "VALUE"), *pairs], wraps=[1] if result.wants_all else [])
-        )
-    targets = ", ".join(str(target.address) for target in result.route.targets)
-    is_folded = len(shown) + len(examples) < len(graphs) + len(records)
-    parts.append(
-        screen.prose(
-            f"Dry run: {len(graphs)} graphs and {len(records)} records would go to "
-            f"{targets or 'Ganglia'}{'; --all lists each' * is_folded}. Nothing was sent."
-        )
-    )
-    if result.hindrance:
-        parts.append(screen.prose(f"A real run would have {result.hindrance}"))
+        pairs = [(name, value) for name, value, _ in examples]
+        parts.append(screen.table([("RECORD", "VALUE"), *pairs], wraps=[1] if wants_all else []))
+    targets = ", ".join(str(target.address) for target in result.route.targets) or "Ganglia"
+    more = "; --all lists each" if len(shown) + len(examples) < len(result.metrics) else ""
+    would_go = f"{len(graphs)} graphs and {len(records)} records would go to {targets}"
+    parts.append(screen.prose(f"Dry run: {would_go}{more}. Nothing was sent."))
+    if result.obstacle:
+        parts.append(screen.prose(f"A real run would have {result.obstacle}"))
     return "\n\n".join(parts)
 
 
+def _graphs(metrics: Sequence[Metric]) -> list[Metric]:
+    return [metric for metric in metrics if metric.label.type != "string"]
+
+
+def _records(metrics: Sequence[Metric]) -> list[Metric]:
+    return [metric for metric in metrics if metric.label.type == "string"]
+
+
 def _main_graphs(run: DryRun) -> list[Metric]:
-    graphs = [one for one in run.metrics if one.label.type != "string"]
+    if not run.is_batch:
+        return _graphs(run.metrics)[: len(MAIN) // 2]
     names = {f"jobmond_{run.poll.backend}_{measure.name}" for measure in MAIN}
-    return (
-        [one for one in graphs if one.name in names] if run.is_batch else graphs[: len(MAIN) // 2]
-    )
+    return [metric for metric in run.metrics if metric.name in names]
 
 
-def _examples(run: DryRun) -> list[Metric]:
-    return [one for one in run.metrics if one.label.type == "string" and "_job_0_" in one.name][:1]
+def _first_job(run: DryRun) -> list[Metric]:
+    return [record for record in _records(run.metrics) if "_job_0_" in record.name][:1]
 
 
 def as_json(result: Result) -> str:
     polls = [run.poll for run in result.runs]
     failures = [poll.failure for poll in polls if poll.failure]
+    warnings = [line for poll in polls for line in poll.warnings]
     return json.dumps(
         {
             "jobs": [job_object(poll, job) for poll in polls for job in poll.jobs or ()],
-            "nodes": [node_object(poll, one) for poll in polls for one in poll.nodes or ()],
+            "nodes": [node_object(poll, node) for poll in polls for node in poll.nodes or ()],
             "metrics": [
                 {"name": name, "value": value, **label._asdict()}
                 for name, value, label in result.metrics
             ],
-            "problems": [*result.unread, *failures, *(p for poll in polls for p in poll.warnings)],
+            "problems": [*result.refused_inputs, *failures, *warnings],
         }
     )
 
@@ -131,6 +99,3 @@ def as_gmetric(result: Result) -> str:
         words = [f"--{flag}={text}" for flag, text in flags.items() if text not in ("", None)]
         lines.append(shlex.join(["gmetric", *words]))
     return "\n".join(lines)
-
-
-FORMATS = {"table": as_table, "json": as_json, "gmetric": as_gmetric}

@@ -17,11 +17,11 @@ from jobmond.analysis import cluster
 from jobmond.config import verdict_settings
 from jobmond.ganglia.records import keys, overview
 from jobmond.history import report
-from jobmond.polling import registry
+from jobmond.polling import bundled, registry
 
 
 def schema() -> dict[str, Any]:
-    backends = {name: registry.find(name) for name in registry.BUNDLED}
+    backends = {name: registry.find(name) for name in bundled.BUNDLED}
     lists = {key: "encoded_list" for one in backends.values() for key in one.list_details}
     return {
         "backends": {

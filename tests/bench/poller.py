@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from jobmond.cli import options, parser_of
-from jobmond.daemon.loop import Plan
+from jobmond.daemon.plan import Plan
 
 
 def cpu_seconds():

@@ -10,8 +10,8 @@ import time
 
 import psutil
 
-from jobmond.assembly import Options
-from jobmond.daemon.loop import Plan
+from jobmond.config.options import Options
+from jobmond.daemon.plan import Plan
 from jobmond.daemon.schedule import Schedule
 from jobmond.toolkit.network import parse_address
 from tests import labs

@@ -5,11 +5,12 @@ import pytest
 
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.privacy import Privacy
-from jobmond.assembly import Assembly, Options
 from jobmond.config import file, settings
+from jobmond.config.options import Options
 from jobmond.config.setting import Config, Entry
 from jobmond.model import Node, Snapshot
 from jobmond.polling import policy
+from jobmond.site import Site
 from tests.standins import a_job, plugin
 from tests.support import dry_run, jobmond
 
@@ -112,17 +113,17 @@ def test_a_backends_key_is_read_wherever_it_stands(tmp_path, place, key, line):
     """)  # fmt: skip
     others = f"PLUGIN_PATH: {tmp_path}\nBATCH_API: {name}"
     (tmp_path / "conf").write_text(place.format(line=line.format(key), others=others))
-    assembly = Assembly(Options(str(tmp_path / "conf")))
-    texts = {key: entry.text.strip() for key, entry in assembly.config.entries.items()}
-    assert (texts[key.upper()], texts["BATCH_API"], assembly.warnings) == ("5", name, [])
+    site = Site(Options(str(tmp_path / "conf")))
+    texts = {key: entry.text.strip() for key, entry in site.config.entries.items()}
+    assert (texts[key.upper()], texts["BATCH_API"], site.warnings()) == ("5", name, [])
 
 
 @pytest.mark.parametrize("text", ["COLOUR=red\n[DEFAULT]\nQUEUE: a", "QUEUE: a\n  colour : red"])
 def test_an_unknown_key_of_one_word_is_named(tmp_path, text):
     (tmp_path / "conf").write_text(text)
-    assembly = Assembly(Options(str(tmp_path / "conf")))
-    assert assembly.config[settings.QUEUE] == ["a"]
-    assert "'COLOUR' is no setting" in assembly.warnings[0]
+    site = Site(Options(str(tmp_path / "conf")))
+    assert site.config[settings.QUEUE] == ["a"]
+    assert "'COLOUR' is no setting" in site.warnings()[0]
 
 
 def test_addresses_on_further_lines_are_no_keys(tmp_path):

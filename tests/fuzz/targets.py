@@ -29,10 +29,11 @@ from jobmond.history import importing, lookup
 from jobmond.history.report import Period
 from jobmond.model import Node, Snapshot
 from jobmond.pipeline import Pipeline
+from jobmond.polling.bundled import BUNDLED
 from jobmond.polling.poller import Poller, Reading
-from jobmond.polling.registry import BUNDLED
 from jobmond.polling.sources.saved_output import recognise
 from jobmond.polling.sources.source import Asked, Fixed
+from jobmond.queries.dry_run import DryRun, Result
 from jobmond.state import StateFolder
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
@@ -69,7 +70,7 @@ def listing(data):
         reader, answers = recognise("input", data, list(map(backend, BUNDLED)))
     except JobmondError:
         return
-    run = dry_run.DryRun(encoder(reader, monarch=reader.monarch))
+    run = DryRun(encoder(reader, monarch=reader.monarch))
     poll = pipeline(Fixed(reader, Asked(answers, None)), ask_nodes=lambda *_: {}).poll()
     run.take(poll)
     metrics = encoder(reader, monarch=reader.monarch).encode(poll)
@@ -78,7 +79,7 @@ def listing(data):
     strings = [metric for metric in metrics if metric.label.type == "string"]
     assert sanitize(strings) == strings
     assert len({metric.name for metric in metrics}) == len(metrics)
-    json.loads(dry_run.as_json(dry_run.Result([run], [], Route(), 60)), parse_constant=int)
+    json.loads(dry_run.as_json(Result([run], [], Route(), 60)), parse_constant=int)
     rows = [Row(poll, job) for job in poll.jobs or ()]
     for shown in (
         job_table.columns(job_table.folded(rows), list(job_table.COLUMNS), Screen(80)),

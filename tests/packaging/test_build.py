@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from jobmond.polling import registry
+from jobmond.polling import bundled
 from tests.packaging.packages import PACKAGING, output
 from tests.support import ROOT, need
 
@@ -19,7 +19,7 @@ def test_it_holds_all_the_code_and_no_bytecode(built):
     listed = output("rpm", "-qlp", built.binary).splitlines()
     shipped = {path.removeprefix(prefix) for path in listed if path.startswith(prefix)}
     packages = [ROOT / "jobmond", *ROOT.glob("plugins/jobmond_*")]
-    assert len(packages) > len(registry.BUNDLED)
+    assert len(packages) > len(bundled.BUNDLED)
     code = {str(one.relative_to(top.parent)) for top in packages for one in top.rglob("*.py")}
     assert code | {"jobmond/topology/page.css"} <= shipped
     assert not [path for path in shipped if "__pycache__" in path]

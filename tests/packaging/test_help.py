@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from jobmond.cli import COMMANDS, parser_of
-from jobmond.polling import registry
+from jobmond.polling import bundled
 from tests.packaging.packages import PACKAGING, output
 from tests.support import need
 
@@ -69,7 +69,7 @@ def test_completion_offers_each_flag_and_choice(command):
 
 def test_completion_offers_the_commands_and_backends():
     assert completions("") == set(COMMANDS)
-    assert completions("--backend", "") == {*registry.BUNDLED, *registry.ALIASES}
+    assert completions("--backend", "") == {*bundled.BUNDLED, *bundled.ALIASES}
 
 
 @pytest.mark.parametrize(

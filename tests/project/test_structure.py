@@ -56,7 +56,7 @@ def test_jobmond_itself_uses_no_earlier_path():
         assert not modules & released.MOVED.keys(), path
 
 
-def test_the_core_names_schedulers_only_in_its_registry():
+def test_the_core_names_schedulers_in_only_one_place():
     def named_in(path):
         nodes = list(ast.walk(ast.parse(path.read_text())))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
@@ -69,7 +69,7 @@ def test_the_core_names_schedulers_only_in_its_registry():
         return [word for word in words if isinstance(word, str) and SCHEDULER.search(word)]
 
     found = {str(path.relative_to(ROOT)): named_in(path) for path in ROOT.glob("jobmond/**/*.py")}
-    assert found.pop("jobmond/polling/registry.py")
+    assert found.pop("jobmond/polling/bundled.py")
     assert found.pop("jobmond/topology/ranks.py")  # MPI's launchers, and the variables they set
     assert found.pop("jobmond/config/settings.py") == ["TORQUE_POLL_INTERVAL"]  # Job Monarch's key
     assert {path: words for path, words in found.items() if words} == {}

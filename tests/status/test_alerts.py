@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from jobmond.assembly import Assembly, Options
+from jobmond.config.options import Options
+from jobmond.daemon.plan import Plan
 from jobmond.model import GpuType, Node, Snapshot
 from jobmond.toolkit import measures
 from jobmond.toolkit.network import parse_address
@@ -74,8 +75,8 @@ def test_a_black_hole_is_remembered_across_a_restart(conf, torque, tmp_path):
     def first_poll(jobs):
         settings = conf(BATCH_API="torque", BATCH_PATH=torque.folder, STATE_DIRECTORY=tmp_path)
         with Listener() as gmond:
-            assembly = Assembly(Options(str(settings), targets=[parse_address(gmond.address, 0)]))
-            [pipeline] = assembly.for_sending(assembly.sources(True), assembly.route(), "never")
+            options = Options(str(settings), targets=[parse_address(gmond.address, 0)])
+            [pipeline] = Plan(options, is_daemon=False).pipelines
             pipeline.backend.read = lambda *_: Snapshot(jobs, NODES)
             poll = pipeline.poll()
             pipeline.deliver(poll)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from jobmond.backend import Answer, Backend, Collector, Question
 from jobmond.config import settings
 from jobmond.errors import ReadError, UsageError
-from jobmond.polling import collector_settings, registry
+from jobmond.polling import bundled, collector_settings
 from jobmond.polling.backends import Backends
 from jobmond.polling.sources import recording, saved_output
 from jobmond.polling.sources.source import Asked, Demo, Fixed, Live, Source
@@ -22,7 +22,7 @@ def live(backends: Backends) -> list[Source]:
 
 
 def demo(backends: Backends) -> list[Source]:
-    names = backends.named() if backends.are_chosen_by_flag else registry.IN_DEMO
+    names = backends.named() if backends.are_chosen_by_flag else bundled.IN_DEMO
     with_demo = [one for one in map(backends.get, names) if _has_demo(type(one))]
     if not with_demo:
         raise UsageError(f"{' and '.join(names)} has no demo; leave out --backend")
@@ -33,7 +33,7 @@ def demo(backends: Backends) -> list[Source]:
 
 
 def readers_of_files(backends: Backends) -> list[Backend]:
-    names = backends.named() + ([] if backends.are_chosen_by_flag else list(registry.BUNDLED))
+    names = backends.named() + ([] if backends.are_chosen_by_flag else list(bundled.BUNDLED))
     return [backends.get(name) for name in dict.fromkeys(names)]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from jobmond.backend import Answer, Backend, Collector, Question
 from jobmond.errors import ReadError
@@ -28,6 +28,13 @@ class Source:
 
     def ask(self) -> Asked:
         raise NotImplementedError
+
+    def keep_collectors(self, is_wanted: Callable[[Collector], bool]) -> None:
+        self.of_collectors = [
+            source
+            for source in self.of_collectors
+            if source.collector and is_wanted(source.collector)
+        ]
 
 
 class Live(Source):

@@ -1,0 +1,1 @@
+"""Mail to users: the site's wording, sendmail, and the log of who was told when."""

@@ -1,0 +1,1 @@
+"""Answers a person's questions as data, for the terminal and the page alike."""

@@ -1,0 +1,68 @@
+"""A site as the flags and the settings describe it: its backends, and where its files are."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from jobmond.config import file, settings
+from jobmond.config.options import DEFAULT_CONFIG, Options
+from jobmond.config.setting import Config, Entry, Setting
+from jobmond.polling.backends import BY_FLAG, Backends
+from jobmond.polling.policy import own_domain
+
+SERVICE_FOLDER = "/var/lib/jobmond"
+HISTORY_NAME = "history.sqlite"
+
+
+class Site:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.config = config = _load_config(options)
+        config.validate(settings.ALL)
+        self.backends = Backends(config)
+        self.domain = own_domain()
+        self.sends_to_ganglia = bool(options.targets) or config[settings.GANGLIA]
+
+        from_systemd = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
+        folder = config[settings.STATE_DIRECTORY] or from_systemd
+        # Made-up and saved jobs must get neither into the site's state nor into its history.
+        self.state_folder = folder if options.live else ""
+        named = options.history_path or config[settings.HISTORY_FILE]
+        is_history_on = options.history_path or config[settings.HISTORY]
+        self.keeps_history = bool(options.live and is_history_on and (named or folder))
+        # A command that reads or imports takes the service's file if no other is named.
+        self.history_path = named or os.path.join(folder or SERVICE_FOLDER, HISTORY_NAME)
+
+    def warnings(self) -> list[str]:
+        """About the settings."""
+        warnings = list(self.config.warnings)
+        for setting in (settings.BATCH_PATH, settings.PLUGIN_PATH):
+            origin = self.config.entry(setting).origin
+            missing = [folder for folder in self.config[setting] if not os.path.isdir(folder)]
+            warnings += [f"{origin}: {setting.key} has no folder {folder}" for folder in missing]
+        if self.config.entries.keys() - {setting.key for setting in settings.ALL}:
+            warnings += file.unknown_keys(self.config, self.backends.every_setting())
+        return warnings
+
+
+def _load_config(options: Options) -> Config:
+    path = options.config_path
+    # The site's filters would hide the made-up jobs, so the demo takes only an explicit file.
+    if path is None and not options.demo and os.path.exists(DEFAULT_CONFIG):
+        path = DEFAULT_CONFIG
+
+    def read(known: Sequence[Setting[Any]]) -> Config:
+        config = Config() if path is None else file.load(path, known)
+        if options.backends:
+            config.entries[settings.BATCH_API.key] = Entry(",".join(options.backends), BY_FLAG)
+        return config
+
+    config = read(settings.ALL)
+    # A site's backend may have a key of one word, which is easier to tell once it is known.
+    names = re.findall(r"\w+", config.entry(settings.BATCH_API).text)  # a key may have joined it
+    declared = Backends(config).settings_of(names)
+    one_word = [setting for setting in declared if "_" not in setting.key]
+    return read([*settings.ALL, *one_word]) if one_word else config
