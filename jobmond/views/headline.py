@@ -1,11 +1,15 @@
-"""What matters most in a poll of a batch scheduler, in a sentence or two."""
+"""A poll in a sentence or two: what matters most in it, and how old it is."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
 
 from jobmond.analysis.overview import Queue
 from jobmond.analysis.poll import Poll
 from jobmond.model import Measure
 from jobmond.toolkit import measures
+from jobmond.toolkit.screen import Screen
+from jobmond.toolkit.terminal import counted, span
 
 REASON_WORDS = {
     "resources": "for resources",
@@ -25,30 +29,48 @@ def figure(poll: Poll, measure: Measure) -> int | None:
     return int(value) if isinstance(value, (int, float)) else None
 
 
+def notes_on_age(polls: Sequence[Poll]) -> Iterator[str]:
+    """For polls from Ganglia: how old they are, and what they lack."""
+    for poll in polls:
+        if poll.age_seconds is not None:
+            cap = (
+                f"; the cap left out {counted(poll.omitted, 'job record')}" if poll.omitted else ""
+            )
+            yield f"{poll.backend}: from Ganglia, {span(poll.age_seconds)} old{cap}."
+
+
+def with_age(text: str, polls: Sequence[Poll], screen: Screen) -> str:
+    return "\n\n".join(filter(None, (text, screen.prose("\n".join(notes_on_age(polls))))))
+
+
 def reasons(poll: Poll) -> list[tuple[int, str]]:
     """How many jobs are queued for each, the most first."""
-    found = [
-        (figure(poll, measure) or 0, REASON_WORDS[reason])
+    counts = [
+        (jobs, REASON_WORDS[reason])
         for reason, measure in measures.WAITING_BY_REASON.items()
+        if (jobs := figure(poll, measure))
     ]
-    return sorted((one for one in found if one[0]), key=lambda one: -one[0])
+    return sorted(counts, key=lambda pair: -pair[0])
 
 
 def sentences(poll: Poll) -> str:
     used, total = figure(poll, measures.CORES_USED), figure(poll, measures.CORES_TOTAL)
-    running, queued = (figure(poll, measures.JOBS_BY_STATE[one]) for one in ("running", "queued"))
+    running = figure(poll, measures.JOBS_BY_STATE["running"])
+    queued = figure(poll, measures.JOBS_BY_STATE["queued"])
     in_use = used is not None and (f"{used:,} of {total:,} cores" if total else f"{used:,} cores")
     if running is None or queued is None:
         return f"{in_use} are in use." if in_use else "No jobs or nodes are listed."
-    runs = f"{running:,} {'job runs' if running == 1 else 'jobs run'}"
-    first = "No job runs" if not running else f"{runs} on {in_use}" if in_use else runs
+    runs = {0: "No job runs", 1: "1 job runs"}.get(running, f"{running:,} jobs run")
+    if running and in_use:
+        runs += f" on {in_use}"
     if not queued:
-        return f"{first}, and none is queued.{_top_user(poll, used)}"
+        return f"{runs}, and none is queued.{_top_user(poll, used)}"
+    waits = f"{queued:,} {'waits' if queued == 1 else 'wait'}"
     jobs, words = next(iter(reasons(poll)), (0, ""))
-    is_telling = 2 * jobs > queued and words != REASON_WORDS["unstated"]
-    why = f", {'mostly ' * (jobs < queued)}{words}" if is_telling else ""
-    second = next((_of_queue(one) for one in poll.overview.queues if one.jobs_queued), "")
-    return f"{first}, and {queued:,} {'waits' if queued == 1 else 'wait'}{why}.{second}"
+    if 2 * jobs > queued and words != REASON_WORDS["unstated"]:
+        waits += f", mostly {words}" if jobs < queued else f", {words}"
+    demand = next((_of_queue(queue) for queue in poll.overview.queues if queue.jobs_queued), "")
+    return f"{runs}, and {waits}.{demand}"
 
 
 def _top_user(poll: Poll, used: int | None) -> str:

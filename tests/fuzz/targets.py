@@ -12,7 +12,7 @@ from jobmond.analysis import outlook, postmortem
 from jobmond.analysis.analyst import Analyst
 from jobmond.analysis.usage import FromNodes
 from jobmond.backend import Answer
-from jobmond.cli import job_detail, job_files, job_table, nodes, status
+from jobmond.cli import job_detail, job_files, job_table
 from jobmond.cli.job_rows import Row
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
@@ -34,12 +34,13 @@ from jobmond.polling.poller import Poller, Reading
 from jobmond.polling.sources.saved_output import recognise
 from jobmond.polling.sources.source import Asked, Fixed
 from jobmond.queries.dry_run import DryRun, Result
+from jobmond.queries.nodes import Filters, matching
 from jobmond.state import StateFolder
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import to_job
 from jobmond.toolkit.screen import Screen
-from jobmond.views import digest, dry_run
+from jobmond.views import digest, dry_run, nodes, status
 from jobmond_lsf import allocation
 from jobmond_node import nvidia, procfs
 from jobmond_node.survey import Surveyor
@@ -116,8 +117,8 @@ def records(data):
     with contextlib.suppress(JobmondError):
         poll = decode_poll.poll("slurm", values, 0)
         list(status.parts(poll, Screen(80), True))
-        listed = [nodes.Row(poll, one, False, False) for one in poll.nodes or ()]
-        nodes.as_table(listed, Screen(80), False)
+        listed = list(matching([poll], Filters(set(), set(), ())))
+        nodes.as_text(listed, [poll], Screen(80), False)
         rows = [Row(poll, job) for job in poll.jobs]
         job_table.sort(rows, list(job_table.COLUMNS), False)
         job_table.columns(job_table.folded(rows), list(job_table.COLUMNS), Screen(80))

@@ -1,0 +1,112 @@
+"""Has something gone wrong? The polls' own alerts, and those that no poll can raise of itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jobmond.analysis.alerts import Alert, rules_in_force
+from jobmond.analysis.poll import Poll
+from jobmond.config import alert_settings, settings
+from jobmond.config.setting import Entry
+from jobmond.errors import ReadError, UsageError, explain
+from jobmond.ganglia import senders
+from jobmond.ganglia.readback import OPTIONAL_SECONDS, SharedReading
+from jobmond.notices import Notices
+from jobmond.queries.polls import of_cluster
+from jobmond.site import Site
+
+
+class Raised(NamedTuple):
+    backend: str | None
+    alert: Alert
+
+
+class Health(NamedTuple):
+    level: str  # ok, warning, critical, or unknown
+    alerts: Sequence[Raised]  # the worst first
+    polls: Sequence[Poll]
+
+
+def health(site: Site, notices: Notices, only: Sequence[str], skipped: Sequence[str]) -> Health:
+    """`only` and `skipped` are rules, and overrule the settings."""
+    rules = _choose_rules(site, only, skipped)
+    polls, about_polls = _examine(site, notices, rules)
+    has_data = any(poll.error or _has_data(site, rule, poll) for rule in rules for poll in polls)
+    if polls and not has_data:
+        notices.failures.append(f"there is no data for {' or '.join(rules)}")
+    is_blind = notices.failures or any(alert.rule not in rules for _, alert in about_polls)
+    in_polls = [Raised(poll.backend, alert) for poll in polls for alert in poll.alerts]
+    alerts = [raised for raised in (*about_polls, *in_polls) if raised.alert.rule in rules]
+    alerts.sort(key=lambda raised: raised.alert.level != "critical")
+    if alerts:
+        return Health(alerts[0].alert.level, alerts, polls)
+    return Health("unknown" if is_blind else "ok", alerts, polls)
+
+
+def _choose_rules(site: Site, only: Sequence[str], skipped: Sequence[str]) -> list[str]:
+    """Puts the choice into the settings, which the analysis follows."""
+    config = site.config
+    off = skipped if only else [*config[alert_settings.RULES_OFF], *skipped]
+    config.entries[alert_settings.RULES_OFF.key] = Entry(",".join(off), "--skip")
+    if only:
+        config.entries[alert_settings.RULES.key] = Entry(",".join(only), "--rule")
+    if not (rules := rules_in_force(config)):
+        raise UsageError("every rule is turned off")
+    return rules
+
+
+def _has_data(site: Site, rule: str, poll: Poll) -> bool:
+    has_jobs, has_nodes = poll.jobs is not None, poll.nodes is not None
+    needs = {
+        "stale": site.sends_to_ganglia or site.options.from_ganglia,
+        "nodes_down": has_nodes,
+        "black_hole": has_jobs and has_nodes,
+        "idle_while_waiting": has_jobs and has_nodes,
+        "long_wait": has_jobs,
+        "strays": poll.knows_strays,
+    }
+    return needs.get(rule, True)
+
+
+def _examine(site: Site, notices: Notices, rules: list[str]) -> tuple[list[Poll], list[Raised]]:
+    """The polls, and the alerts about those that failed or did not reach Ganglia."""
+    options, wants_health = site.options, "scheduler" in rules
+    try:
+        polls, gmond = of_cluster(
+            site, notices, lambda collector: wants_health and bool(collector.measures), True
+        )
+    except ReadError as error:
+        if not (options.from_ganglia and "stale" in rules):
+            raise
+        return [], [Raised(None, Alert("stale", "critical", "ganglia", str(error)))]
+    failed = [poll for poll in polls if poll.error]
+    if failed and not options.live:
+        raise ReadError(failed[0].failure)
+    rule, words = ("stale", "") if options.from_ganglia else ("scheduler", "it cannot be polled: ")
+    alerts = [
+        Raised(poll.backend, Alert(rule, "critical", poll.backend, words + explain(poll.error)))
+        for poll in polls
+        if poll.error
+    ]
+    if "stale" in rules and gmond and options.live and site.sends_to_ganglia:
+        alerts += _stale(site, notices, gmond, polls, is_only_rule=rules == ["stale"])
+    return polls, alerts
+
+
+def _stale(
+    site: Site, notices: Notices, gmond: SharedReading, polls: Sequence[Poll], is_only_rule: bool
+) -> Iterator[Raised]:
+    try:
+        hosts = gmond.hosts(OPTIONAL_SECONDS)
+    except ReadError as error:
+        # A site need not let us read its gmond. But one that has been named should answer.
+        if is_only_rule or site.options.targets or site.config[settings.GMOND_XML]:
+            yield Raised(None, Alert("stale", "critical", "gmond", str(error)))
+        else:
+            notices.warnings.append(f"the rule stale is not checked: {error}")
+        return
+    for poll in polls:
+        if not senders.hosts_that_send(poll.backend, hosts):
+            text = "gmond has no fresh poll; is the daemon running? See jobmond check"
+            yield Raised(poll.backend, Alert("stale", "critical", poll.backend, text))

@@ -1,0 +1,103 @@
+"""Nodes as JSON, or as a table with like nodes on one line."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from jobmond.analysis.poll import Poll
+from jobmond.model import Node
+from jobmond.queries.nodes import STATES, Row, strays_on
+from jobmond.toolkit import hostlist
+from jobmond.toolkit.numbers import known_sum
+from jobmond.toolkit.screen import Screen
+from jobmond.toolkit.terminal import counted, moment, span
+from jobmond.views import json_objects
+from jobmond.views.headline import with_age
+
+HEADING = ("NODES", "COUNT", "STATE", "CORES", "FREE", "GPUS", "FREE", "FAILED", "SINCE", "NOTE")
+SIZES = ("cores", "cores_free", "gpus", "gpus_free")
+
+
+def as_json(rows: Sequence[Row], polls: Sequence[Poll]) -> str:
+    nodes = [
+        {**json_objects.node_object(row.poll, row.node), "is_black_hole": row.is_black_hole}
+        for row in rows
+    ]
+    strays = json_objects.rows(polls, lambda poll: strays_on(rows, poll))
+    return json.dumps({"nodes": nodes, "strays": strays, **json_objects.about(polls)})
+
+
+def as_text(rows: Sequence[Row], polls: Sequence[Poll], screen: Screen, is_unfolded: bool) -> str:
+    if not rows:
+        total = sum(len(poll.nodes or ()) for poll in polls)
+        return with_age(f"None of {counted(total, 'node')} matches.", polls, screen)
+    groups: dict[object, list[Row]] = {}
+    for row in sorted(rows, key=_order):
+        node = row.node
+        likeness = node.state, node.cores, node.gpus, _failed(node), _since(row), _note(row)
+        groups.setdefault((row.poll.backend, likeness, is_unfolded and node.name), []).append(row)
+    lines = [HEADING, *map(_line, groups.values())]
+    table = screen.table(lines, {1, 3, 4, 5, 6, 7}, spare=[6, 5, 3, 4, 1], whole=(8,), wraps=[0, 9])
+    states = Counter(sorted((row.node.state for row in rows), key=STATES.index))
+    summary = ", ".join(f"{number} {state.replace('_', ' ')}" for state, number in states.items())
+    if any(row.node.jobs_failed for row in rows):
+        summary += (
+            ". FAILED is of the jobs that ended on each node in the last hour, as far as known."
+        )
+    return with_age(f"{table}\n\n{screen.prose(summary)}", polls, screen)
+
+
+def strays_as_text(rows: Sequence[Row], polls: Sequence[Poll], screen: Screen) -> str:
+    lines = []
+    for stray in (stray for poll in polls for stray in strays_on(rows, poll)):
+        origin = f"left by job {stray.job}" if stray.job else ""
+        note = "a login session" if stray.is_login else origin
+        age = span(stray.age_seconds)
+        lines.append((stray.node, stray.owner, stray.command, stray.processes, age, note))
+    if lines:
+        text = screen.table(
+            [("NODE", "USER", "COMMAND", "PROCESSES", "AGE", "NOTE"), *lines], {3, 4}
+        )
+    else:
+        text = screen.prose("No strays are known. It takes the node backend to find them.")
+    return with_age(text, polls, screen)
+
+
+def _order(row: Row) -> tuple[object, ...]:
+    node, name = row.node, hostlist.natural_order(row.node.name)
+    is_quiet = node.state not in STATES[:3] and not node.jobs_failed
+    return not row.is_black_hole, is_quiet, STATES.index(node.state), row.poll.backend, name
+
+
+def _line(alike: Sequence[Row]) -> tuple[object, ...]:
+    nodes, first = [row.node for row in alike], alike[0]
+    names = hostlist.fold([node.name for node in nodes])
+    sizes = [known_sum(getattr(node, size) for node in nodes) for size in SIZES]
+    return names, len(nodes), nodes[0].state, *sizes, _failed(nodes[0]), _since(first), _note(first)
+
+
+def _since(row: Row) -> str:
+    since = row.node.since
+    is_recent = since and abs(row.poll.as_of - since) < 180 * 86400
+    return moment(since, "%b %d %H:%M" if is_recent else "%Y-%m-%d") if since else ""
+
+
+def _failed(node: Node) -> str | None:
+    if node.jobs_failed is None:
+        return None
+    return f"{node.jobs_failed}/{node.jobs_ended}" if node.jobs_failed else "0"
+
+
+def _note(row: Row) -> str:
+    node = row.node
+    is_emptying = node.state == "offline" and node.cores_used
+    notes = (
+        row.is_black_hole and "black hole",
+        node.reason,
+        is_emptying and "jobs are still running",
+        node.cores_withheld and node.withheld_for,
+        row.has_strays and "strays",
+    )
+    return "; ".join(str(note) for note in notes if note)
