@@ -8,10 +8,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Callable
 
+from jobmond.backend import Backend
 from jobmond.errors import ReadError
 from jobmond.history import store
 from jobmond.history.file import transaction
 from jobmond.model import Run
+from jobmond.notices import Notices
+from jobmond.polling.policy import Policy
+from jobmond.polling.sources.accounting_file import AccountingFile
+from jobmond.site import Site
 
 
 @dataclass
@@ -22,6 +27,24 @@ class Tally:
     new: int = 0  # of the first two, those that the history did not have
     first_end: int | None = None
     last_end: int | None = None
+
+
+def load_file(
+    site: Site,
+    notices: Notices,
+    history: sqlite3.Connection,
+    source: AccountingFile,
+    reader: Backend,
+    tally: Tally,
+    after_batch: Callable[[], None] = lambda: None,
+) -> None:
+    runs = Policy(site.config, site.domain).applied_to(source.runs(reader))
+    try:
+        load(history, reader.name, runs, tally, source.bad_record, after_batch)
+    finally:
+        notices.warnings.extend(source.warnings())
+    if source.bad_lines and not (tally.runs or tally.never_started or tally.unfinished):
+        raise ReadError(f"{notices.warnings.pop()}, so no record could be read")
 
 
 def load(
