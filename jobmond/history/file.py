@@ -34,7 +34,11 @@ class Damaged(HistoryError):
 def reading(path: str) -> Iterator[sqlite3.Connection]:
     """One moment of the file, however long the reader takes. No writer waits for it."""
     with _explained(path, "read"):
-        os.stat(path)
+        try:
+            os.stat(path)
+        except FileNotFoundError:
+            advice = "start the service, load the past with jobmond import, or try --demo"
+            raise HistoryError(f"there is no history in {path}; {advice}") from None
         if not os.access(path, os.R_OK):
             raise PermissionError("Permission denied")
         with contextlib.closing(_connect(path, "ro")) as connection:

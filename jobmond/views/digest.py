@@ -1,38 +1,22 @@
-"""One user's digest of waste, as a mail."""
+"""Users' digests of waste: each as a mail, and all of them as text or JSON."""
 
 from __future__ import annotations
 
-import io
-import re
-import string
+import json
 import textwrap
 from collections.abc import Sequence
 from email.message import EmailMessage
 from typing import NamedTuple
 
-from jobmond.analysis.postmortem import PostMortem
-from jobmond.errors import UsageError, explain
-from jobmond.model import Job
+from jobmond.config import notify_settings
+from jobmond.config.setting import Config
+from jobmond.mail.template import Template
+from jobmond.queries.digests import Digest
+from jobmond.queries.job_rows import Row
 from jobmond.toolkit.terminal import counted, printable, shorten, span
 from jobmond.views.report_words import hours
 
-MOST_JOBS = 5
-MAX_TEMPLATE_BYTES = 100_000
-WORDING = """\
-Subject: Some of your jobs held more than they used
-
-Hello $user,
-
-In the last $days days, some of your jobs held much more than they used:
-$idle stood idle. A smaller request usually starts sooner, and
-leaves room for others. These mattered most:
-
-$jobs
-
-If that was intended, or if you would like help, please tell the cluster's
-administrators. Thank you.
-"""
-FIELDS = ("user", "days", "idle", "core_hours", "gpu_hours", "jobs")
+_WRAPPER = textwrap.TextWrapper(76, "  ", "    ", break_on_hyphens=False)
 HINTS = {
     "idle": "End a session when you leave it, and check that the program does start.",
     "stalled": "See whether it hangs, and cancel it if so.",
@@ -48,64 +32,58 @@ HINTS = {
 }
 
 
-class Digest(NamedTuple):
-    user: str
-    worst: Sequence[tuple[Job, PostMortem | None]]
-    jobs: int  # with a verdict
-    idle_core_hours: float
-    idle_gpu_hours: float
+class Letter(NamedTuple):
+    digest: Digest
+    mail: EmailMessage
+    is_sent: bool
 
 
-def wording(path: str) -> tuple[string.Template, string.Template]:
-    """The subject and the body: the site's own, if it names a file."""
-    try:
-        with open(path, "rb") if path else io.BytesIO(WORDING.encode()) as file:
-            data = file.read(MAX_TEMPLATE_BYTES + 1)
-        if len(data) > MAX_TEMPLATE_BYTES:
-            raise ValueError(f"it is longer than {MAX_TEMPLATE_BYTES:,} bytes")
-        text = "\n".join(data.decode("utf-8-sig").splitlines()).strip()
-        if not re.match("(?i)subject:", text):
-            text = WORDING.partition("\n")[0] + "\n" + text
-        subject, _, body = text[len("subject:") :].partition("\n")
-        templates = string.Template(subject.strip()), string.Template(body.strip("\n") + "\n")
-        if "JOBS" not in "".join(
-            one.substitute({name: name.upper() for name in FIELDS}) for one in templates
-        ):
-            raise ValueError("it has no $jobs")
-        return templates
-    except KeyError as error:
-        known = ", ".join(f"${name}" for name in FIELDS)
-        raise UsageError(f"{path} has ${error.args[0]}; choose from {known}") from None
-    except (OSError, ValueError) as error:
-        advice = "; write $$ for a dollar sign" if "placeholder" in str(error) else ""
-        raise UsageError(f"NOTIFY_TEMPLATE {path}: {explain(error)}{advice}") from None
+def as_text(letters: Sequence[Letter], is_sending: bool) -> str:
+    if is_sending:
+        sent = [str(mail["To"]) for _, mail, is_sent in letters if is_sent]
+        return f"Sent to {', '.join(sent)}." if sent else "Nothing was sent."
+    mails = [
+        f"To: {mail['To']}\nSubject: {mail['Subject']}\n\n{mail.get_content()}"
+        for _, mail, _ in letters
+    ]
+    ending = f"{counted(len(mails), 'digest')}. Nothing was sent; --send does that."
+    return f"{'-' * 76}\n".join([*mails, ending if mails else "No user is due a digest."])
 
 
-def as_mail(
-    digest: Digest,
-    templates: tuple[string.Template, string.Template],
-    days: int,
-    to: str,
-    sender: str,
-) -> EmailMessage:
-    paragraphs = [_job(*one) for one in digest.worst]
+def as_json(letters: Sequence[Letter]) -> str:
+    digests = [
+        {
+            **digest._asdict(),
+            "worst": [row.job.id for row in digest.worst],
+            "to": mail["To"],
+            "subject": mail["Subject"],
+            "body": mail.get_content(),
+            "sent": is_sent,
+        }
+        for digest, mail, is_sent in letters
+    ]
+    return json.dumps({"digests": digests})
+
+
+def as_mail(digest: Digest, template: Template, config: Config) -> EmailMessage:
+    paragraphs = list(map(_job, digest.worst))
     if more := digest.jobs - len(digest.worst):
         paragraphs.append(f"And {more:,} more.")
     values = {
         "user": printable(digest.user),
-        "days": days,
+        "days": config[notify_settings.DAYS],
         "idle": _idle(digest.idle_core_hours, digest.idle_gpu_hours),
         "core_hours": hours(digest.idle_core_hours),
         "gpu_hours": hours(digest.idle_gpu_hours),
         "jobs": "\n\n".join(paragraphs),
     }
-    mail = EmailMessage()
-    if sender:
+    mail, domain = EmailMessage(), config[notify_settings.DOMAIN]
+    if sender := config[notify_settings.SENDER]:
         mail["From"] = sender
-    mail["To"] = to
-    mail["Subject"] = templates[0].substitute(values, jobs=counted(digest.jobs, "job"))
+    mail["To"] = f"{digest.user}@{domain}" if domain and "@" not in digest.user else digest.user
+    mail["Subject"] = template.subject.substitute(values, jobs=counted(digest.jobs, "job"))
     mail["Auto-Submitted"] = "auto-generated"  # so that no holiday notice answers it
-    mail.set_content(templates[1].substitute(values))
+    mail.set_content(template.body.substitute(values))
     return mail
 
 
@@ -114,31 +92,19 @@ def _idle(core_hours: float | None, gpu_hours: float | None) -> str:
     return f"{cores} and {hours(gpu_hours)} GPU-hours" if gpu_hours else cores
 
 
-def _job(job: Job, post_mortem: PostMortem | None) -> str:
+def _job(row: Row) -> str:
+    job, post_mortem = row.job, row.post_mortem
     name = f" ({shorten(printable(job.name), 40)})" if job.name else ""
-    held = [
-        counted(number, noun) for number, noun in ((job.cores, "core"), (job.gpus, "GPU")) if number
-    ]
+    sizes = (job.cores, "core"), (job.gpus, "GPU")
+    held = " and ".join(counted(number, noun) for number, noun in sizes if number)
     state = "" if post_mortem else ", and still running"
+    title = f"Job {printable(job.id)}{name}: {held} for {span(job.run_seconds)}{state}"
     lines = [f"{verdict.text[:1].upper()}{verdict.text[1:]}." for verdict in job.verdicts]
     if job.wasted_core_hours or job.wasted_gpu_hours:
         lines.append(f"Idle: {_idle(job.wasted_core_hours, job.wasted_gpu_hours)}.")
-    lines += [HINTS[one.name] for one in job.verdicts if one.name in HINTS]
+    lines += [HINTS[verdict.name] for verdict in job.verdicts if verdict.name in HINTS]
     if post_mortem and post_mortem.has_request:
         lines.append(post_mortem.advice)
         if post_mortem.flags:
             lines.append(f"Flags: {post_mortem.flags}")
-    indented = [
-        textwrap.fill(
-            printable(line),
-            76,
-            initial_indent="  ",
-            subsequent_indent="    ",
-            break_on_hyphens=False,
-        )
-        for line in lines
-    ]
-    title = (
-        f"Job {printable(job.id)}{name}: {' and '.join(held)} for {span(job.run_seconds)}{state}"
-    )
-    return "\n".join([title, *indented])
+    return "\n".join([title, *(_WRAPPER.fill(printable(line)) for line in lines)])

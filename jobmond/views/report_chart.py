@@ -6,11 +6,11 @@ import datetime
 import math
 from collections.abc import Iterator, Sequence
 
-from jobmond.history.report import Day
+from jobmond.history.period import Day
 from jobmond.views import report_words
 
 WIDTH, HEIGHT = 920, 250
-LEFT, TOP, BOTTOM = 48, 10, 24
+LEFT, TOP, FLOOR = 48, 10, 226  # the edges of the bars' area
 MOST_BARS = 130
 MOST_UNKNOWN = 0.05  # of a bar's time, before it is marked
 PARTS = {
@@ -26,50 +26,48 @@ def cores_by_day(days: Sequence[Day]) -> str:
     size = math.ceil(len(days) / MOST_BARS)
     bars = [days[first : first + size] for first in range(0, len(days), size)]
     means = list(map(_means, bars))
-    highest = max(
-        max(one["capacity"], one["busy"] + one["idle"] + one["unmeasured"]) for one in means
-    )
-    step = _round_step(highest or 1)
-    scale = (HEIGHT - TOP - BOTTOM) / (1.04 * (highest or 1))
+    held = [mean["busy"] + mean["idle"] + mean["unmeasured"] for mean in means]
+    highest = max(*held, *(mean["capacity"] for mean in means)) or 1
+    scale = (FLOOR - TOP) / (1.04 * highest)  # pixels for a core
     width = (WIDTH - LEFT) / len(bars)
-
-    def y(cores: float) -> float:
-        return HEIGHT - BOTTOM - cores * scale
-
-    shapes = []
-    for tick in (number * step for number in range(int((highest or 1) / step) + 1)):
-        shapes.append(
-            f'<path class="grid" d="M{LEFT} {y(tick):.1f}H{WIDTH}"/>'
-            f'<text x="{LEFT - 6}" y="{y(tick) + 4:.1f}" text-anchor="end">{tick:,.12g}</text>'
-        )
+    shapes = list(_grid(highest, scale))
     for number, (bar, mean) in enumerate(zip(bars, means)):
-        x = LEFT + number * width
-        inner = f'x="{x + 0.1 * width:.1f}" width="{0.8 * width:.1f}"'
-        shapes.append(f"<g><title>{_described(bar, mean)}</title>")
-        if mean["unknown"] > MOST_UNKNOWN:
-            shapes.append(
-                f'<rect class="unknown" x="{x:.1f}" width="{width:.1f}" y="{TOP}"'
-                f' height="{y(0) - TOP:.1f}"/>'
-            )
-        for part, low, high in _stack(mean):
-            height = (high - low) * scale
-            shapes.append(f'<rect class="{part}" {inner} y="{y(high):.1f}" height="{height:.1f}"/>')
-        if top := mean["capacity"]:
-            shapes.append(f'<path class="capacity" d="M{x:.1f} {y(top):.1f}h{width:.1f}"/>')
-        shapes.append("</g>")
-        if number % math.ceil(len(bars) / 12) == 0 and x + width / 2 < WIDTH - 20:
+        left = LEFT + number * width
+        drawn = "".join(_bar(mean, left, width, scale))
+        shapes.append(f"<g><title>{_described(bar, mean)}</title>{drawn}</g>")
+        if number % math.ceil(len(bars) / 12) == 0 and left + width / 2 < WIDTH - 20:
             date = datetime.date.fromtimestamp(bar[0].since)
             label = f"{date:%b %Y}" if len(days) > 400 else f"{date.day} {date:%b}"
-            place = f'x="{x + width / 2:.1f}" y="{HEIGHT - 6}"'
+            place = f'x="{left + width / 2:.1f}" y="{HEIGHT - 6}"'
             shapes.append(f'<text {place} text-anchor="middle">{label}</text>')
-    keys = {part: text for part, text in PARTS.items() if any(one[part] for one in means)}
-    keys.update({"capacity": "All cores"} if any(one["capacity"] for one in means) else {})
-    if any(one["unknown"] > MOST_UNKNOWN for one in means):
+    named = {**PARTS, "capacity": "All cores"}
+    keys = {part: text for part, text in named.items() if any(mean[part] for mean in means)}
+    if any(mean["unknown"] > MOST_UNKNOWN for mean in means):
         keys["unknown"] = "Partly unknown: at least this much"
     return (
         f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="Mean cores by day">'
         f"{''.join(shapes)}</svg>{legend(keys)}"
     )
+
+
+def _grid(highest: float, scale: float) -> Iterator[str]:
+    step = _round_step(highest)
+    for tick in (number * step for number in range(int(highest / step) + 1)):
+        y = FLOOR - tick * scale
+        yield f'<path class="grid" d="M{LEFT} {y:.1f}H{WIDTH}"/>'
+        yield f'<text x="{LEFT - 6}" y="{y + 4:.1f}" text-anchor="end">{tick:,.12g}</text>'
+
+
+def _bar(mean: dict[str, float], left: float, width: float, scale: float) -> Iterator[str]:
+    if mean["unknown"] > MOST_UNKNOWN:
+        whole = f'x="{left:.1f}" width="{width:.1f}" y="{TOP}" height="{FLOOR - TOP:.1f}"'
+        yield f'<rect class="unknown" {whole}/>'
+    inner = f'x="{left + 0.1 * width:.1f}" width="{0.8 * width:.1f}"'
+    for part, low, high in _stack(mean):
+        y, height = FLOOR - high * scale, (high - low) * scale
+        yield f'<rect class="{part}" {inner} y="{y:.1f}" height="{height:.1f}"/>'
+    if top := mean["capacity"]:
+        yield f'<path class="capacity" d="M{left:.1f} {FLOOR - top * scale:.1f}h{width:.1f}"/>'
 
 
 def legend(keys: dict[str, str]) -> str:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import html
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 
-from jobmond.history.report import COLUMN_OF, Cluster, Line, Period
+from jobmond.history.period import Cluster, Line
+from jobmond.queries.report import Report
 from jobmond.toolkit.numbers import percent
 from jobmond.toolkit.terminal import printable, shorten, span
 from jobmond.views import report_chart, report_words
-from jobmond.views.report_words import share
+from jobmond.views.report_words import hours, share
 
 MOST_ROWS = 15  # of a table; the rest are folded away
 OUTCOME_NAMES = {
@@ -31,36 +32,24 @@ DEFINITIONS = (
 )
 
 
-def render(period: Period, first: str, hides_owners: bool, is_demo: bool) -> str:
-    """`first` is the grouping whose table leads."""
-    tables = {by: period.by(by) for by in dict.fromkeys([first, *COLUMN_OF])}
-    total, cluster = tables[first][1], period.cluster(period.since, period.until)
-    title = f"Cluster use, {report_words.period(period.since, period.until)}"
+def render(report: Report, is_demo: bool) -> str:
+    total = report.total
+    title = f"Cluster use, {report_words.period(report.since, report.until)}"
     style = resources.files(__package__).joinpath("report_page.css").read_text("utf-8")
-    days = period.by_day()
-    lead = re.sub(r"(?<=\d) ", "&nbsp;", " ".join(report_words.summary(total, cluster)))
-    caveats = report_words.caveats(total, cluster, period.until - period.since)
+    lead = re.sub(r"(?<=\d) ", "&nbsp;", " ".join(report_words.summary(total, report.cluster)))
     parts = [
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         '<meta http-equiv="Content-Security-Policy"'
         " content=\"default-src 'none'; style-src 'unsafe-inline'\">",
         f"<title>{title}</title><style>\n{style}</style></head><body>",
-        f"<h1>{title}{' <small>made-up data</small>' * is_demo}</h1>",
+        f"<h1>{title}{' <small>made-up data</small>' if is_demo else ''}</h1>",
         f'<p class="lead">{lead}</p>',
-        _tiles(total, cluster),
-        *(f'<p class="caveat">{line}</p>' for line in caveats if line.startswith("Unknown time")),
-        _section("Cores, as a mean for each day", report_chart.cores_by_day(days))
-        if total.runs
-        else "",
-        *(
-            _section(f"By {by}", _table(by, lines, total, hides_owners and by != "queue"))
-            for by, (lines, _) in tables.items()
-            if any(line.name for line in lines)
-        ),
-        _section("How runs ended", _outcomes(total)) if any(total.outcomes.values()) else "",
+        _tiles(total, report.cluster),
+        *(f'<p class="caveat">{line}</p>' for line in report_words.unknown_time(report)),
+        *(f"<section><h2>{heading}</h2>{body}</section>" for heading, body in _sections(report)),
         "<footer>",
-        *(f"<p>{line}</p>" for line in caveats if not line.startswith("Unknown time")),
+        *(f"<p>{line}</p>" for line in report_words.caveats(report)),
         f"<p>{DEFINITIONS}</p><p>Made by jobmond on {time.strftime('%Y-%m-%d %H:%M %Z')}.</p>",
         "</footer></body></html>",
     ]
@@ -68,17 +57,23 @@ def render(period: Period, first: str, hides_owners: bool, is_demo: bool) -> str
     return "\n".join(parts).encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _section(title: str, body: str) -> str:
-    return f"<section><h2>{title}</h2>{body}</section>"
+def _sections(report: Report) -> Iterator[tuple[str, str]]:
+    if report.total.runs:
+        yield "Cores, as a mean for each day", report_chart.cores_by_day(report.days)
+    for by, lines in report.tables.items():
+        if any(line.name for line in lines):
+            yield f"By {by}", _table(by, lines, report.total)
+    if any(report.total.outcomes.values()):
+        yield "How runs ended", _outcomes(report.total)
 
 
 def _tiles(total: Line, cluster: Cluster) -> str:
     tiles = [
         (f"{total.jobs:,}", "jobs"),
-        (report_words.hours(total.core_hours), "core-hours"),
-        *([(report_words.hours(total.gpu_hours), "GPU-hours")] if total.gpu_hours else []),
-        (report_words.share(cluster.utilisation_percent), "of the cores in use"),
-        (report_words.share(report_words.idle_percent(total)), "idle, if measured"),
+        (hours(total.core_hours), "core-hours"),
+        *([(hours(total.gpu_hours), "GPU-hours")] if total.gpu_hours else []),
+        (share(cluster.utilisation_percent), "of the cores in use"),
+        (share(total.idle_percent), "of measured hours idle"),
         (span(total.wait_median_seconds), "median wait"),
     ]
     cells = (
@@ -87,58 +82,42 @@ def _tiles(total: Line, cluster: Cluster) -> str:
     return f'<div class="tiles">{"".join(cells)}</div>'
 
 
-def _table(by: str, lines: Sequence[Line], total: Line, is_nameless: bool) -> str:
-    largest = lines[0].core_hours or 1
-    titles = [
-        "Core-hours",
-        "Share",
-        "Idle hours",
-        "Idle",
-        "Measured",
-        "Jobs",
-        "Median wait",
-        "90% within",
-    ]
-    gpu_titles = ["GPU-hours"] * bool(total.gpu_hours) + ["GPUs idle"] * bool(
-        total.measured_gpu_hours
-    )
-    titles[5:5] = gpu_titles
-    head = f"<tr><th>{by.title()}</th><th></th>{''.join(f'<th>{one}</th>' for one in titles)}</tr>"
+def _cells(line: Line, total: Line) -> Iterator[tuple[str, str]]:
+    """Each with its column's title."""
+    yield "Core-hours", hours(line.core_hours)
+    yield "Share", share(percent(line.core_hours, total.core_hours))
+    yield "Idle hours", hours(line.idle_core_hours)
+    yield "Idle", share(line.idle_percent)
+    yield "Measured", share(line.measured_percent)
+    if total.gpu_hours:
+        yield "GPU-hours", hours(line.gpu_hours)
+    if total.measured_gpu_hours:
+        yield "GPUs idle", share(line.idle_gpu_percent)
+    yield "Jobs", f"{line.jobs:,}"
+    yield "Median wait", span(line.wait_median_seconds)
+    yield "90% within", span(line.wait_p90_seconds)
 
+
+def _table(by: str, lines: Sequence[Line], total: Line) -> str:
     def row(name: str, line: Line, bar: str) -> str:
-        cells = [
-            report_words.hours(line.core_hours),
-            report_words.share(percent(line.core_hours, total.core_hours)),
-            report_words.hours(line.idle_core_hours),
-            report_words.share(report_words.idle_percent(line)),
-            report_words.share(line.measured_percent),
-            *([report_words.hours(line.gpu_hours)] if total.gpu_hours else []),
-            *(
-                [report_words.share(report_words.idle_gpu_percent(line))]
-                if total.measured_gpu_hours
-                else []
-            ),
-            f"{line.jobs:,}",
-            *map(span, (line.wait_median_seconds, line.wait_p90_seconds)),
-        ]
-        label = html.escape(shorten(printable(name), 40))
-        figures = "".join(f"<td>{one}</td>" for one in cells)
-        return f"<tr><th>{label}</th><td>{bar}</td>{figures}</tr>"
+        figures = "".join(f"<td>{cell}</td>" for _, cell in _cells(line, total))
+        return (
+            f"<tr><th>{html.escape(shorten(printable(name), 40))}</th><td>{bar}</td>{figures}</tr>"
+        )
+
+    def table(body: str) -> str:
+        titles = "".join(f"<th>{title}</th>" for title, _ in _cells(total, total))
+        head = f"<thead><tr><th>{by.title()}</th><th></th>{titles}</tr></thead>"
+        return f'<div class="scroll"><table>{head}{body}</table></div>'
 
     rows = [
-        row(f"{by} {place}" if is_nameless else line.name or "(none)", line, _use(line, largest))
-        for place, line in enumerate(lines, 1)
+        row(line.name or "(none)", line, _use(line, lines[0].core_hours or 1)) for line in lines
     ]
     shown, rest = (rows, []) if len(rows) <= MOST_ROWS + 3 else (rows[:MOST_ROWS], rows[MOST_ROWS:])
-    text = (
-        f'<div class="scroll"><table><thead>{head}</thead><tbody>{"".join(shown)}</tbody>'
-        f"<tfoot>{row('All', total, '')}</tfoot></table></div>"
-    )
+    text = table(f"<tbody>{''.join(shown)}</tbody><tfoot>{row('All', total, '')}</tfoot>")
     if rest:
         text += (
-            f"<details><summary>The other {len(rest):,}</summary>"
-            f'<div class="scroll"><table><thead>{head}</thead>{"".join(rest)}</table></div>'
-            "</details>"
+            f"<details><summary>The other {len(rest):,}</summary>{table(''.join(rest))}</details>"
         )
     return text
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Iterator
 
-from jobmond.history.report import Cluster, Line
+from jobmond.history.period import Cluster, Line
+from jobmond.queries.report import Report
 from jobmond.toolkit.numbers import percent
 from jobmond.toolkit.terminal import UNKNOWN, span
 
@@ -27,11 +29,7 @@ def period(since: int, until: int) -> str:
     last = end - datetime.timedelta(seconds=1)
     if is_whole_days and first.day == end.day == 1 and f"{first:%Y%m}" == f"{last:%Y%m}":
         return f"{first:%B %Y}"
-    return (
-        f"{first:%Y-%m-%d}"
-        if first.date() == last.date()
-        else f"{first:%Y-%m-%d} to {last:%Y-%m-%d}"
-    )
+    return str(first.date()) if first.date() == last.date() else f"{first.date()} to {last.date()}"
 
 
 def hours(value: float | None) -> str:
@@ -46,14 +44,6 @@ def share(value: float | None) -> str:
     return f"{value:.1f}%" if 0 < value < 10 or 99 < value < 100 else f"{value:.0f}%"
 
 
-def idle_percent(line: Line) -> float | None:
-    return percent(line.idle_core_hours, line.measured_core_hours)
-
-
-def idle_gpu_percent(line: Line) -> float | None:
-    return percent(line.idle_gpu_hours, line.measured_gpu_hours)
-
-
 def summary(total: Line, cluster: Cluster) -> list[str]:
     """What a reader should take away, in a few sentences."""
     if not total.runs:
@@ -65,18 +55,14 @@ def summary(total: Line, cluster: Cluster) -> list[str]:
     if total.idle_core_hours is not None:
         sentences.append(
             f"Use was measured for {share(total.measured_percent)} of the core-hours; of those, "
-            f"{hours(total.idle_core_hours)} ({share(idle_percent(total))}) were idle."
+            f"{hours(total.idle_core_hours)} ({share(total.idle_percent)}) were idle."
         )
     if total.idle_gpu_hours is not None:
-        measured = share(
-            percent(min(total.measured_gpu_hours, total.gpu_hours or 0), total.gpu_hours)
-        )
-        energy = total.gpu_energy_kwh
-        sentences.append(
-            f"Of the {measured} of GPU-hours that were measured, {hours(total.idle_gpu_hours)} "
-            f"({share(idle_gpu_percent(total))}) were idle"
-            + ("." if energy is None else f", and all took about {hours(energy)} kWh.")
-        )
+        measured = percent(min(total.measured_gpu_hours, total.gpu_hours or 0), total.gpu_hours)
+        idle = f"{hours(total.idle_gpu_hours)} ({share(total.idle_gpu_percent)}) were idle"
+        if total.gpu_energy_kwh is not None:
+            idle += f", and all took about {hours(total.gpu_energy_kwh)} kWh"
+        sentences.append(f"Of the {share(measured)} of GPU-hours that were measured, {idle}.")
     if total.wait_median_seconds is not None:
         sentences.append(
             f"Half of the runs started within {span(total.wait_median_seconds)}, "
@@ -94,26 +80,28 @@ def _capacity(cluster: Cluster) -> list[str]:
     ]
 
 
-def caveats(total: Line, cluster: Cluster, seconds: int) -> list[str]:
-    """What the figures of a period of that length leave out."""
-    found = []
-    if cluster.unknown_hours * 3600 >= 2:
-        found.append(
-            f"Unknown time: for {span(cluster.unknown_hours * 3600)} of these {span(seconds)}, "
+def unknown_time(report: Report) -> Iterator[str]:
+    """The weightiest caveat, if it applies."""
+    if (unknown := report.cluster.unknown_hours * 3600) >= 2:
+        yield (
+            f"Unknown time: for {span(unknown)} of these {span(report.until - report.since)}, "
             "jobmond was not watching and has no accounting. Jobs of that time may be missing, "
             "and it does not count as idle."
         )
-    if cluster.utilisation_percent is None:
-        found.append("Utilisation and downtime are unknown: jobmond did not see the nodes then.")
-    elif cluster.watched_hours * 3600 < seconds - 2:
-        watched = span(cluster.watched_hours * 3600)
-        found.append(f"Utilisation and downtime are for the {watched} that jobmond watched.")
+
+
+def caveats(report: Report) -> Iterator[str]:
+    """What else the figures leave out."""
+    total, watched = report.total, report.cluster.watched_hours * 3600
+    if report.cluster.utilisation_percent is None:
+        yield "Utilisation and downtime are unknown: jobmond did not see the nodes then."
+    elif watched < report.until - report.since - 2:
+        yield f"Utilisation and downtime are for the {span(watched)} that jobmond watched."
     if total.runs and total.idle_core_hours is None:
-        found.append("Idle hours are unknown: no job's use was measured.")
+        yield "Idle hours are unknown: no job's use was measured."
     if total.gpu_hours and total.idle_gpu_hours is None:
-        found.append("Idle GPU-hours are unknown: no GPU's use was measured.")
+        yield "Idle GPU-hours are unknown: no GPU's use was measured."
     if total.unsized:
-        found.append(f"Runs of unknown size, which the hours leave out: {total.unsized:,}.")
+        yield f"Runs of unknown size, which the hours leave out: {total.unsized:,}."
     if total.never_started:
-        found.append(f"Jobs that ended without starting, not counted: {total.never_started:,}.")
-    return found
+        yield f"Jobs that ended without starting, not counted: {total.never_started:,}."

@@ -16,7 +16,7 @@ from jobmond import model
 from jobmond.analysis import cluster
 from jobmond.config import verdict_settings
 from jobmond.ganglia.records import keys, overview
-from jobmond.history import report
+from jobmond.history import period
 from jobmond.polling import bundled, registry
 
 
@@ -36,7 +36,7 @@ def schema() -> dict[str, Any]:
         "outcomes": get_args(model.Outcome),
         "not_yet_eligible": cluster.NOT_YET_ELIGIBLE,
         "gpu_weight": int(verdict_settings.GPU_WEIGHT.default),
-        "groupings": list(report.COLUMN_OF),
+        "groupings": list(period.COLUMN_OF),
         "overview": {
             name: {field: "text" if field in overview.TEXTS else "number" for field in row._fields}
             for name, row in {**overview.ROWS, **overview.PAGE_ROWS}.items()

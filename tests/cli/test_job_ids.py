@@ -2,9 +2,9 @@
 
 import pytest
 
-from jobmond.cli import job_ids
-from jobmond.cli.job_rows import Row
 from jobmond.model import Job
+from jobmond.queries import job_ids
+from jobmond.queries.job_rows import Row
 
 LISTED = ["7_1", "7_[3-9%2]", "12.3", "12.[5-19:2]", "24[1]", "24[2-4]", "30"]
 
@@ -24,5 +24,5 @@ LISTED = ["7_1", "7_[3-9%2]", "12.3", "12.[5-19:2]", "24[1]", "24[2-4]", "30"]
 )
 def test_an_id_finds_its_job_or_its_parts(asked, found):
     rows = [Row(None, Job(one, "queued")) for one in LISTED]
-    named = job_ids.named(rows, asked) or job_ids.parts_of(rows, asked)
+    named = job_ids.find(rows, asked)
     assert [row.job.id for row in named] == found

@@ -12,8 +12,6 @@ from jobmond.analysis import outlook, postmortem
 from jobmond.analysis.analyst import Analyst
 from jobmond.analysis.usage import FromNodes
 from jobmond.backend import Answer
-from jobmond.cli import job_detail, job_files, job_table
-from jobmond.cli.job_rows import Row
 from jobmond.config import file, settings
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import JobmondError
@@ -26,21 +24,24 @@ from jobmond.ganglia.sender import Sender
 from jobmond.ganglia.targets import Route, find_route
 from jobmond.history import file as history_file
 from jobmond.history import importing, lookup
-from jobmond.history.report import Period
+from jobmond.history.period import Period
+from jobmond.mail import template
 from jobmond.model import Node, Snapshot
 from jobmond.pipeline import Pipeline
 from jobmond.polling.bundled import BUNDLED
 from jobmond.polling.poller import Poller, Reading
 from jobmond.polling.sources.saved_output import recognise
 from jobmond.polling.sources.source import Asked, Fixed
+from jobmond.queries.digests import Digest
 from jobmond.queries.dry_run import DryRun, Result
+from jobmond.queries.job_rows import Row
 from jobmond.queries.nodes import Filters, matching
 from jobmond.state import StateFolder
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import to_job
 from jobmond.toolkit.screen import Screen
-from jobmond.views import digest, dry_run, nodes, status
+from jobmond.views import digest, dry_run, job_detail, job_files, job_table, nodes, status
 from jobmond_lsf import allocation
 from jobmond_node import nvidia, procfs
 from jobmond_node.survey import Surveyor
@@ -253,10 +254,10 @@ def state(data):
 
 
 def mail_template(data):
-    with tempfile.NamedTemporaryFile() as template, contextlib.suppress(JobmondError):
-        Path(template.name).write_bytes(data)
-        waste = digest.Digest("user1", [(a_job(run_seconds=9), None)], 1, 200, 0)
-        bytes(digest.as_mail(waste, digest.wording(template.name), 7, "user1", ""))
+    with tempfile.NamedTemporaryFile() as wording, contextlib.suppress(JobmondError):
+        Path(wording.name).write_bytes(data)
+        waste = Digest("user1", [Row(None, a_job(run_seconds=9))], 1, 200, 0)
+        bytes(digest.as_mail(waste, template.load(wording.name), Config()))
 
 
 def grammars(data):

@@ -10,7 +10,7 @@ _STUCK = """
 import sys, time
 from jobmond.cli import main, web_query
 web_query.MOST_SECONDS = 300
-web_query.PublicHistory.answer = lambda *_: (print("begun", flush=True), time.sleep(300))
+web_query.answer = lambda *_: (print("begun", flush=True), time.sleep(300))
 main(["web-query", "--history", sys.argv[1]])
 """
 

@@ -11,7 +11,7 @@ from jobmond.config.setting import Config, Entry
 from jobmond.history import file, lookup, store
 from jobmond.history.matching import reconcile
 from jobmond.history.output import History
-from jobmond.history.report import Period
+from jobmond.history.period import Period
 from jobmond.model import Node, Run, Verdict
 from tests.standins import a_job
 

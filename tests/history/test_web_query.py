@@ -8,9 +8,9 @@ import random
 
 import pytest
 
-from jobmond.cli import slots
 from jobmond.history import file, lookup, store
 from jobmond.model import Run
+from jobmond.queries import slots
 from jobmond.toolkit import hostlist
 from tests.history import questions
 from tests.support import jobmond, need_root
@@ -212,7 +212,7 @@ def test_a_question_waits_for_a_slot_that_comes_free(past, search, monkeypatch):
     with questions.stuck(past.path, 3) as (first, *_):
         monkeypatch.setattr(slots, "WAIT_SECONDS", 60)
         monkeypatch.setattr(slots.time, "sleep", lambda _: (first.kill(), first.wait()))
-        with slots.one([past.path.parent]):
+        with slots.held([past.path.parent]):
             assert first.returncode == -9 and search(status=1)["is_busy"]
 
 

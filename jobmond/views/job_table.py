@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Callable, NamedTuple, get_args
 
 from jobmond.analysis import efficiency
-from jobmond.cli.job_rows import Row
 from jobmond.model import ENDED, WAITING, ReasonClass
+from jobmond.queries.job_rows import Row
 from jobmond.toolkit import hostlist, ranges
 from jobmond.toolkit.numbers import column_sums
 from jobmond.toolkit.screen import Screen
-from jobmond.toolkit.terminal import counted, duration, moment, size
+from jobmond.toolkit.terminal import duration, moment, size
 
 _CLASSES = {one: one.replace("_", " ") for one in get_args(ReasonClass) if one != "unstated"}
 
@@ -161,15 +160,3 @@ def columns(
 def _cell(column: Column, row: Row) -> object:
     value = column.value(row)
     return column.show(value) if column.show and value is not None else value
-
-
-def by_state(rows: Sequence[Row]) -> str:
-    states: Counter[str] = Counter()
-    for row in rows:
-        states[row.state] += row.job.count
-    return ", ".join(f"{number} {state}" for state, number in states.items())
-
-
-def coverage(measured: int, out_of: int, noun: str) -> str:
-    advice = " Run the node backend on the compute nodes to measure it." * (out_of and not measured)
-    return f"Use is known for {measured} of {counted(out_of, noun)}.{advice}"

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from jobmond.analysis.poll import Poll
-from jobmond.cli.job_rows import Row
+from jobmond.queries.job_rows import Row
 from jobmond.toolkit.terminal import printable
 from jobmond.views.json_objects import about, job_object
 

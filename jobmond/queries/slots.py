@@ -23,7 +23,7 @@ class Busy(ReadError):
 
 
 @contextlib.contextmanager
-def one(folders: Iterable[str]) -> Iterator[None]:
+def held(folders: Iterable[str]) -> Iterator[None]:
     """The file is in the first folder that will have it. If none will, there is no bound."""
     with contextlib.ExitStack() as closing:
         for folder in folders:

@@ -41,6 +41,14 @@ class Line(NamedTuple):
     measured_gpu_hours: float
     gpu_energy_kwh: float | None  # an estimate, for the measured hours
 
+    @property
+    def idle_percent(self) -> float | None:
+        return percent(self.idle_core_hours, self.measured_core_hours)
+
+    @property
+    def idle_gpu_percent(self) -> float | None:
+        return percent(self.idle_gpu_hours, self.measured_gpu_hours)
+
 
 class Cluster(NamedTuple):
     """From the nodes' figures at each poll, so only for the time that jobmond watched."""

@@ -7,9 +7,9 @@ from typing import Any
 
 from jobmond.analysis import efficiency
 from jobmond.analysis.outlook import Outlook
-from jobmond.cli.job_rows import Row
 from jobmond.ganglia.records.keys import further_pairs
 from jobmond.model import Detail
+from jobmond.queries.job_rows import Row
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import duration, moment, size, span
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from jobmond.cli.job_rows import Row
 from jobmond.ganglia.records.ids import wire_id
 from jobmond.model import Job, Run
+from jobmond.queries.job_rows import Row
 from jobmond.toolkit import ranges
 
 
@@ -25,8 +25,9 @@ def named(rows: Sequence[Row], asked: str) -> list[Row]:
     return [row for row in rows if names & {row.job.id, wire_id(row.job)}]
 
 
-def parts_of(rows: Sequence[Row], asked: str) -> list[Row]:
-    return [row for row in rows if is_part(row.job, asked)]
+def find(rows: Sequence[Row], asked: str) -> list[Row]:
+    """The job of that id, or else its parts."""
+    return named(rows, asked) or [row for row in rows if is_part(row.job, asked)]
 
 
 def is_part(job: Job | Run, asked: str) -> bool:

@@ -1,0 +1,37 @@
+"""The options of the commands that look back."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Callable
+
+from jobmond.errors import UsageError
+from jobmond.queries.periods import parse_month, parse_time
+
+
+def add_options(parser: argparse.ArgumentParser, what: str) -> None:
+    add, moment, month = parser.add_argument, _as_type(parse_time), _as_type(parse_month)
+    add("--since", metavar="T", type=moment, help=f"{what} from a date, a time, or 7d or 12h ago")
+    add("--until", metavar="T", type=moment, help="and before this one")
+    add("--month", metavar="YYYY-MM", type=month, help="in place of those two; or 'last'")
+
+
+def chosen(arguments: argparse.Namespace) -> tuple[int | None, int | None]:
+    since, until = arguments.since, arguments.until
+    if arguments.month and (since, until) != (None, None):
+        raise UsageError("--month takes the place of --since and --until")
+    if since is not None and until is not None and until <= since:
+        raise UsageError("--until must be after --since; it is the first moment left out")
+    return arguments.month or (since, until)
+
+
+def _as_type(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """So that an error names its flag."""
+
+    def convert(text: str) -> object:
+        try:
+            return parse(text)
+        except UsageError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert

@@ -1,0 +1,171 @@
+"""Jobs that have ended: from the history, and from the scheduler's accounting."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+
+from jobmond.analysis import postmortem
+from jobmond.analysis.poll import Poll
+from jobmond.analysis.verdicts import Judge
+from jobmond.backend import Accounting
+from jobmond.errors import NotOffered, ReadError
+from jobmond.history import lookup
+from jobmond.history.file import HistoryError
+from jobmond.history.matching import reconcile
+from jobmond.history.store import LATEST_TIME
+from jobmond.model import ENDED, HOLDING, Job, Run
+from jobmond.notices import Notices
+from jobmond.polling import collector_settings
+from jobmond.polling.policy import Policy
+from jobmond.queries import job_ids, past
+from jobmond.queries.job_rows import Row
+from jobmond.site import Site
+from jobmond.toolkit import ranges, runs
+
+
+class EndedJobs:
+    def __init__(self, site: Site, notices: Notices) -> None:
+        self._site, self._notices = site, notices
+        self._judge = Judge(site.config)
+        self._now = time.time()
+        self.history_error: str | None = None  # why `with_id` could not search it
+
+    def in_period(
+        self, since: int | None, until: int | None, owners: Sequence[str]
+    ) -> Iterator[Row]:
+        chosen = past.chosen_backends(self._site)
+        with past.history(self._site, self._notices) as history:
+            for backend, run in lookup.in_period(history, since or 0, until or LATEST_TIME, owners):
+                if not chosen or backend in chosen:
+                    yield self.row(backend, run)
+
+    def with_id(self, asked: str, rows: Sequence[Row], polls: Sequence[Poll]) -> list[Row]:
+        """What the scheduler lists under the id, completed from the history and from accounting."""
+        listed = job_ids.find(rows, asked)
+        ended = list(filter(_has_ended, listed))
+        if not ended and job_ids.named(listed, asked):
+            return listed
+        accounts = [*self._stored(asked, polls), *map(_as_watched, ended)]
+        known = _reconciled(accounts)
+        has_final_use = any(run.cpu_seconds and not run.is_watched for _, run in known[-1:])
+        if (ended or not listed) and not has_final_use:
+            known = _reconciled([*accounts, *self._accounted(asked, polls)])
+        return list(map(self.examined, job_ids.find(self._merged(listed, known), asked)))
+
+    def row(self, backend: str, run: Run) -> Row:
+        job = runs.to_job(run)
+        job = job._replace(end_time=None) if job.state in HOLDING else job
+        return Row(Poll(backend, self._now, self._now), self._judged(job, run))
+
+    def examined(self, row: Row) -> Row:
+        """With a post-mortem, if it is over."""
+        if not _is_over(row.job):
+            return row
+        backend = self._site.backends.get_or_blank(row.poll.backend)
+        return row._replace(post_mortem=postmortem.examine(row.job, backend))
+
+    def _stored(self, asked: str, polls: Sequence[Poll]) -> Iterator[lookup.Found]:
+        try:
+            with past.history(self._site, self._notices) as history:
+                stored = stored_runs(history, asked, past.chosen_backends(self._site))
+        except ReadError as error:
+            self.history_error = str(error) if isinstance(error, HistoryError) else None
+            return
+        answered = [poll.backend for poll in polls if poll.jobs is not None]
+        for backend, run in stored:
+            # If it were still running, the scheduler would have the last word.
+            is_stale = run.state in HOLDING and backend in answered
+            yield backend, run._replace(state="unknown") if is_stale else run
+
+    def _accounted(self, asked: str, polls: Sequence[Poll]) -> Iterator[lookup.Found]:
+        site = self._site
+        if not site.options.live or site.options.from_ganglia:
+            return
+        for backend in [site.backends.get(poll.backend) for poll in polls]:
+            for kind in backend.collector_types:
+                is_on = site.config[collector_settings.switch(backend.name, kind)]
+                if not (is_on and issubclass(kind, Accounting)):
+                    continue
+                # The poll's runner has been closed.
+                fresh = type(backend)(backend.name, backend.config, site.backends.runner())
+                try:
+                    told = kind(fresh).runs_of(job_ids.without_server(asked))
+                    allowed = Policy(site.config, site.domain).applied_to(told)
+                    yield from zip(itertools.repeat(backend.name), allowed)
+                except NotOffered:
+                    pass
+                except ReadError as error:
+                    self._notices.warnings.append(f"{backend.name}: no accounting: {error}")
+
+    def _merged(self, listed: Sequence[Row], known: Sequence[lookup.Found]) -> list[Row]:
+        """A row for each run. An ended job that is listed takes the place of its latest run."""
+        unmatched = {(row.poll.backend, row.job.id): row for row in listed}
+        rows = []
+        for backend, run in reversed(known):
+            row = unmatched.get((backend, run.id))
+            if row is None:
+                rows.append(self.row(backend, run))
+            elif _has_ended(row) and (row.job.start_time or 0) <= (run.start_time or 0):
+                rows.append(Row(row.poll, self._judged(_completed(row.job, run), run)))
+                del unmatched[backend, run.id]
+        return [*unmatched.values(), *rows]
+
+    def _judged(self, job: Job, run: Run) -> Job:
+        return self._judge.judge_ended(job, was_cleared=run.verdicts == "[]")
+
+
+def stored_runs(
+    history: sqlite3.Connection, asked: str, backends: Sequence[str] = ()
+) -> list[lookup.Found]:
+    """The runs of that id, or else those of its parts. Without `backends`, of any."""
+    asked = job_ids.without_server(asked)
+    # In a record, and so in a link, `7_1` may be `7[1]`.
+    spellings = [asked, re.sub(r"^(\d+)\[(\d+)\]$", r"\1_\2", asked)]
+    if re.search(r"\[(?!\d+\])", asked):  # waiting tasks, which have since run apart
+        spellings.append(ranges.array_of(asked))
+    for job_id in filter(None, spellings):
+        candidates = [
+            (backend, run)
+            for backend, run in lookup.with_id(history, job_id)
+            if not backends or backend in backends
+        ]
+        exact = [(backend, run) for backend, run in candidates if run.id == job_id]
+        parts = [(backend, run) for backend, run in candidates if job_ids.is_part(run, job_id)]
+        if exact or parts:
+            return exact or parts
+    return []
+
+
+def _completed(listed: Job, run: Run) -> Job:
+    """The run as a job, with what else the listing knows if that is of the same run."""
+    job = runs.to_job(run)
+    if listed.start_time not in (None, run.start_time):
+        return job
+    return listed._replace(**{field: value for field, value in job._asdict().items() if value})
+
+
+def _has_ended(row: Row) -> bool:
+    return row.job.state in ENDED
+
+
+def _is_over(job: Job) -> bool:
+    return job.state in ENDED or (job.state == "unknown" and bool(job.end_time))
+
+
+def _as_watched(row: Row) -> lookup.Found:
+    run = runs.from_job(row.job)
+    end = run.end_time or int(row.poll.as_of)
+    return row.poll.backend, run._replace(end_time=end, is_watched=True)
+
+
+def _reconciled(accounts: Sequence[lookup.Found]) -> list[lookup.Found]:
+    """Each run once, in the order of their ends."""
+    by_id: dict[tuple[str, str], list[Run]] = {}
+    for backend, run in accounts:
+        by_id.setdefault((backend, run.id), []).append(run)
+    merged = [(backend, run) for (backend, _), alike in by_id.items() for run in reconcile(alike)]
+    return sorted(merged, key=lambda found: found[1].end_time or 0)

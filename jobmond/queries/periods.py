@@ -1,0 +1,40 @@
+"""A period, as people type one."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import re
+import time
+
+from jobmond.errors import UsageError, excerpt
+
+UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+DAYS_AGO = {"today": 0, "yesterday": 1}
+YEARS = range(1970, 2200)
+
+
+def parse_time(text: str) -> int:
+    word = text.strip().lower()
+    if ago := re.fullmatch(r"([0-9]{1,4})([mhdw])", word):
+        return max(int(time.time()) - int(ago[1]) * UNITS[ago[2]], 0)
+    if word in DAYS_AGO:
+        word = str(datetime.date.today() - datetime.timedelta(DAYS_AGO[word]))
+    with contextlib.suppress(ValueError):
+        moment = datetime.datetime.fromisoformat(word.upper().replace("Z", "+00:00"))
+        if moment.year in YEARS:
+            return max(int(moment.timestamp()), 0)
+    raise UsageError(
+        f"{excerpt(text)} is not like 2026-11-30, 2026-11-30T08:00, yesterday, 12h or 7d"
+    )
+
+
+def parse_month(text: str) -> tuple[int, int]:
+    if text.lower() == "last":
+        text = f"{datetime.date.today().replace(day=1) - datetime.timedelta(1):%Y-%m}"
+    parts = re.fullmatch(r"([0-9]{4})-(0?[1-9]|1[0-2])", text.strip())
+    if not parts or int(parts[1]) not in YEARS:
+        raise UsageError(f"{excerpt(text)} is not like 2026-11, nor 'last'")
+    year, month = int(parts[1]), int(parts[2])
+    following = datetime.datetime(year + month // 12, month % 12 + 1, 1)
+    return int(datetime.datetime(year, month, 1).timestamp()), int(following.timestamp())

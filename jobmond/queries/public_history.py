@@ -1,0 +1,135 @@
+"""The jobs page's questions, answered within the privacy settings.
+
+A question is the page's URL parameters, by name.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import sqlite3
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, cast, get_args
+
+from jobmond.analysis import outlook
+from jobmond.analysis.privacy import Privacy
+from jobmond.config import settings
+from jobmond.errors import UsageError
+from jobmond.history import lookup
+from jobmond.history.period import COLUMN_OF
+from jobmond.history.store import LATEST_TIME
+from jobmond.model import HOLDING, WAITING, Job, ReasonClass
+from jobmond.notices import Notices
+from jobmond.queries import report
+from jobmond.queries.ended_jobs import EndedJobs, stored_runs
+from jobmond.queries.job_rows import Row
+from jobmond.queries.periods import parse_month, parse_time
+from jobmond.site import Site
+
+MOST_CHARACTERS, MOST_WORDS = 200, 5  # of a value, and of a search
+PAGE_RUNS, MOST_PAGES = 100, 1000
+_OTHER_SPACES = re.compile(r"[^\S\0-\x7f]")  # such as a no-break one, in pasted text
+
+Question = Mapping[str, str]
+
+
+class Runs(NamedTuple):
+    rows: Sequence[Row]  # the latest first
+    has_more: bool
+    chosen: Row | None = None  # to be shown in full
+
+
+def parse_question(text: bytes) -> Question:
+    try:
+        question = json.loads(text)
+    except (ValueError, RecursionError):
+        question = None
+    if not isinstance(question, dict) or set(map(type, question.values())) - {str}:
+        raise UsageError("the question has to be a JSON object whose values are text")
+    question = {key: _OTHER_SPACES.sub(" ", value) for key, value in question.items()}
+    if any(len(value) > MOST_CHARACTERS or not value.isprintable() for value in question.values()):
+        raise UsageError(f"a value may have at most {MOST_CHARACTERS} characters, all printable")
+    return {key: value.strip() for key, value in question.items() if value.strip()}
+
+
+class PublicHistory:
+    def __init__(self, site: Site, notices: Notices, history: sqlite3.Connection) -> None:
+        self.site, self._history = site, history
+        self.hides_owners = site.config[settings.HIDE_OWNERS]
+        self._ended = EndedJobs(site, notices)
+        self._privacy = Privacy(site.config)
+
+    def search(self, question: Question) -> Runs:
+        """Hidden values cannot be searched: whether a run matches one would give it away."""
+        columns = {**COLUMN_OF, "backend": "backend"}
+        values = {column: question[key] for key, column in columns.items() if key in question}
+        if self.hides_owners and values.keys() & {"owner", "account"}:
+            raise UsageError("this site hides owners and accounts, so they cannot be searched")
+        words = question.get("q", "").split()
+        if len(words) > MOST_WORDS:
+            raise UsageError(f"search for at most {MOST_WORDS} words")
+        since, until = _period(question)
+        search = lookup.Search(
+            since or 0,
+            LATEST_TIME if until is None else until,
+            values,
+            words,
+            ["id"] if self.site.config[settings.HIDE_JOB_NAMES] else ["id", "name"],
+            question.get("state", ""),
+            question.get("node", ""),
+        )
+        page = question.get("page", "1")
+        if not page.isdecimal() or not 1 <= int(page) <= MOST_PAGES:
+            raise UsageError(f"a search has pages 1 to {MOST_PAGES:,}; give it an earlier end")
+        runs = lookup.newest(self._history, search, (int(page) - 1) * PAGE_RUNS, PAGE_RUNS + 1)
+        return Runs(list(map(self._public, runs[:PAGE_RUNS])), len(runs) > PAGE_RUNS)
+
+    def job(self, question: Question) -> Runs:
+        """The runs of `BACKEND:ID` or of its parts. A bare id means the last to have had it."""
+        asked = question.get("job", "")
+        named = re.fullmatch(r"([a-z]\w*):(.*)", asked)
+        runs = stored_runs(self._history, *((named[2], [named[1]]) if named else (asked, [])))
+        runs.sort(key=lambda found: (found[1].end_time, found[1].id), reverse=True)
+        runs = [(backend, run) for backend, run in runs if backend == runs[0][0]]
+        chosen = None
+        if len({run.id for _, run in runs}) == 1:
+            wanted = [found for found in runs if str(found[1].end_time) == question.get("run")]
+            chosen = self._ended.examined(self._public((wanted or runs)[0]))
+        return Runs(list(map(self._public, runs[:PAGE_RUNS])), len(runs) > PAGE_RUNS, chosen)
+
+    def waiting(self, question: Question) -> tuple[str, str]:
+        """Why it waits and what to do, for a job that the page has from Ganglia."""
+        name, _, job_id = question.get("job", "").partition(":")
+        state, kind = question.get("state"), question.get("reason_class", "unstated")
+        if not job_id or state not in WAITING or kind not in get_args(ReasonClass):
+            raise UsageError("name the job as BACKEND:ID, with its state and its reason's class")
+        job = Job(
+            job_id, state, reason=question.get("reason"), reason_class=cast(ReasonClass, kind)
+        )
+        job = job._replace(can_never_start="can_never_start" in question)
+        return outlook.cause_and_advice(job, self.site.backends.get_or_blank(name))
+
+    def report(self, question: Question, is_whole: bool) -> report.Report:
+        if (by := question.get("by", "user")) not in COLUMN_OF:
+            raise UsageError(f"a report is by {', '.join(COLUMN_OF)}")
+        backends = question.get("backend", "").split()[:1]
+        asked = report.Question(*_period(question), backends, by, is_whole, self.hides_owners)
+        return report.answer(self._history, asked)
+
+    def _public(self, found: lookup.Found) -> Row:
+        """Judged first, since an owner may be exempt. The post-mortem sees only what is left."""
+        row = self._ended.row(*found)
+        job = self._privacy.public_job(row.job)
+        # The page asks for a job that the scheduler no longer lists, so it may not be running.
+        return row._replace(job=job._replace(state="unknown") if job.state in HOLDING else job)
+
+
+def _period(question: Question) -> tuple[int | None, int | None]:
+    if "month" in question:
+        return parse_month(question["month"])
+    since, until = (
+        parse_time(question[key]) if key in question else None for key in ("since", "until")
+    )
+    if since is not None and until is not None and until <= since:
+        raise UsageError("the period has to end after it begins; its end is the first day left out")
+    return since, until

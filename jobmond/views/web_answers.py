@@ -1,0 +1,36 @@
+"""The answers to the jobs page's questions, as the JSON objects that it reads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jobmond.analysis import efficiency
+from jobmond.ganglia.records import keys
+from jobmond.queries.job_rows import Row
+from jobmond.queries.public_history import Runs
+
+HOSTS_IN_A_LIST = 4
+
+
+def runs(answer: Runs) -> dict[str, Any]:
+    return {
+        "job": answer.chosen and _as_record(answer.chosen),
+        "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in answer.rows],
+        "has_more": answer.has_more,
+    }
+
+
+def _as_record(row: Row, most_hosts: int | None = None) -> dict[str, Any]:
+    """Under the keys of a job's record, which the page knows, and which hold no path."""
+    job = row.job
+    values = {
+        **{key.name: getattr(job, key.field) for key in keys.OF_EVERY_BACKEND if key.field},
+        **efficiency.shares(job)._asdict(),
+        **dict(keys.further_pairs(job)),
+        "backend": row.poll.backend,
+        "state": job.state,
+        "nodes": job.hosts[:most_hosts],
+        "node_count": len(job.hosts) or job.nodes,
+        "post_mortem": row.post_mortem and row.post_mortem._asdict(),
+    }
+    return {key: value for key, value in values.items() if value is not None and value is not False}
