@@ -56,10 +56,6 @@ ReasonClass = Literal[
 NodeState = Literal["idle", "mixed", "allocated", "offline", "down", "powered_down", "unknown"]
 # "closed" is for a node that takes no job for any other cause, or of which a part is offline.
 Withheld = Literal["reserved", "planned", "rebooting", "exclusive", "specialised", "closed"]
-VerdictName = Literal[
-    "idle", "stalled", "pinned", "serial", "low_efficiency", "unused_node", "oversubscribed",
-    "memory", "idle_gpu", "low_gpu", "time_limit",
-]  # fmt: skip
 # The order in which jobs are listed. Under the cap on records, the first are kept.
 STATES_IN_ORDER: tuple[JobState, ...] = (
     "running", "suspended", "queued", "held", "unknown", "failed", "completed",
@@ -128,7 +124,7 @@ class Usage(NamedTuple):
 class Verdict(NamedTuple):
     """One way in which a job wastes what it holds."""
 
-    name: VerdictName
+    name: str  # as in analysis/verdicts.py
     text: str  # for people, with the figures
 
 

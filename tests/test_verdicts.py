@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
+from jobmond.analysis.judge import Judge
 from jobmond.analysis.usage import Samples
-from jobmond.analysis.verdicts import Judge
 from jobmond.config.setting import Config
 from jobmond.ganglia.node_reports import in_gmond
 from jobmond.ganglia.readback import Held

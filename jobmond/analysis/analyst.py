@@ -8,12 +8,12 @@ from types import MappingProxyType
 
 from jobmond.analysis import alerts, cluster, overview, unstartable
 from jobmond.analysis.cluster import ByState
+from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.rates import Rates
 from jobmond.analysis.recent import MOST_RUNS, RecentRuns
 from jobmond.analysis.rosters import Rosters
 from jobmond.analysis.usage import FromNodes, Samples
-from jobmond.analysis.verdicts import Judge
 from jobmond.backend import Backend
 from jobmond.config import settings
 from jobmond.model import Figures, Job, Snapshot

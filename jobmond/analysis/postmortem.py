@@ -7,6 +7,7 @@ import posixpath
 import signal
 from typing import NamedTuple
 
+from jobmond.analysis.verdicts import Effect, effects_on
 from jobmond.backend import Backend
 from jobmond.model import Job, Request
 from jobmond.toolkit.terminal import counted, duration, size
@@ -19,8 +20,6 @@ SHORTEST_MEASURED = 60  # seconds; a scheduler's samples of a shorter run can mi
 ONE_CORE = 1.05
 SHORTEST_FOR_GPUS = 600  # seconds
 MOST_OF_THE_RUN = 0.75
-_REQUEST = "For the same work, ask for"
-_OF_IDLE_CORES = ("idle", "low_efficiency", "unused_node")
 _EXIT_CODES = {126: "a command could not be run", 127: "a command was not found"}
 _SIGNALS = {signal.SIGSEGV: "a program crashed", signal.SIGKILL: "often for lack of memory"}
 _CUT_SHORT = {
@@ -34,10 +33,7 @@ class PostMortem(NamedTuple):
     errors: str | None  # where they went
     advice: str  # in words
     flags: str | None  # the request for next time
-
-    @property
-    def has_request(self) -> bool:
-        return self.advice.startswith(_REQUEST)
+    request: Request | None = None  # the same, as data
 
 
 def examine(job: Job, backend: Backend) -> PostMortem:
@@ -46,19 +42,20 @@ def examine(job: Job, backend: Backend) -> PostMortem:
     if errors and job.work_dir and ":/" not in errors:
         errors = posixpath.join(job.work_dir, errors)
     if job.outcome != "completed" or job.run_seconds is None:
-        cause = (
-            "the run did not complete"
-            if job.start_time and job.outcome
-            else "it never ran"
-            if job.outcome
-            else "no whole run is known"
-        )
-        return PostMortem(
-            why, errors, _CUT_SHORT.get(job.outcome or "", f"No advice: {cause}."), None
-        )
+        return PostMortem(why, errors, _without_a_request(job), None)
     request = _next_request(job, job.run_seconds)
-    flags = backend.flags_for(job, request) if request != Request() else None
-    return PostMortem(why, errors, _in_words(job, request), flags)
+    if request == Request():
+        return PostMortem(why, errors, _in_words(job, request), None)
+    return PostMortem(
+        why, errors, _in_words(job, request), backend.flags_for(job, request), request
+    )
+
+
+def _without_a_request(job: Job) -> str:
+    if not job.outcome:
+        return "No advice: no whole run is known."
+    cause = "the run did not complete" if job.start_time else "it never ran"
+    return _CUT_SHORT.get(job.outcome, f"No advice: {cause}.")
 
 
 def _why(job: Job) -> str:
@@ -88,7 +85,7 @@ def _why(job: Job) -> str:
 
 
 def _signal(number: int) -> str:
-    known = next((one for one in signal.Signals if one == number), None)
+    known = next((named for named in signal.Signals if named == number), None)
     notes = ", ".join(filter(None, (known.name, _SIGNALS.get(known)))) if known else ""
     return f"signal {number} ({notes})" if notes else f"signal {number}"
 
@@ -121,7 +118,7 @@ def _next_request(job: Job, seconds: int) -> Request:
 def _are_gpus_measured(job: Job) -> bool:
     """A sample is of a moment, so a short run may have none that shows its work."""
     needed = max(MOST_OF_THE_RUN * (job.run_seconds or 0), SHORTEST_FOR_GPUS)
-    is_judged = any(verdict.name in ("idle_gpu", "low_gpu") for verdict in job.verdicts)
+    is_judged = effects_on(job) & {Effect.FEWER_GPUS, Effect.FEED_GPUS}
     watched = (job.gpu_measured_seconds or 0) / (job.gpus or 1)
     return watched >= (MOST_OF_THE_RUN * (job.run_seconds or 0) if is_judged else needed) > 0
 
@@ -141,25 +138,24 @@ def _round_up(amount: float, small: int, large: int) -> int:
 
 def _in_words(job: Job, request: Request) -> str:
     seconds, cores, memory, gpus = request
-    each = " on each node" if (len(job.hosts) or job.nodes or 1) > 1 else ""
+    has_several_nodes, effects = (len(job.hosts) or job.nodes or 1) > 1, effects_on(job)
     parts = [
         seconds and f"a limit of {duration(seconds)}",
-        cores and f"{cores} {'core' if cores == 1 else 'cores'}",
-        memory and f"{size(memory)}{each}",
+        cores and counted(cores, "core"),
+        memory and size(memory) + (" on each node" if has_several_nodes else ""),
         gpus is not None and (counted(gpus, "GPU") if gpus else "no GPU"),
     ]
     asked = ", ".join(part for part in parts if part)
-    text = f"{_REQUEST} {asked}." if asked else "Its request fitted."
-    if each and any(verdict.name in _OF_IDLE_CORES for verdict in job.verdicts):
+    ask = asked and f"For the same work, ask for {asked}."
+    if has_several_nodes and Effect.FEWER_NODES in effects:
         # Fewer nodes may need more memory each, and more time. Only a trial can tell.
-        return f"{text if asked else ''} Many of its cores were idle: try fewer nodes.".strip()
-    if any(verdict.name == "low_gpu" for verdict in job.verdicts):
-        text = text if asked else ""
-        text = (
-            f"{text} Its GPUs mostly waited: give them more work at a time, or take smaller ones."
-        )
-        return text.strip()
-    if not _is_measured(job):
-        text = text if asked else "Its time limit fitted."
-        return f"{text} Too little of its use was measured for advice on cores or memory."
-    return text if job.peak_memory_bytes else f"{text} Its use of memory is unknown."
+        remark = "Many of its cores were idle: try fewer nodes."
+    elif Effect.FEED_GPUS in effects:
+        remark = "Its GPUs mostly waited: give them more work at a time, or take smaller ones."
+    elif not _is_measured(job):
+        ask = ask or "Its time limit fitted."
+        remark = "Too little of its use was measured for advice on cores or memory."
+    else:
+        ask = ask or "Its request fitted."
+        remark = "" if job.peak_memory_bytes else "Its use of memory is unknown."
+    return f"{ask} {remark}".strip()

@@ -1,221 +1,54 @@
-"""Names the waste in what a job uses of what it holds."""
+"""The table of verdicts. judge.py has the rules that give them, and docs/waste.md explains each."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
 
-from jobmond.analysis.measuring import Use, measure
-from jobmond.analysis.usage import Samples
-from jobmond.config import verdict_settings as limits
-from jobmond.config.setting import Config
-from jobmond.model import Figures, Job, Verdict
-from jobmond.toolkit import measures
-from jobmond.toolkit.numbers import known_sum, percent
-from jobmond.toolkit.terminal import counted, size, span
-
-ONE_CORE = 1.01  # the accounting of a fully busy core can come out a little above 1
-MOSTLY = 0.8
-SAMPLE_SECONDS = 60  # between a node's polls, on the safe side
-SELDOM_PERCENT = 10  # of the polls; a serial job has two threads at work as a command starts
-WAITING_SERIAL = 0.25  # of one core; a lone thread that does less has low efficiency instead
+from jobmond.model import Job
 
 
-class Judge:
-    def __init__(self, config: Config) -> None:
-        self.min_seconds = config[limits.MIN_SECONDS]
-        self.idle = config[limits.IDLE_PERCENT] / 100
-        self.serial = config[limits.SERIAL_PERCENT] / 100
-        self.load = config[limits.LOAD_PERCENT] / 100
-        self.memory = config[limits.MEMORY_PERCENT] / 100
-        self.memory_bytes = config[limits.MEMORY_MB] << 20
-        self.efficiency = config[limits.EFFICIENCY_PERCENT] / 100
-        self.stalled_seconds = config[limits.STALLED_SECONDS]
-        self.gpu = config[limits.GPU_PERCENT] / 100
-        self.gpu_samples = config[limits.GPU_SAMPLES]
-        self.gpu_weight = config[limits.GPU_WEIGHT]
-        self.time = config[limits.TIME_PERCENT] / 100
-        self.time_seconds = config[limits.TIME_SECONDS]
-        self.exempt = [
-            set(config[one])
-            for one in (limits.EXEMPT_USERS, limits.EXEMPT_ACCOUNTS, limits.EXEMPT_QUEUES)
-        ]
+class Effect(Enum):
+    """What a verdict does to the advice for a job's next run."""
 
-    def judge(self, jobs: Sequence[Job], samples: Samples, now: float) -> tuple[list[Job], Figures]:
-        """The jobs, with use and verdicts added to those that run; and the sums of those."""
-        judged, measured = list(jobs), []
-        for index, job in enumerate(jobs):
-            if job.state != "running" or job.is_ending or not job.cores:
-                continue
-            if measurement := measure(job, samples.of(job), now):
-                job, use = measurement
-                judged[index] = self._with_verdicts(job, use, tuple(self._verdicts(job, use)))
-                measured.append((judged[index], use))
-        return judged, _figures(measured) if measured else {}
-
-    def judge_ended(self, job: Job, was_cleared: bool = False) -> Job:
-        """By its final figures, unless it got its verdicts while it ran.
-
-        `was_cleared` means that it was measured then, and got none. A busy node may have starved
-        it, so low efficiency is not held against it.
-        """
-        seconds = job.measured_seconds
-        if seconds and job.cores and job.cpu_seconds is not None:
-            nodes = max(len(job.hosts), 1)  # of which only the mean is known
-            watched = job.gpu_measured_seconds
-            gpus_busy = (job.gpus or 1) * (job.gpu_seconds or 0) / watched if watched else None
-            busy = [job.cpu_seconds / seconds / nodes] * nodes
-            use = Use(seconds, busy, (), bool(job.peak_gpu_memory_bytes), gpus_busy)
-            unsafe = ("unused_node", "low_efficiency" if was_cleared else None)
-            final = (one for one in self._verdicts(job, use) if one.name not in unsafe)
-            job = self._with_verdicts(job, use, job.verdicts or tuple(final))
-        if self._is_exempt(job):
-            return job._replace(verdicts=())
-        return job._replace(verdicts=(*job.verdicts, *self._of_time_limit(job)))
-
-    def cost(self, job: Job) -> float:
-        """For ranking: its idle core-hours, with GPU-hours at their weight."""
-        return (job.wasted_core_hours or 0) + self.gpu_weight * (job.wasted_gpu_hours or 0)
-
-    def _is_exempt(self, job: Job) -> bool:
-        return any(
-            name in names for name, names in zip((job.owner, job.account, job.queue), self.exempt)
-        )
-
-    def _with_verdicts(self, job: Job, use: Use, verdicts: tuple[Verdict, ...]) -> Job:
-        if not verdicts or self._is_exempt(job):
-            return job
-        idle_cores = max((job.cores or 0) - sum(use.busy), 0)
-        watched = job.gpu_measured_seconds
-        return job._replace(
-            verdicts=verdicts,
-            wasted_core_hours=round(idle_cores * use.seconds / 3600, 2),
-            wasted_gpu_hours=round(max(watched - (job.gpu_seconds or 0), 0) / 3600, 4)
-            if watched
-            else None,
-        )
-
-    def _verdicts(self, job: Job, use: Use) -> Iterator[Verdict]:
-        if use.seconds < self.min_seconds:
-            return
-        # Under MIG or on a shared GPU, nobody knows how busy it keeps the one that it has opened.
-        feeds_gpus = use.has_opened_gpus if use.gpus_busy is None else use.gpus_busy >= self.idle
-        busy, cores = sum(use.busy), counted(job.cores or 0, "core")
-        if busy < self.idle and not feeds_gpus:
-            yield Verdict("idle", f"idle job: {busy:.2f} of {cores} busy")
-            yield from self._of_gpus(job, use)
-        elif (quiet := _quiet_seconds(use)) >= self.stalled_seconds:
-            yield Verdict("stalled", f"stalled: no work for the last {span(quiet)}")
-        else:
-            yield from self._of_cores(job, use, feeds_gpus)
-            yield from self._of_memory(job)
-            yield from self._of_gpus(job, use)
-
-    def _of_cores(self, job: Job, use: Use, feeds_gpus: bool) -> Iterator[Verdict]:
-        cores, busy, in_words = job.cores or 0, sum(use.busy), counted(job.cores or 0, "core")
-        pinned = [
-            usage.busy_processes or 0
-            for usage, mean in zip(use.usages, use.busy)
-            if (usage.busy_processes or 0) > 1 and usage.busy_cpus_allowed == 1
-            if cores > len(use.busy) and mean < 2 * ONE_CORE
-        ]
-        unused = self._unused_nodes(use)
-        load = sum(usage.load or 0 for usage in use.usages)
-        is_for_cores = not (job.gpus or feeds_gpus)
-        # If its threads are ready to run, it is the node that does not give it its cores.
-        is_starved = (use.total("load_mean") or 0) >= MOSTLY * cores
-        if pinned:
-            yield Verdict(
-                "pinned", f"ranks pinned to one core: {max(pinned):.0f} busy processes share it"
-            )
-        elif is_for_cores and cores > 1 and self._is_serial(use):
-            yield Verdict("serial", f"serial code on many cores: {busy:.1f} of {in_words} busy")
-        elif is_for_cores and busy < self.efficiency * cores and not (unused or is_starved):
-            share = f"{100 * busy / cores:.{0 if busy >= 0.1 * cores else 1}f}%"
-            yield Verdict("low_efficiency", f"low efficiency: {share} of {in_words} busy")
-        if unused:
-            yield Verdict("unused_node", f"unused node: {unused} of {len(use.busy)} nodes idle")
-        lasts = (use.total("load_mean") or load) > self.load * cores  # one poll is not enough
-        if load > self.load * cores and lasts and use.seconds >= 2 * self.min_seconds:
-            yield Verdict("oversubscribed", f"oversubscribed: load {load:.0f} on {in_words}")
-
-    def _unused_nodes(self, use: Use) -> int:
-        on_gpus = [bool(usage.gpu_memory_bytes) for usage in use.usages] or [False] * len(use.busy)
-        idle = sum(busy < self.idle and not is_fed for busy, is_fed in zip(use.busy, on_gpus))
-        return idle if len(use.busy) > 1 else 0
-
-    def _is_serial(self, use: Use) -> bool:
-        """Below nearly a whole core, it takes the node's word that one thread does the work."""
-        if len(use.busy) > 1 or use.busy[0] > ONE_CORE:
-            return False
-        parallel = use.total("parallel_percent")
-        is_alone = parallel is not None and parallel < SELDOM_PERCENT
-        is_eager = use.busy[0] >= WAITING_SERIAL or (use.total("load_mean") or 0) >= MOSTLY
-        return use.busy[0] >= self.serial or (is_alone and is_eager)
-
-    def _of_memory(self, job: Job) -> Iterator[Verdict]:
-        peak, asked = job.peak_memory_bytes, job.memory_bytes
-        if peak and asked and peak < self.memory * asked and asked - peak >= self.memory_bytes:
-            yield Verdict(
-                "memory", f"memory far below the request: peak {size(peak)} of {size(asked)}"
-            )
-
-    def _of_gpus(self, job: Job, use: Use) -> Iterator[Verdict]:
-        """A sample is of less than a second, so it takes many."""
-        samples = min((one.gpu_samples or 0 for one in use.usages if one.gpus_held), default=0)
-        watched = job.gpu_measured_seconds or 0
-        if not use.usages:  # the history does not keep their number
-            samples = int(watched / (job.gpus or 1) / SAMPLE_SECONDS)
-        if not job.gpus or watched < job.gpus * self.min_seconds or samples < self.gpu_samples:
-            return
-        gpus, share = counted(job.gpus, "GPU"), (job.gpu_seconds or 0) / watched
-        if job.gpus_used is not None and job.gpus_used < job.gpus:
-            yield Verdict(
-                "idle_gpu", f"idle GPU: {job.gpus - job.gpus_used} of {gpus} never seen at work"
-            )
-        elif share < self.idle:
-            yield Verdict("idle_gpu", f"idle GPU: {share:.1%} of {gpus} busy")
-        elif share < self.gpu:
-            yield Verdict("low_gpu", f"low GPU use: {share:.0%} of {gpus} busy")
-
-    def _of_time_limit(self, job: Job) -> Iterator[Verdict]:
-        limit, ran = job.time_limit_seconds or 0, job.run_seconds or 0
-        is_far = ran < self.time * limit and limit - ran >= self.time_seconds
-        if job.outcome == "completed" and ran >= self.min_seconds and is_far:
-            yield Verdict(
-                "time_limit", f"time limit far above the run: {span(ran)} of {span(limit)}"
-            )
+    NONE = auto()
+    FEWER_NODES = auto()  # a job on several nodes is told to try fewer
+    FEWER_GPUS = auto()  # its GPUs count as measured, however short the run
+    FEED_GPUS = auto()  # likewise, and it is told to give them more work
 
 
-def _quiet_seconds(use: Use) -> int:
-    """For how long no node has worked. One that has no process of the job need not say."""
-    present = [
-        one for one in use.usages if one.processes or one.quiet_seconds or one.cores_busy != 0
-    ]
-    return min((usage.quiet_seconds or 0 for usage in present), default=0)
+class Kind(NamedTuple):
+    hint: str  # for the job's owner, in a digest
+    effect: Effect = Effect.NONE
+    is_worth_a_mail: bool = True  # if it is the job's only verdict
 
 
-def _figures(measured: Sequence[tuple[Job, Use]]) -> Figures:
-    cores = sum(job.cores or 0 for job, _ in measured)
-    busy = sum(min(use.busy_now, job.cores or 0) for job, use in measured)
-    figures: Figures = {
-        measures.CORES_MEASURED: cores,
-        measures.CORES_BUSY: busy,
-        measures.CORES_IDLE: cores - busy,
-        measures.CPU_EFFICIENCY: percent(busy, cores),
-        measures.JOBS_WASTEFUL: sum(bool(job.verdicts) for job, _ in measured),
-    }
-    on_gpus = [
-        usage
-        for job, use in measured
-        if job.gpu_seconds is not None
-        for usage in use.usages
-        if usage.gpus_held and usage.gpus_busy is not None
-    ]
-    if gpus := sum(usage.gpus_held or 0 for usage in on_gpus):
-        at_work = sum(min(usage.gpus_busy or 0, usage.gpus_held or 0) for usage in on_gpus)
-        figures[measures.GPUS_MEASURED] = gpus
-        figures[measures.GPUS_BUSY] = at_work
-        figures[measures.GPUS_IDLE] = gpus - at_work
-        figures[measures.GPU_EFFICIENCY] = percent(at_work, gpus)
-        figures[measures.GPU_WATTS] = known_sum(usage.gpu_watts for usage in on_gpus)
-    return figures
+KINDS = {
+    "idle": Kind(
+        "End a session when you leave it, and check that the program does start.",
+        Effect.FEWER_NODES,
+    ),
+    "stalled": Kind("See whether it hangs, and cancel it if so."),
+    "serial": Kind("Ask for one core, or tell the program to use more."),
+    "pinned": Kind("Check how its processes are bound to cores."),
+    "low_efficiency": Kind("Ask for fewer cores.", Effect.FEWER_NODES),
+    "unused_node": Kind(
+        "Ask for fewer nodes, or start the program on all of them.", Effect.FEWER_NODES
+    ),
+    "oversubscribed": Kind("Start no more threads than it has cores."),
+    "memory": Kind("Ask for less memory."),
+    "idle_gpu": Kind(
+        "Ask for fewer GPUs, or check that the program finds them.", Effect.FEWER_GPUS
+    ),
+    "low_gpu": Kind("Give the GPUs more work at a time.", Effect.FEED_GPUS),
+    "time_limit": Kind("Ask for less time.", is_worth_a_mail=False),  # it wastes nothing itself
+}
+
+
+def kinds_of(job: Job) -> list[Kind]:
+    """A record or a history may also hold a verdict of a later release, which has no hint here."""
+    return [KINDS.get(verdict.name, Kind("")) for verdict in job.verdicts]
+
+
+def effects_on(job: Job) -> set[Effect]:
+    return {kind.effect for kind in kinds_of(job)}

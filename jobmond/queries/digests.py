@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jobmond.analysis.verdicts import Judge
+from jobmond.analysis import verdicts
+from jobmond.analysis.judge import Judge
 from jobmond.config import notify_settings
 from jobmond.errors import excerpt
 from jobmond.history.store import DAY
@@ -49,8 +50,7 @@ def of_users(site: Site, notices: Notices, users: Sequence[str]) -> list[Digest]
     by_user: dict[str, _Waste] = {}
     for number, row in enumerate(ended.in_period(since, None, users)):
         job = row.job
-        # A time limit alone wastes nothing, so it is not worth a mail.
-        if job.owner and any(verdict.name != "time_limit" for verdict in job.verdicts):
+        if job.owner and any(kind.is_worth_a_mail for kind in verdicts.kinds_of(job)):
             waste = by_user.setdefault(job.owner, _Waste())
             waste.jobs += 1
             waste.core_hours += job.wasted_core_hours or 0

@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator, Sequence
 
 from jobmond.analysis import postmortem
+from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
-from jobmond.analysis.verdicts import Judge
 from jobmond.backend import Accounting
 from jobmond.errors import NotOffered, ReadError
 from jobmond.history import lookup

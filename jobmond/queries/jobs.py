@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from jobmond.analysis import outlook
 from jobmond.analysis.efficiency import with_run_time
+from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
-from jobmond.analysis.verdicts import Judge
 from jobmond.errors import JobmondError, ReadError, UsageError, excerpt
 from jobmond.model import STATES_IN_ORDER, WAITING, Job
 from jobmond.notices import Notices

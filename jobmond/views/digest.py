@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from email.message import EmailMessage
 from typing import NamedTuple
 
+from jobmond.analysis import verdicts
 from jobmond.config import notify_settings
 from jobmond.config.setting import Config
 from jobmond.mail.template import Template
@@ -17,19 +18,6 @@ from jobmond.toolkit.terminal import counted, printable, shorten, span
 from jobmond.views.report_words import hours
 
 _WRAPPER = textwrap.TextWrapper(76, "  ", "    ", break_on_hyphens=False)
-HINTS = {
-    "idle": "End a session when you leave it, and check that the program does start.",
-    "stalled": "See whether it hangs, and cancel it if so.",
-    "serial": "Ask for one core, or tell the program to use more.",
-    "pinned": "Check how its processes are bound to cores.",
-    "low_efficiency": "Ask for fewer cores.",
-    "unused_node": "Ask for fewer nodes, or start the program on all of them.",
-    "oversubscribed": "Start no more threads than it has cores.",
-    "memory": "Ask for less memory.",
-    "idle_gpu": "Ask for fewer GPUs, or check that the program finds them.",
-    "low_gpu": "Give the GPUs more work at a time.",
-    "time_limit": "Ask for less time.",
-}
 
 
 class Letter(NamedTuple):
@@ -102,8 +90,8 @@ def _job(row: Row) -> str:
     lines = [f"{verdict.text[:1].upper()}{verdict.text[1:]}." for verdict in job.verdicts]
     if job.wasted_core_hours or job.wasted_gpu_hours:
         lines.append(f"Idle: {_idle(job.wasted_core_hours, job.wasted_gpu_hours)}.")
-    lines += [HINTS[verdict.name] for verdict in job.verdicts if verdict.name in HINTS]
-    if post_mortem and post_mortem.has_request:
+    lines += [kind.hint for kind in verdicts.kinds_of(job) if kind.hint]
+    if post_mortem and post_mortem.request:
         lines.append(post_mortem.advice)
         if post_mortem.flags:
             lines.append(f"Flags: {post_mortem.flags}")

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from jobmond.analysis.poll import Poll
 from jobmond.queries.job_rows import Row
 from jobmond.toolkit.terminal import printable
-from jobmond.views.json_objects import about, job_object
+from jobmond.views.json_objects import about, job_object, post_mortem_object
 
 CSV_COLUMNS = (
     "backend", "id", "name", "owner", "queue", "state", "count", "nodes", "cores", "gpus",
@@ -24,7 +24,7 @@ CSV_COLUMNS = (
 def as_json(rows: Sequence[Row], polls: Sequence[Poll]) -> str:
     jobs = [job_object(row.poll, row.job) for row in rows]
     for job, (_, _, post_mortem, outlook) in zip(jobs, rows):
-        job["post_mortem"] = post_mortem and post_mortem._asdict()
+        job["post_mortem"] = post_mortem and post_mortem_object(post_mortem)
         job["outlook"] = outlook and {
             **outlook._asdict(),
             "places": [one._asdict() for one in outlook.places],

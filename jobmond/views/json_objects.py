@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 from jobmond.analysis import efficiency
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.postmortem import PostMortem
 from jobmond.ganglia.records.keys import further_pairs
 from jobmond.model import Job, Node
 from jobmond.toolkit.numbers import percent
@@ -26,6 +27,11 @@ def job_object(poll: Poll, job: Job) -> dict[str, Any]:
         "details": dict(further_pairs(job)),
         **efficiency.shares(job)._asdict(),
     }
+
+
+def post_mortem_object(post_mortem: PostMortem) -> dict[str, Any]:
+    why, errors, advice, flags, _ = post_mortem
+    return {"why": why, "errors": errors, "advice": advice, "flags": flags}
 
 
 def node_object(poll: Poll, node: Node) -> dict[str, Any]:

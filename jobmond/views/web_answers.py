@@ -8,6 +8,7 @@ from jobmond.analysis import efficiency
 from jobmond.ganglia.records import keys
 from jobmond.queries.job_rows import Row
 from jobmond.queries.public_history import Runs
+from jobmond.views.json_objects import post_mortem_object
 
 HOSTS_IN_A_LIST = 4
 
@@ -31,6 +32,6 @@ def _as_record(row: Row, most_hosts: int | None = None) -> dict[str, Any]:
         "state": job.state,
         "nodes": job.hosts[:most_hosts],
         "node_count": len(job.hosts) or job.nodes,
-        "post_mortem": row.post_mortem and row.post_mortem._asdict(),
+        "post_mortem": row.post_mortem and post_mortem_object(row.post_mortem),
     }
     return {key: value for key, value in values.items() if value is not None and value is not False}

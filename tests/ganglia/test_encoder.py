@@ -1,16 +1,16 @@
 import random
 import re
 import statistics
-from typing import get_args
 from unittest.mock import ANY
 
 import pytest
 
 from jobmond.analysis.analyst import Analyst
+from jobmond.analysis.verdicts import KINDS
 from jobmond.ganglia.cap import StringBudget
 from jobmond.ganglia.records import syntax
 from jobmond.ganglia.records.ids import wire_id
-from jobmond.model import Node, Snapshot, VerdictName
+from jobmond.model import Node, Snapshot
 from jobmond.polling.poller import Reading
 from tests.standins import a_job, backend, encoder
 from tests.support import dry_run
@@ -202,7 +202,7 @@ def test_the_demo_passes_through_every_parser(demo):
         ]
         assert demo["value"][f"jobmond_{name}_cores_used"] == sum(held) > 0
     verdicts = {job["details"].get("verdict") for job in demo["jobs"]}
-    assert verdicts == {None, *get_args(VerdictName)} - {"time_limit"}
+    assert verdicts == {None, *KINDS} - {"time_limit"}
 
 
 def test_every_graph_is_well_declared(demo):

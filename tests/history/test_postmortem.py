@@ -124,7 +124,7 @@ def test_the_history_answers_while_the_scheduler_is_down(past, site, torque):
 def test_gpus_that_were_never_at_work(name, use, words, flags):
     times = {"run_seconds": 3600, "time_limit_seconds": 7200, "gpu_measured_seconds": 14000}
     job = a_job(1, "completed", outcome="completed", cores=8, gpus=4, **{**times, **use})
-    _, _, advice, given = examine(job, backend(name))
+    _, _, advice, given, _ = examine(job, backend(name))
     assert words in advice and given == flags
 
 
