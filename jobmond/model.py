@@ -236,7 +236,7 @@ class Run(NamedTuple):
     peak_gpu_memory_bytes: int | None = None
     gpu_energy_joules: float | None = None
     # jobmond sets the rest.
-    verdicts: str | None = None  # as JSON
+    verdicts: tuple[Verdict, ...] | None = None  # empty if it was measured, and got none
     is_watched: bool = False  # it comes from polls, and not from accounting
     previous_end: int | None = None  # the last second of the same job's run before this one
 

@@ -1,4 +1,4 @@
-"""Writes the files that follow from the declarations of settings and metrics.
+"""Writes the files that follow from the declarations of settings, metrics and fields.
 
 .venv/bin/python scripts/references.py
 """
@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from jobmond import fields
 from jobmond.config import settings
 from jobmond.config.setting import SWITCH, Setting
 from jobmond.ganglia import catalogue
@@ -181,11 +182,34 @@ def metrics_page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def fields_page() -> str:
+    def in_a_record(field: fields.Field) -> str:
+        key = field.key or field.name
+        if field.form == "special":
+            return "[special](records.md#jobs)"
+        return "never sent" if field.form == "local" else f"`{key}`, {field.form}"
+
+    rows = [
+        (f"`{field.name}`", field.meaning, in_a_record(field), "yes" if field.is_stored else "")
+        for field in fields.FIELDS
+    ]
+    parts = [
+        f"<!-- {GENERATED} -->\n# A job's fields",
+        "JSON has each under its name, and unknown is `null`. But it leaves out `dialect`, and has "
+        "the usage, the verdicts and the waste in `details`. "
+        "In [a record](records.md#jobs), a flag is 1 or left out, a duration is `H:MM:SS`, and a "
+        "size is in `gb`, `mb`, `kb` or `b` (powers of 1,024), rounded up past 8 digits.",
+        markdown_table(("field", "meaning", "in a record", "in the history"), rows),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
 FILES = {
     "conf/jobmond.conf": commented_conf,
     "packaging/jobmond.conf.5": man_page,
     "docs/settings.md": settings_page,
     "docs/metrics.md": metrics_page,
+    "docs/fields.md": fields_page,
 }
 
 if __name__ == "__main__":

@@ -123,7 +123,7 @@ def test_ordinary_waste_and_gpus(nodes, job, expected):
 def test_final_figures_convict_unless_the_nodes_knew_better():
     def after_its_end(job):
         run = from_job(job)
-        ended = Judge(Config()).judge_ended(to_job(run), was_cleared=run.verdicts == "[]")
+        ended = Judge(Config()).judge_ended(to_job(run), was_cleared=run.verdicts == ())
         return [one.name for one in ended.verdicts]
 
     starved = judged(node(2, load_mean=8))[0]

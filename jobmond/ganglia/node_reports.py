@@ -36,9 +36,9 @@ def decode(values: Mapping[str, str]) -> NodeReport | None:
         return None
     running: dict[JobKey, list[Sample]] = {}
     late: set[JobKey] = set()
-    for job, reported, is_complete, _ in decode_job.records(values, PREFIX):
+    for _, job, _, reported, is_complete, is_mixed in decode_job.records(values, PREFIX):
         key = (job.usage and job.usage.scheduler) or "", job.id.partition("@")[0]
-        if job.usage and is_complete and reported >= heartbeat:
+        if job.usage and is_complete and not is_mixed and reported >= heartbeat:
             gpu_use = tuple(getattr(job, name) for name in GPU_USE)
             sample = Sample(
                 reported, job.cpu_seconds, job.peak_memory_bytes, job.usage, job.owner, gpu_use
@@ -70,12 +70,8 @@ def _named_strays(listed: str) -> Iterator[tuple[str | None, Stray]]:
         cells = [unquote(cell) or None for cell in item.split(",")]
         if len(cells) >= 7:
             owner, command, age, processes, is_login, scheduler, job = cells[:7]
-            yield (
-                scheduler,
-                Stray(
-                    "", owner, command, parse_int(age), parse_int(processes), is_login == "1", job
-                ),
-            )
+            counts = parse_int(age), parse_int(processes)
+            yield scheduler, Stray("", owner, command, *counts, is_login == "1", job)
 
 
 def _is_whole(values: Mapping[str, str], jobs: int) -> bool:

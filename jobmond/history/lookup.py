@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from jobmond.history.rows import to_run
 from jobmond.model import Run
 from jobmond.toolkit import ranges
 
@@ -58,7 +59,7 @@ def with_id(history: sqlite3.Connection, job_id: str) -> list[Found]:
         """,
         {"id": job_id, "array": job_id.partition("_")[0]},
     )
-    return [(backend, Run(*values)) for backend, *values in rows]
+    return [(backend, to_run(values)) for backend, *values in rows]
 
 
 def in_period(
@@ -72,7 +73,7 @@ def in_period(
             f"SELECT backend, {COLUMNS} FROM ({source}) WHERE {chosen}",
             {"since": since, "until": until, **names},
         ):
-            yield backend, Run(*values)
+            yield backend, to_run(values)
 
 
 class Search(NamedTuple):
@@ -109,7 +110,7 @@ def newest(history: sqlite3.Connection, search: Search, skip: int, most: int) ->
         since = max(until - seconds, search.since)
         rows += history.execute(query, {**values, "since": since, "until": until, "wanted": wanted})
         until, seconds = since, 2 * seconds
-    return [(backend, Run(*fields)) for backend, *fields in rows[skip:]]
+    return [(backend, to_run(fields)) for backend, *fields in rows[skip:]]
 
 
 def _as_sql(search: Search) -> tuple[str, dict[str, str]]:

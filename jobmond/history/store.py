@@ -11,6 +11,7 @@ from jobmond.history import days
 from jobmond.history.file import transaction
 from jobmond.history.lookup import COLUMNS, IS_OPEN, last_poll
 from jobmond.history.matching import reconcile
+from jobmond.history.rows import from_run, to_run
 from jobmond.model import HOLDING, Run
 
 DAY, HOUR = 86400, 3600
@@ -78,7 +79,7 @@ def _add(history: sqlite3.Connection, backend: str, runs: Sequence[Run]) -> int:
         " AND coalesce(submit_time, start_time, 0) <= ? AND backend = ?",
         [*news, earliest - DAY, latest + DAY, backend],
     ):
-        stored.setdefault(values[0], {})[Run(*values)] = row
+        stored.setdefault(values[0], {})[to_run(values)] = row
     added: list[Run] = []
     removed: dict[Run, int] = {}
     for job_id, accounts in news.items():
@@ -89,7 +90,7 @@ def _add(history: sqlite3.Connection, backend: str, runs: Sequence[Run]) -> int:
         added += [run for run in reconcile([*rows, *accounts]) if not rows.pop(run, None)]
         removed.update(rows)
     history.executemany("DELETE FROM runs WHERE rowid = ?", [(row,) for row in removed.values()])
-    history.executemany(_INSERT, [(*run, backend) for run in added])
+    history.executemany(_INSERT, [(*from_run(run), backend) for run in added])
     if ended := [run for run in (*added, *removed) if run.state not in HOLDING]:
         since = min(run.start_time or run.end_time or 0 for run in ended)
         days.forget(history, since, max(run.end_time or 0 for run in ended))
@@ -103,7 +104,7 @@ def open_runs_as_vanished(history: sqlite3.Connection, backend: str) -> list[Run
     for row in history.execute(
         f"SELECT {COLUMNS} FROM runs WHERE {IS_OPEN} AND backend = ?", [backend]
     ):
-        run = Run(*row)
+        run = to_run(row)
         later = max(seen - (run.end_time or 0), 0)
         seconds = run.run_seconds
         runs.append(

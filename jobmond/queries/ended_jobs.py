@@ -115,7 +115,7 @@ class EndedJobs:
         return [*unmatched.values(), *rows]
 
     def _judged(self, job: Job, run: Run) -> Job:
-        return self._judge.judge_ended(job, was_cleared=run.verdicts == "[]")
+        return self._judge.judge_ended(job, was_cleared=run.verdicts == ())
 
 
 def stored_runs(

@@ -7,18 +7,16 @@
 
 from __future__ import annotations
 
-import json
 import operator
 from typing import Any
 
-from jobmond.model import Job, Run, Verdict
+from jobmond.model import Job, Run
 from jobmond.toolkit import hostlist
 
 __all__ = ["covers_every_node", "from_job", "to_job"]
 
-_SHARED = Run._fields[: Run._fields.index("is_watched")]
-_from_job = operator.attrgetter(*_SHARED)
-_HOSTS, _VERDICTS, _MEASURED = map(_SHARED.index, ("hosts", "verdicts", "measured_seconds"))
+_SHARED = [name for name in Run._fields if name in Job._fields]
+_shared_values = operator.attrgetter(*_SHARED)
 
 
 def covers_every_node(cpu_seconds: float, seconds: int, cores: int | None, nodes: int) -> bool:
@@ -32,12 +30,11 @@ def covers_every_node(cpu_seconds: float, seconds: int, cores: int | None, nodes
 
 def from_job(job: Job) -> Run:
     """The run that the job is in, or has ended with."""
-    values = list(_from_job(job))
-    values[_HOSTS] = hostlist.fold(job.hosts) or None
-    is_judged = job.verdicts or job.measured_seconds  # an empty list then says that it has none
-    values[_VERDICTS] = json.dumps(job.verdicts) if is_judged else None
-    values[_MEASURED] = job.measured_seconds or _seconds_measured_by_scheduler(job)
-    return Run(*values)
+    fields: dict[str, Any] = dict(zip(_SHARED, _shared_values(job)))
+    fields["hosts"] = hostlist.fold(job.hosts) or None
+    fields["verdicts"] = job.verdicts if job.verdicts or job.measured_seconds else None
+    fields["measured_seconds"] = job.measured_seconds or _seconds_measured_by_scheduler(job)
+    return Run(**fields)
 
 
 def _seconds_measured_by_scheduler(job: Job) -> int | None:
@@ -52,12 +49,12 @@ def _seconds_measured_by_scheduler(job: Job) -> int | None:
 
 def to_job(run: Run) -> Job:
     """The job as it was in that run."""
-    fields: dict[str, Any] = dict(zip(_SHARED, run))
+    fields: dict[str, Any] = dict(zip(_SHARED, _shared_values(run)))
     try:
         fields["hosts"] = hostlist.expand(run.hosts) if run.hosts else ()
     except ValueError as error:
         fields.update(hosts=(), problem=str(error))
-    fields["verdicts"] = tuple(Verdict(*pair) for pair in json.loads(run.verdicts or "[]"))
+    fields["verdicts"] = run.verdicts or ()
     if run.run_seconds is None and run.start_time and run.end_time:
         fields["run_seconds"] = run.end_time - run.start_time
     return Job(**fields)

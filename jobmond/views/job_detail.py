@@ -2,33 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Callable
 
 from jobmond.analysis import efficiency
 from jobmond.analysis.outlook import Outlook
-from jobmond.ganglia.records.keys import further_pairs
+from jobmond.fields import FIELDS, details_of
 from jobmond.model import Detail
 from jobmond.queries.job_rows import Row
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import duration, moment, size, span
 
+Facts = Iterable[tuple[str, object]]  # each with its label
+_BY_FORM: dict[str, Callable[[Any], str]] = {"size": size, "duration": duration}
+
 
 def in_detail(row: Row, screen: Screen) -> str:
-    def pairs(found: Iterator[tuple[str, object]]) -> str:
-        lines = [(f"{name}:", value) for name, value in found if value not in (None, "")]
+    def pairs(facts: Facts) -> str:
+        lines = [(f"{name}:", value) for name, value in facts if value not in (None, "")]
         return screen.table(lines, wraps=[1])
 
     job = row.job
-    parts = [pairs(_facts(row))]
+    parts = [pairs([*_request(row), *_use(row)])]
     if row.outlook:
         parts.append(pairs(_outlook(row, row.outlook)))
     if row.post_mortem:
-        parts.append(
-            pairs(zip(("Why it ended", "Errors went to", "Next time", "Flags"), row.post_mortem))
-        )
+        labels = "Why it ended", "Errors went to", "Next time", "Flags"
+        parts.append(pairs(zip(labels, row.post_mortem)))
     if job.placements:
-        places = [(*one[:3], size(one.memory_bytes)) for one in job.placements]
+        places = [(*held[:3], size(held.memory_bytes)) for held in job.placements]
         parts.append(screen.table([("NODE", "CPU INDEXES", "GPU INDEXES", "MEMORY"), *places]))
     if job.categories:
         heading = [name.upper().replace("_", " ") for name in job.categories[0]._fields]
@@ -38,13 +40,13 @@ def in_detail(row: Row, screen: Screen) -> str:
     return "\n\n".join(parts)
 
 
-def _outlook(row: Row, outlook: Outlook) -> Iterator[tuple[str, object]]:
+def _outlook(row: Row, outlook: Outlook) -> Facts:
     job = row.job
-    places = "; ".join(f"{one.place:,} of {one.out_of:,} in {one.queue}" for one in outlook.places)
-    whose = " for the first task" * (job.count > 1)
+    places = "; ".join(f"{place:,} of {last:,} in {queue}" for queue, place, last in outlook.places)
+    whose = " for the first task" if job.count > 1 else ""
     yield "Place in queue", places and f"{places}{whose}, by priority"
     yield "Why it waits", outlook.why
-    states = [f"{one.id}: {one.state or 'no longer listed'}" for one in outlook.dependencies]
+    states = [f"{other}: {state or 'no longer listed'}" for other, state in outlook.dependencies]
     yield "Depends on", job.depends_on and "; ".join([job.depends_on, *states])
     yield "What to do", outlook.advice
     if job.can_never_start:
@@ -60,77 +62,69 @@ def _date(epoch: float) -> str:
     return moment(epoch, "%Y-%m-%d %H:%M:%S %Z")
 
 
-def _facts(row: Row) -> Iterator[tuple[str, object]]:
-    job, shares = row.job, efficiency.shares(row.job)
+def _known(show: Callable[[Any], str], value: float | None) -> str | None:
+    return None if value is None else show(value)
 
-    def known(show: Any, value: float | None) -> Any:
-        return None if value is None else show(value)
 
+def _request(row: Row) -> Facts:
+    job = row.job
     yield "Job", f"{job.id} ({row.poll.backend})"
-    yield "Id on its nodes", job.node_side_id
     yield from (("Name", job.name), ("Owner", job.owner), ("Account", job.account))
     yield from (("Queue", job.queue), ("QOS", job.qos), ("Priority", job.priority))
     yield "State", ", ".join(filter(None, (row.state, row.ending)))
     yield "Scheduler's state", job.scheduler_state
-    yield "Restarts", job.restarts or None
+    for field in FIELDS:
+        if field.label and (value := getattr(job, field.name)):
+            yield field.label, _BY_FORM.get(field.form, str)(value)
     yield from (("Reason", job.reason), ("Tasks", job.count if job.count > 1 else None))
     yield from (("Nodes", job.nodes), ("Cores", job.cores), ("GPUs", job.gpus))
     yield "GPU type", job.gpu_type
-    yield "Memory", known(lambda n: f"{size(n)} ({n >> 20} MiB)", job.memory_bytes)
+    yield "Memory", _known(lambda amount: f"{size(amount)} ({amount >> 20} MiB)", job.memory_bytes)
     yield "Hosts", None if job.placements else ",".join(job.hosts)
     yield "Working folder", job.work_dir
     yield "Error file", None if row.post_mortem else job.error_file
-    yield from (
-        ("Submitted", known(_date, job.submit_time)),
-        ("Waited", known(duration, row.waited)),
+    yield "Submitted", _known(_date, job.submit_time)
+    yield "Waited", _known(duration, row.waited)
+    yield from (("Started", _known(_date, job.start_time)), ("Ended", _known(_date, job.end_time)))
+    yield "Time limit", _known(duration, job.time_limit_seconds)
+
+
+def _use(row: Row) -> Facts:
+    job = row.job
+    of_limit, of_cores, of_memory, of_gpus = efficiency.shares(job)
+    yield "Run time", _with_share(_known(duration, job.run_seconds), of_limit, "of the limit")
+    yield "CPU time", _with_share(_known(duration, job.cpu_seconds), of_cores, "CPU efficiency")
+    yield (
+        "Peak memory",
+        _with_share(_known(size, job.peak_memory_bytes), of_memory, "of the request"),
     )
-    yield from (("Started", known(_date, job.start_time)), ("Ended", known(_date, job.end_time)))
-    yield "Time limit", known(duration, job.time_limit_seconds)
-    for name, show, value, share, of in (
-        ("Run time", duration, job.run_seconds, shares.time_limit_used_percent, "of the limit"),
-        ("CPU time", duration, job.cpu_seconds, shares.cpu_efficiency_percent, "CPU efficiency"),
-        (
-            "Peak memory",
-            size,
-            job.peak_memory_bytes,
-            shares.memory_efficiency_percent,
-            "of the request",
-        ),
-    ):
-        if value is not None:
-            yield name, show(value) if share is None else f"{show(value)} ({share}% {of})"
-    if (
-        row.post_mortem
-        and job.cpu_seconds
-        and job.run_seconds
-        and job.measured_seconds != job.run_seconds
-    ):
+    is_partly_measured = job.cpu_seconds and job.run_seconds not in (None, 0, job.measured_seconds)
+    if row.post_mortem and is_partly_measured:
         part = f"over its first {duration(job.measured_seconds)}"
         yield "Measured", part if job.measured_seconds else "perhaps only on its first node"
-    if job.gpu_seconds is not None and shares.gpu_efficiency_percent is not None:
-        busy = f"{shares.gpu_efficiency_percent}% GPU efficiency"
-        yield "GPU time", f"{duration(job.gpu_seconds)} ({busy})"
-    yield "Peak GPU memory", known(size, job.peak_gpu_memory_bytes)
-    yield (
-        "GPU energy",
-        known(lambda joules: f"about {joules / 3.6e6:.3g} kWh", job.gpu_energy_joules),
-    )
-    yield "Disk read", known(size, job.disk_read_bytes)
-    yield "Disk written", known(size, job.disk_written_bytes)
+    if of_gpus is not None:
+        yield "GPU time", _with_share(duration(job.gpu_seconds), of_gpus, "GPU efficiency")
+    yield "Peak GPU memory", _known(size, job.peak_gpu_memory_bytes)
+    if job.gpu_energy_joules is not None:
+        yield "GPU energy", f"about {job.gpu_energy_joules / 3.6e6:.3g} kWh"
+    yield "Disk read", _known(size, job.disk_read_bytes)
+    yield "Disk written", _known(size, job.disk_written_bytes)
     yield "Verdict", row.verdict
     yield "Idle core-hours", job.wasted_core_hours
-    yield "Idle GPU-hours", known("{:.2f}".format, job.wasted_gpu_hours)
-    for key, detail in further_pairs(
-        job._replace(verdicts=(), wasted_core_hours=None, wasted_gpu_hours=None)
-    ):
+    yield "Idle GPU-hours", _known("{:.2f}".format, job.wasted_gpu_hours)
+    for key, detail in details_of(job._replace(verdicts=())):
         yield from _detail(key, detail)
 
 
-def _detail(key: str, detail: Detail) -> Iterator[tuple[str, object]]:
+def _with_share(amount: str | None, share: float | None, of_what: str) -> str | None:
+    return amount if share is None else f"{amount} ({share}% {of_what})"
+
+
+def _detail(key: str, detail: Detail) -> Facts:
     name = key.removesuffix("_bytes").removesuffix("_percent").replace("_", " ").capitalize()
     name = name.replace("Gpu", "GPU")
     if isinstance(detail, tuple):
-        yield from ((name, one) for one in detail)
+        yield from ((name, item) for item in detail)
     elif "bytes" in key and not isinstance(detail, str):
         yield name, size(detail)
     else:

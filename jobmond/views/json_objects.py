@@ -8,7 +8,7 @@ from typing import Any, Callable
 from jobmond.analysis import efficiency
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
-from jobmond.ganglia.records.keys import further_pairs
+from jobmond.fields import WASTE, details_of
 from jobmond.model import Job, Node
 from jobmond.toolkit.numbers import percent
 
@@ -16,15 +16,15 @@ from jobmond.toolkit.numbers import percent
 def job_object(poll: Poll, job: Job) -> dict[str, Any]:
     job = efficiency.with_run_time(job, poll.as_of)
     fields = job._asdict()
-    del fields["usage"], fields["verdicts"], fields["wasted_core_hours"]  # they are in `details`
-    del fields["wasted_gpu_hours"], fields["dialect"]
+    del fields["usage"], fields["verdicts"], fields["dialect"]
+    waste = {name: value for name in WASTE if (value := fields.pop(name)) is not None}
     return {
         "backend": poll.backend,
         **fields,
         "reason_class": job.reason_class if job.state == "queued" else None,
         "placements": [placement._asdict() for placement in job.placements],
         "categories": [category._asdict() for category in job.categories],
-        "details": dict(further_pairs(job)),
+        "details": dict(details_of(job)) | waste,
         **efficiency.shares(job)._asdict(),
     }
 
@@ -40,7 +40,7 @@ def node_object(poll: Poll, node: Node) -> dict[str, Any]:
     return {
         "backend": poll.backend,
         **fields,
-        "gpu_types": [one._asdict() for one in node.gpu_types],
+        "gpu_types": [gpus._asdict() for gpus in node.gpu_types],
         "cores_free": node.cores_free,
         "cores_withheld": node.cores_withheld,
         "gpus_free": node.gpus_free,

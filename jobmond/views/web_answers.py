@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jobmond.analysis import efficiency
-from jobmond.ganglia.records import keys
+from jobmond.fields import BY_KEY, details_of
 from jobmond.queries.job_rows import Row
 from jobmond.queries.public_history import Runs
 from jobmond.views.json_objects import post_mortem_object
@@ -25,9 +25,9 @@ def _as_record(row: Row, most_hosts: int | None = None) -> dict[str, Any]:
     """Under the keys of a job's record, which the page knows, and which hold no path."""
     job = row.job
     values = {
-        **{key.name: getattr(job, key.field) for key in keys.OF_EVERY_BACKEND if key.field},
+        **{key: getattr(job, field.name) for key, field in BY_KEY.items()},
         **efficiency.shares(job)._asdict(),
-        **dict(keys.further_pairs(job)),
+        **dict(details_of(job)),
         "backend": row.poll.backend,
         "state": job.state,
         "nodes": job.hosts[:most_hosts],

@@ -12,7 +12,7 @@ from typing import Any, get_args
 
 import graphs
 
-from jobmond import model
+from jobmond import fields, model
 from jobmond.analysis import cluster
 from jobmond.config import verdict_settings
 from jobmond.ganglia.records import keys, overview
@@ -22,16 +22,18 @@ from jobmond.polling import bundled, registry
 
 def schema() -> dict[str, Any]:
     backends = {name: registry.find(name) for name in bundled.BUNDLED}
-    lists = {key: "encoded_list" for one in backends.values() for key in one.list_details}
+    lists = {key: "encoded_list" for backend in backends.values() for key in backend.list_details}
     return {
         "backends": {
-            name: {"title": one.title, "kind": one.kind} for name, one in backends.items()
+            name: {"title": backend.title, "kind": backend.kind}
+            for name, backend in backends.items()
         },
         "job_states": {keys.STATUS_LETTERS[state]: state for state in model.STATES_IN_ORDER},
         "waiting_states": model.WAITING,
         "node_states": get_args(model.NodeState),
         "reason_classes": get_args(model.ReasonClass),
-        "keys": {**{key.name: key.form for key in keys.OF_EVERY_BACKEND}, **lists},
+        "keys": {**keys.FORMS, **lists},
+        "labels": {key: field.label for key, field in fields.BY_KEY.items() if field.label},
         "size_units": keys.SIZE_UNITS,
         "outcomes": get_args(model.Outcome),
         "not_yet_eligible": cluster.NOT_YET_ELIGIBLE,
@@ -53,9 +55,9 @@ def as_text(value: Any, indent: str = "") -> str:
         return line
     deeper = indent + "  "
     if isinstance(value, dict):
-        items = [f"{json.dumps(key)}: {as_text(one, deeper)}" for key, one in value.items()]
+        items = [f"{json.dumps(key)}: {as_text(item, deeper)}" for key, item in value.items()]
     else:
-        items = [as_text(one, deeper) for one in value]
+        items = [as_text(item, deeper) for item in value]
     return f"{line[0]}\n{deeper}" + f",\n{deeper}".join(items) + f"\n{indent}{line[-1]}"
 
 

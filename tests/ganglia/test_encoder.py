@@ -46,10 +46,10 @@ def test_a_record_in_job_monarchs_format():
         priority=0,
     )
     assert report([job])["zplugin_monarch_job_0_102[7]"] == (
-        "status=R reported=100000 id=102_7 name=two_words name_encoded=two%20words queue=batch "
-        "owner=user1 account=a qos=q requested_time=100:01:01 requested_memory=1536mb ppn=4 "
-        "queued_timestamp=5 start_timestamp=7 node_count=2 cores=9 gpus=0 priority=0 "
-        "backend=slurm poll_interval=30 domain=example.org nodes=n1;n2"
+        "status=R reported=100000 backend=slurm poll_interval=30 domain=example.org id=102_7 "
+        "name=two_words name_encoded=two%20words owner=user1 queue=batch node_count=2 cores=9 "
+        "gpus=0 requested_memory=1536mb requested_time=100:01:01 queued_timestamp=5 "
+        "start_timestamp=7 account=a qos=q priority=0 ppn=4 nodes=n1;n2"
     )
 
 

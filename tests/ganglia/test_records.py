@@ -1,12 +1,19 @@
 """The encoder and the decoder of job records, against each other."""
 
+import json
 import random
 
 import pytest
+from pytest import approx
 
+from jobmond.demo import nodes as demo_nodes
+from jobmond.fields import BY_KEY, FIELDS, details_of
 from jobmond.ganglia.gate import Label, Metric, sanitize
-from jobmond.ganglia.records import decode_job, encode_job
-from jobmond.model import ENDED, STATES_IN_ORDER, WAITING, Category, Job, Usage, Verdict
+from jobmond.ganglia.records import decode_job, decode_poll, encode_job
+from jobmond.model import STATES_IN_ORDER, WAITING, Category, Job, Usage, Verdict
+from jobmond.polling.sources.source import Demo
+from tests.ganglia.vectors import VECTORS, check_vector
+from tests.standins import backend, encoder, pipeline
 
 NOW = 1_800_000_000
 PREFIX = "jobmond_q_"
@@ -20,62 +27,70 @@ def on_the_wire(job, now=NOW):
 
 
 def any_job(chance):
-    def maybe(value):
-        return chance.choice([None, value])
+    """With a value, or else the default, in each field that is sent."""
 
     def text():
-        return maybe("".join(chance.choices("ab =;,%<é\n", k=chance.randint(1, 60))))
+        return "".join(chance.choices("ab =;,%<é\n", k=chance.randint(1, 60)))
 
     def amount():
-        return maybe(chance.randrange(10**7))
+        return chance.randrange(10**7)
 
-    state = chance.choice(STATES_IN_ORDER)
-    job = Job(chance.choice(["7", "7_3", "a b"]), state, text(), text(), text())
-    job = job._replace(count=chance.choice([1, 40]), account=text(), reason=text())
-    job = job._replace(nodes=amount(), cores=amount(), memory_bytes=amount(), submit_time=amount())
-    job = job._replace(time_limit_seconds=amount(), priority=maybe(-5))
-    if state == "queued":
-        job = job._replace(reason_class="limit")
-    if state not in WAITING:
-        job = job._replace(
-            hosts=tuple(f"n{number}" for number in range(chance.choice([0, 2, 900]))),
-            cpu_seconds=chance.randrange(999) / 2,
-            peak_memory_bytes=amount(),
-            usage=maybe(Usage("q", amount(), cores_busy=0.25, load=amount())),
-            verdicts=(Verdict("idle", "idle: 0; é"), Verdict("memory", "x"))[
-                : chance.randint(0, 2)
-            ],
-            wasted_core_hours=maybe(1.25),
-            categories=(Category("a,b", 1, None, 3, cores=">4"),) * chance.choice([0, 80]),
-            details=(("gpu_model", "a 100"), ("licences", 3)),
-        )
-    if state in ENDED:
-        job = job._replace(outcome="timeout", exit_code=maybe(-11), end_time=amount())
-    return job
+    by_form = {"text": text, "word": lambda: "timeout", "signed": lambda: amount() - 10**6}
+    by_form.update(flag=lambda: True, number=amount, duration=amount, size=amount)
+    special = {
+        "state": lambda: chance.choice(STATES_IN_ORDER),
+        "hosts": lambda: tuple(f"n{number}" for number in range(chance.choice([2, 900]))),
+        "categories": lambda: (Category("a,b", 1, None, 3, cores=">4"),) * 80,
+        "details": lambda: (("gpu_model", "a 100"), ("licences", 3)),
+        "usage": lambda: Usage("q", amount(), cores_busy=0.25, load=amount()),
+        "verdicts": lambda: (Verdict("idle", "idle: 0; é"), Verdict("memory", "x")),
+    }
+    values = {
+        field.name: (special[field.name] if field.form == "special" else by_form[field.form])()
+        for field in FIELDS
+        if field.form != "local" and chance.random() < 0.6
+    }
+    job = Job(**{"id": chance.choice(["7", "7_3"]), "state": "running", **values})
+    return job._replace(hosts=()) if job.state in WAITING else job
 
 
-def test_a_job_comes_back_as_it_was_sent():
+def test_each_field_that_is_not_declared_local_comes_back_as_it_was_sent():
     chance = random.Random(10)
-    for _ in range(300):
+    for _ in range(500):
         job = any_job(chance)
-        assert list(decode_job.records(on_the_wire(job), PREFIX)) == [(job, NOW, True, "q")]
+        [record] = decode_job.records(on_the_wire(job), PREFIX)
+        assert record[1:6] == (job, "q", NOW, True, False)
 
 
-def test_a_missing_chunk_is_told_and_an_older_one_ignored():
-    wide = Job("1", "running", hosts=tuple(f"node{number}" for number in range(300)))
-    values = on_the_wire(wide)
-    narrow = wide._replace(hosts=("node1",))
-    [record] = decode_job.records({**values, **on_the_wire(narrow, NOW + 30)}, PREFIX)
-    assert record == (narrow, NOW + 30, True, "q")
-    del values[f"{PREFIX}job_1_1"]
-    [record] = decode_job.records(values, PREFIX)
-    assert not record.is_complete
+@pytest.mark.parametrize("name", ["slurm", "torque", "sge", "lsf"])
+def test_the_demos_jobs_come_back(name):
+    source = Demo(backend(name))
+    poll = pipeline(source, ask_nodes=demo_nodes.reports).poll()
+    sent = sanitize(encoder(source.backend).encode(poll))
+    decoded = decode_poll.poll(name, {metric.name: str(metric.value) for metric in sent}, 0)
+    by_id = {job.id: job for job in decoded.jobs}
+    assert len(by_id) == len(poll.jobs) and any(job.measured_seconds for job in poll.jobs)
+    for job in poll.jobs:
+        for field in FIELDS:
+            ours, theirs = getattr(by_id[job.id], field.name), getattr(job, field.name)
+            if field.form != "local":
+                assert ours == (approx(theirs, abs=0.05) if type(theirs) is float else theirs), (
+                    field
+                )
 
 
-@pytest.mark.parametrize("junk", ["", "x", "nan", "-1", "1e99", "9" * 400])
-def test_a_value_that_makes_no_sense_is_unknown(junk):
-    keys = ("cores", "requested_time", "requested_memory", "cpu_seconds")
-    value = "status=R reported=5 " + " ".join(f"{key}={junk}" for key in keys)
-    [record] = decode_job.records({f"{PREFIX}job_0_1": value}, PREFIX)
-    assert record.job == Job("1", "running")
-    assert not list(decode_job.records({f"{PREFIX}job_0_1": f"reported={junk}"}, PREFIX))
+@pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector["what"])
+def test_the_vectors_that_the_pages_decoder_passes_too(vector):
+    values = {PREFIX + name: value for name, value in vector["metrics"].items()}
+    decoded = {}
+    for record in decode_job.records(values, PREFIX):
+        job = record.job
+        decoded[record.wire_id] = {
+            **{key: getattr(job, field.name) for key, field in BY_KEY.items()},
+            **dict(details_of(job)),
+            "state": job.state,
+            "nodes": job.hosts,
+            "reported": record.reported,
+            "incomplete": not record.is_complete,
+        }
+    check_vector(vector, json.loads(json.dumps(decoded)))

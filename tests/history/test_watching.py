@@ -140,9 +140,7 @@ def test_what_the_nodes_measured_last_outlives_the_job(site):
     site.poll(40, running(cpu_seconds=3.0, measured_seconds=40, verdicts=verdicts))
     site.poll(70, running())
     site.poll(100, ended(running(), 80))
-    assert site.runs("cpu_seconds", "measured_seconds", "verdicts") == [
-        (3, 40, '[["idle", "idle job"]]')
-    ]
+    assert site.runs("cpu_seconds", "measured_seconds", "verdicts") == [(3, 40, verdicts)]
     total, _ = site.report()
     assert (round(total.idle_core_hours * 3600), total.measured_percent) == (77, 50)
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
+from tests.ganglia.vectors import VECTORS, check_vector
 from tests.web import sites
 from tests.web.canned import NOW, cluster, job, metric, poll
 
@@ -194,3 +195,10 @@ def test_the_most_and_longest_records_fit_in_memory_and_one_more_is_refused(ask,
     assert len(ask()["jobs"]) == 49_998
     gmetad.clusters = cluster(head=poll() + records + job("last"))
     assert "more than 50,000 metrics" in ask(status=507)["error"]
+
+
+def test_the_vectors_that_pythons_decoder_passes_too(ask, gmetad):
+    for vector in VECTORS:
+        records = [metric(f"jobmond_q_{name}", value) for name, value in vector["metrics"].items()]
+        gmetad.clusters = cluster(head=poll("q", heartbeat=50) + "".join(records))
+        check_vector(vector, {job["key"]: job for job in ask()["jobs"]})

@@ -7,38 +7,54 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Callable, NamedTuple
 from urllib.parse import unquote
 
+from jobmond.fields import BY_KEY
 from jobmond.ganglia.records import keys, syntax
-from jobmond.model import WAITING, Category, Detail, Job, Usage, Verdict
+from jobmond.model import WAITING, Category, Detail, Job, JobState, Usage, Verdict
 from jobmond.toolkit.numbers import parse_int
 
 _STATES = {letter: state for state, letter in keys.STATUS_LETTERS.items()}
-_KEYS = {key.name: key for key in keys.OF_EVERY_BACKEND}
 _CATEGORY_COUNTS = ("waiting", "running", "succeeded", "failed")
+
+Pairs = dict[str, str]
 
 
 class Record(NamedTuple):
+    wire_id: str  # as in its metric's name
     job: Job
-    reported: float
-    is_complete: bool  # false if a chunk of it has not arrived
     backend: str | None
+    reported: int
+    is_complete: bool  # false if a chunk of it has not arrived
+    is_mixed: bool  # true if one is still that of an earlier poll
 
 
 def records(values: Mapping[str, str], prefix: str) -> Iterator[Record]:
     """The job records among a host's metrics, which are given as name and value."""
     pattern = re.compile(re.escape(prefix) + r"job_([0-9]{1,9})_(.+)")
-    chunks: dict[str, dict[int, dict[str, str]]] = {}
+    chunks: dict[str, dict[int, Pairs]] = {}
     for name, value in values.items():
         if parts := pattern.fullmatch(name):
             chunks.setdefault(parts[2], {})[int(parts[1])] = syntax.parse(value)
-    for wire_id, numbered in chunks.items():
-        times = {n: number(pairs.get(keys.REPORTED.name)) for n, pairs in numbered.items()}
-        if latest := max(time or 0 for time in times.values()):
-            # A record that has shrunk leaves older chunks behind until they expire.
-            current = [numbered[n] for n in sorted(numbered) if times[n] == latest]
-            expected = number(current[0].get(keys.CHUNKS.name)) or 1
-            pairs = _joined(current)
-            backend = pairs.get(keys.BACKEND.name)
-            yield Record(_job(wire_id, pairs), latest, len(current) >= expected, backend)
+    return filter(None, map(_record, chunks.keys(), chunks.values()))
+
+
+def _record(wire_id: str, chunks: Mapping[int, Pairs]) -> Record | None:
+    newest = max(chunks.values(), key=_reported)
+    state, reported = _STATES.get(newest.get("status", "")), _reported(newest)
+    if not (state and reported):
+        return None
+    # A record that has shrunk leaves its last chunks behind until they expire.
+    expected = parse_int(newest.get("chunks")) or 1
+    current = [chunks[place] for place in sorted(chunks) if place < expected]
+    # Under MONARCH_ARCHIVER they move round. The true first one names the backend.
+    first = next((place for place, chunk in enumerate(current) if "backend" in chunk), 0)
+    pairs = _joined(current[first:] + current[:first])
+    is_mixed = any(_reported(chunk) < reported for chunk in current)
+    job = _job(wire_id, state, pairs)
+    return Record(wire_id, job, pairs.get("backend"), reported, len(current) == expected, is_mixed)
+
+
+def _reported(chunk: Pairs) -> int:
+    return parse_int(chunk.get("reported")) or 0
 
 
 def number(text: str | None) -> float | None:
@@ -51,18 +67,18 @@ def _signed(text: str) -> float | None:
         value = float(text)
     except ValueError:
         return None
-    if not abs(value) < 1e20:  # also true of NaN
+    if "_" in text or not abs(value) < 1e20:  # also true of NaN
         return None
     return int(text) if text.lstrip("-").isdecimal() and len(text) < 30 else value
 
 
 def _duration(text: str) -> int | None:
-    parts = re.fullmatch(r"([0-9]{1,16}):([0-9]{2}):([0-9]{2})", text)
+    parts = re.fullmatch(r"([0-9]{1,15}):([0-9]{2}):([0-9]{2})", text)
     return parts and (int(parts[1]) * 60 + int(parts[2])) * 60 + int(parts[3])
 
 
 def _size(text: str) -> int | None:
-    parts = re.fullmatch(r"([0-9]{1,20})([kmg]?b)", text)
+    parts = re.fullmatch(r"([0-9]{1,18})([kmg]?b)", text)
     return parts and int(parts[1]) << 10 * keys.SIZE_UNITS.index(parts[2])
 
 
@@ -73,53 +89,50 @@ def _category(item: str) -> Category:
     return Category(**cells)
 
 
-_READERS: dict[keys.Form, Callable[[str], Any]] = {
+_READERS: dict[str, Callable[[str], Any]] = {
     "text": str,
     "word": str,
     "number": number,
     "signed": _signed,
+    "flag": lambda text: text == "1",
     "duration": _duration,
     "size": _size,
     "list": lambda text: tuple(text.split(";")),
     "encoded_list": lambda text: tuple(map(unquote, text.split(";"))),
     "table": lambda text: tuple(map(_category, text.split(";"))),
 }
-_LISTS = {name for name, key in _KEYS.items() if key.form in ("list", "encoded_list", "table")}
 
 
-def _joined(chunks: list[dict[str, str]]) -> dict[str, str]:
+def _joined(chunks: list[Pairs]) -> Pairs:
     """A list may go on in the next chunk. Text that had to be changed is put back as it was."""
-    pairs: dict[str, str] = {}
+    pairs: Pairs = {}
     for chunk in chunks:
         for key, text in chunk.items():
-            pairs[key] = f"{pairs[key]};{text}" if key in pairs and key in _LISTS else text
-    for key in [key for key in pairs if key.endswith(syntax.ENCODED)]:
-        pairs[key.removesuffix(syntax.ENCODED)] = unquote(pairs.pop(key))
+            goes_on = key in pairs and keys.FORMS.get(key) in keys.LIST_FORMS
+            pairs[key] = f"{pairs[key]};{text}" if goes_on else text
+    for encoded in [key for key in pairs if key.endswith(syntax.ENCODED)]:
+        key, text = encoded.removesuffix(syntax.ENCODED), pairs.pop(encoded)
+        if keys.FORMS.get(key, "text") == "text":
+            pairs[key] = unquote(text)
     return pairs
 
 
-def _job(wire_id: str, pairs: dict[str, str]) -> Job:
-    def take(key: keys.Key) -> Any:
-        return _READERS[key.form](pairs.pop(key.name)) if key.name in pairs else None
-
-    values = {key: take(key) for key in _KEYS.values()}
-    fields = {key.field: value for key, value in values.items() if key.field and value is not None}
-    state = _STATES.get(values[keys.STATUS], "unknown")
-    fields.update(
-        can_never_start=bool(values[keys.CAN_NEVER_START]), is_ending=bool(values[keys.ENDING])
-    )
-    if nodes := values[keys.NODES]:
-        fields.update({"nodes": parse_int(nodes[0])} if state in WAITING else {"hosts": nodes})
-    if names := values[keys.VERDICT_NAMES]:
-        fields["verdicts"] = tuple(map(Verdict, names.split(","), values[keys.VERDICT_TEXTS] or ()))
-    if keys.SCHEDULER.name in pairs:
-        fields["usage"] = Usage(*map(take, keys.USAGE))
-    return Job(
-        **{"id": wire_id, **fields},
-        state=state,
-        categories=values[keys.CATEGORIES] or (),
-        details=tuple((key, _detail(text)) for key, text in pairs.items()),
-    )
+def _job(wire_id: str, state: JobState, pairs: Pairs) -> Job:
+    values = {key: _READERS[keys.FORMS[key]](pairs[key]) for key in pairs.keys() & keys.FORMS}
+    details = {key: text for key, text in pairs.items() if key not in values}
+    fields = {BY_KEY[key].name: values[key] for key in values.keys() & BY_KEY}
+    fields = {"id": wire_id} | {name: value for name, value in fields.items() if value is not None}
+    if (nodes := values.get("nodes")) and state in WAITING:
+        fields["nodes"] = parse_int(nodes[0])
+    elif nodes:
+        fields["hosts"] = tuple(dict.fromkeys(nodes))  # chunks of two polls may both have one
+    if names := values.get("verdict"):
+        fields["verdicts"] = tuple(map(Verdict, names.split(","), values.get("verdict_text", ())))
+    if (scheduler := details.pop("scheduler", None)) is not None:
+        figures: list[Any] = [number(details.pop(name, None)) for name in Usage._fields[1:]]
+        fields["usage"] = Usage(scheduler, *figures)
+    fields["details"] = tuple((key, _detail(text)) for key, text in details.items())
+    return Job(state=state, categories=values.get("categories", ()), **fields)
 
 
 def _detail(text: str) -> Detail:

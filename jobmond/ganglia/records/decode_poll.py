@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from types import MappingProxyType
 from typing import cast
 from urllib.parse import unquote
@@ -15,7 +16,6 @@ from jobmond.errors import ReadError
 from jobmond.ganglia.catalogue import MONARCH
 from jobmond.ganglia.records import decode_job, overview, syntax
 from jobmond.ganglia.records.decode_job import Record, number
-from jobmond.ganglia.records.ids import wire_id
 from jobmond.model import Job, Measure, Node, NodeState, Withheld
 from jobmond.toolkit import hostlist, measures
 from jobmond.toolkit.numbers import parse_int
@@ -73,14 +73,11 @@ def poll(backend: str, values: Mapping[str, str], age_seconds: int) -> Poll:
 
 def _records(backend: str, prefix: str, values: Mapping[str, str]) -> list[Record]:
     """A job changes its metric's name with its state, so of two the newer one counts."""
-    shared = [one for one in decode_job.records(values, MONARCH) if one.backend == backend]
-    found = sorted([*shared, *decode_job.records(values, prefix)], key=lambda one: one.reported)
-    return list({wire_id(_as_sent(one.job)): one for one in found}.values())
-
-
-def _as_sent(job: Job) -> Job:
-    """With the id by which the waiting part of an array keeps its name."""
-    return job._replace(node_side_id=job.id.partition("_")[0]) if "_[" in job.id else job
+    shared = [record for record in decode_job.records(values, MONARCH) if record.backend == backend]
+    oldest_first = sorted(
+        [*shared, *decode_job.records(values, prefix)], key=attrgetter("reported")
+    )
+    return list({record.wire_id: record for record in oldest_first}.values())
 
 
 def _current(records: Sequence[Record], heartbeat: float, counted: float) -> list[Job]:

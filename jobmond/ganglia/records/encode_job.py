@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Callable
 
 from jobmond.analysis import efficiency
+from jobmond.fields import BY_KEY, details_of
 from jobmond.ganglia.catalogue import MONARCH
 from jobmond.ganglia.gate import MAX_BYTES
 from jobmond.ganglia.records import keys, syntax
 from jobmond.ganglia.records.ids import wire_id
-from jobmond.model import ENDED, WAITING, Category, Detail, Job, JobState
+from jobmond.model import WAITING, Category, Detail, Job, JobState
 from jobmond.toolkit.terminal import duration
 
 MAX_ITEMS = 100  # of a list
@@ -20,26 +21,20 @@ OMITTED = "_omitted"  # the ending of the key that says how many more there were
 MONARCH_STATES = ("running", "queued")  # any other status spoils the totals of its add-on
 # Job Monarch's archiver keeps just one chunk of a job, so every chunk repeats the keys it reads.
 _REPEATED = {
-    key.name
-    for key in (
-        keys.NAME, keys.QUEUE, keys.OWNER, keys.TIME_LIMIT, keys.MEMORY, keys.PPN, keys.DOMAIN,
-        keys.SUBMITTED, keys.STARTED, keys.POLL_INTERVAL,
-    )
+    "name", "queue", "owner", "requested_time", "requested_memory", "ppn", "domain",
+    "queued_timestamp", "start_timestamp", "poll_interval",
 }  # fmt: skip
-# Two of those are cut shorter, so that what is repeated leaves room in a chunk.
-_TEXT_LIMITS = {
-    key.name: syntax.MAX_SHORT_WORD if key in (keys.QUEUE, keys.OWNER) else syntax.MAX_WORD
-    for key in keys.TEXTS
-}
-_NEVER_A_DETAIL = {key.name for key in (keys.STATUS, keys.REPORTED, keys.CHUNKS, keys.NODES)}
-_UNKNOWN = (None, None, None)
+_NEVER_A_DETAIL = ("status", "reported", "chunks", "nodes")
+_DIGITS = {"cpu_seconds": 1, "wasted_gpu_hours": 3}  # after the point
+_values_of = operator.itemgetter(*(Job._fields.index(row.name) for row in BY_KEY.values()))
+_DEFAULTS = _values_of(Job("", "unknown"))
 
 Chunks = tuple[tuple[str, str], ...]  # a metric's name, and its value after `start`
 
 
 def start(state: JobState, now: float) -> str:
     """How each chunk begins. Job Monarch's add-on needs the status first."""
-    return f"{keys.STATUS.name}={keys.STATUS_LETTERS[state]} {keys.REPORTED.name}={int(now)} "
+    return f"status={keys.STATUS_LETTERS[state]} reported={int(now)} "
 
 
 _LONGEST_START = len(start("running", 99_999_999_999))
@@ -51,9 +46,9 @@ class JobEncoder:
     def __init__(self, backend: str, owns_monarch: bool, domain: str, interval: int) -> None:
         self.prefix = f"jobmond_{backend}_"
         self.owns_monarch = owns_monarch
-        self.common = f"{keys.BACKEND.name}={backend} {keys.POLL_INTERVAL.name}={interval}"
+        self.common = f"backend={backend} poll_interval={interval}"
         if domain or owns_monarch:  # Job Monarch's archiver fails without the key, even if empty
-            self.common += f" {keys.DOMAIN.name}={syntax.item(domain)[: syntax.MAX_SHORT_WORD]}"
+            self.common += f" domain={syntax.item(domain)[: syntax.MAX_SHORT_WORD]}"
 
     def name(self, job: Job, chunk: int) -> str:
         return f"{self._prefix_of(job)}job_{chunk}_{wire_id(job)}"
@@ -64,15 +59,15 @@ class JobEncoder:
     def chunks(self, job: Job) -> Chunks:
         prefix = self._prefix_of(job)
         job = _with_short_lists(job)
-        short_id, further = wire_id(job), keys.further_pairs(job)
-        pairs = " ".join([*_pairs(job, short_id, further), self.common])
-        lists = list(_lists(job, further))
+        short_id, details = wire_id(job), details_of(job)
+        pairs = " ".join([self.common, *_pairs(job, short_id, details)])
+        lists = list(_lists(job, details))
         name = f"{prefix}job_0_{short_id}"
         whole = pairs + "".join([f" {key}={';'.join(items)}" for key, items in lists])
         room = MAX_BYTES - len(name) - _LONGEST_START
         if len(whole) <= room:
             return ((name, whole),)
-        room -= len(f"99999 {keys.CHUNKS.name}=99999")
+        room -= len("99999 chunks=99999")
         repeated, others = "", []
         for pair in pairs.split(" "):
             if prefix == MONARCH and pair.partition("=")[0] in _REPEATED:
@@ -80,7 +75,7 @@ class JobEncoder:
             else:
                 others.append(pair)
         bodies = syntax.chunks(others, lists, room - len(repeated))
-        count = f"{keys.CHUNKS.name}={len(bodies)}"  # tells a reader when a part is missing
+        count = f"chunks={len(bodies)}"  # tells a reader when a part is missing
         return tuple(
             (f"{prefix}job_{number}_{short_id}", f"{count} {repeated}{body}")
             for number, body in enumerate(bodies)
@@ -103,75 +98,65 @@ def _with_short_lists(job: Job) -> Job:
         if isinstance(items, tuple) and len(items) > MAX_ITEMS:
             details.update({key: items[:MAX_ITEMS], key + OMITTED: len(items) - MAX_ITEMS})
     if len(categories) > MAX_ITEMS:
-        details[keys.CATEGORIES.name + OMITTED] = len(categories) - MAX_ITEMS
-        busiest = sorted(categories, key=lambda one: -(one.running or 0) - (one.waiting or 0))
+        details["categories" + OMITTED] = len(categories) - MAX_ITEMS
+        busiest = sorted(categories, key=lambda kind: -(kind.running or 0) - (kind.waiting or 0))
         categories = tuple(busiest[:MAX_ITEMS])
     return job._replace(details=tuple(details.items()), categories=categories)
 
 
-def _reader(group: Sequence[keys.Key]) -> Callable[[Job], dict[str, Any]]:
-    """Makes a function that gives a job's value for each key, or None if the key has no field."""
-    names = [key.name for key in group]
-    places = [Job._fields.index(key.field) if key.field else -1 for key in group]
-    pick = operator.itemgetter(*places)
-    return lambda job: dict(zip(names, pick((*job, None))))
-
-
-_texts_of, _request_of, _results_of = map(_reader, (keys.TEXTS, keys.REQUEST, keys.RESULTS))
-
-
-def _pairs(job: Job, short_id: str, further: Sequence[tuple[str, Detail]]) -> list[str]:
-    texts, values = _texts_of(job), _request(job)
-    if job.id == short_id:
-        texts[keys.ID.name] = None
-    if job.state in ENDED or (job.run_seconds, job.cpu_seconds, job.peak_memory_bytes) != _UNKNOWN:
-        values.update(_results_of(job), **efficiency.shares(job)._asdict())
-        values[keys.CPU_SECONDS.name] = job.cpu_seconds and round(job.cpu_seconds, 1)
-    pairs = [syntax.pairs_for(key, text, _TEXT_LIMITS[key]) for key, text in texts.items() if text]
-    pairs += [f"{key}={value}" for key, value in values.items() if value is not None]
-    for name, detail in further:
+def _pairs(job: Job, short_id: str, details: Sequence[tuple[str, Detail]]) -> list[str]:
+    values = _known_values(job, short_id)
+    pairs = []
+    for key, value in values.items():
+        write = _WRITERS.get(key)
+        pairs.append(write(key, value) if write else f"{key}={value}")
+    for name, detail in details:
         key = _clean_key(name)
-        is_free = key not in _NEVER_A_DETAIL and texts.get(key) is values.get(key) is None
+        is_free = key not in _NEVER_A_DETAIL and key not in values
         if is_free and not isinstance(detail, tuple) and detail != "":
             shown = round(detail, 3) if isinstance(detail, float) else detail
             pairs.append(syntax.pairs_for(key, str(shown)))
     return pairs
 
 
-def _request(job: Job) -> dict[str, Any]:
-    values = _request_of(job)
-    if job.time_limit_seconds is not None:
-        values[keys.TIME_LIMIT.name] = duration(job.time_limit_seconds)
-    if job.memory_bytes is not None:
-        values[keys.MEMORY.name] = _with_unit(job.memory_bytes)
+def _known_values(job: Job, short_id: str) -> dict[str, Any]:
+    """By key. A field that has its default is left out."""
+    values = {
+        key: value
+        for key, value, default in zip(BY_KEY, _values_of(job), _DEFAULTS)
+        if value != default and value != ""
+    }
+    if job.id == short_id:
+        del values["id"]
     if job.cores and job.nodes:  # Job Monarch's add-on takes nodes times ppn as the job's cores
-        values[keys.PPN.name] = max(round(job.cores / job.nodes), 1)
-    if job.state in WAITING:
-        values[keys.NODES.name] = values.pop(keys.NODE_COUNT.name)
-    if job.state != "queued":
-        del values[keys.REASON_CLASS.name]
-    values[keys.CAN_NEVER_START.name] = 1 if job.can_never_start else None
-    values[keys.ENDING.name] = 1 if job.is_ending else None
-    if job.count == 1:
-        del values[keys.COUNT.name]
+        values["ppn"] = max(round(job.cores / job.nodes), 1)
+    if job.state in WAITING and job.nodes is not None:
+        values["nodes"] = values.pop("node_count")
+    if job.state == "queued":
+        values["reason_class"] = job.reason_class
+    if (job.run_seconds, job.peak_memory_bytes, job.cpu_seconds) != (None, None, None):
+        shares = zip(efficiency.Shares._fields, efficiency.shares(job))
+        values.update({key: share for key, share in shares if share is not None})
+        for key, digits in _DIGITS.items():
+            if key in values:
+                values[key] = round(values[key], digits)
     return values
 
 
-def _lists(job: Job, further: Sequence[tuple[str, Detail]]) -> Iterator[tuple[str, list[str]]]:
+def _lists(job: Job, details: Sequence[tuple[str, Detail]]) -> Iterator[tuple[str, list[str]]]:
     if job.hosts and job.state not in WAITING:
-        yield keys.NODES.name, list(map(syntax.item, job.hosts))
+        yield "nodes", list(map(syntax.item, job.hosts))
     if job.categories:
-        yield keys.CATEGORIES.name, list(map(_category, job.categories))
-    for name, detail in further:
+        yield "categories", list(map(_category, job.categories))
+    for name, detail in details:
         if isinstance(detail, tuple) and detail and _clean_key(name) not in _NEVER_A_DETAIL:
-            yield _clean_key(name), [syntax.encoded(one) for one in detail]
+            yield _clean_key(name), list(map(syntax.encoded, detail))
 
 
 def _category(category: Category) -> str:
     # Encoded, because a size such as ">400" holds a character that the wire does not take.
-    return syntax.fields(
-        *(None if one is None else syntax.encoded(str(one), 120) for one in category)
-    )
+    cells = [None if cell is None else syntax.encoded(str(cell), 120) for cell in category]
+    return syntax.fields(*cells)
 
 
 def _clean_key(key: str) -> str:
@@ -185,3 +170,15 @@ def _with_unit(size: int) -> str:
             break
         size = -(-size // 1024)
     return f"{size}{unit}"
+
+
+_BY_FORM: dict[str, Callable[[str, Any], str]] = {
+    "text": syntax.pairs_for,
+    "flag": lambda key, _: f"{key}=1",
+    "duration": lambda key, seconds: f"{key}={duration(seconds)}",
+    "size": lambda key, size: f"{key}={_with_unit(size)}",
+}
+# By key, for the values that are not written as they are.
+_WRITERS = {key: _BY_FORM[row.form] for key, row in BY_KEY.items() if row.form in _BY_FORM}
+for _key in ("queue", "owner"):  # cut shorter, so that what is repeated leaves room in a chunk
+    _WRITERS[_key] = lambda key, text: syntax.pairs_for(key, text, syntax.MAX_SHORT_WORD)

@@ -8,6 +8,7 @@ import {withSource} from './history.js';
 import {named} from './ids.js';
 import {estimate, hasEnded, placesInWords, ran, waited, waits, why} from './jobs.js';
 import {answerTo, question} from './past.js';
+import {schema} from './schema.js';
 import {trouble, unknownSince} from './summary.js';
 import {OF_RUNS, rows, state} from './table.js';
 
@@ -20,6 +21,7 @@ const REPORTS = new Map([
   ['mem', 'Memory'],
   ['network', 'Network'],
 ]);
+const BY_FORM = {size: show.bytes, duration: show.duration};
 const CATEGORY_COLUMNS = [
   'Category',
   'Waiting',
@@ -150,6 +152,7 @@ const identity = (job) => [
   ['QOS', job.qos],
   ['Priority', job.priority],
   ['Backend', job.source.title],
+  ...Object.entries(schema.labels).map(([key, label]) => [label, job[key] || null, BY_FORM[schema.keys[key]]]),
 ];
 
 /** The keys that a backend adds to its jobs, as they were sent. */

@@ -81,7 +81,7 @@ const TESTS = {
   backend: (job, backend) => job.backend === backend,
   node: (job, node) => job.nodes.includes(node) && (chosen('state') || !hasEnded(job)),
   gpu: (job, type) => job.gpus > 0 && gpuTypes(job).includes(type),
-  reason: (job, reason) => job.reason_class === reason,
+  reason: (job, reason) => job.state === 'queued' && job.reason_class === reason,
   verdict: (job, verdict) => job.verdict && (verdict === 'any' || job.verdict.split(',').includes(verdict)),
 };
 

@@ -8,7 +8,6 @@ namespace Jobmond;
 final class Record
 {
     private const LISTS = ['list' => true, 'encoded_list' => true, 'table' => true];
-    private const NUMBERS = ['number' => true, 'signed' => true];
 
     public int $reported = 0;
     private string $wireId;
@@ -105,7 +104,7 @@ final class Record
             if ($form === null) {
                 $details[$key] = $text;
             }
-            $value = $form === null || isset(self::NUMBERS[$form]) ? self::number($text) : self::read($form, $text);
+            $value = self::read($form ?? 'signed', $text);
             if ($value !== null) {
                 $job[$key] = $value;
             }
@@ -117,7 +116,7 @@ final class Record
         $job['reported'] = $this->reported;
         $job['incomplete'] = count($this->currentChunks()) < ($job['chunks'] ?? 1);
         if (in_array($job['state'], Schema::get('waiting_states'), true)) {
-            $job['node_count'] = self::number($job['nodes'][0] ?? '');
+            $job['node_count'] = self::read('number', $job['nodes'][0] ?? '');
             $job['nodes'] = [];
         }
         $job['nodes'] = array_values(array_unique($job['nodes'] ?? []));
@@ -129,8 +128,14 @@ final class Record
     private static function read(string $form, $text)
     {
         switch ($form) {
+            case 'number':
+                return ($number = self::number($text)) < 0 ? null : $number;
+            case 'signed':
+                return self::number($text);
+            case 'flag':
+                return $text === '1' ? 1 : null;
             case 'duration':
-                return preg_match('/^(\d{1,9}):(\d\d):(\d\d)$/', $text, $time)
+                return preg_match('/^(\d{1,15}):(\d\d):(\d\d)$/', $text, $time)
                     ? $time[1] * 3600 + $time[2] * 60 + $time[3] : null;
             case 'size':
                 $powers = array_flip(Schema::get('size_units'));
@@ -159,7 +164,7 @@ final class Record
     /** @return int|float|null */
     public static function number(string $text)
     {
-        return is_numeric($text) && is_finite((float) $text) ? $text + 0 : null;
+        return is_numeric($text) && abs((float) $text) < 1e20 ? $text + 0 : null;
     }
 
     /** A record that has shrunk leaves its last chunks behind until they expire. */

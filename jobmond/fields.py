@@ -1,0 +1,99 @@
+"""The table of a job's fields: whether each is sent to Ganglia, and whether the history keeps it.
+
+Records, the page's schema and docs/fields.md follow from it. To add a field, give it a place at
+the end of Job and a row here. If it is stored, it also needs a place in Run, and a migration.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from jobmond.model import Detail, Job
+
+# How a record holds a value. The encoder and the decoders each have code for a "special" field.
+Form = Literal["text", "word", "number", "signed", "flag", "duration", "size", "special", "local"]
+STORED, NOT_STORED = True, False
+
+
+class Field(NamedTuple):
+    name: str
+    form: Form  # "local" if it is not sent
+    is_stored: bool
+    meaning: str
+    key: str = ""  # in a record, if that is not its name
+    label: str = ""  # if given, a job's detail lists it so, in the terminal and on the page
+
+
+FIELDS = (
+    Field("id", "text", STORED, "the scheduler's; sent only if the metric's name has another"),
+    Field("state", "special", STORED, "such as `running` or `held`", "status"),
+    Field("name", "text", STORED, "as its owner gave it"),
+    Field("owner", "text", STORED, "the login name"),
+    Field("queue", "text", STORED, "several, with commas, if any of them will do"),
+    Field("count", "number", STORED, "the tasks that an array's record stands for; not sent if 1"),
+    Field("nodes", "number", STORED, "how many; for a waiting job, sent as `nodes`", "node_count"),
+    Field("cores", "number", STORED, "one job's total, held or asked for"),
+    Field("gpus", "number", STORED, "likewise"),
+    Field("memory_bytes", "size", STORED, "likewise", "requested_memory"),
+    Field("time_limit_seconds", "duration", STORED, "how long it may run", "requested_time"),
+    Field("submit_time", "number", STORED, "in epoch seconds, as all times", "queued_timestamp"),
+    Field("start_time", "number", STORED, "never a forecast", "start_timestamp"),
+    Field("end_time", "number", STORED, "likewise", "end_timestamp"),
+    Field("hosts", "special", STORED, "the nodes that it runs or ran on", "nodes"),
+    Field("account", "text", STORED, "or project"),
+    Field("qos", "text", STORED, "its quality of service"),
+    Field("priority", "signed", NOT_STORED, "the higher, the sooner it starts"),
+    Field("reason", "text", NOT_STORED, "why it waits or has ended, in the scheduler's own words"),
+    Field("reason_class", "word", NOT_STORED, "why it waits, such as `resources` or `limit`"),
+    Field("node_side_id", "text", STORED, "if it is not `id`", label="Id on its nodes"),
+    Field("outcome", "word", STORED, "how it ended, such as `cancelled` or `timeout`"),
+    Field("exit_code", "signed", STORED, "of its script"),
+    Field("signal", "number", STORED, "that killed it"),
+    Field("run_seconds", "number", STORED, "without suspension; not sent if its start says that"),
+    Field("cpu_seconds", "number", STORED, "on all its nodes"),
+    Field("peak_memory_bytes", "number", STORED, "the sum of its nodes' peaks"),
+    Field("disk_read_bytes", "number", NOT_STORED, "on local disks"),
+    Field("disk_written_bytes", "number", NOT_STORED, "likewise"),
+    Field("placements", "local", NOT_STORED, "its CPUs, GPUs and memory on each host"),
+    Field("categories", "special", NOT_STORED, "a workflow's kinds of task"),
+    Field("details", "special", NOT_STORED, "a backend's further facts, each under its own key"),
+    Field("problem", "local", NOT_STORED, "why a part of its record could not be read"),
+    Field("usage", "special", NOT_STORED, "what it does on one node, each figure under its name"),
+    Field("verdicts", "special", STORED, "how it wastes what it holds", "verdict"),
+    Field("wasted_core_hours", "number", NOT_STORED, "held and not used, if it has a verdict"),
+    Field("can_never_start", "flag", NOT_STORED, "by its scheduler's word, or by its size"),
+    Field("reservation", "text", NOT_STORED, "the one that it is in", label="Reservation"),
+    Field("scheduler_state", "text", STORED, "the scheduler's own word for its state"),
+    Field("is_ending", "flag", NOT_STORED, "its work is over, but it holds its nodes", "ending"),
+    Field("restarts", "number", STORED, "how many runs came before this one", label="Restarts"),
+    Field("work_dir", "local", STORED, "its working folder"),
+    Field("error_file", "local", STORED, "where its errors go"),
+    Field("dialect", "text", STORED, "how it asked for its resources"),
+    Field("measured_seconds", "number", STORED, "the run time that `cpu_seconds` covers"),
+    Field("estimated_start", "number", NOT_STORED, "the scheduler's forecast for a waiting job"),
+    Field("depends_on", "text", NOT_STORED, "as `afterok:17,afterany:18:19`"),
+    Field("gpu_type", "text", NOT_STORED, "the only type that a waiting job will take"),
+    Field("eligible_time", "local", NOT_STORED, "since when it competes for the cluster"),
+    Field("is_choosy", "local", NOT_STORED, "it waits for named nodes, or for a feature"),
+    Field("gpu_seconds", "number", STORED, "for which its GPUs were busy, summed"),
+    Field("gpu_measured_seconds", "number", STORED, "for which they were watched, summed"),
+    Field("gpus_used", "number", STORED, "those that have been seen at work"),
+    Field("peak_gpu_memory_bytes", "number", STORED, "the sum of its nodes' peaks"),
+    Field("gpu_energy_joules", "number", STORED, "an estimate, from the watts at each poll"),
+    Field("wasted_gpu_hours", "number", NOT_STORED, "held and not used, if it has a verdict"),
+)
+# The fields that a record holds simply as `key=value`, by that key.
+BY_KEY = {row.key or row.name: row for row in FIELDS if row.form not in ("special", "local")}
+# JSON has these among a job's `details`, beside its verdicts.
+WASTE = ("wasted_core_hours", "wasted_gpu_hours")
+
+
+def details_of(job: Job) -> list[tuple[str, Detail]]:
+    """The backend's own details, the usage and the verdicts, under the keys of a record."""
+    pairs = list(job.details)
+    if job.usage:
+        pairs += [(key, value) for key, value in job.usage._asdict().items() if value is not None]
+    if job.verdicts:
+        names, texts = zip(*job.verdicts)
+        pairs += [("verdict", ",".join(names)), ("verdict_text", texts)]
+    return pairs
