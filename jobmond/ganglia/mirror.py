@@ -12,7 +12,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Callable
 
 from jobmond.analysis.poll import Poll
@@ -21,16 +21,18 @@ from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.ganglia import readback
 from jobmond.ganglia.catalogue import OUR_PREFIXES
+from jobmond.ganglia.node_reports import PREFIX as OF_NODES
 from jobmond.ganglia.readback import Held, Hosts
 from jobmond.ganglia.records import decode_poll
 from jobmond.ganglia.senders import heartbeat_of, hosts_that_send
-from jobmond.polling.bundled import NODE
 from jobmond.toolkit import files
 from jobmond.toolkit.network import Address
 
 LOCAL_GMETAD = Address("localhost", settings.GMETAD_PORT)
 REST_PER_SECOND = 100  # so that one user takes at most a hundredth of the server's time
 SLOW_SECONDS = 0.1  # of a reading; a quicker one is not worth a copy
+_UP = re.compile(r"jobmond_([a-z]\w{0,23})_up")
+_HEALTH_GROUP = re.compile(rb'NAME="GROUP" VAL="jobmond_(\w+)_health"')
 
 
 class Mirror:
@@ -55,14 +57,7 @@ class Mirror:
 
     def backends(self) -> list[str]:
         """Those that a daemon sends now. Raises ReadError if there are none."""
-        found = {
-            parts[1]
-            for metrics in self._hosts().values()
-            for name in metrics
-            if (parts := re.fullmatch(r"jobmond_([a-z]\w{0,23})_(?:heartbeat|up)", name))
-        }
-        # `jobmond_a_b_up` may be a figure of the backend `a`.
-        names = sorted(one for one in found if not any(one.startswith(f"{a}_") for a in found))
+        names = sorted({name for metrics in self._hosts().values() for name in _with_up(metrics)})
         if not names:
             raise _no_poll()
         return names
@@ -70,12 +65,12 @@ class Mirror:
     def poll(self, backend: str) -> Poll:
         hosts = self._hosts()
         up = f"jobmond_{backend}_up"
-        senders = hosts_that_send(backend, hosts) or [one for one in hosts if up in hosts[one]]
+        senders = hosts_that_send(backend, hosts) or [host for host in hosts if up in hosts[host]]
         if not senders:
             raise _no_poll()
         metrics = hosts[senders[0]]
         age = metrics.get(heartbeat_of(backend), Held("", 0)).age_seconds
-        poll = decode_poll.poll(backend, {name: one.value for name, one in metrics.items()}, age)
+        poll = decode_poll.poll(backend, {name: held.value for name, held in metrics.items()}, age)
         if len(senders) > 1:
             which = f"{len(senders)} hosts send it, and this is from {senders[0]}"
             return poll._replace(problems=(*poll.problems, f"{which}; set GANGLIA_CLUSTER"))
@@ -154,16 +149,34 @@ def _servers(
 def _senders(xml: bytes, wanted: str) -> Hosts:
     """The hosts that have a daemon's metrics, with those."""
     _, *clusters = xml.split(b'<CLUSTER NAME="')
-    found: Hosts = {}
+    senders: Hosts = {}
     for cluster in clusters:
         if cluster.startswith(wanted.encode() + b'"') or not wanted:
+            groups = {name.decode() for name in _HEALTH_GROUP.findall(cluster)}
             for host, metrics in readback.parse(cluster, OUR_PREFIXES).items():
-                of_nodes = f"jobmond_{NODE}_"
-                if kept := {
-                    name: one for name, one in metrics.items() if not name.startswith(of_nodes)
-                }:
-                    found[host] = kept
-    return found
+                ours = {
+                    name: held for name, held in metrics.items() if not name.startswith(OF_NODES)
+                }
+                for name in _false_backends(ours, groups):
+                    del ours[f"jobmond_{name}_up"]
+                if ours:
+                    senders[host] = ours
+    return senders
+
+
+def _with_up(metrics: Iterable[str]) -> list[str]:
+    return [parts[1] for parts in map(_UP.fullmatch, metrics) if parts]
+
+
+def _false_backends(metrics: Collection[str], groups: Collection[str]) -> list[str]:
+    """`jobmond_a_b_up` is only a figure of `a`, unless `a_b` has a heartbeat or a group."""
+    names = _with_up(metrics)
+    return [
+        name
+        for name in names
+        if name not in groups and heartbeat_of(name) not in metrics
+        if any(name.startswith(f"{shorter}_") for shorter in names)
+    ]
 
 
 def _own_copy() -> str:

@@ -5,21 +5,15 @@ import time
 
 import pytest
 
+from jobmond.fields import FIELDS
+from jobmond.history import file
 from tests import labs
-from tests.standins import Listener, server
+from tests.standins import Listener, plugin, server
 from tests.status.conftest import as_json
 from tests.support import FIXTURES, eventually, jobmond
 
 RECORDING = ("--input", FIXTURES / "slurm/24.11/recording")
-NOT_SENT = {
-    "node_side_id",
-    "restarts",
-    "work_dir",
-    "error_file",
-    "problem",
-    "measured_seconds",
-    "placements",
-}
+NOT_SENT = {field.name for field in FIELDS if field.form == "local"}
 
 
 @pytest.fixture
@@ -165,3 +159,35 @@ def test_hidden_owners_are_not_taken_for_a_user_without_jobs(gmond, conf):
     send(gmond, *RECORDING, "-c", conf(HIDE_OWNERS=1))
     done = jobmond("jobs", "--me", "--from-ganglia", "--target", gmond.address)
     assert (done.returncode, done.stdout) == (1, "") and "keeps owners" in done.stderr
+
+
+def test_a_history_from_ganglia_has_the_idle_hours_and_the_schedulers_own_flags(gmond, tmp_path):
+    pbs_pro = FIXTURES / "pbspro/qstat-f.txt"
+    history = ("--history", tmp_path / "history.sqlite")
+    send(gmond, "--demo", "--backend", "slurm")
+    send(gmond, "--input", pbs_pro)
+    assert jobmond("--once", "--from-ganglia", "--target", gmond.address, *history).stderr == ""
+    worst = as_json("jobs", "--demo", "--backend=slurm", "--wasteful")["jobs"][0]
+    [stored] = as_json("jobs", worst["id"], "--since", "1d", *history)["jobs"]
+    for key in ("wasted_core_hours", "wasted_gpu_hours"):
+        assert stored["details"][key] == pytest.approx(worst["details"][key], rel=0.01)
+    with file.reading(str(history[1])) as kept:
+        dialects = kept.execute("SELECT DISTINCT dialect FROM runs WHERE backend = 'torque'")
+        assert dialects.fetchall() == [("pbspro",)]
+
+
+def test_a_backend_whose_name_begins_with_anothers_is_listed(gmond, login):
+    values = {"heartbeat": str(int(time.time())), "up": 1}
+    gmond.send("head", {f"jobmond_slurm_{name}": value for name, value in values.items()})
+    gmond.send("head", {f"jobmond_slurm_gpu_{name}": value for name, value in values.items()})
+    gmond.send("head", {"jobmond_slurm_links_up": 3})  # only a figure
+    assert [poll["backend"] for poll in login("jobs")["from_ganglia"]] == ["slurm", "slurm_gpu"]
+
+
+def test_such_a_backend_is_missed_by_no_alert_while_its_polls_fail(gmond, login, conf, tmp_path):
+    plugin(tmp_path, "slurm_gpu", "class Broken(Backend): pass")
+    send(gmond, *RECORDING)
+    path = conf(BATCH_API="slurm_gpu", PLUGIN_PATH=tmp_path)
+    assert jobmond("--once", "-c", path, "--target", gmond.address).returncode == 1
+    alerts = login("alerts", "--rule", "stale", status=2)["alerts"]
+    assert [alert["backend"] for alert in alerts] == ["slurm_gpu"]
