@@ -81,11 +81,12 @@ FIELDS = (
     Field("peak_gpu_memory_bytes", "number", STORED, "the sum of its nodes' peaks"),
     Field("gpu_energy_joules", "number", STORED, "an estimate, from the watts at each poll"),
     Field("wasted_gpu_hours", "number", NOT_STORED, "held and not used, if it has a verdict"),
+    Field("waste_score", "number", NOT_STORED, "ranks waste: core-hours, and weighted GPU-hours"),
 )
 # The fields that a record holds simply as `key=value`, by that key.
 BY_KEY = {row.key or row.name: row for row in FIELDS if row.form not in ("special", "local")}
 # JSON has these among a job's `details`, beside its verdicts.
-WASTE = ("wasted_core_hours", "wasted_gpu_hours")
+WASTE = ("wasted_core_hours", "wasted_gpu_hours", "waste_score")
 
 
 def details_of(job: Job) -> list[tuple[str, Detail]]:

@@ -187,6 +187,7 @@ class Job(NamedTuple):
     peak_gpu_memory_bytes: int | None = None
     gpu_energy_joules: float | None = None  # an estimate, from the watts at each poll
     wasted_gpu_hours: float | None = None
+    waste_score: float | None = None
 
     @property
     def queues(self) -> list[str]:

@@ -19,6 +19,7 @@ NOW, GIB = 100_000, 1 << 30
 def node(busy=None, age=1000, reported=NOW, **figures):
     """What gmond holds for a node where job 1 keeps `busy` cores busy, or has no process."""
     pairs = {
+        "status": "R",
         "reported": reported,
         "scheduler": "slurm",
         "cpu_seconds": (busy or 0) * age,
@@ -136,7 +137,7 @@ def test_the_gpus_figures():
     job, figures = judged(on_gpus(0.1, 2, gpu_watts=150), gpus=2)
     assert (job.gpu_seconds, job.wasted_gpu_hours) == (200, 0.5)
     assert list(figures.values())[5:] == [2, 0.2, 1.8, 10, 150]
-    assert Judge(Config()).cost(job) == job.wasted_core_hours + 8
+    assert job.waste_score == job.wasted_core_hours + 8
 
 
 @pytest.mark.parametrize(
@@ -255,7 +256,7 @@ def test_the_figures():
 
 def test_a_nodes_record_of_two_chunks_is_read_whole_or_not_at_all():
     first = node(1, chunks=2)
-    rest = f"reported={NOW} chunks=2 busy_processes=8 busy_cpus_allowed=1"
+    rest = f"status=R reported={NOW} chunks=2 busy_processes=8 busy_cpus_allowed=1"
     assert verdict({**first, "jobmond_node_job_1_1": Held(rest, 0)}) == "pinned"
     assert verdict(first) is None
 

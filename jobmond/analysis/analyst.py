@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from types import MappingProxyType
 
-from jobmond.analysis import alerts, cluster, overview, unstartable
+from jobmond.analysis import alerts, cluster, overview, places, unstartable
 from jobmond.analysis.cluster import ByState
 from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
@@ -100,7 +100,7 @@ class Analyst:
         )
         if snapshot.nodes and knows_ends:
             snapshot.nodes = list(map(self._recent.counted_on, snapshot.nodes))
-        return poll._replace(overview=summary)
+        return poll._replace(overview=summary, places=MappingProxyType(places.of(groups["queued"])))
 
     def _raise_alerts(
         self, reading: Reading, snapshot: Snapshot, poll: Poll, groups: ByState, samples: Samples

@@ -72,10 +72,6 @@ class Judge:
             return job._replace(verdicts=())
         return job._replace(verdicts=(*job.verdicts, *self._of_time_limit(job)))
 
-    def cost(self, job: Job) -> float:
-        """For ranking: its idle core-hours, with GPU-hours at their weight."""
-        return (job.wasted_core_hours or 0) + self.gpu_weight * (job.wasted_gpu_hours or 0)
-
     def _is_exempt(self, job: Job) -> bool:
         return any(
             name in names for name, names in zip((job.owner, job.account, job.queue), self.exempt)
@@ -85,13 +81,14 @@ class Judge:
         if not verdicts or self._is_exempt(job):
             return job
         idle_cores = max((job.cores or 0) - sum(use.busy), 0)
-        watched = job.gpu_measured_seconds
+        core_hours, gpu_hours = round(idle_cores * use.seconds / 3600, 2), None
+        if watched := job.gpu_measured_seconds:
+            gpu_hours = round(max(watched - (job.gpu_seconds or 0), 0) / 3600, 4)
         return job._replace(
             verdicts=verdicts,
-            wasted_core_hours=round(idle_cores * use.seconds / 3600, 2),
-            wasted_gpu_hours=round(max(watched - (job.gpu_seconds or 0), 0) / 3600, 4)
-            if watched
-            else None,
+            wasted_core_hours=core_hours,
+            wasted_gpu_hours=gpu_hours,
+            waste_score=round(core_hours + self.gpu_weight * (gpu_hours or 0), 2),
         )
 
     def _verdicts(self, job: Job, use: Use) -> Iterator[Verdict]:

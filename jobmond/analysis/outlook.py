@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from jobmond.analysis import cluster
+from jobmond.analysis.places import Place
+from jobmond.analysis.poll import Poll
 from jobmond.backend import Backend
 from jobmond.model import Job
-from jobmond.toolkit.hostlist import natural_order
 from jobmond.toolkit.ranges import array_of
 
 MOST_DEPENDENCIES = 20
@@ -33,12 +33,6 @@ _NEVER_MET = "A job that it depends on ended the wrong way.", "Cancel it, or dro
 _WORTH_WAITING = ("resources", "priority", "unavailable")
 
 
-class Place(NamedTuple):
-    queue: str
-    place: int  # of an array's first waiting task
-    out_of: int
-
-
 class Dependency(NamedTuple):
     id: str
     state: str | None  # None if the scheduler no longer lists it
@@ -51,10 +45,9 @@ class Outlook(NamedTuple):
     dependencies: Sequence[Dependency]
 
 
-def of(job: Job, listed: Sequence[Job], is_whole: bool, backend: Backend) -> Outlook:
-    """`listed` are the jobs of its poll. Unless that is all of them, it gets no place."""
-    places = _places(job, listed) if is_whole else []
-    return Outlook(places, *cause_and_advice(job, backend), _dependencies(job, listed))
+def of(job: Job, poll: Poll, backend: Backend) -> Outlook:
+    places, dependencies = poll.places.get(job.id, ()), _dependencies(job, poll.jobs or ())
+    return Outlook(places, *cause_and_advice(job, backend), dependencies)
 
 
 def cause_and_advice(job: Job, backend: Backend) -> tuple[str, str]:
@@ -67,35 +60,16 @@ def cause_and_advice(job: Job, backend: Backend) -> tuple[str, str]:
     return words or _WORDS.get(job.reason_class, _WORDS["other"])
 
 
-def _places(job: Job, listed: Sequence[Job]) -> list[Place]:
-    """By priority, and then by submission, among the jobs that compete now."""
-
-    def rank(one: Job) -> tuple[int, int, list[str]]:
-        return -(one.priority or 0), one.submit_time or 0, natural_order(one.id)
-
-    if job.state != "queued" or not cluster.eligible([job]):
-        return []
-    queues = cluster.by_queue(cluster.eligible(one for one in listed if one.state == "queued"))
-    own = rank(job)
-    return [
-        Place(
-            name, 1 + cluster.count(one for one in rivals if rank(one) < own), cluster.count(rivals)
-        )
-        for name in job.queues
-        if (rivals := queues.get(name))
-    ]
-
-
 def _dependencies(job: Job, listed: Sequence[Job]) -> list[Dependency]:
-    ids = re.findall(r":(\d+(?:_\d+|\[\d+\])?)", job.depends_on or "")
+    ids = list(dict.fromkeys(re.findall(r":(\d+(?:_\d+|\[\d+\])?)", job.depends_on or "")))
     states = _states(listed) if ids else {}
-    return [Dependency(one, states.get(one)) for one in dict.fromkeys(ids)][:MOST_DEPENDENCIES]
+    return [Dependency(other, states.get(other)) for other in ids[:MOST_DEPENDENCIES]]
 
 
 def _states(listed: Sequence[Job]) -> Mapping[str, str]:
     """By id. An array's own id has the states of all its parts."""
-    found: dict[str, dict[str, None]] = {}
+    by_id: dict[str, dict[str, None]] = {}
     for job in listed:
         for name in (job.id, array_of(job.id), job.node_side_id or job.id):
-            found.setdefault(name, {})[job.state] = None
-    return {name: " and ".join(states) for name, states in found.items()}
+            by_id.setdefault(name, {})[job.state] = None
+    return {name: " and ".join(states) for name, states in by_id.items()}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from jobmond.analysis import cluster
 from jobmond.analysis.alerts import Alert
 from jobmond.analysis.overview import Overview
+from jobmond.analysis.places import Places
 from jobmond.errors import explain
 from jobmond.model import Job, Measure, Node
 from jobmond.polling.collectors import Accounted
@@ -34,6 +35,7 @@ class Poll(NamedTuple):
     lacks_usage: bool = False  # the nodes' figures were wanted, and could not be read
     accounted: tuple[Accounted, ...] = ()  # what accounting has told since the poll before
     overview: Overview = Overview()
+    places: Places = MappingProxyType({})
     alerts: tuple[Alert, ...] = ()
     knows_strays: bool = True  # false if it is known that no node reports
     age_seconds: int | None = None  # of a poll that was read back from Ganglia

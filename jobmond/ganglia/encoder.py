@@ -60,7 +60,7 @@ class Encoder:
             return self.up(False)
         now = poll.time
         # A site's figure that cannot be sent has to fail here, before half of the poll has left.
-        metrics = sanitize(self.metric(one, value) for one, value in poll.figures.items())
+        metrics = sanitize(self.metric(*figure) for figure in poll.figures.items())
         heartbeats = [self.metric(measures.HEARTBEAT, str(int(now)))]
         # Without the jobs, Job Monarch's heartbeat would tell its archiver that all have ended.
         if self.owns_monarch and poll.jobs is not None:
@@ -77,9 +77,8 @@ class Encoder:
             metrics.append(self.metric(measures.POLL_SECONDS, poll.seconds))
             metrics.append(self.metric(measures.RECORDS_SKIPPED, poll.skipped))
             metrics.append(self.metric(measures.RECORDS_OMITTED, omitted))
-            metrics.append(
-                self.metric(measures.PACKETS_SENT, 2 * (len(metrics) + 1 + len(heartbeats)))
-            )
+            packets = 2 * (len(metrics) + 1 + len(heartbeats))
+            metrics.append(self.metric(measures.PACKETS_SENT, packets))
         return metrics + heartbeats  # last, so that a reader who sees them has the whole poll
 
     def _records(self, poll: Poll, heartbeats: Sequence[Metric]) -> tuple[list[Metric], int]:
@@ -92,10 +91,10 @@ class Encoder:
         self._note([*heartbeats, *nodes])
         self._chunks.next_poll()
         groups = by_state(poll.jobs or ())
-        jobs, omitted = self._job_strings(groups, poll.time, room - len(nodes), most_held)
+        jobs, omitted = self._job_strings(groups, poll, room - len(nodes), most_held)
         if omitted:  # only then is it worth sorting them
             groups = {state: by_claim(state, group) for state, group in groups.items()}
-            jobs, omitted = self._job_strings(groups, poll.time, room - len(nodes), most_held)
+            jobs, omitted = self._job_strings(groups, poll, room - len(nodes), most_held)
         self._note(jobs)
         self._polls += 1
         self.budget.used[name] = len(heartbeats) + len(nodes) + len(jobs)
@@ -106,7 +105,7 @@ class Encoder:
             self.held.note([metric.name for metric in strings])
 
     def _job_strings(
-        self, groups: ByState, now: float, room: float, most_held: float
+        self, groups: ByState, poll: Poll, room: float, most_held: float
     ) -> tuple[list[Metric], int]:
         label = catalogue.label(self.backend.name, measures.JOB_RECORD)
         metrics: list[Metric] = []
@@ -114,7 +113,7 @@ class Encoder:
         new_names = most_held - len(held)  # how many more gmond may be given
         turnover = 0 if room == math.inf else max(most_held - room, 0)
         for state in STATES_IN_ORDER:
-            start = encode_job.start(state, now)
+            start = encode_job.start(state, poll.time)
             kept = turnover * kept_from(state)
             for job in groups[state]:
                 if len(metrics) >= room:
@@ -128,6 +127,8 @@ class Encoder:
                 if len(metrics) + len(chunks) <= room and (not new or new <= new_names - kept):
                     left -= 1
                     new_names -= new
+                    if state == "queued" and (places := poll.places.get(job.id)):
+                        chunks = encode_job.with_places(chunks, places)
                     if len(chunks) > 1 and self._rotates:
                         chunks = encode_job.rotated(chunks, self._polls)
                     for name, body in chunks:
@@ -136,31 +137,22 @@ class Encoder:
 
     def _node_strings(self, nodes: Sequence[Node], now: float, room: float) -> list[Metric]:
         metrics = []
-        for measure, names in (
-            (catalogue.MONARCH_DOWN, [node.name for node in nodes if node.state == "down"]),
-            (
-                catalogue.MONARCH_OFFLINE,
-                [n.name for n in nodes if n.drained or n.state == "offline"],
-            ),
-        ):
+        down = [node.name for node in nodes if node.state == "down"]
+        offline = [node.name for node in nodes if node.drained or node.state == "offline"]
+        for measure, names in (catalogue.MONARCH_DOWN, down), (catalogue.MONARCH_OFFLINE, offline):
             if self.owns_monarch and names:
                 value = node_records.monarch_list(names, self.domain, now)
                 metrics.append(self._monarch(measure, value))
         self._node_item.next_poll()
         notes = list(filter(None, map(node_records.node_note, nodes)))
-        chunks = node_records.node_chunks(
-            list(map(self._node_item, nodes)), notes, self.domain, now
-        )
-        for number, chunk in enumerate(chunks):
-            metrics.append(
-                self.metric(measures.NODE_RECORDS._replace(name=f"nodes_{number}"), chunk)
-            )
+        items = list(map(self._node_item, nodes))
+        for number, chunk in enumerate(node_records.node_chunks(items, notes, self.domain, now)):
+            measure = measures.NODE_RECORDS._replace(name=f"nodes_{number}")
+            metrics.append(self.metric(measure, chunk))
         return metrics if len(metrics) <= room else metrics[: max(int(room), 0)]
 
     def _overview_strings(self, poll: Poll, room: float) -> list[Metric]:
-        gpu_weight = self.backend.config[
-            verdict_settings.GPU_WEIGHT
-        ]  # by which the page ranks waste
+        gpu_weight = self.backend.config[verdict_settings.GPU_WEIGHT]  # for the page's legend
         return [
             self.metric(measures.OVERVIEW._replace(name=f"overview_{number}"), chunk)
             for number, chunk in enumerate(overview.chunks(poll, gpu_weight))

@@ -36,7 +36,7 @@ def decode(values: Mapping[str, str]) -> NodeReport | None:
         return None
     running: dict[JobKey, list[Sample]] = {}
     late: set[JobKey] = set()
-    for _, job, _, reported, is_complete, is_mixed in decode_job.records(values, PREFIX):
+    for _, job, _, reported, is_complete, is_mixed, _ in decode_job.records(values, PREFIX):
         key = (job.usage and job.usage.scheduler) or "", job.id.partition("@")[0]
         if job.usage and is_complete and not is_mixed and reported >= heartbeat:
             gpu_use = tuple(getattr(job, name) for name in GPU_USE)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jobmond.analysis import verdicts
-from jobmond.analysis.judge import Judge
 from jobmond.config import notify_settings
 from jobmond.errors import excerpt
 from jobmond.history.store import DAY
@@ -39,14 +38,14 @@ class _Waste:
     jobs: int = 0
     core_hours: float = 0
     gpu_hours: float = 0
-    cost: float = 0
+    score: float = 0
     worst: list[tuple[float, int, Row]] = field(default_factory=list)  # a heap
 
 
 def of_users(site: Site, notices: Notices, users: Sequence[str]) -> list[Digest]:
     """Without `users`, of everyone. The user who has wasted most comes first."""
     since = int(time.time()) - site.config[notify_settings.DAYS] * DAY
-    judge, ended = Judge(site.config), EndedJobs(site, notices)
+    ended = EndedJobs(site, notices)
     by_user: dict[str, _Waste] = {}
     for number, row in enumerate(ended.in_period(since, None, users)):
         job = row.job
@@ -55,12 +54,12 @@ def of_users(site: Site, notices: Notices, users: Sequence[str]) -> list[Digest]
             waste.jobs += 1
             waste.core_hours += job.wasted_core_hours or 0
             waste.gpu_hours += job.wasted_gpu_hours or 0
-            waste.cost += judge.cost(job)
+            waste.score += job.waste_score or 0
             add = heapq.heappush if len(waste.worst) < MOST_JOBS else heapq.heappushpop
-            add(waste.worst, (judge.cost(job), number, row))
+            add(waste.worst, (job.waste_score or 0, number, row))
     digests = []
-    for user, waste in sorted(by_user.items(), key=lambda item: -item[1].cost):
-        if waste.cost >= site.config[notify_settings.MIN_HOURS]:
+    for user, waste in sorted(by_user.items(), key=lambda item: -item[1].score):
+        if waste.score >= site.config[notify_settings.MIN_HOURS]:
             worst = [ended.examined(row) for *_, row in sorted(waste.worst, reverse=True)]
             digests.append(Digest(user, worst, waste.jobs, waste.core_hours, waste.gpu_hours))
     return digests

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from jobmond.analysis import outlook
 from jobmond.analysis.efficiency import with_run_time
-from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
 from jobmond.errors import JobmondError, ReadError, UsageError, excerpt
 from jobmond.model import STATES_IN_ORDER, WAITING, Job
@@ -72,8 +71,8 @@ class Answer(NamedTuple):
 def answer(site: Site, notices: Notices, question: Question) -> Answer:
     found = (_of_the_past if question.is_of_the_past else _of_the_present)(site, notices, question)
     if question.only_wasteful and found.rows:
-        judge = Judge(site.config)
-        found.rows.sort(key=lambda row: -judge.cost(row.job))
+        # The daemon of an earlier release sends no score.
+        found.rows.sort(key=lambda row: -(row.job.waste_score or row.job.wasted_core_hours or 0))
     return found
 
 
@@ -150,8 +149,8 @@ def _why_missing(site: Site, asked: str, polls: Sequence[Poll], history_error: s
 
 
 def _with_outlook(site: Site, row: Row) -> Row:
-    poll, backend = row.poll, site.backends.get_or_blank(row.poll.backend)
-    return row._replace(outlook=outlook.of(row.job, poll.jobs or (), not poll.omitted, backend))
+    backend = site.backends.get_or_blank(row.poll.backend)
+    return row._replace(outlook=outlook.of(row.job, row.poll, backend))
 
 
 def _of_the_past(site: Site, notices: Notices, question: Question) -> Answer:

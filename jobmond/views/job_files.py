@@ -27,8 +27,8 @@ def as_json(rows: Sequence[Row], polls: Sequence[Poll]) -> str:
         job["post_mortem"] = post_mortem and post_mortem_object(post_mortem)
         job["outlook"] = outlook and {
             **outlook._asdict(),
-            "places": [one._asdict() for one in outlook.places],
-            "dependencies": [one._asdict() for one in outlook.dependencies],
+            "places": [place._asdict() for place in outlook.places],
+            "dependencies": [other._asdict() for other in outlook.dependencies],
         }
     return json.dumps({"jobs": jobs, **about(polls)})
 

@@ -124,7 +124,7 @@ def records(data):
         job_table.sort(rows, list(job_table.COLUMNS), False)
         job_table.columns(job_table.folded(rows), list(job_table.COLUMNS), Screen(80))
         for row in rows:
-            seen = outlook.of(row.job, poll.jobs, True, backend("slurm"))
+            seen = outlook.of(row.job, poll, backend("slurm"))
             job_detail.in_detail(row._replace(outlook=seen), Screen(80))
 
 

@@ -2,18 +2,21 @@
 
 import json
 import random
+import re
 
 import pytest
 from pytest import approx
 
+from jobmond.analysis.analyst import Analyst
 from jobmond.demo import nodes as demo_nodes
 from jobmond.fields import BY_KEY, FIELDS, details_of
 from jobmond.ganglia.gate import Label, Metric, sanitize
 from jobmond.ganglia.records import decode_job, decode_poll, encode_job
-from jobmond.model import STATES_IN_ORDER, WAITING, Category, Job, Usage, Verdict
+from jobmond.model import STATES_IN_ORDER, WAITING, Category, Job, Snapshot, Usage, Verdict
+from jobmond.polling.poller import Reading
 from jobmond.polling.sources.source import Demo
 from tests.ganglia.vectors import VECTORS, check_vector
-from tests.standins import backend, encoder, pipeline
+from tests.standins import a_job, backend, encoder, pipeline
 
 NOW = 1_800_000_000
 PREFIX = "jobmond_q_"
@@ -90,7 +93,37 @@ def test_the_vectors_that_the_pages_decoder_passes_too(vector):
             **dict(details_of(job)),
             "state": job.state,
             "nodes": job.hosts,
+            "places": [f"{place}/{out_of}" for _, place, out_of in record.places],
             "reported": record.reported,
             "incomplete": not record.is_complete,
         }
     check_vector(vector, json.loads(json.dumps(decoded)))
+
+
+def sent_and_read(jobs, cap=None, change=str):
+    slurm = backend("slurm")
+    poll = Analyst(slurm).analyse(Reading(Snapshot(jobs), NOW, NOW))
+    sent = encoder(slurm, cap).encode(poll)
+    assert sanitize(sent) == sent
+    return poll, decode_poll.poll("slurm", {name: change(str(value)) for name, value, _ in sent}, 0)
+
+
+def test_places_stay_exact_past_the_cap_and_follow_the_queue():
+    jobs = [a_job(n, "queued", priority=n, queue="a,b" if n % 2 else "b") for n in range(100)]
+    poll, read = sent_and_read(jobs, cap=20)
+    assert 0 < len(read.jobs) < 20 and read.places["1"] == (("a", 50, 50), ("b", 99, 100))
+    assert all(list(read.places[job.id]) == list(poll.places[job.id]) for job in read.jobs)
+
+
+@pytest.mark.parametrize("length", range(0, 200, 7))
+def test_a_full_record_has_room_for_its_places(length):
+    texts = {"name": "n" * 200, "account": "a" * 200, "reason": "r" * length, "qos": "q" * 50}
+    job = a_job("7_[1-99999999]", "queued", count=99_999_999, queue="a,b,c,d,e,f,g,h,i", **texts)
+    _, read = sent_and_read([job])
+    assert read.places[job.id] == tuple((queue, 1, job.count) for queue in "abcdefgh")
+
+
+def test_places_are_worked_out_for_a_daemon_that_sends_none():
+    jobs = [a_job(number, "queued", priority=number) for number in range(3)]
+    poll, read = sent_and_read(jobs, change=lambda value: re.sub(r" places=\S*", "", value))
+    assert read.places == poll.places != {}

@@ -36,6 +36,7 @@ VECTORS = [
     one_chunk("a flag", "can_never_start=1", "Q", can_never_start=True, state="queued"),
     one_chunk("hosts", "nodes=n2;n1 node_count=2", nodes=["n2", "n1"], node_count=2),
     one_chunk("a waiting job's nodes", "nodes=3", "H", nodes=[], node_count=3, state="held"),
+    one_chunk("its places", "queue=a,b places=3/9;1/1", "Q", places=["3/9", "1/1"]),
     one_chunk("a backend's own number", "workers=12", workers=12),
     one_chunk(
         "verdicts",

@@ -45,7 +45,7 @@ def test_the_job_that_it_depends_on(listing, job_id, dependency):
     assert (job["outlook"]["dependencies"], job["outlook"]["places"]) == ([dependency], [])
 
 
-def test_its_place_counts_the_tasks_that_compete():
+def test_its_place_counts_the_tasks_that_compete(analyse):
     jobs = [
         a_job("1_[1-5]", "queued", count=5, priority=9, submit_time=50),
         a_job(2, "queued", priority=99, reason_class="dependency"),
@@ -54,11 +54,16 @@ def test_its_place_counts_the_tasks_that_compete():
         a_job(5, "queued", priority=1, submit_time=20, queue="batch,gpu"),
         a_job(6, "queued", priority=0, submit_time=1),
     ]
-    assert outlook.of(jobs[4], jobs, True, backend("slurm")).places == [
-        ("batch", 7, 8),
-        ("gpu", 1, 1),
-    ]
-    assert outlook.of(jobs[4], jobs, False, backend("slurm")).places == []
+    places = outlook.of(jobs[4], analyse(jobs), backend("slurm")).places
+    assert places == [("batch", 7, 8), ("gpu", 1, 1)]
+
+
+def test_ties_go_by_id_and_places_follow_the_jobs_own_order_of_queues(analyse):
+    ids = ["8", "9_[1-3]", "9_10", "10"]
+    jobs = [a_job(job_id, "queued", submit_time=5) for job_id in reversed(ids)]
+    places = analyse([*jobs, a_job(11, "queued", submit_time=5, queue="gpu,batch,gpu")]).places
+    assert places["11"] == [("gpu", 1, 1), ("batch", 5, 5)]
+    assert (places["8"][0].place, places["10"][0].place) == (1, 4)
 
 
 @pytest.mark.parametrize(
@@ -69,9 +74,9 @@ def test_its_place_counts_the_tasks_that_compete():
         (None, "dependency", "depends on"),
     ],
 )
-def test_a_job_that_can_never_start_is_not_told_to_wait(reason, kind, words):
+def test_a_job_that_can_never_start_is_not_told_to_wait(analyse, reason, kind, words):
     job = a_job(1, "queued", reason=reason, reason_class=kind, can_never_start=True)
-    places, why, advice, _ = outlook.of(job, [job], True, backend("slurm"))
+    places, why, advice, _ = outlook.of(job, analyse([job]), backend("slurm"))
     assert not places and words in why and "Wait" not in advice
 
 

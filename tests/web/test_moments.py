@@ -4,11 +4,14 @@ import time
 
 import pytest
 
+from jobmond.analysis.analyst import Analyst
+from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
 from jobmond.ganglia.records import nodes as node_records
 from jobmond.ganglia.records import overview
-from jobmond.model import Node
-from tests.standins import backend, encoder
+from jobmond.model import Node, Snapshot
+from jobmond.polling.poller import Reading
+from tests.standins import a_job, backend, encoder
 from tests.support import eventually
 from tests.web import sites
 from tests.web.browser import ESCAPE
@@ -52,12 +55,13 @@ def test_one_of_many_nodes_is_found_with_its_whole_reason(page, gmetad, url):
 
 @pytest.mark.parametrize(("weight", "order"), [(16, ["gpu", "cpu"]), (2, ["cpu", "gpu"])])
 def test_waste_is_ranked_by_the_sites_weight_of_a_gpu(page, gmetad, url, weight, order):
-    slurm = backend("slurm", VERDICT_GPU_WEIGHT=weight)
-    sent = encoder(slurm).encode(Poll("slurm", NOW, NOW, nodes=(Node("n1", "idle", 4, 0),)))
-    [record] = [metric(one.name, one.value) for one in sent if "_overview_" in one.name]
-    jobs = job("cpu", "verdict=idle wasted_core_hours=5")
-    jobs += job("gpu", "verdict=gpu_idle wasted_gpu_hours=1")
-    gmetad.clusters = cluster(head=poll() + record + jobs)
+    slurm, hour = backend("slurm", VERDICT_GPU_WEIGHT=weight), 3600
+    ended = {"state": "failed", "measured_seconds": hour, "cpu_seconds": 0}
+    unused_gpu = {"gpus": 1, "gpu_seconds": 0, "gpu_measured_seconds": hour}
+    jobs = a_job("cpu", cores=5, **ended), a_job("gpu", **ended, **unused_gpu)
+    judged = list(map(Judge(slurm.config).judge_ended, jobs))
+    sent = encoder(slurm).encode(Analyst(slurm).analyse(Reading(Snapshot(judged), NOW, NOW)))
+    gmetad.clusters = cluster(head="".join(metric(name, value) for name, value, _ in sent))
     page.open(f"{url}&verdict=any", ROWS)
     assert ids(page) == order
     assert page.texts(".jobs > .note") == [f"Worst first, with a GPU-hour as {weight} core-hours."]
@@ -168,7 +172,7 @@ def test_the_url_needs_no_last_slash_and_private_clusters_ask_for_a_login(page, 
 
 def test_a_sparse_array_has_a_short_row_and_is_found_without_its_backend(page, gmetad, url):
     tasks = ",".join(map(str, range(101, 600, 7)))
-    record = job("7-sparse", f"id=7_[{tasks}] count=72 queue=batch", status="Q")
+    record = job("7-sparse", f"id=7_[{tasks}] count=72 queue=batch places=1/72", status="Q")
     gmetad.clusters = cluster(head=poll(jobs_queued=72) + record)
     page.open(url, ROWS)
     assert page.texts("a.job") == ["7_[101,108,1…1,598]"]

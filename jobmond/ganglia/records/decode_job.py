@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Callable, NamedTuple
 from urllib.parse import unquote
 
+from jobmond.analysis.places import Place
 from jobmond.fields import BY_KEY
 from jobmond.ganglia.records import keys, syntax
 from jobmond.model import WAITING, Category, Detail, Job, JobState, Usage, Verdict
@@ -25,6 +26,7 @@ class Record(NamedTuple):
     reported: int
     is_complete: bool  # false if a chunk of it has not arrived
     is_mixed: bool  # true if one is still that of an earlier poll
+    places: tuple[Place, ...]
 
 
 def records(values: Mapping[str, str], prefix: str) -> Iterator[Record]:
@@ -50,7 +52,14 @@ def _record(wire_id: str, chunks: Mapping[int, Pairs]) -> Record | None:
     pairs = _joined(current[first:] + current[:first])
     is_mixed = any(_reported(chunk) < reported for chunk in current)
     job = _job(wire_id, state, pairs)
-    return Record(wire_id, job, pairs.get("backend"), reported, len(current) == expected, is_mixed)
+    backend, places = pairs.get("backend"), _places(job, pairs.get("places", ""))
+    return Record(wire_id, job, backend, reported, len(current) == expected, is_mixed, places)
+
+
+def _places(job: Job, text: str) -> tuple[Place, ...]:
+    items = [re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", item) for item in text.split(";")]
+    listed = zip(dict.fromkeys(job.queues), items)
+    return tuple(Place(queue, int(parts[1]), int(parts[2])) for queue, parts in listed if parts)
 
 
 def _reported(chunk: Pairs) -> int:

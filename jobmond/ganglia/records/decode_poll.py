@@ -10,13 +10,14 @@ from types import MappingProxyType
 from typing import cast
 from urllib.parse import unquote
 
-from jobmond.analysis import cluster
+from jobmond.analysis import cluster, places
+from jobmond.analysis.places import Places
 from jobmond.analysis.poll import Poll
 from jobmond.errors import ReadError
 from jobmond.ganglia.catalogue import MONARCH
 from jobmond.ganglia.records import decode_job, overview, syntax
 from jobmond.ganglia.records.decode_job import Record, number
-from jobmond.model import Job, Measure, Node, NodeState, Withheld
+from jobmond.model import Measure, Node, NodeState, Withheld
 from jobmond.toolkit import hostlist, measures
 from jobmond.toolkit.numbers import parse_int
 
@@ -35,7 +36,7 @@ _MEASURES = {
 def poll(backend: str, values: Mapping[str, str], age_seconds: int) -> Poll:
     """`values` are those of one host, by name. Raises ReadError unless they hold a good poll."""
     prefix = f"jobmond_{backend}_"
-    own = {name[len(prefix) :]: one for name, one in values.items() if name.startswith(prefix)}
+    own = {name[len(prefix) :]: text for name, text in values.items() if name.startswith(prefix)}
     heartbeat = number(own.get(measures.HEARTBEAT.name))
     if not heartbeat:
         raise ReadError("the daemon's polls of the scheduler fail; read its journal")
@@ -46,7 +47,12 @@ def poll(backend: str, values: Mapping[str, str], age_seconds: int) -> Poll:
     }
     omitted = parse_int(own.get(measures.RECORDS_OMITTED.name)) or 0
     counted = sum(figures.get(measure, 0) for measure in measures.JOBS_BY_STATE.values())
-    jobs = _current(_records(backend, prefix, values), heartbeat, 0 if omitted else counted)
+    records = _current(_records(backend, prefix, values), heartbeat, 0 if omitted else counted)
+    jobs = [record.job for record in records]
+    groups = cluster.by_state(jobs)
+    known_places: Places = {record.job.id: record.places for record in records if record.places}
+    if not (known_places or omitted):  # the daemon of an earlier release sends none
+        known_places = places.of(groups["queued"])
     problems = ["the daemon's latest poll has failed"] if own.get(measures.UP.name) == "0" else []
     if not omitted and (missing := int(counted - cluster.count(jobs))) > 0:
         problems.append(f"{missing} of its jobs have not reached Ganglia")
@@ -62,9 +68,10 @@ def poll(backend: str, values: Mapping[str, str], age_seconds: int) -> Poll:
         jobs=tuple(jobs),
         nodes=_nodes(node_lists, like_nodes) if node_lists and nodes_are_whole else None,
         figures=MappingProxyType(figures),
-        job_counts=cluster.counts(cluster.by_state(jobs)),
+        job_counts=cluster.counts(groups),
         problems=tuple(problems),
         overview=summary,
+        places=known_places,
         alerts=tuple(alerts),
         age_seconds=age_seconds,
         omitted=omitted,
@@ -80,14 +87,14 @@ def _records(backend: str, prefix: str, values: Mapping[str, str]) -> list[Recor
     return list({record.wire_id: record for record in oldest_first}.values())
 
 
-def _current(records: Sequence[Record], heartbeat: float, counted: float) -> list[Job]:
+def _current(records: Sequence[Record], heartbeat: float, counted: float) -> list[Record]:
     """Ganglia may be read halfway through an update. The poll before then fills the gaps."""
-    jobs = [one.job for one in records if one.reported >= heartbeat]
-    times = {one.reported for one in records}
-    if cluster.count(jobs) >= counted or max(times, default=0) > heartbeat:
-        return jobs
+    fresh = [record for record in records if record.reported >= heartbeat]
+    times = {record.reported for record in records}
+    if sum(record.job.count for record in fresh) >= counted or max(times, default=0) > heartbeat:
+        return fresh
     before = max(times - {heartbeat}, default=0)
-    return [one.job for one in records if one.reported >= before]
+    return [record for record in records if record.reported >= before]
 
 
 def _lists(own: Mapping[str, str], name: str) -> tuple[dict[str, list[str]], bool]:
@@ -99,10 +106,9 @@ def _lists(own: Mapping[str, str], name: str) -> tuple[dict[str, list[str]], boo
     for pairs in chunks:
         for key, text in pairs.items():
             lists.setdefault(key, {}).update(dict.fromkeys(text.split(";")))
-    has_any = any(re.fullmatch(rf"{name}_\d+", one) for one in own)
-    return {key: list(items) for key, items in lists.items()}, all(chunks) and bool(
-        chunks
-    ) == has_any
+    has_any = any(re.fullmatch(rf"{name}_\d+", metric) for metric in own)
+    is_whole = all(chunks) and bool(chunks) == has_any
+    return {key: list(items) for key, items in lists.items()}, is_whole
 
 
 def _nodes(

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Callable
 
 from jobmond.analysis import efficiency
+from jobmond.analysis.places import Place
 from jobmond.fields import BY_KEY, details_of
 from jobmond.ganglia.catalogue import MONARCH
 from jobmond.ganglia.gate import MAX_BYTES
@@ -17,6 +18,7 @@ from jobmond.model import WAITING, Category, Detail, Job, JobState
 from jobmond.toolkit.terminal import duration
 
 MAX_ITEMS = 100  # of a list
+MOST_PLACES = 8  # of a job that waits in several queues
 OMITTED = "_omitted"  # the ending of the key that says how many more there were
 MONARCH_STATES = ("running", "queued")  # any other status spoils the totals of its add-on
 # Job Monarch's archiver keeps just one chunk of a job, so every chunk repeats the keys it reads.
@@ -24,7 +26,7 @@ _REPEATED = {
     "name", "queue", "owner", "requested_time", "requested_memory", "ppn", "domain",
     "queued_timestamp", "start_timestamp", "poll_interval",
 }  # fmt: skip
-_NEVER_A_DETAIL = ("status", "reported", "chunks", "nodes")
+_NEVER_A_DETAIL = ("status", "reported", "chunks", "nodes", "places")
 _DIGITS = {"cpu_seconds": 1, "wasted_gpu_hours": 3}  # after the point
 _values_of = operator.itemgetter(*(Job._fields.index(row.name) for row in BY_KEY.values()))
 _DEFAULTS = _values_of(Job("", "unknown"))
@@ -65,6 +67,8 @@ class JobEncoder:
         name = f"{prefix}job_0_{short_id}"
         whole = pairs + "".join([f" {key}={';'.join(items)}" for key, items in lists])
         room = MAX_BYTES - len(name) - _LONGEST_START
+        if job.state == "queued":
+            room -= _room_for_places((job.queue or "").count(",") + 1)
         if len(whole) <= room:
             return ((name, whole),)
         room -= len("99999 chunks=99999")
@@ -82,10 +86,22 @@ class JobEncoder:
         )
 
 
-def rotated(chunks: Chunks, places: int) -> Chunks:
+def with_places(chunks: Chunks, places: Sequence[Place]) -> Chunks:
+    """Places move at every poll, so they are added to chunks that have been kept."""
+    pair = " places=" + ";".join([f"{place}/{out_of}" for _, place, out_of in places[:MOST_PLACES]])
+    if len(pair) > _room_for_places(len(places)):  # of billions of tasks
+        return chunks
+    return ((chunks[0][0], chunks[0][1] + pair), *chunks[1:])
+
+
+def _room_for_places(queues: int) -> int:
+    return len(" places=") + len("99999999/99999999;") * min(queues, MOST_PLACES)
+
+
+def rotated(chunks: Chunks, steps: int) -> Chunks:
     """The same record, with each body that many chunks further on."""
     names, bodies = zip(*chunks)
-    cut = -places % len(bodies)
+    cut = -steps % len(bodies)
     return tuple(zip(names, bodies[cut:] + bodies[:cut]))
 
 

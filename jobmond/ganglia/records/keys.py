@@ -29,6 +29,7 @@ FORMS: dict[str, str] = {
     "domain": "text",
     "ppn": "number",
     "nodes": "list",  # the hosts; but for a waiting job, how many it asks for
+    "places": "list",  # each is PLACE/OUT_OF, in the order of the job's queues
     "categories": "table",
     "verdict": "text",
     "verdict_text": "encoded_list",

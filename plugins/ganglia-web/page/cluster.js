@@ -1,6 +1,6 @@
 // Joins the parts of data.php's answer, once for each update.
 
-import {naturally, placesOf} from './jobs.js';
+import {naturally} from './jobs.js';
 
 const MOST_HOSTS = 100_000; // anyone can send a host list
 
@@ -10,12 +10,10 @@ export function prepared(data, before) {
   const backends = new Map(data.backends.map((backend) => [backend.name, backend]));
   for (const job of data.jobs) job.source = backends.get(job.backend);
   for (const backend of data.backends) {
-    const own = (one) => one.backend === backend.name;
     // After two intervals of an outage, the heartbeat is gone too.
     backend.polled ??= before?.backends?.find(({name}) => name === backend.name)?.polled ?? backend.last_stored;
-    backend.nodes = completed(data.nodes.filter(own), backend.overview);
-    const isWhole = !backend.figures.records_omitted && !backend.missing;
-    backend.places = placesOf(isWhole && backend.kind === 'batch' ? data.jobs.filter(own) : []);
+    const nodes = data.nodes.filter((node) => node.backend === backend.name);
+    backend.nodes = completed(nodes, backend.overview);
   }
   data.sourceOf = (name) => backends.get(name) ?? {name, title: name, kind: 'batch'};
   // Ganglia may know a node with or without its domain.

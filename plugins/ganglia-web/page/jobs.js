@@ -21,40 +21,20 @@ export const waited = (job) => between(job.queued_timestamp, waits(job) ? job.re
 export const ran = (job) =>
   job.run_seconds ?? (job.state === 'running' ? between(job.start_timestamp, job.reported) : null);
 
-export const gpuWeight = (job) => job.source.overview.gpu_weight ?? schema.gpu_weight;
-export const cost = (job) => (job.wasted_core_hours ?? 0) + gpuWeight(job) * (job.wasted_gpu_hours ?? 0);
+export const wasteScore = (job) => job.waste_score ?? job.wasted_core_hours;
 export const hasEnded = (job) => schema.outcomes.includes(job.state);
 export const estimate = (job) => (job.estimated_start > job.reported ? job.estimated_start : null);
-export const places = (job) => job.source.places?.get(job) ?? [];
-export function placesInWords(job) {
-  const each = places(job).map(
-    ({queue, place, line}) => `${show.number(place)} of ${show.number(line.length)} in ${queue}`,
-  );
-  return each.length ? each.join('; ') + (job.count > 1 ? ' for the first task' : '') : null;
-}
 
-/** Each competing job's place in each of its queues, as `jobmond jobs ID` counts. `jobs` are in the order of their ids. */
-export function placesOf(jobs) {
-  const competes = (job) =>
-    job.state === 'queued' &&
-    !job.can_never_start &&
-    !schema.not_yet_eligible.includes(job.reason_class) &&
-    job.queue !== job.reservation;
-  const byRank = (a, b) =>
-    (b.priority ?? 0) - (a.priority ?? 0) || (a.queued_timestamp ?? 0) - (b.queued_timestamp ?? 0);
-  const lines = new Map();
-  const join = (job, queue) => {
-    const line = lines.get(queue) ?? lines.set(queue, {length: 0}).get(queue);
-    const place = line.length + 1;
-    line.length += job.count ?? 1;
-    return {queue, place, line};
-  };
-  return new Map(
-    jobs
-      .filter(competes)
-      .sort(byRank)
-      .map((job) => [job, [...new Set(queues(job))].map((queue) => join(job, queue))]),
-  );
+/** jobmond sends them in the order of the job's queues. */
+export const places = (job) =>
+  [...new Set(queues(job))].flatMap((queue, at) => {
+    const [, place, outOf] = /^(\d{1,9})\/(\d{1,9})$/.exec(job.places?.[at]) ?? [];
+    return place ? {queue, place: Number(place), outOf: Number(outOf)} : [];
+  });
+
+export function placesInWords(job) {
+  const each = places(job).map(({queue, place, outOf}) => `${show.number(place)} of ${show.number(outOf)} in ${queue}`);
+  return each.length ? each.join('; ') + (job.count > 1 ? ' for the first task' : '') : null;
 }
 
 /** A scheduler names the type only while a job waits; later, its nodes tell. */

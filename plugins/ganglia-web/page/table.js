@@ -7,11 +7,9 @@ import * as show from './format.js';
 import {reference, shortId} from './ids.js';
 import {
   STATES,
-  cost,
   estimate,
   exactState,
   filtered,
-  gpuWeight,
   places,
   placesInWords,
   queues,
@@ -19,6 +17,7 @@ import {
   sorted,
   waited,
   waits,
+  wasteScore,
   why,
 } from './jobs.js';
 import {schema} from './schema.js';
@@ -155,7 +154,7 @@ function chosenOrder() {
   const by = chosen('sort').replace(/^-/, '');
   if (COLUMNS.has(by)) return {by, value: COLUMNS.get(by).value, direction: chosen('sort').startsWith('-') ? -1 : 1};
   return view() === 'waste'
-    ? {value: cost, direction: -1}
+    ? {value: wasteScore, direction: -1}
     : {by: 'state', value: COLUMNS.get('state').value, direction: 1};
 }
 
@@ -192,9 +191,9 @@ export function table({jobs, backends}) {
     ),
     rows(page, names, order),
     !page.length && h('p.empty', whyEmpty(jobs, backends, isWaste)),
-    order.value === cost &&
-      page.length > 0 &&
-      h('p.note', `Worst first, with a GPU-hour as ${gpuWeight(page[0])} core-hours.`),
+    order.value === wasteScore &&
+      page[0]?.waste_score != null &&
+      h('p.note', `Worst first, with a GPU-hour as ${page[0].source.overview.gpu_weight ?? schema.gpu_weight} core-hours.`),
   );
 }
 
