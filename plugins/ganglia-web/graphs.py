@@ -5,250 +5,172 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, NamedTuple
 
-from jobmond.toolkit import measures
+from jobmond.toolkit.measures import JOBS_BY_OUTCOME, JOBS_BY_STATE, PER_MINUTE
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. In every graph and on the
 # jobs page, blue is at work, orange waits, grey is free and red is broken or wasted.
 BLUE, SKY, ORANGE, RED, GREEN = "0072B2", "56B4E9", "E69F00", "D55E00", "009E73"
 PINK, YELLOW, GREY, DARK, BLACK = "CC79A7", "F0E442", "D0D4D9", "777777", "000000"
 
-Series = tuple[str, str, str]  # metric, label, colour
-
-
-class Each(NamedTuple):
-    """A series for each queue, account or the like: `GROUP_NAME_MEASURE`."""
-
-    group: str
-    measure: str
-    type: str = "stack"  # or "line", for what does not add up
+# The series of each of these figures leaves out its parts, which have series of their own.
+PARTS = {
+    "jobs_failed": [measure.name for measure in JOBS_BY_OUTCOME.values()],
+    "jobs_failed_per_minute": [PER_MINUTE[outcome].name for outcome in JOBS_BY_OUTCOME],
+}
 
 
 class Report(NamedTuple):
+    """One graph. `stack`, `line` and `for_each` return a copy with more series in it."""
+
     subject: str
     title: str
     units: str
-    stack: tuple[Series, ...] = ()
-    lines: tuple[Series, ...] = ()
     scale: float | None = None
     on_cluster_page: bool = True
     needs: str | None = None  # a figure without which the graph would stay empty
     needs_above_zero: bool = False
     if_sent: bool = False  # only some schedulers, or some sites, have any of its series
-    each: Each | None = None  # in place of stack and lines
+    each: dict[str, str] | None = None  # in place of `series`
+    series: tuple[dict[str, Any], ...] = ()
+
+    def stack(self, metric: str, label: str, colour: str) -> Report:
+        return self._with_series(metric=metric, label=label, color=colour, type="stack")
+
+    def line(self, metric: str, label: str, colour: str) -> Report:
+        return self._with_series(metric=metric, label=label, color=colour, type="line")
+
+    def for_each(self, group: str, measure: str, drawn_as: str = "stack") -> Report:
+        """A series for each queue, account or the like, from the metrics `GROUP_NAME_MEASURE`.
+
+        Figures that do not add up are drawn as "line".
+        """
+        return self._replace(each={"group": group, "measure": measure, "type": drawn_as})
+
+    def _with_series(self, **series: Any) -> Report:
+        if series["metric"] in PARTS:
+            series["minus"] = PARTS[series["metric"]]
+        return self._replace(series=(*self.series, series))
 
 
-CORES_USED, CORES_TOTAL = ("cores_used", "Used", BLUE), ("cores_total", "Total", BLACK)
-BATCH = (
-    Report(
-        "jobs",
-        "jobs",
-        "jobs",
-        stack=(
-            ("jobs_running", "Running", BLUE),
-            ("jobs_suspended", "Suspended", SKY),
-            ("jobs_queued", "Queued", ORANGE),
-            ("jobs_held", "Held", PINK),
-        ),
-        lines=(
-            ("jobs_failed", "Just failed", RED),
-            ("jobs_timeout", "Timed out", YELLOW),
-            ("jobs_out_of_memory", "No memory", GREEN),
-            ("jobs_cancelled", "Cancelled", DARK),
-        ),
-    ),
-    Report(
-        "cores",
-        "cores",
-        "cores",
-        stack=(CORES_USED, ("cores_withheld", "Withheld", DARK), ("cores_free", "Free", GREY)),
-        lines=(("cores_waiting", "Waited for", ORANGE), CORES_TOTAL),
-    ),
-    Report(
-        "gpus",
-        "GPUs",
-        "GPUs",
-        stack=(("gpus_used", "Used", BLUE),),
-        lines=(("gpus_waiting", "Waited for", ORANGE), ("gpus_total", "Total", BLACK)),
-        needs="gpus_total",
-        needs_above_zero=True,
-    ),
-    Report(
-        "efficiency",
-        "held cores",
-        "cores",
-        stack=(("cores_busy", "Busy", BLUE), ("cores_idle_allocated", "Idle", RED)),
-        lines=(("cores_used", "Allocated", BLACK),),
-        needs="cores_measured",
-    ),
-    Report(
-        "gpu_efficiency",
-        "held GPUs",
-        "GPUs",
-        stack=(("gpus_busy", "Busy", BLUE), ("gpus_idle_allocated", "Idle", RED)),
-        lines=(("gpus_used", "Allocated", BLACK),),
-        needs="gpus_measured",
-    ),
-    Report(
-        "nodes",
-        "nodes",
-        "nodes",
-        stack=(
-            ("nodes_allocated", "Allocated", BLUE),
-            ("nodes_mixed", "Mixed", SKY),
-            ("nodes_idle", "Idle", GREY),
-            ("nodes_powered_down", "Powered down", DARK),
-            ("nodes_offline", "Offline", YELLOW),
-            ("nodes_down", "Down", RED),
-            ("nodes_unknown", "Unknown", PINK),
-        ),
-    ),
-    Report(
-        "reasons",
-        "wait reasons",
-        "jobs",
-        stack=(
-            ("waiting_resources", "Resources", ORANGE),
-            ("waiting_priority", "Priority", SKY),
-            ("waiting_limit", "Limit", PINK),
-            ("waiting_dependency", "Dependency", GREEN),
-            ("waiting_begin_time", "Begin time", YELLOW),
-            ("waiting_unavailable", "Unavailable", RED),
-            ("waiting_other", "Other", DARK),
-            ("waiting_unstated", "Unstated", GREY),
-        ),
-    ),
-    Report(
-        "wait",
-        "wait time",
-        "minutes",
-        stack=(("wait_median_seconds", "Median", ORANGE),),
-        lines=(("wait_longest_seconds", "Longest", BLACK),),
-        scale=0.01666667,
-    ),
-)
 dashboard_only = partial(Report, on_cluster_page=False)
 where_sent = partial(Report, on_cluster_page=False, if_sent=True)
+
+BATCH = (
+    Report("jobs", "jobs", "jobs")
+    .stack("jobs_running", "Running", BLUE)
+    .stack("jobs_suspended", "Suspended", SKY)
+    .stack("jobs_queued", "Queued", ORANGE)
+    .stack("jobs_held", "Held", PINK)
+    .line("jobs_failed", "Just failed", RED)
+    .line("jobs_timeout", "Timed out", YELLOW)
+    .line("jobs_out_of_memory", "No memory", GREEN)
+    .line("jobs_cancelled", "Cancelled", DARK),
+    Report("cores", "cores", "cores")
+    .stack("cores_used", "Used", BLUE)
+    .stack("cores_withheld", "Withheld", DARK)
+    .stack("cores_free", "Free", GREY)
+    .line("cores_waiting", "Waited for", ORANGE)
+    .line("cores_total", "Total", BLACK),
+    Report("gpus", "GPUs", "GPUs", needs="gpus_total", needs_above_zero=True)
+    .stack("gpus_used", "Used", BLUE)
+    .line("gpus_waiting", "Waited for", ORANGE)
+    .line("gpus_total", "Total", BLACK),
+    Report("efficiency", "held cores", "cores", needs="cores_measured")
+    .stack("cores_busy", "Busy", BLUE)
+    .stack("cores_idle_allocated", "Idle", RED)
+    .line("cores_used", "Allocated", BLACK),
+    Report("gpu_efficiency", "held GPUs", "GPUs", needs="gpus_measured")
+    .stack("gpus_busy", "Busy", BLUE)
+    .stack("gpus_idle_allocated", "Idle", RED)
+    .line("gpus_used", "Allocated", BLACK),
+    Report("nodes", "nodes", "nodes")
+    .stack("nodes_allocated", "Allocated", BLUE)
+    .stack("nodes_mixed", "Mixed", SKY)
+    .stack("nodes_idle", "Idle", GREY)
+    .stack("nodes_powered_down", "Powered down", DARK)
+    .stack("nodes_offline", "Offline", YELLOW)
+    .stack("nodes_down", "Down", RED)
+    .stack("nodes_unknown", "Unknown", PINK),
+    Report("reasons", "wait reasons", "jobs")
+    .stack("waiting_resources", "Resources", ORANGE)
+    .stack("waiting_priority", "Priority", SKY)
+    .stack("waiting_limit", "Limit", PINK)
+    .stack("waiting_dependency", "Dependency", GREEN)
+    .stack("waiting_begin_time", "Begin time", YELLOW)
+    .stack("waiting_unavailable", "Unavailable", RED)
+    .stack("waiting_other", "Other", DARK)
+    .stack("waiting_unstated", "Unstated", GREY),
+    Report("wait", "wait time", "minutes", scale=0.01666667)
+    .stack("wait_median_seconds", "Median", ORANGE)
+    .line("wait_longest_seconds", "Longest", BLACK),
+)
 BATCH_DETAILS = (
-    dashboard_only(
-        "throughput",
-        "throughput",
-        "jobs/minute",
-        stack=(
-            ("jobs_completed_per_minute", "Completed", BLUE),
-            ("jobs_failed_per_minute", "Failed", RED),
-            ("jobs_timeout_per_minute", "Timed out", YELLOW),
-            ("jobs_out_of_memory_per_minute", "No memory", GREEN),
-            ("jobs_cancelled_per_minute", "Cancelled", DARK),
-        ),
-        lines=(
-            ("jobs_submitted_per_minute", "Submitted", ORANGE),
-            ("jobs_started_per_minute", "Started", BLACK),
-        ),
-    ),
-    where_sent("gpu_power", "GPU power", "watts", stack=(("gpu_watts", "Held GPUs", BLUE),)),
-    where_sent(
-        "alerts",
-        "open alerts",
-        "alerts",
-        stack=(("alerts_critical", "Critical", RED), ("alerts_warning", "Warning", ORANGE)),
-    ),
-    where_sent(
-        "scheduler",
-        "cycle time",
-        "seconds",
-        lines=(("cycle_seconds", "Scheduling", BLUE), ("backfill_seconds", "Backfill", GREEN)),
-    ),
-    where_sent(
-        "backlog",
-        "backlog",
-        "requests, messages",
-        lines=(
-            ("server_threads", "Requests", BLUE),
-            ("agent_queue", "For nodes", ORANGE),
-            ("accounting_queue", "Accounting", PINK),
-        ),
-    ),
+    dashboard_only("throughput", "throughput", "jobs/minute")
+    .stack("jobs_completed_per_minute", "Completed", BLUE)
+    .stack("jobs_failed_per_minute", "Failed", RED)
+    .stack("jobs_timeout_per_minute", "Timed out", YELLOW)
+    .stack("jobs_out_of_memory_per_minute", "No memory", GREEN)
+    .stack("jobs_cancelled_per_minute", "Cancelled", DARK)
+    .line("jobs_submitted_per_minute", "Submitted", ORANGE)
+    .line("jobs_started_per_minute", "Started", BLACK),
+    where_sent("gpu_power", "GPU power", "watts").stack("gpu_watts", "Held GPUs", BLUE),
+    where_sent("alerts", "open alerts", "alerts")
+    .stack("alerts_critical", "Critical", RED)
+    .stack("alerts_warning", "Warning", ORANGE),
+    where_sent("scheduler", "cycle time", "seconds")
+    .line("cycle_seconds", "Scheduling", BLUE)
+    .line("backfill_seconds", "Backfill", GREEN),
+    where_sent("backlog", "backlog", "requests, messages")
+    .line("server_threads", "Requests", BLUE)
+    .line("agent_queue", "For nodes", ORANGE)
+    .line("accounting_queue", "Accounting", PINK),
 )
 # These come last, as their heights vary with their legends.
 BY_NAME = (
-    dashboard_only("queue_use", "queue use", "cores held", each=Each("queue", "cores_used")),
-    dashboard_only(
-        "queue_demand", "queue demand", "cores waited for", each=Each("queue", "cores_waiting")
+    dashboard_only("queue_use", "queue use", "cores held").for_each("queue", "cores_used"),
+    dashboard_only("queue_demand", "queue demand", "cores waited for").for_each(
+        "queue", "cores_waiting"
     ),
     # Queues may share nodes, so their cores are not stacked.
-    where_sent("queue_room", "queue room", "free cores", each=Each("queue", "cores_free", "line")),
-    where_sent("queue_size", "queue size", "cores", each=Each("queue", "cores_total", "line")),
-    where_sent(
-        "queue_wait",
-        "queue wait",
-        "longest, in hours",
-        scale=1 / 3600,
-        each=Each("queue", "wait_longest_seconds", "line"),
+    where_sent("queue_room", "queue room", "free cores").for_each("queue", "cores_free", "line"),
+    where_sent("queue_size", "queue size", "cores").for_each("queue", "cores_total", "line"),
+    where_sent("queue_wait", "queue wait", "longest, in hours", scale=1 / 3600).for_each(
+        "queue", "wait_longest_seconds", "line"
     ),
-    where_sent("account_use", "account use", "cores held", each=Each("account", "cores_used")),
-    where_sent(
-        "account_demand",
-        "account demand",
-        "cores waited for",
-        each=Each("account", "cores_waiting"),
+    where_sent("account_use", "account use", "cores held").for_each("account", "cores_used"),
+    where_sent("account_demand", "account demand", "cores waited for").for_each(
+        "account", "cores_waiting"
     ),
-    where_sent("gpu_use", "GPU types", "GPUs held", each=Each("gpu", "gpus_used")),
-    where_sent("gpu_demand", "GPU demand", "GPUs waited for", each=Each("gpu", "gpus_waiting")),
-    where_sent("licence_use", "licences", "in use", each=Each("licence", "used", "line")),
+    where_sent("gpu_use", "GPU types", "GPUs held").for_each("gpu", "gpus_used"),
+    where_sent("gpu_demand", "GPU demand", "GPUs waited for").for_each("gpu", "gpus_waiting"),
+    where_sent("licence_use", "licences", "in use").for_each("licence", "used", "line"),
 )
 WORKFLOW = (
-    Report(
-        "tasks",
-        "tasks",
-        "tasks",
-        stack=(("tasks_running", "Running", BLUE), ("tasks_waiting", "Waiting", ORANGE)),
-    ),
-    Report(
-        "workers",
-        "workers",
-        "workers",
-        stack=(("workers_busy", "Busy", BLUE), ("workers_idle", "Idle", GREY)),
-        lines=(("workers", "Total", BLACK),),
-    ),
-    Report("cores", "cores", "cores", stack=(CORES_USED,), lines=(CORES_TOTAL,)),
-    Report(
-        "throughput",
-        "results",
-        "tasks/minute",
-        stack=(
-            ("tasks_succeeded_per_minute", "Succeeded", BLUE),
-            ("tasks_failed_per_minute", "Failed", RED),
-        ),
-    ),
+    Report("tasks", "tasks", "tasks")
+    .stack("tasks_running", "Running", BLUE)
+    .stack("tasks_waiting", "Waiting", ORANGE),
+    Report("workers", "workers", "workers")
+    .stack("workers_busy", "Busy", BLUE)
+    .stack("workers_idle", "Idle", GREY)
+    .line("workers", "Total", BLACK),
+    Report("cores", "cores", "cores")
+    .stack("cores_used", "Used", BLUE)
+    .line("cores_total", "Total", BLACK),
+    Report("throughput", "results", "tasks/minute")
+    .stack("tasks_succeeded_per_minute", "Succeeded", BLUE)
+    .stack("tasks_failed_per_minute", "Failed", RED),
 )
 HEALTH = (
-    Report(
-        "health",
-        "feed health",
-        "polls, records",
-        stack=(("up", "Good poll", SKY),),
-        lines=(
-            ("records_skipped", "Unreadable", ORANGE),
-            ("records_omitted", "Over the cap", BLACK),
-        ),
-        on_cluster_page=False,
-    ),
-    Report(
-        "poll",
-        "poll time",
-        "seconds",
-        stack=(("poll_seconds", "Poll", SKY),),
-        on_cluster_page=False,
-    ),
+    dashboard_only("health", "feed health", "polls, records")
+    .stack("up", "Good poll", SKY)
+    .line("records_skipped", "Unreadable", ORANGE)
+    .line("records_omitted", "Over the cap", BLACK),
+    dashboard_only("poll", "poll time", "seconds").stack("poll_seconds", "Poll", SKY),
 )
 NODE = (
-    Report(
-        "efficiency",
-        "held cores",
-        "cores",
-        stack=(("cores_busy", "Busy", BLUE),),
-        lines=(("cores_allocated", "Allocated", BLACK),),
-    ),
+    Report("efficiency", "held cores", "cores")
+    .stack("cores_busy", "Busy", BLUE)
+    .line("cores_allocated", "Allocated", BLACK),
 )
 REPORTS = {
     "batch": BATCH + BATCH_DETAILS + HEALTH + BY_NAME,
@@ -257,28 +179,11 @@ REPORTS = {
     "other": HEALTH,
 }
 COLOURS_OF_NAMES = [BLUE, ORANGE, SKY, GREEN, PINK, RED, DARK, YELLOW]
-# The figures that say how many jobs a backend has. They also tell a kind that is not declared.
+# The figures that count a backend's jobs. They also show its kind, if it declares none.
 JOB_COUNTS = {
     "workflow": ["managers"],
-    "batch": [measure.name for measure in measures.JOBS_BY_STATE.values()],
+    "batch": [measure.name for measure in JOBS_BY_STATE.values()],
 }
-# Figures that are parts of another. Its series shows only the rest.
-PARTS = {
-    "jobs_failed": [measure.name for measure in measures.JOBS_BY_OUTCOME.values()],
-    "jobs_failed_per_minute": [measures.PER_MINUTE[one].name for one in measures.JOBS_BY_OUTCOME],
-}
-
-
-def template(report: Report) -> dict[str, Any]:
-    fields = report._asdict()
-    kinds = {"stack": fields.pop("stack"), "line": fields.pop("lines")}
-    series = [
-        {"metric": metric, "label": label, "color": colour, "type": kind}
-        | ({"minus": PARTS[metric]} if metric in PARTS else {})
-        for kind, members in kinds.items()
-        for metric, label, colour in members
-    ]
-    return {**fields, "each": report.each._asdict() if report.each else None, "series": series}
 
 
 def schema() -> dict[str, Any]:
@@ -287,5 +192,5 @@ def schema() -> dict[str, Any]:
         "job_counts": JOB_COUNTS,
         "colours_of_names": COLOURS_OF_NAMES,
         "outage": {"label": "Outage", "color": RED},
-        "reports": {kind: list(map(template, reports)) for kind, reports in REPORTS.items()},
+        "reports": {kind: list(map(Report._asdict, reports)) for kind, reports in REPORTS.items()},
     }
