@@ -34,8 +34,8 @@ CORES_ALLOCATED = Measure("cores_allocated", "cores", "Cores allocated to jobs")
 CORES_BUSY = Measure("cores_busy", "cores", "Cores kept busy by jobs", "double")
 JOB_MEMORY = Measure("job_memory_bytes", "bytes", "Memory used by jobs", "double")
 STRAY_PROCESSES = Measure("stray_processes", "processes", "Users' processes outside any job")
-
-OF_GPUS = (
+TOTALS = (CORES_ALLOCATED, CORES_BUSY, JOB_MEMORY, STRAY_PROCESSES)
+GPU_MEASURES = (
     Measure("gpus_allocated", "GPUs", "GPUs held by jobs"),
     Measure("gpus_busy", "GPUs", "GPUs' utilisations, summed", "double"),
     Measure("gpu_watts", "watts", "Power that the GPUs draw", "double"),
@@ -57,37 +57,23 @@ class NodeBackend(Backend):
     title = "Jobs"
     kind = "node"
     settings = (PROC_ROOT, CGROUP_ROOT, FIRST_USER_UID)
-    measures = (
-        CORES_ALLOCATED,
-        CORES_BUSY,
-        JOB_MEMORY,
-        STRAY_PROCESSES,
-        *OF_GPUS,
-        DEPARTED,
-        STRAY_JOBS,
-        STRAYS,
-        CONTENTS,
-    )
+    measures = (*TOTALS, *GPU_MEASURES, DEPARTED, STRAY_JOBS, STRAYS, CONTENTS)
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
         self._proc = Proc(config[PROC_ROOT])
         self._finder = Finder(self._proc)
+        smi = Smi(runner) if runner else None
         self._surveyor = Surveyor(
-            self._proc,
-            config[CGROUP_ROOT],
-            config[FIRST_USER_UID],
-            config[POLL_INTERVAL],
-            Smi(runner) if runner else None,
+            self._proc, config[CGROUP_ROOT], config[FIRST_USER_UID], config[POLL_INTERVAL], smi
         )
 
     def fetch(self) -> Sequence[Answer]:
         try:
             self._proc.uptime()
         except ValueError:
-            raise ReadError(
-                f"cannot read {self._proc.root}/uptime; check {PROC_ROOT.key}"
-            ) from None
+            problem = f"cannot read {self._proc.root}/uptime; check {PROC_ROOT.key}"
+            raise ReadError(problem) from None
         survey = {"format": FORMAT, **self._surveyor.survey()}
         return [Answer("survey", json.dumps(survey).encode(), self._proc.root)]
 
@@ -102,44 +88,27 @@ class NodeBackend(Backend):
             most_cores = _number(survey.get("most_cores", 1 << 16))
             hung = [f"reading {path} hangs, so it is skipped" for path in survey.get("hung", ())]
             stray_jobs = ";".join(map(self._stray_job, survey.get("stray_jobs", ())))
-            named = (
-                self._named_strays(**survey["named_strays"]) if "named_strays" in survey else None
-            )
-            of_gpus = {
-                key: _number(one) for key, one in survey.get("gpus", {}).items() if one is not None
-            }
+            named_strays = None
+            if "named_strays" in survey:
+                named_strays = self._named_strays(**survey["named_strays"])
+            gpus = survey.get("gpus", {})
+            gpus = {name: _number(value) for name, value in gpus.items() if value is not None}
             problems = [*hung, *map(str, survey.get("problems", ()))]
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise ReadError(f"this is no survey of a node: {explain(error)}") from None
-        jobs: list[Job] = []
-        snapshot = Snapshot(jobs, problems=problems)
+        snapshot = Snapshot(problems=problems)
         for place in nameless:
             snapshot.skip(f"the {place}", "cannot read its id; see 'jobmond check'")
-        seen: Counter[str] = Counter()
-        for index, record in enumerate(records, 1):
-            try:
-                job = _job(record)
-                seen[job.id] += 1
-                if seen[job.id] > 1:  # of two schedulers, or two users; the id names the metric
-                    job = job._replace(id=f"{job.id}@{seen[job.id]}")
-                jobs.append(job)
-            except (ValueError, LookupError, TypeError) as error:
-                snapshot.skip(f"job record {index}", explain(error))
-
-        def total(values: list[Any]) -> float | None:
-            return None if snapshot.skipped or None in values else round(sum(values), 2)
-
+        snapshot.jobs = jobs = _jobs(records, snapshot)
         snapshot.figures = {
-            CORES_ALLOCATED: total(_allocations(jobs, most_cores)),
-            CORES_BUSY: total([job.usage and job.usage.cores_busy for job in jobs]),
-            JOB_MEMORY: total([job.usage and job.usage.memory_used_bytes for job in jobs]),
+            **_totals(jobs, most_cores, is_complete=not snapshot.skipped),
             STRAY_PROCESSES: strays,
             DEPARTED: str(survey.get("departed", "")) or None,
             STRAY_JOBS: stray_jobs or None,
-            STRAYS: named if strays else None,
-            **{measure: of_gpus.get(measure.name) for measure in OF_GPUS},
+            STRAYS: named_strays if strays else None,
+            **{measure: gpus.get(measure.name) for measure in GPU_MEASURES},
         }
-        lists = [one.name for one in (DEPARTED, STRAY_JOBS) if snapshot.figures[one]]
+        lists = [measure.name for measure in (DEPARTED, STRAY_JOBS) if snapshot.figures[measure]]
         snapshot.figures[CONTENTS] = f"jobs={len(jobs) + snapshot.skipped} lists={';'.join(lists)}"
         return snapshot
 
@@ -151,11 +120,10 @@ class NodeBackend(Backend):
     def _named_strays(self, logins: int, listed: list[list[Any]]) -> str:
         items: list[str] = []
         for owner, command, *rest in listed:
-            shown = (
-                "" if self.config[HIDE_OWNERS] else owner,
-                "" if self.config[HIDE_JOB_NAMES] else command,
-            )
-            item = ",".join(quote(str(one), safe="[]", errors="replace") for one in (*shown, *rest))
+            owner = "" if self.config[HIDE_OWNERS] else owner
+            command = "" if self.config[HIDE_JOB_NAMES] else command
+            fields = (owner, command, *rest)
+            item = ",".join(quote(str(field), safe="[]", errors="replace") for field in fields)
             if sum(map(len, items)) + len(items) + len(item) < MAX_STRAYS_LENGTH:
                 items.append(item)
         return f"logins={_number(logins)} listed={';'.join(items)}"
@@ -164,14 +132,11 @@ class NodeBackend(Backend):
         pids: dict[str, list[int]] = {}
         census = self._proc.watchdog.run(self._finder.census)
         ids = {key.id for key in census.jobs}
-        claimed = [(key, members) for (key, _), members in census.claimed.items()]
-        # Where a job is known only by its processes' environment, those are still worth watching.
-        for key, members in [
-            *census.jobs.items(),
-            *(one for one in claimed if one[0].id not in ids),
-        ]:
-            working = [one for one in members if not one.is_helper and not one.stat.has_ended]
-            pids.setdefault(key.id, []).extend(member.stat.pid for member in working)
+        # A job that is known only from its processes' environment is still worth watching.
+        claimed = [(key, group) for (key, _), group in census.claimed.items() if key.id not in ids]
+        for key, members in [*census.jobs.items(), *claimed]:
+            stats = (member.stat for member in members if not member.is_helper)
+            pids.setdefault(key.id, []).extend(stat.pid for stat in stats if not stat.has_ended)
         return pids
 
     def save_state(self) -> Any:
@@ -182,25 +147,46 @@ class NodeBackend(Backend):
 
     def check(self) -> Iterable[Finding]:
         if missing := self._proc.missing_capabilities():
-            yield Finding(
-                "warning",
-                "privileges",
-                "cannot read other accounts' environment and I/O counters; "
-                f"grant {' and '.join(missing)}",
-            )
+            problem = "cannot read other accounts' environment and I/O counters"
+            yield Finding("warning", "privileges", f"{problem}; grant {' and '.join(missing)}")
 
 
-def _allocations(jobs: list[Job], most_cores: int) -> list[int | None]:
-    """Anybody can name a process as a worker, so workers count only for the cores that are left."""
-    by_name = {name for name, detector in DETECTORS.items() if detector.runs_inside_jobs}
-    workers = [job.cores for job in jobs if job.usage and job.usage.scheduler in by_name]
-    granted = [job.cores for job in jobs if not (job.usage and job.usage.scheduler in by_name)]
+def _totals(jobs: list[Job], most_cores: int, is_complete: bool) -> dict[Measure, float | None]:
+    """A total is unknown if a job was skipped, or if any job's part of it is unknown."""
+    parts: dict[Measure, list[Any]] = {
+        CORES_ALLOCATED: _allocated_cores(jobs, most_cores),
+        CORES_BUSY: [job.usage and job.usage.cores_busy for job in jobs],
+        JOB_MEMORY: [job.usage and job.usage.memory_used_bytes for job in jobs],
+    }
+    return {
+        measure: round(sum(values), 2) if is_complete and None not in values else None
+        for measure, values in parts.items()
+    }
+
+
+def _allocated_cores(jobs: list[Job], most_cores: int) -> list[int | None]:
+    """Workers count only for the cores that jobs leave, as any user can name a process a worker."""
+    of_workers = {name for name, detector in DETECTORS.items() if detector.runs_inside_jobs}
+    workers = [job.cores for job in jobs if job.usage and job.usage.scheduler in of_workers]
+    granted = [job.cores for job in jobs if not (job.usage and job.usage.scheduler in of_workers)]
     if not (granted or any(workers)):
         return workers
-    return [
-        *granted,
-        min(sum(filter(None, workers)), max(most_cores - sum(filter(None, granted)), 0)),
-    ]
+    cores_left = max(most_cores - sum(filter(None, granted)), 0)
+    return [*granted, min(sum(filter(None, workers)), cores_left)]
+
+
+def _jobs(records: list[Any], snapshot: Snapshot) -> list[Job]:
+    """Two schedulers or users may use one id. It names a metric, so the second job gets `@2`."""
+    jobs = []
+    seen: Counter[str] = Counter()
+    for index, record in enumerate(records, 1):
+        try:
+            job = _job(record)
+            seen[job.id] += 1
+            jobs.append(job._replace(id=f"{job.id}@{seen[job.id]}") if seen[job.id] > 1 else job)
+        except (ValueError, LookupError, TypeError) as error:
+            snapshot.skip(f"job record {index}", explain(error))
+    return jobs
 
 
 def _job(record: dict[str, Any]) -> Job:

@@ -41,22 +41,22 @@ class Counters(NamedTuple):
 @cached
 def job_cgroup(listing: str) -> JobCgroup | None:
     """The job that the text of /proc/PID/cgroup names, if any."""
-    found = None
+    cgroup = None
     paths: dict[str, str] = {}
     for line in listing.split("\n"):  # not splitlines: a cgroup's name may hold a form feed
         controllers, _, path = line.partition(":")[2].partition(":")
         if path.startswith("/user.slice/"):  # users can make cgroups of any name there
             continue
-        matches = [(match, one) for one, layout in _LAYOUTS if (match := layout.search(path))]
+        matches = [(match, kind) for kind, layout in _LAYOUTS if (match := layout.search(path))]
         if matches:
-            # The outermost, since a job may be allowed to make cgroups of any name inside its own.
-            match, detector = min(matches, key=lambda one: one[0].start())
+            # Take the outermost: a job may be allowed to make cgroups of any name inside its own.
+            match, detector = min(matches, key=lambda pair: pair[0].start())
             paths.update(dict.fromkeys(controllers.split(","), path[: match.end()]))
             parts = match.groupdict()
             job = parts.get("id") and detector.id_in_cgroup(parts["id"])
             name = job or parts["opaque"]
-            found = JobCgroup(detector.scheduler, job, name, number_in(parts.get("uid")), paths)
-    return found
+            cgroup = JobCgroup(detector.scheduler, job, name, number_in(parts.get("uid")), paths)
+    return cgroup
 
 
 def counters(root: str, paths: Mapping[str, str], stacked: Container[int]) -> Counters:
@@ -66,10 +66,8 @@ def counters(root: str, paths: Mapping[str, str], stacked: Container[int]) -> Co
     """
 
     def folder(controller: str) -> str:
-        mount = controller
-        if controller == UNIFIED and os.path.isdir(f"{root}/unified"):
-            mount = "unified"
-        return f"{root}/{mount}{paths[controller]}"
+        is_hybrid = controller == UNIFIED and os.path.isdir(f"{root}/unified")
+        return f"{root}/{'unified' if is_hybrid else controller}{paths[controller]}"
 
     def read(controller: str, file: str) -> str | None:
         return read_text(f"{folder(controller)}/{file}") if controller in paths else None
@@ -77,7 +75,6 @@ def counters(root: str, paths: Mapping[str, str], stacked: Container[int]) -> Co
     inode = None
     with contextlib.suppress(KeyError, OSError):
         inode = os.stat(folder("cpuacct" if "cpuacct" in paths else UNIFIED)).st_ino
-
     cpu_seconds = None
     if (nanoseconds := number_in(read("cpuacct", "cpuacct.usage"))) is not None:
         cpu_seconds = nanoseconds / 1e9
@@ -86,14 +83,13 @@ def counters(root: str, paths: Mapping[str, str], stacked: Container[int]) -> Co
     # Not cpuset.cpus.effective, which gives an unconfined job every CPU.
     cpus = read("cpuset", "cpuset.cpus") or read(UNIFIED, "cpuset.cpus")
     peak = read("memory", "memory.max_usage_in_bytes") or read(UNIFIED, "memory.peak")
+    memory = read("memory", "memory.stat") or read(UNIFIED, "memory.stat")
     devices = read(UNIFIED, "io.stat")
     return Counters(
         inode=inode,
         cores=len(cpu_set(cpus or "")) or None,
         cpu_seconds=cpu_seconds,
-        memory_used_bytes=_memory_used(
-            read("memory", "memory.stat") or read(UNIFIED, "memory.stat")
-        ),
+        memory_used_bytes=_memory_used(memory),
         peak_memory_bytes=number_in(peak),
         disk_read_bytes=_sum_over_devices("rbytes", devices, stacked),
         disk_written_bytes=_sum_over_devices("wbytes", devices, stacked),
@@ -101,7 +97,7 @@ def counters(root: str, paths: Mapping[str, str], stacked: Container[int]) -> Co
 
 
 def _memory_used(stat: str | None) -> int | None:
-    """Without the page cache, which fills whatever room a job leaves."""
+    """Leaves out the page cache, which fills whatever room a job leaves."""
     for private, shared in (("total_rss", "total_shmem"), ("anon", "shmem")):
         if (used := number_after(private, stat)) is not None:
             return used + (number_after(shared, stat) or 0)
@@ -109,7 +105,7 @@ def _memory_used(stat: str | None) -> int | None:
 
 
 def _sum_over_devices(key: str, stat: str | None, stacked: Container[int]) -> int | None:
-    """The disks', since a volume's bytes are also those of the disk below it."""
+    """Counts only disks, if any is listed: a volume's bytes also count for the disk below it."""
     rows = re.findall(rf"^([0-9]+):[0-9]+ .*?\b{key}=([0-9]+)", stat or "", re.M)
     disks = [int(size) for major, size in rows if int(major) not in stacked]
     return sum(disks or [int(size) for _, size in rows]) if rows else None

@@ -1,13 +1,13 @@
-"""Whose each GPU is, and what a job has done with its own over time.
+"""Which job has which GPU, and what each job has done with its GPUs over time.
 
-Processes decide whose work a GPU's is. What a job says that it was given only adds the GPUs that
-it has not opened, so that no user's environment can give another job work or take it away.
+Work on a GPU is credited by the processes on it. A job's environment only adds the GPUs that it
+was given and has not opened, so no user's environment can add to or take from another job's work.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from jobmond.toolkit.numbers import known_sum
@@ -29,104 +29,100 @@ class Share(NamedTuple):
     memory_bytes: int | None
 
 
+class _Holder(NamedTuple):
+    """What one job's processes show of its GPUs."""
+
+    pids: set[int]
+    opened: set[str]  # the UUIDs of the cards on which it has a process
+    given: set[str]  # the numbers or UUIDs in its environment, or SHARED_GPU
+    unnamed: int  # how many it was given, where the scheduler tells only that
+
+    def given_uuids(self, numbering: Mapping[str, str]) -> set[str]:
+        return {numbering.get(name, name) for name in self.given if name != SHARED_GPU}
+
+
 def busy(card: Card) -> float | None:
-    """A card may read 100% with nothing on it, while its driver starts."""
-    is_empty = (
-        not card.processes and card.memory_bytes is not None and card.memory_bytes < EMPTY_BYTES
-    )
-    return 0 if is_empty and card.busy is not None else card.busy
+    """An empty card counts as idle: it may read 100% while its driver starts."""
+    is_empty = card.memory_bytes is not None and card.memory_bytes < EMPTY_BYTES
+    return 0 if is_empty and not card.processes and card.busy is not None else card.busy
 
 
 def shares(
     cards: Sequence[Card], jobs: Mapping[JobKey, Sequence[Member]], proc: Proc
 ) -> dict[JobKey, list[Share]]:
-    pids = {key: {member.stat.pid for member in members} for key, members in jobs.items()}
-    told = {key: _given(members) for key, members in jobs.items()}
-    given = {key: {one for one in told[key] if not one.startswith(UNNAMED_GPU)} for key in jobs}
-    opened = {
-        key: {card.uuid for card in cards if any(pid in own for pid, _ in card.processes)}
-        for key, own in pids.items()
-    }
+    holders = {key: _holder(members, cards) for key, members in jobs.items()}
+    numbering = _numbering(cards, holders.values(), proc)
+    by_uuid = {card.uuid: card for card in cards}
+    opened = {uuid for holder in holders.values() for uuid in holder.opened}
+    # If nothing runs on any unopened card, a job's unnamed GPUs are idle, whichever they are.
+    are_idle = [busy(card) == 0 and not card.processes for card in cards if card.uuid not in opened]
+    unnamed_busy = 0 if are_idle and all(are_idle) else None
+    by_job = {}
+    for key, holder in holders.items():
+        given = holder.given_uuids(numbering)
+        # If its processes and its environment disagree, a job holds only the larger of the counts.
+        unopened = sorted(given - holder.opened)[: max(len(given) - len(holder.opened), 0)]
+        by_job[key] = held = [
+            _share(by_uuid[uuid], holder) if uuid in by_uuid else Share(uuid, None, None, 0)
+            for uuid in (*sorted(holder.opened), *unopened[: len(cards)])
+        ]
+        for serial in range(len(held), holder.unnamed):
+            held.append(Share(f"{UNNAMED_GPU} {key} {serial}", unnamed_busy, None, 0))
+    return by_job
 
-    def as_uuids(names: Collection[str], numbering: Mapping[str, str]) -> set[str]:
-        return {numbering.get(name, name) for name in names if name != SHARED_GPU}
+
+def _holder(members: Sequence[Member], cards: Sequence[Card]) -> _Holder:
+    """A job was given the GPUs that the scheduler named to the first process of each step."""
+    pids = {member.stat.pid for member in members}
+    opened = {card.uuid for card in cards if any(pid in pids for pid, _ in card.processes)}
+    with_gpus = [member for member in members if member.claims.gpus]
+    by_step = {member.ancestor: member.claims.gpus for member in reversed(with_gpus)}
+    names = {name for gpus in by_step.values() for name in gpus}
+    given = {name for name in names if not name.startswith(UNNAMED_GPU)}
+    return _Holder(pids, opened, given, len(names - given))
+
+
+def _numbering(cards: Sequence[Card], holders: Collection[_Holder], proc: Proc) -> dict[str, str]:
+    """UUIDs by number. Schedulers count by bus or by device file: take what fits the processes."""
 
     def misfits(numbering: Mapping[str, str]) -> int:
-        return sum(len(opened[key] - as_uuids(given[key], numbering)) for key in jobs if given[key])
+        return sum(len(job.opened - job.given_uuids(numbering)) for job in holders if job.given)
 
-    # A scheduler numbers GPUs by their buses or by their device files. Processes show which.
     by_bus = {str(number): card.uuid for number, card in enumerate(cards)}
-    numbering = min((by_bus, _by_device_file(cards, proc) or by_bus), key=misfits)
-    by_uuid = {card.uuid: card for card in cards}
-    # Which of the unopened cards is whose does not matter, if nothing runs on any of them.
-    unopened_cards = [
-        card for card in cards if not any(card.uuid in one for one in opened.values())
-    ]
-    are_all_idle = bool(unopened_cards) and all(
-        busy(card) == 0 and not card.processes for card in unopened_cards
-    )
-    found = {}
-    for key in jobs:
-        held = as_uuids(given[key], numbering)
-        # Where its processes and its numbers disagree, it has no more than the larger of the two.
-        unopened = sorted(held - opened[key])[: max(len(held) - len(opened[key]), 0)]
-        is_slice = SHARED_GPU in given[key]
-        found[key] = [
-            _share(by_uuid[uuid], pids[key], is_slice)
-            if uuid in by_uuid
-            else Share(uuid, None, None, 0)
-            for uuid in (*sorted(opened[key]), *unopened[: len(cards)])
-        ]
-        for serial in range(len(found[key]), len(told[key] - given[key])):
-            name = f"{UNNAMED_GPU} {key} {serial}"
-            found[key].append(
-                Share(name, 0, None, 0) if are_all_idle else Share(name, None, None, 0)
-            )
-    return found
-
-
-def _given(members: Sequence[Member]) -> set[str]:
-    """As the scheduler told each step's first process."""
-    first = {one.ancestor: one.claims.gpus for one in reversed(members) if one.claims.gpus}
-    return set().union(*first.values())
+    return min(by_bus, _by_device_file(cards, proc) or by_bus, key=misfits)
 
 
 def _by_device_file(cards: Sequence[Card], proc: Proc) -> dict[str, str]:
-    """Empty unless the driver tells for every card."""
-    minors = {
-        number_after(
-            "Device Minor:", read_text(f"{proc.root}/driver/nvidia/gpus/{card.bus}/information")
-        ): card.uuid
-        for card in cards
-    }
+    """Empty unless the driver gives the minor number of every card."""
+    minors = {}
+    for card in cards:
+        information = read_text(f"{proc.root}/driver/nvidia/gpus/{card.bus}/information")
+        minors[number_after("Device Minor:", information)] = card.uuid
     return {} if None in minors else {str(minor): uuid for minor, uuid in minors.items()}
 
 
-def _share(card: Card, pids: Collection[int], is_slice: bool) -> Share:
-    own = [memory for pid, memory in card.processes if pid in pids]
+def _share(card: Card, holder: _Holder) -> Share:
+    own = [memory for pid, memory in card.processes if pid in holder.pids]
     memory = None if None in own else known_sum(own)
     # Work without a listed process is somebody's graphics, or hidden from us.
-    is_its_own = len(own) == len(card.processes) and (own or not busy(card))
-    if card.busy is None or is_slice or not is_its_own:
+    is_only_user = len(own) == len(card.processes) and (own or not busy(card))
+    if card.busy is None or SHARED_GPU in holder.given or not is_only_user:
         return Share(card.uuid, None, None, memory)
     return Share(card.uuid, busy(card), card.watts, memory)
 
 
 @dataclass
 class GpuMeter:
-    """A job's totals. Each poll stands for the time since the one before."""
+    """A job's totals, saved under these names. A poll stands for the time since the last one."""
 
     busy_seconds: float = 0
     measured_seconds: float = 0
     joules: float | None = 0
     samples: int = 0
-    doubts: int = 0  # polls at which the work on one of its GPUs could not be told to be its own
+    doubts: int = 0  # polls at which the job's part in the work on one of its GPUs was unknown
     held: int = 0
     peak_memory: int | None = None
-    at_work: list[str] = field(default_factory=list)  # the GPUs that have been seen so
-
-    def save(self) -> Any:
-        return asdict(self)
+    at_work: list[str] = field(default_factory=list)  # the GPUs that have been seen at work
 
     @classmethod
     def restored(cls, saved: Any) -> GpuMeter:
@@ -143,24 +139,17 @@ class GpuMeter:
         )
 
     def measure(self, held: Sequence[Share], seconds: float) -> dict[str, float | None]:
-        """`held` is empty if the job has no GPU, or if that cannot be told now."""
-        now_busy, watts, memory = (
-            _all_or_none([getattr(share, name) for share in held]) for name in Share._fields[1:]
-        )
+        """`held` is empty if the job has no GPU, or if that is unknown at this poll."""
+        now_busy = _all_or_none([share.busy for share in held])
+        watts = _all_or_none([share.watts for share in held])
+        memory = _all_or_none([share.memory_bytes for share in held])
         self.held = len(held) or self.held
-        self.doubts += bool(held) and now_busy is None
         if memory is not None:
             self.peak_memory = max(self.peak_memory or 0, int(memory))
         if now_busy is not None:
-            self.samples += 1
-            self.busy_seconds += now_busy * seconds
-            self.measured_seconds += len(held) * seconds
-            self.joules = (
-                None if watts is None or self.joules is None else self.joules + watts * seconds
-            )
-            self.at_work = sorted(
-                {*self.at_work, *(one.uuid for one in held if (one.busy or 0) >= AT_WORK)}
-            )
+            self._add(held, now_busy, watts, seconds)
+        elif held:
+            self.doubts += 1
         totals = {
             "gpu_seconds": round(self.busy_seconds, 1),
             "gpu_measured_seconds": round(self.measured_seconds, 1),
@@ -176,6 +165,15 @@ class GpuMeter:
             "peak_gpu_memory_bytes": self.peak_memory,
             **(totals if self.samples else {}),
         }
+
+    def _add(self, held: Sequence[Share], busy: float, watts: float | None, seconds: float) -> None:
+        self.samples += 1
+        self.busy_seconds += busy * seconds
+        self.measured_seconds += len(held) * seconds
+        if self.joules is not None:
+            self.joules = None if watts is None else self.joules + watts * seconds
+        at_work = {share.uuid for share in held if (share.busy or 0) >= AT_WORK}
+        self.at_work = sorted(at_work.union(self.at_work))
 
 
 def _all_or_none(values: Sequence[Any]) -> float | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from jobmond_node.gpus import AT_WORK
@@ -15,14 +15,13 @@ ONE_CORE = 1.1  # ticks are coarse, so one thread may seem to use a little more
 
 @dataclass
 class Habits:
+    """The fields are saved under these names."""
+
     last_active: float  # seconds since boot; at first, when it was first seen
     polls: float = 0
     parallel_polls: float = 0
     load_sum: float = 0
     disk_bytes: float = 0
-
-    def save(self) -> Any:
-        return asdict(self)
 
     @classmethod
     def restored(cls, saved: Any) -> Habits:
@@ -34,15 +33,14 @@ class Habits:
         """`figures` are this poll's, and `seconds` have passed since the last."""
         load, cores = figures["load"] or 0, figures.get("cores_busy")
         disk = (figures["disk_read_bytes"] or 0) + (figures["disk_written_bytes"] or 0)
-        on_gpus = figures["gpus_busy"]
-        is_active = (
-            is_stopped  # as when it is suspended, which is not its own doing
-            or cores is None
-            or cores >= CPU_AT_WORK
-            or disk - self.disk_bytes > DISK_AT_WORK * seconds
-            or (on_gpus >= AT_WORK if on_gpus is not None else figures["peak_gpu_memory_bytes"])
-        )
-        self.last_active, self.disk_bytes = now if is_active else self.last_active, disk
+        gpus_busy = figures["gpus_busy"]
+        # Unknown use counts as work; for GPUs, only if the job has ever had memory on one.
+        uses_cpus = cores is None or cores >= CPU_AT_WORK
+        uses_gpus = figures["peak_gpu_memory_bytes"] if gpus_busy is None else gpus_busy >= AT_WORK
+        uses_disks = disk - self.disk_bytes > DISK_AT_WORK * seconds
+        if uses_cpus or uses_gpus or uses_disks or is_stopped:  # being suspended is not its fault
+            self.last_active = now
+        self.disk_bytes = disk
         self.polls += 1
         self.parallel_polls += load > 1 or (cores or 0) > ONE_CORE
         self.load_sum += load

@@ -7,13 +7,13 @@ stuck, as on a dead file server. No timeout applies, so the read is left behind 
 from __future__ import annotations
 
 import threading
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, TypeVar, cast
 
 from jobmond.errors import ReadError
 
-PATIENCE_TICKS = 20  # for the first read that hangs; more are then likely, and get a fifth of it
+PATIENCE_TICKS = 20  # for the first read that hangs; later ones get a fifth, as more are likely
 TICK_SECONDS = 0.1
-MOST_HUNG = 64  # each holds a thread
+MAX_HUNG = 64  # each holds a thread
 
 T = TypeVar("T")
 
@@ -33,27 +33,26 @@ class Watchdog:
         """None for a path whose last read still hangs."""
         if path in self.hung:
             return None
-        self._reading = mine = [path]
+        self._reading = this_read = [path]
         text = self._read(path)
         with self._lock:
-            if self._reading is not mine:
+            if self._reading is not this_read:
                 self.hung.discard(path)
                 raise _LeftBehind
             self._reading = None
         return text
 
     def run(self, work: Callable[[], T]) -> T:
-        """Does work that calls `read`, and starts it again without each read that hangs."""
-        while len(self.hung) < MOST_HUNG:
+        """Runs `work` in a thread. If a `read` in it hangs, starts again and skips that path."""
+        while len(self.hung) < MAX_HUNG:
             outcome: dict[str, Any] = {}
             thread = threading.Thread(target=_attempt, args=(work, outcome), daemon=True)
             thread.start()
             if self._finishes(thread):
                 if "error" in outcome:
                     raise outcome["error"]
-                result: T = outcome["result"]
-                return result
-        raise ReadError(f"{MOST_HUNG} reads hang, such as that of {min(self.hung.copy())}")
+                return cast(T, outcome["result"])
+        raise ReadError(f"{MAX_HUNG} reads hang, such as that of {min(self.hung.copy())}")
 
     def _finishes(self, thread: threading.Thread) -> bool:
         last, ticks = None, 0

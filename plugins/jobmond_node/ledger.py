@@ -62,6 +62,7 @@ class Ledger:
         return self._departed + sum(entry.total for entry in entries.values())
 
     def _heir(self, ended: Identity, living: Mapping[Identity, Entry]) -> Identity | None:
+        """The nearest living ancestor, which may have received the ended process's count."""
         ancestor = self._entries[ended].parent
         for _ in self._entries:  # not `while`: a damaged state may hold a cycle
             if ancestor is None or ancestor not in self._entries:

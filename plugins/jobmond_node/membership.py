@@ -1,7 +1,7 @@
 """Sorts the node's processes into jobs, without asking any scheduler.
 
 A job is known by its cgroup, or by an ancestor that a detector knows. Users can change their
-environment, so that never makes a job: it only adds a process to one that its own user has here.
+environment, so it never makes a job. It only adds a process to a job of the same user on this node.
 """
 
 from __future__ import annotations
@@ -20,13 +20,13 @@ from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
 SETTLING_TICKS = 5 * TICKS_PER_SECOND  # a new process may yet change its user and program
 # Its numbers restart at 0 in each job, so only UUIDs in it say which GPU is meant.
 VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
-VARIABLES = (VISIBLE_GPUS, *(name for one in DETECTORS.values() for name in one.variables))
+VARIABLES = (VISIBLE_GPUS, *(name for kind in DETECTORS.values() for name in kind.variables))
 
 
 class JobKey(NamedTuple):
     scheduler: str
     id: str
-    uid: int | None = None  # where the id is only the word of that user's processes
+    uid: int | None = None  # set if nothing but that user's own processes gives the id
 
 
 class Claims(NamedTuple):
@@ -73,7 +73,7 @@ class Finder:
             else:
                 loose.append(member)
 
-        for anchor in sorted(groups, key=lambda one: not one.id):  # those with a sure id first
+        for anchor in sorted(groups, key=lambda anchor: not anchor.id):  # sure ids first
             self._add_group(census, anchor, groups[anchor])
         _add_loose(census, loose)
         for members in census.jobs.values():
@@ -85,7 +85,7 @@ class Finder:
         job_id = sure_id or self._claimed_id(anchor.scheduler, members)
         if not job_id:
             if any(member.claims.uid and not member.stat.has_ended for member in members):
-                census.nameless.append(anchor)  # root's alone are prologues and health checks
+                census.nameless.append(anchor)  # root alone would be a prologue or health check
             return
         key, owner = JobKey(anchor.scheduler, job_id), owner_uid(members)
         if not sure_id and (key not in census.jobs or owner_uid(census.jobs[key]) != owner):
@@ -97,11 +97,12 @@ class Finder:
         known, self._claims = self._claims, {}
         members: dict[int, Member] = {}
         for stat in _parents_first(self.proc.processes()):
-            claims = known.get((stat.identity, stat.name)) or self._read_claims(stat)
-            # While some read hangs, this process's may have been skipped, so it is asked again.
-            is_whole = (stat.identity, stat.name) in known or not self.proc.watchdog.hung
-            if stat.start_tick < settled_tick and is_whole:
-                self._claims[stat.identity, stat.name] = claims
+            program = stat.identity, stat.name
+            claims = known.get(program) or self._read_claims(stat)
+            # While any read hangs, new claims are not kept: their own read may have been skipped.
+            is_complete = program in known or not self.proc.watchdog.hung
+            if stat.start_tick < settled_tick and is_complete:
+                self._claims[program] = claims
             ancestor, is_helper = self._ancestry(stat, claims, members.get(stat.parent))
             cgroup = job_cgroup(self.proc.cgroups(stat.pid))
             members[stat.pid] = Member(stat, claims, cgroup, ancestor, is_helper)
@@ -143,18 +144,14 @@ class Finder:
             restarts = restarts or detector.restarts(variables)
             named = detector.gpus(variables, self.proc)
             gpus = list(named) if SHARED_GPU in named or not gpus else gpus
-        return Claims(
-            uid=self.proc.status(stat.pid).uid,
-            job=job,
-            cores=cores or None,
-            restarts=restarts or 0,
-            gpus=tuple(gpus),
-        )
+        uid = self.proc.status(stat.pid).uid
+        return Claims(uid, job, cores or None, restarts or 0, tuple(gpus))
 
 
 def _id_of_ancestors(scheduler: str, members: list[Member]) -> str | None:
     anchors = (member.ancestor for member in members if member.ancestor)
-    return next((one.id for one in anchors if one.scheduler == scheduler and one.id), None)
+    ids = (anchor.id for anchor in anchors if anchor.scheduler == scheduler)
+    return next(filter(None, ids), None)
 
 
 def owner_uid(members: Iterable[Member]) -> int | None:
@@ -163,7 +160,7 @@ def owner_uid(members: Iterable[Member]) -> int | None:
         for member in members
         if not member.is_helper or (member.cgroup and member.cgroup.uid)
     ]
-    # Root's processes in a user's job are the likes of sshd.
+    # Root is the owner only if no user is: a user's job may hold root's processes, such as sshd.
     return next(filter(None, uids), 0 if 0 in uids else None)
 
 
@@ -181,8 +178,8 @@ def _parents_first(stats: dict[int, Stat]) -> list[Stat]:
 
 
 def _add_loose(census: Census, loose: list[Member]) -> None:
-    """Processes with neither a job's cgroup nor its ancestor, parents first."""
-    jobs = {(key._replace(uid=None), owner_uid(one)): one for key, one in census.jobs.items()}
+    """Sorts in the processes that have no job's cgroup or ancestor. `loose` has parents first."""
+    jobs = {(key._replace(uid=None), owner_uid(job)): job for key, job in census.jobs.items()}
     claim_of: dict[int, tuple[JobKey, int | None]] = {}
     for member in loose:
         job, uid = member.claims.job, member.claims.uid

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from dataclasses import asdict
+from typing import Any
 
 from jobmond_node import cgroups
 from jobmond_node.gpus import GpuMeter, Share
@@ -17,7 +18,6 @@ REREADS = 4
 BELIEVED_CORES = 64  # a small or virtual node may be declared with more cores than it has
 
 Figures = dict[str, "float | None"]
-T = TypeVar("T")
 
 
 class Meter:
@@ -34,6 +34,7 @@ class Meter:
         self._cores = 0
         self._peak_memory = 0
         self._cpu, self._read, self._written = Ledger(), Ledger(), Ledger()
+        self._ledgers = {"cpu": self._cpu, "read": self._read, "written": self._written}
         self._cgroup_cpu = Odometer()
         self._gpus = GpuMeter()
         self._habits: Habits | None = None
@@ -47,9 +48,10 @@ class Meter:
             "cores": self._cores,
             "peak_memory": self._peak_memory,
             "own_ticks": list(self._own_ticks.items()),
-            "gpus": self._gpus.save(),
-            "habits": self._habits and self._habits.save(),
-            **{name: counter.save() for name, counter in self._counters().items()},
+            "gpus": asdict(self._gpus),
+            "habits": self._habits and asdict(self._habits),
+            **{name: ledger.save() for name, ledger in self._ledgers.items()},
+            "cgroup_cpu": self._cgroup_cpu.save(),
         }
 
     @classmethod
@@ -57,32 +59,22 @@ class Meter:
         meter = cls(proc, cgroup_root, float(saved["started"]), int(saved["restarts"]))
         meter.last_seen, meter.cpu_seconds = float(saved["last_seen"]), float(saved["cpu_seconds"])
         meter._cores, meter._peak_memory = int(saved["cores"]), int(saved["peak_memory"])
-        meter._own_ticks = {identity_from(one): int(ticks) for one, ticks in saved["own_ticks"]}
+        meter._own_ticks = {identity_from(key): int(ticks) for key, ticks in saved["own_ticks"]}
         meter._gpus = GpuMeter.restored(saved["gpus"])
         meter._habits = saved["habits"] and Habits.restored(saved["habits"])
-        for name, counter in meter._counters().items():
-            counter.restore(saved[name])
+        for name, ledger in meter._ledgers.items():
+            ledger.restore(saved[name])
+        meter._cgroup_cpu.restore(saved["cgroup_cpu"])
         return meter
-
-    def _counters(self) -> dict[str, Ledger | Odometer]:
-        return {
-            "cpu": self._cpu,
-            "read": self._read,
-            "written": self._written,
-            "cgroup_cpu": self._cgroup_cpu,
-        }
 
     def measure(
         self, members: list[Member], gpus: Sequence[Share], now: float, longest_gap: float
     ) -> Figures:
-        """A GPU's figures stand for no more than `longest_gap` seconds."""
-        paths = {k: v for m in members if m.cgroup for k, v in m.cgroup.paths.items()}
-        cgroup = cgroups.counters(
-            self.cgroup_root, paths, self.proc.stacked_majors() if paths else ()
-        )
+        """GPU totals leave out the time since the last poll if it is over `longest_gap` seconds."""
+        cgroup = self._cgroup_counters(members)
         self._cores = max(self._cores, self._stated_cores(members))
         helpers = {member.stat.pid for member in members if member.is_helper}
-        stats = self._consistent([member.stat for member in members])
+        stats = self._reread([member.stat for member in members])
         working = [stat for stat in stats if stat.pid not in helpers and not stat.has_ended]
 
         ticks, read, written = self._totals(stats, helpers)
@@ -100,11 +92,10 @@ class Meter:
             **self._memory(working, cgroup),
             **self._activity(working, now),
         }
-        if cpu_seconds is not None and now > self.last_seen:
-            used = max(cpu_seconds - self.cpu_seconds, 0)
-            figures["cores_busy"] = round(used / (now - self.last_seen), 2)
-            self.cpu_seconds = cpu_seconds
         seconds = max(now - self.last_seen, 0)
+        if cpu_seconds is not None and seconds:
+            figures["cores_busy"] = round(max(cpu_seconds - self.cpu_seconds, 0) / seconds, 2)
+            self.cpu_seconds = cpu_seconds
         figures.update(self._gpus.measure(gpus, seconds if seconds <= longest_gap else 0))
         self._habits = self._habits or Habits(now)
         is_stopped = all(stat.state == "T" for stat in working)
@@ -113,14 +104,21 @@ class Meter:
         self.last_seen = now
         return figures
 
+    def _cgroup_counters(self, members: list[Member]) -> cgroups.Counters:
+        in_use = (member.cgroup for member in members if member.cgroup)
+        paths = {controller: path for cgroup in in_use for controller, path in cgroup.paths.items()}
+        stacked = self.proc.stacked_majors() if paths else ()
+        return cgroups.counters(self.cgroup_root, paths, stacked)
+
     def _stated_cores(self, members: list[Member]) -> int:
-        """As the scheduler told each step's first process. A user can alter even that one's."""
-        first = {one.ancestor: one.claims.cores for one in reversed(members) if one.claims.cores}
-        cores = max(first.values(), default=0)
+        """What the scheduler told each step's first process. Capped, since users can alter it."""
+        with_cores = (member for member in reversed(members) if member.claims.cores)
+        by_step = {member.ancestor: member.claims.cores or 0 for member in with_cores}
+        cores = max(by_step.values(), default=0)
         return cores if cores <= BELIEVED_CORES else min(cores, self.proc.cpu_count())
 
-    def _consistent(self, stats: list[Stat]) -> list[Stat]:
-        """Reads again until none ends meanwhile, which would move its time between two reads."""
+    def _reread(self, stats: list[Stat]) -> list[Stat]:
+        """Rereads until no process ends during a pass: its time would move to its parent midway."""
         for _ in range(REREADS):
             fresh = [
                 new
@@ -174,10 +172,5 @@ class Meter:
         return {"load": load, "busy_processes": busy, "busy_cpus_allowed": len(allowed) or None}
 
 
-def restarts(members: list[Member]) -> int:
-    """How often the job was requeued, which starts it afresh under the same id."""
-    return max(member.claims.restarts for member in members)
-
-
-def _first_known(*values: T | None) -> T | None:
-    return next((value for value in values if value is not None), None)
+def _first_known(preferred: float | None, fallback: float | None) -> float | None:
+    return fallback if preferred is None else preferred

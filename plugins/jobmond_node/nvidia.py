@@ -18,7 +18,7 @@ PROCESSES = "--query-compute-apps=gpu_uuid,pid,used_gpu_memory"
 NO_DRIVER_OR_CARD = (6, 9, 12)  # its exit statuses
 MIB = 1 << 20
 
-# Held for as long as a child lives, also across a reload, so that there is never a second.
+# Held for as long as an nvidia-smi runs, even across a reload, so that only one runs at a time.
 _asking = threading.Lock()
 
 
@@ -55,11 +55,11 @@ class Smi:
 
     def _ask(self) -> None:
         try:
-            found = parse(self._run(CARDS), self._run(PROCESSES))
-            self._has_seen_cards |= bool(found)
-            self._results.append(found)
+            cards = parse(self._run(CARDS), self._run(PROCESSES))
+            self._has_seen_cards |= bool(cards)
+            self._results.append(cards)
         except Exception as error:
-            # One image often serves the nodes with GPUs and those without.
+            # Having no GPU is no fault: one image often serves nodes with and without them.
             is_absent = isinstance(error, CommandError) and error.status in NO_DRIVER_OR_CARD
             self._results.append([] if is_absent and not self._has_seen_cards else explain(error))
         finally:
@@ -75,17 +75,17 @@ def parse(cards: str, processes: str) -> list[Card]:
     running: dict[str, list[tuple[int | None, int | None]]] = {}
     for uuid, pid, memory in _rows(processes, 3):
         running.setdefault(uuid, []).append((parse_int(pid), _bytes(memory)))
-    found = []
+    parsed = []
     for uuid, bus, percent, memory, _, watts in _rows(cards, 6):
         busy = _number(percent)
         busy = None if busy is None or busy > 100 else busy / 100
-        at_work = tuple(running.get(uuid, ()))
-        found.append(Card(uuid, bus[-12:].lower(), busy, _bytes(memory), _number(watts), at_work))
-    return sorted(found, key=lambda card: card.bus)
+        users = tuple(running.get(uuid, ()))
+        parsed.append(Card(uuid, bus[-12:].lower(), busy, _bytes(memory), _number(watts), users))
+    return sorted(parsed, key=lambda card: card.bus)
 
 
 def _rows(text: str, width: int) -> list[list[str]]:
-    """A card that is missing would shift the others' numbers, so one bad line spoils all."""
+    """One bad line fails the whole answer, as a missing card would shift the others' numbers."""
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("No ")]
     rows = [[cell.strip() for cell in line.split(",")] for line in lines]
     for line, row in zip(lines, rows):
@@ -95,7 +95,7 @@ def _rows(text: str, width: int) -> list[list[str]]:
 
 
 def _number(text: str) -> float | None:
-    """Anything else, such as [N/A] or [GPU is lost], is unknown."""
+    """None for what is no number, such as [N/A] or [GPU is lost]."""
     return float(text) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", text) else None
 
 

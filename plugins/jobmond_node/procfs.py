@@ -112,17 +112,16 @@ class Proc:
     def stacked_majors(self) -> Container[int]:
         """The numbers of the block devices that lie on top of others."""
         blocks = (read_text(f"{self.root}/devices") or "").partition("Block devices:")[2]
-        found = re.findall(r"^ *([0-9]+) (?:device-mapper|md|mdp|loop|bcache|drbd)$", blocks, re.M)
-        return set(map(int, found)) if blocks else USUALLY_STACKED
+        majors = re.findall(r"^ *([0-9]+) (?:device-mapper|md|mdp|loop|bcache|drbd)$", blocks, re.M)
+        return set(map(int, majors)) if blocks else USUALLY_STACKED
 
     def boot_id(self) -> str:
         """Differs from one boot to the next. The boot time also moves when the clock is set."""
-        return (
-            read_text(f"{self.root}/sys/kernel/random/boot_id") or str(self.boot_time())
-        ).strip()
+        text = read_text(f"{self.root}/sys/kernel/random/boot_id")
+        return text.strip() if text else str(self.boot_time())
 
     def missing_capabilities(self) -> list[str]:
-        """Of those that it takes to read other accounts' environment and I/O counters."""
+        """Those that we lack, of the ones needed to read other accounts' environment and I/O."""
         held = int(_word_after("CapEff:", read_text(f"{self.root}/self/status")) or "0", 16)
         return [name for name, bit in CAPABILITY_BITS.items() if not held >> bit & 1]
 
@@ -187,14 +186,12 @@ class Proc:
         }
 
     def users_file(self, path: str) -> str:
-        """A file that a process has named, which may hang as its environment may."""
+        """Reads a file that a process has named. Like its environment, that may hang."""
         return (len(self.watchdog.hung) < MANY_HUNG and self.watchdog.read(path)) or ""
 
     def _read(self, file: str, pid: int, tid: int | None = None) -> str | None:
         thread = f"task/{tid}/" if tid else ""
-        if len(self.watchdog.hung) >= MANY_HUNG and file in MAY_HANG and not self._is_roots(pid):
+        is_risky = len(self.watchdog.hung) >= MANY_HUNG and file in MAY_HANG
+        if is_risky and self.status(pid).uid != 0:
             return None  # so that one user's stuck processes cannot use up the watchdog's threads
         return self.watchdog.read(f"{self.root}/{pid}/{thread}{file}")
-
-    def _is_roots(self, pid: int) -> bool:
-        return self.status(pid).uid == 0

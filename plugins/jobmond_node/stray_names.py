@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from jobmond_node.membership import JobKey, Member
-from jobmond_node.procfs import TICKS_PER_SECOND, Proc
+from jobmond_node.procfs import TICKS_PER_SECOND, Proc, Stat
 
-MOST_PER_USER = 3  # that come before any further ones, so that one user pushes out no other
+MAX_PER_USER = 3  # a user's further groups go last, so that no user pushes the others off the list
 LOGIN_CPU_SECONDS = 60  # a process that has used more is work, however it was started
 SESSIONS = ("sshd", "sshd-session", "login", "systemd", "(sd-pam)", "tmux: server", "screen")
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish")
@@ -22,40 +21,43 @@ class Kind(NamedTuple):
     is_login: bool
 
 
-class Named(NamedTuple):
+class Group(NamedTuple):
     kind: Kind
     processes: int
     age_seconds: int  # of the oldest
 
 
-def of(strays: Sequence[Member], others: Sequence[Member], proc: Proc, now: float) -> list[Named]:
-    """`others` are all processes outside jobs, parents first. The result has the worst first."""
-    in_session: set[int] = set()
-    for member in others if strays else ():
-        stat = member.stat
-        is_login_shell = stat.name in SHELLS and proc.command(stat.pid).startswith("-")
-        begins_one = is_login_shell or (stat.name in SESSIONS and stat.pid != 1)
-        if begins_one or stat.parent in in_session:
-            in_session.add(stat.pid)
-    groups: dict[Kind, list[Member]] = {}
+def groups(strays: list[Member], others: list[Member], proc: Proc, now: float) -> list[Group]:
+    """The strays by kind, worst first. `others` are all processes outside jobs, parents first."""
+    in_session = _in_login_sessions(others, proc) if strays else set()
+    by_kind: dict[Kind, list[Stat]] = {}
     for member in strays:
         stat, job = member.stat, member.claims.job
         is_light = stat.own_ticks < LOGIN_CPU_SECONDS * TICKS_PER_SECOND
         is_login = stat.pid in in_session and is_light and not job
-        groups.setdefault(Kind(member.claims.uid, stat.name, job, is_login), []).append(member)
+        by_kind.setdefault(Kind(member.claims.uid, stat.name, job, is_login), []).append(stat)
 
     def badness(kind: Kind) -> tuple[bool, int]:
-        return not kind.is_login, sum(one.stat.own_ticks for one in groups[kind])
+        return not kind.is_login, sum(stat.own_ticks for stat in by_kind[kind])
 
-    found = []
-    turns: Counter[int | None] = Counter()
-    for kind in sorted(groups, key=badness, reverse=True):
-        turns[kind.uid] += 1
-        oldest = min(one.stat.start_tick for one in groups[kind]) / TICKS_PER_SECOND
-        found.append(
-            (
-                turns[kind.uid] > MOST_PER_USER,
-                Named(kind, len(groups[kind]), max(int(now - oldest), 0)),
-            )
-        )
-    return [named for _, named in sorted(found, key=lambda one: one[0])]
+    first: list[Group] = []
+    last: list[Group] = []
+    per_user: Counter[int | None] = Counter()
+    for kind in sorted(by_kind, key=badness, reverse=True):
+        started = min(stat.start_tick for stat in by_kind[kind]) / TICKS_PER_SECOND
+        per_user[kind.uid] += 1
+        place = first if per_user[kind.uid] <= MAX_PER_USER else last
+        place.append(Group(kind, len(by_kind[kind]), max(int(now - started), 0)))
+    return first + last
+
+
+def _in_login_sessions(members: list[Member], proc: Proc) -> set[int]:
+    """The pids of the processes that start a session, and of their descendants."""
+    pids: set[int] = set()
+    for member in members:
+        stat = member.stat
+        is_login_shell = stat.name in SHELLS and proc.command(stat.pid).startswith("-")
+        starts_session = is_login_shell or (stat.name in SESSIONS and stat.pid != 1)
+        if starts_session or stat.parent in pids:
+            pids.add(stat.pid)
+    return pids

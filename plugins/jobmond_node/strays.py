@@ -1,6 +1,6 @@
 """Strays whose environment names a job: what an ended job left, or what one started through ssh.
 
-The node cannot tell which, or if it is true. The head node can, from the job's hosts and owner.
+The node cannot tell which, or if the name is true. The head node can, by the job's hosts and owner.
 """
 
 from __future__ import annotations
@@ -12,8 +12,8 @@ from jobmond_node.ledger import Entry, Ledger
 from jobmond_node.membership import Census, JobKey, Member
 from jobmond_node.procfs import TICKS_PER_SECOND
 
-MOST = 12  # as many as fit one metric
-MOST_PER_USER = 4  # so that one user cannot push out the others
+MAX_LISTED = 12  # as many as fit one metric
+MAX_PER_USER = 4  # so that one user cannot push out the others
 REMEMBER_SECONDS = 24 * 3600
 WORTH_REMEMBERING = 5  # CPU seconds
 
@@ -32,32 +32,30 @@ class StrayJobs:
         self._ledgers: dict[tuple[JobKey, int | None], tuple[Ledger, float]] = {}  # and last seen
 
     def update(self, census: Census, now: float) -> list[StrayJob]:
-        """The present ones first, and then by their CPU time."""
+        """Jobs that still have processes come first, and then those with the most CPU time."""
         for claim in census.claimed:
             self._ledgers[claim] = self._ledgers.get(claim, (Ledger(), now))[0], now
-        found = []
+        strays = []
         for claim, (ledger, last_seen) in self._ledgers.items():
             members = census.claimed.get(claim, [])
             seconds = (ledger.update(_entries(members)) or 0) // TICKS_PER_SECOND
             living = sum(not member.stat.has_ended for member in members)
             if living or (seconds >= WORTH_REMEMBERING and now - last_seen < REMEMBER_SECONDS):
-                found.append(StrayJob(*claim, living, seconds))
-        found.sort(key=lambda one: (not one.processes, -one.cpu_seconds))
+                strays.append(StrayJob(*claim, living, seconds))
         kept: list[StrayJob] = []
         per_user: Counter[int | None] = Counter()
-        for one in found:
-            per_user[one.uid] += 1
-            if per_user[one.uid] <= MOST_PER_USER and len(kept) < MOST:
-                kept.append(one)
-        self._ledgers = {(one.job, one.uid): self._ledgers[one.job, one.uid] for one in kept}
+        for stray in sorted(strays, key=lambda stray: (not stray.processes, -stray.cpu_seconds)):
+            per_user[stray.uid] += 1
+            if per_user[stray.uid] <= MAX_PER_USER and len(kept) < MAX_LISTED:
+                kept.append(stray)
+        self._ledgers = {(job, uid): self._ledgers[job, uid] for job, uid, _, _ in kept}
         return kept
 
 
 def _entries(members: list[Member]) -> dict[tuple[int, int], Entry]:
     identities = {member.stat.pid: member.stat.identity for member in members}
-    return {
-        stat.identity: Entry(
-            identities.get(stat.parent), stat.own_ticks + stat.children_ticks, stat.children_ticks
-        )
-        for stat in (member.stat for member in members)
-    }
+    entries = {}
+    for stat in (member.stat for member in members):
+        ticks = stat.own_ticks + stat.children_ticks
+        entries[stat.identity] = Entry(identities.get(stat.parent), ticks, stat.children_ticks)
+    return entries

@@ -13,7 +13,7 @@ from jobmond.errors import ReadError
 from jobmond.toolkit.numbers import known_sum
 from jobmond_node import gpus, stray_names
 from jobmond_node.membership import Census, Finder, JobKey, Member, owner_uid
-from jobmond_node.meter import BELIEVED_CORES, Meter, restarts
+from jobmond_node.meter import BELIEVED_CORES, Meter
 from jobmond_node.nvidia import Card, Smi
 from jobmond_node.procfs import TICKS_PER_SECOND, Proc
 from jobmond_node.strays import StrayJobs
@@ -70,38 +70,20 @@ class Surveyor:
     def restore(self, saved: Any) -> None:
         if saved["boot"] != self.proc.boot_id():  # pids and times since boot mean nothing now
             return
-        jobs = {
-            JobKey(str(job["scheduler"]), str(job["id"]), job["uid"]): job for job in saved["jobs"]
-        }
-        self._meters = {
-            key: Meter.restored(self.proc, self.cgroup_root, job["meter"])
-            for key, job in jobs.items()
-        }
+        jobs = saved["jobs"]
+        keys = [JobKey(str(job["scheduler"]), str(job["id"]), job["uid"]) for job in jobs]
+        meters = [Meter.restored(self.proc, self.cgroup_root, job["meter"]) for job in jobs]
+        self._meters = dict(zip(keys, meters))
 
     def _look(self, cards: Sequence[Card] | None) -> dict[str, Any]:
         census = self._finder.census()
         now, boot_time = self.proc.uptime(), self.proc.boot_time()
         shares = gpus.shares(cards, census.jobs, self.proc) if cards else {}
         strays = self._strays(census)
-        jobs = []
-        for key, members in sorted(
-            census.jobs.items(), key=lambda one: (one[0][:2], one[0].uid or 0)
-        ):
-            meter = self._meters.get(key)
-            if meter is None or restarts(members) > meter.restarts:
-                started = members[0].stat.start_tick / TICKS_PER_SECOND
-                meter = Meter(self.proc, self.cgroup_root, started, restarts(members))
-                self._meters[key] = meter
-            job = {
-                "scheduler": key.scheduler,
-                "id": key.id,
-                "owner": _user_name(owner_uid(members)),
-                "start_time": None if boot_time is None else int(boot_time + meter.started),
-                **meter.measure(
-                    members, shares.get(key, ()), now, MAX_GAP_INTERVALS * self._interval
-                ),
-            }
-            jobs.append({name: value for name, value in job.items() if value is not None})
+        jobs = [
+            self._job_record(key, census.jobs[key], shares.get(key, []), now, boot_time)
+            for key in sorted(census.jobs, key=lambda key: (key.scheduler, key.id, key.uid or 0))
+        ]
         self._forget(census, now)
         return {
             "jobs": jobs,
@@ -109,27 +91,43 @@ class Surveyor:
             "nameless": [f"{anchor.scheduler} job of {anchor.place}" for anchor in census.nameless],
             "departed": self._departed(census),
             "stray_processes": len(strays),
-            "gpus": _of_the_node(cards, shares) if cards else {},
-            "named_strays": _named(stray_names.of(strays, census.others, self.proc, now)),
+            "gpus": _gpu_totals(cards, shares) if cards else {},
+            "named_strays": _stray_list(stray_names.groups(strays, census.others, self.proc, now)),
             "stray_jobs": [
-                [
-                    one.job.scheduler,
-                    one.job.id,
-                    _user_name(one.uid) or "",
-                    one.processes,
-                    one.cpu_seconds,
-                ]
-                for one in self._stray_jobs.update(census, now)
+                [job.scheduler, job.id, _user_name(uid) or "", processes, cpu_seconds]
+                for job, uid, processes, cpu_seconds in self._stray_jobs.update(census, now)
             ],
         }
+
+    def _job_record(
+        self,
+        key: JobKey,
+        members: list[Member],
+        held: list[gpus.Share],
+        now: float,
+        boot: int | None,
+    ) -> dict[str, Any]:
+        meter = self._meters.get(key)
+        restarts = max(member.claims.restarts for member in members)
+        if meter is None or restarts > meter.restarts:  # a requeued job starts afresh under its id
+            started = members[0].stat.start_tick / TICKS_PER_SECOND
+            self._meters[key] = meter = Meter(self.proc, self.cgroup_root, started, restarts)
+        record = {
+            "scheduler": key.scheduler,
+            "id": key.id,
+            "owner": _user_name(owner_uid(members)),
+            "start_time": None if boot is None else int(boot + meter.started),
+            **meter.measure(members, held, now, MAX_GAP_INTERVALS * self._interval),
+        }
+        return {name: value for name, value in record.items() if value is not None}
 
     def _absent(self, census: Census) -> list[tuple[JobKey, Meter]]:
         """The jobs that have no process here now, the latest first."""
         absent = [(key, meter) for key, meter in self._meters.items() if key not in census.jobs]
-        return sorted(absent, key=lambda one: -one[1].last_seen)
+        return sorted(absent, key=lambda pair: -pair[1].last_seen)
 
     def _departed(self, census: Census) -> str:
-        """Jobs that worked here and have no process now. One that still runs did use this node."""
+        """Jobs that worked here and have no process now, which may just be between two steps."""
         listed = [
             f"{key.scheduler},{key.id},{meter.cpu_seconds:.0f}"
             for key, meter in self._absent(census)
@@ -154,10 +152,8 @@ class Surveyor:
                 del self._meters[key]
 
 
-def _of_the_node(
-    cards: Sequence[Card], shares: Mapping[JobKey, Sequence[gpus.Share]]
-) -> dict[str, float | None]:
-    held = {share.uuid for some in shares.values() for share in some}
+def _gpu_totals(cards: Sequence[Card], by_job: Mapping[JobKey, list[gpus.Share]]) -> dict[str, Any]:
+    held = {share.uuid for shares in by_job.values() for share in shares}
     return {
         "gpus_allocated": min(len(held), len(cards)),
         "gpus_busy": known_sum(map(gpus.busy, cards)),
@@ -165,21 +161,13 @@ def _of_the_node(
     }
 
 
-def _named(strays: Sequence[stray_names.Named]) -> dict[str, Any]:
-    return {
-        "logins": sum(one.processes for one in strays if one.kind.is_login),
-        "listed": [
-            [
-                _user_name(uid) or "",
-                command,
-                age,
-                processes,
-                int(is_login),
-                *(job[:2] if job else ("", "")),
-            ]
-            for (uid, command, job, is_login), processes, age in strays[:NAMED_STRAYS]
-        ],
-    }
+def _stray_list(groups: Sequence[stray_names.Group]) -> dict[str, Any]:
+    listed = []
+    for (uid, command, job, is_login), processes, age in groups[:NAMED_STRAYS]:
+        claimed = (job.scheduler, job.id) if job else ("", "")
+        listed.append([_user_name(uid) or "", command, age, processes, int(is_login), *claimed])
+    logins = sum(group.processes for group in groups if group.kind.is_login)
+    return {"logins": logins, "listed": listed}
 
 
 @lru_cache(maxsize=1024)  # each look-up may be a query to a directory server

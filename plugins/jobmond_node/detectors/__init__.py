@@ -9,5 +9,5 @@ from jobmond_node.detectors.workqueue import WorkQueue
 
 # Where a process's environment names jobs of two schedulers, the first one here counts.
 DETECTORS: dict[str, Detector] = {
-    one.scheduler: one for one in (Slurm(), Torque(), GridEngine(), Lsf(), WorkQueue())
+    kind.scheduler: kind() for kind in (Slurm, Torque, GridEngine, Lsf, WorkQueue)
 }

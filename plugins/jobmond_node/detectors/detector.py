@@ -10,31 +10,30 @@ from typing import ClassVar, NamedTuple
 from jobmond_node.procfs import Proc, Stat
 
 SHARED_GPU = "shared"  # among a job's GPUs: it was given only a part of one
-UNNAMED_GPU = "unnamed"  # with a serial number after it: one of which only the count is told
+UNNAMED_GPU = "unnamed"  # plus a serial number: the scheduler says how many GPUs, but not which
 
 
 class Process(NamedTuple):
     stat: Stat
     uid: int | None
 
-    @property
-    def may_be_daemon(self) -> bool:
-        """Anybody can give a process a daemon's name. Our own account counts, for test clusters."""
-        return self.uid in (0, os.getuid())
+    def is_daemon(self, *names: str) -> bool:
+        """Any user can fake the name, so it must be root's too, or ours, as on a test cluster."""
+        return self.stat.name in names and self.uid in (0, os.getuid())
 
 
 class Anchor(NamedTuple):
     """Ties a job's processes together: a cgroup, or an ancestor that they share."""
 
     scheduler: str
-    id: str | None  # None until one of the processes gives it away
+    id: str | None  # None if it has to be read from one of the processes
     place: str = ""  # tells anchors without an id apart
 
 
 class Detector:
     """Each method stands for one kind of evidence. The defaults find nothing.
 
-    Users choose the text, of up to a megabyte, so a pattern must not go over it again and again.
+    Users choose the text, of up to a megabyte, so a pattern must not backtrack over it.
     """
 
     scheduler: ClassVar[str]  # the `name_on_nodes` of the scheduler's backend

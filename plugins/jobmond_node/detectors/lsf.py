@@ -20,9 +20,8 @@ class Lsf(Detector):
     variables = ("LSB_JOBID", "LSB_JOBINDEX", "LSB_MCPU_HOSTS", _GPUS)
 
     def anchor_at(self, process: Process, parent: Process | None, proc: Proc) -> Anchor | None:
-        starts_jobs = parent and parent.stat.name in ("sbatchd", "res") and parent.may_be_daemon
         # On the management host, sbatchd also starts the scheduler itself.
-        if starts_jobs and process.stat.name != "mbatchd":
+        if parent and parent.is_daemon("sbatchd", "res") and process.stat.name != "mbatchd":
             return Anchor(self.scheduler, None, f"process {process.stat.pid}")
         return None
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from jobmond_node.detectors.detector import Anchor, Detector, Process
 from jobmond_node.procfs import Proc, Stat, number_in
 
+_SHEPHERD = "sge_shepherd"
 _ID = r"(?P<id>[0-9]{1,20}(?:\.[0-9]{1,20})?)"
 _JOBS_SLICE = r"/(?:ocs|gcs)[^/]*-jobs\.slice"  # of Open Cluster Scheduler
 
@@ -21,7 +22,7 @@ class GridEngine(Detector):
     variables = ("JOB_ID", "SGE_TASK_ID", "NSLOTS", "NHOSTS", "PE_HOSTFILE", "SGE_HGR_gpu")
 
     def anchor_at(self, process: Process, parent: Process | None, proc: Proc) -> Anchor | None:
-        if not _is_shepherd(process):
+        if not process.is_daemon(_SHEPHERD):
             return None
         # Its title has the job's number too, but not which task of an array it runs.
         config = proc.users_file(f"{proc.root}/{process.stat.pid}/cwd/config")
@@ -30,8 +31,9 @@ class GridEngine(Detector):
         return Anchor(self.scheduler, job_id, f"process {process.stat.pid}")
 
     def is_helper(self, process: Process, parent: Process | None, anchor: Anchor) -> bool:
-        starts_a_task = process.stat.name == "qrsh_starter" and parent and _is_shepherd(parent)
-        return _is_shepherd(process) or bool(starts_a_task)
+        if process.stat.name == "qrsh_starter":  # it starts a parallel job's task
+            return parent is not None and parent.is_daemon(_SHEPHERD)
+        return process.is_daemon(_SHEPHERD)
 
     def id_in_environment(self, variables: Mapping[str, str]) -> str | None:
         if "SGE_TASK_ID" not in variables:  # many other programs set JOB_ID
@@ -39,7 +41,7 @@ class GridEngine(Detector):
         return _job_id(variables.get("JOB_ID", ""), variables["SGE_TASK_ID"])
 
     def cores(self, variables: Mapping[str, str], stat: Stat, proc: Proc) -> int | None:
-        """A task on another host is told that host's slots, and the job itself those of all."""
+        """NSLOTS counts all hosts' slots, except in a task on another host, which gets its own."""
         if "SGE_TASK_ID" not in variables:
             return None
         if variables.get("NHOSTS") == "1":
@@ -50,15 +52,12 @@ class GridEngine(Detector):
         return sum(int(slots) for host, slots in lines if host == lines[0][0])
 
     def gpus(self, variables: Mapping[str, str], proc: Proc) -> Sequence[str]:
-        """Only a resource map, of the newer releases, says which."""
+        """Only a resource map (RSMAP), which newer releases have, says which GPUs a job holds."""
         return re.findall(r"(?<!\S)(?:gpu)?([0-9]{1,3})(?!\S)", variables.get("SGE_HGR_gpu", ""))
 
 
-def _is_shepherd(process: Process) -> bool:
-    return process.stat.name == "sge_shepherd" and process.may_be_daemon
-
-
 def _job_id(number: str, task: str) -> str | None:
-    if not number_in(number):
+    job, index = number_in(number), number_in(task)
+    if not job:
         return None
-    return f"{number_in(number)}.{number_in(task)}" if number_in(task) else str(number_in(number))
+    return f"{job}.{index}" if index else str(job)

@@ -15,7 +15,8 @@ from jobmond_node.detectors.detector import (
 )
 from jobmond_node.procfs import Proc, Stat, number_in
 
-MOST_GPUS = 64
+MAX_GPUS = 64
+_STEPD = "slurmstepd"
 _ID = r"(?P<id>[0-9]{1,20})"
 _JOB_FOLDER = rf"(?:job_{_ID}|(?P<opaque>s[0-9A-Z]{{13}}|[^/]+(?=/step_)))"
 _STEP_TITLE = re.compile(rf"slurmstepd: \[{_ID}\.(?P<step>\w+)")
@@ -28,23 +29,19 @@ class Slurm(Detector):
         rf"/(?:[^/]+_)?slurmstepd\.scope/{_JOB_FOLDER}",
     )
     variables = (
-        "SLURM_JOB_ID",
-        "SLURM_CPUS_ON_NODE",
-        "SLURM_RESTART_COUNT",
-        "SLURM_JOB_GPUS",
-        "SLURM_STEP_GPUS",
-        "SLURM_GPUS_ON_NODE",
-        "SLURM_SHARDS_ON_NODE",
-    )
+        "SLURM_JOB_ID", "SLURM_CPUS_ON_NODE", "SLURM_RESTART_COUNT",
+        "SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE", "SLURM_SHARDS_ON_NODE",
+    )  # fmt: skip
 
     def anchor_at(self, process: Process, parent: Process | None, proc: Proc) -> Anchor | None:
-        title = _is_stepd(process) and _STEP_TITLE.match(proc.command(process.stat.pid))
+        title = process.is_daemon(_STEPD) and _STEP_TITLE.match(proc.command(process.stat.pid))
         return Anchor(self.scheduler, title["id"], title["step"]) if title else None
 
     def is_helper(self, process: Process, parent: Process | None, anchor: Anchor) -> bool:
         # Slurm holds the extern step open with a `sleep` of its own.
-        is_placeholder = process.stat.name == "sleep" and anchor.place == "extern"
-        return _is_stepd(process) or (is_placeholder and parent is not None and _is_stepd(parent))
+        if process.stat.name == "sleep" and anchor.place == "extern":
+            return parent is not None and parent.is_daemon(_STEPD)
+        return process.is_daemon(_STEPD)
 
     def id_in_environment(self, variables: Mapping[str, str]) -> str | None:
         match = re.fullmatch(_ID, variables.get("SLURM_JOB_ID", ""))
@@ -56,14 +53,10 @@ class Slurm(Detector):
     def gpus(self, variables: Mapping[str, str], proc: Proc) -> Sequence[str]:
         if number_in(variables.get("SLURM_SHARDS_ON_NODE")):
             return [SHARED_GPU]
-        # A step inherits the first from its batch script, which may be on another node.
+        # A step inherits SLURM_JOB_GPUS from its batch script, which may be on another node.
         listed = variables.get("SLURM_STEP_GPUS") or variables.get("SLURM_JOB_GPUS", "")
-        count = min(number_in(variables.get("SLURM_GPUS_ON_NODE")) or 0, MOST_GPUS)
+        count = min(number_in(variables.get("SLURM_GPUS_ON_NODE")) or 0, MAX_GPUS)
         return gpu_numbers(listed) or [f"{UNNAMED_GPU}{serial}" for serial in range(count)]
 
     def restarts(self, variables: Mapping[str, str]) -> int | None:
         return number_in(variables.get("SLURM_RESTART_COUNT"))
-
-
-def _is_stepd(process: Process) -> bool:
-    return process.stat.name == "slurmstepd" and process.may_be_daemon

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from jobmond_node.detectors.detector import Anchor, Detector, Process
 from jobmond_node.procfs import Proc, Stat, number_in
 
+_MOM = "pbs_mom"
 _ID = r"(?P<id>[0-9]{1,20}(?:\[[0-9]{1,10}\])?)"
 _SCRIPT = re.compile(rf"/mom_priv/jobs/{_ID}(?:-(?P<task>[0-9]{{1,20}}))?\.[^\s/]*SC\b")
 _SIZES = ("PBS_NP", "PBS_NUM_NODES", "PBS_NUM_PPN")
@@ -30,12 +31,12 @@ class Torque(Detector):
         return text.replace(r"\x5b", "[").replace(r"\x5d", "]")  # as systemd escapes them
 
     def anchor_at(self, process: Process, parent: Process | None, proc: Proc) -> Anchor | None:
-        if parent and _is_mom(parent):
+        if parent and parent.is_daemon(_MOM):
             return Anchor(self.scheduler, None, f"process {process.stat.pid}")
         return None
 
     def is_helper(self, process: Process, parent: Process | None, anchor: Anchor) -> bool:
-        return process.stat.name == "pbs_mom" and parent is not None and _is_mom(parent)
+        return process.stat.name == _MOM and parent is not None and parent.is_daemon(_MOM)
 
     def id_in_environment(self, variables: Mapping[str, str]) -> str | None:
         match = re.fullmatch(rf"{_ID}(?:\..*)?", variables.get("PBS_JOBID", ""))
@@ -48,20 +49,16 @@ class Torque(Detector):
         return f"{script['id']}[{script['task']}]" if script["task"] else script["id"]
 
     def cores(self, variables: Mapping[str, str], stat: Stat, proc: Proc) -> int | None:
-        total, nodes, each = (number_in(variables.get(name)) or 0 for name in _SIZES)
+        total, nodes, per_node = (number_in(variables.get(name)) or 0 for name in _SIZES)
         if nodes == 1:
             return total
         # PBS_NUM_PPN describes only the first part of a request, so it has to fit the total.
-        return each if each * nodes == total else None
+        return per_node if per_node * nodes == total else None
 
     def gpus(self, variables: Mapping[str, str], proc: Proc) -> Sequence[str]:
-        """Torque's file lists those of all the job's hosts. PBS Pro names them by UUID instead."""
+        """Torque's file lists the GPUs of all the job's hosts. PBS Pro names them by UUID."""
         path = variables.get("PBS_GPUFILE", "")
         text = proc.users_file(path) if re.fullmatch(r"/.*gpu", path) else ""
         lines = re.findall(r"(?m)^([\w-]+)(?:\.\S*)?-gpu([0-9]{1,3})$", text[:100_000])
         hosts, here = {host for host, _ in lines}, socket.gethostname().partition(".")[0]
         return [number for host, number in lines if host == here or len(hosts) == 1]
-
-
-def _is_mom(process: Process) -> bool:
-    return process.stat.name == "pbs_mom" and process.may_be_daemon
