@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import Config
@@ -15,21 +15,12 @@ from jobmond.toolkit.listing import add_jobs
 from jobmond.toolkit.measures import ENDED_JOBS, PER_MINUTE
 from jobmond.toolkit.runner import Runner
 from jobmond.toolkit.terminal import on_hold
-from jobmond_sge import (
-    accounting,
-    checks,
-    collector,
-    demo,
-    ended,
-    hosts,
-    postmortem,
-    qstat,
-    resources,
-    settings,
-)
+from jobmond_sge import accounting, collector, demo, hosts, postmortem, qstat, resources, settings
 from jobmond_sge.accounting_file import AccountingFile
+from jobmond_sge.checks import findings
 from jobmond_sge.client import Client
-from jobmond_sge.earlier import Earlier
+from jobmond_sge.earlier import EarlierPolls
+from jobmond_sge.ended import runs
 from jobmond_sge.jobs import ANY_QUEUE, IN_ERROR, JobMaker
 
 __all__ = ["GridEngine"]
@@ -39,8 +30,8 @@ EVERY_JOB = ("-u", "*", "-s", "a", "-f", "-F", "h_rt,s_rt", "-r", "-ext", "-urg"
 DEFERRED_JOBS = ("-u", "*", "-s", "ha", "-xml")  # nothing else tells that a start time lies ahead
 QSTAT = "qstat's output"
 ENDED_SECONDS = 300  # for how long a poll lists a job that has ended
-ENDED_BYTES = 16 << 20  # of the accounting for that time
-UNREAD = "accounting-unread"  # the kind of an answer that says why
+ENDED_BYTES = 16 << 20  # the most accounting that a poll reads for that time
+UNREAD = "accounting-unread"  # the kind of answer that says why the accounting was not read
 
 
 class GridEngine(Backend):
@@ -60,14 +51,14 @@ class GridEngine(Backend):
         self.client = Client(runner)  # the collector's too, so that qconf is asked once
         self._resources = resources.Resources(config)
         self._nodes = hosts.NodeMaker()
-        self._earlier = Earlier()
+        self._earlier = EarlierPolls()
 
     def fetch(self) -> Sequence[Answer]:
         client = self.client
         deferred = Answer(qstat.DEFERRED, client.run("qstat", *DEFERRED_JOBS), QSTAT)
         defined = client.resources()
         site = self._resources_in(defined.text())
-        wanted = [one.name for one in (*site.memory, *site.gpus)]
+        wanted = [resource.name for resource in (*site.memory, *site.gpus)]
         wanted = [name for name in wanted if name in site.defined or not site.defined]
         shown = ",".join(["arch", "mem_total", "slots", *wanted, *site.exclusive])
         return [
@@ -87,9 +78,9 @@ class GridEngine(Backend):
 
         snapshot = Snapshot()
         site = self._resources_in("".join(answer.text() for answer in of_kind(resources.KIND)))
-        deferred = {number for one in of_kind(qstat.DEFERRED) for number in qstat.numbers_in(one)}
+        deferred = qstat.job_numbers(of_kind(qstat.DEFERRED))
         maker = JobMaker(site, now is not None, deferred, self.config[QUEUE])
-        time_limits: dict[str, int | None] = {}
+        time_limits: qstat.TimeLimits = {}
         for answer in of_kind(qstat.JOBS):
             listing = qstat.Listing(answer, snapshot)
             add_jobs(snapshot, listing.jobs(), functools.partial(maker.job, queues=listing.queues))
@@ -99,28 +90,20 @@ class GridEngine(Backend):
         if snapshot.jobs is None and snapshot.nodes is None:
             raise ReadError("the output of qconf has no jobs; give that of qstat or qhost with it")
         if snapshot.jobs is not None:
-            snapshot.jobs = self._earlier.listed(snapshot.jobs, now or 0)
+            snapshot.jobs = self._earlier.complete_listed(snapshot.jobs, now or 0)
             self._add_ended(snapshot, of_kind(collector.KIND), now or 0, time_limits)
         if snapshot.nodes and any(job.queue == ANY_QUEUE for job in snapshot.jobs or ()):
             snapshot.nodes = [
-                one._replace(queues=(*one.queues, ANY_QUEUE)) for one in snapshot.nodes
+                node._replace(queues=(*node.queues, ANY_QUEUE)) for node in snapshot.nodes
             ]
-        snapshot.problems += [answer.text() for answer in of_kind(UNREAD)]
-        if maker.lacks_hosts:
-            snapshot.problems.append("without -f, qstat names only a parallel job's first host")
-        if maker.lacks_slots:
-            snapshot.problems.append("without -r, qstat -g t does not tell a parallel job's slots")
-        if maker.lacks_rules:
-            snapshot.problems.append(
-                "without the output of qconf -sc, requests count for each slot"
-            )
+        snapshot.problems += [answer.text() for answer in of_kind(UNREAD)] + maker.caveats()
         return snapshot
 
     def is_accounting(self, start: str) -> bool:
         return accounting.recognise(start)
 
     def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
-        return ended.runs(accounting.entries(lines, bad_line), self._resources)
+        return runs(accounting.entries(lines, bad_line), self._resources)
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         number = job.id.partition(".")[0]
@@ -130,10 +113,8 @@ class GridEngine(Backend):
         if job.state == "held" and job.reason_class != "dependency":
             return on_hold(f"release it with qrls {number}")
         if job.reason_class == "unstated":
-            return (
-                "Grid Engine lists no reasons.",
-                f"qalter -w p {number} says why it cannot start.",
-            )
+            advice = f"qalter -w p {number} says why it cannot start."
+            return "Grid Engine lists no reasons.", advice
         return None
 
     def why_it_ended(self, job: Job) -> str | None:
@@ -149,7 +130,7 @@ class GridEngine(Backend):
         return demo.answers(now)
 
     def check(self) -> Iterable[Finding]:
-        return checks.findings(self.client, self._resources, self.config)
+        return findings(self.client, self._resources, self.config)
 
     def _resources_in(self, listing: str) -> resources.Resources:
         if listing != self._resources.listing:
@@ -157,10 +138,9 @@ class GridEngine(Backend):
         return self._resources
 
     def _just_ended(self) -> Sequence[Answer]:
+        since = time.time() - ENDED_SECONDS
         try:
-            lines = AccountingFile(self.config).period(
-                time.time() - ENDED_SECONDS, None, ENDED_BYTES
-            )
+            lines = AccountingFile(self.config).period(since, None, ENDED_BYTES)
         except NotOffered:
             return []
         except ReadError as error:
@@ -168,22 +148,18 @@ class GridEngine(Backend):
         return [Answer(collector.KIND, lines, "the accounting file")]
 
     def _add_ended(
-        self,
-        snapshot: Snapshot,
-        answers: Sequence[Answer],
-        now: float,
-        time_limits: Mapping[str, int | None],
+        self, snapshot: Snapshot, answers: Sequence[Answer], now: float, limits: qstat.TimeLimits
     ) -> None:
         """Jobs leave qstat as they end. Without the accounting their number is unknown, not 0."""
         if not answers:
-            # Nor would a job that comes and goes between two polls count as submitted.
+            # The rate of submissions is unknown too: a job may come and go between two polls.
             snapshot.figures.update(dict.fromkeys([*ENDED_JOBS, PER_MINUTE["submitted"]]))
             return
-        listed = {job.id for job in snapshot.jobs or ()}  # such a job runs again
-        found = collector.runs_in(answers[0].text(), self._resources, snapshot)
-        last_runs = {run.id: run for run in found if (run.end_time or 0) > now - ENDED_SECONDS}
+        listed = {job.id for job in snapshot.jobs or ()}  # if one of these ended, it runs again
+        recent = collector.runs_in(answers[0].text(), self._resources, snapshot)
+        last_runs = {run.id: run for run in recent if (run.end_time or 0) > now - ENDED_SECONDS}
         snapshot.jobs = (snapshot.jobs or []) + [
-            self._earlier.ended(run, time_limits)
+            self._earlier.complete_ended(run, limits)
             for run in last_runs.values()
             if run.id not in listed and run.outcome != "requeued"
         ]

@@ -30,7 +30,7 @@ _NONE = ("", "NONE", "undefined")
 
 
 class Entry(NamedTuple):
-    """One record. A time of 0 is none."""
+    """One record. A time of 0 means that there is none."""
 
     number: str
     task: int  # 0 outside arrays
@@ -60,8 +60,8 @@ def recognise(start: str) -> bool:
 
 
 def entries(lines: Iterable[str], bad_line: BadLine) -> Iterator[Entry]:
-    block: dict[str, str] | None = None  # of qacct
-    began = 0
+    block: dict[str, str] | None = None  # the record of qacct that is being read
+    began = 0  # the number of its first line
     for number, line in enumerate(lines, 1):
         text = line.strip()
         if text.startswith("====="):
@@ -72,14 +72,14 @@ def entries(lines: Iterable[str], bad_line: BadLine) -> Iterator[Entry]:
             block.setdefault(key, value.strip())
         elif len(text) > 1 and not text.startswith("#"):
             try:
-                yield of_line(text)
+                yield _of_line(text)
             except ValueError as error:
                 bad_line(number, error)
     yield from _of_qacct(block, began, bad_line)
 
 
-def of_line(text: str) -> Entry:
-    """Of the accounting file. Raises ValueError."""
+def _of_line(text: str) -> Entry:
+    """One line of the accounting file, in either form. Raises ValueError."""
     if match := _COLONS.match(text):
         return _of_colons(match)
     try:
@@ -151,10 +151,8 @@ def _of_qacct(block: dict[str, str] | None, line: int, bad_line: BadLine) -> Ite
     if not block or not {"qname", "jobnumber"} & block.keys():  # qacct ends with a table of totals
         return
     try:
-        submit, start, end = (
-            values.instant(block[key], False) or 0
-            for key in ("qsub_time", "start_time", "end_time")
-        )
+        times = block["qsub_time"], block["start_time"], block["end_time"]
+        submit, start, end = (values.instant(text, in_utc=False) or 0 for text in times)
         yield Entry(
             str(int(block["jobnumber"])),
             parse_int(block["taskid"]) or 0,
@@ -190,4 +188,6 @@ def _or_none(text: object) -> str | None:
 def _epoch(number: str | int) -> int:
     """Univa counts milliseconds, and Open Cluster Scheduler microseconds."""
     time = int(number)
-    return time // 1_000_000 if time > 10**14 else time // 1000 if time > 10**11 else time
+    if time > 10**14:
+        return time // 1_000_000
+    return time // 1000 if time > 10**11 else time

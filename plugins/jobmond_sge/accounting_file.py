@@ -41,18 +41,18 @@ class AccountingFile:
             return _whole_lines(file, first, last)
 
     def lines_with(self, number: str) -> bytes:
-        """Those of the latest lines that may be of that job."""
-        marks = f":{number}:".encode(), f'"job_number":{number},'.encode()
+        """The lines near the end of the file that may be about that job."""
+        in_colons, in_json = f":{number}:".encode(), f'"job_number":{number},'.encode()
         with self._open() as file:
             file.seek(max(file.seek(0, os.SEEK_END) - SEARCHED_BYTES, 0))
-            return b"".join(line for line in file if marks[0] in line or marks[1] in line)
+            return b"".join(line for line in file if in_colons in line or in_json in line)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[BinaryIO]:
         try:
             with open(self.path, "rb") as file:
                 yield file
-        except FileNotFoundError as error:  # with this cause, it is soon looked for again
+        except FileNotFoundError as error:  # `from error` has the poller look for it again soon
             raise NotOffered(f"there is no {self.path}") from error
         except OSError as error:
             raise ReadError(f"cannot read {self.path}: {explain(error)}") from None
@@ -80,7 +80,8 @@ def _ends(data: bytes) -> Iterator[int]:
 
 
 def _whole_lines(file: BinaryIO, first: int, last: int) -> bytes:
-    """The last line may be cut by `last`, or not have been written in full yet."""
+    """Drops the lines that are cut by `first` or `last`, or are still being written."""
     file.seek(first)
     data = file.read(last - first)
-    return data[data.find(b"\n") + 1 if first else 0 : data.rfind(b"\n") + 1]
+    start = data.find(b"\n") + 1 if first else 0
+    return data[start : data.rfind(b"\n") + 1]

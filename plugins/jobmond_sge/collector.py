@@ -41,15 +41,15 @@ class AccountingCollector(Accounting):
         if not asked:
             return []
         lines = AccountingFile(self.config).lines_with(asked[1])
-        found = self.read(self._with_resources(lines), None).runs
-        return [run for run in found if job_id in (run.id, run.id.partition(".")[0])]
+        runs = self.read(self._with_resources(lines), None).runs
+        return [run for run in runs if job_id in (run.id, run.id.partition(".")[0])]
 
     def _with_resources(self, lines: bytes) -> Sequence[Answer]:
         return [self.backend.client.resources(), Answer(KIND, lines, "the accounting file")]
 
 
 def runs_in(text: str, site: resources.Resources, snapshot: Snapshot) -> list[Run]:
-    """Those that have ended."""
+    """The runs in the accounting's text that have ended. Bad lines are noted in `snapshot`."""
     entries = accounting.entries(
         text.split("\n"), lambda _, cause: snapshot.skip("a line of the accounting", cause)
     )

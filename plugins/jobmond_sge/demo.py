@@ -63,7 +63,7 @@ def _environment(job: Job) -> str:
 
 def _job(job: Job, instance: str, now: float) -> str:
     is_master = bool(job.hosts) and instance.endswith(f"@{job.hosts[0]}")
-    seen = example.seen_on_nodes("", job, now).values()
+    cpu_seconds = sum(use.cpu_seconds or 0 for use in example.seen_on_nodes("", job, now).values())
     stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(job.start_time or job.submit_time))
     fields = {
         "JB_job_number": job.id,
@@ -73,18 +73,16 @@ def _job(job: Job, instance: str, now: float) -> str:
         "JB_project": job.account,
         "state": _LETTERS[job.state],
         "JAT_start_time" if instance else "JB_submission_time": stamp,
-        "cpu_usage": f"{sum(one.cpu_seconds or 0 for one in seen):.5f}" if is_master else None,
+        "cpu_usage": f"{cpu_seconds:.5f}" if is_master else None,
         "slots": (job.cores or 1) // (len(job.hosts) or 1),
         "full_job_name": job.name,
         "hard_req_queue": job.queue,
     }
-    elements = [f"<{key}>{escape(str(one))}</{key}>" for key, one in fields.items() if one]
+    elements = [f"<{key}>{escape(str(value))}</{key}>" for key, value in fields.items() if value]
     elements.append(f'<requested_pe name="{_environment(job)}">{job.cores}</requested_pe>')
-    elements += [
-        f'<hard_request name="{name}">{one}</hard_request>'
-        for name, one in _requests(job).items()
-        if one
-    ]
+    for name, amount in _requests(job).items():
+        if amount:
+            elements.append(f'<hard_request name="{name}">{amount}</hard_request>')
     return f"<job_list>{''.join(elements)}</job_list>\n"
 
 
@@ -95,26 +93,26 @@ def _host(node: Node, at_work: dict[str, list[Job]]) -> str:
         "gpu": (node.gpus or 0) - (node.gpus_used or 0),
     }
     elements = [
-        f"<resourcevalue name='{name}' dominance='hc'>{one}</resourcevalue>"
-        for name, one in left.items()
+        f"<resourcevalue name='{name}' dominance='hc'>{amount}</resourcevalue>"
+        for name, amount in left.items()
     ]
     for queue in ("gpu",) if node.gpus else ("batch", "long", "short"):
         held = at_work.get(f"{queue}@{node.name}", ())
-        told = {
+        values = {
             "slots_used": sum((job.cores or 1) // len(job.hosts) for job in held),
             "slots": node.cores,
             "state_string": _NODE_LETTERS.get(node.state, ""),
         }
-        inner = "".join(f"<queuevalue name='{key}'>{one}</queuevalue>" for key, one in told.items())
-        elements.append(f"<queue name='{queue}'>{inner}</queue>")
+        inner = [f"<queuevalue name='{key}'>{value}</queuevalue>" for key, value in values.items()]
+        elements.append(f"<queue name='{queue}'>{''.join(inner)}</queue>")
     return f"<host name='{node.name}'>{''.join(elements)}</host>\n"
 
 
 def _accounted(job: Job) -> str:
     seen = example.seen_on_nodes("", job._replace(state="running"), job.end_time or 0).values()
-    cpu_seconds = sum(one.cpu_seconds or 0 for one in seen)
-    peak = sum(one.peak_memory_bytes or 0 for one in seen)
-    asked = ",".join(f"{name}={one}" for name, one in _requests(job).items())
+    cpu_seconds = sum(use.cpu_seconds or 0 for use in seen)
+    peak = sum(use.peak_memory_bytes or 0 for use in seen)
+    asked = ",".join(f"{name}={amount}" for name, amount in _requests(job).items())
     fields = (
         job.queue, job.hosts[0], "users", job.owner, job.name, job.id, "sge", 0, job.submit_time,
         job.start_time, job.end_time, _ENDINGS[job.outcome or "completed"], job.run_seconds,

@@ -14,7 +14,7 @@ from jobmond_sge.resources import MASTER, SLAVE, Requests, Resource, Resources, 
 
 SIGNALLED = 128  # what the exit status adds to a signal's number
 NEAR_THE_LIMIT = 0.9
-MOST_WAITING = 10_000  # parallel jobs that are kept in mind; the earliest are given up
+MAX_OPEN_JOBS = 10_000  # whose tasks' records await the job's own; the earliest are dropped
 
 
 def runs(entries: Iterable[Entry], resources: Resources) -> Iterator[Run]:
@@ -24,7 +24,7 @@ def runs(entries: Iterable[Entry], resources: Resources) -> Iterator[Run]:
         key = entry.number, entry.task
         if entry.part:
             of_tasks[key] = of_tasks.pop(key, 0) + entry.cpu_seconds
-            if len(of_tasks) > MOST_WAITING:
+            if len(of_tasks) > MAX_OPEN_JOBS:
                 del of_tasks[next(iter(of_tasks))]
         elif entry.start_time or entry.failed != RESCHEDULED:  # `qmod -rj` writes one without times
             yield _run(entry, resources, of_tasks.pop(key, None))
@@ -33,29 +33,35 @@ def runs(entries: Iterable[Entry], resources: Resources) -> Iterator[Run]:
 def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
     size = resources.size(_requests(entry.category), (entry.slots,))
     is_on_one_host = resources.stays_on_one_host(entry.environment, entry.slots)
+    # The record names only the first host, so an amount for each host may have no known total.
+    knows_gpus = is_on_one_host or not _is_per_host(size.gpu_resource)
+    knows_memory = is_on_one_host or not _is_per_host(size.memory_resource)
+    has_run = entry.start_time and entry.end_time
     run = Run(
         f"{entry.number}.{entry.task}" if entry.task else entry.number,
         "held",  # if it could not be started, it waits again
         scheduler_state=f"{postmortem.FAILED}{entry.failed}" if entry.failed else None,
         submit_time=entry.submit_time or None,
+        start_time=entry.start_time if has_run else None,
+        end_time=max(entry.end_time, entry.start_time) if has_run else None,
         owner=entry.owner,
         account=entry.project,
         queue=entry.queue,
         cores=entry.slots,
-        gpus=size.gpus if is_on_one_host or not _is_per_host(size.gpu_resource) else None,
-        memory_bytes=(
-            size.memory_bytes if is_on_one_host or not _is_per_host(size.memory_resource) else None
-        ),
+        gpus=size.gpus if knows_gpus else None,
+        memory_bytes=size.memory_bytes if knows_memory else None,
         nodes=1 if is_on_one_host else None,
         time_limit_seconds=size.time_limit_seconds,
         name=entry.name,
-        hosts=entry.host if is_on_one_host else None,  # the record names only the first
+        hosts=entry.host if is_on_one_host else None,
         dialect=postmortem.dialect(entry.environment, size),
     )
-    if not (entry.start_time and entry.end_time):
-        return run
-    run = run._replace(start_time=entry.start_time, end_time=max(entry.end_time, entry.start_time))
-    seconds = max(entry.end_time - entry.start_time, 0)
+    return _with_ending(run, entry, size, cpu_of_tasks) if has_run else run
+
+
+def _with_ending(run: Run, entry: Entry, size: Size, cpu_of_tasks: float | None) -> Run:
+    """Adds how the run ended, and what it used."""
+    seconds, is_on_one_host = max(entry.end_time - entry.start_time, 0), run.nodes == 1
     # `qdel -f` on a dead host writes what looks like a success, without the host's figures.
     if not (entry.failed or entry.wall_seconds or entry.cpu_seconds) and seconds > 1:
         return run._replace(state="failed", outcome="cancelled")

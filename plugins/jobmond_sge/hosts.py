@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jobmond.backend import Answer
-from jobmond.model import Node, QueueLimit, Snapshot, Withheld, state_by_use
+from jobmond.model import Node, QueueLimit, Snapshot, state_by_use
 from jobmond.toolkit import xml_records
 from jobmond.toolkit.listing import add_nodes, cut_off, nonsense
 from jobmond.toolkit.numbers import column_sums
@@ -31,7 +31,7 @@ _NAME = re.compile(rb"""<host name=["']([^"'<>]+)["']\s*>""")
 
 
 class Queue(NamedTuple):
-    """One of a host's."""
+    """A queue on one host."""
 
     name: str
     slots: int
@@ -44,9 +44,12 @@ class Queue(NamedTuple):
         return 0 if self.letters else max(self.slots - self.used - self.reserved, 0)
 
     @property
-    def fault(self) -> str | None:
+    def fault(self) -> str:
         words = (word for letter, word in _OUT_OF_SERVICE.items() if letter in self.letters)
-        return next((f"{self.name} is {word}" for word in words), None)
+        return next((f"{self.name} is {word}" for word in words), "")
+
+    def limit(self, cores: int, room: int) -> QueueLimit:
+        return QueueLimit(self.name, min(self.slots, cores), min(self.open_slots, room))
 
 
 class Host(NamedTuple):
@@ -77,31 +80,21 @@ class NodeMaker:
         self._totals: dict[tuple[str, str], int] = {}  # by host and resource, as last known
 
     def add(
-        self,
-        snapshot: Snapshot,
-        answer: Answer,
-        resources: Resources,
-        held: Mapping[str, Held],
+        self, snapshot: Snapshot, answer: Answer, resources: Resources, held: Mapping[str, Held]
     ) -> None:
         """`held` is what the jobs of the same poll hold, by host."""
         parts = list(_parts(answer))
         if any(b"<queue " in content for _, content in parts):  # a host in no queue takes no job
             parts = [(name, content) for name, content in parts if b"<queue " in content]
-        add_nodes(
-            snapshot,
-            parts,
-            lambda part: self._node(_host(*part), resources, held.get(part[0], Held())),
-        )
+        add_nodes(snapshot, parts, lambda part: self._node(_host(*part), resources, held))
 
-    def _node(self, host: Host, resources: Resources, held: Held) -> Node:
+    def _node(self, host: Host, resources: Resources, by_host: Mapping[str, Held]) -> Node:
+        held = by_host.get(host.name, Held())
         is_taken = any(held.resources[name] for name in resources.exclusive if name in host.left)
-        memory = [one.name for one in resources.memory if self._is_own(host, one.name)]
-        memory_bytes, memory_used = (
-            self._total_and_used(host, memory[0], held)
-            if memory
-            else (host.has.get("mem_total"), None)
-        )
-        counts = [self._total_and_used(host, one.name, held) for one in resources.gpus]
+        memory_bytes, memory_used = host.has.get("mem_total"), None
+        if own := [memory.name for memory in resources.memory if self._is_own(host, memory.name)]:
+            memory_bytes, memory_used = self._total_and_used(host, own[0], held)
+        counts = [self._total_and_used(host, gpu.name, held) for gpu in resources.gpus]
         shows_resources = host.left or "arch" in host.has  # or else qhost was run without -F
         gpus, gpus_used = column_sums(counts) if counts and shows_resources else (None, None)
         return _with_slots(host, held.suspended_slots, is_taken)._replace(
@@ -109,19 +102,17 @@ class NodeMaker:
         )
 
     def _is_own(self, host: Host, resource: str) -> bool:
-        """A load value or a cluster-wide consumable hides the host's own while it is lower."""
+        """Whether the host has this consumable. A lower load value or global one may hide it."""
         is_hidden = resource in host.has and (host.name, resource) in self._totals
         return resource in host.left or is_hidden
 
-    def _total_and_used(
-        self, host: Host, resource: str, held: Held
-    ) -> tuple[int | None, int | None]:
+    def _total_and_used(self, host: Host, resource: str, held: Held) -> tuple[int | None, ...]:
         left, used, key = host.left.get(resource), held.resources[resource], (host.name, resource)
         if not self._is_own(host, resource):
             # qhost does not show a consumable that a queue has in place of its host.
             return None if used or resource in host.has else 0, used
         # A job may have started or ended between qstat and qhost.
-        is_in_step = held.slots == sum(one.used for one in host.queues)
+        is_in_step = held.slots == sum(queue.used for queue in host.queues)
         if left is not None and is_in_step and held.is_known:
             self._totals[key] = left + used
         total = self._totals.get(key)
@@ -149,12 +140,12 @@ def _host(name: str, content: bytes) -> Host:
     for element in xml_records.parse(content):
         key, text = element.get("name", ""), (element.text or "").strip()
         if element.tag == "queue":
-            told = {one.get("name"): (one.text or "").strip() for one in element}
-            slots, used = values.count(told.get("slots")), values.count(told.get("slots_used"))
+            fields = {child.get("name"): (child.text or "").strip() for child in element}
+            slots, used = values.count(fields.get("slots")), values.count(fields.get("slots_used"))
             if slots is None or used is None:
                 raise ValueError(f"the queue {key} has no slots on {name}")
-            reserved = values.count(told.get("slots_resv")) or 0
-            host.queues.append(Queue(key, slots, used, reserved, told.get("state_string", "")))
+            reserved = values.count(fields.get("slots_resv")) or 0
+            host.queues.append(Queue(key, slots, used, reserved, fields.get("state_string", "")))
         elif element.get("dominance") == "hc":  # an overbooked one is negative
             host.left[key] = 0 if re.match(r"-\d", text) else values.count(text)
         else:
@@ -162,36 +153,41 @@ def _host(name: str, content: bytes) -> Host:
     return host
 
 
+def _cores_and_used(host: Host, suspended: int) -> tuple[int, int]:
+    slots = [queue.slots for queue in host.queues]
+    used, left = sum(queue.used for queue in host.queues), host.left.get("slots")
+    # Without a limit of the host's own, its queues are meant to share its processors.
+    limit = max(host.has.get("num_proc") or 0, *slots) if left is None else left + used
+    cores = min(limit, sum(slots))
+    lent = min(suspended, max(used - cores, 0))  # by a subordinate queue, to another queue
+    return cores, used - lent
+
+
 def _with_slots(host: Host, suspended: int, is_taken: bool) -> Node:
     """`is_taken` says that one job has the host to itself."""
-    queues, processors = host.queues, host.has.get("num_proc")
+    queues = host.queues
     if not queues:
-        return Node(host.name, "unknown", processors)
-    used, left = sum(one.used for one in queues), host.left.get("slots")
-    # Without a limit of the host's own, its queues are meant to share its processors.
-    most = max(processors or 0, *(one.slots for one in queues)) if left is None else left + used
-    cores = min(most, sum(one.slots for one in queues))
-    used -= min(suspended, max(used - cores, 0))  # a subordinate queue has lent those to another
-    reserved = sum(one.reserved for one in queues)
+        return Node(host.name, "unknown", host.has.get("num_proc"))
+    cores, used = _cores_and_used(host, suspended)
+    reserved = sum(queue.reserved for queue in queues)
     room = 0 if is_taken else max(cores - used - reserved, 0)
     node = Node(
         host.name,
         state_by_use(cores, used),
         cores,
         used,
-        drained=all("d" in one.letters for one in queues),
-        scheduler_state="".join(dict.fromkeys("".join(one.letters for one in queues))) or None,
-        queues=tuple(one.name for one in queues),
-        queue_limits=tuple(
-            QueueLimit(one.name, min(one.slots, cores), min(one.open_slots, room)) for one in queues
-        ),
+        drained=all("d" in queue.letters for queue in queues),
+        scheduler_state="".join(dict.fromkeys("".join(queue.letters for queue in queues))) or None,
+        queues=tuple(queue.name for queue in queues),
+        queue_limits=tuple(queue.limit(cores, room) for queue in queues),
     )
-    if all(UNREACHABLE in one.letters for one in queues):
+    if all(UNREACHABLE in queue.letters for queue in queues):
         return node._replace(state="down", reason="unreachable")
-    if all(one.fault for one in queues):
-        return node._replace(state="offline", reason="; ".join(str(one.fault) for one in queues))
-    free = min(room, sum(one.open_slots for one in queues))
+    if all(faults := [queue.fault for queue in queues]):
+        return node._replace(state="offline", reason="; ".join(faults))
+    free = min(room, sum(queue.open_slots for queue in queues))
     if free >= cores - used:
         return node
-    cause: Withheld = "exclusive" if is_taken else "reserved" if reserved else "closed"
-    return node._replace(withheld_for=cause, cores_open=free)
+    if is_taken:
+        return node._replace(withheld_for="exclusive", cores_open=free)
+    return node._replace(withheld_for="reserved" if reserved else "closed", cores_open=free)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import fnmatch
 import re
 from collections import Counter, defaultdict
@@ -20,7 +19,7 @@ from jobmond_sge.resources import Resources, Size
 ANY_QUEUE = "any"  # of a waiting job that names none
 IN_ERROR = "in error"
 _QUEUE_NAME = re.compile(r"[^*?\[\]!&()]+")
-_NARROWS = re.compile("[@!&]")  # in a queue's pattern
+_NARROWS = re.compile("[@!&]")  # a queue's pattern with one of these rules out some hosts or queues
 PRIORITY_SCALE = 100_000  # Grid Engine's is a fraction, with five decimals
 
 
@@ -41,9 +40,9 @@ class JobMaker:
     ) -> None:
         """`deferred` are the jobs whose start time lies ahead, and `chosen` the setting QUEUE."""
         self.held: dict[str, Held] = defaultdict(Held)  # by host
-        self.lacks_hosts = False  # of some parallel job, only the first host is listed
-        self.lacks_slots = False  # of some parallel job, the master may or may not take a slot
-        self.lacks_rules = False  # some parallel job's size depends on what `qconf -sc` would say
+        self._lacks_hosts = False  # of some parallel job, only the first host is listed
+        self._lacks_slots = False  # of some parallel job, the master may or may not take a slot
+        self._lacks_rules = False  # some parallel job's size depends on what `qconf -sc` would say
         self._resources = resources
         self._in_utc = in_utc
         self._deferred = deferred
@@ -51,50 +50,41 @@ class JobMaker:
         self._named_arrays: set[str] = set()
 
     def job(self, records: list[Record], queues: Collection[str]) -> Job:
-        # Only the master's record has the job's use, or with `-g t` says that it is the master's.
-        records.sort(key=lambda one: not ("cpu_usage" in one.fields or _is_master(one)))
+        # The master's record goes first: it alone has the job's use, or with `-g t` says MASTER.
+        records.sort(key=lambda record: not ("cpu_usage" in record.fields or _is_master(record)))
         master, problems = records[0], Problems()
-        get = master.fields.get
+        get, patterns = master.fields.get, master.queue_patterns
         state = state_of(get("state", ""))
         slots = _slots_by_host(records)
-        cores = parse_int(get("granted_pe")) or sum(slots.values()) or parse_int(get("slots"))
-        if _may_have_a_spare_record(records):
-            cores, self.lacks_slots = None, True
-        size, has_requests = Size(), "full_job_name" in master.fields  # both come with `-r`
-        if cores and has_requests:
-            size = self._resources.size(master.requests, tuple(slots.values()) or (cores,))
-        if size.problem:
-            problems.add(size.problem)
-        self.lacks_rules |= bool(size.held and cores != 1 and not self._resources.defined)
+        cores, size = self._cores_and_size(records, slots, problems)
         is_on_one_host = self._resources.stays_on_one_host(master.environment, cores)
         has_all_hosts = bool(slots) and (is_on_one_host or bool(master.under or get("master")))
+        known_nodes = 1 if is_on_one_host else None
         if state in HOLDING:
-            self.lacks_hosts |= not has_all_hosts
-            self._hold(slots, size, state, is_known=has_requests and not size.problem)
+            self._lacks_hosts |= not has_all_hosts
+            self._hold(slots, size, state, is_known=master.has_requests and not size.problem)
         job_id, count = _id_and_count(master, problems)
-        limits = [
-            size.time_limit_seconds,
-            *(one.under and one.under.time_limit_seconds for one in records),
-        ]
+        limits = [record.under.time_limit_seconds for record in records if record.under]
         reason, reason_class = self._reason(master, state)
+        priority = _number(get("JAT_prio", ""))
         submitted = get("JB_submission_time") or get("JAT_submission_time")
         return Job(
             job_id,
             state,
             name=get("full_job_name") or get("JB_name"),
             owner=get("JB_owner"),
-            queue=master.place.partition("@")[0] or self._wanted(master.queue_patterns, queues),
+            queue=master.place.partition("@")[0] or self._wanted_queues(patterns, queues),
             count=count,
-            nodes=len(slots) if has_all_hosts else 1 if is_on_one_host else None,
+            nodes=len(slots) if has_all_hosts else known_nodes,
             cores=cores,
             gpus=size.gpus,
             memory_bytes=size.memory_bytes,
-            time_limit_seconds=min(filter(None, limits), default=None),
+            time_limit_seconds=min(filter(None, (size.time_limit_seconds, *limits)), default=None),
             submit_time=values.instant(submitted, self._in_utc),
             start_time=values.instant(get("JAT_start_time"), self._in_utc),
             hosts=tuple(slots),
             account=get("JB_project") or None,
-            priority=_priority(get("JAT_prio", "")),
+            priority=None if priority is None else round(priority * PRIORITY_SCALE),
             reason=reason,
             reason_class=reason_class,
             node_side_id=self._array_named_by(job_id) if state == "queued" else None,
@@ -103,13 +93,38 @@ class JobMaker:
             scheduler_state=get("state"),
             is_ending=state == "running" and "d" in get("state", ""),
             dialect=postmortem.dialect(master.environment, size),
-            depends_on=",".join(f"afterany:{one}" for one in master.predecessors) or None,
-            is_choosy=not slots
-            and (size.is_choosy or any(map(_NARROWS.search, master.queue_patterns))),
+            depends_on=",".join(f"afterany:{number}" for number in master.predecessors) or None,
+            is_choosy=not slots and (size.is_choosy or any(map(_NARROWS.search, patterns))),
         )
 
+    def caveats(self) -> list[str]:
+        """What the listing did not tell about the jobs made so far."""
+        applies = {
+            "without -f, qstat names only a parallel job's first host": self._lacks_hosts,
+            "without -r, qstat -g t does not tell a parallel job's slots": self._lacks_slots,
+            "without the output of qconf -sc, requests count for each slot": self._lacks_rules,
+        }
+        return [caveat for caveat in applies if applies[caveat]]
+
+    def _cores_and_size(
+        self, records: list[Record], slots: Counter[str], problems: Problems
+    ) -> tuple[int | None, Size]:
+        if _may_have_a_spare_record(records):
+            self._lacks_slots = True
+            return None, Size()
+        master, get = records[0], records[0].fields.get
+        cores = parse_int(get("granted_pe")) or sum(slots.values()) or parse_int(get("slots"))
+        if not (cores and master.has_requests):
+            return cores, Size()
+        size = self._resources.size(master.requests, tuple(slots.values()) or (cores,))
+        if size.problem:
+            problems.add(size.problem)
+        if size.held and cores != 1 and not self._resources.defined:
+            self._lacks_rules = True
+        return cores, size
+
     def _array_named_by(self, job_id: str) -> str | None:
-        """One record of an array's waiting tasks goes by the array's number, in Ganglia too."""
+        """The first record of an array's waiting tasks goes by its number, in Ganglia too."""
         array, is_range, _ = job_id.partition(".[")
         if not is_range or array in self._named_arrays:
             return None
@@ -134,16 +149,16 @@ class JobMaker:
             return "start time", "begin_time"
         return None, "unstated"
 
-    def _wanted(self, patterns: Sequence[str], queues: Collection[str]) -> str:
+    def _wanted_queues(self, patterns: Sequence[str], queues: Collection[str]) -> str:
         """The queues in which a waiting job may start."""
-        wanted = [one.partition("@")[0] for pattern in patterns for one in pattern.split("|")]
+        wanted = [part.partition("@")[0] for pattern in patterns for part in pattern.split("|")]
         names: dict[str, None] = {}
-        for one in wanted:
-            is_a_name = _QUEUE_NAME.fullmatch(one)
+        for queue in wanted:
+            matching = [queue] if _QUEUE_NAME.fullmatch(queue) else fnmatch.filter(queues, queue)
             # What jobmond cannot work out, such as `!gpu.q`, may be any queue.
-            found = [one] if is_a_name else fnmatch.filter(queues, one) or [ANY_QUEUE]
-            names.update(dict.fromkeys(found))
-        if names and ANY_QUEUE not in names and not (len(queues) > 1 and names.keys() >= {*queues}):
+            names.update(dict.fromkeys(matching or [ANY_QUEUE]))
+        is_any = not names or ANY_QUEUE in names or (len(queues) > 1 and names.keys() >= {*queues})
+        if not is_any:
             return ",".join(names)
         return ",".join(self._chosen or (queues if len(queues) == 1 else [ANY_QUEUE]))
 
@@ -158,7 +173,7 @@ def _may_have_a_spare_record(records: Sequence[Record]) -> bool:
     One that is alone in its queue instance must be taking a slot there.
     """
     master, *others = records
-    is_shared = any(one.place == master.place for one in others)
+    is_shared = any(record.place == master.place for record in others)
     return is_shared and _is_master(master) and "granted_pe" not in master.fields
 
 
@@ -185,11 +200,7 @@ def _id_and_count(record: Record, problems: Problems) -> tuple[str, int]:
 
 
 def _number(text: str) -> float | None:
-    with contextlib.suppress(ValueError):
+    try:
         return values.amount(text)
-    return None
-
-
-def _priority(text: str) -> int | None:
-    fraction = _number(text)
-    return None if fraction is None else round(fraction * PRIORITY_SCALE)
+    except ValueError:
+        return None

@@ -52,12 +52,13 @@ def flags_for(job: Job, request: Request) -> str | None:
     if request.time_limit_seconds:
         limits.append(f"h_rt={duration(request.time_limit_seconds)}")
     if request.memory_bytes_per_node and memory and memory.per in shares:
-        mebibytes = -(-request.memory_bytes_per_node * nodes // shares[memory.per] >> 20)
+        total, step = request.memory_bytes_per_node * nodes, shares[memory.per] << 20
+        mebibytes = (total + step - 1) // step  # of each share, rounded up
         amount = f"{mebibytes}M" if mebibytes % 1024 else f"{mebibytes >> 10}G"
         limits.append(f"{memory.name}={amount}")
     if request.gpus is not None and gpus and gpus.per in shares:
         each, rest = divmod(request.gpus, shares[gpus.per])
-        if not rest:  # so many GPUs for each slot may not be able to make up the total
+        if not rest:  # a total that does not divide evenly cannot be asked for
             limits.append(f"{gpus.name}={each}")
     flags = [f"-pe {environment} {cores}"] if request.cores and environment else []
     if limits:

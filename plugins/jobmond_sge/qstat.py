@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 from jobmond.backend import Answer
 from jobmond.errors import ReadError, excerpt
@@ -28,8 +28,11 @@ _USED = {
     "JB_submission_time", "JAT_submission_time", "cpu_usage", "queue_name", "master", "slots",
     "tasks", "full_job_name", "requested_pe", "granted_pe",
 }  # fmt: skip
+_NUMBER = re.compile(r"<JB_job_number>(\d+)<")
 _NAME = re.compile(r"<name>([^<]*)</name>")
 _TIME_LIMIT = re.compile(r'<resource name="[hs]_rt"[^>]*>([^<]*)<')
+
+TimeLimits = dict[str, Optional[int]]  # by queue instance
 
 
 class Instance(NamedTuple):
@@ -52,6 +55,10 @@ class Record(NamedTuple):
         """QUEUE@HOST; empty for a job that waits."""
         return self.under.name if self.under else self.fields.get("queue_name", "")
 
+    @property
+    def has_requests(self) -> bool:
+        return "full_job_name" in self.fields  # both come with `-r`
+
 
 def recognise(text: str) -> Sequence[str]:
     if "<detailed_job_info" in text:
@@ -62,8 +69,8 @@ def recognise(text: str) -> Sequence[str]:
     return [JOBS] if re.search(r"<job_info\b[^>]*>\s*(<queue_info|$)", text) else []
 
 
-def numbers_in(answer: Answer) -> set[str]:
-    return set(re.findall(r"<JB_job_number>(\d+)<", answer.text()))
+def job_numbers(answers: Sequence[Answer]) -> set[str]:
+    return {number for answer in answers for number in _NUMBER.findall(answer.text())}
 
 
 class Listing:
@@ -71,13 +78,13 @@ class Listing:
 
     def __init__(self, answer: Answer, snapshot: Snapshot) -> None:
         self.queues: dict[str, None] = {}
-        self.time_limits: dict[str, int | None] = {}  # by queue instance
+        self.time_limits: TimeLimits = {}
         self._answer = answer
         self._snapshot = snapshot
         self._under: Instance | None = None
 
     def jobs(self) -> Iterator[list[Record]]:
-        """Each job's records. Those that have a place come last, since they have to be joined."""
+        """Each job's records. Jobs on hosts come last, as their records have to be joined."""
         placed: dict[tuple[str, str | None], list[Record]] = {}
         good = bad = 0
         for content in self._contents():
@@ -102,17 +109,17 @@ class Listing:
         first = rest = next(parts)
         for following in parts:
             between, _, content = rest.partition(b"<job_list")
-            self._pass(between)
+            self._note_queues(between)
             yield content.partition(b">")[2]
             rest = following
-        self._pass(rest)
+        self._note_queues(rest)
         if b"<job_info" not in first:
             raise nonsense(self._answer.origin, first[:400].decode(errors="replace"))
         if b"<job_list" in rest or not re.search(rb"(</job_info>|<job_info/>)\s*</job_info>", rest):
             raise cut_off(self._answer.origin)
 
-    def _pass(self, between: bytes) -> None:
-        """Takes note of what stands between two records."""
+    def _note_queues(self, between: bytes) -> None:
+        """Reads the queue instances that begin or end between two job records."""
         for text in between.decode(errors="replace").split("<Queue-List>")[1:]:
             if name := _NAME.search(text):
                 limits = filter(None, map(values.seconds, _TIME_LIMIT.findall(text)))
@@ -126,7 +133,7 @@ class Listing:
 def _record(content: bytes, under: Instance | None) -> Record:
     fields, requests, patterns, predecessors = {}, {}, [], []
     environment = None
-    for element in xml_records.parse(content.replace(b"%lt;", b"&lt;")):  # so qstat writes `<`
+    for element in xml_records.parse(content.replace(b"%lt;", b"&lt;")):  # qstat's typo for `<`
         tag = element.tag
         if tag in _USED:
             fields[tag] = (element.text or "").strip()
@@ -140,5 +147,6 @@ def _record(content: bytes, under: Instance | None) -> Record:
     number = fields.get("JB_job_number", "")
     if not re.fullmatch(r"[0-9]{1,20}", number):
         raise ValueError(f"{excerpt(number)} is no job number")
-    patterns += [requests["qname"]] if "qname" in requests else []
+    if "qname" in requests:
+        patterns.append(requests["qname"])
     return Record(fields, environment, requests, tuple(patterns), tuple(predecessors), under)

@@ -30,18 +30,18 @@ class Resource(NamedTuple):
         """None if the job has none of it. Raises ValueError."""
         for_all = asked.get(self.name, self.default or "0")
         texts = [asked.get(scope + self.name, for_all) for scope in (MASTER, SLAVE)]
-        master, slave = (0 if one.upper() in _NO_AMOUNT else values.amount(one) for one in texts)
+        master, slave = (0 if text.upper() in _NO_AMOUNT else values.amount(text) for text in texts)
         if not (master or slave):
             return None
         if self.per == "slot":
             shares = [master + slave * (slots[0] - 1), *(slave * number for number in slots[1:])]
         else:
-            shares = [master, *(slave * (self.per == "host") for _ in slots[1:])]
+            shares = [master, *(slave if self.per == "host" else 0 for _ in slots[1:])]
         return list(map(round, shares))
 
 
 class Size(NamedTuple):
-    """A whole job's."""
+    """What a whole job asks for."""
 
     memory_bytes: int | None = None
     gpus: int | None = None
@@ -70,10 +70,10 @@ class Resources:
             return self.defined.get(name) or Resource(name, "job" if name in per_job else "slot")
 
         memory = map(named, config[settings.MEMORY])
-        self.memory = sorted(memory, key=lambda one: not one.is_consumable)
+        self.memory = sorted(memory, key=lambda resource: not resource.is_consumable)
         self.gpus = list(map(named, config[settings.GPUS]))
-        self.exclusive = [name for name, one in self.defined.items() if one.is_exclusive]
-        self._counted = {"qname", *TIME_LIMITS, *(one.name for one in (*self.memory, *self.gpus))}
+        self.exclusive = [name for name, resource in self.defined.items() if resource.is_exclusive]
+        self._counted = {"qname", *TIME_LIMITS, *config[settings.MEMORY], *config[settings.GPUS]}
 
     def size(self, asked: Requests, slots: Sequence[int]) -> Size:
         """`slots` has those on each host, and begins with the master's."""
@@ -87,24 +87,23 @@ class Resources:
                     held[resource.name] = shares
             except ValueError as error:
                 unreadable[resource.name] = f"{resource.name}: {error}"
-        memory = next(
-            (one for one in self.memory if one.name in held or one.name in unreadable), None
-        )
+        memories = (kind for kind in self.memory if kind.name in held or kind.name in unreadable)
+        memory = next(memories, None)
         for name in self.exclusive:
             if asked.get(name, "").upper() in ("TRUE", "1"):
                 held[name] = [1] * len(slots)
-        gpus = [one for one in self.gpus if one.name in held]
-        are_gpus_known = not any(one.name in unreadable for one in self.gpus)
+        gpus = [gpu for gpu in self.gpus if gpu.name in held]
+        are_gpus_known = not any(gpu.name in unreadable for gpu in self.gpus)
         limits = (asked.get(scope + name) for name in TIME_LIMITS for scope in ("", MASTER))
         return Size(
-            sum(held[memory.name]) if memory and memory.name in held else None,
-            sum(sum(held[one.name]) for one in gpus) if are_gpus_known else None,
-            next(filter(None, map(values.seconds, limits)), None),
-            tuple(held.items()),
-            memory,
-            gpus[0] if gpus else None,
-            not names <= self._counted,
-            "; ".join(unreadable.values()) or None,
+            memory_bytes=sum(held[memory.name]) if memory and memory.name in held else None,
+            gpus=sum(sum(held[gpu.name]) for gpu in gpus) if are_gpus_known else None,
+            time_limit_seconds=next(filter(None, map(values.seconds, limits)), None),
+            held=tuple(held.items()),
+            memory_resource=memory,
+            gpu_resource=gpus[0] if gpus else None,
+            is_choosy=not names <= self._counted,
+            problem="; ".join(unreadable.values()) or None,
         )
 
     def stays_on_one_host(self, environment: str | None, slots: int | None) -> bool:
@@ -112,13 +111,13 @@ class Resources:
 
 
 def _defined(listing: str) -> dict[str, Resource]:
-    """Univa has further columns, after these."""
-    found = {}
+    """The resources in the listing of `qconf -sc`. Univa's further columns are ignored."""
+    defined = {}
     for words in map(str.split, listing.splitlines()):
         if len(words) >= 7 and (consumable := words[5].upper()) in ("YES", "NO", "JOB", "HOST"):
             per = consumable.lower() if consumable in ("JOB", "HOST") else "slot"
             is_consumable = consumable != "NO"
             # Only a consumable's default has any effect.
             default = words[6] if is_consumable and words[6] not in _NO_AMOUNT else None
-            found[words[0]] = Resource(words[0], per, is_consumable, default, words[3] == "EXCL")
-    return found
+            defined[words[0]] = Resource(words[0], per, is_consumable, default, words[3] == "EXCL")
+    return defined

@@ -34,7 +34,7 @@ def amount(text: str) -> float:
 
 
 def count(text: str | None) -> int | None:
-    """An amount that is unknown if it is `-` or the like."""
+    """A rounded amount, or None for `-` and the like."""
     return round(amount(text)) if text and _AMOUNT.fullmatch(text) else None
 
 
