@@ -9,7 +9,7 @@ from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.model import Job, Request, Snapshot
-from jobmond.toolkit.listing import add_jobs, add_nodes
+from jobmond.toolkit.listing import add_jobs
 from jobmond.toolkit.measures import JOBS_BY_OUTCOME, PER_MINUTE
 from jobmond.toolkit.memo import Kept
 from jobmond.toolkit.runner import Runner
@@ -53,28 +53,17 @@ class Lsf(Backend):
         return listing.recognise(text)
 
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
-        def records(kind: str) -> Iterable[Iterable[listing.Raw]]:
-            return (listing.records(answer) for answer in answers if answer.kind == kind)
-
-        snapshot, machines = Snapshot(), Snapshot()
-        unit, maker = self.config[settings.UNIT], JobMaker(self.config, now or time.time())
-        for raws in records(JOBS):
-            add_jobs(snapshot, raws, maker.job)
-        tells_why = any(b"EXIT_REASON" in one.data() for one in answers if one.kind == JOBS)
+        snapshot, maker = Snapshot(), JobMaker(self.config, now or time.time())
+        of_jobs = [answer for answer in answers if answer.kind == JOBS]
+        for answer in of_jobs:
+            add_jobs(snapshot, listing.records(answer), maker.job)
+        tells_why = any(b"EXIT_REASON" in answer.data() for answer in of_jobs)
         if not tells_why and any(job.state == "failed" for job in snapshot.jobs or ()):
             for outcome, measure in JOBS_BY_OUTCOME.items():
                 snapshot.figures[measure] = snapshot.figures[PER_MINUTE[outcome]] = None
-        for raws in records(SIZES):
-            add_nodes(machines, raws, lambda raw: hosts.of_lshosts(raw, unit))
-        named = hosts.by_name(machines.nodes or ())
-        for raws in records(HOSTS):
-            add_nodes(snapshot, raws, lambda raw: hosts.of_bhosts(raw, named))
-        if snapshot.nodes is None:
-            snapshot.nodes = machines.nodes
-        else:  # a management host is given no slots
-            snapshot.nodes = [one for one in snapshot.nodes if one.cores != 0 or one.cores_used]
-        snapshot.skipped += machines.skipped
-        snapshot.problems += [*machines.problems, *filter(None, [self._sizes_fault])]
+        hosts.add(snapshot, answers, self.config[settings.UNIT])
+        if self._sizes_fault:
+            snapshot.problems.append(self._sizes_fault)
         return snapshot
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:

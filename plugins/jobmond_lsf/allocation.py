@@ -37,7 +37,7 @@ class Requirement(NamedTuple):
     gpus: Amount | None = None
     is_on_one_host: bool = False
     slots_per_host: int | None = None
-    is_choosy: bool = False
+    is_choosy: bool = False  # it selects hosts by something that jobmond does not count
 
 
 def slots_by_host(text: str) -> Counter[str]:
@@ -56,7 +56,7 @@ def slots_by_host(text: str) -> Counter[str]:
 def gpus_held(text: str) -> int:
     """`a:0,1,0,1;b:0` repeats a host's GPUs for each task. An id may itself hold a colon."""
     parts = (part.partition(":") for part in text.split(";"))
-    return len({(host, one) for host, _, ids in parts for one in ids.split(",") if one})
+    return len({(host, gpu) for host, _, ids in parts for gpu in ids.split(",") if gpu})
 
 
 @cached
@@ -74,11 +74,11 @@ def requirement(text: str) -> Requirement | None:
     # LSF adds the host's type by itself, and what it takes to find GPUs; memory is counted anyway.
     selected = set(re.findall(r"[a-z_]\w*", sections.get("select", "")))
     return Requirement(
-        _amount("mem", usage),
-        _amount("ngpus_physical", usage),
-        bool(re.search(r"\bhosts=1\b", span)),
-        int(tile[1]) or None if tile else None,
-        bool(selected - {"type", "local", "any", "ngpus", "mem"}),
+        memory=_amount("mem", usage),
+        gpus=_amount("ngpus_physical", usage),
+        is_on_one_host=bool(re.search(r"\bhosts=1\b", span)),
+        slots_per_host=(int(tile[1]) or None) if tile else None,
+        is_choosy=bool(selected - {"type", "local", "any", "ngpus", "mem"}),
     )
 
 

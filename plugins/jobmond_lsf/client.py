@@ -45,11 +45,11 @@ ARGUMENTS: dict[str, Sequence[Sequence[str]]] = {
 class Client:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self.refusals: dict[str, list[CommandError]] = {}  # by command, of its first arguments
-        self._forgotten = time.monotonic()
+        self.refusals: dict[str, list[CommandError]] = {}  # by command, one for each refused form
+        self._reset_at = time.monotonic()
 
     def run(self, *argv: str) -> bytes:
-        """That there is no job may be said on stderr, with any exit status."""
+        """LSF may say "No job found" on stderr, with any exit status. That is no error."""
         try:
             return self._runner.run(argv, {**inherited(*FINDS_THE_CLUSTER), **ALWAYS}, NO_JOBS)
         except CommandError as error:
@@ -59,8 +59,8 @@ class Client:
 
     def ask(self, command: str) -> Answer:
         """IBM does not document how a field is refused, so any error but an outage counts."""
-        if time.monotonic() - self._forgotten > RETRY_SECONDS:
-            self.refusals, self._forgotten = {}, time.monotonic()
+        if time.monotonic() - self._reset_at > RETRY_SECONDS:
+            self.refusals, self._reset_at = {}, time.monotonic()
         refusals = list(self.refusals.get(command, ()))
         for arguments in ARGUMENTS[command][len(refusals) :]:
             try:

@@ -31,14 +31,10 @@ def answers(now: float) -> Sequence[Answer]:
 
 
 def listings(jobs: Iterable[Job], nodes: Sequence[Node], now: float) -> Sequence[Answer]:
-    sizes = [
-        {"HOST_NAME": one.name, "ncpus": one.cores, "maxmem": f"{(one.memory_bytes or 0) >> 20}M"}
-        for one in nodes
-    ]
     return [
         _answer(JOBS, [_job(job, now) for job in jobs]),
         _answer(HOSTS, list(map(_host, nodes))),
-        _answer(SIZES, sizes),
+        _answer(SIZES, list(map(_size, nodes))),
     ]
 
 
@@ -64,8 +60,8 @@ def _job(job: Job, now: float) -> Mapping[str, object]:
         "FINISH_TIME": _time(job.end_time),
         "RUN_TIME": f"{int(until - (job.start_time or until))} second(s)",
         "RUNTIMELIMIT": f"{(job.time_limit_seconds or 0) / 60:.1f}",
-        "CPU_USED": f"{sum(one.cpu_seconds or 0 for one in seen):.1f} second(s)",
-        "MAX_MEM": f"{sum(one.peak_memory_bytes or 0 for one in seen) >> 20} Mbytes",
+        "CPU_USED": f"{sum(use.cpu_seconds or 0 for use in seen):.1f} second(s)",
+        "MAX_MEM": f"{sum(use.peak_memory_bytes or 0 for use in seen) >> 20} Mbytes",
         "COMBINED_RESREQ": wanted,
         "EFFECTIVE_RESREQ": None if job.state in WAITING else wanted,
         "PEND_REASON": _REASONS.get(job.reason_class) if job.state == "queued" else None,
@@ -86,12 +82,17 @@ def _host(node: Node) -> Mapping[str, object]:
     }
 
 
+def _size(node: Node) -> Mapping[str, object]:
+    memory = f"{(node.memory_bytes or 0) >> 20}M"
+    return {"HOST_NAME": node.name, "ncpus": node.cores, "maxmem": memory}
+
+
 def _time(epoch: int | None) -> str | None:
     return time.strftime("%b %e %H:%M:%S %Y", time.localtime(epoch)) if epoch else None
 
 
 def _answer(command: str, records: Sequence[Mapping[str, object]]) -> Answer:
-    texts = [{key: "" if one is None else str(one) for key, one in r.items()} for r in records]
+    texts = [{key: "" if row[key] is None else str(row[key]) for key in row} for row in records]
     document = {"COMMAND": command, "JOBS" if command == JOBS else "HOSTS": len(texts)}
     printed = json.dumps({**document, "RECORDS": texts}, indent=2, separators=(",", ":"))
     return Answer(command, printed.encode())

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
-from jobmond.model import Node, NodeState, Withheld, state_by_use
+from jobmond.backend import Answer
+from jobmond.model import Node, NodeState, Snapshot, Withheld, state_by_use
+from jobmond.toolkit.listing import add_nodes
 from jobmond.toolkit.numbers import parse_int
 from jobmond_lsf import values
-from jobmond_lsf.listing import Raw, checked
+from jobmond_lsf.listing import HOSTS, SIZES, Raw, checked, records
 
-_OUT: dict[str, NodeState] = {
+_OUT_OF_SERVICE: dict[str, NodeState] = {
     "unavail": "down",
     "unreach": "down",
     "closed_lim": "down",
@@ -26,19 +28,33 @@ _WITHHELD: dict[str, Withheld | None] = {
 }
 
 
-def of_lshosts(raw: Raw, unit: str | None) -> Node:
+def add(snapshot: Snapshot, answers: Sequence[Answer], unit: str | None) -> None:
+    """Adds the hosts of bhosts, or without that those of lshosts."""
+    machines = Snapshot()
+    for answer in answers:
+        if answer.kind == SIZES:
+            add_nodes(machines, records(answer), lambda raw: _of_lshosts(raw, unit))
+    by_name = {node.name: node for node in machines.nodes or ()}
+    # Only one of the two commands may print the domain.
+    by_name = {name.partition(".")[0]: node for name, node in by_name.items()} | by_name
+    for answer in answers:
+        if answer.kind == HOSTS:
+            add_nodes(snapshot, records(answer), lambda raw: _of_bhosts(raw, by_name))
+    if snapshot.nodes is None:
+        snapshot.nodes = machines.nodes
+    else:  # a management host is given no slots
+        snapshot.nodes = [node for node in snapshot.nodes if node.cores != 0 or node.cores_used]
+    snapshot.skipped += machines.skipped
+    snapshot.problems += machines.problems
+
+
+def _of_lshosts(raw: Raw, unit: str | None) -> Node:
     record = checked(raw, "HOST_NAME")
     memory = values.size(record.get("MAXMEM"), unit)
     return Node(record["HOST_NAME"], "unknown", parse_int(record.get("NCPUS")), memory_bytes=memory)
 
 
-def by_name(machines: Iterable[Node]) -> dict[str, Node]:
-    """Also without the domain, which only one of the two commands may print."""
-    named = {one.name: one for one in machines}
-    return {**{name.partition(".")[0]: one for name, one in named.items()}, **named}
-
-
-def of_bhosts(raw: Raw, machines: Mapping[str, Node]) -> Node:
+def _of_bhosts(raw: Raw, machines: Mapping[str, Node]) -> Node:
     record = checked(raw, "HOST_NAME")
     get, name = record.get, record["HOST_NAME"]
     machine = machines.get(name) or machines.get(name.partition(".")[0]) or Node(name, "unknown")
@@ -52,16 +68,16 @@ def of_bhosts(raw: Raw, machines: Mapping[str, Node]) -> Node:
     is_known = status == "ok" or status.startswith("closed")
     node = Node(
         name,
-        _OUT.get(status) or (state_by_use(cores, used) if is_known else "unknown"),
+        _OUT_OF_SERVICE.get(status) or (state_by_use(cores, used) if is_known else "unknown"),
         cores,
         used,
         gpus=parse_int(get("NGPUS")),
         gpus_used=parse_int(get("NGPUS_ALLOC")),
         memory_bytes=machine.memory_bytes,
-        drained=_OUT.get(status) == "offline",
+        drained=_OUT_OF_SERVICE.get(status) == "offline",
         scheduler_state=get("STATUS"),
     )
-    if status in _OUT:
+    if status in _OUT_OF_SERVICE:
         return node._replace(reason=get("COMMENTS") or get("STATUS"))
     if status in ("ok", "closed_full") and reserved:  # for a job that waits
         free = max((cores or 0) - (taken or 0), 0)

@@ -34,10 +34,11 @@ _OUTCOMES: dict[str, Outcome] = {
     "TERM_DEADLINE": "timeout",
     "TERM_MEMLIMIT": "out_of_memory",
     "TERM_SWAP": "out_of_memory",
-    **dict.fromkeys(
-        ["TERM_OWNER", "TERM_ADMIN", "TERM_FORCE_OWNER", "TERM_FORCE_ADMIN", "TERM_BUCKET_KILL"],
-        "cancelled",
-    ),
+    "TERM_OWNER": "cancelled",
+    "TERM_ADMIN": "cancelled",
+    "TERM_FORCE_OWNER": "cancelled",
+    "TERM_FORCE_ADMIN": "cancelled",
+    "TERM_BUCKET_KILL": "cancelled",
     "TERM_PREEMPT": "cancelled",
     "TERM_ORPHAN_SYSTEM": "cancelled",
 }
@@ -49,10 +50,8 @@ _REASONS = Reasons(
         ("limit", "(?i)(user|group|queue|array|project).*limit|limit.*(user|group|queue|project)"),
         ("limit", "(?i)user has not enough|per-user"),
         ("priority", "(?i)higher.priority|new job is waiting"),
-        (
-            "resources",
-            "(?i)not enough|no suitable hosts|slot limit|requirement|reserv|load (?!info)",
-        ),
+        ("resources", "(?i)not enough|no suitable hosts|slot limit"),
+        ("resources", "(?i)requirement|reserv|load (?!info)"),
         ("unavailable", "(?i)closed|inactivated|window|unavailable|unreachable|locked"),
     ]
 )
@@ -65,6 +64,7 @@ class JobMaker:
     def __init__(self, config: Config, now: float) -> None:
         self._unit = config[settings.UNIT]
         self._memory_per = config[settings.MEMORY_PER]
+        self._gpus_per = "task" if self._memory_per == "task" else "host"  # unless a job says
         self._latest = int(now) + DAY  # which allows for another clock or time zone
 
     def job(self, raw: Raw) -> Job:
@@ -79,9 +79,9 @@ class JobMaker:
         nodes = len(slots) or _nodes_wanted(wanted, tasks)
         # A waiting job's size is the least that it will take.
         shares = {"task": tasks, "host": nodes or 1, "job": 1}
-        per = (wanted and wanted.memory and wanted.memory.per) or self._memory_per
-        each = values.size(wanted.memory.text, self._unit) if wanted and wanted.memory else None
-        submit, start = (self._time(record, key, problems) for key in ("SUBMIT_TIME", "START_TIME"))
+        each, per = self._memory(wanted)
+        submit = self._time(record, "SUBMIT_TIME", problems)
+        start = self._time(record, "START_TIME", problems)
         limit = values.seconds(get("RUNTIMELIMIT"), unit_seconds=60)
         job = Job(
             _job_id(record),
@@ -91,7 +91,7 @@ class JobMaker:
             queue=get("QUEUE"),
             nodes=nodes,
             cores=(state not in WAITING and parse_int(get("NALLOC_SLOT"))) or tasks,
-            gpus=_gpus(record, wanted, shares, "task" if self._memory_per == "task" else "host"),
+            gpus=self._gpus(record, wanted, shares),
             memory_bytes=product_or_none(each, shares[per]),
             time_limit_seconds=round(limit) if limit else None,
             submit_time=submit,
@@ -103,6 +103,26 @@ class JobMaker:
         if state in WAITING:
             return self._waiting(job, record, wanted)
         return self._started(job._replace(hosts=tuple(slots)), record, start)
+
+    def _memory(self, wanted: Requirement | None) -> tuple[int | None, str]:
+        """The bytes that the job asks for, and whether that is per task, host or job."""
+        if not (wanted and wanted.memory):
+            return None, self._memory_per
+        return values.size(wanted.memory.text, self._unit), wanted.memory.per or self._memory_per
+
+    def _gpus(
+        self, record: Record, wanted: Requirement | None, shares: dict[str, int | None]
+    ) -> int | None:
+        if held := allocation.gpus_held(record.get("GPU_ALLOC", "")):
+            return held
+        amount = wanted and wanted.gpus
+        if not amount and "GPU_NUM" in record:
+            number, _, per = record["GPU_NUM"].partition("/")
+            amount = Amount(number, per or None)
+        if not amount:
+            return 0 if wanted else None
+        each = parse_int(amount.text.partition(".")[0])
+        return product_or_none(each, shares.get(amount.per or self._gpus_per))
 
     def _time(self, record: Record, key: str, problems: Problems) -> int | None:
         time = values.instant(record.get(key), self._latest)
@@ -125,7 +145,7 @@ class JobMaker:
 
     def _started(self, job: Job, record: Record, start: int | None) -> Job:
         get = record.get
-        # Without seconds in its times, only this tells how long a job has run.
+        # LSF's times may lack seconds, and then only RUN_TIME tells how long a job has run.
         ran = values.seconds(get("RUN_TIME"))
         if start:
             job = job._replace(
@@ -153,7 +173,7 @@ class JobMaker:
 
 
 def _job_id(record: Record) -> str:
-    """An array's elements share a JOBID. Their names end in their index, should that field lack."""
+    """An array's elements share a JOBID. Without JOBINDEX, the end of the name gives the index."""
     number = record["JOBID"]
     if not re.fullmatch(r"[0-9]{1,20}(\[[0-9]{1,10}\])?", number):
         raise ValueError(f"{excerpt(number)} is no job id")
@@ -168,19 +188,3 @@ def _nodes_wanted(wanted: Requirement | None, tasks: int | None) -> int | None:
     if tasks and wanted and wanted.slots_per_host:
         return math.ceil(tasks / wanted.slots_per_host)
     return None
-
-
-def _gpus(
-    record: Record, wanted: Requirement | None, shares: dict[str, int | None], usual: str
-) -> int | None:
-    """`usual` is what a number of GPUs counts for, unless the job says."""
-    if held := allocation.gpus_held(record.get("GPU_ALLOC", "")):
-        return held
-    amount = wanted and wanted.gpus
-    if not amount and "GPU_NUM" in record:
-        number, _, per = record["GPU_NUM"].partition("/")
-        amount = Amount(number, per or None)
-    if not amount:
-        return 0 if wanted else None
-    each = parse_int(amount.text.partition(".")[0])
-    return product_or_none(each, shares.get(amount.per or usual))

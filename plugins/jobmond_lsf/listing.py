@@ -35,10 +35,12 @@ def recognise(text: str) -> Sequence[str]:
         return list(dict.fromkeys(commands))
     if heading := _HEADING.search(text):
         names = set(re.findall(r"\w+", heading[0]))
-        # Blanks can part only the columns of hosts: a job's times and name hold blanks themselves.
+        # A table of jobs needs a delimiter other than blanks, which its times and names hold.
         if {"JOBID", "STAT"} <= names and _DELIMITER.search(heading[0]):
             return [JOBS]
-        return [HOSTS] if {"HOST_NAME", "STATUS"} <= names else [SIZES] if "ncpus" in names else []
+        if {"HOST_NAME", "STATUS"} <= names:
+            return [HOSTS]
+        return [SIZES] if "ncpus" in names else []
     if _WITHOUT_HEADING.search(text):
         raise ReadError("the output of bjobs does not name its fields; save it without -noheader")
     return [JOBS] if NO_JOBS.search(text[:2000]) else []
@@ -47,9 +49,9 @@ def recognise(text: str) -> Sequence[str]:
 def records(answer: Answer) -> Iterator[Raw]:
     """`Cannot connect to LSF. Please wait ...` may come before good output."""
     text = answer.text()
-    starts = [one for one in _COMMAND.finditer(text) if one[1] == answer.kind]
-    if starts:
-        return _of_json(text, starts[0].end(), answer.origin)
+    for start in _COMMAND.finditer(text):
+        if start[1] == answer.kind:
+            return _of_json(text, start.end(), answer.origin)
     if heading := _HEADING.search(text):
         return _of_table(heading, text[heading.end() :])
     if answer.kind == JOBS and NO_JOBS.search(text):
@@ -60,12 +62,12 @@ def records(answer: Answer) -> Iterator[Raw]:
 def checked(raw: Raw, key: str) -> Record:
     """Raises ValueError unless it is a record with that field."""
     if isinstance(raw, str) or key not in raw:
-        raise ValueError(f"{excerpt(raw if isinstance(raw, str) else str(raw))} has no {key}")
+        raise ValueError(f"{excerpt(str(raw))} has no {key}")
     return raw
 
 
 def _of_json(text: str, place: int, origin: str) -> Iterator[Raw]:
-    """One record at a time: that takes little memory, and a name that spoils one spoils no more."""
+    """Decodes one record at a time, which saves memory, and a bad job name spoils only its own."""
     opening = _RECORDS.search(text, place)
     if not opening:
         if re.match(r'\s*,\s*"(JOBS|HOSTS)"\s*:\s*0\s*\}', text[place : place + 200]):
@@ -81,7 +83,7 @@ def _decoded(text: str, start: int, origin: str) -> tuple[object, int]:
     """The record that starts there, and its end."""
     usual = _USUAL_RECORD.match(text, start)
     with contextlib.suppress(ValueError, RecursionError):
-        # An error counts all the lines before it, so the decoder gets only the record if it can.
+        # Decode only the record if possible: a JSON error is slow, as it counts all earlier lines.
         if usual:
             return _DECODER.decode(usual[0]), usual.end()
         return _DECODER.raw_decode(text, start)

@@ -21,11 +21,15 @@ def flags_for(job: Job, request: Request, is_per_task: bool) -> str | None:
     seconds, cores, memory, gpus = request
     flags = [f"-n {cores}"] if cores else []
     if seconds:
-        flags.append("-W {}:{:02}".format(*divmod(-(-seconds // 60), 60)))
+        hours, minutes = divmod((seconds + 59) // 60, 60)
+        flags.append(f"-W {hours}:{minutes:02}")
     nodes = len(job.hosts) or job.nodes or 1
     shares = {"host": nodes, "task": cores or job.cores, "job": 1}
     asked = Dialect.parse(job.dialect).memory
     if memory and asked and (share := shares.get(asked.per)):
-        flags.append(f'-R "rusage[mem={-(-memory * nodes // share >> 20)}MB]"')
-    flags += [f"-gpu num={gpus}{'/host' * is_per_task}"] if gpus else []
+        step = share << 20
+        mebibytes = (memory * nodes + step - 1) // step  # of each share, rounded up
+        flags.append(f'-R "rusage[mem={mebibytes}MB]"')
+    if gpus:
+        flags.append(f"-gpu num={gpus}/host" if is_per_task else f"-gpu num={gpus}")
     return " ".join(flags) or None

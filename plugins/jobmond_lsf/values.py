@@ -38,11 +38,11 @@ def instant(text: str | None, latest: int) -> int | None:
     match = _TIME.fullmatch(text or "")
     if not match or not (month := month_number(match[1])):
         return None
-    day, hour, minute, second, year = (int(one or 0) for one in match.groups()[1:])
+    day, hour, minute, second, year = (int(part or 0) for part in match.groups()[1:])
     last_year = datetime.fromtimestamp(latest).year
-    for one in [year] if year else range(last_year, last_year - LEAP_YEARS_APART - 1, -1):
+    for candidate in [year] if year else range(last_year, last_year - LEAP_YEARS_APART - 1, -1):
         try:
-            time = int(datetime(one, month, day, hour, minute, second).timestamp())
+            time = int(datetime(candidate, month, day, hour, minute, second).timestamp())
         except (ValueError, OverflowError):
             continue
         if year or time <= latest:
