@@ -23,7 +23,7 @@ class Family:
         self.ended: list[ProcessTrack] = []
         self.samples = 0
         self.is_abridged = False
-        self._room = MAX_ENDED_THREADS
+        self._room = MAX_ENDED_THREADS  # for how many more ended threads
         self._peak_memory = 0
         self._known_pids: set[int] = set()
 
@@ -38,7 +38,7 @@ class Family:
                     self.living[pid] = ProcessTrack(pid, self.start)
 
     def ignore_present_processes(self) -> None:
-        """Before a command is started: none of them can descend from it."""
+        """Call this before starting a command: no present process can descend from it."""
         self._known_pids = set(psutil.pids())
 
     def sample(self) -> None:
@@ -63,7 +63,8 @@ class Family:
         self.samples += 1
 
     def report(self, elapsed: float) -> Node:
-        tracks = sorted([*self.ended, *self.living.values()], key=lambda t: (t.start, t.task.pid))
+        tracks = [*self.ended, *self.living.values()]
+        tracks.sort(key=lambda track: (track.start, track.task.pid))
         node = node_of(socket.gethostname(), [track.report() for track in tracks if track.name])
         node.elapsed_seconds = round(elapsed, 2)
         peaks = [process.peak_memory_bytes or 0 for process in node.processes]
@@ -78,17 +79,16 @@ class Family:
             with contextlib.suppress(*UNREADABLE):
                 children[psutil.Process(pid).ppid()].append(pid)
         self._known_pids = pids
-        parents = [
-            pid for pid in children if pid in self.living and self.living[pid].task.is_running()
-        ]
+        watched = (pid for pid in children if pid in self.living)
+        parents = [pid for pid in watched if self.living[pid].task.is_running()]
         for parent in parents:  # which grows as we go
-            found = children.pop(parent, [])
-            self.add(found)
-            parents += found
+            newcomers = children.pop(parent, [])
+            self.add(newcomers)
+            parents += newcomers
 
     def _retire(self, track: ProcessTrack) -> None:
-        """The kernel has moved its CPU time to its parent, which must not report that again."""
-        has_heir = any(self.living.get(one.task.pid) is one for one in track.ancestors())
+        """Books an ended process, whose CPU time the kernel has moved to its parent, just once."""
+        has_heir = any(self.living.get(above.task.pid) is above for above in track.ancestors())
         # A process without a row shows in its heir's ended children instead. One that ended
         # between being found and its first sample has no name, and gets no row.
         has_row = bool(track.name) and (self._make_room(len(track.threads)) or not has_heir)

@@ -27,13 +27,13 @@ _NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]+|,[0-9]{1,2})?")
 
 def parse(text: str, complain: Callable[[str], None]) -> list[Run]:
     runs = [Run(source="maqao")]
-    node: Node | None = None
-    process: Process | None = None
+    process: Process | None = None  # to which the next thread belongs
     for number, line in enumerate(text.splitlines(), 1):
         title, size, header = _TITLE.match(line), _SIZE.match(line), _HEADER.match(line)
-        if (title or size or header) and (runs[-1].nodes or (title and runs[-1].title)):
+        follows_rows = (title or size or header) and runs[-1].nodes
+        if follows_rows or (title and runs[-1].title):
             runs.append(Run(source="maqao"))
-            node = process = None
+            process = None
         if title:
             runs[-1].title = title[1].strip()
         elif size:
@@ -41,27 +41,35 @@ def parse(text: str, complain: Callable[[str], None]) -> list[Run]:
         elif header and not COLUMNS.startswith(" ".join(re.findall("[a-z]+", line.lower()))):
             raise ValueError(f"line {number} names other columns than MAQAO's Topology page has")
         elif (row := _ROW.match(line)) and re.search("[0-9]", line):
-            level = row[1].lower()
+            if row[1].lower() in ("node", "process"):
+                process = None  # if this row is bad, its threads must not go to the one before
             try:
-                # What stands under a bad row must not pass to the row before it.
-                if level == "node":
-                    node, process = Node(row[2]), None
-                    runs[-1].nodes.append(node)
-                    _fill_node(node, _cells(level, row[3]))
-                elif level == "process":
-                    process = None
-                    if node:
-                        process = _process(row[2], _cells(level, row[3]))
-                        node.processes.append(process)
-                elif process:
-                    cells = _cells(level, row[3])[TIME_COLUMN:]
-                    process.threads.append(_thread(row[2], cells))
+                process = _add_row(runs[-1], process, row)
             except ValueError as error:
                 complain(f"skipped line {number}: {error}")
     runs = [run for run in runs if run.nodes or run.declared_processes]
     for run in runs:
         _check_counts(run, complain)
     return runs if any(run.nodes for run in runs) else []
+
+
+def _add_row(run: Run, process: Process | None, row: re.Match[str]) -> Process | None:
+    """Returns the process to which the next thread belongs. Raises ValueError."""
+    level, name, text = row[1].lower(), row[2], row[3]
+    if level == "node":
+        node = Node(name)
+        run.nodes.append(node)  # even if its cells are bad: its processes must not go to another
+        processes, threads, node.time_seconds = _cells(level, text)[:3]
+        node.observed_processes, node.observed_threads = _count(processes), _count(threads)
+    elif level == "process" and run.nodes:
+        threads, time = _cells(level, text)[1:3]
+        process = Process(_identifier(name), observed_threads=_count(threads), time_seconds=time)
+        run.nodes[-1].processes.append(process)
+    elif process:
+        time, elapsed, active, start, end, same_cpu = _cells(level, text)[TIME_COLUMN:]
+        thread = Thread(_identifier(name), None, time, elapsed, active, start, end, same_cpu)
+        process.threads.append(thread)
+    return process
 
 
 def _cells(level: str, text: str) -> list[float | None]:
@@ -92,22 +100,6 @@ def _identifier(word: str) -> int:
     if not (word.isdecimal() and len(word) < 12):
         raise ValueError(f"{excerpt(word)} is no process or thread id")
     return int(word)
-
-
-def _fill_node(node: Node, cells: list[float | None]) -> None:
-    node.observed_processes, node.observed_threads = _count(cells[0]), _count(cells[1])
-    node.time_seconds = cells[TIME_COLUMN]
-
-
-def _process(pid: str, cells: list[float | None]) -> Process:
-    return Process(
-        _identifier(pid), observed_threads=_count(cells[1]), time_seconds=cells[TIME_COLUMN]
-    )
-
-
-def _thread(tid: str, cells: list[float | None]) -> Thread:
-    time, elapsed, active, start, end, same_cpu = cells
-    return Thread(_identifier(tid), None, time, elapsed, active, start, end, same_cpu)
 
 
 def _check_counts(run: Run, complain: Callable[[str], None]) -> None:

@@ -43,7 +43,7 @@ def _scaling(study: Study) -> str:
         "<tr>" + "".join(f"<td>{_text(cell)}</td>" for cell in rows.scaling_cells(point)) + "</tr>"
         for point in study.points
     )
-    warnings = "".join(f'<p class="warning">Warning: {_text(one)}.</p>' for one in study.warnings)
+    warnings = "".join(f'<p class="warning">Warning: {_text(text)}.</p>' for text in study.warnings)
     return (
         f'<p class="conclusion">{_text(study.conclusion)}</p>{warnings}<section class="study">'
         f"{plot.speedup(study)}<div><table><tr>{head}</tr>\n{body}</table></div></section>"
@@ -55,9 +55,12 @@ def _run(run: Run, is_open: bool) -> str:
     columns, nodes = rows.tree(run)
     head = "".join(f"<span>{column.title}</span>" for column in columns)
     size = sum(len(process.threads) + 1 for process in run.processes)
-    levels_open = 2 if size <= MAX_OPEN_ROWS else 1 if len(nodes) <= 4 else 0
+    levels_open = 2
+    if size > MAX_OPEN_ROWS:
+        levels_open = 1 if len(nodes) <= 4 else 0
+    opened = " open" if is_open else ""
     return (
-        f'<details class="run"{" open" * is_open}><summary><b>{_text(rows.heading(run))}</b>'
+        f'<details class="run"{opened}><summary><b>{_text(rows.heading(run))}</b>'
         f" <small>{_text(rows.summary(run))}</small></summary>"
         f'<div class="tree" style="--columns:{len(columns)}">'
         f'<div class="row head"><span>ID</span>{head}</div>\n'
@@ -67,14 +70,12 @@ def _run(run: Run, is_open: bool) -> str:
 
 
 def _branch(row: rows.Row, columns: list[rows.Column], level: int, levels_open: int) -> str:
-    cells = f"<span>{_text(row.label)}</span>" + "".join(_cell(row, c) for c in columns)
+    cells = f"<span>{_text(row.label)}</span>" + "".join(_cell(row, column) for column in columns)
     if not row.children:
         return f'<div class="row level{level}">{cells}</div>'
     children = "\n".join(_branch(child, columns, level + 1, levels_open) for child in row.children)
-    return (
-        f'<details{" open" * (level < levels_open)}><summary class="row level{level}">{cells}'
-        f"</summary>\n{children}</details>"
-    )
+    tag = "<details open>" if level < levels_open else "<details>"
+    return f'{tag}<summary class="row level{level}">{cells}</summary>\n{children}</details>'
 
 
 def _cell(row: rows.Row, column: rows.Column) -> str:

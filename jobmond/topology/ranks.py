@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 
+from jobmond.toolkit.numbers import known_sum
 from jobmond.topology.report import Node, Process, Run
 
 LAUNCHERS = (
@@ -39,7 +40,8 @@ def is_launcher(process: Process) -> bool:
 
 def world_size(run: Run) -> int:
     """Includes the ranks on nodes that nobody watched. 0 if no rank says."""
-    return max((p.world_size or 0 for p in run.processes if not is_launcher(p)), default=0)
+    sizes = (process.world_size or 0 for process in run.processes if not is_launcher(process))
+    return max(sizes, default=0)
 
 
 def loads(run: Run) -> list[float | None]:
@@ -51,12 +53,7 @@ def loads(run: Run) -> list[float | None]:
         if process.rank is not None and not is_launcher(process):
             by_rank[process.rank].append(process)  # a rank's children inherit its number
     groups = list(by_rank.values()) or [lane for node in run.nodes for lane in _lanes(node)]
-    return [_cpu_seconds(group) for group in groups]
-
-
-def _cpu_seconds(processes: list[Process]) -> float | None:
-    known = [process.cpu_seconds for process in processes if process.cpu_seconds is not None]
-    return sum(known) if known else None
+    return [known_sum(process.cpu_seconds for process in group) for group in groups]
 
 
 def _workers(node: Node) -> list[Process]:
@@ -64,8 +61,8 @@ def _workers(node: Node) -> list[Process]:
     parents = {process.parent_pid for process in candidates}
     leaves = [process for process in candidates if process.pid not in parents]
     if all((leaf.active_percent or 0) < 100 * WORKING_SHARE for leaf in leaves):
-        busy_parents = [p for p in candidates if (p.active_percent or 0) >= 50]
-        return busy_parents or leaves  # work that only waits shows no CPU time to go by
+        busy_parents = [process for process in candidates if (process.active_percent or 0) >= 50]
+        return busy_parents or leaves  # workers that only wait have no CPU time to be known by
     threshold = WORKING_SHARE * max(process.cpu_seconds or 0 for process in candidates)
     # A shell inherits a little CPU time from its ended children, but is no worker.
     working = [

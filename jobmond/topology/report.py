@@ -83,15 +83,20 @@ def merge(runs: list[Run], *, by_default: bool) -> list[Run]:
     return merged
 
 
-def _are_parts(one: Run, other: Run, by_default: bool) -> bool:
-    if "maqao" in (one.source, other.source) or len({one.job, other.job} - {None}) > 1:
+def _are_parts(first: Run, second: Run, by_default: bool) -> bool:
+    if "maqao" in (first.source, second.source) or len({first.job, second.job} - {None}) > 1:
         return False
-    ranks, other_ranks = ({p.rank for p in run.processes} - {None} for run in (one, other))
-    are_apart = not {node.name for node in one.nodes} & {node.name for node in other.nodes}
-    if are_apart and ((one.job and other.job) or (by_default and not ranks & other_ranks)):
+    share_nodes = {node.name for node in first.nodes} & {node.name for node in second.nodes}
+    first_ranks, second_ranks = _ranks(first), _ranks(second)
+    share_ranks = first_ranks & second_ranks
+    if not share_nodes and ((first.job and second.job) or (by_default and not share_ranks)):
         return True
     # A launcher can start one watch for each rank.
-    return bool(ranks and other_ranks) and not ranks & other_ranks and _overlap(one, other)
+    return bool(first_ranks and second_ranks) and not share_ranks and _overlap(first, second)
+
+
+def _ranks(run: Run) -> set[int]:
+    return {process.rank for process in run.processes if process.rank is not None}
 
 
 def _overlap(*runs: Run) -> bool:
@@ -99,33 +104,33 @@ def _overlap(*runs: Run) -> bool:
     return max(starts) <= min(start + (run.wall_seconds or 0) for start, run in zip(starts, runs))
 
 
-def _join(one: Run, other: Run) -> Run:
-    nodes = {node.name: node for node in one.nodes}
-    for node in other.nodes:
+def _join(first: Run, second: Run) -> Run:
+    nodes = {node.name: node for node in first.nodes}
+    for node in second.nodes:
         nodes[node.name] = _join_nodes(nodes[node.name], node) if node.name in nodes else node
     return replace(
-        one,
-        job=one.job or other.job,
-        start_time=min(filter(None, (one.start_time, other.start_time)), default=None),
+        first,
+        job=first.job or second.job,
+        start_time=min(filter(None, (first.start_time, second.start_time)), default=None),
         # Not from the first start to the last end: the nodes' clocks may differ.
-        wall_seconds=largest(one.wall_seconds, other.wall_seconds),
-        sample_seconds=largest(one.sample_seconds, other.sample_seconds),
-        is_whole=one.is_whole and other.is_whole,
-        exit_code=one.exit_code or other.exit_code,
+        wall_seconds=largest(first.wall_seconds, second.wall_seconds),
+        sample_seconds=largest(first.sample_seconds, second.sample_seconds),
+        is_whole=first.is_whole and second.is_whole,
+        exit_code=first.exit_code or second.exit_code,
         nodes=sorted(nodes.values(), key=lambda node: node.name),
     )
 
 
-def _join_nodes(one: Node, other: Node) -> Node:
-    node = node_of(one.name, one.processes + other.processes)
-    node.elapsed_seconds = largest(one.elapsed_seconds, other.elapsed_seconds)
-    if one.peak_memory_bytes and other.peak_memory_bytes:
-        node.peak_memory_bytes = one.peak_memory_bytes + other.peak_memory_bytes
+def _join_nodes(first: Node, second: Node) -> Node:
+    node = node_of(first.name, first.processes + second.processes)
+    node.elapsed_seconds = largest(first.elapsed_seconds, second.elapsed_seconds)
+    if first.peak_memory_bytes and second.peak_memory_bytes:
+        node.peak_memory_bytes = first.peak_memory_bytes + second.peak_memory_bytes
     return node
 
 
 def node_of(name: str, processes: list[Process]) -> Node:
-    cpu_seconds = [p.cpu_seconds for p in processes if p.cpu_seconds is not None]
+    cpu_seconds = [process.cpu_seconds for process in processes if process.cpu_seconds is not None]
     return Node(
         name,
         observed_processes=len(processes),

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Union
+from typing import NamedTuple
 
 from jobmond.toolkit.terminal import shorten, size
 from jobmond.topology.ranks import is_launcher
 from jobmond.topology.report import Node, Process, Run, Thread
 from jobmond.topology.scaling import Point
-
-Part = Union[Node, Process, Thread]
 
 
 class Column(NamedTuple):
@@ -43,7 +41,7 @@ class Row(NamedTuple):
         value = self.values.get(column.field, "")
         if value is None:
             return "-"
-        if isinstance(value, str) or not isinstance(value, (int, float)):
+        if not isinstance(value, (int, float)):
             return str(value)
         if column.field.endswith("_bytes"):
             return size(value)
@@ -51,18 +49,20 @@ class Row(NamedTuple):
 
 
 def tree(run: Run) -> tuple[list[Column], list[Row]]:
-    rows = [
-        _row(f"Node {node.name}", node, run, [_process_row(p, run) for p in node.processes])
-        for node in run.nodes
-    ]
+    rows = []
+    for node in run.nodes:
+        children = [_process_row(process, run) for process in node.processes]
+        rows.append(_row(f"Node {node.name}", node, run, children))
     return list(COLUMNS[:8] if run.source == "maqao" else COLUMNS), rows
 
 
 def _process_row(process: Process, run: Run) -> Row:
-    threads = sorted(
-        process.threads, key=lambda t: (t.tid != process.pid, t.start_after_seconds or 0, t.tid)
-    )
-    children = [_row(_named(f"Thread {t.tid}", t.name), t, run, []) for t in threads]
+    def main_first(thread: Thread) -> tuple[bool, float, int]:
+        return thread.tid != process.pid, thread.start_after_seconds or 0, thread.tid
+
+    children = []
+    for thread in sorted(process.threads, key=main_first):
+        children.append(_row(_named(f"Thread {thread.tid}", thread.name), thread, run, []))
     if process.ended_children_seconds:
         children.append(Row("Ended children", {"cpu_seconds": process.ended_children_seconds}, []))
     label = _named(f"Process {process.pid}", process.name)
@@ -73,9 +73,9 @@ def _process_row(process: Process, run: Run) -> Row:
     return _row(label, process, run, children)
 
 
-def _row(label: str, part: Part, run: Run, children: list[Row]) -> Row:
+def _row(label: str, part: Node | Process | Thread, run: Run, children: list[Row]) -> Row:
     values = dict(vars(part))
-    if run.source == "maqao" and not isinstance(part, Thread):  # it has these for threads alone
+    if run.source == "maqao" and not isinstance(part, Thread):  # blank the cells that it omits
         values = {field: value for field, value in values.items() if value is not None}
     return Row(label, values, children)
 

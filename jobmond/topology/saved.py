@@ -55,9 +55,8 @@ def _load(path: str, complain: Complain) -> list[Run]:
         text = data.decode("utf-8-sig", errors="replace")
         is_json = _DOCUMENT.search(text)
         if not is_json and re.search(r"(?m)^ID +PROCS +THREADS", text):
-            raise ValueError(
-                "it is jobmond's text; save a report that can be read with -o FILE.json"
-            )
+            advice = "save a report that can be read with -o FILE.json"
+            raise ValueError(f"it is jobmond's text; {advice}")
         parse = _parse_json if is_json else maqao.parse
         runs = parse(text, lambda problem: complain(f"{path}: {problem}"))
     except FileNotFoundError:
@@ -108,7 +107,7 @@ def _records(kind: type[Any], items: object, complain: Complain) -> list[Any]:
 
 
 def _record(kind: type[Any], item: object, complain: Complain) -> Any:
-    """Builds one of the report's dataclasses, holding each value against its annotation."""
+    """Builds one of the report's dataclasses, checking each value against its annotation."""
     if not isinstance(item, dict):
         raise ValueError("it is no JSON object")
     values = {}
@@ -121,10 +120,13 @@ def _record(kind: type[Any], item: object, complain: Complain) -> Any:
                 raise ValueError(f"it has no {field.name}")
         elif annotation in _BRANCHES:
             values[field.name] = _records(_BRANCHES[annotation], value, complain)
-        elif type(value) in _LEAVES[annotation.removesuffix(" | None")] and (
-            isinstance(value, str) or 0 <= value < 1e18
-        ):
+        elif _fits(value, annotation):
             values[field.name] = value
         else:
             raise ValueError(f"its {field.name} is {excerpt(str(value))}")
     return kind(**values)
+
+
+def _fits(value: Any, annotation: str) -> bool:
+    has_the_type = type(value) in _LEAVES[annotation.removesuffix(" | None")]
+    return has_the_type and (isinstance(value, str) or 0 <= value < 1e18)

@@ -29,45 +29,45 @@ class Study(NamedTuple):
 
 
 def study(runs: list[Run], complain: Callable[[str], None]) -> Study:
-    measured = []
     warnings = []
 
     def warn(text: str) -> None:
         warnings.append(text)
         complain(text)
 
-    for run in runs:
-        loads = ranks.loads(run)
-        processes, seconds = _size(run, loads), _seconds(run)
-        name = f"the run '{run.title}'" if run.title else "a run"
-        if not processes:
-            warn(f"skipped {name}: no rank was seen; give 'jobmond topology' --processes N")
-            continue
-        if not seconds or seconds < 0.001:
-            warn(f"skipped {name}: it has no time")
-            continue
-        if run.exit_code:
-            warn(f"skipped {name}: it failed (exit {run.exit_code})")
-            continue
-        if run.is_whole is False:
-            warn(f"{name} was not watched from start to end, so its time may mislead")
-        imbalance = _imbalance(loads) if len(loads) == processes else None
-        measured.append((processes, seconds, imbalance, run.title))
+    measured = [point for run in runs if (point := _point(run, warn))]
     if not measured:
         raise ReadError("no run in these reports has both processes and a time")
     if len({run.source for run in runs}) > 1:
         warn("MAQAO's runs go by CPU time and jobmond's by wall time: compare with care")
-
-    measured.sort(key=lambda run: run[:2])
-    base_processes, base_seconds = measured[0][:2]
-    points = []
-    for processes, seconds, imbalance, title in measured:
-        speedup = base_seconds / seconds
-        efficiency = 100 * speedup * base_processes / processes
-        points.append(
-            Point(processes, seconds, round(speedup, 3), round(efficiency, 2), imbalance, title)
-        )
+    measured.sort(key=lambda point: (point.processes, point.seconds))
+    points = [_compared(point, measured[0]) for point in measured]
     return Study(points, *_conclude(fastest_of_each_size(points)), tuple(warnings))
+
+
+def _point(run: Run, warn: Callable[[str], None]) -> Point | None:
+    """The run's figures, with a speed-up of 1 as yet. None if it cannot be compared."""
+    loads = ranks.loads(run)
+    processes, seconds = _size(run, loads), _seconds(run)
+    name = f"the run '{run.title}'" if run.title else "a run"
+    if not processes:
+        warn(f"skipped {name}: no rank was seen; give 'jobmond topology' --processes N")
+    elif not seconds or seconds < 0.001:
+        warn(f"skipped {name}: it has no time")
+    elif run.exit_code:
+        warn(f"skipped {name}: it failed (exit {run.exit_code})")
+    else:
+        if run.is_whole is False:
+            warn(f"{name} was not watched from start to end, so its time may mislead")
+        imbalance = _imbalance(loads) if len(loads) == processes else None
+        return Point(processes, seconds, 1, 100, imbalance, run.title)
+    return None
+
+
+def _compared(point: Point, base: Point) -> Point:
+    speedup = base.seconds / point.seconds
+    efficiency = 100 * speedup * base.processes / point.processes
+    return point._replace(speedup=round(speedup, 3), efficiency_percent=round(efficiency, 2))
 
 
 def size(run: Run) -> int:

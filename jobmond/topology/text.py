@@ -11,7 +11,8 @@ from jobmond.topology.finding import finding
 from jobmond.topology.report import Run
 from jobmond.topology.scaling import Study
 
-SPARE = (7, 6, 8, 1, 2, 4, 9)  # the columns that a narrow terminal leaves out, in this order
+# The columns that a narrow terminal leaves out, in this order.
+SPARE = ("END", "START", "SAME-CPU", "PROCS", "THREADS", "ELAPSED", "TOTAL-CPU")
 
 
 def topology(runs: list[Run], screen: Screen) -> str:
@@ -30,7 +31,7 @@ def _run(run: Run, screen: Screen) -> str:
     for node in nodes:
         lines += ([label, *map(row.cell, columns)] for label, row in _branches(node, "", ""))
     heading = printable(": ".join(filter(None, (rows.heading(run), rows.summary(run)))))
-    spare = [place for place in SPARE if place <= len(columns)]
+    spare = [lines[0].index(title) for title in SPARE if title in lines[0]]
     tree = screen.table(lines, range(1, 11), spare)
     return f"{screen.prose(heading)}\n{tree}\n\n{screen.prose(finding(run))}"
 

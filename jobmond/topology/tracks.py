@@ -27,7 +27,7 @@ def clock() -> float:
 
 
 class _Track:
-    """What began before the watch counts from the first sample, and anything else from birth."""
+    """A task that began before the watch counts from the first sample, a newer one from birth."""
 
     def __init__(self, task_id: int, watch_start: float) -> None:
         boot_time = psutil.boot_time()
@@ -105,7 +105,7 @@ class ProcessTrack(_Track):
             yield track
 
     def retire(self, has_row: bool) -> None:
-        """Books its time with its parent, and so on upward through those that have ended too."""
+        """Marks its time as reported, in its parent and on upward through ended ancestors."""
         self._has_row = has_row
         seconds = self._seconds_in_rows()
         for ancestor in self.ancestors():
@@ -116,7 +116,7 @@ class ProcessTrack(_Track):
             seconds = ancestor._seconds_in_rows() - before
 
     def _seconds_in_rows(self) -> float:
-        """Of the time that its parent receives, what its own row and its descendants' cover."""
+        """The part of the time that its parent receives that is already shown in rows."""
         if not self._has_row:
             return self.children_accounted
         return self.own_seconds + max(self.children_seconds, self.children_accounted)
@@ -128,7 +128,8 @@ class ProcessTrack(_Track):
         try:
             with self.task.oneshot():
                 # While it is being reaped, its parent already has its time, and it has no parent.
-                if self.task.status() == psutil.STATUS_DEAD or self._has_lost_parent():
+                is_dead = self.task.status() == psutil.STATUS_DEAD
+                if is_dead or (self.task.ppid() == 0 and self.parent_pid != 0):
                     return False
                 if not self.is_zombie:
                     self._read()
@@ -138,13 +139,9 @@ class ProcessTrack(_Track):
             return self.task.is_running()
         return True
 
-    def _has_lost_parent(self) -> bool:
-        return self.task.ppid() == 0 != self.parent_pid
-
     def _read(self) -> None:
-        readings = {
-            thread.id: thread.user_time + thread.system_time for thread in self.task.threads()
-        }
+        threads = self.task.threads()
+        readings = {thread.id: thread.user_time + thread.system_time for thread in threads}
         times, status = self.task.cpu_times(), self.task.status()
         self.own_seconds = times.user + times.system
         self.children_seconds = times.children_user + times.children_system

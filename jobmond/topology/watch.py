@@ -38,8 +38,7 @@ def watch_pid(pid: int, pace: Pace) -> Run:
     root = family.living[pid]
     with _signals_held():
         run = _watch(family, pace, lambda: bool(family.running))
-    run.title = f"process {pid} ({root.name})"
-    run.is_whole = False
+    run.title, run.is_whole = f"process {pid} ({root.name})", False
     return run
 
 
@@ -70,10 +69,14 @@ def watch_command(argv: Sequence[str], pace: Pace, stdout: int | None) -> Run:
         child = subprocess.Popen(argv, stdout=stdout, close_fds=False)  # MPI passes descriptors
     except OSError as error:
         raise ReadError(f"cannot run {argv[0]}: {explain(error)}") from None
+
+    def goes_on() -> bool:
+        return any(track.task.pid == child.pid for track in family.running)
+
     with _signals_held():
         family.add([child.pid])
         # The command stays a zombie until we wait, so the last sample has its final CPU time.
-        run = _watch(family, pace, lambda: child.pid in (t.task.pid for t in family.running))
+        run = _watch(family, pace, goes_on)
         run.title = shlex.join(argv)
         status = child.poll()
         if status is None:
@@ -100,7 +103,7 @@ def _watch(family: Family, pace: Pace, goes_on: Callable[[], bool]) -> Run:
             break
         progress.show(now - family.start, len(family.running))
         cost, cpu_mark = time.process_time() - cpu_mark, time.process_time()
-        if family.samples == 1:  # it has searched the whole machine, which the others do not
+        if family.samples == 1:  # the first searches the whole machine, so its cost is not typical
             cost = 0
         due = min(now + max(pace.interval, cost / MAX_CPU_SHARE), deadline)
         woken = signal.sigtimedwait({*STOP_SIGNALS, signal.SIGCHLD}, max(due - clock(), 0))
@@ -130,7 +133,7 @@ def _signals_held() -> Iterator[None]:
 
 
 def _end(child: subprocess.Popen[bytes], family: Family) -> None:
-    """What we started does not outlive the watch, but is given the chance to end in order."""
+    """Ends what we started: SIGTERM to every process, then SIGKILL to the command if it stays."""
     for track in family.running:
         with contextlib.suppress(*UNREADABLE):
             track.task.terminate()
