@@ -69,9 +69,8 @@ class Slurm(Backend):
 
     def fetch(self) -> Sequence[Answer]:
         token = columns.fresh_token()
-        jobs = self.ask(
-            "squeue", "-h", "-a", "-t", "all", "-O", columns.option(columns.SQUEUE, token)
-        )
+        layout = columns.option(columns.SQUEUE, token)
+        jobs = self.ask("squeue", "-h", "-a", "-t", "all", "-O", layout)
         nodes = self._ask_sinfo(token)
         answers = [Answer("squeue", jobs, "squeue's output", columns.SQUEUE), nodes]
         return answers + self._ask_usable_cores(nodes)
@@ -85,35 +84,17 @@ class Slurm(Backend):
             return [kind]
         if report_page.recognise(text):
             return ["report-page"]
-        return scontrol.recognise(text) or [
-            name for name, kind in collectors.BY_NAME.items() if kind.mark.search(text, 0, 20_000)
-        ]
+        return scontrol.recognise(text) or collectors.recognise(text)
 
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
         snapshot = Snapshot()
         self._jobs.next_poll()
         self._nodes.next_poll()
         for answer in answers:
-            if answer.kind == "squeue":
-                add_jobs(snapshot, *self._jobs.split_at(answer, now))
-            elif answer.kind == "squeue-json":
-                squeue_json.add(snapshot, answer)
-            elif answer.kind == "sinfo":
-                add_nodes(snapshot, *self._nodes.split(answer), merge=merged)
-            elif answer.kind in collectors.BY_NAME:
-                collectors.BY_NAME[answer.kind].add(snapshot, answer.text())
-            elif answer.kind == "usable-cores":
-                self._usable_cores = scontrol.usable_cores(answer)
-            elif answer.kind == "refusal":
-                snapshot.problems.append(f"no nodes: {answer.text()}; {self.how_to_see_all_jobs}")
-            elif answer.kind == "scontrol-nodes":
-                add_nodes(snapshot, scontrol.node_records(answer), scontrol.read_node)
-            elif answer.kind == "report-page":
-                add_jobs(snapshot, report_page.captures_by_job(answer), report_page.read_job)
-            else:
-                add_jobs(snapshot, scontrol.job_records(answer), scontrol.read_job)
+            self._add_answer(snapshot, answer, now)
         if now is None and snapshot.jobs:
             # Two saved listings may show an array's record with two ranges; the later one wins.
+            # Other jobs are keyed by a tuple, so that none collides with such a record.
             latest = {
                 job.node_side_id if "[" in job.id else (job.id,): job for job in snapshot.jobs
             }
@@ -146,31 +127,49 @@ class Slurm(Backend):
         return postmortem.why_it_ended(job)
 
     def flags_for(self, job: Job, request: Request) -> str | None:
-        return postmortem.flags_for(request) or None
+        return postmortem.flags_for(request)
 
     def demo(self, now: float) -> Sequence[Answer]:
         return demo.answers(now)
 
     def check(self) -> Iterable[Finding]:
-        yield Finding(
-            "ok", "version", self.ask("sinfo", "--version").decode(errors="replace").strip()
-        )
+        version = self.ask("sinfo", "--version").decode(errors="replace").strip()
+        yield Finding("ok", "version", version)
         config = self.ask("scontrol", "show", "config").decode(errors="replace")
         private = re.search(r"^PrivateData\s*=\s*(.*)", config, re.M)
         if not private or "jobs" not in private[1].lower():
             yield Finding("ok", "visibility", "everyone's jobs are shown (no PrivateData=jobs)")
             return
-        shown = [one.key for one in (HIDE_JOB_NAMES, HIDE_OWNERS) if not self.config.is_set(one)]
-        if shown:
+        hiding = (HIDE_JOB_NAMES, HIDE_OWNERS)
+        if unset := [setting.key for setting in hiding if not self.config.is_set(setting)]:
             cause = "PrivateData=jobs hides users' jobs from each other, but Ganglia will show them"
-            advice = f"set {' and '.join(shown)} to 1, or to 0 to accept that"
+            advice = f"set {' and '.join(unset)} to 1, or to 0 to accept that"
             yield Finding("warning", "privacy", f"{cause}; {advice}")
         if scontrol.is_privileged(config):
             yield Finding("ok", "visibility", "PrivateData=jobs is set, but this account sees all")
         else:
-            yield Finding(
-                "warning", "visibility", "unless it is one already: " + self.how_to_see_all_jobs
-            )
+            advice = f"unless it is one already: {self.how_to_see_all_jobs}"
+            yield Finding("warning", "visibility", advice)
+
+    def _add_answer(self, snapshot: Snapshot, answer: Answer, now: float | None) -> None:
+        if answer.kind == "squeue":
+            add_jobs(snapshot, *self._jobs.split_at(answer, now))
+        elif answer.kind == "squeue-json":
+            squeue_json.add(snapshot, answer)
+        elif answer.kind == "sinfo":
+            add_nodes(snapshot, *self._nodes.split(answer), merge=merged)
+        elif answer.kind in collectors.BY_NAME:
+            collectors.BY_NAME[answer.kind].add(snapshot, answer.text())
+        elif answer.kind == "usable-cores":
+            self._usable_cores = scontrol.usable_cores(answer)
+        elif answer.kind == "refusal":
+            snapshot.problems.append(f"no nodes: {answer.text()}; {self.how_to_see_all_jobs}")
+        elif answer.kind == "scontrol-nodes":
+            add_nodes(snapshot, scontrol.node_records(answer), scontrol.read_node)
+        elif answer.kind == "report-page":
+            add_jobs(snapshot, report_page.captures_by_job(answer), report_page.read_job)
+        else:
+            add_jobs(snapshot, scontrol.job_records(answer), scontrol.read_job)
 
     def _ask_sinfo(self, token: str) -> Answer:
         try:
@@ -182,7 +181,7 @@ class Slurm(Backend):
         return Answer("sinfo", nodes, "sinfo's output", columns.SINFO)
 
     def _ask_usable_cores(self, nodes: Answer) -> list[Answer]:
-        """Only scontrol tells of specialised cores. They seldom change, and few sites have any."""
+        """Asks scontrol for specialised cores, but seldom: they rarely change, or even exist."""
         self._has_core_spec = self._has_core_spec or bool(_FULL_WITH_IDLE_CPUS.search(nodes.data()))
         if not self._has_core_spec or time.monotonic() < self._next_core_question:
             return []
@@ -198,14 +197,10 @@ class Slurm(Backend):
 
 
 def _size_whole_node_jobs(snapshot: Snapshot) -> None:
-    if not snapshot.jobs:
-        return
-    memory = {node.name: node.memory_bytes for node in snapshot.nodes or ()}
-
-    def sized(job: Job) -> Job:
-        sizes = [memory.get(host) or 0 for host in job.hosts]
-        return job._replace(memory_bytes=sum(sizes) if sizes and all(sizes) else None)
-
-    snapshot.jobs = [
-        sized(job) if job.memory_bytes == WHOLE_NODES else job for job in snapshot.jobs
-    ]
+    """Gives each job that asked for all of its nodes' memory the sum of that memory."""
+    jobs = snapshot.jobs or []
+    memory_of = {node.name: node.memory_bytes for node in snapshot.nodes or ()}
+    for index, job in enumerate(jobs):
+        if job.memory_bytes == WHOLE_NODES:
+            sizes = [memory_of.get(host) or 0 for host in job.hosts]
+            jobs[index] = job._replace(memory_bytes=sum(sizes) if sizes and all(sizes) else None)

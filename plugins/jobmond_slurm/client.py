@@ -25,11 +25,12 @@ def ask(runner: Runner, *argv: str) -> bytes:
     try:
         return runner.run(argv, env, fatal=FAILED_DESPITE_EXIT_0)
     except CommandError as error:
-        raise (ReadTimeout if "timed out" in error.stderr else ReadError)(str(error)) from None
+        error_type = ReadTimeout if "timed out" in error.stderr else ReadError
+        raise error_type(str(error)) from None
 
 
 def ask_if_offered(runner: Runner, *argv: str) -> bytes:
-    """For a collector, whose command or slurmdbd a site may lack."""
+    """As `ask`, but raises NotOffered if the site lacks the command or slurmdbd."""
     if not runner.find(argv[0]):
         raise NotOffered(f"there is no {argv[0]}")
     try:

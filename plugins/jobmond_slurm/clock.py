@@ -25,16 +25,16 @@ def instant(text: str) -> int | None:
 
 def demand_instant(text: str) -> int | None:
     """As `instant`, but text that is neither a time nor a placeholder raises ValueError."""
-    found = instant(text)
-    if found is None and text.strip().lower() not in ("", "unknown", "none", "n/a", "0"):
+    epoch = instant(text)
+    if epoch is None and text.strip().lower() not in ("", "unknown", "none", "n/a", "0"):
         raise ValueError(f"{excerpt(text)} is no time such as 2026-01-31T08:00:00")
-    return found
+    return epoch
 
 
 def cpu_seconds(text: str) -> float | None:
     """A duration that may have a fraction, as in 22:53.824."""
     whole, _, fraction = text.partition(".")
-    found: int | None = uncached_seconds(whole)
-    if found is None or not fraction.isdecimal():
-        return found
-    return found + float(f"0.{fraction}")
+    whole_seconds: int | None = uncached_seconds(whole)
+    if whole_seconds is None or not fraction.isdecimal():
+        return whole_seconds
+    return whole_seconds + float(f"0.{fraction}")

@@ -15,13 +15,16 @@ from jobmond.toolkit.numbers import parse_int
 from jobmond_slurm import client, clock, demo, resources
 
 _PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
+_CALLER = re.compile(r"(?m)^\s*(\S*?) *\( *(\d{1,10})\) count:(\d{1,20}) .*total_time:(\d{1,20})")
+_SHARE_COLUMNS = "Account,User,NormShares,EffectvUsage,FairShare"
 
 
 class Question(Collector):
     """One command. Its answer has the collector's name as its kind, also in saved output."""
 
     command: ClassVar[Sequence[str]]
-    mark: ClassVar[re.Pattern[str]]  # by which its output is known
+    mark: ClassVar[re.Pattern[str]]  # recognises the command's output
+    site_may_have_none = False  # if so, an empty answer means that they are not offered
 
     def fetch(self) -> Sequence[Answer]:
         output = client.ask_if_offered(self.runner, *self.command)
@@ -33,7 +36,7 @@ class Question(Collector):
             if not self.mark.search(answer.text()):
                 raise nonsense(answer.origin, answer.text())
             self.add(snapshot, answer.text())
-        if self.is_absent(snapshot):
+        if self.site_may_have_none and not (snapshot.facts or snapshot.problems):
             raise NotOffered(f"there are no {self.subject}")
         return snapshot
 
@@ -43,9 +46,6 @@ class Question(Collector):
     @staticmethod
     def add(snapshot: Snapshot, text: str) -> None:
         raise NotImplementedError
-
-    def is_absent(self, snapshot: Snapshot) -> bool:
-        return False
 
 
 class Sdiag(Question):
@@ -62,27 +62,22 @@ class Sdiag(Question):
         main, _, backfill = rest.partition("Backfilling stats")
 
         def number(section: str, label: str) -> int | None:
-            found = re.search(rf"^\s*{label}: *([0-9]+)", section, re.M)
-            return parse_int(found and found[1])
+            match = re.search(rf"^\s*{label}: *([0-9]+)", section, re.M)
+            return parse_int(match and match[1])
 
         def of_last_cycle(section: str, label: str, unit: float = 1) -> float | None:
             value = number(section, label)  # 0 also if there has been none since midnight
             return value * unit if value is not None and number(section, "Total cycles") else None
 
-        snapshot.figures.update(
-            {
-                measures.THREADS: number(general, "Server thread count"),
-                measures.AGENT_QUEUE: number(general, "Agent queue size"),
-                measures.ACCOUNTING_QUEUE: number(general, "DBD Agent queue size"),
-                measures.CYCLE_SECONDS: of_last_cycle(main, "Last cycle", 1e-6),
-                measures.BACKFILL_SECONDS: of_last_cycle(backfill, "Last cycle", 1e-6),
-                measures.BACKFILL_DEPTH: of_last_cycle(backfill, "Last depth cycle"),
-            }
-        )
+        figures = snapshot.figures
+        figures[measures.THREADS] = number(general, "Server thread count")
+        figures[measures.AGENT_QUEUE] = number(general, "Agent queue size")
+        figures[measures.ACCOUNTING_QUEUE] = number(general, "DBD Agent queue size")
+        figures[measures.CYCLE_SECONDS] = of_last_cycle(main, "Last cycle", 1e-6)
+        figures[measures.BACKFILL_SECONDS] = of_last_cycle(backfill, "Last cycle", 1e-6)
+        figures[measures.BACKFILL_DEPTH] = of_last_cycle(backfill, "Last depth cycle")
         by_user = text.partition("statistics by user")[2].partition("Pending RPC")[0]
-        for name, uid, calls, microseconds in re.findall(
-            r"^\s*(\S*?) *\( *(\d{1,10})\) count:(\d{1,20}) .*total_time:(\d{1,20})", by_user, re.M
-        ):
+        for name, uid, calls, microseconds in _CALLER.findall(by_user):
             snapshot.facts.append(Caller(name or uid, int(calls), int(microseconds) / 1e6))
 
 
@@ -90,13 +85,8 @@ class Sshare(Question):
     name = "sshare"
     subject = "fair shares"
     interval_seconds = 600
-    command = (
-        "sshare",
-        "--all",
-        "--parsable2",
-        "-o",
-        "Account,User,NormShares,EffectvUsage,FairShare",
-    )
+    site_may_have_none = True  # as without slurmdbd
+    command = ("sshare", "--all", "--parsable2", "-o", _SHARE_COLUMNS)
     mark = re.compile(r"^ *Account *\|(?=.*\bUser\b)(?=.*\bNormShares\b).*", re.M | re.I)
 
     @staticmethod
@@ -107,21 +97,16 @@ class Sshare(Question):
         for line in text[heading.end() :].splitlines():
             cells = dict(zip(names, map(str.strip, line.split("|"))))
             if line.count("|") == len(names) - 1 and cells["account"]:
-                share, usage, factor = (
-                    _fraction(cells.get(one)) for one in ("normshares", "effectvusage", "fairshare")
-                )
-                share, usage = (one and round(100 * one, 4) for one in (share, usage))
-                user = cells.get("user") or None
+                share, usage = map(_percent, (cells.get("normshares"), cells.get("effectvusage")))
+                user, factor = cells.get("user") or None, _fraction(cells.get("fairshare"))
                 snapshot.facts.append(Share(cells["account"], user, share, usage, factor))
             elif "|" in line:
                 snapshot.problems.append(f"skipped the share {excerpt(line)}")
 
-    def is_absent(self, snapshot: Snapshot) -> bool:
-        return not (snapshot.facts or snapshot.problems)  # as without slurmdbd
-
 
 class Licences(Question):
     name = subject = "licences"
+    site_may_have_none = True
     command = ("scontrol", "--oneliner", "show", "licenses")
     mark = re.compile(r"^ *(LicenseName=\S+\s+Total=|No licenses configured)", re.M)
 
@@ -132,9 +117,6 @@ class Licences(Question):
             # From 25.05, a hierarchical resource has a record for each group of nodes.
             place = f"@{pairs['Nodes']}" if pairs.get("Nodes") else ""
             snapshot.facts.append(Licence(name + place, *counts))
-
-    def is_absent(self, snapshot: Snapshot) -> bool:
-        return not snapshot.facts
 
 
 class Reservations(Question):
@@ -154,15 +136,24 @@ class Reservations(Question):
             snapshot.facts.append(Reservation(name, start, end, nodes, cores, hosts))
 
 
-BY_NAME = {kind.name: kind for kind in (Sdiag, Sshare, Licences, Reservations)}
+BY_NAME = {question.name: question for question in (Sdiag, Sshare, Licences, Reservations)}
+
+
+def recognise(text: str) -> list[str]:
+    return [name for name, question in BY_NAME.items() if question.mark.search(text, 0, 20_000)]
 
 
 def _fraction(text: str | None) -> float | None:
     return float(text) if text and re.fullmatch(r"[01](\.[0-9]{1,20})?", text) else None
 
 
-def _records(text: str, first: str, second: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each of scontrol's records, with its name, which may hold blanks and ends at `second`."""
-    _, *parts = re.split(rf"(?m)^ *{first}=(.{{1,1000}}?)\s+(?={second}=)", text)
+def _percent(text: str | None) -> float | None:
+    fraction = _fraction(text)
+    return None if fraction is None else round(100 * fraction, 4)
+
+
+def _records(text: str, name_key: str, next_key: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each of scontrol's records, as its name and its pairs. A name may hold blanks."""
+    _, *parts = re.split(rf"(?m)^ *{name_key}=(.{{1,1000}}?)\s+(?={next_key}=)", text)
     for name, body in zip(parts[::2], parts[1::2]):
         yield name, dict(reversed(_PAIR.findall(body)))

@@ -47,13 +47,13 @@ _WIDE_SINFO = (
 )  # fmt: skip
 SLACK_SECONDS = 3  # between squeue's printing and the poll's time; a longer gap only costs CPU
 Parsed = TypeVar("Parsed")
-Layouts = Mapping[int, Sequence[str]]
-SQUEUE_LAYOUTS: Layouts = {
-    len(one): one for one in (_FIRST_SQUEUE, (*_FIRST_SQUEUE, "TimeUsed"), SQUEUE, _WIDE_SQUEUE)
-}
-SINFO_LAYOUTS: Layouts = {
-    len(one): one for one in (_FIRST_SINFO, (*_FIRST_SINFO, "Reason"), SINFO, _WIDE_SINFO)
-}
+Parser = Callable[[bytes], Parsed]
+Layouts = Mapping[int, Sequence[str]]  # the names of the fields, by their number
+Listing = tuple[Sequence[str], list[bytes]]  # the names of the fields, and the records
+_EVERY_SQUEUE = (_FIRST_SQUEUE, (*_FIRST_SQUEUE, "TimeUsed"), SQUEUE, _WIDE_SQUEUE)
+_EVERY_SINFO = (_FIRST_SINFO, (*_FIRST_SINFO, "Reason"), SINFO, _WIDE_SINFO)
+SQUEUE_LAYOUTS: Layouts = {len(fields): fields for fields in _EVERY_SQUEUE}
+SINFO_LAYOUTS: Layouts = {len(fields): fields for fields in _EVERY_SINFO}
 
 # A prompt above a saved listing may show the token too, but after a blank or a colon.
 _FIRST_RECORD = re.compile(rb"^[ \t]*(?!(?:JOBID|NODELIST)~)[\w.-]{1,255}(~\w{1,64}~)", re.M)
@@ -73,16 +73,12 @@ def recognise(text: str) -> str | None:
     if not first:
         return None
     fields = start[first.start() :].split(first[1])[:5]
-    return (
-        "sinfo" if any(re.fullmatch(rb"\d+/\d+/\d+/\d+", one) for one in fields[2:]) else "squeue"
-    )
+    has_cpu_counts = any(re.fullmatch(rb"\d+/\d+/\d+/\d+", field) for field in fields[2:])
+    return "sinfo" if has_cpu_counts else "squeue"
 
 
-def records(answer: Answer, layouts: Layouts) -> tuple[Sequence[str], list[bytes]]:
-    """The names of the fields, and the records.
-
-    A record has NUL in place of the token, so that it is the same from one poll to the next.
-    """
+def records(answer: Answer, layouts: Layouts) -> Listing:
+    """A record has NUL in place of the token, so that it is the same from one poll to the next."""
     if answer.fields:
         needed = set.intersection(*map(set, layouts.values()))
         if missing := sorted(needed.difference(answer.fields)):
@@ -97,26 +93,33 @@ def records(answer: Answer, layouts: Layouts) -> tuple[Sequence[str], list[bytes
     data, token = data[first.start() :], first[1]
     if answer.fields and (lines := _one_record_a_line(data, token, len(answer.fields))):
         return answer.fields, lines
-    data = data.replace(token, b"\0")
-    # The field after a record's last begins with that record's newline.
-    fields = data[:1_000_000].split(b"\0", max(layouts) + 1)
-    width = next((n for n in layouts if n < len(fields) and _begins_a_line(fields, n)), None)
-    if width is None and len(fields) > max(layouts):
-        raise nonsense(answer.origin, data[:400].replace(b"\0", b"|").decode(errors="replace"))
-    end = data.rfind(b"\0") + 1
-    if width is None or data.count(b"\0") % width or re.match(rb"\s*[\w.-]+(~\w*)?\Z", data[end:]):
-        raise cut_off(answer.origin)
-    return layouts[width], re.compile(rb"(?:[^\0]*\0){%d}" % width).findall(data, 0, end)
+    return _split_by_count(data.replace(token, b"\0"), layouts, answer.origin)
 
 
 def _one_record_a_line(data: bytes, token: bytes, width: int) -> list[bytes]:
     """The quick way to split. It gives nothing if a field begins with a newline, as a name may."""
     *lines, rest = data.split(token + b"\n")
-    found = [line.replace(token, b"\0") + b"\0" for line in lines]
-    return found if not rest and {one.count(b"\0") for one in found} == {width} else []
+    rows = [line.replace(token, b"\0") + b"\0" for line in lines]
+    return rows if not rest and {row.count(b"\0") for row in rows} == {width} else []
+
+
+def _split_by_count(data: bytes, layouts: Layouts, origin: str) -> Listing:
+    """The slow way: finds the layout that fits the first record, then counts fields."""
+    # The field after a record's last begins with that record's newline.
+    fields = data[:1_000_000].split(b"\0", max(layouts) + 1)
+    width = next((count for count in layouts if _begins_a_line(fields, count)), None)
+    if width is None and len(fields) > max(layouts):
+        raise nonsense(origin, data[:400].replace(b"\0", b"|").decode(errors="replace"))
+    end = data.rfind(b"\0") + 1
+    ends_in_first_field = re.match(rb"\s*[\w.-]+(~\w*)?\Z", data[end:])
+    if width is None or data.count(b"\0") % width or ends_in_first_field:
+        raise cut_off(origin)
+    return layouts[width], re.compile(rb"(?:[^\0]*\0){%d}" % width).findall(data, 0, end)
 
 
 def _begins_a_line(fields: Sequence[bytes], index: int) -> bool:
+    if index >= len(fields):
+        return False
     field = fields[index].lstrip(b" \t")
     return field.startswith(b"\n") or (index == len(fields) - 1 and not field)
 
@@ -134,27 +137,25 @@ class Reader(Generic[Parsed]):
         for memo in self._memos.values():
             memo.next_poll()
 
-    def split(self, answer: Answer) -> tuple[list[bytes], Callable[[bytes], Parsed]]:
+    def split(self, answer: Answer) -> tuple[list[bytes], Parser[Parsed]]:
         """The records, and the function that parses one."""
-        fields, found = records(answer, self._layouts)
+        fields, rows = records(answer, self._layouts)
         self.fields = fields
 
         def parse(record: bytes) -> Parsed:
             values = record.decode(errors="replace").lstrip().split("\0")
             return self._parse(dict(zip(fields, values)))
 
-        return found, self._memos.setdefault(fields, Memo(parse))
+        return rows, self._memos.setdefault(fields, Memo(parse))
 
 
 class JobReader(Reader[Job]):
-    """Keeps the time that a job has run out of the cache, and out of the job where it can."""
+    """Reads TimeUsed, which changes at every poll, apart from the cached rest of a record."""
 
-    def split_at(
-        self, answer: Answer, now: float | None
-    ) -> tuple[list[bytes], Callable[[bytes], Job]]:
-        found, parse = self.split(answer)
-        if not found or self.fields[-1] != "TimeUsed":
-            return found, parse
+    def split_at(self, answer: Answer, now: float | None) -> tuple[list[bytes], Parser[Job]]:
+        rows, parse = self.split(answer)
+        if not rows or self.fields[-1] != "TimeUsed":
+            return rows, parse
 
         def with_time(record: bytes) -> Job:
             cut = record.rfind(b"\0", 0, -1) + 1
@@ -165,9 +166,9 @@ class JobReader(Reader[Job]):
             if seconds is None:
                 return job
             is_at_work = job.state == "running" and not job.is_ending
-            # If it has never been suspended, its time follows from its start.
+            # Keep the cached job if its run time follows from its start: it was never suspended.
             if is_at_work and now and job.start_time + seconds >= now - SLACK_SECONDS:
                 return job
             return job._replace(run_seconds=seconds)
 
-        return found, with_time
+        return rows, with_time

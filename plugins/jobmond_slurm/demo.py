@@ -40,13 +40,8 @@ def answers(now: float) -> Sequence[Answer]:
     jobs, nodes = example.cluster(now, "cn", 64, 48210, example.USUAL + example.WASTEFUL)
     jobs, nodes = example.with_troubles(jobs, nodes, now)
     array = next(job for job in jobs if job.state == "queued" and job.cores == 4)
-    jobs[jobs.index(array)] = array._replace(
-        id=f"{array.id}_[1-40%8]",
-        node_side_id=array.id,
-        reason_class="limit",
-        estimated_start=None,
-        depends_on=None,
-    )
+    limited = array._replace(reason_class="limit", estimated_start=None, depends_on=None)
+    jobs[jobs.index(array)] = limited._replace(id=f"{array.id}_[1-40%8]", node_side_id=array.id)
     return listings(jobs, nodes)
 
 
@@ -87,9 +82,8 @@ def _shares() -> Iterator[str]:
 def _job_row(job: Job) -> Mapping[str, object]:
     minutes = (job.time_limit_seconds or 0) // 60
     reason = _REASONS.get(job.reason_class, "None")
-    tres = (
-        f"cpu={job.cores},mem={(job.memory_bytes or 0) >> 20}M,node={job.nodes},billing={job.cores}"
-    )
+    megabytes = (job.memory_bytes or 0) >> 20
+    tres = f"cpu={job.cores},mem={megabytes}M,node={job.nodes},billing={job.cores}"
     return {
         "JobID": job.node_side_id or job.id,
         "JobArrayID": job.id,

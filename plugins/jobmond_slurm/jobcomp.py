@@ -25,6 +25,7 @@ _TAIL = re.compile(
     r"(?: ArrayJobId=(\d+) ArrayTaskId=(\d+))?(?: HetJobId=(\d+) HetJobOffset=(\d+))?"
     r"(?: DerivedExitCode=\S* ExitCode=(\S*))?\s*"
 )
+_NO_TAIL = ("",) * _TAIL.groups
 MAX_NAME = 1024  # Slurm's own limit
 
 
@@ -58,23 +59,25 @@ def _to_run(line: str) -> Run:
         raise ValueError(f"{excerpt(line)} is no record of a job")
     raw_id, owner, name, word, queue, minutes, start_text, end_text, hosts = head.groups()[:9]
     nodes, cores = parse_int(head[10]), parse_int(head[11])
-    work_dir, key, rest = (head[12] or "").rpartition(" ReservationName=")
-    tail = _TAIL.fullmatch(rest) if key else None
-    if key and not tail:
+    work_dir, has_tail, rest = (head[12] or "").rpartition(" ReservationName=")
+    if not has_tail:  # before 17.02, a record ends with the working folder
+        work_dir, tail_fields = rest.strip(), _NO_TAIL
+    elif tail := _TAIL.fullmatch(rest):
+        tail_fields = tail.groups("")
+    else:
         raise ValueError("it is cut off")
-    # Before 17.02, a record ends with the working folder.
-    sizes, account, qos, submit, array, task, leader, offset, exit_text = (
-        tail.groups("") if tail else [""] * 9
-    )
+    sizes, account, qos, submit, array, task, leader, offset, exit_text = tail_fields
     tres = resources.tres(sizes) if "=" in sizes else resources.Tres()
     gpus = tres.gpus
-    if tail and gpus is None:
+    if has_tail and gpus is None:
         gpus = 0 if tres.cores else (resources.gpus(sizes).number * (nodes or 1))
     has_run = hosts not in resources.EMPTY
     # The record of a requeued run already shows its job waiting again.
     state, outcome = states.of_a_run("REQUEUED" if word == "PENDING" else word)
     code, signal = exit_of(exit_text) if has_run and outcome != "requeued" else (None, None)
-    job_id = f"{array}_{task}" if array else f"{leader}+{offset}" if leader else raw_id
+    job_id = f"{leader}+{offset}" if leader else raw_id
+    if array:
+        job_id = f"{array}_{task}"
     end = clock.demand_instant(end_text)
     if not end:
         raise ValueError("it has no EndTime")
@@ -100,5 +103,5 @@ def _to_run(line: str) -> Run:
         name=name or None,
         qos=qos or None,
         hosts=hosts if has_run else None,
-        work_dir=(work_dir if key else rest.strip()) or None,
+        work_dir=work_dir or None,
     )

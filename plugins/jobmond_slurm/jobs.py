@@ -21,7 +21,6 @@ Fields = Mapping[str, str]
 WHOLE_NODES = 0  # as memory: all that the job's nodes have, which only the node list tells
 LONGEST_FORECAST = 180 * 86400
 _ID = re.compile(r"\d+(?:\+\d+|_\d+|_\[(?P<tasks>[^\]\s]*)\]?)?", re.A)
-_PER = (("tres-per-job", None), ("tres-per-node", "nodes"), ("tres-per-task", "tasks"))
 
 
 def to_job(fields: Fields) -> Job:
@@ -38,12 +37,9 @@ def to_job(fields: Fields) -> Job:
         state = "held"  # Slurm holds a job by giving it no priority
     waits, ended = state in WAITING, state in ENDED
 
-    tasks, count = id_parts["tasks"], 1
-    if tasks is not None:
-        if tasks.endswith("...") or not shown_id.endswith("]"):
-            problems.add("Slurm cut its array range short, so its count is too low")
-            tasks = tasks.rpartition(",")[0] or "0"
-        count = problems.attempt(count_tasks, tasks) or 1
+    count = 1
+    if id_parts["tasks"] is not None:
+        count = _count_tasks(shown_id, id_parts["tasks"], problems)
         if waits and states.is_partly_held(reason):
             problems.add(f"squeue merges its held and queued tasks; all {count} count as {state}")
 
@@ -57,12 +53,8 @@ def to_job(fields: Fields) -> Job:
     if tres and gpus is None:
         gpus = problems.attempt(_requested_gpus, fields, nodes)
 
-    # A waiting job's start is a forecast, and a running job's end is only its limit.
-    start = None if waits or (ended and listed in EMPTY) else clock.instant(fields["StartTime"])
-    end = clock.instant(fields["EndTime"]) if ended else None
-    run_seconds = None if waits else clock.seconds(fields.get("TimeUsed", ""))
-    if run_seconds is None and start and end:
-        run_seconds = max(end - start, 0)
+    # A waiting job's start is only a forecast.
+    start, end, run_seconds = (None, None, None) if waits else _run_times(fields, ended)
     exit_code, signal = exit_of(fields["exit_code"]) if ended and start else (None, None)
     job = Job(
         id=shown_id,
@@ -84,7 +76,7 @@ def to_job(fields: Fields) -> Job:
         qos=_shared(fields["QOS"]),
         priority=priority,
         reason=reason,
-        reason_class=states.REASONS.classify(reason if waits else None),
+        reason_class=states.REASONS.classify(reason) if waits else "unstated",
         node_side_id=unique_id if unique_id != shown_id else None,
         outcome=outcome,
         exit_code=exit_code,
@@ -101,7 +93,26 @@ def to_job(fields: Fields) -> Job:
     return _with_outlook(job, fields) if waits else job
 
 
+def _count_tasks(shown_id: str, tasks: str, problems: Problems) -> int:
+    if tasks.endswith("...") or not shown_id.endswith("]"):
+        problems.add("Slurm cut its array range short, so its count is too low")
+        tasks = tasks.rpartition(",")[0] or "0"
+    return problems.attempt(count_tasks, tasks) or 1
+
+
+def _run_times(fields: Fields, ended: bool) -> tuple[int | None, int | None, int | None]:
+    """The start, the end and the seconds run. A running job's EndTime is only its limit."""
+    never_ran = ended and fields["NodeList"] in EMPTY
+    start = None if never_ran else clock.instant(fields["StartTime"])
+    end = clock.instant(fields["EndTime"]) if ended else None
+    run_seconds = clock.seconds(fields.get("TimeUsed", ""))
+    if run_seconds is None and start and end:
+        run_seconds = max(end - start, 0)
+    return start, end, run_seconds
+
+
 def _with_outlook(job: Job, fields: Fields) -> Job:
+    """Adds what is known only of a waiting job."""
     depends_on = _text(fields.get("Dependency", ""))
     estimate = clock.instant(fields["StartTime"]) if job.state == "queued" else None
     # Behind jobs without a time limit, Slurm's estimate is a year from now.
@@ -152,18 +163,19 @@ def _size(fields: Fields, tres: Tres, waits: bool, hosts: int) -> tuple[int | No
 
 
 def _requested_gpus(fields: Fields, nodes: int | None) -> int | None:
-    """Without slurmdbd, TRES has no GPUs, and the request has to serve."""
+    """Counts GPUs from the request, since TRES has none without slurmdbd."""
     if granted := resources.gpus(fields.get("JOB_GRES", "")).number:
         return granted
-    factors = {None: 1, "nodes": nodes, "tasks": parse_int(fields["NumTasks"])}
-    for field, factor in _PER:
+    tasks = parse_int(fields["NumTasks"])
+    factors = {"tres-per-job": 1, "tres-per-node": nodes, "tres-per-task": tasks}
+    for field in factors:
         if number := resources.gpus(fields[field]).number:
-            return product_or_none(number, factors[factor])
+            return product_or_none(number, factors[field])
     return None if resources.gpus(fields.get("tres-per-socket", "")).number else 0
 
 
 def _memory(fields: Fields, tres: Tres, nodes: int | None, cores: int | None) -> int | None:
-    """squeue's MinMemory may be per CPU or per node, so it serves only when it is 0."""
+    """squeue's MinMemory may be per CPU or per node, so it is used only if it is 0."""
     if tres.memory_bytes:
         return tres.memory_bytes
     if resources.parse_size(fields["MinMemory"]) == 0:
@@ -173,10 +185,10 @@ def _memory(fields: Fields, tres: Tres, nodes: int | None, cores: int | None) ->
 
 
 def exit_of(text: str) -> tuple[int | None, int | None]:
-    """`3:0`, or before 23.02 in squeue the raw wait status. A killed job has no exit code."""
+    """The exit code or the signal, from `3:0`. Before 23.02, squeue has the raw wait status."""
     code, signal = map(parse_int, text.partition(":")[::2])
     if ":" not in text and code is not None:
         code, signal = code >> 8 & 0xFF, code & 0x7F
     if signal and signal > 64:  # Slurm's own marks, such as 125 for out of memory
         return None, None
-    return (None, signal) if signal else (code, None)
+    return (None, signal) if signal else (code, None)  # a killed job has no exit code

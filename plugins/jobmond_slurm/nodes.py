@@ -44,13 +44,13 @@ def to_node(fields: Mapping[str, str]) -> Node:
         raise ValueError(f"{excerpt(name)} with CPUs {excerpt(fields['CPUsState'])} is not a node")
     used, cores = parse_int(cpus[1]), parse_int(cpus[2])
     text = fields["StateComplete"].upper()
-    words = {*re.findall(r"[A-Z_]+", text), *(_SUFFIXES[one] for one in _SUFFIXES if one in text)}
+    words = set(re.findall(r"[A-Z_]+", text))
+    words.update(word for suffix, word in _SUFFIXES.items() if suffix in text)
     problems = Problems()
     gpus = gpus_used = problems.attempt(_count_gpus, fields["Gres"])
     if gpus:
-        gpus_used = (
-            problems.attempt(_count_gpus, fields["GresUsed"]) if "GresUsed" in fields else None
-        )
+        gres_used = fields.get("GresUsed")
+        gpus_used = None if gres_used is None else problems.attempt(_count_gpus, gres_used)
     reason = fields.get("Reason", "none")
     state = _state(words, cores, used)
     queues = fields.get("PartitionName") or fields.get("Partition", "").removesuffix("*")
@@ -81,9 +81,8 @@ def with_usable_cores(node: Node, usable: int | None) -> Node:
     """`usable` leaves out the specialised cores, which sinfo counts as idle."""
     if node.withheld_for or usable is None or usable >= (node.cores or 0):
         return node
-    return node._replace(
-        withheld_for="specialised", cores_open=max(usable - (node.cores_used or 0), 0)
-    )
+    cores_open = max(usable - (node.cores_used or 0), 0)
+    return node._replace(withheld_for="specialised", cores_open=cores_open)
 
 
 def merged(earlier: Node, later: Node) -> Node:
@@ -96,8 +95,8 @@ def _gpu_types(fields: Mapping[str, str], all_used: int | None) -> tuple[GpuType
     used = dict(resources.gpus(fields["GresUsed"]).by_type) if all_used else {}
     if len(totals) == 1 and totals[0][1] == _count_gpus(fields["Gres"]):
         return (GpuType(*totals[0], all_used),)
-    is_known = all_used == 0 or bool(used)
-    return tuple(GpuType(*one, used.get(one[0], 0) if is_known else None) for one in totals)
+    if_unlisted = 0 if used or all_used == 0 else None
+    return tuple(GpuType(name, total, used.get(name, if_unlisted)) for name, total in totals)
 
 
 def _count_gpus(text: str) -> int:
@@ -105,8 +104,8 @@ def _count_gpus(text: str) -> int:
 
 
 def _state(words: set[str], cores: int | None, used: int | None) -> NodeState:
-    # A node that is off, or starting, does not answer either, and is not down for that.
-    if "DOWN" in words or ("NOT_RESPONDING" in words and not words & (_ASLEEP | _WAKING)):
+    is_off_or_starting = words & (_ASLEEP | _WAKING)  # so it is not expected to answer
+    if "DOWN" in words or ("NOT_RESPONDING" in words and not is_off_or_starting):
         return "down"
     if words & _CLOSED:
         return "offline"

@@ -11,7 +11,7 @@ NO_TASK = "4294967294"  # what Slurm puts for %a outside an array
 
 
 def error_file(stderr: str, stdout: str, ids: tuple[str, str], owner: str, name: str) -> str | None:
-    """`ids` are the one that is shown, and the unique one. Unknown placeholders stay."""
+    """Fills in the placeholders that it knows. `ids` are the shown id and the unique id."""
     path = stdout if stderr in EMPTY else stderr
     if path in EMPTY:
         return None

@@ -18,25 +18,23 @@ _WHY = {
 
 
 def why_it_ended(job: Job) -> str | None:
-    by = re.fullmatch(r"CANCELLED by ([0-9]{1,10})", job.scheduler_state or "")
-    if not by:
+    cancelled_by = re.fullmatch(r"CANCELLED by ([0-9]{1,10})", job.scheduler_state or "")
+    if not cancelled_by:
         return _WHY.get(job.scheduler_state or "")
     try:
-        user = pwd.getpwuid(int(by[1])).pw_name
+        user = pwd.getpwuid(int(cancelled_by[1])).pw_name
     except KeyError:
-        user = f"uid {by[1]}"
-    return (
-        f"It was cancelled by {user} {'while it ran' if job.start_time else 'before it started'}."
-    )
+        user = f"uid {cancelled_by[1]}"
+    when = "while it ran" if job.start_time else "before it started"
+    return f"It was cancelled by {user} {when}."
 
 
-def flags_for(request: Request) -> str:
+def flags_for(request: Request) -> str | None:
     seconds, cores, memory, gpus = request
     flags = [f"--time={duration(seconds)}"] if seconds else []
     flags += ["--ntasks=1", f"--cpus-per-task={cores}"] if cores else []
     if memory:
-        flags.append(
-            f"--mem={-(-memory >> 20)}M" if memory % (1 << 30) else f"--mem={memory >> 30}G"
-        )
+        megabytes = -(-memory >> 20)  # rounded up
+        flags.append(f"--mem={megabytes}M" if memory % (1 << 30) else f"--mem={memory >> 30}G")
     flags += [f"--gpus={gpus}"] if gpus else []
-    return " ".join(flags)
+    return " ".join(flags) or None

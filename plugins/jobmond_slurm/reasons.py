@@ -9,92 +9,77 @@ from jobmond.model import Job
 _SMALLER = "Cancel it, and submit it with a smaller request or elsewhere."
 _ASK = "Ask the administrator."
 # The first pattern that is found decides. ID stands for the job's id.
-_WORDS = (
-    ("^JobHeldUser", "Its owner has put it on hold.", "Release it: scontrol release ID"),
-    ("^JobHeldAdmin", "An administrator has put it on hold.", _ASK),
-    (
-        "(?i)requeued.*held|JobHoldMaxRequeue",
+_CAUSE_AND_ADVICE = {
+    "^JobHeldUser": ("Its owner has put it on hold.", "Release it: scontrol release ID"),
+    "^JobHeldAdmin": ("An administrator has put it on hold.", _ASK),
+    "(?i)requeued.*held|JobHoldMaxRequeue": (
         "It was requeued and then held.",
         "Find out why its run ended, then: scontrol release ID",
     ),
-    (
-        "^DependencyNeverSatisfied",
+    "^DependencyNeverSatisfied": (
         "A job that it depends on ended the wrong way.",
         "Cancel it, or drop the dependency: scontrol update job=ID dependency=",
     ),
-    ("^Licenses", "The licences that it needs are all in use.", "Wait; jobmond status shows them."),
-    (
-        "^JobArrayTaskLimit",
+    "^Licenses": ("The licences that it needs are all in use.", "Wait; jobmond status shows them."),
+    "^JobArrayTaskLimit": (
         "Its array runs as many tasks at once as it allows itself.",
         "Wait, or allow more: scontrol update job=ID arraytaskthrottle=N",
     ),
-    (
-        "^BeginTime",
+    "^BeginTime": (
         "It is not to start before a set time.",
         "Wait, or start it now: scontrol update job=ID starttime=now",
     ),
-    (
-        "^PartitionTimeLimit|(Assoc|QOS)MaxWall",
+    "^PartitionTimeLimit|(Assoc|QOS)MaxWall": (
         "Its time limit is longer than is allowed.",
         "Lower it: scontrol update job=ID timelimit=TIME",
     ),
-    (
-        "^Partition(Config|NodeLimit)",
+    "^Partition(Config|NodeLimit)": (
         "It asks for more than its partition has or allows.",
         _SMALLER,
     ),
-    (
-        "^Partition(Down|Inactive)",
+    "^Partition(Down|Inactive)": (
         "Its partition is closed.",
         "Wait until it opens, or move it: scontrol update job=ID partition=NAME",
     ),
-    ("^BadConstraints", "No nodes have the features that it asks for.", _SMALLER),
-    (
-        "^Invalid(Account|QOS)|NotAllowed",
+    "^BadConstraints": ("No nodes have the features that it asks for.", _SMALLER),
+    "^Invalid(Account|QOS)|NotAllowed": (
         "Its account or QOS may not be used there.",
         f"Submit it with another. {_ASK}",
     ),
-    (
-        r"^(Assoc|QOS)Max\w*Per(Job|Node)|^MaxMemPerLimit",
+    r"^(Assoc|QOS)Max\w*Per(Job|Node)|^MaxMemPerLimit": (
         "It asks for more than one job may have.",
         _SMALLER,
     ),
-    (
-        "^(Assoc|QOS)Min",
+    "^(Assoc|QOS)Min": (
         "It asks for less than its QOS demands.",
         "Submit it with a larger request, or with another QOS.",
     ),
-    (
-        r"^(Assoc|QOS)Grp(?!\w*Run)\w*(Minutes|Wall)",
+    r"^(Assoc|QOS)Grp(?!\w*Run)\w*(Minutes|Wall)": (
         "The time that its account or QOS was granted is used up.",
         _ASK,
     ),
-    (
-        r"PerUser|^AssocMaxJobs",
+    r"PerUser|^AssocMaxJobs": (
         "Its owner is at a limit for each user.",
         "Wait for the owner's other jobs to end.",
     ),
-    (
-        "^(Assoc|QOS)Grp|PerAccount",
+    "^(Assoc|QOS)Grp|PerAccount": (
         "Its account or QOS is at a limit that it shares with others.",
         "Wait for other jobs of that account or QOS to end.",
     ),
-    (
-        "(?i)reserved.for.maintenance",
+    "(?i)reserved.for.maintenance": (
         "It would still be running when maintenance begins.",
         "Wait until afterwards, or shorten it: scontrol update job=ID timelimit=TIME",
     ),
-    (
-        "^Reservation",
+    "^Reservation": (
         "Its reservation has not begun, or has no room.",
         "Wait; jobmond status shows the reservations.",
     ),
-)
+}
 
 
 def why_it_waits(job: Job) -> tuple[str, str] | None:
     job_id = job.id.partition("_[")[0]
-    for pattern, cause, advice in _WORDS:
+    for pattern, (cause, advice) in _CAUSE_AND_ADVICE.items():
         if re.search(pattern, job.reason or ""):
             return cause, advice.replace("ID", job_id)
     return None

@@ -9,6 +9,7 @@ from jobmond.backend import Answer
 from jobmond.model import Job
 from jobmond.toolkit.listing import cut_off
 from jobmond_slurm import resources, scontrol
+from jobmond_slurm.scontrol import JobText
 
 _TITLE = re.compile(r"JOB DETAILS FOR JOB +(\d+)", re.I)
 _OWNER = re.compile(r"(?:UserId=)?(?<![^\s=])([^\s(=]{1,256})\(\d+[^()\n]{0,80}\) GroupId=")
@@ -22,11 +23,7 @@ _USAGE = {
 
 def recognise(text: str) -> bool:
     title = _TITLE.search(text)
-    return bool(
-        title
-        and "JobState=" not in text[: title.start()]
-        and "JobName=" not in text[: title.start()]
-    )
+    return title is not None and not re.search("JobState=|JobName=", text[: title.start()])
 
 
 def captures_by_job(answer: Answer) -> list[tuple[str, list[str]]]:
@@ -40,7 +37,7 @@ def captures_by_job(answer: Answer) -> list[tuple[str, list[str]]]:
 
 
 def read_job(captures: tuple[str, Sequence[str]]) -> Job:
-    """The last capture wins."""
+    """The job as its last capture shows it, with the states of all captures as a detail."""
     job_id, texts = captures
     usage: dict[str, int | None] = dict.fromkeys(_USAGE)
     history = []
@@ -57,7 +54,5 @@ def read_job(captures: tuple[str, Sequence[str]]) -> Job:
         raise ValueError(f"the last capture of job {job_id} has no owner and GroupId")
     name = re.search(r"JobName=(.*\S)", above)
     body = text[owner.start() :]
-    job = scontrol.read_job(
-        scontrol.JobText(f"JobId={job_id}", name[1] if name else "", owner[1], body)
-    )
+    job = scontrol.read_job(JobText(f"JobId={job_id}", name[1] if name else "", owner[1], body))
     return job._replace(details=(("captures", tuple(history)),), **usage)  # type: ignore[arg-type]

@@ -40,7 +40,7 @@ class Gpus(NamedTuple):
 
 
 def parse_size(text: str, bare_unit: str = "M") -> int | None:
-    """In powers of 1024."""
+    """Bytes, from text such as 62.50G. Units are powers of 1024."""
     match = _SIZE.fullmatch(text)
     if not match:
         return None
@@ -58,7 +58,7 @@ def tres(text: str) -> Tres:
         return Tres()
     amounts = dict(item.rstrip(",").split("=") for item in _TRES.parse(text))
     # The untyped count already holds the typed ones. `gres/gpumem` and the like are not GPUs.
-    typed = [parse_count(n) or 0 for name, n in amounts.items() if name.startswith("gres/gpu:")]
+    typed = [parse_count(amounts[name]) or 0 for name in amounts if name.startswith("gres/gpu:")]
     gpus = parse_count(amounts.get("gres/gpu", ""))
     return Tres(
         cores=parse_count(amounts.get("cpu", "")),
@@ -70,7 +70,7 @@ def tres(text: str) -> Tres:
 
 @cached
 def gpus(text: str) -> Gpus:
-    """Of a node's GRES, or of a job's request. A shard is a part of a GPU, not one more."""
+    """The GPUs in a node's GRES or a job's request. Shards are parts of GPUs, and do not count."""
     if text in EMPTY:
         return Gpus()
     number, indexes = 0, []
@@ -81,8 +81,10 @@ def gpus(text: str) -> Gpus:
             # Slurm before 20.11 writes "gpu:(null):2(IDX:0-1)", where the count follows a note.
             rest += [note.rpartition(":")[2] for note in notes if note.startswith("(null):")]
             amount = parse_int(rest[-1]) if rest else None
-            number += (count := 1 if amount is None else amount)
-            if rest and rest[0] and (len(rest) > 1 or amount is None):
+            count = 1 if amount is None else amount
+            number += count
+            has_type = rest and rest[0] and (len(rest) > 1 or amount is None)
+            if has_type:
                 by_type[rest[0]] = by_type.get(rest[0], 0) + count
             indexes += re.findall(r"\(IDX:([0-9,-]+)\)", "".join(notes))
     return Gpus(number, ",".join(indexes) or None, tuple(by_type.items()))

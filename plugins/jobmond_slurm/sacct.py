@@ -15,8 +15,12 @@ from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import covers_every_node
 from jobmond_slurm import clock, paths, resources, sacct_steps, sacct_table, states
 from jobmond_slurm.jobs import exit_of
+from jobmond_slurm.sacct_steps import Steps
+from jobmond_slurm.sacct_table import Rows
 
-# Each is the first of these columns that a table has.
+Fields = Sequence[str]  # a job's value for each of _COLUMNS
+
+# Each entry lists alternatives: the first column that a table has is used.
 _ID, _CORES = ("jobid", "jobidraw"), ("alloccpus", "ncpus")
 _ELAPSED, _CORE_TIME = ("elapsedraw", "elapsed"), ("cputimeraw", "cputime")
 _COLUMNS = (
@@ -40,30 +44,33 @@ def recognise(start: str) -> bool:
 def runs(lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
     layout, rows = sacct_table.split(lines, bad_line)
     _demand_enough(layout.names)
-    id_place = _place(layout.names, _ID)
-    pick = operator.itemgetter(*(_place(layout.names, one) for one in _COLUMNS))
-    steps = sacct_steps.Steps([_place(layout.names, [one]) for one in sacct_steps.COLUMNS])
     has_end = "end" in layout.names
-    job: Sequence[str] = ()  # the row whose steps are being read
-    job_line = 0
-
-    def finish() -> Iterator[Run]:
+    for number, job, steps in _jobs_with_steps(layout.names, rows):
         try:
-            if job and job[2] != "REVOKED":  # another cluster of the federation ran it
+            if job[2] != "REVOKED":  # the state; another cluster of the federation ran it
                 yield _to_run(job, steps, has_end)
         except ValueError as error:
-            bad_line(job_line, error)
+            bad_line(number, error)
 
+
+def _jobs_with_steps(names: Sequence[str], rows: Rows) -> Iterator[tuple[int, Fields, Steps]]:
+    """Each job's line number, its _COLUMNS, and its steps, which the next job overwrites."""
+    id_place = _place(names, _ID)
+    pick = operator.itemgetter(*(_place(names, choices) for choices in _COLUMNS))
+    steps = Steps([_place(names, [name]) for name in sacct_steps.COLUMNS])
+    job_line, job = 0, None
     for number, row in rows:
         row.append("")  # in place of each column that the table lacks
         job_id, dot, step = row[id_place].partition(".")
         if not dot or not step.strip("."):  # a range that was cut short ends in dots
-            yield from finish()
-            job, job_line = pick(row), number
+            if job:
+                yield job_line, job, steps
+            job_line, job = number, pick(row)
             steps.clear()
         elif job and job_id == job[0]:
             steps.add(step, row)
-    yield from finish()
+    if job:
+        yield job_line, job, steps
 
 
 def _place(names: Sequence[str], choices: Sequence[str]) -> int:
@@ -71,18 +78,18 @@ def _place(names: Sequence[str], choices: Sequence[str]) -> int:
 
 
 def _demand_enough(names: Sequence[str]) -> None:
-    has = set(names)
-    has_elapsed = bool(has & set(_ELAPSED))
+    has_elapsed = any(name in names for name in _ELAPSED)
+    tell_the_cores = (*_CORES, "alloctres", *(_CORE_TIME if has_elapsed else ()))
     lacks = []
-    if ("start" in has) + ("end" in has) + has_elapsed < 2:
+    if sum(["start" in names, "end" in names, has_elapsed]) < 2:
         lacks.append("two of Start, End and Elapsed")
-    if not has & {*_CORES, "alloctres", *(_CORE_TIME if has_elapsed else ())}:
+    if not any(name in names for name in tell_the_cores):
         lacks.append("one of AllocCPUS, NCPUS and AllocTRES")
     if lacks:
         raise ReadError(f"sacct's output needs {', and '.join(lacks)}; save this: {HOW_TO_SAVE}")
 
 
-def _to_run(fields: Sequence[str], steps: sacct_steps.Steps, has_end: bool) -> Run:
+def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
     (
         job_id, raw_id, word, exit_text, submit, start_text, end_text, elapsed,
         owner, account, queue, qos, name, hosts, total_cpu, core_time, restarts, work_dir,
@@ -92,14 +99,7 @@ def _to_run(fields: Sequence[str], steps: sacct_steps.Steps, has_end: bool) -> R
     count = 1 if job_id.isdecimal() else _count(job_id)
     state, outcome, code, signal = _ending(word, exit_text)
     limit, cores, nodes, gpus, memory = _request(*fields[20:])
-    start, end = clock.demand_instant(start_text), clock.demand_instant(end_text)
-    seconds = parse_int(elapsed) or clock.uncached_seconds(elapsed) or 0 if elapsed else None
-    if seconds == 0 and elapsed.strip("0:"):
-        raise ValueError(f"{excerpt(elapsed)} is no duration")
-    if seconds is not None and start and not has_end:
-        end = start + seconds
-    elif seconds is not None and end and not start_text:
-        start = end - seconds
+    start, end, seconds = _times(start_text, end_text, elapsed, has_end)
     if state in HOLDING or state in WAITING:
         end = None
     elif not end:
@@ -111,9 +111,12 @@ def _to_run(fields: Sequence[str], steps: sacct_steps.Steps, has_end: bool) -> R
 
     # Without steps, as with -X, or without a sampler, TotalCPU is 0 for every job.
     cpu = max(clock.cpu_seconds(total_cpu) or 0, steps.cpu_seconds) or None
-    measured = (seconds or (end - start if start and end else None)) if cpu else None
-    if cpu and measured and steps.has_batch and not steps.has_tasks:
-        measured = measured if covers_every_node(cpu, measured, cores, nodes or 1) else None
+    measured = None
+    if cpu:
+        measured = seconds or (end - start if start and end else None)
+        is_batch_only = steps.has_batch and not steps.has_srun
+        if measured and is_batch_only and not covers_every_node(cpu, measured, cores, nodes or 1):
+            measured = None
     error_file = None
     if start and (stderr or stdout):
         error_file = paths.error_file(stderr, stdout, (job_id, raw_id or job_id), owner, name)
@@ -121,10 +124,25 @@ def _to_run(fields: Sequence[str], steps: sacct_steps.Steps, has_end: bool) -> R
         job_id, state, outcome, code, signal, word or None,
         clock.instant(submit), start, end, seconds,
         owner or None, account or None, queue or None, cores, gpus,
-        cpu, measured, steps.peak_memory_bytes, memory, nodes, limit, count,
+        cpu, measured, steps.peak_memory_bytes or None, memory, nodes, limit, count,
         parse_int(restarts), raw_id if raw_id and raw_id != job_id else None,
         name or None, qos or None, hosts or None, work_dir or None, error_file,
     )  # fmt: skip
+
+
+def _times(start_text: str, end_text: str, elapsed: str, has_end: bool) -> tuple[int | None, ...]:
+    """The start, the end and the seconds run. A missing start or end is worked out."""
+    start, end = clock.demand_instant(start_text), clock.demand_instant(end_text)
+    if not elapsed:
+        return start, end, None
+    seconds = parse_int(elapsed) or clock.uncached_seconds(elapsed) or 0
+    if seconds == 0 and elapsed.strip("0:"):
+        raise ValueError(f"{excerpt(elapsed)} is no duration")
+    if start and not has_end:
+        end = start + seconds
+    elif end and not start_text:
+        start = end - seconds
+    return start, end, seconds
 
 
 def _count(job_id: str) -> int:
@@ -140,11 +158,8 @@ def _count(job_id: str) -> int:
 @cached
 def _ending(word: str, exit_text: str) -> tuple[JobState, Outcome | None, int | None, int | None]:
     state, outcome = states.of_a_run(word.strip().partition(" ")[0].upper())
-    return (
-        state,
-        outcome,
-        *(exit_of(exit_text) if outcome not in (None, "requeued") else (None, None)),
-    )
+    code, signal = (None, None) if outcome in (None, "requeued") else exit_of(exit_text)
+    return state, outcome, code, signal
 
 
 @cached

@@ -12,7 +12,7 @@ from jobmond_slurm import client, columns, sacct
 
 ENDED = "--state=BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
 IDS_A_COMMAND = 4000
-# The last is one that no user writes: only a newline ends it.
+# The last column ends at a newline, so it has to be one that users cannot write.
 COLUMNS = (
     "JobID", "JobIDRaw", "User", "Account", "Partition", "QOS", "JobName", "WorkDir", "StdErr",
     "StdOut", "Restarts", "ExitCode", "Submit", "Start", "End", "ElapsedRaw", "TimelimitRaw",
@@ -28,7 +28,7 @@ class Sacct(Accounting):
     _columns: Sequence[str] = ()
 
     def fetch(self) -> Sequence[Answer]:
-        """In two stages, since sacct leaves out the steps that ended before its start time."""
+        """Lists the ids first, since sacct leaves out steps that ended before its --starttime."""
         until = f"--endtime={_utc(self.until)}"
         window = (ENDED, f"--starttime={_utc(self.since)}", until)
         listed = self._sacct(*window, "--allocations", "--noheader", "--format=JobID,Submit")
@@ -36,15 +36,11 @@ class Sacct(Accounting):
         for job_id, submit in _LISTED.findall(listed.decode(errors="replace")):
             submitted[job_id] = min(int(submit or self.since), submitted.get(job_id, self.since))
         ids = sorted(submitted, key=submitted.__getitem__)
-        return [
-            self._rows_of(
-                ids[first : first + IDS_A_COMMAND],
-                ENDED,
-                f"--starttime={_utc(submitted[ids[first]])}",
-                until,
-            )
-            for first in range(0, len(ids), IDS_A_COMMAND)
-        ]
+        answers = []
+        for first in range(0, len(ids), IDS_A_COMMAND):
+            since = f"--starttime={_utc(submitted[ids[first]])}"
+            answers.append(self._rows_of(ids[first : first + IDS_A_COMMAND], ENDED, since, until))
+        return answers
 
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
         snapshot = Snapshot()
@@ -62,9 +58,8 @@ class Sacct(Accounting):
     def _rows_of(self, ids: Sequence[str], *flags: str) -> Answer:
         if not self._columns:
             known = self._sacct("--helpformat").decode(errors="replace").split()
-            self._columns = [
-                one for one in COLUMNS if one in known or one not in ONLY_IN_NEWER_RELEASES
-            ]
+            lacking = set(ONLY_IN_NEWER_RELEASES).difference(known)
+            self._columns = [name for name in COLUMNS if name not in lacking]
         layout = f"--delimiter={columns.fresh_token()}", f"--format={','.join(self._columns)}"
         return Answer("sacct", self._sacct(f"--jobs={','.join(ids)}", *flags, *layout), "sacct")
 

@@ -5,12 +5,15 @@ Slurm escapes nothing, so a field that users write may hold the delimiter or a n
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jobmond.backend import BadLine
 from jobmond.errors import ReadError
+
+Rows = Iterator[tuple[int, list[str]]]  # each with its line's number
 
 MAX_LINES_OF_A_ROW = 1000
 # Columns that users write, with the likeliest to hold a delimiter first.
@@ -25,7 +28,7 @@ _XDMOD_ROW = re.compile(
     r"\d[^|]*\|\d+\|(?P<names>(?:[^|]*\|){4,5})\d+\|[^|]*\|\d+\|\d{4}-[^|]{14}\|"
     r"(?:[^|]*\|){4}\d+:\d+\|[A-Z_]+"
 )
-# Names with one delimiter between them. Blanks alone are sacct's table, which cuts values short.
+# Names with one delimiter between them. Not blanks: sacct's aligned table cuts values short.
 _HEADING = re.compile(r"[A-Za-z]\w*([^\w \n]{1,4}|~\w+~)(?:[A-Za-z]\w*\1)*(?:[A-Za-z]\w*)?")
 _TIME = re.compile(r"\d{4}-.{14}|\d{9,10}|Unknown|None|")
 _FORMS = {
@@ -42,7 +45,7 @@ class Layout(NamedTuple):
 
 
 def layout_of(line: str) -> Layout | None:
-    """Of a table that begins with this line."""
+    """The layout of the table that begins with this line, if one does."""
     line = line.strip()
     if heading := _HEADING.fullmatch(line[:10_000]):
         names = line.lower().split(heading[1].lower())
@@ -53,57 +56,53 @@ def layout_of(line: str) -> Layout | None:
     return None
 
 
-def split(
-    lines: Iterable[str], bad_line: BadLine
-) -> tuple[Layout, Iterator[tuple[int, list[str]]]]:
-    """The layout, and each row with its line's number. What stands above the table is left out."""
+def split(lines: Iterable[str], bad_line: BadLine) -> tuple[Layout, Rows]:
+    """The table's layout and rows. Text above the table is left out."""
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         if layout := layout_of(line):
-            first = [(number, line)] if line.lstrip()[0].isdecimal() else []
-            return layout, _rows(layout, [first, numbered], line.strip(), bad_line)
+            is_row = line.lstrip()[0].isdecimal()  # XDMoD's table has no heading
+            body = itertools.chain([(number, line)], numbered) if is_row else numbered
+            return layout, _rows(layout, body, line.strip(), bad_line)
     raise ReadError("sacct's output has no heading")
 
 
-def _rows(
-    layout: Layout, parts: Iterable[Iterable[tuple[int, str]]], heading: str, bad_line: BadLine
-) -> Iterator[tuple[int, list[str]]]:
+def _rows(layout: Layout, body: Iterable[tuple[int, str]], heading: str, bad_line: BadLine) -> Rows:
     width, delimiter = len(layout.names), layout.delimiter
     too_few = f"it has fewer than {width} fields"
     begun: list[str] = []  # the fields of a row that a newline has interrupted
     begun_at = 0
-    for part in parts:
-        for number, line in part:
-            fields = line.split(delimiter)
-            if begun:
-                if len(begun) + len(fields) - 1 <= width and number - begun_at < MAX_LINES_OF_A_ROW:
-                    fields = [*begun[:-1], f"{begun[-1]}\n{fields[0]}", *fields[1:]]
-                    number = begun_at
-                else:
-                    bad_line(begun_at, too_few)
-                begun = []
-            if len(fields) == width:
-                if line != heading or line[0].isdecimal():  # joined files repeat their heading
-                    yield number, fields
-            elif len(fields) > width:
-                if mended := _with_one_field_joined(layout, fields):
-                    yield number, mended
-                else:
-                    bad_line(number, f"it has more than {width} fields")
-            elif len(fields) > 1 or (line.strip() and layout.names[0] in FREE_TEXT):
-                begun, begun_at = fields, number
-            elif line.strip():
-                bad_line(number, too_few)
+    for number, line in body:
+        fields = line.split(delimiter)
+        if begun:
+            if len(begun) + len(fields) - 1 <= width and number - begun_at < MAX_LINES_OF_A_ROW:
+                fields = [*begun[:-1], f"{begun[-1]}\n{fields[0]}", *fields[1:]]
+                number = begun_at
+            else:
+                bad_line(begun_at, too_few)
+            begun = []
+        if len(fields) == width:
+            if line != heading or line[0].isdecimal():  # joined files repeat their heading
+                yield number, fields
+        elif len(fields) > width:
+            if mended := _with_one_field_joined(layout, fields):
+                yield number, mended
+            else:
+                bad_line(number, f"it has more than {width} fields")
+        elif len(fields) > 1 or (line.strip() and layout.names[0] in FREE_TEXT):
+            begun, begun_at = fields, number
+        elif line.strip():
+            bad_line(number, too_few)
     if begun:
         bad_line(begun_at, too_few)
 
 
 def _with_one_field_joined(layout: Layout, fields: list[str]) -> list[str] | None:
-    """Gives the surplus to the first column of free text with which the other columns fit."""
+    """Joins the surplus fields into the first free-text column that leaves the others valid."""
     names = layout.names
     for place in (names.index(name) for name in FREE_TEXT if name in names):
         end = place + len(fields) - len(names) + 1
         row = [*fields[:place], layout.delimiter.join(fields[place:end]), *fields[end:]]
-        if all(_FORMS[name].fullmatch(one) for name, one in zip(names, row) if name in _FORMS):
+        if all(_FORMS[name].fullmatch(cell) for name, cell in zip(names, row) if name in _FORMS):
             return row
     return None

@@ -20,6 +20,9 @@ from jobmond_slurm import resources
 from jobmond_slurm.jobs import to_job
 from jobmond_slurm.nodes import to_node
 
+Match = re.Match[str]
+Start = tuple[Match, "Match | None"]  # a record's _HEADER, and its _AFTER_NAME if it has one
+
 _HEADER = re.compile(r"(?<!\S)(JobId=\d+(?: \w{1,40}=\S{1,9999}){0,8}?) (?:Job)?Name=")
 # What follows a job's name. A name can hold the first of these lines, but hardly all three.
 # Before them, scontrol may add lines of its own. With -o, only known keys can be told from a name.
@@ -36,11 +39,16 @@ _USERS_TEXT = re.compile(r"\s(?:Command|SubmitLine|WorkDir|Comment|AdminComment|
 _PLACEMENT = re.compile(r"\sNodes=(\S+) CPU_IDs=(\S*) Mem=(\d+)(?: GRES(?:_IDX)?=(\S*))?")
 # A path may hold blanks, so it ends with its line, or at the next key.
 _PATHS = {
-    ours: re.compile(rf"\s{theirs}=(.{{0,4096}}?)(?=$| [A-Z]\w+=)", re.M)
-    for ours, theirs in (("WorkDir", "WorkDir"), ("STDERR", "StdErr"), ("STDOUT", "StdOut"))
+    field: re.compile(rf"\s{key}=(.{{0,4096}}?)(?=$| [A-Z]\w+=)", re.M)
+    for field, key in (("WorkDir", "WorkDir"), ("STDERR", "StdErr"), ("STDOUT", "StdOut"))
 }
 EPOCH_DIGITS = (9, 10)
-_SQUEUE_NAMES = {
+_SAME_IN_SQUEUE = (
+    "Reason", "Partition", "QOS", "Dependency", "EligibleTime", "NumNodes", "NumCPUs", "NumTasks",
+    "NodeList", "SubmitTime", "StartTime", "EndTime", "TimeLimit", "JOB_GRES", "MinMemoryNode",
+    "MinMemoryCPU",
+)  # fmt: skip
+_KEY_OF_FIELD = {  # scontrol's key for each of squeue's fields
     "JobID": "JobId",
     "State": "JobState",
     "PriorityLong": "Priority",
@@ -50,27 +58,7 @@ _SQUEUE_NAMES = {
     "ReqNodes": "ReqNodeList",
     "Feature": "Features",
     **{f"tres-per-{unit}": f"TresPer{unit.title()}" for unit in ("job", "node", "task", "socket")},
-    **{
-        key: key
-        for key in (
-            "Reason",
-            "Partition",
-            "QOS",
-            "Dependency",
-            "EligibleTime",
-            "NumNodes",
-            "NumCPUs",
-            "NumTasks",
-            "NodeList",
-            "SubmitTime",
-            "StartTime",
-            "EndTime",
-            "TimeLimit",
-            "JOB_GRES",
-            "MinMemoryNode",
-            "MinMemoryCPU",
-        )
-    },
+    **{name: name for name in _SAME_IN_SQUEUE},
 }
 
 
@@ -84,7 +72,7 @@ class JobText(NamedTuple):
 def recognise(text: str) -> Sequence[str]:
     jobs = _HEADER.search(text) or re.fullmatch(r"(.*\n){0,3}\s*No jobs in the system\s*", text)
     nodes = _NODE.search(text) and "CPUTot=" in text  # slurm.conf has NodeName= lines too
-    return [kind for kind, found in (("scontrol-jobs", jobs), ("scontrol-nodes", nodes)) if found]
+    return [kind for kind, match in (("scontrol-jobs", jobs), ("scontrol-nodes", nodes)) if match]
 
 
 def job_records(answer: Answer) -> list[JobText]:
@@ -92,7 +80,17 @@ def job_records(answer: Answer) -> list[JobText]:
     headers = list(_HEADER.finditer(text))
     if headers and "GroupId=" not in text and "JobState=" in text:
         return _excerpts(text)
-    starts: list[tuple[re.Match[str], re.Match[str] | None]] = []
+    starts = _record_starts(text, headers, answer.origin)
+    ends = [header.start() for header, _ in starts[1:]] + [len(text)]
+    records = [_job_text(text, header, anchor, end) for (header, anchor), end in zip(starts, ends)]
+    whole = [_pairs(record.body) for record in records[-50:] if record.body]
+    if whole and ("NumNodes" not in whole[-1] or is_truncated(whole, ("NumCPUs", "WorkDir"))):
+        raise cut_off(answer.origin)
+    return records
+
+
+def _record_starts(text: str, headers: list[Match], origin: str) -> list[Start]:
+    starts: list[Start] = []
     index = 0
     for anchor in _AFTER_NAME.finditer(text):
         candidates = []
@@ -100,25 +98,17 @@ def job_records(answer: Answer) -> list[JobText]:
             candidates.append(headers[index])
             index += 1
         if candidates:
-            starts += _sort_out(text, candidates, anchor, first=not starts)
-    if headers and (not starts or any(_is_between_records(text, one) for one in headers[index:])):
-        raise cut_off(answer.origin)
-    ends = [header.start() for header, _ in starts[1:]] + [len(text)]
-    records = [
-        JobText(
-            header[1],
-            text[header.end() : anchor.start()],
-            anchor["owner"],
-            _before_nodes(text[anchor.start() : end]),
-        )
-        if anchor
-        else JobText(header[1], "", "", "")
-        for (header, anchor), end in zip(starts, ends)
-    ]
-    whole = [_pairs(record.body) for record in records[-50:] if record.body]
-    if whole and ("NumNodes" not in whole[-1] or is_truncated(whole, ("NumCPUs", "WorkDir"))):
-        raise cut_off(answer.origin)
-    return records
+            starts += _real_starts(text, candidates, anchor, is_first=not starts)
+    if headers and (not starts or any(_begins_a_job(text, header) for header in headers[index:])):
+        raise cut_off(origin)
+    return starts
+
+
+def _job_text(text: str, header: Match, anchor: Match | None, end: int) -> JobText:
+    if not anchor:
+        return JobText(header[1], "", "", "")
+    name, body = text[header.end() : anchor.start()], text[anchor.start() : end]
+    return JobText(header[1], name, anchor["owner"], _before_nodes(body))
 
 
 def _excerpts(text: str) -> list[JobText]:
@@ -134,32 +124,30 @@ def _excerpts(text: str) -> list[JobText]:
 
 
 def _before_nodes(body: str) -> str:
-    """A listing of nodes may follow in the same paste, and has some of the same keys."""
+    """Cuts off a listing of nodes in the same paste, which has some of the same keys."""
     return _NODE.split(body, 1)[0]
 
 
-def _sort_out(
-    text: str, candidates: list[re.Match[str]], anchor: re.Match[str], first: bool
-) -> Iterator[tuple[re.Match[str], re.Match[str] | None]]:
-    """Finds the true header among those before one job's body.
+def _real_starts(text: str, headers: list[Match], anchor: Match, is_first: bool) -> Iterator[Start]:
+    """Finds the real header among those before one job's body.
 
     A false one lies in the previous job's comment, which more of that job follows, or in this
-    job's name, after the true one. A header with a body that cannot be read is a bad record.
+    job's name, after the real one. A header with a body that cannot be read is a bad record.
     """
-    true = None
-    for header, later in zip(candidates, candidates[1:]):
+    real = None
+    for header, later in zip(headers, headers[1:]):
         following = text[header.end() : later.start()]
         if re.search(r"\s(UserId|JobState)=", following) and "NumNodes=" in following:
             yield header, None
-            true = None
-        elif not first and re.search(r"\sStdErr=", following):
-            true = None
-        elif true is None:
-            true = header
-    yield true or candidates[-1], anchor
+            real = None
+        elif not is_first and re.search(r"\sStdErr=", following):
+            real = None
+        elif real is None:
+            real = header
+    yield real or headers[-1], anchor
 
 
-def _is_between_records(text: str, header: re.Match[str]) -> bool:
+def _begins_a_job(text: str, header: Match) -> bool:
     """Whether a header after the last whole job is a job's, and not a line of its comment."""
     return not re.search(r"\s(StdErr|Power)=", text[header.end() : header.end() + 20_000])
 
@@ -170,7 +158,7 @@ def read_job(record: JobText) -> Job:
     account = _ACCOUNT.search(record.body)
     body = record.body.replace(account[0], " ", 1) if account else record.body
     pairs = {**_pairs(body), **_pairs(record.header)}
-    fields = {ours: pairs.get(theirs, "") for ours, theirs in _SQUEUE_NAMES.items()}
+    fields = {field: pairs.get(key, "") for field, key in _KEY_OF_FIELD.items()}
     # A pair ends at a blank, so of a time such as "14 Mar 09:00" only the day is left.
     for key in ("SubmitTime", "EligibleTime", "StartTime", "EndTime"):
         if fields[key].isdecimal() and len(fields[key]) not in EPOCH_DIGITS:
@@ -185,8 +173,8 @@ def read_job(record: JobText) -> Job:
         Account=account[1] if account else pairs.get("Account", ""),
         MinMemory=fields["MinMemoryNode"] or fields["MinMemoryCPU"],
     )
-    for ours, pattern in _PATHS.items():
-        fields[ours] = found[1].strip() if (found := pattern.search(body)) else ""
+    for field, pattern in _PATHS.items():
+        fields[field] = path[1].strip() if (path := pattern.search(body)) else ""
     job = to_job(fields)
     try:
         return job._replace(placements=_placements(_USERS_TEXT.split(body, 1)[0]))
@@ -201,7 +189,8 @@ def _pairs(text: str) -> dict[str, str]:
 
 def _shown_id(pairs: dict[str, str]) -> str:
     if tasks := pairs.get("ArrayTaskId"):
-        return f"{pairs.get('ArrayJobId')}_{tasks if tasks.isdecimal() else f'[{tasks}]'}"
+        array = pairs.get("ArrayJobId")
+        return f"{array}_{tasks}" if tasks.isdecimal() else f"{array}_[{tasks}]"
     if "HetJobOffset" in pairs:
         return f"{pairs.get('HetJobId')}+{pairs['HetJobOffset']}"
     return pairs["JobId"]
@@ -218,7 +207,7 @@ def _placements(body: str) -> tuple[Placement, ...]:
 
 
 def node_records(answer: Answer) -> list[str]:
-    records = ["NodeName=" + _HEADER.split(one, 1)[0] for one in _NODE.split(answer.text())[1:]]
+    records = ["NodeName=" + _HEADER.split(part, 1)[0] for part in _NODE.split(answer.text())[1:]]
     last = [_pairs(record) for record in records[-50:]]
     if last and ("State" not in last[-1] or is_truncated(last, ("BootTime", "CurrentWatts"))):
         raise cut_off(answer.origin)

@@ -23,7 +23,7 @@ FLAGS = (
     "COMPLETING", "STAGE_OUT", "CONFIGURING", "EXPEDITING", "RESIZING", "REQUEUED", "REQUEUE_FED",
     "REQUEUE_HOLD", "SPECIAL_EXIT", "STOPPED", "REVOKED", "RESV_DEL_HOLD", "SIGNALING",
 )  # fmt: skip
-_TEXTS = {
+_TEXTS = {  # the JSON key for each of squeue's fields
     "WorkDir": "current_working_directory",
     "STDERR": "standard_error",
     "STDOUT": "standard_output",
@@ -66,7 +66,7 @@ def add(snapshot: Snapshot, answer: Answer) -> None:
         raise ReadError(f"{answer.origin} has an error of Slurm's: {excerpt(str(errors), 200)}")
     records = listing["jobs"]
     events = ("submit_time", "suspend_time", "last_sched_evaluation")
-    times = [_number(one.get(key)) for one in records if isinstance(one, dict) for key in events]
+    times = [_number(job.get(key)) for job in records if isinstance(job, dict) for key in events]
     now = max(filter(None, [*times, _number(listing.get("last_update"))]), default=0)
     snapshot.time = now or None
     add_jobs(snapshot, records, lambda record: _job(record, now))
@@ -89,8 +89,8 @@ def _decode(answer: Answer) -> Record:
 def _job(record: Any, now: int) -> Job:
     if not isinstance(record, dict):
         raise ValueError("it is no JSON object")
-    fields = {ours: _text(record.get(theirs)) for ours, theirs in _TEXTS.items()}
-    fields.update({ours: _text(_number(record.get(theirs))) for ours, theirs in _NUMBERS.items()})
+    fields = {field: _text(record.get(key)) for field, key in _TEXTS.items()}
+    fields.update({field: _text(_number(record.get(key))) for field, key in _NUMBERS.items()})
     state, minutes = _state(record.get("job_state")), _number(record.get("time_limit"))
     granted = record.get("gres_detail")
     fields.update(
@@ -143,7 +143,7 @@ def _exit_code(value: Any) -> str:
 
 
 def _run_seconds(record: Record, job: Job, now: int) -> int | None:
-    """`suspend_time` is of its last suspending or resuming; `pre_sus_time` it ran before."""
+    """`suspend_time` is its last suspension or resumption; `pre_sus_time` its run until then."""
     before = _number(record.get("pre_sus_time"))
     if job.state == "suspended":
         return before
