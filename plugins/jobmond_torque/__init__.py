@@ -79,26 +79,11 @@ class Torque(Backend):
         self._job.next_poll()
         version, self._version = self._version, None  # after a failure it is asked again
         for answer in answers:
-            if answer.kind == "jobs-xml":
-                add_jobs(snapshot, xml_listing.records(answer, b"Job"), self._job)
-            elif answer.kind in ("jobs-text", "jobs-json"):
-                listing = text_listing if answer.kind == "jobs-text" else json_listing
-                records = arrays.with_what_parents_tell(listing.job_records(answer))
-                _mark_reservations(records)
-                add_jobs(snapshot, records, lambda record: to_job(record, in_utc=now is not None))
-                # Without its history, a live PBS Pro lists no ended jobs, which is not to say 0.
-                if now is not None and not any(one.kind == ended.KIND for one in answers):
-                    snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
-            elif answer.kind == ended.KIND:
-                ended.add_ended(snapshot, answer)
-            elif answer.kind == reservations.KIND:
-                reservations.add(snapshot, answer, in_utc=False)
-            elif answer.kind == "nodes-xml":
-                raws = xml_listing.records(answer, b"Node")
-                add_nodes(snapshot, raws, lambda raw: to_node(xml_listing.attributes(raw)))
-            else:
-                listing = json_listing if answer.kind == "nodes-json" else text_listing
-                vnodes.add_hosts(snapshot, listing.node_records(answer), in_utc=now is not None)
+            self._add_answer(snapshot, answer, is_live=now is not None)
+        # Without its history, a live PBS Pro lists no ended jobs. Their number is unknown, not 0.
+        kinds = {answer.kind for answer in answers}
+        if now is not None and kinds & {"jobs-text", "jobs-json"} and ended.KIND not in kinds:
+            snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
         self._version = version
         if snapshot.jobs:
             snapshot.jobs = arrays.without_needless_parents(snapshot.jobs)
@@ -142,6 +127,25 @@ class Torque(Backend):
             cause = "only managers and operators see others' jobs"
             yield Finding("warning", "visibility", f"{cause}; {self.how_to_see_all_jobs}")
 
+    def _add_answer(self, snapshot: Snapshot, answer: Answer, is_live: bool) -> None:
+        listing = json_listing if answer.kind in ("jobs-json", "nodes-json") else text_listing
+        if answer.kind == "jobs-xml":
+            add_jobs(snapshot, xml_listing.records(answer, b"Job"), self._job)
+        elif answer.kind in ("jobs-text", "jobs-json"):
+            records = listing.job_records(answer)
+            arrays.correct_waiting_members(records)
+            _mark_reservations(records)
+            add_jobs(snapshot, records, lambda record: to_job(record, in_utc=is_live))
+        elif answer.kind == ended.KIND:
+            ended.add_ended(snapshot, answer)
+        elif answer.kind == reservations.KIND:
+            reservations.add(snapshot, answer, in_utc=False)
+        elif answer.kind == "nodes-xml":
+            raws = xml_listing.records(answer, b"Node")
+            add_nodes(snapshot, raws, lambda raw: to_node(xml_listing.attributes(raw)))
+        else:
+            vnodes.add_hosts(snapshot, listing.node_records(answer), in_utc=is_live)
+
     def _is_pbs_pro(self) -> bool:
         if self._version is None:
             try:
@@ -161,7 +165,7 @@ class Torque(Backend):
         return ["qstat", *flags, *([f"@{self.server}"] if self.server else [])]
 
     def _pbs_pro_jobs(self) -> Answer:
-        """As JSON where there is any: in text, a newline in a variable can begin a false job."""
+        """Asks for JSON if qstat has it: in text, a newline in a variable can begin a false job."""
         release = re.search(r"pbs_version\D*(\d{1,4})", self._version or "")
         if not release or int(release[1]) >= FIRST_WITH_JSON:
             try:
@@ -183,9 +187,10 @@ class Torque(Backend):
 
 
 def _mark_reservations(records: list[dict[str, str]]) -> None:
-    """For output without `reserve_ID`. A site may have a real queue or two named like R640."""
-    queues = {one.get("queue", "") for one in records if "reserve_ID" not in one}
+    """Guesses a missing `reserve_ID` from queue names. A few like R640 may be real queues."""
+    queues = {record.get("queue", "") for record in records if "reserve_ID" not in record}
     named_alike = {queue for queue in queues if re.fullmatch(r"[RSM][0-9]+", queue)}
-    for record in records if len(named_alike) >= MANY_QUEUES else ():
-        if record.get("queue") in named_alike:
-            record.setdefault("reserve_ID", record["queue"])
+    if len(named_alike) >= MANY_QUEUES:
+        for record in records:
+            if record.get("queue") in named_alike:
+                record.setdefault("reserve_ID", record["queue"])

@@ -22,15 +22,16 @@ from jobmond_torque.jobs import PBS_PRO, ending, restarts
 from jobmond_torque.sizes import Size
 from jobmond_torque.values import parse_size, seconds, signed
 
-MAX_UNFINISHED = 50_000  # jobs that are kept in mind for their ends; the oldest are given up
+MAX_UNFINISHED = 50_000  # jobs remembered until they end; beyond that, the oldest are dropped
 _RECORD = re.compile(r"^ *(\d\d/\d\d/\d{4} \d\d:\d\d:\d\d);([A-Za-z]);([^;\n]*);", re.M)
 _KEY = re.compile(r" ([A-Za-z_][\w.]*)=")
 # PBS Pro quotes a resource that has blanks. It follows the server's keys, and may imitate them.
 _QUOTED_REQUEST = re.compile(r""" Resource_List\.[\w-]+=(?:"[^" ]* [^"]*"|'[^' ]* [^']*')(?= )""")
 _SIZE_REQUEST = re.compile(r" Resource_List\.(?!walltime=)[\w.]+=\S*")
-_REQUEST = "the request"  # those as one text, which many jobs share; no record has such a key
+_REQUEST = "the request"  # our own key for those matches as one text, which many jobs share
 _JOB_ID = re.compile(r"[0-9]+(?:\[[0-9]+\]|-[0-9]+)?(?=[.@]|\Z)")  # not a parent, nor a reservation
-_unique_seconds = inspect.unwrap(seconds)  # without the cache, which they would only flush
+_uncached_seconds = inspect.unwrap(seconds)  # durations that never repeat would flush the cache
+Record = tuple[str, str, str]  # its type, time stamp and text
 
 
 def recognise(start: str) -> bool:
@@ -38,7 +39,7 @@ def recognise(start: str) -> bool:
 
 
 def runs(lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
-    unfinished: dict[str, tuple[str, str, str]] = {}  # each job's last record: type, stamp, text
+    unfinished: dict[str, Record] = {}  # each job's last record
     for number, line in enumerate(lines, 1):
         record = _RECORD.match(line)
         if not record:
@@ -46,9 +47,9 @@ def runs(lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
                 bad_line(number, f"{excerpt(line)} is no accounting record")
             continue
         stamp, kind, whole_id = record.groups()
-        if kind not in "QSREDA" or not (found := _JOB_ID.match(whole_id)):
+        if kind not in "QSREDA" or not (short_id := _JOB_ID.match(whole_id)):
             continue
-        job_id, text = found[0], line[record.end() :]
+        job_id, text = short_id[0], line[record.end() :]
         before = unfinished.pop(job_id, ("", "", ""))
         try:
             if kind == "E":
@@ -92,24 +93,18 @@ def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
     start = parse_int(get("start")) or None
     size, hosts = _size(attributes, is_placed=bool(start or not end))
     limit = seconds(get("Resource_List.walltime"))
-    run_seconds = cpu_seconds = peak = measured = None
+    pbs_pro = sizes.is_pbs_pro(attributes)
+    run_seconds = cpu_seconds = measured = peak = None
     if start and end:
-        run_seconds = _unique_seconds(get("resources_used.walltime"))
-        run_seconds = max(end - start, 0) if run_seconds is None else run_seconds
-        cpu_seconds = _unique_seconds(get("resources_used.cput"))
-        peak = parse_size(get("resources_used.mem"))
-    if run_seconds and cpu_seconds is not None and (cpu_seconds or peak):  # or else not sampled
-        is_whole = covers_every_node(cpu_seconds, run_seconds, size.cores, size.nodes or 1)
-        measured = run_seconds if is_whole else None
-
+        run_seconds, cpu_seconds, measured, peak = _usage(attributes, max(end - start, 0), size)
     status = signed(get("Exit_status"))
     if not start and status == 0:  # deleted while it waited
         status = None
     state: JobState = "unknown" if end else "running"
     outcome = signal = None
     if end and (status is not None or not start):
-        is_pbs_pro = "run_count" in attributes or "exec_vnode" in attributes
-        state, outcome, signal = ending(status, is_pbs_pro, run_seconds, limit)
+        has_pbs_pro_status = "run_count" in attributes or "exec_vnode" in attributes
+        state, outcome, signal = ending(status, has_pbs_pro_status, run_seconds, limit)
     return Run(
         job_id,
         state,
@@ -128,19 +123,30 @@ def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
         cpu_seconds=cpu_seconds,
         measured_seconds=measured,
         peak_memory_bytes=peak,
-        memory_bytes=sizes.memory(attributes, size),
+        memory_bytes=sizes.memory(attributes, size, pbs_pro),
         nodes=size.nodes,
         time_limit_seconds=limit,
         restarts=restarts(attributes, waits=False),
         name=get("jobname", "").strip('"') or None,
         qos=get("Resource_List.qos"),
         hosts=hostlist.fold(hosts) or None,
-        dialect=str(PBS_PRO) if sizes.is_pbs_pro(attributes) else None,
+        dialect=str(PBS_PRO) if pbs_pro else None,
     )
 
 
+def _usage(attributes: dict[str, str], elapsed: int, size: Size) -> tuple[int | None, ...]:
+    """The seconds run, the CPU seconds, the seconds that those cover, and the peak memory."""
+    walltime = _uncached_seconds(attributes.get("resources_used.walltime"))
+    run_seconds = elapsed if walltime is None else walltime
+    cpu = _uncached_seconds(attributes.get("resources_used.cput"))
+    peak = parse_size(attributes.get("resources_used.mem"))
+    is_sampled = run_seconds and cpu is not None and (cpu or peak)
+    is_whole = is_sampled and covers_every_node(cpu, run_seconds, size.cores, size.nodes or 1)
+    return run_seconds, cpu, run_seconds if is_whole else None, peak
+
+
 def _size(attributes: dict[str, str], is_placed: bool) -> tuple[Size, list[str]]:
-    """With its hosts. A request or a placing that cannot be read is unknown."""
+    """The job's size and its hosts. What cannot be read is unknown."""
     asked = _requested(attributes[_REQUEST])
     if is_placed and attributes.get("exec_host"):
         try:
@@ -159,10 +165,8 @@ def _requested(request: str) -> Size:
         return Size()
 
 
-def _rerun(
-    job_id: str, stamp: str, attributes: dict[str, str], before: tuple[str, str, str]
-) -> Iterator[Run]:
-    """PBS Pro's record tells of the lost run. Torque's is empty, so the one of its start serves."""
+def _rerun(job_id: str, stamp: str, attributes: dict[str, str], before: Record) -> Iterator[Run]:
+    """The lost run. PBS Pro's R record describes it; Torque's is empty, so its S record is used."""
     if "end" not in attributes:
         kind, started_at, text = before
         if kind != "S":

@@ -13,11 +13,9 @@ TRUE_STATE = "(true state)"  # a key that no listing can have
 
 
 def as_parent(job: Job, attributes: Mapping[str, str]) -> Job:
-    """The record as it has to serve where the members are not listed."""
-    advice = "list its members with qstat -t"
+    """Makes the parent stand in for its members, for listings that leave them out."""
     if job.state == "running":
-        problem = f"an array of which an unknown part runs; {advice}"
-        return job._replace(nodes=None, cores=None, gpus=None, memory_bytes=None, problem=problem)
+        return _unsized(job, "an array of which an unknown part runs")
     if job.state not in WAITING:
         return job
     try:
@@ -26,27 +24,29 @@ def as_parent(job: Job, attributes: Mapping[str, str]) -> Job:
         return job._replace(problem=str(error))
     if count:
         return job._replace(count=count)
-    problem = f"an array that has begun, with no member known to wait; {advice}"
-    return job._replace(
-        state="unknown", nodes=None, cores=None, gpus=None, memory_bytes=None, problem=problem
-    )
+    job = _unsized(job, "an array that has begun, with no member known to wait")
+    return job._replace(state="unknown")
+
+
+def _unsized(job: Job, cause: str) -> Job:
+    problem = f"{cause}; list its members with qstat -t"
+    return job._replace(nodes=None, cores=None, gpus=None, memory_bytes=None, problem=problem)
 
 
 def _waiting_members(attributes: Mapping[str, str]) -> int:
     get = attributes.get
     remaining = get("array_indices_remaining", "").strip("-")
     if attributes["job_state"] != "B":
-        return count_tasks(
-            remaining or get("job_array_request") or get("array_indices_submitted") or "0"
-        )
+        submitted = get("job_array_request") or get("array_indices_submitted")
+        return count_tasks(remaining or submitted or "0")
     if queued := re.search(r"Queued:(\d{1,18})", get("array_state_count", "")):
         return int(queued[1])
     return count_tasks(remaining) if remaining else 0
 
 
-def with_what_parents_tell(records: list[dict[str, str]]) -> list[dict[str, str]]:
+def correct_waiting_members(records: list[dict[str, str]]) -> None:
     """In PBS Pro, a waiting member says Q even if it is held, and has its parent's comment."""
-    parents = {one["Job_Id"]: one for one in records if "[]" in one.get("Job_Id", "")}
+    parents = {record["Job_Id"]: record for record in records if "[]" in record.get("Job_Id", "")}
     for record in records:
         parent_id, is_member = re.subn(r"\[\d+\]", "[]", record.get("Job_Id", ""))
         if not is_member or record.get("job_state") != "Q":
@@ -60,7 +60,6 @@ def with_what_parents_tell(records: list[dict[str, str]]) -> list[dict[str, str]
             record[TRUE_STATE] = "H"
         elif _is_throttled(parent):
             record["comment"] = f"at the array's limit of {parent['max_run_subjobs']} running"
-    return records
 
 
 def _is_throttled(parent: Mapping[str, str]) -> bool:
@@ -74,16 +73,15 @@ def as_purged_member(job: Job, attributes: Mapping[str, str]) -> Job:
     job = job._replace(start_time=None, end_time=None, run_seconds=None)
     if "terminated" in attributes["comment"]:
         return job._replace(state="failed", outcome="cancelled")
-    return (
-        job._replace(state="failed", outcome="failed") if "failed" in attributes["comment"] else job
-    )
+    if "failed" in attributes["comment"]:
+        return job._replace(state="failed", outcome="failed")
+    return job
 
 
 def without_needless_parents(jobs: list[Job]) -> list[Job]:
     parents = {job.id for job in jobs if job.id.endswith("[]")}
     if not parents:
         return jobs
-    needless = {
-        job.id.partition("[")[0] + "[]" for job in jobs if "[" in job.id and job.id not in parents
-    }
+    members = (job.id for job in jobs if "[" in job.id and job.id not in parents)
+    needless = {member.partition("[")[0] + "[]" for member in members}
     return [job for job in jobs if job.id not in needless]

@@ -31,25 +31,21 @@ def listings(jobs: Iterable[Job], nodes: Iterable[Node], now: float) -> Sequence
             taken.setdefault(host, []).append(f"{span}/{job.id}.head")
         return f"{host}/{span}"
 
-    listed = [_job(job, "+".join(slots(job, host) for host in job.hosts), now) for job in jobs]
-    return [
-        Answer("jobs-xml", _document("Job", listed)),
-        Answer(
-            "nodes-xml", _document("Node", [_node(one, taken.get(one.name, [])) for one in nodes])
-        ),
-    ]
+    job_records = [_job(job, "+".join(slots(job, host) for host in job.hosts), now) for job in jobs]
+    node_records = [_node(node, taken.get(node.name, [])) for node in nodes]
+    jobs_xml, nodes_xml = _document("Job", job_records), _document("Node", node_records)
+    return [Answer("jobs-xml", jobs_xml), Answer("nodes-xml", nodes_xml)]
 
 
 def _job(job: Job, exec_host: str, now: float) -> Mapping[str, object]:
     nodes = job.nodes or 1
     gpus = f":gpus={job.gpus // nodes}" if job.gpus else ""
     seconds = job.run_seconds or (job.start_time and int(now) - job.start_time)
-    seen = example.seen_on_nodes(
-        "", job._replace(state="running"), (job.start_time or 0) + (seconds or 0)
-    )
+    until = (job.start_time or 0) + (seconds or 0)
+    parts = example.seen_on_nodes("", job._replace(state="running"), until).values()
     used = {
-        "cput": duration(sum(one.cpu_seconds or 0 for one in seen.values())),
-        "mem": f"{sum(one.peak_memory_bytes or 0 for one in seen.values()) >> 10}kb",
+        "cput": duration(sum(part.cpu_seconds or 0 for part in parts)),
+        "mem": f"{sum(part.peak_memory_bytes or 0 for part in parts) >> 10}kb",
         "walltime": duration(seconds),
     }
     return {
@@ -92,6 +88,6 @@ def _document(tag: str, records: Iterable[Mapping[str, object]]) -> bytes:
 
 def _element(tag: str, content: object) -> str:
     if isinstance(content, Mapping):
-        inner = "".join(_element(key, one) for key, one in content.items() if one is not None)
+        inner = "".join(_element(key, part) for key, part in content.items() if part is not None)
         return f"<{tag}>{inner}</{tag}>"
     return f"<{tag}>{escape(str(content))}</{tag}>"

@@ -28,37 +28,37 @@ class History:
         self._runner = runner
         self._env = env
         self._at_server = f"@{server}" if server else ""
-        self._rest = 0  # polls still to leave out
+        self._polls_to_skip = 0
 
     def ask(self) -> list[Answer]:
-        """Nothing, if they cannot be known. The answer's `fields` are the ids that were asked."""
-        if self._rest:
-            self._rest -= 1
+        """No answer if the ended jobs cannot be known. Its `fields` are the ids asked for."""
+        if self._polls_to_skip:
+            self._polls_to_skip -= 1
             return []
         since = time.strftime("%Y%m%d%H%M.%S", time.gmtime(time.time() - RECENT_SECONDS))
         select = ["qselect", "-H", "-T", f"-tm.gt.{since}"]
         select += ["-q", self._at_server] if self._at_server else []
-        try:
-            # Without a history, qselect says so and exits with 0.
-            listed = self._runner.run(select, self._env, fatal="not configured")
-        except ReadTimeout:
-            raise
-        except ReadError:
-            self._rest = POLLS_BETWEEN_TRIES
+        # Without a history, qselect says so and exits with 0.
+        listed = self._output_of(select, fatal="not configured")
+        if listed is None:
+            self._polls_to_skip = POLLS_BETWEEN_TRIES
             return []
         ids = _ID.findall(listed.decode(errors="replace"))
         if len(ids) > MOST_JOBS:
             return []
         # As text: given several ids, qstat prints only the first as JSON.
-        qstat = ["qstat", "-x", "-f", *(one + self._at_server for one in ids)]
+        qstat = ["qstat", "-x", "-f", *(job_id + self._at_server for job_id in ids)]
+        output = self._output_of(qstat) if ids else b""  # it fails if a job has just been purged
+        return [] if output is None else [Answer(KIND, output, "qstat -x", ids)]
+
+    def _output_of(self, argv: list[str], fatal: str | None = None) -> bytes | None:
+        """None if the command fails. Only a timeout is raised."""
         try:
-            return [
-                Answer(KIND, self._runner.run(qstat, self._env) if ids else b"", "qstat -x", ids)
-            ]
+            return self._runner.run(argv, self._env, fatal)
         except ReadTimeout:
             raise
-        except ReadError:  # one of them has just been purged
-            return []
+        except ReadError:
+            return None
 
 
 def add_ended(snapshot: Snapshot, answer: Answer) -> None:
@@ -69,11 +69,8 @@ def add_ended(snapshot: Snapshot, answer: Answer) -> None:
     for job_id in asked:
         if times[job_id] != 1:
             snapshot.skip(f"ended job {job_id}", f"qstat lists it {times[job_id]} times")
+    trusted = {job_id for job_id in asked if times[job_id] == 1}
     recent = Snapshot()
-    add_jobs(
-        recent,
-        [one for one in records if one["Job_Id"] in asked and times[one["Job_Id"]] == 1],
-        to_job,
-    )
+    add_jobs(recent, [record for record in records if record["Job_Id"] in trusted], to_job)
     ended = {job.id: job for job in recent.jobs or () if job.state in ENDED}  # others have moved
     snapshot.jobs = [*(job for job in snapshot.jobs or () if job.id not in ended), *ended.values()]

@@ -64,12 +64,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
     waits, ended = state in WAITING, state in ENDED
     problems = Problems()
     held, placements = _size(attributes, state, problems)
-    limit, used = seconds(get("Resource_List.walltime")), seconds(get("resources_used.walltime"))
-    start = None if waits else instant(get("start_time") or get("stime"), in_utc)
-    ended_at = get("comp_time") or get("obittime") or get("history_timestamp")
-    end = instant(ended_at, in_utc) if ended else None
-    if used is None and start and end:
-        used = max(end - start, 0)
+    pbs_pro = sizes.is_pbs_pro(attributes)
     reason, reason_class = _reason(attributes, true_letter) if waits else (None, "unstated")
     job = Job(
         id=id_parts[1],
@@ -80,11 +75,9 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         nodes=held.nodes,
         cores=held.cores,
         gpus=held.gpus,
-        memory_bytes=sizes.memory(attributes, held),
-        time_limit_seconds=limit,
+        memory_bytes=sizes.memory(attributes, held, pbs_pro),
+        time_limit_seconds=seconds(get("Resource_List.walltime")),
         submit_time=instant(get("qtime") or get("ctime"), in_utc),
-        start_time=start,
-        end_time=end,
         hosts=tuple(placement.host for placement in placements),
         account=get("Account_Name"),
         qos=get("Resource_List.qos"),
@@ -99,29 +92,47 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         can_never_start=state == "queued" and (reason or "").startswith("Can Never Run"),
         restarts=restarts(attributes, waits),
         work_dir=get("init_work_dir"),
-        dialect=str(PBS_PRO) if sizes.is_pbs_pro(attributes) else None,
+        dialect=str(PBS_PRO) if pbs_pro else None,
     )
-    if not waits:  # a job that was requeued still shows its last run's usage
-        job = job._replace(
-            run_seconds=used,
-            cpu_seconds=seconds(get("resources_used.cput")),
-            peak_memory_bytes=parse_size(get("resources_used.mem")),
-            error_file=_error_file(attributes),
-        )
-    else:
-        job = job._replace(
-            depends_on=_depends_on(get("depend", "")),
-            estimated_start=instant(get("estimated.start_time"), in_utc),
-            eligible_time=instant(get("etime"), in_utc),
-            is_choosy=bool(
-                _CHOOSY.search(get("Resource_List.select") or get("Resource_List.nodes", ""))
-            ),
-        )
+    # A job that was requeued still shows its last run's usage, so a waiting job's is not read.
+    job = _with_outlook(job, attributes, in_utc) if waits else _with_run(job, attributes, in_utc)
     if ended and get("comment", "").startswith("Subjob ") and not get("exec_host"):
         return arrays.as_purged_member(job, attributes)
     if job.id.endswith("[]"):
         job = arrays.as_parent(job, attributes)
-    return _ended(job, attributes) if ended else job
+    return _with_outcome(job, attributes) if ended else job
+
+
+def _with_run(job: Job, attributes: Attributes, in_utc: bool) -> Job:
+    """Adds the times and the usage of a job that does not wait."""
+    get = attributes.get
+    start = instant(get("start_time") or get("stime"), in_utc)
+    ended_at = get("comp_time") or get("obittime") or get("history_timestamp")
+    end = instant(ended_at, in_utc) if job.state in ENDED else None
+    run_seconds = seconds(get("resources_used.walltime"))
+    if run_seconds is None and start and end:
+        run_seconds = max(end - start, 0)
+    return job._replace(
+        start_time=start,
+        end_time=end,
+        run_seconds=run_seconds,
+        cpu_seconds=seconds(get("resources_used.cput")),
+        peak_memory_bytes=parse_size(get("resources_used.mem")),
+        # As `host:path`, since the server copies the file to that host.
+        error_file=get("Output_Path" if get("Join_Path") == "oe" else "Error_Path"),
+    )
+
+
+def _with_outlook(job: Job, attributes: Attributes, in_utc: bool) -> Job:
+    """Adds what is known only of a waiting job."""
+    get = attributes.get
+    request = get("Resource_List.select") or get("Resource_List.nodes", "")
+    return job._replace(
+        depends_on=_depends_on(get("depend", "")),
+        estimated_start=instant(get("estimated.start_time"), in_utc),
+        eligible_time=instant(get("etime"), in_utc),
+        is_choosy=bool(_CHOOSY.search(request)),
+    )
 
 
 def _size(
@@ -138,15 +149,9 @@ def restarts(attributes: Attributes, waits: bool) -> int | None:
     return starts if waits or not starts else starts - 1
 
 
-def _error_file(attributes: Attributes) -> str | None:
-    """As `host:path`, since the server copies the file to that host."""
-    is_joined = attributes.get("Join_Path") == "oe"
-    return attributes.get("Output_Path" if is_joined else "Error_Path")
-
-
 def _depends_on(text: str) -> str | None:
     """Without the servers' names, and without `before`, which names the jobs that wait for it."""
-    conditions = [one for one in text.split(",") if one.startswith("after")]
+    conditions = [condition for condition in text.split(",") if condition.startswith("after")]
     return re.sub(r"[.@][^:,]*", "", ",".join(conditions)) or None
 
 
@@ -161,7 +166,7 @@ def _reason(attributes: Attributes, letter: str) -> tuple[str | None, ReasonClas
     return comment, _REASONS.classify(comment)
 
 
-def _ended(job: Job, attributes: Attributes) -> Job:
+def _with_outcome(job: Job, attributes: Attributes) -> Job:
     status = signed(attributes.get("exit_status") or attributes.get("Exit_status"))
     if status is None and (job.start_time or job.hosts or job.id.endswith("[]")):
         return job._replace(outcome="completed")
@@ -180,6 +185,7 @@ def ending(
         return "failed", "cancelled", None
     signal = status - KILLED if KILLED < status <= KILLED + 64 else None
     if signal in (9, 15):  # by the server, for its time limit or for qdel
-        return "failed", "timeout" if limit and (run_seconds or 0) >= limit else "cancelled", signal
+        is_over_time = limit and (run_seconds or 0) >= limit
+        return "failed", "timeout" if is_over_time else "cancelled", signal
     endings = _PBS_PRO_ENDINGS if is_pbs_pro else _TORQUE_ENDINGS
     return "failed", endings.get(status, "failed"), signal

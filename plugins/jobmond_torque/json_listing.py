@@ -21,7 +21,7 @@ _START = re.compile(r'^([ \t]*)\{\s*\n([ \t]+)"timestamp":[^\n]{1,99}\s*"pbs_ver
 _ON_ONE_LINE = re.compile(r'\{ ?"timestamp": ?\d+, ?"pbs_version":')
 _NODES = re.compile(r'"pbs_server":\s*"[^"]*",\s*"nodes":')  # pbsnodes begins as qstat does
 _ATTRIBUTE = re.compile(r'"([^"]*)":\s*(.*)')
-DEPTH = 4  # of a resource, as in Jobs, 7.head, Resource_List, ncpus
+MAX_DEPTH = 4  # that of a resource, as in Jobs, 7.head, Resource_List, ncpus
 
 Path = tuple[str, ...]  # the keys that lead to a line, as in ("Jobs", "7.head", "queue")
 
@@ -54,7 +54,7 @@ def _records(answer: Answer, section: str, id_key: str) -> list[dict[str, str]]:
 
 
 def _by_line(text: str) -> str:
-    """Another program may have put the whole listing on one line."""
+    """Indents the listing again, if another program has put it all on one line."""
     if start := _ON_ONE_LINE.search(text, 0, 20_000):
         with contextlib.suppress(ValueError, RecursionError):
             listing = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
@@ -72,7 +72,7 @@ def without_secrets(answer: Answer) -> str:
 
 
 def _lines(answer: Answer) -> Iterator[tuple[str, Path, str | None]]:
-    """Each line, with its place and the value that it gives."""
+    """Each line, with its path and its value, which is None if it sets no attribute."""
     text = _by_line(answer.text())
     start = _START.search(text)
     if not start:
@@ -83,7 +83,7 @@ def _lines(answer: Answer) -> Iterator[tuple[str, Path, str | None]]:
     for line in text[start.start() :].split("\n"):
         content = line.lstrip(" \t")
         depth = (len(line) - len(content) - margin) // step
-        if 0 < depth <= min(len(path) + 1, DEPTH) and (attribute := _ATTRIBUTE.match(content)):
+        if 0 < depth <= min(len(path) + 1, MAX_DEPTH) and (attribute := _ATTRIBUTE.match(content)):
             path = (*path[: depth - 1], attribute[1])
             yield line, path, attribute[2].rstrip().removesuffix(",")
         elif content:

@@ -31,38 +31,34 @@ _ASLEEP = ("standby", "suspend", "sleep", "hibernate", "shutdown")
 
 def to_node(attributes: Mapping[str, str], in_utc: bool = True) -> Node:
     get = attributes.get
-    name, state = get("name"), get("state")
-    if not name or not state:
+    name, state_text = get("name"), get("state")
+    if not name or not state_text:
         raise ValueError(f"{excerpt(name or '')} is not a node with a name and a state")
-    words = {word.strip() for word in state.lower().split(",")}
+    words = {word.strip() for word in state_text.lower().split(",")}
     if get("power_state", "").lower() in _ASLEEP:
         words.add("sleep")
     # The server's figures count. Those in `status` are the node's own, and disagree with them.
     cores = parse_int(get("np") or get("resources_available.ncpus"))
-    used = parse_int(get("resources_assigned.ncpus"))
     problems = Problems()
-    if used is None:
-        used = problems.attempt(slots_in_use, get("jobs", ""))
-    assigned, memory_used = used, parse_size(get("resources_assigned.mem"))
+    assigned = parse_int(get("resources_assigned.ncpus"))
+    if assigned is None:
+        assigned = problems.attempt(slots_in_use, get("jobs", ""))
+    used, memory_used = assigned, parse_size(get("resources_assigned.mem"))
     if "resv" in attributes:  # what a running reservation holds counts as assigned too
-        used = _used_by_jobs(attributes, assigned, problems)
+        used = _used_by_jobs(get("jobs", ""), assigned, problems)
     gpus = parse_int(get("gpus") or get("resources_available.ngpus") or "0")
     physical = re.search(r"\bphysmem=(\w+)", get("status", ""))
     gpus_used = 0 if gpus == 0 else _gpus_used(attributes, gpus)
-    withheld_for = next((cause for word, cause in _WITHHOLDING.items() if word in words), None)
-    cores_open = 0
-    if used != assigned:
-        gpus_used, memory_used = (None, None) if used else (0, 0)  # the jobs' own sums then serve
-        if not withheld_for:
-            withheld_for, cores_open = "reserved", max((cores or 0) - (assigned or 0), 0)
-    if "sleep" in words and words & (_DOWN | _CLOSED):
-        withheld_for, cores_open = "closed", 0
+    is_reserved = used != assigned
+    if is_reserved:  # if these are unknown, they are added up from the jobs
+        gpus_used, memory_used = (None, None) if used else (0, 0)
+    withheld_for, cores_open = _withheld(words, is_reserved, (cores or 0) - (assigned or 0))
     if "<various>" in words:
         problems.add("its vnodes differ, so none of its cores count as free; use pbsnodes -av")
-    ours = _state(words, cores, used)
+    state = _state(words, cores, used)
     return Node(
         name=name,
-        state=ours,
+        state=state,
         cores=cores,
         cores_used=used,
         gpus=gpus,
@@ -72,16 +68,24 @@ def to_node(attributes: Mapping[str, str], in_utc: bool = True) -> Node:
         drained=bool(words & _CLOSED),
         reason=get("note") or get("comment"),
         problem=problems.text(),
-        scheduler_state=state,
+        scheduler_state=state_text,
         withheld_for=withheld_for,
         cores_open=cores_open,
         queues=(attributes["queue"],) if get("queue") else (),
-        since=_since(attributes, ours, in_utc),
+        since=_since(attributes, state, in_utc),
     )
 
 
+def _withheld(words: set[str], is_reserved: bool, unassigned: int) -> tuple[Withheld | None, int]:
+    """Why a new job cannot have the node's unused cores, and how many of them it can have."""
+    if "sleep" in words and words & (_DOWN | _CLOSED):
+        return "closed", 0
+    cause = next((cause for word, cause in _WITHHOLDING.items() if word in words), None)
+    return ("reserved", max(unassigned, 0)) if is_reserved and not cause else (cause, 0)
+
+
 def _since(attributes: Mapping[str, str], state: NodeState, in_utc: bool) -> int | None:
-    """Torque keeps no such time. But a node that is down still shows that of its last report."""
+    """When it left service. Torque does not say, but shows a down node's last report."""
     if state not in ("down", "offline"):
         return None
     last_report = state == "down" and re.search(r"\brectime=(\d+)", attributes.get("status", ""))
@@ -89,10 +93,7 @@ def _since(attributes: Mapping[str, str], state: NodeState, in_utc: bool) -> int
     return instant(changed or (last_report[1] if last_report else None), in_utc)
 
 
-def _used_by_jobs(
-    attributes: Mapping[str, str], assigned: int | None, problems: Problems
-) -> int | None:
-    jobs = attributes.get("jobs", "")
+def _used_by_jobs(jobs: str, assigned: int | None, problems: Problems) -> int | None:
     if jobs and "/" not in jobs:  # JSON names the jobs, but not their slots
         return assigned
     slots = problems.attempt(slots_in_use, jobs)

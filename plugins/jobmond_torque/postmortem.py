@@ -20,12 +20,13 @@ def flags_for(job: Job, request: Request) -> str | None:
     is_resized = bool(cores) or fewer_gpus is not None
     resources = [f"walltime={duration(seconds)}"] if seconds else []
     nodes = len(job.hosts) or job.nodes or 1
+    can_resize = nodes == 1 and job.cores
     if Dialect.parse(job.dialect).name != PBS_PRO.name:
-        if is_resized and nodes == 1 and job.cores:
+        if is_resized and can_resize:
             with_gpus = f":gpus={gpus}" if gpus else ""
             resources.append(f"nodes=1:ppn={cores or job.cores}{with_gpus}")
         resources += [f"mem={_size(memory * nodes)}"] if memory else []
-    elif (is_resized or memory) and nodes == 1 and job.cores:  # a select replaces the whole request
+    elif (is_resized or memory) and can_resize:  # a select replaces the whole request
         chunk = [f"ncpus={cores or job.cores}"]
         memory = memory or job.memory_bytes
         chunk += [f"mem={_size(memory)}"] if memory else []
@@ -35,4 +36,5 @@ def flags_for(job: Job, request: Request) -> str | None:
 
 
 def _size(size_bytes: int) -> str:
-    return f"{-(-size_bytes >> 20)}mb" if size_bytes % (1 << 30) else f"{size_bytes >> 30}gb"
+    megabytes = -(-size_bytes >> 20)  # rounded up
+    return f"{megabytes}mb" if size_bytes % (1 << 30) else f"{size_bytes >> 30}gb"

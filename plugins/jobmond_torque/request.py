@@ -25,15 +25,14 @@ _WORD = r"(?![0-9]+(?![\w.-]))[A-Za-z0-9][A-Za-z0-9_.-]*" + _ENDS
 _COUNT, _NAME = token(_NUMBER, "a number from 1"), token(_WORD, "a name")
 _KEY = token(r"(?:ppn|gpus|mics)(?==)", "ppn, gpus or mics")
 _ITEM = named(group(_KEY + mark("=") - _COUNT) | _NAME, "a property, ppn=, gpus= or mics=")
-_FIRST = named(_COUNT | _ITEM, "a node count or host name")
-# Many good parts make one token, since pyparsing's cost is by the token. Item by item, it finds
-# what is wrong with a bad one.
+_START = "a node count or host name"
+_FIRST = named(_COUNT | _ITEM, _START)
+# Many good parts make one token, since pyparsing's cost is by the token. Only a bad part is parsed
+# item by item, to find what is wrong with it.
 _GOOD_ITEM = rf"(?:(?:ppn|gpus|mics)={_NUMBER}|{_WORD})"
 _GOOD_PART = rf"(?:{_NUMBER}|{_GOOD_ITEM})(?::{_GOOD_ITEM})*(?=[+|#]|\Z)"
-_GOOD_PARTS = token(rf"{_GOOD_PART}(?:[+|]{_GOOD_PART}){{0,199}}", "a node count or host name")
-_PART = named(
-    _GOOD_PARTS | group(_FIRST + pp.ZeroOrMore(mark(":") - _ITEM)), "a node count or host name"
-)
+_GOOD_PARTS = token(rf"{_GOOD_PART}(?:[+|]{_GOOD_PART}){{0,199}}", _START)
+_PART = named(_GOOD_PARTS | group(_FIRST + pp.ZeroOrMore(mark(":") - _ITEM)), _START)
 _PLUS = pp.Suppress(token(r"[+|]", "'+'"))  # Cray mode has "|"
 _REQUEST = Grammar(
     "the node request",

@@ -22,18 +22,17 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         request = parse_node_request(among_others[1] if among_others else arguments.request.strip())
     except ValueError as error:
-        other_form = re.match(r"(select|procs|ncpus)=", arguments.request)
-        raise ReadError(
-            f"{error}; only nodes= is explained" if other_form else str(error)
-        ) from None
+        is_other_form = re.match(r"(select|procs|ncpus)=", arguments.request)
+        hint = "; only nodes= is explained" if is_other_form else ""
+        raise ReadError(f"{error}{hint}") from None
     totals = {"nodes": request.nodes, "cores": request.cores, "gpus": request.gpus}
     if arguments.format == "json":
         print(json.dumps({"parts": [part._asdict() for part in request.parts], **totals}))
         return 0
     rows: list[tuple[object, ...]] = [("NODES", "HOST", "PPN", "GPUS", "PROPERTIES")]
     for part in request.parts:
-        others = [*part.properties, part.gpu_mode, part.mics and f"mics={part.mics}"]
-        described = " ".join(str(one) for one in others if one)
+        others = [*part.properties, part.gpu_mode, f"mics={part.mics}" if part.mics else None]
+        described = " ".join(filter(None, others))
         rows.append((part.count, part.host, part.ppn, part.gpus, described or None))
     print(table(rows, right={0, 2, 3}))
     print("\nTotal:", ", ".join(map(counted, totals.values(), ("node", "core", "GPU"))))

@@ -46,14 +46,9 @@ def add(snapshot: Snapshot, answer: Answer, in_utc: bool) -> None:
         if get("reserve_state") == "RESV_UNCONFIRMED":  # it holds nothing yet
             continue
         hosts = list(dict.fromkeys(re.findall(r"[(+]([\w.-]+)[^:+()]*:", get("resv_nodes", ""))))
-        name = get("Reserve_Name", "NULL")
-        snapshot.facts.append(
-            Reservation(
-                number if name == "NULL" else f"{number} {name}",
-                instant(get("reserve_start"), in_utc),
-                instant(get("reserve_end"), in_utc),
-                len(hosts) or None,
-                parse_int(get("Resource_List.ncpus")),
-                hostlist.fold(hosts) or None,
-            )
-        )
+        title = get("Reserve_Name", "NULL")
+        name = number if title == "NULL" else f"{number} {title}"
+        start, end = instant(get("reserve_start"), in_utc), instant(get("reserve_end"), in_utc)
+        nodes, cores = len(hosts) or None, parse_int(get("Resource_List.ncpus"))
+        host_list = hostlist.fold(hosts) or None
+        snapshot.facts.append(Reservation(name, start, end, nodes, cores, host_list))

@@ -32,12 +32,8 @@ def parse_select(text: str) -> Select:
     rows = []
     for chunk in re.finditer(_CHUNK, "+".join(_SELECT.parse(text))):
         count, asked = int(chunk[1] or 1), dict(re.findall(_RESOURCE, chunk[0]))
-        each = 1, parse_int(asked.get("ncpus", "1")), parse_int(asked.get("ngpus", "0"))
-        rows.append(
-            [
-                product_or_none(count, one)
-                for one in (*each, parse_size(asked.get("mem"), pbs_pro=True))
-            ]
-        )
+        cores, gpus = parse_int(asked.get("ncpus", "1")), parse_int(asked.get("ngpus", "0"))
+        memory = parse_size(asked.get("mem"), pbs_pro=True)
+        rows.append([product_or_none(count, amount) for amount in (1, cores, gpus, memory)])
     chunks, *rest = column_sums(rows)
     return Select(chunks or 0, *rest)

@@ -48,8 +48,9 @@ def requested(attributes: Attributes) -> Size:
     if (select := asked("select")) and (is_pbs_pro(attributes) or not asked("nodes")):
         chunks = parse_select(select)
         cores = parse_int(asked("ncpus")) or chunks.cores
-        nodes_needed = 1 if "pack" in (asked("place") or "").split(":") else chunks.chunks
-        return Size(nodes_needed, cores, gpus or chunks.gpus, chunks.memory_bytes)
+        is_packed = "pack" in (asked("place") or "").split(":")
+        host_count = 1 if is_packed else chunks.chunks
+        return Size(host_count, cores, gpus or chunks.gpus, chunks.memory_bytes)
     if nodes := asked("nodes"):
         request = parse_node_request(nodes)
         further = parse_int(asked("procs") or "0")
@@ -62,7 +63,8 @@ def requested(attributes: Attributes) -> Size:
     if asked("mppwidth"):  # on a Cray: processes, the threads of each, and processes a node
         width, per_node = parse_int(asked("mppwidth")), parse_int(asked("mppnppn"))
         cores = product_or_none(width, parse_int(asked("mppdepth") or "1"))
-        return Size(-(-width // per_node) if width and per_node else None, cores, gpus or 0)
+        nodes_needed = -(-width // per_node) if width and per_node else None  # rounded up
+        return Size(nodes_needed, cores, gpus or 0)
     count = parse_int(asked("nodect") or "1")
     if asked("ncpus"):
         return Size(count, parse_int(asked("ncpus")), gpus or 0)
@@ -81,15 +83,16 @@ def _tasks(attributes: Attributes) -> Size:
             for name in ("lprocs", "gpus", "memory")
         )
         each = parse_int(cores or "1"), parse_int(gpus or "0"), parse_size(memory)
-        rows.append([product_or_none(parse_int(tasks), one) for one in each])
+        rows.append([product_or_none(parse_int(tasks), amount) for amount in each])
     return Size(None, *column_sums(rows))
 
 
 def held(attributes: Attributes, asked: Size) -> tuple[Size, tuple[Placement, ...]]:
     places = attributes["exec_host"]
     cores = slots.exec_host(places.replace("/", "/0*") if _is_from_slurm(attributes) else places)
-    listed = attributes.get("exec_gpus")
-    gpus = {h.removesuffix("-gpu"): n for h, n in slots.exec_host(listed).items()} if listed else {}
+    gpus: slots.Slots = {}
+    if listed := attributes.get("exec_gpus"):
+        gpus = {host.removesuffix("-gpu"): taken for host, taken in slots.exec_host(listed).items()}
     # What follows PBS Pro's slash only tells a host's jobs apart.
     indexed = not is_pbs_pro(attributes)
     placements = tuple(
@@ -107,14 +110,10 @@ def held_on(places: slots.Slots, attributes: Attributes, asked: Size, gpus: int 
     return Size(len(places), total, gpus, asked.memory_bytes)
 
 
-def memory(attributes: Attributes, job: Size) -> int | None:
+def memory(attributes: Attributes, job: Size, pbs_pro: bool) -> int | None:
     """`mem` is the job's total, and `pmem` is for each process. The larger one binds."""
-    pbs_pro = is_pbs_pro(attributes)
     total = parse_size(attributes.get("Resource_List.mem"), pbs_pro)
-    by_process = product_or_none(
-        parse_size(attributes.get("Resource_List.pmem"), pbs_pro), job.cores
-    )
-    # Torque's own `mem` for a select is that of one chunk.
-    return (
-        max(total or 0, by_process or 0, 0 if pbs_pro and total else job.memory_bytes or 0) or None
-    )
+    per_process = parse_size(attributes.get("Resource_List.pmem"), pbs_pro)
+    # Torque's own `mem` for a select is that of one chunk, so there the chunks' sum counts too.
+    of_chunks = None if pbs_pro and total else job.memory_bytes
+    return max(total or 0, product_or_none(per_process, job.cores) or 0, of_chunks or 0) or None

@@ -51,9 +51,7 @@ def _by_host(entries: list[str]) -> Slots:
             indexes.setdefault(host, []).append(ranges)
     if len(counts) > MAX_HOSTS_PER_JOB:
         raise ValueError(f"exec_host names over {MAX_HOSTS_PER_JOB:,} hosts")
-    return {
-        host: (count, ",".join(indexes.get(host, ())) or None) for host, count in counts.items()
-    }
+    return {host: (counts[host], ",".join(indexes.get(host, ())) or None) for host in counts}
 
 
 @cached

@@ -34,36 +34,31 @@ _AFTER_SECRETS = re.compile(
     r"|Account_Name|Priority|Job_(Name|Owner)|fault_tolerant|submit_host|request_version"
     r"|(run|start)_count|init_work_dir|history_timestamp"
 )
-# Every whole job of one listing has the same ones of these, and they come late in a record.
+# These come late in a record. If any whole job of a listing has one of them, all do.
 _USUAL = (
-    "job_state",
-    "queue",
-    "Rerunable",
-    "fault_tolerant",
-    "submit_host",
-    "request_version",
+    "job_state", "queue", "Rerunable", "fault_tolerant", "submit_host", "request_version",
     "project",
-)
+)  # fmt: skip
 _LATE = {"etime", "euser", "comment", "project", "fault_tolerant", "submit_host", *SECRETS[1:]}
 
 
 class _Line(NamedTuple):
     text: str
-    key: str  # of the attribute that it begins or goes on with
+    key: str  # of the attribute that it begins or continues
     value: str | None = None  # if it begins one
 
 
 def recognise(text: str) -> Sequence[str]:
-    jobs = any(not text.endswith("\\\n", 0, one.start()) for one in _JOB.finditer(text))
+    jobs = any(not text.endswith("\\\n", 0, match.start()) for match in _JOB.finditer(text))
     nodes = _NODE.search(text) and re.search(r"^[ \t]*(np|ntype|pcpus|Mom) = ", text, re.M)
-    return [kind for kind, found in (("jobs-text", jobs), ("nodes-text", nodes)) if found]
+    return [kind for kind, is_there in (("jobs-text", jobs), ("nodes-text", nodes)) if is_there]
 
 
 def job_records(answer: Answer) -> list[dict[str, str]]:
     text = answer.text()
     records: list[dict[str, str]] = []
     previous = ""
-    folding = None  # the key whose value the next fold goes on with
+    folding = None  # the key whose value a folded line would continue
     for line, key, value in _lines(text):
         if key == "Job_Id" and value:
             records.append({})
@@ -98,14 +93,14 @@ def _is_cut_off(records: Sequence[dict[str, str]]) -> bool:
 
 
 def without_secrets(text: str) -> str:
-    """A line of an environment can look like an attribute, so only a known one ends the gap."""
+    """Drops lines from a secret to the next known attribute: a variable can imitate others."""
     kept: list[str] = []
     secret = False
     for line, key, value in _lines(text):
-        if value is not None:
-            secret = key in SECRETS or (
-                secret and key != "Job_Id" and not _AFTER_SECRETS.fullmatch(key)
-            )
+        if value is not None and key in SECRETS:
+            secret = True
+        elif value is not None and secret:
+            secret = key != "Job_Id" and not _AFTER_SECRETS.fullmatch(key)
         if key == "Job_Id" and kept and kept[-1]:
             kept.append("")
         if not secret:
@@ -152,7 +147,7 @@ def _end_of_environment(lines: Sequence[str], start: int) -> int:
 
 
 def _opens_job(lines: Sequence[str], index: int, key: str) -> bool:
-    """Inside a user's own text, only if Job_Name follows, as it does in every real record."""
+    """In a user's own text, "Job Id:" counts only if Job_Name follows, as in a real record."""
     following = "".join(lines[index + 1 : index + 3]).lstrip()
     return key not in SECRETS or following.startswith("Job_Name =") or not following
 

@@ -18,8 +18,9 @@ def parse_size(text: str | None, pbs_pro: bool = False) -> int | None:
     match = _SIZE.fullmatch(text or "")
     if not match:
         return None
-    word = (8 if pbs_pro else 4) if match[3].lower() == "w" else 1
-    return int(match[1]) * word << 10 * " kmgtpe".index(match[2].lower() or " ")
+    word_bytes = 8 if pbs_pro else 4
+    size = int(match[1]) << 10 * " kmgtpe".index(match[2].lower() or " ")
+    return size * word_bytes if match[3].lower() == "w" else size
 
 
 def instant(text: str | None, in_utc: bool) -> int | None:

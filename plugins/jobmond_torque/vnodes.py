@@ -18,25 +18,26 @@ def add_hosts(snapshot: Snapshot, records: Sequence[Mapping[str, str]], in_utc: 
     earlier, snapshot.nodes = snapshot.nodes or [], []
     coreless = {job.id for job in snapshot.jobs or () if job.cores == 0}
     add_nodes(snapshot, records, lambda record: to_node(_without(coreless, record), in_utc))
-    host_of = {one.get("name"): one.get("resources_available.host") for one in records}
+    host_of = {record.get("name"): record.get("resources_available.host") for record in records}
     hosts: dict[str, list[Node]] = {}
     for vnode in snapshot.nodes:
         hosts.setdefault(host_of[vnode.name] or vnode.name, []).append(vnode)
-    nodes = [
-        vnodes[0] if len(vnodes) == 1 else _host(name, vnodes) for name, vnodes in hosts.items()
-    ]
+    nodes = [_host(name, vnodes) for name, vnodes in hosts.items()]
     snapshot.nodes = list({node.name: node for node in (*earlier, *nodes)}.values())
 
 
 def _without(job_ids: set[str], record: Mapping[str, str]) -> Mapping[str, str]:
-    """A job that has no core is listed with a slot all the same."""
+    """Drops these jobs from a vnode's `jobs`, where even a job without a core has a slot."""
     if not job_ids or "jobs" not in record:
         return record
-    slots = [one for one in record["jobs"].split(", ") if re.split("[./]", one)[0] not in job_ids]
-    return {**record, "jobs": ", ".join(slots)}
+    slots = record["jobs"].split(", ")
+    kept = [slot for slot in slots if re.split("[./]", slot)[0] not in job_ids]
+    return {**record, "jobs": ", ".join(kept)}
 
 
 def _host(name: str, vnodes: list[Node]) -> Node:
+    if len(vnodes) == 1:
+        return vnodes[0]
     # The vnode that has the host's own name is usually empty, and its state says nothing.
     parts = [vnode for vnode in vnodes if vnode.cores] or vnodes
     sizes = column_sums([[getattr(part, size) for size in _SIZES] for part in parts])

@@ -17,11 +17,11 @@ def recognise(text: str) -> Sequence[str]:
         return []
     nodes = "<Node>" in text
     jobs = "<Job>" in text or (not nodes and re.search(r"<Data\s*/>|<Data>\s*(</|<J|$)", text))
-    return ["jobs-xml"] * bool(jobs) + ["nodes-xml"] * nodes
+    return [kind for kind, is_there in (("jobs-xml", jobs), ("nodes-xml", nodes)) if is_there]
 
 
 def records(answer: Answer, tag: bytes) -> Iterator[bytes]:
-    """What lies inside each element of that name. No output at all is how old servers say none."""
+    """The content of each element of that name. Old servers print nothing if there is none."""
     opening, closing = b"<%s>" % tag, b"</%s>" % tag
     parts = xml_records.split(answer.pieces(), closing)
     rest, any_record = next(parts), False
@@ -44,9 +44,9 @@ def without_secrets(data: bytes) -> bytes:
 def attributes(record: bytes) -> dict[str, str]:
     """Nested elements get dotted names, as in `qstat -f`."""
     root = xml_records.parse(record)
-    found = {"Job_Id": (root.text or "").strip()}  # before 2.4.1 the id had no element
+    values = {"Job_Id": (root.text or "").strip()}  # before 2.4.1 the id had no element
     for element in root:
-        found[element.tag] = (element.text or "").strip()
+        values[element.tag] = (element.text or "").strip()
         for inner in element:
-            found[f"{element.tag}.{inner.tag}"] = (inner.text or "").strip()
-    return found
+            values[f"{element.tag}.{inner.tag}"] = (inner.text or "").strip()
+    return values
