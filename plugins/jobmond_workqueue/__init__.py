@@ -51,21 +51,21 @@ class WorkQueue(Backend):
     def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
         snapshot = Snapshot()
         records = formats.read_all(answers, snapshot)
-        wanted = (one for one in records if is_manager(one) and self._wanted(one, now))
-        managers = _by_id([Manager(record, now) for record in wanted], snapshot)
-        add_jobs(snapshot, managers.values(), Manager.job)
+        listed = [Manager(record, now) for record in records if self._is_wanted(record, now)]
+        managers = _with_unique_ids(listed, snapshot)
+        add_jobs(snapshot, managers, Manager.job)
         asked_directly = all(answer.kind in ("status", "failure") for answer in answers)
         if asked_directly and snapshot.skipped >= len(answers):
             raise ReadError(snapshot.problems[0].removeprefix("skipped "))
-        counted, under_others = foremen.split(list(managers.values()))
+        counted, under_others = foremen.split(managers)
         snapshot.figures = {
             **figures.totals(counted, under_others),
             **self._rates.figures(counted),
-            **figures.by_project(list(managers.values()), self.config[settings.GRAPH_PROJECTS]),
+            **figures.by_project(managers, self.config[settings.GRAPH_PROJECTS]),
             **figures.by_category(counted, self.config[settings.GRAPH_CATEGORIES]),
         }
         if now is None:
-            snapshot.time = max((one.heard or 0 for one in managers.values()), default=None)
+            snapshot.time = max((manager.heard or 0 for manager in managers), default=None)
         return snapshot
 
     def demo(self, now: float) -> Sequence[Answer]:
@@ -84,13 +84,13 @@ class WorkQueue(Backend):
         yield Finding("ok", kind, ", ".join(map(str, managers or self._catalogs())))
 
     def _catalogs(self) -> Sequence[Address]:
-        """Never cctools' default, which is a public server."""
+        """From the settings or the environment; never cctools' default, a public server."""
         if catalogs := self.config[settings.CATALOG]:
             return catalogs
-        hosts, port = os.environ.get("CATALOG_HOST", ""), os.environ.get("CATALOG_PORT")
+        hosts = os.environ.get("CATALOG_HOST", "").split(",")
         try:
-            default_port = int(port or settings.CATALOG_PORT)
-            catalogs = [parse_address(one, default_port) for one in hosts.split(",") if one.strip()]
+            port = int(os.environ.get("CATALOG_PORT") or settings.CATALOG_PORT)
+            catalogs = [parse_address(host, port) for host in hosts if host.strip()]
         except ValueError as error:
             cause = excerpt(str(error))
             raise UsageError(f"CATALOG_HOST must be a list of HOST:PORT, not {cause}") from None
@@ -101,16 +101,17 @@ class WorkQueue(Backend):
             )
         return catalogs
 
-    def _wanted(self, record: formats.Record, now: float | None) -> bool:
+    def _is_wanted(self, record: formats.Record, now: float | None) -> bool:
         """A manager that has ended stays in the catalog for half an hour, and is not marked."""
         heard = record.get("lastheardfrom")
-        if now and isinstance(heard, (int, float)) and heard < now - self._stale_seconds:
+        is_stale = now and isinstance(heard, (int, float)) and heard < now - self._stale_seconds
+        if is_stale or not is_manager(record):
             return False
         return all(settings.matches(patterns, record.get(key)) for key, patterns in self._filters)
 
 
-def _by_id(listed: list[Manager], snapshot: Snapshot) -> dict[str, Manager]:
-    """Namesakes at different addresses get those in their ids. At one, the latest counts."""
+def _with_unique_ids(listed: list[Manager], snapshot: Snapshot) -> list[Manager]:
+    """Adds the address to ids that clash. Of two at one address, the last heard from is kept."""
     addresses: dict[str, set[str]] = {}
     for manager in listed:
         addresses.setdefault(manager.id, set()).update(filter(None, [manager.address]))
@@ -121,5 +122,5 @@ def _by_id(listed: list[Manager], snapshot: Snapshot) -> dict[str, Manager]:
         other = managers.get(manager.id, manager)
         if other.numbers.get("starttime") != manager.numbers.get("starttime"):
             snapshot.problems.append(f"{manager.id} has two runs listed; the later one counts")
-        managers[manager.id] = max(manager, other, key=lambda one: one.heard or 0)
-    return managers
+        managers[manager.id] = max(manager, other, key=lambda run: run.heard or 0)
+    return list(managers.values())

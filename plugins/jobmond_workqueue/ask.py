@@ -79,7 +79,7 @@ def managers(addresses: Sequence[Address], seconds: float, max_bytes: int) -> li
         return ReadTimeout(f"{address} did not answer within {seconds:g} s")
 
     in_time = run_parallel(status, addresses, seconds + 0.5)  # a name lookup has no timeout
-    replies = [in_time.get(index) or silent(one) for index, one in enumerate(addresses)]
+    replies = [in_time.get(index) or silent(address) for index, address in enumerate(addresses)]
     errors = [reply for reply in replies if isinstance(reply, ReadError)]
     if len(errors) == len(replies):
         raise _all_failed(errors)
@@ -93,4 +93,5 @@ def managers(addresses: Sequence[Address], seconds: float, max_bytes: int) -> li
 
 def _all_failed(errors: Sequence[ReadError]) -> ReadError:
     timed_out = all(isinstance(error, ReadTimeout) for error in errors)
-    return (ReadTimeout if timed_out else ReadError)("; ".join(map(str, errors[:3])))
+    message = "; ".join(map(str, errors[:3]))
+    return ReadTimeout(message) if timed_out else ReadError(message)

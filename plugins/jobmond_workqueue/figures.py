@@ -46,15 +46,10 @@ PERCENTAGES = (
     Measure("task_success_percent", "%", "Share of attempts that succeeded", "double"),
     Measure("exhausted_time_percent", "%", "Execution time lost to exhausted attempts", "double"),
 )
+_TIME_TITLES = {f"time_{name}": f"Managers' time: {name.replace('_msgs', '')}" for name in TIMES}
 TIME_SHARES = {
-    f"time_{name}": Measure(
-        f"time_{name}_percent",
-        "%",
-        f"Managers' time: {name.replace('_msgs', '')}",
-        "double",
-        "time",
-    )
-    for name in TIMES
+    name: Measure(f"{name}_percent", "%", title, "double", "time")
+    for name, title in _TIME_TITLES.items()
 }
 RATES = {
     counter: Measure(f"{counter}_per_{units.partition('/')[2]}", units, title, "double", "rates")
@@ -68,14 +63,8 @@ RATES = {
         ("bytes_received", "bytes/second", "Received from workers"),
     )
 }
-MEASURES = (
-    MANAGERS,
-    MANAGERS_PARTIAL,
-    *SUMS.values(),
-    *PERCENTAGES,
-    *TIME_SHARES.values(),
-    *RATES.values(),
-)
+_IN_PERCENT = (*PERCENTAGES, *TIME_SHARES.values())
+MEASURES = (MANAGERS, MANAGERS_PARTIAL, *SUMS.values(), *_IN_PERCENT, *RATES.values())
 PER_PROJECT = ("tasks_waiting", "tasks_running", "workers", "cores_total", "cores_used")
 PER_CATEGORY = {
     **{field: SUMS[f"tasks_{field}"] for field in ("waiting", "running", "succeeded")},
@@ -84,16 +73,17 @@ PER_CATEGORY = {
 
 
 def totals(managers: Sequence[Manager], under_others: Sequence[Manager]) -> Figures:
-    counts = [*(one.numbers for one in managers), *map(foremen.further_workers, under_others)]
+    counts = [manager.numbers for manager in managers]
+    counts += map(foremen.further_workers, under_others)
 
-    def total(name: str, *beside: str) -> float | None:
-        """Over those that also have the figures `beside` it."""
-        amount = known_sum(one.get(name) for one in counts if all(key in one for key in beside))
+    def total(name: str, beside: str | None = None) -> float | None:
+        """With `beside`, only over the managers that report that figure too."""
+        amount = known_sum(row.get(name) for row in counts if not beside or beside in row)
         return amount and max(amount, 0)
 
     figures: Figures = {measure: total(name) for name, measure in SUMS.items()}
     figures[MANAGERS] = len(managers)
-    figures[MANAGERS_PARTIAL] = sum("cores_total" not in one.numbers for one in managers)
+    figures[MANAGERS_PARTIAL] = sum("cores_total" not in manager.numbers for manager in managers)
     for measure in PERCENTAGES:
         part, whole = SHARES[measure.name]
         figures[measure] = percent(total(part, whole), total(whole, part))
@@ -106,20 +96,22 @@ def totals(managers: Sequence[Manager], under_others: Sequence[Manager]) -> Figu
 def by_project(managers: Sequence[Manager], names: Sequence[str]) -> Figures:
     figures: Figures = {}
     for name in names:
-        sums = totals(*foremen.split([one for one in managers if matches([name], one.project)]))
+        of_project = [manager for manager in managers if matches([name], manager.project)]
+        sums = totals(*foremen.split(of_project))
         figures.update({SUMS[key].about("project", name): sums[SUMS[key]] for key in PER_PROJECT})
     return figures
 
 
 def by_category(managers: Sequence[Manager], names: Sequence[str]) -> Figures:
-    # A manager's short update has no categories, which is not to say that it has no such task.
-    known = not managers or any(manager.lists_categories for manager in managers)
+    # A manager's short update has no categories. Their counts are then unknown, not 0.
+    if managers and not any(manager.lists_categories for manager in managers):
+        return {}
     categories = [category for manager in managers for category in manager.categories]
     return {
         measure.about("category", name): known_sum(
             getattr(category, field) for category in categories if matches([name], category.name)
         )
-        for name in (names if known else ())
+        for name in names
         for field, measure in PER_CATEGORY.items()
     }
 
@@ -140,7 +132,7 @@ class Rates:
         return list(self._last.items())
 
     def restore(self, saved: Any, heard_since: float) -> None:
-        """An older reading would give the mean over a long outage, and not the present rate."""
+        """Drops older readings: they would give the mean over an outage, not the present rate."""
         self._last = {
             (name, start_time): _Reading(
                 heard,
@@ -153,12 +145,12 @@ class Rates:
 
     def figures(self, managers: Sequence[Manager]) -> Figures:
         # A manager that restarted has another start time, and so begins afresh.
-        runs = {(one.id, one.numbers.get("starttime")): one for one in managers}
+        runs = {(manager.id, manager.numbers.get("starttime")): manager for manager in managers}
         self._last = {run: _reading(manager, self._last.get(run)) for run, manager in runs.items()}
         figures: Figures = {}
         for counter, measure in RATES.items():
             seconds = 60 if measure.units.endswith("minute") else 1
-            rate = known_sum(one.per_second.get(counter) for one in self._last.values())
+            rate = known_sum(reading.per_second.get(counter) for reading in self._last.values())
             figures[measure] = None if rate is None else float(rate * seconds)
         return figures
 
@@ -168,9 +160,9 @@ def _reading(manager: Manager, last: _Reading | None) -> _Reading:
     if last and heard == last.heard:  # the catalog hears from a manager only once a minute
         return last
     counters = {name: manager.numbers[name] for name in RATES if name in manager.numbers}
-    rates = {
-        name: (count - last.counters[name]) / (heard - last.heard)
-        for name, count in counters.items()
-        if last and heard > last.heard and count >= last.counters.get(name, count + 1)
-    }
+    rates = {}
+    if last and heard > last.heard:
+        for name, count in counters.items():
+            if name in last.counters and count >= last.counters[name]:
+                rates[name] = (count - last.counters[name]) / (heard - last.heard)
     return _Reading(heard, counters, rates)

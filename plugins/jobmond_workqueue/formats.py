@@ -19,16 +19,14 @@ Record = dict[str, Any]
 TYPES = ("wq_master", "wq_manager", "vine_manager")  # not factories, makeflows or the catalog
 MAX_NESTING = 32  # real records have 4 levels
 _JSON_START = re.compile(r"""^[ \t]*(?:\[\s*(?:\{|\][ \t]*$)|\{\s*")""", re.M)
-_OURS = re.compile(
+_OF_CCTOOLS = re.compile(
     r'"(lastheardfrom|workers|workers_connected)"|"(wq|vine)_\w+"|^[ \t]*\[\s*\][ \t]*$', re.M
 )
 _LINE_BY_LINE = re.compile(r"[ \t]*\[[ \t]*\n(?=\s*\{\"[^\n]*\},?[ \t]*\n)")
 _LAST_LINE = re.compile(r"\n[ \t]*\]")
 _LINE = re.compile(r"\S.*")
 _ENDLESS_NUMBER = re.compile(r"\d{40}")
-_STRING = (
-    r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'  # an unclosed string matches too, which keeps this linear
-)
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'  # an unclosed one matches too, which keeps this linear
 _NOT_JSON = re.compile(rf"({_STRING})|-?\b(?:inf|nan)\b|\d{{40,}}")
 _BRACKET = re.compile(rf"{_STRING}|([\[{{])|([\]}}])")
 _MANGLED = re.compile(r"(?:\\uffffff[89a-f][0-9a-f])+")
@@ -45,11 +43,11 @@ def recognise(text: str) -> str | None:
     for kind, row in (("html", _HTML_ROW), ("table", _PIPE_ROW)):
         if {"lastheardfrom", "tasks_waiting"} & {key.lower() for key, _ in row.findall(text)}:
             return kind
-    return "json" if _JSON_START.search(text) and _OURS.search(text) else None
+    return "json" if _JSON_START.search(text) and _OF_CCTOOLS.search(text) else None
 
 
 def read_all(answers: Sequence[Answer], snapshot: Snapshot) -> Iterator[Record]:
-    """A manager that cannot be asked, or that answers nonsense, costs its own record."""
+    """Every answer's records. A manager that cannot be asked, or answers nonsense, is skipped."""
     for answer in answers:
         if answer.kind == "failure":
             snapshot.skip(f"manager {answer.origin}", answer.text())
@@ -141,15 +139,13 @@ def _from_table(answer: Answer) -> Record:
     else:
         rows = _PIPE_ROW.findall(text)
         complete = not re.search(r"^[ \t]*\|(.*[^|\s])?\s*\Z", text, re.M)
-    record = _first_wins(
-        [(key.lower(), _cell(key.lower(), value.strip(" \t\n|"))) for key, value in rows]
-    )
+    cells = [(key.lower(), value.strip(" \t\n|")) for key, value in rows]
+    record = _first_wins([(key, _cell(key, value)) for key, value in cells])
     if not complete or not ("type" in record or "project" in record):
         raise cut_off(answer.origin)
     if record.get("type", TYPES[0]) not in TYPES:
-        raise ReadError(
-            f"{answer.origin} has the type {excerpt(str(record['type']))}, not a manager's"
-        )
+        kind = excerpt(str(record["type"]))
+        raise ReadError(f"{answer.origin} has the type {kind}, not a manager's")
     return record
 
 

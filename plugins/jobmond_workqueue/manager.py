@@ -12,6 +12,7 @@ from jobmond_workqueue.formats import TYPES, Record
 
 MIB = 1 << 20
 TIMES = ("send", "receive", "status_msgs", "internal", "polling", "application", "scheduling")
+_RESOURCES = ("cores", "gpus", "memory", "disk")
 
 # The fields that are read, each with the other names that it has had. `version` is no guide.
 _NUMBERS = {
@@ -29,17 +30,22 @@ _NUMBERS = {
         for name in ("joined", "removed", "lost", "idled_out")
     },
     "workers_slow": ("workers_fast_aborted", "total_workers_fast_aborted"),
-    **{
-        f"{one}_{use}": ()
-        for one in ("cores", "gpus", "memory", "disk")
-        for use in ("total", "inuse")
-    },
+    **{f"{resource}_{use}": () for resource in _RESOURCES for use in ("total", "inuse")},
     **{f"capacity_{name}": () for name in ("tasks", "cores")},
     **{f"bytes_{name}": (f"total_bytes_{name}",) for name in ("sent", "received")},
     **{f"time_{name}": (f"total_{name}_time",) for name in TIMES},
     "time_workers_execute": ("total_execute_time",),
     "time_workers_execute_exhaustion": (),
     **dict.fromkeys(("starttime", "lastheardfrom", "port"), ()),
+}
+_RENAMED = {  # for each of our own names, the record's field and its unit
+    "task_attempts": ("tasks_done", 1),  # failures and retries are among the "done"
+    "cores_used": ("cores_inuse", 1),
+    "gpus_used": ("gpus_inuse", 1),
+    "memory_total_bytes": ("memory_total", MIB),
+    "memory_used_bytes": ("memory_inuse", MIB),
+    "disk_total_bytes": ("disk_total", MIB),
+    "disk_used_bytes": ("disk_inuse", MIB),
 }
 _IN_THE_JOB = (
     "tasks_waiting", "tasks_running", "tasks_on_workers", "tasks_with_results",
@@ -74,7 +80,11 @@ class Manager:
             if (number := self._number(name, *old_names)) is not None
         }
         self.categories = self._categories()
-        self._derive()
+        for name, (source, unit) in _RENAMED.items():
+            if source in self.numbers:
+                self.numbers[name] = self.numbers[source] * unit
+        self._leave_out_libraries()
+        self._split_finished()
         self.project = self._text("project")
         self.parent = self._text("my_manager") or self._text("my_master")
         self.heard = self.numbers.get("lastheardfrom", now)
@@ -84,9 +94,7 @@ class Manager:
         self.id = f"{host}:{self.numbers.get('port', checksum)}"
         self.owner = self._text("owner")
         self.address = self._text("address")
-        self.interfaces = [
-            one.get("host") for one in self._list("network_interfaces") if isinstance(one, dict)
-        ]
+        self.interfaces = [entry.get("host") for entry in self._entries("network_interfaces")]
         self.names = [host, self.address, *self.interfaces]
         self.blocked = self._blocked()
         self.lists_categories = "categories" in record
@@ -111,29 +119,14 @@ class Manager:
             problem=f"of the wrong type: {', '.join(self.unreadable)}" if self.unreadable else None,
         )
 
-    def _derive(self) -> None:
-        numbers = self.numbers
-        for name, source, unit in (
-            ("task_attempts", "tasks_done", 1),  # failures and retries are among the "done"
-            ("cores_used", "cores_inuse", 1),
-            ("gpus_used", "gpus_inuse", 1),
-            ("memory_total_bytes", "memory_total", MIB),
-            ("memory_used_bytes", "memory_inuse", MIB),
-            ("disk_total_bytes", "disk_total", MIB),
-            ("disk_used_bytes", "disk_inuse", MIB),
-        ):
-            if source in numbers:
-                numbers[name] = numbers[source] * unit
-        self._leave_out_libraries()
-        self._split_finished()
-
     def _leave_out_libraries(self) -> None:
         """TaskVine counts a library's instances as running or failed, but never as submitted.
 
         They are what the submitted tasks cannot account for. Running ones are taken off first.
         """
         get = self.numbers.get
-        succeeded = get("tasks_successful", known_sum(one.succeeded for one in self.categories))
+        by_category = known_sum(category.succeeded for category in self.categories)
+        succeeded = get("tasks_successful", by_category)
         submitted, waiting = get("tasks_submitted"), get("tasks_waiting")
         is_taskvine = self._record.get("type") == "vine_manager"
         if not is_taskvine or succeeded is None or submitted is None or waiting is None:
@@ -146,14 +139,14 @@ class Manager:
         for name in {"tasks_on_workers", "tasks_running"} & self.numbers.keys():
             self.numbers[name] = max(self.numbers[name] - libraries, 0)
         self.categories = tuple(
-            one._replace(running=max(one.running - libraries, 0))
-            if one.name == "default" and one.running  # where the instances are
-            else one
-            for one in self.categories
+            category._replace(running=max(category.running - libraries, 0))
+            if category.name == "default" and category.running  # where the instances are
+            else category
+            for category in self.categories
         )
 
     def _split_finished(self) -> None:
-        """Finished tasks, as successes and failures. Each kind of manager counts only one right."""
+        """Works out successes from failures, or the reverse: a manager counts only one right."""
         get = self.numbers.get
         submitted, waiting = get("tasks_submitted"), get("tasks_waiting")
         placed = get("tasks_on_workers", get("tasks_running"))
@@ -182,25 +175,24 @@ class Manager:
             self.unreadable.append(name)
         return value if isinstance(value, str) and value else None
 
-    def _list(self, name: str) -> list[Any]:
+    def _entries(self, name: str) -> list[Record]:
         value = self._record.get(name, [])
         if not isinstance(value, list):
             self.unreadable.append(name)
-        return value if isinstance(value, list) else []
+            return []
+        return [entry for entry in value if isinstance(entry, dict)]
 
     def _blocked(self) -> tuple[str, ...]:
         names = ("workers_blocked", "workers_blacklisted", "workers-blacklisted")
         listed: Any = next((self._record[name] for name in names if name in self._record), [])
         hosts = listed.split() if isinstance(listed, str) else listed
-        return (
-            tuple(one for one in hosts if isinstance(one, str)) if isinstance(hosts, list) else ()
-        )
+        if not isinstance(hosts, list):
+            return ()
+        return tuple(host for host in hosts if isinstance(host, str))
 
     def _categories(self) -> tuple[Category, ...]:
-        listed = self._list("categories")
-        named = [
-            one for one in listed if isinstance(one, dict) and isinstance(one.get("category"), str)
-        ]
+        entries = self._entries("categories")
+        named = [entry for entry in entries if isinstance(entry.get("category"), str)]
         # "whole queue" repeats the totals.
         return tuple(_category(entry) for entry in named if entry["category"] != "whole queue")
 

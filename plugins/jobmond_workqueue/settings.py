@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import fnmatch
 from collections.abc import Sequence
-from typing import Any
 
 from jobmond.config.setting import NAMES, Setting, list_of, whole_number
 from jobmond.toolkit.network import address_kind
@@ -44,19 +43,11 @@ GRAPH_PROJECTS = Setting(
 GRAPH_CATEGORIES = Setting(
     "WORKQUEUE_GRAPH_CATEGORIES", NAMES, "", "Task categories that get graphs of their own."
 )
-ALL: Sequence[Setting[Any]] = (
-    CATALOG,
-    MANAGERS,
-    PROJECTS,
-    OWNERS,
-    STALE_SECONDS,
-    GRAPH_PROJECTS,
-    GRAPH_CATEGORIES,
-)
+ALL = (CATALOG, MANAGERS, PROJECTS, OWNERS, STALE_SECONDS, GRAPH_PROJECTS, GRAPH_CATEGORIES)
 
 
 def matches(patterns: Sequence[str], name: object) -> bool:
     """No pattern at all matches everything."""
-    return not patterns or (
-        isinstance(name, str) and any(fnmatch.fnmatchcase(name, one) for one in patterns)
-    )
+    if not patterns:
+        return True
+    return isinstance(name, str) and any(fnmatch.fnmatchcase(name, glob) for glob in patterns)
