@@ -30,10 +30,10 @@ def cached(function: Function) -> Function:
         if named:
             return function(*arguments, **named)
         result = results.get(arguments, results)
-        if result is results:  # None may be a result, so the table stands for "not there"
+        if result is results:  # None may be a result, so the table itself marks a miss
             result = function(*arguments)
             size = _ENTRY_BYTES + _bytes_of(arguments) + _bytes_of(result)
-            if size <= MAX_BYTES // 4:  # or else one user's giant would push out all the others
+            if size <= MAX_BYTES // 4:  # one user's huge entry must not push out all the others
                 if used + size > MAX_BYTES:
                     results.clear()
                     used = 0
@@ -52,4 +52,4 @@ def _bytes_of(value: Any) -> int:
         return size + sum(map(_bytes_of, value)) + sum(map(_bytes_of, value.values()))
     if isinstance(value, (tuple, list, frozenset)):
         return size + sum(map(_bytes_of, value))
-    return size + 64 * isinstance(value, range)  # its numbers
+    return size + 64 if isinstance(value, range) else size  # getsizeof leaves out its numbers

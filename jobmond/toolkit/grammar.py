@@ -21,14 +21,12 @@ MAX_CHARACTERS = 1_000_000  # of one expression; a job on 20,000 named hosts nee
 CACHED = 8192  # for a plugin's lru_cache; `cache.cached` is safer, since it counts bytes
 _SEPARATORS = ",:+|#("
 
-if hasattr(pp.ParserElement, "parse_string"):
-    _NAME, _TIGHT, _KEEP_TABS, _PARSE, _AS_LIST = (
-        "set_name", "leave_whitespace", "parse_with_tabs", "parse_string", "as_list"
-    )  # fmt: skip
-else:
-    _NAME, _TIGHT, _KEEP_TABS, _PARSE, _AS_LIST = (
-        "setName", "leaveWhitespace", "parseWithTabs", "parseString", "asList"
-    )  # fmt: skip
+_IS_VERSION_3 = hasattr(pp.ParserElement, "parse_string")
+_NAME = "set_name" if _IS_VERSION_3 else "setName"
+_TIGHT = "leave_whitespace" if _IS_VERSION_3 else "leaveWhitespace"
+_KEEP_TABS = "parse_with_tabs" if _IS_VERSION_3 else "parseWithTabs"
+_PARSE = "parse_string" if _IS_VERSION_3 else "parseString"
+_AS_LIST = "as_list" if _IS_VERSION_3 else "asList"
 
 
 class GrammarError(ValueError):
@@ -72,7 +70,7 @@ class Grammar:
     def __init__(
         self, subject: str, element: pp.ParserElement, follows: str, most_items: int | None = None
     ) -> None:
-        """`most_items` is for what users write: an item costs as much as a hundred characters."""
+        """`most_items` limits text that users write: an item is as slow as 100 characters."""
         self.subject = subject
         self._most_items = most_items
         whole = getattr(element + token(r"\Z", follows), _TIGHT)()

@@ -28,9 +28,8 @@ _DIGITS = "0123456789"
 
 # A whole bracket is one token: pyparsing's cost is by the token, and a wide job has many ranges.
 _PIECE = token(rf"[^\s,\[\]]+|\[{RANGE}(?:,{RANGE})*\]", "a name, or ranges in brackets")
-_HOSTS = Grammar(
-    "the host list", separated(group(pp.OneOrMore(_PIECE)), ","), "',' or ranges in brackets"
-)
+_PATTERN = group(pp.OneOrMore(_PIECE))
+_HOSTS = Grammar("the host list", separated(_PATTERN, ","), "',' or ranges in brackets")
 _ONE_HOST = re.compile(rf"[^\s,\[\]]{{1,{MAX_NAME}}}")
 
 _Numbers = tuple[tuple[range, int], ...]  # each range, with its width
@@ -42,10 +41,12 @@ def expand(text: str) -> tuple[str, ...]:
         return (sys.intern(text),)
     names: list[str] = []
     for parts in _patterns(text):
-        choices = [
-            [part] if isinstance(part, str) else [f"{n:0{width}}" for ns, width in part for n in ns]
-            for part in parts
-        ]
+        choices = []
+        for part in parts:
+            if isinstance(part, str):
+                choices.append([part])
+            else:
+                choices.append([f"{number:0{width}}" for span, width in part for number in span])
         names += map("".join, itertools.product(*choices))
     return tuple(dict.fromkeys(map(sys.intern, names)))
 
@@ -81,7 +82,7 @@ def _as_ranges(endings: Sequence[str]) -> str:
 
 @cached
 def _patterns(text: str) -> list[list[str | _Numbers]]:
-    """Measured by arithmetic, before anything is expanded."""
+    """Each name's parts. The limits are checked by arithmetic, before anything is expanded."""
     patterns: list[list[str | _Numbers]] = []
     hosts = 0
     for parts in _HOSTS.parse(text):

@@ -46,7 +46,7 @@ def add_nodes(
     parse: Callable[[Raw], Node],
     merge: Callable[[Node, Node], Node] | None = None,
 ) -> None:
-    """As `add_jobs`, for nodes. If given, `merge(earlier, later)` makes one of two of a name."""
+    """As `add_jobs`, for nodes. If given, `merge(earlier, later)` joins two of the same name."""
     nodes = {node.name: node for node in snapshot.nodes or ()}
     for node in _readable(snapshot, "node", raws, parse):
         earlier = nodes.get(node.name)

@@ -56,9 +56,8 @@ def is_several_tasks(job_id: str) -> bool:
 def holds(job_id: str, task_id: str) -> bool:
     """Whether the job is a range, such as `7_[3-20]`, that holds a task such as `7_5`."""
     task = task_of(task_id)
-    listed = task and re.fullmatch(rf"{task[0]}[_.]?\[(.+)\]", job_id)
-    with contextlib.suppress(ValueError):
-        if task and listed:
+    if task and (listed := re.fullmatch(rf"{task[0]}[_.]?\[(.+)\]", job_id)):
+        with contextlib.suppress(ValueError):
             return any(int(task[1]) in span for span in tasks(listed[1]))
     return False
 

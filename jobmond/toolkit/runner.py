@@ -82,9 +82,7 @@ class Runner:
             stderr = yield from self._drain(child, argv[0])
         finally:
             self._end(child)
-        is_fatal = fatal and re.search(
-            re.escape(fatal) if isinstance(fatal, str) else fatal, stderr
-        )
+        is_fatal = fatal and (fatal in stderr if isinstance(fatal, str) else fatal.search(stderr))
         if child.returncode != 0 or is_fatal:
             raise CommandError(argv[0], child.returncode, stderr)
         if complaint := _COMPLAINT.search(stderr):
@@ -135,10 +133,8 @@ class Runner:
     def _drain(self, child: subprocess.Popen[bytes], command: str) -> Generator[bytes, None, str]:
         """Yields stdout and returns the end of stderr."""
         assert child.stdout and child.stderr
-        too_slow = ReadTimeout(
-            f"{command} timed out after {self.timeout:g} s; "
-            "check the scheduler, or raise BATCH_TIMEOUT"
-        )
+        advice = "check the scheduler, or raise BATCH_TIMEOUT"
+        too_slow = ReadTimeout(f"{command} timed out after {self.timeout:g} s; {advice}")
         deadline = time.monotonic() + self.timeout
         stderr, size = b"", 0
         with contextlib.suppress(OSError):  # the kernel may allow no pipe as large
@@ -161,7 +157,7 @@ class Runner:
                     else:
                         paused = time.monotonic()
                         yield piece
-                        deadline += time.monotonic() - paused  # our parsing is not its slowness
+                        deadline += time.monotonic() - paused  # our own parsing does not count
                         if len(piece) < 1 << 15:  # waking for each line costs more than parsing it
                             time.sleep(0.005)
         try:
@@ -177,13 +173,13 @@ class Runner:
         child.stderr.close()
         with self._lock:
             self._children.discard(child)
-            self._unkillable = [one for one in (*self._unkillable, child) if one.poll() is None]
+            killed = (*self._unkillable, child)
+            self._unkillable = [process for process in killed if process.poll() is None]
 
 
 def too_large(source: str, max_bytes: int) -> ReadError:
-    return ReadError(
-        f"{source} gave more than {max_bytes >> 20} MiB; if that is right, raise MAX_REPLY_MB"
-    )
+    advice = "if that is right, raise MAX_REPLY_MB"
+    return ReadError(f"{source} gave more than {max_bytes >> 20} MiB; {advice}")
 
 
 def _kill_group(child: subprocess.Popen[bytes]) -> None:

@@ -12,17 +12,17 @@ import itertools
 import shutil
 import sys
 import textwrap
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from jobmond.toolkit import terminal
-from jobmond.toolkit.terminal import UNKNOWN, printable, width_of
+from jobmond.toolkit.terminal import printable, width_of
 
 __all__ = ["Screen"]
 
 GAP = 2
 READABLE = 14  # columns; before text is cut shorter, spare columns are left out
-SHORTEST = 7  # below this, a line that is too long is the lesser evil
+SHORTEST = 7  # columns; text is never cut shorter, even if the line is then too long
 
 
 class Screen(NamedTuple):
@@ -33,17 +33,15 @@ class Screen(NamedTuple):
     @classmethod
     def of_stdout(cls) -> Screen:
         is_terminal = sys.stdout and sys.stdout.isatty()
-        return cls(shutil.get_terminal_size().columns or 80 if is_terminal else None)
+        return cls(shutil.get_terminal_size().columns or 80) if is_terminal else cls()
 
     def prose(self, text: str, indent: str = "") -> str:
         """Each line of the text, wrapped. `indent` is for the lines that this adds."""
         lines = map(printable, text.split("\n"))
-        return "\n".join(
-            textwrap.fill(line, self.width, subsequent_indent=indent, break_on_hyphens=False)
-            if self.width
-            else line
-            for line in lines
-        )
+        if not self.width:
+            return "\n".join(lines)
+        wrapper = textwrap.TextWrapper(self.width, subsequent_indent=indent, break_on_hyphens=False)
+        return "\n".join(map(wrapper.fill, lines))
 
     def table(
         self,
@@ -59,23 +57,21 @@ class Screen(NamedTuple):
         """
         if not self.width:
             return terminal.table(rows, right)
-        cells = [[UNKNOWN if one is None else printable(str(one)) for one in row] for row in rows]
+        cells = terminal.as_text(rows)
         widths = dict(enumerate(max(map(width_of, column)) for column in zip(*cells)))
-        least = {
-            index: width if index in right else min(width, READABLE * (2 if index in whole else 1))
-            for index, width in widths.items()
-        }
+        readable, shortest = dict(widths), dict(widths)  # two floors for each column's width
+        for index, width in widths.items():
+            if index not in right:
+                readable[index] = min(width, 2 * READABLE if index in whole else READABLE)
+                shortest[index] = READABLE if index in whole else SHORTEST
         for index in spare:
-            if _length(least) > self.width:
-                del widths[index], least[index]
-        shortest = {
-            index: width if index in right else READABLE if index in whole else SHORTEST
-            for index, width in widths.items()
-        }
-        for floor in (least, shortest):
+            if _length(readable) > self.width:
+                del widths[index], readable[index]
+        for floor in (readable, shortest):
             _shrink(widths, floor, self.width)
         lines = [line for row in cells for line in _lines(row, widths, wraps)]
-        return terminal.table(lines, {place for place, one in enumerate(widths) if one in right})
+        right_places = {place for place, index in enumerate(widths) if index in right}
+        return terminal.table(lines, right_places)
 
 
 def _length(widths: dict[int, int]) -> int:
@@ -83,23 +79,21 @@ def _length(widths: dict[int, int]) -> int:
 
 
 def _shrink(widths: dict[int, int], floor: dict[int, int], room: int) -> None:
-    """Takes from the widest columns."""
+    """Narrows the widest columns until all fit in `room`, but none below its floor."""
     widths.update({index: min(width, max(room, floor[index])) for index, width in widths.items()})
-    while _length(widths) > room and (wide := [one for one in widths if widths[one] > floor[one]]):
-        widths[max(wide, key=widths.__getitem__)] -= 1
+    while _length(widths) > room:
+        above_floor = [index for index in widths if widths[index] > floor[index]]
+        if not above_floor:
+            break
+        widths[max(above_floor, key=widths.__getitem__)] -= 1
 
 
-def _lines(
-    row: Sequence[str], widths: dict[int, int], wraps: Container[int]
-) -> Iterator[tuple[str, ...]]:
-    cells = [
-        [
-            _cut(piece, width)
-            for piece in (_wrap(row[index], width) if index in wraps else [row[index]])
-        ]
-        for index, width in widths.items()
-    ]
-    return itertools.zip_longest(*cells, fillvalue="")
+def _lines(row: list[str], widths: dict[int, int], wraps: Container[int]) -> list[tuple[str, ...]]:
+    cells = []
+    for index, width in widths.items():
+        pieces = _wrap(row[index], width) if index in wraps else [row[index]]
+        cells.append([_cut(piece, width) for piece in pieces])
+    return list(itertools.zip_longest(*cells, fillvalue=""))
 
 
 def _wrap(text: str, width: int) -> list[str]:
@@ -107,8 +101,8 @@ def _wrap(text: str, width: int) -> list[str]:
         return [text]
     if " " not in text and "," in text:  # a list of hosts
         return [piece.replace(" ", "") for piece in _wrap(text.replace(",", ", "), width)]
-    is_wide = width_of(text) > len(text)  # textwrap counts characters
-    return textwrap.wrap(text, width // (1 + is_wide), break_on_hyphens=False) or [""]
+    is_wide = width_of(text) > len(text)  # textwrap counts characters, not columns
+    return textwrap.wrap(text, width // 2 if is_wide else width, break_on_hyphens=False) or [""]
 
 
 def _cut(text: str, width: int) -> str:

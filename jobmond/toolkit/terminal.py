@@ -41,11 +41,15 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
+def as_text(rows: Iterable[Sequence[object]]) -> list[list[str]]:
+    return [[UNKNOWN if cell is None else printable(str(cell)) for cell in row] for row in rows]
+
+
 def table(rows: Iterable[Sequence[object]], right: Container[int] = ()) -> str:
     """Aligned columns; `right` has the indexes of those aligned to the right. None is a dash."""
-    cells = [[UNKNOWN if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    cells = as_text(rows)
     widths = [
-        max((one for one in map(width_of, column) if one <= WIDEST_ALIGNED), default=0)
+        max((width for width in map(width_of, column) if width <= WIDEST_ALIGNED), default=0)
         for column in zip(*cells)
     ]
 
