@@ -13,7 +13,6 @@ from typing import Any, get_args
 import graphs
 
 from jobmond import fields, model
-from jobmond.config import verdict_settings
 from jobmond.ganglia.records import keys, overview
 from jobmond.history import period
 from jobmond.polling import bundled, registry
@@ -35,7 +34,6 @@ def schema() -> dict[str, Any]:
         "labels": {key: field.label for key, field in fields.BY_KEY.items() if field.label},
         "size_units": keys.SIZE_UNITS,
         "outcomes": get_args(model.Outcome),
-        "gpu_weight": int(verdict_settings.GPU_WEIGHT.default),
         "groupings": list(period.COLUMN_OF),
         "overview": {
             name: {field: "text" if field in overview.TEXTS else "number" for field in row._fields}

@@ -60,7 +60,9 @@ def test_waste_is_ranked_by_the_sites_weight_of_a_gpu(page, gmetad, url, weight,
     unused_gpu = {"gpus": 1, "gpu_seconds": 0, "gpu_measured_seconds": hour}
     jobs = a_job("cpu", cores=5, **ended), a_job("gpu", **ended, **unused_gpu)
     judged = list(map(Judge(slurm.config).judge_ended, jobs))
-    sent = encoder(slurm).encode(Analyst(slurm).analyse(Reading(Snapshot(judged), NOW, NOW)))
+    sent = encoder(slurm).encode(
+        Analyst(slurm).analyse(Reading(Snapshot(judged, [Node("n1", "idle", 4, 0)]), NOW, NOW))
+    )
     gmetad.clusters = cluster(head="".join(metric(name, value) for name, value, _ in sent))
     page.open(f"{url}&verdict=any", ROWS)
     assert ids(page) == order

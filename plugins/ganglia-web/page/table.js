@@ -193,7 +193,8 @@ export function table({jobs, backends}) {
     !page.length && h('p.empty', whyEmpty(jobs, backends, isWaste)),
     order.value === wasteScore &&
       page[0]?.waste_score != null &&
-      h('p.note', `Worst first, with a GPU-hour as ${page[0].source.overview.gpu_weight ?? schema.gpu_weight} core-hours.`),
+      page[0].source.overview.gpu_weight != null &&
+      h('p.note', `Worst first, with a GPU-hour as ${page[0].source.overview.gpu_weight} core-hours.`),
   );
 }
 
