@@ -17,7 +17,7 @@ FIRST_COLUMN = {"node": 0, "process": 1, "thread": 2}
 TIME_COLUMN = 2
 COLUMN_COUNT = 8
 
-_ROW = re.compile(r"\W{0,80}(node|process|thread)\s+([^\s+]+) ?\+?(.*)", re.IGNORECASE)
+_ROW = re.compile(r"\W{0,80}((?a:node|process|thread))\s+([^\s+]+) ?\+?(.*)", re.IGNORECASE)
 _TITLE = re.compile(r"\W{0,80}((?:scalability\s+-|run_\d).*)", re.IGNORECASE)
 _SIZE = re.compile(r"\W{0,80}number\s+processes:\s*([0-9]{1,9})\b", re.IGNORECASE)
 _HEADER = re.compile(r"\W{0,80}id\s+observed", re.IGNORECASE)

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import pytest
 
 from jobmond.errors import ReadError
-from jobmond.topology import page, saved, scaling
+from jobmond.topology import maqao, page, saved, scaling
 from jobmond.topology.report import Thread, merge
 from tests.support import jobmond, public_sample
 from tests.topology.reports import MAQAO, as_json, process, report, save
@@ -182,3 +182,9 @@ def test_the_output_files_ending_picks_the_format(tmp_path):
 def test_our_own_text_is_not_taken_for_maqaos(tmp_path):
     jobmond("topology", "-o", tmp_path / "report.txt", "--", "true")
     assert "-o FILE.json" in jobmond("topology", tmp_path / "report.txt").stderr
+
+
+def test_a_letter_that_only_folds_to_ascii_makes_no_row():
+    text = "Node n1\nProcess 7 1 1 1\nproce\N{LATIN SMALL LETTER LONG S}s 8 1 1 1\n"
+    [run] = maqao.parse(text, lambda _: None)
+    assert [len(node.processes) for node in run.nodes] == [1]
