@@ -43,7 +43,7 @@ FIELDS = (
     Field("account", "text", STORED, "or project"),
     Field("qos", "text", STORED, "its quality of service"),
     Field("priority", "signed", NOT_STORED, "the higher, the sooner it starts"),
-    Field("reason", "text", NOT_STORED, "why it waits or has ended, in the scheduler's own words"),
+    Field("reason", "text", STORED, "the scheduler's words for why it waits, or, if stored, ended"),
     Field("reason_class", "word", NOT_STORED, "why it waits, such as `resources` or `limit`"),
     Field("node_side_id", "text", STORED, "if it is not `id`", label="Id on its nodes"),
     Field("outcome", "word", STORED, "how it ended, such as `cancelled` or `timeout`"),

@@ -236,10 +236,11 @@ class Run(NamedTuple):
     gpus_used: int | None = None
     peak_gpu_memory_bytes: int | None = None
     gpu_energy_joules: float | None = None
-    # jobmond sets the rest.
+    # jobmond sets the next three.
     verdicts: tuple[Verdict, ...] | None = None  # empty if it was measured, and got none
     is_watched: bool = False  # it comes from polls, and not from accounting
     previous_end: int | None = None  # the last second of the same job's run before this one
+    reason: str | None = None  # why it ended, in the scheduler's words
 
 
 class Request(NamedTuple):

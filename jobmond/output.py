@@ -32,6 +32,10 @@ class Output:
     def skip(self, seconds_since_good_poll: float) -> None:
         """Called for an interval without a poll, perhaps while `take` is still running."""
 
+    def take_news(self) -> Sequence[str]:
+        """What has happened that is worth a line, though it is no fault. Each is told once."""
+        return ()
+
     def collected_until(self) -> float | None:
         """If it keeps ended runs, the time from which accounting has to go on."""
         return None

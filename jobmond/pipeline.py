@@ -105,6 +105,9 @@ class Pipeline:
         poll = self.poll()
         return poll, [fault for faults in self.deliver(poll).values() for fault in faults]
 
+    def take_news(self) -> list[str]:
+        return [line for output in self.outputs for line in output.take_news()]
+
     def skip(self, seconds_since_good_poll: float) -> None:
         for output in self.outputs:
             with contextlib.suppress(Exception):  # the next poll will show the fault

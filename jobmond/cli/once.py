@@ -26,6 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
         pipelines, notices = plan.pipelines, plan.notices
     polls, faults_of_each = zip(*for_each(pipelines, Pipeline.poll_and_deliver))
     for pipeline, poll in zip(pipelines, polls):
+        notices.warnings.extend(pipeline.take_news())
         if not (arguments.dry_run or poll.error):
             notices.warnings.extend(pipeline.save_state())
     if recording:

@@ -102,6 +102,8 @@ class Schedule:
                 fresh = Faults(logging.ERROR, f"{self.name}: metrics reach {output} again")
                 lines = [f"{self.name}: {fault.text}" for fault in faults]
                 self._output_faults.setdefault(output, fresh).update(lines)
+        for line in pipeline.take_news():
+            log.info("%s", line)
         if not poll.error:
             unsaved = [f"{self.name}: {line}" for line in pipeline.save_state()]
             self._problems.update(poll.warnings + unsaved)

@@ -1,21 +1,23 @@
-"""Opens the history's file. A damaged one is set aside, and one that is not ours is refused."""
+"""Opens the history's file. An older one is migrated before it is written, a damaged one is set
+aside, and one that is not ours is refused."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import os
+import shutil
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from importlib import resources
+from typing import Callable
 from urllib.parse import quote
 
 from jobmond.errors import ReadError, explain
+from jobmond.history import migrations
+from jobmond.toolkit.terminal import size
 
-FORMAT = 1
-APPLICATION_ID = int.from_bytes(b"jobm", "big")
 LOCK_SECONDS = 5  # how long to wait for another writer
 _COMPANIONS = ("-wal", "-shm")
 # Closing any descriptor of a file drops all of this process's locks on it, so threads take turns.
@@ -43,21 +45,31 @@ def reading(path: str) -> Iterator[sqlite3.Connection]:
             raise PermissionError("Permission denied")
         with contextlib.closing(_connect(path, "ro")) as connection:
             connection.execute("BEGIN")
-            if _is_blank(connection, path):
+            if not (version := _format(connection, path)):
                 raise HistoryError(f"{path} has no history yet")
+            if version < migrations.newest():
+                migrations.add_missing_tables(connection)
             yield connection
 
 
 @contextlib.contextmanager
-def writing(path: str, lock_seconds: float = LOCK_SECONDS) -> Iterator[sqlite3.Connection]:
-    """Makes the file if there is none. Change it only within `transaction`."""
+def writing(
+    path: str, lock_seconds: float = LOCK_SECONDS, tell: Callable[[str], None] = lambda line: None
+) -> Iterator[sqlite3.Connection]:
+    """Makes the file if there is none. Change it only within `transaction`.
+
+    If the file has to be migrated, `tell` gets a line that says so.
+    """
     with _WRITING, _explained(path, "write"):
         _create(path)
         with contextlib.closing(_connect(path, "rw", lock_seconds)) as connection:
-            if _is_blank(connection, path):
+            if not _format(connection, path):
                 connection.execute("PRAGMA auto_vacuum = INCREMENTAL")  # so that it can shrink
                 connection.execute("PRAGMA journal_mode = WAL")
-                _make_tables(connection)
+                with transaction(connection):
+                    migrations.apply(connection, _format(connection, path), migrations.newest())
+            if _format(connection, path) < migrations.newest():
+                _migrate(connection, path, tell)
             connection.execute("PRAGMA synchronous = NORMAL")  # a crash then cannot damage it
             yield connection
 
@@ -67,7 +79,7 @@ def in_memory() -> Iterator[sqlite3.Connection]:
     """A history that is gone afterwards. SQLite moves it to a private file if it grows large."""
     with _explained("a temporary history", "write"):  # noqa: SIM117
         with contextlib.closing(sqlite3.connect("", isolation_level=None)) as connection:
-            _make_tables(connection)
+            migrations.apply(connection, 0, migrations.newest())
             yield connection
 
 
@@ -80,14 +92,64 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
 
 def set_aside(path: str, cause: Damaged) -> str:
     """Renames a damaged file, so that a new one can begin. Returns a line that says so."""
-    stem = f"{path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}"
     with _WRITING, _explained(path, "set aside"):
-        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        aside = next(name for name in names if not os.path.lexists(name))
+        aside = _dated_name(f"{path}.damaged")
         for ending in (*_COMPANIONS, ""):
             with contextlib.suppress(FileNotFoundError):
                 os.rename(path + ending, aside + ending)
     return f"{cause}; it is now {aside}, and a new history has begun"
+
+
+def _migrate(connection: sqlite3.Connection, path: str, tell: Callable[[str], None]) -> None:
+    """Each step is one transaction. The first also leaves a copy of the file as it was."""
+    unfinished, kept = f"{path}.copying", None
+    try:
+        with transaction(connection):  # so no other writer comes between the copy and the step
+            if (version := _format(connection, path)) == migrations.newest():
+                return  # another process was quicker
+            try:
+                _copy(path, unfinished)
+                migrations.apply(connection, version, version + 1)
+                os.rename(unfinished, kept := _dated_name(f"{path}.format-{version}"))
+            finally:
+                _remove(unfinished)
+    except sqlite3.OperationalError:  # as on a full disk, where the next try needs the room
+        if kept:
+            _remove(kept)
+        raise
+    tell(f"the history is migrated from format {version}; to go back, you would need {kept}")
+    for step in range(version + 1, migrations.newest()):
+        with transaction(connection):
+            if _format(connection, path) == step:
+                migrations.apply(connection, step, step + 1)
+
+
+def _copy(path: str, copy: str) -> None:
+    _remove(copy)  # left by a crash
+    # As much again stays free for the steps, and for whoever shares the disk.
+    needed = 2 * os.path.getsize(path)
+    if (free := shutil.disk_usage(path).free) < needed:
+        raise OSError(f"its migration needs {size(needed)} free, and the disk has {size(free)}")
+    _create(copy)
+    # SQLite copies from no connection that is in the middle of a write.
+    with (
+        contextlib.closing(_connect(path, "ro")) as source,
+        contextlib.closing(_connect(copy, "rw")) as target,
+    ):
+        target.execute("PRAGMA journal_mode = OFF")
+        source.backup(target)
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def _dated_name(stem: str) -> str:
+    """One that no file has."""
+    stem += time.strftime("-%Y%m%d-%H%M%S")
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _connect(path: str, mode: str, lock_seconds: float = LOCK_SECONDS) -> sqlite3.Connection:
@@ -113,23 +175,18 @@ def _create(path: str) -> None:
             os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
 
 
-def _is_blank(connection: sqlite3.Connection, path: str) -> bool:
-    """Raises HistoryError unless it is blank or a history that this jobmond knows."""
+def _format(connection: sqlite3.Connection, path: str) -> int:
+    """0 for a blank file. Raises HistoryError if it is no history that this jobmond knows."""
     application, version, tables = connection.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
     ).fetchone()
-    if version > FORMAT and application == APPLICATION_ID:
-        raise HistoryError(f"{path} has format {version}, which needs a newer jobmond")
-    if (application, version) != (APPLICATION_ID, FORMAT) and (tables or application or version):
+    is_ours = application == migrations.APPLICATION_ID and version > 0
+    if not is_ours and (tables or application or version):
         raise HistoryError(f"{path} is another program's database; name another file")
-    return not tables
-
-
-def _make_tables(connection: sqlite3.Connection) -> None:
-    schema = resources.files(__package__).joinpath("schema.sql").read_text("utf-8")
-    marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
-    connection.executescript(f"BEGIN IMMEDIATE; {schema} {marks} COMMIT;")
+    if version > migrations.newest():
+        raise HistoryError(f"{path} has format {version}, which needs a newer jobmond")
+    return version if tables else 0
 
 
 @contextlib.contextmanager

@@ -66,7 +66,7 @@ class Importer:
                     if not (reader := source.reader_among(self._readers)):
                         raise source.refusal()
                     history = history or stack.enter_context(
-                        file.writing(site.history_path, LOCK_SECONDS)
+                        file.writing(site.history_path, LOCK_SECONDS, notices.warnings.append)
                     )
                     result = Imported(source, reader.name, Tally())
                     on_batch = functools.partial(self._on_batch, result)

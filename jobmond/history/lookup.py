@@ -8,11 +8,10 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jobmond.history.rows import to_run
+from jobmond.history.rows import columns, to_run
 from jobmond.model import Run
 from jobmond.toolkit import ranges
 
-COLUMNS = ", ".join(Run._fields)
 IS_OPEN = "state IN ('running', 'suspended')"
 # The last second of a run. It belongs to the periods that hold a second from its start to this.
 LAST_SECOND = "max(end_time - 1, coalesce(start_time, end_time))"
@@ -33,21 +32,22 @@ _UP_TO_DATE = {
     "end_time": f"CAST({_LAST_POLL} AS INT)",
     "run_seconds": f"run_seconds + (state = 'running') * (CAST({_LAST_POLL} AS INT) - end_time)",
 }
-# The runs that are still going, up to the last poll. Their rows are written only when they change.
-OPEN_RUNS = f"""
-    SELECT backend, {", ".join(f"{_UP_TO_DATE.get(one, one)} AS {one}" for one in Run._fields)}
-    FROM runs INDEXED BY open_runs WHERE {IS_OPEN}
-"""
 IN_PERIOD = f"start_time < :until AND {LAST_SECOND} >= :since"
 
 Found = tuple[str, Run]  # with its backend
+
+
+def open_runs(history: sqlite3.Connection) -> str:
+    """A query for the runs that go on, up to the last poll. Their rows are written only seldom."""
+    selected = columns(history, _UP_TO_DATE)
+    return f"SELECT backend, {selected} FROM runs INDEXED BY open_runs WHERE {IS_OPEN}"
 
 
 def with_id(history: sqlite3.Connection, job_id: str) -> list[Found]:
     """The runs that have the id on the scheduler or on their nodes, and those of its parts."""
     rows = history.execute(
         f"""
-        SELECT backend, {COLUMNS} FROM runs WHERE rowid IN (
+        SELECT backend, {columns(history)} FROM runs WHERE rowid IN (
             SELECT rowid FROM runs WHERE id = :id
             UNION SELECT rowid FROM runs WHERE node_side_id = :id
             UNION SELECT rowid FROM runs WHERE id >= :id || '_' AND id < :id || '`'
@@ -68,9 +68,9 @@ def in_period(
     """The runs that ran or ended in that time. Without `owners`, everyone's."""
     names = {f"owner{number}": owner for number, owner in enumerate(owners)}
     chosen = f"owner IN ({', '.join(f':{key}' for key in names)})" if names else "1"
-    for source in (ENDED_RUNS, f"SELECT * FROM ({OPEN_RUNS}) WHERE {IN_PERIOD}"):
+    for source in (ENDED_RUNS, f"SELECT * FROM ({open_runs(history)}) WHERE {IN_PERIOD}"):
         for backend, *values in history.execute(
-            f"SELECT backend, {COLUMNS} FROM ({source}) WHERE {chosen}",
+            f"SELECT backend, {columns(history)} FROM ({source}) WHERE {chosen}",
             {"since": since, "until": until, **names},
         ):
             yield backend, to_run(values)
@@ -99,7 +99,7 @@ def newest(history: sqlite3.Connection, search: Search, skip: int, most: int) ->
     history.create_function("fold", 1, str.casefold)
     tests, values = _as_sql(search)
     query = (
-        f"SELECT backend, {COLUMNS} FROM runs INDEXED BY runs_by_end"
+        f"SELECT backend, {columns(history)} FROM runs INDEXED BY runs_by_end"
         f" WHERE end_time >= :since AND end_time < :until AND {tests} AND NOT {IS_OPEN}"
         " ORDER BY +end_time DESC, rowid DESC LIMIT :wanted"
     )

@@ -61,6 +61,7 @@ class History(Output):
         self._tidied = float("-inf")
         self._faults: list[str] = []  # of the last write
         self._notices: deque[str] = deque()  # each is told once
+        self._news: deque[str] = deque()
 
     def take(self, poll: Poll) -> Sequence[Fault]:
         if poll.jobs is not None:  # a failed poll ends nothing
@@ -77,6 +78,9 @@ class History(Output):
         ):
             lines.append(f"writing the history {self._path} hangs; check its file system")
         return [Fault(line, is_warning=True) for line in first_few(lines)]
+
+    def take_news(self) -> Sequence[str]:
+        return [self._news.popleft() for _ in range(len(self._news))]
 
     def collected_until(self) -> float | None:
         """What could not be stored is thus asked for again."""
@@ -128,7 +132,7 @@ class History(Output):
                 self._waiting = deque(one._replace(accounted=()) for one in self._waiting)
 
     def _write(self) -> None:
-        with file.writing(self._path) as history:
+        with file.writing(self._path, tell=self._news.append) as history:
             while self._waiting:
                 entry = self._waiting[0]
                 with file.transaction(history):

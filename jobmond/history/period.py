@@ -94,7 +94,7 @@ class Period:
         execute, summed = self._history.execute, days.summed(self._history)
         execute("CREATE TEMP TABLE summed (since INTEGER PRIMARY KEY)")
         execute("CREATE TEMP TABLE further_sums AS SELECT * FROM day_sums WHERE 0")
-        execute(f"CREATE TEMP TABLE going_on AS {lookup.OPEN_RUNS}")
+        execute(f"CREATE TEMP TABLE going_on AS {lookup.open_runs(self._history)}")
         going_on = f"SELECT * FROM temp.going_on WHERE {lookup.IN_PERIOD}"
         for since, until in self._slices:
             is_summed = (since, until) in summed

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jobmond.model import Run, Verdict
 
 _VERDICTS = Run._fields.index("verdicts")  # which the table holds as JSON
+
+
+def columns(history: sqlite3.Connection, formulas: Mapping[str, str] | None = None) -> str:
+    """What to SELECT for `to_run`. A column that an older file lacks is unknown."""
+    present = {name: name for _, name, *_ in history.execute("PRAGMA table_info(runs)")}
+    sources = {**present, **(formulas or {})}
+    return ", ".join(f"{sources.get(name, 'NULL')} AS {name}" for name in Run._fields)
 
 
 def from_run(run: Run) -> Sequence[Any]:

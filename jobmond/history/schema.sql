@@ -1,4 +1,4 @@
--- The history, format 1. Times are epochs, and NULL is unknown.
+-- The history's format 1, which migrations.py goes on from. Times are epochs, and NULL is unknown.
 
 -- The columns are the fields of Run, in model.py. For a run that is still going, end_time is the
 -- time up to which the row holds.

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from jobmond.analysis.cluster import Capacity
 from jobmond.history import days
 from jobmond.history.file import transaction
-from jobmond.history.lookup import COLUMNS, IS_OPEN, last_poll
+from jobmond.history.lookup import IS_OPEN, last_poll
 from jobmond.history.matching import reconcile
 from jobmond.history.rows import from_run, to_run
 from jobmond.model import HOLDING, Run
@@ -19,7 +19,8 @@ BATCH = 5000  # runs that are worth one statement
 LONGEST_RUN = 5 * 366 * DAY
 LATEST_TIME = 2**33
 MAX_NAME, MAX_PATH = 200, 1000  # characters
-_INSERT = f"INSERT INTO runs ({COLUMNS}, backend) VALUES ({'?, ' * len(Run._fields)}?)"
+_COLUMNS = ", ".join(Run._fields)
+_INSERT = f"INSERT INTO runs ({_COLUMNS}, backend) VALUES ({'?, ' * len(Run._fields)}?)"
 
 
 def add_runs(
@@ -74,7 +75,7 @@ def _add(history: sqlite3.Connection, backend: str, runs: Sequence[Run]) -> int:
     latest = max(run.end_time or 0 for run in runs)
     stored: dict[str, dict[Run, int]] = {}
     for *values, row in history.execute(
-        f"SELECT {COLUMNS}, rowid FROM runs INDEXED BY runs_by_id"
+        f"SELECT {_COLUMNS}, rowid FROM runs INDEXED BY runs_by_id"
         f" WHERE id IN ({','.join('?' * len(news))}) AND end_time >= ?"
         " AND coalesce(submit_time, start_time, 0) <= ? AND backend = ?",
         [*news, earliest - DAY, latest + DAY, backend],
@@ -102,7 +103,7 @@ def open_runs_as_vanished(history: sqlite3.Connection, backend: str) -> list[Run
     seen = int(last_poll(history, backend) or 0)
     runs = []
     for row in history.execute(
-        f"SELECT {COLUMNS} FROM runs WHERE {IS_OPEN} AND backend = ?", [backend]
+        f"SELECT {_COLUMNS} FROM runs WHERE {IS_OPEN} AND backend = ?", [backend]
     ):
         run = to_run(row)
         later = max(seen - (run.end_time or 0), 0)

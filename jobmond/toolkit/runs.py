@@ -10,11 +10,13 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from jobmond.model import Job, Run
+from jobmond.model import ENDED, Job, Run
 from jobmond.toolkit import hostlist
+from jobmond.toolkit.terminal import shorten
 
 __all__ = ["covers_every_node", "from_job", "to_job"]
 
+MAX_REASON = 200  # characters
 _SHARED = [name for name in Run._fields if name in Job._fields]
 _shared_values = operator.attrgetter(*_SHARED)
 
@@ -34,6 +36,9 @@ def from_job(job: Job) -> Run:
     fields["hosts"] = hostlist.fold(job.hosts) or None
     fields["verdicts"] = job.verdicts if job.verdicts or job.measured_seconds else None
     fields["measured_seconds"] = job.measured_seconds or _seconds_measured_by_scheduler(job)
+    fields["reason"] = (
+        shorten(job.reason, MAX_REASON) if job.reason and job.state in ENDED else None
+    )
     return Run(**fields)
 
 

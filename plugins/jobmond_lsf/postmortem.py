@@ -7,7 +7,6 @@ from jobmond.toolkit.dialect import Dialect, Resource
 
 
 def why_it_ended(job: Job) -> str | None:
-    """The history keeps the outcome, but not LSF's own words."""
     cause, _, words = (job.reason or "").partition(": ")
     return f"LSF says: {words} ({cause})." if cause.startswith("TERM_") and words else None
 

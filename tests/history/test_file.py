@@ -111,7 +111,7 @@ def test_a_damaged_file_is_set_aside(site, past, gmond, tmp_path, offset):
 
 @pytest.mark.parametrize(
     "change, cause",
-    [("user_version = 2", "needs a newer jobmond"), ("application_id = 0", "another program's")],
+    [("user_version = 99", "needs a newer jobmond"), ("application_id = 0", "another program's")],
 )
 def test_a_file_that_is_not_for_us_is_refused_untouched(site, past, gmond, change, cause):
     past.load(sacct(1))

@@ -1,0 +1,45 @@
+"""The history's formats, as the steps that lead from a blank file to the newest.
+
+Never change a step that has been released: add one. Commands read an older file as it is, and
+find its missing columns unknown and its missing tables empty. So their queries must not depend on
+an index or a value that only a later step brings.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+from collections.abc import Sequence
+from importlib import resources
+
+APPLICATION_ID = int.from_bytes(b"jobm", "big")
+
+# The statements that make format 1, format 2, and so on.
+STEPS: list[Sequence[str]] = [
+    resources.files(__package__).joinpath("schema.sql").read_text("utf-8").split(";\n"),
+    ["ALTER TABLE runs ADD COLUMN reason TEXT"],
+]
+
+
+def newest() -> int:
+    return len(STEPS)
+
+
+def apply(history: sqlite3.Connection, since: int, until: int) -> None:
+    """Takes the history from one format to another. It belongs in a transaction."""
+    for step in STEPS[since:until]:
+        for statement in step:
+            history.execute(statement)
+    history.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    history.execute(f"PRAGMA user_version = {until}")
+
+
+def add_missing_tables(history: sqlite3.Connection) -> None:
+    """For a reader of an older file. The tables are temporary, so the file stays as it is."""
+    tables = "SELECT name, sql FROM sqlite_master WHERE type = 'table'"
+    present = dict(history.execute(tables))
+    with contextlib.closing(sqlite3.connect(":memory:")) as model:
+        apply(model, 0, newest())
+        for name, statement in model.execute(tables):
+            if name not in present:
+                history.execute(statement.replace("CREATE", "CREATE TEMP", 1))
