@@ -1,121 +1,152 @@
-"""Three made-up months of the demo's cluster, with a day of maintenance and a day unknown."""
+"""The three months that led up to a poll of the demo: on its nodes, with its kinds of job.
+
+They have a day of maintenance, and a day and a half that jobmond did not watch.
+"""
 
 from __future__ import annotations
 
 import datetime
 import heapq
-import itertools
 import random
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from jobmond.analysis.cluster import Capacity
+from jobmond.analysis.cluster import OUT_OF_SERVICE, Capacity
+from jobmond.analysis.poll import Poll
 from jobmond.demo import example
 from jobmond.demo.example import ACCOUNTS, GIB, Kind
 from jobmond.history import store
 from jobmond.history.file import transaction
 from jobmond.history.store import DAY, HOUR
-from jobmond.model import Outcome, Run
+from jobmond.history.watcher import Watcher
+from jobmond.model import Node, Outcome, Run
 from jobmond.toolkit import hostlist
+from jobmond.toolkit.numbers import parse_int
 
-NODES, CORES, GPUS = 64, 64 * 32, 32
-FIRST_ID = 20_000  # far enough below the ids of the demo's present jobs
+IDS_PER_NODE = 400  # more than the past takes, so that its ids end below the present ones
+LONGEST_WAIT = 12 * HOUR  # a job that would wait longer is never submitted
 _KINDS = (*example.USUAL, *example.WASTEFUL)
-_WEIGHTS = (5.4, 7, 1.6, 10, 16, 10, 1.6, 5, 0.4, 1.4, 0.9, 1, 0.8, 0.4)
+_WEIGHTS = dict(zip(_KINDS, (5.4, 7, 1.6, 10, 16, 10, 1.6, 5, 0.4, 1.4, 0.9, 1, 0.8, 0.4)))
 _ENDINGS: dict[Outcome, float] = {
     "completed": 80, "failed": 8, "cancelled": 7, "timeout": 3.5, "out_of_memory": 1.5,
 }  # fmt: skip
 
 
-def fill(history: sqlite3.Connection, backend: str, now: int) -> None:
-    """From the first of the month three months ago. The past stays the same all through a month."""
-    first = datetime.date.fromtimestamp(now).replace(day=1)
-    for _ in range(3):
-        first = (first - datetime.timedelta(1)).replace(day=1)
-    begin = int(datetime.datetime(first.year, first.month, 1).timestamp())
+def fill(history: sqlite3.Connection, poll: Poll) -> None:
+    """From the first of the month three months ago. Only the last days change within a month."""
+    now, nodes = int(poll.as_of), poll.nodes or ()
+    today = datetime.date.fromtimestamp(now)
+    year, month = divmod(12 * today.year + today.month - 4, 12)
+    begin = int(datetime.datetime(year, month + 1, 1).timestamp())
     maintenance = range(begin + 77 * DAY + 6 * HOUR, begin + 78 * DAY + 2 * HOUR)
     gap = range(begin + 40 * DAY, begin + 41 * DAY + 12 * HOUR)
-    runs = list(_runs(begin, now, maintenance))
-    cores, gpus = [0] * ((now - begin) // HOUR + 1), [0] * ((now - begin) // HOUR + 1)
-    for run in runs:
-        first_hour, end = (
-            -((begin - (one or 0)) // HOUR) for one in (run.start_time, run.end_time)
-        )
-        for hour in range(max(first_hour, 0), min(end, len(cores))):
+    runs = [*_runs(poll, begin, maintenance), *Watcher().changes(poll.jobs or (), now)]
+    hours = range(begin, now, HOUR)
+    cores, gpus = [0] * len(hours), [0] * len(hours)
+    for run in filter(lambda run: run.start_time, runs):
+        first, end = (-((begin - (time or 0)) // HOUR) for time in (run.start_time, run.end_time))
+        for hour in range(max(first, 0), min(end, len(hours))):
             cores[hour] += run.cores or 0
             gpus[hour] += run.gpus or 0
-    seen = [
-        run if (run.end_time or 0) <= now else _so_far(run, now)
-        for run in runs
-        if (run.start_time or 0) < now and not (run.start_time in gap and run.end_time in gap)
-    ]
+    whole = poll.capacity
     with transaction(history):
-        store.add_runs(history, backend, seen)
-        for hour, time in enumerate(range(begin, now, HOUR)):
-            down = CORES if time in maintenance else 64
-            nodes = Capacity(CORES, cores[hour], down, GPUS, gpus[hour])
+        seen = [run for run in runs if not (run.start_time in gap and run.end_time in gap)]
+        store.add_runs(history, poll.backend, seen)
+        for hour, time in enumerate(hours):
+            out = [node for node in nodes if time in maintenance or _out_since(node) <= time]
+            down = sum(node.cores or 0 for node in out)
+            capacity = Capacity(whole.cores, cores[hour], down, whole.gpus, gpus[hour])
             for moment in () if time in gap else (time, min(time + HOUR, now)):
-                store.add_poll(history, backend, moment, nodes, HOUR)
+                store.add_poll(history, poll.backend, moment, capacity, HOUR)
 
 
-def _so_far(run: Run, now: int) -> Run:
-    seconds = now - (run.start_time or 0)
-    part = seconds / (run.run_seconds or 1)
-    return run._replace(
-        state="running",
-        outcome=None,
-        exit_code=None,
-        end_time=now,
-        run_seconds=seconds,
-        cpu_seconds=run.cpu_seconds and run.cpu_seconds * part,
-        measured_seconds=run.measured_seconds and seconds,
-        gpu_seconds=run.gpu_seconds and run.gpu_seconds * part,
-        gpu_measured_seconds=run.gpu_measured_seconds and run.gpu_measured_seconds * part,
-        gpu_energy_joules=run.gpu_energy_joules and run.gpu_energy_joules * part,
-    )
+def _out_since(node: Node) -> float:
+    return (node.since or 0) if node.state in OUT_OF_SERVICE else float("inf")
 
 
-def _runs(begin: int, now: int, maintenance: range) -> Iterator[Run]:
-    """First come, first served."""
-    chance = random.Random(3)
-    holding: list[tuple[int, int, int]] = []  # a heap of ends, with the cores and GPUs they free
-    free_cores, free_gpus, start, submit = CORES - 64, GPUS, begin, begin
-    for number in itertools.count(FIRST_ID):
+class _Pool:
+    """Nodes that start their jobs first come, first served. Cores run out before anything else."""
+
+    def __init__(self, nodes: Sequence[Node], poll: Poll) -> None:
+        self.clock = 0  # when the last job started
+        self._free = {node.name: node.cores or 0 for node in nodes}
+        self._ends: list[tuple[int, int, list[str]]] = []  # a heap, with the cores that each frees
+        # From when the poll's own jobs and outages take how many of a node's cores.
+        self._claims = [(_out_since(node), node.name, node.cores or 0) for node in nodes]
+        for job in poll.jobs or ():
+            for host in self._free.keys() & job.hosts:
+                self._claims.append((job.start_time or 0, host, (job.cores or 0) // len(job.hosts)))
+        self._claims.sort()
+
+    def start(self, kind: Kind, earliest: int, latest: int, seconds: int) -> list[str]:
+        """The job's hosts, from `clock` on; none if it cannot start by `latest`."""
+        self.clock = max(self.clock, earliest)
+        while self.clock <= latest:
+            while self._ends and self._ends[0][0] <= self.clock:
+                _, cores, freed = heapq.heappop(self._ends)
+                self._add(freed, cores)
+            if len(hosts := self._with_room(kind, self.clock + seconds)) == kind.nodes:
+                self._add(hosts, -kind.cores)
+                heapq.heappush(self._ends, (self.clock + seconds, kind.cores, hosts))
+                return hosts
+            if not self._ends or self._claims[0][0] < self.clock + seconds:
+                break  # so close to the present, waiting would only hold up shorter jobs
+            self.clock = self._ends[0][0]
+        return []
+
+    def _with_room(self, kind: Kind, end: int) -> list[str]:
+        free = dict(self._free)
+        for since, host, cores in self._claims:
+            if since >= end:
+                break
+            free[host] -= cores
+        return [host for host, cores in free.items() if cores >= kind.cores][: kind.nodes]
+
+    def _add(self, hosts: Sequence[str], cores: int) -> None:
+        for host in hosts:
+            self._free[host] += cores
+
+
+def _runs(poll: Poll, begin: int, maintenance: range) -> Iterator[Run]:
+    now, jobs = int(poll.as_of), poll.jobs or ()
+    nodes = [node for node in poll.nodes or () if _out_since(node) > begin]
+    kinds = [kind for kind in _KINDS if any(job.name == kind.name for job in jobs)]
+    weights = [_WEIGHTS[kind] for kind in kinds]
+    pools = [_Pool([node for node in nodes if bool(node.gpus) == gpus], poll) for gpus in (0, 1)]
+    first_present = min(filter(None, (parse_int(job.id) for job in jobs)), default=0)
+    chance, submit = random.Random(3), begin
+    for number in range(max(first_present - IDS_PER_NODE * len(nodes), 1), first_present):
         is_weekend = datetime.date.fromtimestamp(submit).weekday() >= 5
-        submit += int(chance.expovariate(1 / (640 if is_weekend else 470))) + 1
-        if submit >= now:
+        submit += int(chance.expovariate(len(nodes) / (45_000 if is_weekend else 33_000))) + 1
+        if submit >= now or not kinds:
             return
-        [kind] = chance.choices(_KINDS, _WEIGHTS)
-        start = max(start, submit + chance.randrange(2, 60))
-        if maintenance.start - 3 * HOUR < start < maintenance.stop:
-            start = maintenance.stop
-        while free_cores < kind.nodes * kind.cores or free_gpus < kind.nodes * kind.gpus:
-            end, cores, gpus = heapq.heappop(holding)
-            start, free_cores, free_gpus = max(start, end), free_cores + cores, free_gpus + gpus
-        latest = maintenance.start if start < maintenance.start else start + 100 * DAY
-        run = _run(str(number), kind, submit, start, latest, chance)
-        heapq.heappush(holding, (run.end_time or 0, run.cores or 0, run.gpus or 0))
-        free_cores, free_gpus = free_cores - (run.cores or 0), free_gpus - (run.gpus or 0)
-        yield run
+        [kind] = chance.choices(kinds, weights)
+        [outcome] = chance.choices(list(_ENDINGS), list(_ENDINGS.values()))
+        parts = {"completed": chance.uniform(0.2, 0.85), "timeout": 1}
+        seconds = int(parts.get(outcome, chance.random() / 3) * kind.hours * HOUR) + 1
+        pool, earliest = pools[bool(kind.gpus)], submit + chance.randrange(2, 60)
+        if earliest in maintenance:
+            earliest = maintenance.stop
+        must_end_by = maintenance.start if earliest < maintenance.start else now
+        latest = min(earliest + LONGEST_WAIT, must_end_by - seconds)
+        if hosts := pool.start(kind, earliest, latest, seconds):
+            yield _run(str(number), kind, outcome, submit, pool.clock, seconds, hosts, chance)
 
 
 def _run(
-    job_id: str, kind: Kind, submit: int, start: int, latest: int, chance: random.Random
+    job_id: str,
+    kind: Kind,
+    outcome: Outcome,
+    submit: int,
+    start: int,
+    seconds: int,
+    hosts: Sequence[str],
+    chance: random.Random,
 ) -> Run:
-    [outcome] = chance.choices(list(_ENDINGS), list(_ENDINGS.values()))
-    part = {"completed": chance.uniform(0.2, 0.85), "timeout": 1}.get(outcome, chance.random() / 3)
-    seconds = int(part * kind.hours * HOUR) + 1
-    if start + seconds > latest:
-        seconds, outcome = latest - start, "cancelled"
     user = (5 * _KINDS.index(kind) + chance.choice((0, 0, 0, 1, 6))) % 12 + 1
     cores, memory = kind.nodes * kind.cores, kind.nodes * kind.memory_gib * GIB
-    busy = kind.busy * chance.uniform(0.95, 1) * cores
-    busy /= kind.nodes if kind.habit == "first node only" else 1
-    is_measured = chance.random() < 0.93
-    first_host = chance.randrange(57, NODES) if kind.gpus else chance.randrange(1, 53)
     folder = f"/home/user{user:02}/{kind.name}"
-    gpu_use = example.gpu_use(kind, seconds) if is_measured else {}
-    return Run(
+    run = Run(
         job_id,
         "completed" if outcome == "completed" else "failed",
         outcome,
@@ -129,18 +160,22 @@ def _run(
         queue=kind.queue,
         cores=cores,
         gpus=kind.nodes * kind.gpus,
-        cpu_seconds=round(busy * seconds, 1) if is_measured else None,
-        measured_seconds=seconds if is_measured else None,
-        peak_memory_bytes=int(memory * (1 if outcome == "out_of_memory" else kind.memory_used))
-        if is_measured
-        else None,
         memory_bytes=memory,
         nodes=kind.nodes,
         time_limit_seconds=kind.hours * HOUR,
         restarts=0,
         name=kind.name,
-        hosts=hostlist.fold([f"cn{first_host + one:02}" for one in range(kind.nodes)]),
+        hosts=hostlist.fold(hosts),
         work_dir=folder,
         error_file=f"{folder}/{job_id}.err",
-        **gpu_use,
+    )
+    if chance.random() < 0.07:  # its use was not measured
+        return run
+    busy = kind.busy * chance.uniform(0.95, 1)
+    busy *= kind.cores if kind.habit == "first node only" else cores
+    return run._replace(
+        cpu_seconds=round(busy * seconds, 1),
+        measured_seconds=seconds,
+        peak_memory_bytes=int(memory * (1 if outcome == "out_of_memory" else kind.memory_used)),
+        **example.gpu_use(kind, seconds),
     )

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 
 from jobmond import assembly
+from jobmond.analysis.poll import Poll
+from jobmond.demo import nodes as demo_nodes
 from jobmond.demo import past as demo_past
 from jobmond.errors import ReadError
 from jobmond.history import file, importing, store
@@ -17,6 +18,7 @@ from jobmond.notices import Notices
 from jobmond.pipeline import Pipeline, for_each
 from jobmond.polling.sources import choose
 from jobmond.polling.sources.accounting_file import AccountingFile
+from jobmond.polling.sources.source import Source
 from jobmond.site import Site
 
 
@@ -33,9 +35,8 @@ def history(site: Site, notices: Notices) -> Iterator[sqlite3.Connection]:
         return
     with file.in_memory() as connection:
         if site.options.demo:
-            sources = assembly.sources(site, notices)
-            for backend in [source.backend for source in sources if source.backend.batch][:1]:
-                demo_past.fill(connection, backend.name, int(time.time()))
+            for poll in _polls(site, assembly.sources(site, notices)):
+                demo_past.fill(connection, poll)
         else:
             _load_listings(site, notices, connection, _load_accounting(site, notices, connection))
         yield connection
@@ -68,10 +69,17 @@ def _load_listings(
 ) -> None:
     sources, refused = choose.from_files(site.backends, paths) if paths else ([], [])
     notices.failures.extend(refused)
-    pipelines = [assembly.pipeline(site, source) for source in sources if source.backend.batch]
-    for poll in for_each(pipelines, Pipeline.poll):
-        if poll.failure:
-            raise ReadError(poll.failure)
+    for poll in _polls(site, sources):
         runs = Watcher().changes(poll.jobs or (), int(poll.as_of))
         with file.transaction(connection):
             store.add_runs(connection, poll.backend, runs)
+
+
+def _polls(site: Site, sources: list[Source]) -> Iterator[Poll]:
+    ask_nodes = demo_nodes.reports if site.options.demo else None
+    batch = [source for source in sources if source.backend.batch]
+    pipelines = [assembly.pipeline(site, source, ask_nodes=ask_nodes) for source in batch]
+    for poll in for_each(pipelines, Pipeline.poll):
+        if poll.failure:
+            raise ReadError(poll.failure)
+        yield poll

@@ -5,16 +5,18 @@ import json
 import os
 import shutil
 import subprocess
-import time
 import urllib.error
 import urllib.parse
 import urllib.request
 from pathlib import Path
 
+from jobmond.demo import nodes as demo_nodes
 from jobmond.demo import past
 from jobmond.history import file
+from jobmond.polling.sources.source import Demo
 from jobmond_slurm.demo import listings
 from tests import labs
+from tests.standins import backend, pipeline
 from tests.support import LAB, ROOT, environment, eventually, jobmond, need, unavailable
 from tests.web.browser import direct, listens
 
@@ -61,7 +63,7 @@ def history_setting(command, cluster="lab"):
 
 def make_up_history(path):
     with file.writing(str(path)) as history:
-        past.fill(history, "slurm", int(time.time()))
+        past.fill(history, pipeline(Demo(backend("slurm")), ask_nodes=demo_nodes.reports).poll())
 
 
 def get(url, cookie=""):
