@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from jobmond import __version__
 from tests.support import ROOT, need
 
 PACKAGING = ROOT / "packaging"
@@ -24,11 +23,11 @@ def output(*argv, **variables):
     return done.stdout
 
 
-def build(folder, *options, **variables):
+def build(folder, *options, tree=ROOT, **variables):
     need("rpmbuild")
-    output(PACKAGING / "build-rpm", *options, folder, **variables)
+    output(tree / "packaging/build-rpm", *options, folder, **variables)
     (source,) = folder.glob("*.src.rpm")
-    (binary,) = set(folder.glob(f"jobmond-{__version__}-*.rpm")) - {source}
+    (binary,) = set(folder.glob("jobmond-[0-9]*.rpm")) - {source}
     (web,) = folder.glob("jobmond-web-*.noarch.rpm")
     return Built(source, binary, web)
 
@@ -38,10 +37,6 @@ def rpmbuild(folder, name, *argv):
     output("rpmbuild", "--define", f"_topdir {folder}", *argv)
     (package,) = folder.glob(f"RPMS/*/{name}-[0-9]*.rpm")
     return package
-
-
-def later_release(folder, source):
-    return rpmbuild(folder, "jobmond", "--define", "dist .later", "--rebuild", source)
 
 
 def old_package(folder, init):

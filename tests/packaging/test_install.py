@@ -67,8 +67,9 @@ def test_upgrade_and_removal(host, built, tmp_path):
     host.run("systemctl", "enable", "--now", "jobmond")
     before = host.show("jobmond", "MainPID")
 
-    host.install(packages.later_release(tmp_path, built.source))
-    assert host.run("rpm", "-q", "jobmond").endswith(".later.noarch")
+    later = packages.build(tmp_path).binary  # of the same tree, with nothing changed
+    host.install(later)
+    assert host.run("rpm", "-q", "jobmond") == later.stem != built.binary.stem
     assert_configured(host)
     assert_running(host)
     assert host.show("jobmond", "MainPID") != before

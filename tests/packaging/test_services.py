@@ -6,26 +6,10 @@ import time
 import pytest
 
 from jobmond.polling import registry
-from tests import labs
 from tests.packaging.packages import PACKAGING
-from tests.support import eventually, need
+from tests.packaging.services import TARGET, configure, start_gmond, start_slurm
+from tests.support import eventually
 
-TARGET = "--target 127.0.0.1:8649"
-GMOND_CONF = """
-globals { daemonize = no  setuid = no  mute = yes }
-udp_recv_channel { bind = 127.0.0.1  port = 8649 }
-tcp_accept_channel { bind = 127.0.0.1  port = 8649 }
-"""
-# A controller alone, since a held job needs no node.
-SLURM_CONF = """
-ClusterName=test
-SlurmctldHost=localhost
-AuthType=auth/munge
-StateSaveLocation=/opt/slurm/state
-MailProg=/bin/true
-NodeName=n1 NodeAddr=127.0.0.1
-PartitionName=batch Nodes=n1 Default=YES
-"""
 # Authenticates as Torque's, PBS's and LSF's clients do, then tries what it should not manage.
 QSTAT = """#!/usr/bin/python3
 import json, os, socket, subprocess
@@ -52,32 +36,9 @@ def site(host, built):
     return host
 
 
-def configure(site, **settings):
-    lines = "".join(f"{key} : {value}\n" for key, value in settings.items())
-    site.write("/etc/jobmond.conf", f"[DEFAULT]\n{lines}")
-
-
-def start_gmond(site):
-    """Returns a function that reads its metrics."""
-    need("gmond")
-    site.write("/etc/test-gmond.conf", GMOND_CONF)
-    site.run("systemd-run", "gmond", "--foreground", "--conf", "/etc/test-gmond.conf")
-    read = ("bash", "-c", "cat </dev/tcp/127.0.0.1/8649")
-    eventually(lambda: site.attempt(*read).returncode == 0)
-    return lambda: labs.values_in(site.run(*read))
-
-
 def test_slurm_reaches_gmond_through_munge(site):
-    need("slurmctld", "squeue", "munged")
     metrics = start_gmond(site)
-    site.run("runuser", "-u", "munge", "--", "mungekey", "--create", "--force")
-    site.run("systemctl", "start", "munge")
-    site.write("/opt/slurm/slurm.conf", SLURM_CONF)
-    slurm_conf = "SLURM_CONF=/opt/slurm/slurm.conf"
-    site.run("systemd-run", f"--setenv={slurm_conf}", "slurmctld", "-D")
-    eventually(lambda: site.attempt("env", slurm_conf, "sinfo").returncode == 0)
-    site.run("env", slurm_conf, "sbatch", "--hold", "--wrap", "true")
-    site.write("/etc/sysconfig/jobmond", f'OPTIONS="{TARGET}"\n{slurm_conf}\n')
+    start_slurm(site)
     site.run("systemctl", "start", "jobmond")  # on the packaged jobmond.conf
     eventually(lambda: metrics().get("jobmond_slurm_jobs_held") == "1")
 
