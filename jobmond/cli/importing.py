@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
             print(imports.as_line(result), flush=True)
 
     gc.set_threshold(100_000)  # runs hold no cycles, and searching them takes a tenth of the time
-    results = Importer(site, notices, on_batch, on_file).run(paths)
+    results = Importer(site, notices, on_batch, on_file, warn).run(paths)
     if arguments.format == "json":
         print(imports.as_json(results, site.history_path, notices))
     return common.conclude(notices)

@@ -28,7 +28,7 @@ class Imported(NamedTuple):
 
 
 class Importer:
-    """It calls `on_batch` as a file is read, and `on_file` at its end."""
+    """It calls `on_batch` as a file is read, `on_file` at its end, and `tell` of a migration."""
 
     def __init__(
         self,
@@ -36,9 +36,10 @@ class Importer:
         notices: Notices,
         on_batch: Callable[[Imported], None],
         on_file: Callable[[Imported], None],
+        tell: Callable[[str], None],
     ) -> None:
         self._site, self._notices = site, notices
-        self._on_batch, self._on_file = on_batch, on_file
+        self._on_batch, self._on_file, self._tell = on_batch, on_file, tell
         self._readers = choose.readers_of_files(site.backends)
 
     def run(self, paths: Sequence[str]) -> list[Imported]:
@@ -66,7 +67,7 @@ class Importer:
                     if not (reader := source.reader_among(self._readers)):
                         raise source.refusal()
                     history = history or stack.enter_context(
-                        file.writing(site.history_path, LOCK_SECONDS, notices.warnings.append)
+                        file.writing(site.history_path, LOCK_SECONDS, self._tell)
                     )
                     result = Imported(source, reader.name, Tally())
                     on_batch = functools.partial(self._on_batch, result)
