@@ -50,7 +50,7 @@ class _Importer:
     def exec_module(self, module: ModuleType) -> None:
         names = vars(module)
         for present in map(importlib.import_module, MOVED[module.__name__]):
-            names.update({name: one for name, one in vars(present).items() if name[0] != "_"})
+            names.update({name: value for name, value in vars(present).items() if name[0] != "_"})
         names.update({old: names[new] for old, new in RENAMED.items() if new in names})
 
 

@@ -81,7 +81,8 @@ def commented_conf() -> str:
     for title, listed in sections().items():
         parts.append(f"#### {title}")
         parts += [
-            f"{comment(described(one))}\n#{one.key} : {one.default}".strip() for one in listed
+            f"{comment(described(setting))}\n#{setting.key} : {setting.default}".strip()
+            for setting in listed
         ]
     return "\n\n".join(parts) + "\n"
 
@@ -99,9 +100,9 @@ def man_page() -> str:
     lines += ["jobmond.conf \\- the settings of jobmond", ".SH DESCRIPTION", roff(SYNTAX)]
     for title, listed in sections().items():
         lines.append(f".SH {title.upper()}")
-        for one in listed:
-            default = f" Default: {one.default}." if one.default else ""
-            lines += [".TP", f".B {one.key}", roff(described(one) + default)]
+        for setting in listed:
+            default = f" Default: {setting.default}." if setting.default else ""
+            lines += [".TP", f".B {setting.key}", roff(described(setting) + default)]
     lines += [".SH FILES", "/etc/jobmond.conf", ".SH SEE ALSO", ".BR jobmond (8)"]
     return "\n".join(lines) + "\n"
 
@@ -118,12 +119,12 @@ def settings_page() -> str:
     for title, listed in sections().items():
         rows = [
             (
-                f"`{one.key}`",
-                one.default and f"`{one.default}`",
-                meaning(one).replace("*", "\\*"),
-                takes(one),
+                f"`{setting.key}`",
+                setting.default and f"`{setting.default}`",
+                meaning(setting).replace("*", "\\*"),
+                takes(setting),
             )
-            for one in listed
+            for setting in listed
         ]
         parts += [f"## {title}", markdown_table(("key", "default", "meaning", "takes"), rows)]
     return "\n\n".join(parts) + "\n"
@@ -177,7 +178,7 @@ def metrics_page() -> str:
         "[Records and figures](records.md) defines the figures and the strings' format.",
     ]
     for title, prefix, listed in families:
-        rows = [(f"`{one.name}`", one.type, one.units, one.title) for one in listed]
+        rows = [(f"`{metric.name}`", metric.type, metric.units, metric.title) for metric in listed]
         parts += [f"## {title}", markdown_table((f"`{prefix}`", "type", "units", "meaning"), rows)]
     return "\n\n".join(parts) + "\n"
 

@@ -33,7 +33,9 @@ def conf(tmp_path):
     def write(**settings):
         path = tmp_path / "jobmond.conf"
         lines = {"GMOND_CONF": tmp_path / "no-gmond.conf", **settings}
-        path.write_text("[DEFAULT]\n" + "".join(f"{key} : {one}\n" for key, one in lines.items()))
+        path.write_text(
+            "[DEFAULT]\n" + "".join(f"{key} : {value}\n" for key, value in lines.items())
+        )
         return path
 
     return write

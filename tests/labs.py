@@ -43,7 +43,10 @@ def fetch(port, request=b""):
 
 def values_in(xml):
     """Each metric's value, by name. Ill-formed XML raises."""
-    return {one.get("NAME"): one.get("VAL") for one in ElementTree.fromstring(xml).iter("METRIC")}
+    return {
+        metric.get("NAME"): metric.get("VAL")
+        for metric in ElementTree.fromstring(xml).iter("METRIC")
+    }
 
 
 def send_as(host, values, port, dmax=1800, pause=0.002):
@@ -131,8 +134,8 @@ class Gmond:
     def live_values(self):
         """Without those that have expired, which gmond deletes only now and then."""
         metrics = ElementTree.fromstring(self.xml()).iter("METRIC")
-        live = [one for one in metrics if int(one.get("TN")) <= int(one.get("DMAX"))]
-        return {one.get("NAME"): one.get("VAL") for one in live}
+        live = [metric for metric in metrics if int(metric.get("TN")) <= int(metric.get("DMAX"))]
+        return {metric.get("NAME"): metric.get("VAL") for metric in live}
 
 
 @contextlib.contextmanager
@@ -144,7 +147,7 @@ def gmetad(folder, gmonds):
     rrds.mkdir()
     conf = Path(folder) / f"gmetad-{port}.conf"
     conf.write_text(
-        "".join(f'data_source "source{one.port}" 5 {one.address}\n' for one in gmonds)
+        "".join(f'data_source "source{gmond.port}" 5 {gmond.address}\n' for gmond in gmonds)
         + f'xml_port {port}\ninteractive_port {port + 1}\nrrd_rootdir "{rrds}"\nsetuid off\n'
     )
     command = ["/usr/sbin/gmetad", "--debug", "1", "--conf", conf]

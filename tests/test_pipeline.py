@@ -124,7 +124,9 @@ def test_a_figure_that_is_true_reaches_gmond_as_1(own_figures, gmond):
 def test_a_figure_may_not_take_another_metrics_name(own_figures, name, true_value):
     figures = f"{{Measure('mine', '', 'A'): 5, Measure('{name}', '', 'B'): 99}}"
     result = dry_run("-c", own_figures(figures))
-    sent = [one["value"] for one in result["metrics"] if one["name"] == f"jobmond_myq_{name}"]
+    sent = [
+        metric["value"] for metric in result["metrics"] if metric["name"] == f"jobmond_myq_{name}"
+    ]
     assert sent == ([] if true_value is None else [true_value])
     assert f"the figure {name} is refused" in result["stderr"]
 

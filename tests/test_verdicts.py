@@ -34,14 +34,14 @@ def judged(*nodes, age=1000, hosts=None, others=(), **fields):
     """The job with its verdicts, and the cluster's figures. The scheduler has a node "n9" too."""
     names = tuple(f"n{number}" for number in range(hosts or len(nodes)))
     job = a_job(**{"cores": 8, "hosts": names, "start_time": NOW - age, **fields})
-    held = {f"{name}.example.org": one for name, one in zip(names, nodes)}
+    held = {f"{name}.example.org": node for name, node in zip(names, nodes)}
     reports = in_gmond({**held, **dict(others)})
     [job], figures = Judge(Config()).judge([job], Samples("slurm", reports, (*names, "n9")), NOW)
     return job, figures
 
 
 def verdict(*nodes, **fields):
-    return ",".join(one.name for one in judged(*nodes, **fields)[0].verdicts) or None
+    return ",".join(verdict.name for verdict in judged(*nodes, **fields)[0].verdicts) or None
 
 
 def test_each_verdict():
@@ -125,7 +125,7 @@ def test_final_figures_convict_unless_the_nodes_knew_better():
     def after_its_end(job):
         run = from_job(job)
         ended = Judge(Config()).judge_ended(to_job(run), was_cleared=run.verdicts == ())
-        return [one.name for one in ended.verdicts]
+        return [verdict.name for verdict in ended.verdicts]
 
     starved = judged(node(2, load_mean=8))[0]
     assert after_its_end(starved) == []
@@ -154,7 +154,7 @@ def test_the_gpus_figures():
 def test_a_time_limit_far_above_the_run(changes, expected):
     job = a_job(1, "completed", outcome="completed", run_seconds=600, time_limit_seconds=86400)
     ended = Judge(Config()).judge_ended(job._replace(**changes))
-    assert [one.name for one in ended.verdicts] == expected
+    assert [verdict.name for verdict in ended.verdicts] == expected
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_nodes_whose_names_begin_alike_stay_apart():
     reports = in_gmond({"n1.rack1.org": node(1), "n1.rack2.org": node(2)})
     samples = Samples("slurm", reports, ["n1.rack1", "n1.rack2", "n1.rack3"])
     seen = [samples.of(a_job(hosts=(f"n1.rack{number}",))) for number in (1, 2, 3)]
-    assert [[one.cpu_seconds for one in some] for some in seen] == [[1000], [2000], []]
+    assert [[sample.cpu_seconds for sample in some] for some in seen] == [[1000], [2000], []]
 
 
 def test_only_the_jobs_own_owner_counts():
@@ -264,8 +264,10 @@ def test_a_nodes_record_of_two_chunks_is_read_whole_or_not_at_all():
 def test_the_worst_comes_first():
     listed = json.loads(jobmond("jobs", "--demo", "--wasteful", "--format", "json").stdout)["jobs"]
     details = [job["details"] for job in listed]
-    hours = [one["wasted_core_hours"] + 16 * one.get("wasted_gpu_hours", 0) for one in details]
-    assert any(one.get("wasted_gpu_hours") for one in details)
+    hours = [
+        detail["wasted_core_hours"] + 16 * detail.get("wasted_gpu_hours", 0) for detail in details
+    ]
+    assert any(detail.get("wasted_gpu_hours") for detail in details)
     assert len(hours) > 5 and hours == sorted(hours, reverse=True)
 
 

@@ -48,7 +48,7 @@ def raised(config: Config, situation: Situation) -> list[Alert]:
     """The worst first. `stale` is not among them, since only a reader of the feed can tell that."""
     rules = rules_in_force(config)
     found = [
-        one for name, rule in _RULES.items() if name in rules for one in rule(config, situation)
+        alert for name, rule in _RULES.items() if name in rules for alert in rule(config, situation)
     ]
     return sorted(found, key=lambda alert: alert.level != "critical")
 

@@ -40,7 +40,7 @@ def _room(node: Node) -> _Room:
     is_known = node.memory_bytes is not None and node.memory_used_bytes is not None
     memory = (node.memory_bytes or 0) - (node.memory_used_bytes or 0) if is_known else math.inf
     by_type: dict[str | None, int] = {
-        one.name: one.total - one.used for one in node.gpu_types if one.used is not None
+        gpus.name: gpus.total - gpus.used for gpus in node.gpu_types if gpus.used is not None
     }
     return _Room(node.cores_free or 0, node.gpus_free or 0, memory, by_type)
 

@@ -36,8 +36,8 @@ class Judge:
         self.time = config[limits.TIME_PERCENT] / 100
         self.time_seconds = config[limits.TIME_SECONDS]
         self.exempt = [
-            set(config[one])
-            for one in (limits.EXEMPT_USERS, limits.EXEMPT_ACCOUNTS, limits.EXEMPT_QUEUES)
+            set(config[setting])
+            for setting in (limits.EXEMPT_USERS, limits.EXEMPT_ACCOUNTS, limits.EXEMPT_QUEUES)
         ]
 
     def judge(self, jobs: Sequence[Job], samples: Samples, now: float) -> tuple[list[Job], Figures]:
@@ -66,7 +66,7 @@ class Judge:
             busy = [job.cpu_seconds / seconds / nodes] * nodes
             use = Use(seconds, busy, (), bool(job.peak_gpu_memory_bytes), gpus_busy)
             unsafe = ("unused_node", "low_efficiency" if was_cleared else None)
-            final = (one for one in self._verdicts(job, use) if one.name not in unsafe)
+            final = (verdict for verdict in self._verdicts(job, use) if verdict.name not in unsafe)
             job = self._with_verdicts(job, use, job.verdicts or tuple(final))
         if self._is_exempt(job):
             return job._replace(verdicts=())
@@ -158,7 +158,9 @@ class Judge:
 
     def _of_gpus(self, job: Job, use: Use) -> Iterator[Verdict]:
         """A sample is of less than a second, so it takes many."""
-        samples = min((one.gpu_samples or 0 for one in use.usages if one.gpus_held), default=0)
+        samples = min(
+            (usage.gpu_samples or 0 for usage in use.usages if usage.gpus_held), default=0
+        )
         watched = job.gpu_measured_seconds or 0
         if not use.usages:  # the history does not keep their number
             samples = int(watched / (job.gpus or 1) / SAMPLE_SECONDS)
@@ -186,7 +188,9 @@ class Judge:
 def _quiet_seconds(use: Use) -> int:
     """For how long no node has worked. One that has no process of the job need not say."""
     present = [
-        one for one in use.usages if one.processes or one.quiet_seconds or one.cores_busy != 0
+        usage
+        for usage in use.usages
+        if usage.processes or usage.quiet_seconds or usage.cores_busy != 0
     ]
     return min((usage.quiet_seconds or 0 for usage in present), default=0)
 

@@ -36,14 +36,14 @@ class Use(NamedTuple):
 
 def measure(job: Job, samples: Sequence[Sample], now: float) -> tuple[Job, Use] | None:
     """The job with its use filled in. The nodes' figures come before the scheduler's."""
-    if samples and job.start_time and all(one.cpu_seconds is not None for one in samples):
+    if samples and job.start_time and all(sample.cpu_seconds is not None for sample in samples):
         began = job.start_time + _seconds_suspended(job, now)
-        ages = [one.time - began for one in samples]
+        ages = [sample.time - began for sample in samples]
         if min(ages) < 1:
             return None
-        busy = [(one.cpu_seconds or 0) / age for one, age in zip(samples, ages)]
-        peaks = [one.peak_memory_bytes for one in samples]
-        peak = job.peak_memory_bytes if None in peaks else int(sum(one or 0 for one in peaks))
+        busy = [(sample.cpu_seconds or 0) / age for sample, age in zip(samples, ages)]
+        peaks = [sample.peak_memory_bytes for sample in samples]
+        peak = job.peak_memory_bytes if None in peaks else int(sum(size or 0 for size in peaks))
         seconds = int(min(ages))
         job = job._replace(
             run_seconds=seconds,
@@ -51,7 +51,7 @@ def measure(job: Job, samples: Sequence[Sample], now: float) -> tuple[Job, Use] 
             cpu_seconds=sum(busy) * seconds,
             peak_memory_bytes=peak,
         )
-        return _with_gpus(job, Use(seconds, busy, [one.usage for one in samples]), samples)
+        return _with_gpus(job, Use(seconds, busy, [sample.usage for sample in samples]), samples)
     # A scheduler does not count what a job starts on its other nodes through ssh.
     if job.cpu_seconds is not None and len(job.hosts) == 1:
         job = with_run_time(job, now)
@@ -70,18 +70,18 @@ def _seconds_suspended(job: Job, now: float) -> float:
 
 def _with_gpus(job: Job, use: Use, samples: Sequence[Sample]) -> tuple[Job, Use]:
     """They are the job's figures only if the nodes have found as many as the scheduler gave it."""
-    with_any = [one for one in samples if one.usage.gpus_held or any(one.gpu_use)]
+    with_any = [sample for sample in samples if sample.usage.gpus_held or any(sample.gpu_use)]
     if not with_any:
         return job, use
-    totals: dict[str, Any] = dict(zip(GPU_USE, column_sums(one.gpu_use for one in with_any)))
-    held = sum(one.usage.gpus_held or 0 for one in with_any)
+    totals: dict[str, Any] = dict(zip(GPU_USE, column_sums(sample.gpu_use for sample in with_any)))
+    held = sum(sample.usage.gpus_held or 0 for sample in with_any)
     watched = totals["gpu_measured_seconds"]
     use = use._replace(
         has_opened_gpus=bool(totals["peak_gpu_memory_bytes"]),
         gpus_busy=(held or 1) * (totals["gpu_seconds"] or 0) / watched if watched else None,
     )
     untouched = sum(
-        not one.cpu_seconds and one.usage == Usage(cores_busy=0, load=0) for one in samples
+        not sample.cpu_seconds and sample.usage == Usage(cores_busy=0, load=0) for sample in samples
     )
     # A node on which the job has never had a process holds as many as the others, and idle.
     is_even = held * len(samples) == (job.gpus or 0) * (len(samples) - untouched)

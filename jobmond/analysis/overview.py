@@ -79,9 +79,9 @@ def of_facts(facts: Sequence[Fact]) -> Overview:
     reservations = [fact for fact in facts if isinstance(fact, Reservation)]
     callers = [fact for fact in facts if isinstance(fact, Caller)]
     return Overview(
-        licences=sorted(licences, key=lambda one: (one.free != 0, -(one.used or 0))),
-        reservations=sorted(reservations, key=lambda one: one.start_time or 0),
-        callers=sorted(callers, key=lambda one: -one.calls)[:MOST_CALLERS],
+        licences=sorted(licences, key=lambda licence: (licence.free != 0, -(licence.used or 0))),
+        reservations=sorted(reservations, key=lambda reservation: reservation.start_time or 0),
+        callers=sorted(callers, key=lambda caller: -caller.calls)[:MOST_CALLERS],
     )
 
 
@@ -93,12 +93,12 @@ def of_jobs(
     now: float,
 ) -> Overview:
     running, queued = groups["running"], groups["queued"]
-    shares = {(one.account, one.user): one for one in facts if isinstance(one, Share)}
+    shares = {(fact.account, fact.user): fact for fact in facts if isinstance(fact, Share)}
     accounts = _holders(running, queued, "account", shares)
     return of_facts(facts)._replace(
         queues=_queues(running, queued, nodes or (), wanted_queues, now),
         users=_holders(running, queued, "owner", shares),
-        accounts=accounts if any(one.name for one in accounts) else [],
+        accounts=accounts if any(account.name for account in accounts) else [],
         gpus=_gpus(running, startable(queued), nodes),
     )
 
@@ -190,7 +190,7 @@ def _gpus(running: list[Job], waiting: list[Job], nodes: Sequence[Node] | None) 
     for node in nodes or ():
         for name, total, used in node.gpu_types:
             sizes.setdefault(name, []).append((total, used))
-        if untyped := (node.gpus or 0) - sum(one.total for one in node.gpu_types):
+        if untyped := (node.gpus or 0) - sum(gpus.total for gpus in node.gpu_types):
             sizes.setdefault(None, []).append((untyped, None if node.gpu_types else node.gpus_used))
     wanted = grouped([job for job in waiting if job.gpus], "gpu_type")
     if len(sizes) == 1:  # then that is what a job which takes any will get

@@ -25,13 +25,13 @@ class Privacy:
             return poll
         self._hidden.next_poll()
         # A reservation is often named after its owner or its work.
-        nameless = [one._replace(name=None) for one in poll.overview.reservations]
+        nameless = [reservation._replace(name=None) for reservation in poll.overview.reservations]
         strays = [
-            one._replace(
-                owner=None if self._hide_owners else one.owner,
-                command=None if self._hide_names else one.command,
+            stray._replace(
+                owner=None if self._hide_owners else stray.owner,
+                command=None if self._hide_names else stray.command,
             )
-            for one in poll.overview.strays
+            for stray in poll.overview.strays
         ]
         poll = poll._replace(
             jobs=poll.jobs and tuple(map(self._hidden, poll.jobs)),
@@ -46,16 +46,18 @@ class Privacy:
         if self._hide_owners and job.outcome == "cancelled" and job.scheduler_state:
             job = job._replace(scheduler_state=job.scheduler_state.partition(" ")[0])  # "by UID"
         if self._hide_names:
-            numbered = (one._replace(name=str(n)) for n, one in enumerate(job.categories, 1))
+            numbered = (
+                category._replace(name=str(n)) for n, category in enumerate(job.categories, 1)
+            )
             job = job._replace(name=None, categories=tuple(numbered))
         return job._replace(owner=None, account=None) if self._hide_owners else job
 
 
 def _without_owners(poll: Poll) -> Poll:
-    queues = [one._replace(top_holder=None, top_waiter=None) for one in poll.overview.queues]
+    queues = [queue._replace(top_holder=None, top_waiter=None) for queue in poll.overview.queues]
     return poll._replace(
         overview=poll.overview._replace(queues=queues, users=(), accounts=(), callers=()),
         figures=MappingProxyType(
-            {key: one for key, one in poll.figures.items() if key.group != ACCOUNT}
+            {key: figure for key, figure in poll.figures.items() if key.group != ACCOUNT}
         ),
     )

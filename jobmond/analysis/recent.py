@@ -49,7 +49,7 @@ class RecentRuns:
                     job.hosts,
                     None if is_stopped else has_failed,
                 )
-        recent = [one for one in self._runs.items() if one[1].end > now - WINDOW_SECONDS]
+        recent = [(key, run) for key, run in self._runs.items() if run.end > now - WINDOW_SECONDS]
         self._runs, self._by_host = dict(recent[-MOST_RUNS:]), {}
         for run in self._runs.values():
             for host in run.hosts:

@@ -68,7 +68,7 @@ class Samples:
         self._reports = _by_node(reports, set(nodes))
         placed = set(map(id, self._reports.values()))
         self._unplaced: dict[JobKey, list[Sample]] = {}  # of hosts that the scheduler does not name
-        for report in (one for one in reports.values() if id(one) not in placed):
+        for report in (report for report in reports.values() if id(report) not in placed):
             for key, samples in report.running.items():
                 self._unplaced.setdefault(key, []).extend(samples)
 
@@ -88,7 +88,8 @@ class Samples:
         if len(reports) + len(elsewhere) != len(job.hosts):
             return []
         seen = any(
-            _own(job, (*one.running.get(key, ()), *one.strays.get(key, ()))) for one in reports
+            _own(job, (*report.running.get(key, ()), *report.strays.get(key, ())))
+            for report in reports
         )
         if not (seen or elsewhere):  # its nodes may be unable to see it, which proves no idleness
             return []
@@ -98,7 +99,9 @@ class Samples:
     def strays(self, holding: Sequence[Job]) -> dict[str, int]:
         """By node, its processes of no job. What a job starts through ssh is its own."""
         found = {
-            node: one.stray_processes for node, one in self._reports.items() if one.stray_processes
+            node: report.stray_processes
+            for node, report in self._reports.items()
+            if report.stray_processes
         }
         if not found:
             return found
@@ -106,7 +109,7 @@ class Samples:
             key = self._scheduler, job.node_side_id or job.id
             for host in found.keys() & job.hosts:
                 claimed = _own(job, self._reports[host].strays.get(key, ()))
-                found[host] -= sum(one.usage.processes or 0 for one in claimed)
+                found[host] -= sum(sample.usage.processes or 0 for sample in claimed)
         return found
 
     def named_strays(self, holding: Sequence[Job]) -> list[Stray]:
@@ -127,9 +130,11 @@ class Samples:
             return key in owners and stray.owner in (None, owners[key])
 
         found = [
-            one for scheduler, one in listed if scheduler != self._scheduler or not is_at_work(one)
+            sample
+            for scheduler, sample in listed
+            if scheduler != self._scheduler or not is_at_work(sample)
         ]
-        return sorted(found, key=lambda one: (one.is_login, -(one.age_seconds or 0)))
+        return sorted(found, key=lambda sample: (sample.is_login, -(sample.age_seconds or 0)))
 
 
 def _by_node(reports: Mapping[str, NodeReport], nodes: set[str]) -> dict[str, NodeReport]:
@@ -151,15 +156,15 @@ def _by_node(reports: Mapping[str, NodeReport], nodes: set[str]) -> dict[str, No
 
 
 def _on_node(job: Job, key: JobKey, report: NodeReport) -> Sample | None:
-    strays = [one for one in report.strays.get(key, ()) if one.owner in (None, job.owner)]
+    strays = [sample for sample in report.strays.get(key, ()) if sample.owner in (None, job.owner)]
     own = _own(job, report.running.get(key, ()))
     if len(own) > 1:  # two users give this id, and their names are hidden
         return None
     if own and own[0].usage.processes:  # the node has already added its owner's strays to it
         return own[0]
-    if any(one.owner is None for one in strays):  # nobody can tell whose work that is
+    if any(sample.owner is None for sample in strays):  # nobody can tell whose work that is
         return None
-    further = sum(one.cpu_seconds or 0 for one in strays)
+    further = sum(sample.cpu_seconds or 0 for sample in strays)
     if own:
         sample = own[0]
         if not strays or sample.cpu_seconds is None:
@@ -174,7 +179,11 @@ def _on_node(job: Job, key: JobKey, report: NodeReport) -> Sample | None:
 
 
 def _own(job: Job, samples: Iterable[Sample]) -> list[Sample]:
-    return [one for one in samples if None in (one.owner, job.owner) or one.owner == job.owner]
+    return [
+        sample
+        for sample in samples
+        if None in (sample.owner, job.owner) or sample.owner == job.owner
+    ]
 
 
 def _short(host: str) -> str:

@@ -14,7 +14,7 @@ DAYS = Setting(
     "NOTIFY_DAYS",
     whole_number(1, 366),
     "7",
-    "A digest covers so many days, and its user then has as many of rest.",
+    "A digest covers this many days. Its user gets no other for as long.",
 )
 DOMAIN = Setting(
     "NOTIFY_DOMAIN",

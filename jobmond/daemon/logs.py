@@ -72,7 +72,10 @@ def configure(config: Config, in_background: bool) -> None:
     detail = config[settings.SYSLOG_LEVEL if in_background else settings.DEBUG_LEVEL]
     log.setLevel(logging.DEBUG if detail else logging.INFO)
     log.propagate = False
-    writer = next((one for one in log.handlers if isinstance(one, _Writer)), None) or _Writer()
+    writer = (
+        next((handler for handler in log.handlers if isinstance(handler, _Writer)), None)
+        or _Writer()
+    )
     log.handlers = [writer]
     facility = getattr(syslog, f"LOG_{config[settings.SYSLOG_FACILITY].upper()}")
     writer.facility = facility if in_background and config[settings.USE_SYSLOG] else None

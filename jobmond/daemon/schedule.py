@@ -44,7 +44,7 @@ class Schedule:
         self._output_faults: dict[str, Faults] = {}
 
     def tick(self, pipeline: Pipeline) -> None:
-        """Starts this interval's poll, unless the last is still going or the scheduler rests."""
+        """Starts this interval's poll, unless the last is still going or polls are backed off."""
         if self._polling and self._polling.is_alive():
             self._skip(pipeline)
             self._note_slowness(pipeline)

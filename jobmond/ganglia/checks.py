@@ -134,7 +134,9 @@ def cost(config: Config, route: Route, metrics: Sequence[Metric]) -> Iterator[Fi
         else "no cap"
     )
     yield Finding("ok", "cost", f"{memory}; {limit}")
-    omitted = sum(int(one.value) for one in metrics if one.name.endswith(RECORDS_OMITTED.name))
+    omitted = sum(
+        int(metric.value) for metric in metrics if metric.name.endswith(RECORDS_OMITTED.name)
+    )
     if omitted:
         first = "send by unicast, or make the nodes' gmonds deaf; then " if multicast else ""
         yield Finding(

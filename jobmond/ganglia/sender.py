@@ -64,7 +64,9 @@ class Sender:
                     channels.append(closing.enter_context(_Channel(target)))
                 except (OSError, UnicodeError) as error:
                     faults.append(_fault(target, error))
-            size = WATCHED_BURST if wait or all(one.is_watched for one in channels) else BURST
+            size = (
+                WATCHED_BURST if wait or all(channel.is_watched for channel in channels) else BURST
+            )
             packets = wire.packets(metrics, socket.gethostname(), self.route.spoof, self.dmax)
             for number, burst in enumerate(_bursts(packets, size) if channels else ()):
                 if number and pause > 1 / self._rate:
@@ -154,7 +156,7 @@ def _fault(target: Target, error: Exception) -> Fault:
 def _connect(target: Target) -> socket.socket:
     found = socket.getaddrinfo(*target.address, type=socket.SOCK_DGRAM)
     # gmond listens on IPv4 unless told otherwise, so a name with both kinds gets IPv4.
-    family, kind, _, _, address = min(found, key=lambda one: one[0] != socket.AF_INET)
+    family, kind, _, _, address = min(found, key=lambda candidate: candidate[0] != socket.AF_INET)
     channel = socket.socket(family, kind)
     try:
         if target.multicast:

@@ -119,8 +119,12 @@ def _xml_address(targets: Sequence[Target], conf: gmond_conf.Block) -> Address |
     if not targets:
         return None
     host, port = targets[0].address
-    plain = [one for one in conf.all("tcp_accept_channel") if not _is_on(one, "gzip_output")]
-    hears = any(_number(one, "port", 0, 65535) == port for one in conf.all("udp_recv_channel"))
+    plain = [
+        channel for channel in conf.all("tcp_accept_channel") if not _is_on(channel, "gzip_output")
+    ]
+    hears = any(
+        _number(channel, "port", 0, 65535) == port for channel in conf.all("udp_recv_channel")
+    )
     # Another host's gmond is not described here; by custom its two ports are the same number.
     server = plain[0] if plain and hears else {}
     if targets[0].multicast:

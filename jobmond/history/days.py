@@ -13,7 +13,7 @@ from jobmond.history.file import transaction
 from jobmond.model import Outcome
 
 OUTCOMES = (*get_args(Outcome), "unknown")
-_ENDINGS = ", ".join(f"count(start_time AND ending = '{one}' OR NULL)" for one in OUTCOMES)
+_ENDINGS = ", ".join(f"count(start_time AND ending = '{outcome}' OR NULL)" for outcome in OUTCOMES)
 
 # Gives rows for the table day_sums. A run's figures are spread evenly from its start to its end.
 SUMS_OF = f"""

@@ -16,7 +16,9 @@ _SIGNALLED = 128  # what a shell adds to a signal's number
 
 def reconcile(accounts: Sequence[Run]) -> list[Run]:
     """The runs of one id, in order. `accounts` has the latest news last, and each has an end."""
-    by_time = sorted(enumerate(accounts), key=lambda one: one[1].start_time or one[1].end_time or 0)
+    by_time = sorted(
+        enumerate(accounts), key=lambda aged: aged[1].start_time or aged[1].end_time or 0
+    )
     kept: list[tuple[int, Run]] = []
     for age, run in by_time:
         while kept and _is_same_run(kept[-1][1], run):
@@ -35,7 +37,7 @@ def _is_same_run(first: Run, second: Run) -> bool:
     if not (first.start_time or second.start_time):
         return is_same_submission or first.end_time == second.end_time
     if not (first.start_time and second.start_time):
-        # The one without a start only missed it, unless the job was deleted after an earlier run.
+        # The run without a start only missed it, unless the job was deleted after an earlier run.
         startless, started = (second, first) if first.start_time else (first, second)
         agree = startless.outcome in (None, "completed", started.outcome) or not started.outcome
         return is_same_submission and agree
@@ -47,16 +49,16 @@ def _is_same_run(first: Run, second: Run) -> bool:
     ends = first.end_time or 0, second.end_time or 0
     shorter = min(ends[0] - first.start_time, ends[1] - second.start_time)
     overlaps = min(ends) - second.start_time > max(shorter, 0) / 2
-    return overlaps or _clock_faces(first) == _clock_faces(second)
+    return overlaps or _local_times(first) == _local_times(second)
 
 
-def _differ(one: object, other: object) -> bool:
-    return one is not None and other is not None and one != other
+def _differ(first: object, second: object) -> bool:
+    return first is not None and second is not None and first != second
 
 
-def _clock_faces(run: Run) -> list[tuple[int, ...]]:
+def _local_times(run: Run) -> list[tuple[int, ...]]:
     """When summer time ends, an hour comes twice, and a time without a zone may mean either."""
-    return [time.localtime(one or 0)[:6] for one in (run.submit_time, run.start_time)]
+    return [time.localtime(moment or 0)[:6] for moment in (run.submit_time, run.start_time)]
 
 
 def _trust(run: Run) -> int:

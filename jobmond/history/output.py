@@ -110,7 +110,7 @@ class History(Output):
             is_whole,
         )
         with self._lock:
-            size = sum(1 + len(one.runs) for one in self._waiting)
+            size = sum(1 + len(entry.runs) for entry in self._waiting)
             while size > MAX_WAITING:
                 size -= 1 + len(self._waiting.popleft().runs)
                 self._wants_all = True
@@ -129,7 +129,7 @@ class History(Output):
         except Exception as error:
             self._faults = [f"{explain(error)}; the feed goes on, and the jobs wait in memory"]
             with self._lock:
-                self._waiting = deque(one._replace(accounted=()) for one in self._waiting)
+                self._waiting = deque(entry._replace(accounted=()) for entry in self._waiting)
 
     def _write(self) -> None:
         with file.writing(self._path, tell=self._news.append) as history:
@@ -151,15 +151,17 @@ class History(Output):
         if lookup.last_poll(history, backend) is None and not entry.is_whole:
             self._wants_all = True  # the file is a new one
         vanished = store.open_runs_as_vanished(history, backend) if entry.is_whole else []
-        accounted = [run for one in entry.accounted for run in one.runs]
+        accounted = [run for stretch in entry.accounted for run in stretch.runs]
         _, refused = store.add_runs(history, backend, [*vanished, *entry.runs, *accounted])
         self._notices.extend(
-            f"the history leaves out job {one}: {why}" for one, why in refused[:10]
+            f"the history leaves out job {job_id}: {why}" for job_id, why in refused[:10]
         )
         store.add_poll(history, backend, entry.time, entry.capacity, entry.longest_gap)
-        for one in entry.accounted:
-            if one.is_complete:
-                store.add_accounted(history, backend, one.since, one.until, is_collected=True)
+        for stretch in entry.accounted:
+            if stretch.is_complete:
+                store.add_accounted(
+                    history, backend, stretch.since, stretch.until, is_collected=True
+                )
 
     def _oldest(self) -> float:
         return time.time() - self._config[settings.HISTORY_DAYS] * store.DAY

@@ -118,7 +118,7 @@ class Period:
         lines, all_sums, all_waits = [], [], []
         for name, listed, *sums in self._history.execute(
             f"SELECT {column}, group_concat(waits), sum(started + carried_in * (since = :since)),"
-            f" {', '.join(f'sum({one})' for one in (*_SUMS, *_COUNTS))}"
+            f" {', '.join(f'sum({column_name})' for column_name in (*_SUMS, *_COUNTS))}"
             f" FROM {self._sums} GROUP BY 1",
             self._values,
         ):
@@ -128,7 +128,7 @@ class Period:
                 lines.append(line)
             all_sums.append(sums)
             all_waits.append(waits)
-        totals = [_sum_if_any(one[place] for one in all_sums) for place in range(_WIDTH)]
+        totals = [_sum_if_any(sums[place] for sums in all_sums) for place in range(_WIDTH)]
         lines.sort(key=lambda line: (-(line.core_hours or 0), line.name or ""))
         return lines, _line("total", totals, sum(reruns.values()), all_waits)
 
@@ -161,7 +161,7 @@ class Period:
             values,
         ):
             watched.setdefault(backend, []).append((begin, end))
-            sums = [total + one * (end - begin) / length for total, one in zip(sums, figures)]
+            sums = [total + figure * (end - begin) / length for total, figure in zip(sums, figures)]
         known = {backend: list(spans) for backend, spans in watched.items()}
         for backend, begin, end in self._history.execute(
             f"SELECT backend, {inside} FROM accounted WHERE {overlaps}", values
@@ -186,9 +186,11 @@ def _line(
     name: str | None, sums: Sequence[float | None], reruns: int, waits: Sequence[Sequence[int]]
 ) -> Line:
     runs, cores, gpus, measured, idle, measured_gpus, idle_gpus, joules, *counts = sums
-    never_started, unsized, *outcomes = (int(one or 0) for one in counts)
+    never_started, unsized, *outcomes = (int(count or 0) for count in counts)
     # Of no runs at all, the hours are 0. Of runs that do not tell their size, they are unknown.
-    core_hours, gpu_hours = (None if runs and one is None else _hours(one) for one in (cores, gpus))
+    core_hours, gpu_hours = (
+        None if runs and seconds is None else _hours(seconds) for seconds in (cores, gpus)
+    )
     return Line(
         name,
         int(runs or 0) - reruns,
@@ -223,10 +225,10 @@ def _percentile(lists: Sequence[Sequence[int]], share: int) -> int | None:
     rank = math.ceil(sum(map(len, lists)) * share / 100)
     if not rank:
         return None
-    low, high = 0, max(one[-1] for one in lists if one)
+    low, high = 0, max(values[-1] for values in lists if values)
     while low < high:  # which is quicker than merging the lists
         middle = (low + high) // 2
-        if sum(bisect.bisect_right(one, middle) for one in lists) >= rank:
+        if sum(bisect.bisect_right(values, middle) for values in lists) >= rank:
             high = middle
         else:
             low = middle + 1

@@ -164,7 +164,7 @@ def tidy(history: sqlite3.Connection, now: float, oldest: float, most_bytes: int
     days.sum_missing(history, now)
     removed = 0
     while (surplus := _bytes_used(history) - most_bytes) > 0:
-        # A row takes less than 1,000 bytes, so this errs toward keeping too many, and goes round.
+        # A row takes less than 1,000 bytes, so underestimate the rows to delete, then repeat.
         number = _remove_oldest(history, min(surplus // 1000 + 100, 10 * BATCH), LATEST_TIME)
         if not number:
             break

@@ -48,7 +48,7 @@ class Watcher:
             if job.state in HOLDING or (job.state in WAITING and not is_several_tasks(job.id)):
                 found.append(self._last_seen(job, None))
         self._with_gpus = {
-            key: one for key, one in self._with_gpus.items() if key in self._measured
+            key: job for key, job in self._with_gpus.items() if key in self._measured
         }
         self._seen_at = now
         self._refreshed_at = now if is_due else self._refreshed_at

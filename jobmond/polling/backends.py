@@ -66,7 +66,7 @@ class Backends:
             first = next(iter(here.values()))
             # A command that two of them have belongs to the one whose others lie beside it.
             rivals = [name for name, commands in here.items() if commands & first]
-            return min(rivals, key=lambda one: len(_folders(runner, here[one])))
+            return min(rivals, key=lambda rival: len(_folders(runner, here[rival])))
         raise UsageError(
             "no scheduler's commands are on the PATH; name a backend with --backend or BATCH_API, "
             "name the commands' folder in BATCH_PATH, or try --demo"

@@ -108,7 +108,7 @@ class Collection:
         try:
             snapshot = self._ask()
             # Made anew, so that a key that is no measure fails here and not in the poll.
-            figures = {Measure(**key._asdict()): one for key, one in snapshot.figures.items()}
+            figures = {Measure(**key._asdict()): value for key, value in snapshot.figures.items()}
             problems, facts = list(snapshot.problems), tuple(snapshot.facts)
             self._good = _Good(time.monotonic(), figures, problems, facts)
             self._failure, self._is_absent = None, False

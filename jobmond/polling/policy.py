@@ -72,7 +72,7 @@ class Policy:
         if not self.follow_clock:
             return now
         starts = [job.start_time for job in snapshot.jobs or () if job.start_time]
-        latest = max([one for one in starts if one <= now + MAX_CLOCK_DIFFERENCE], default=0)
+        latest = max([start for start in starts if start <= now + MAX_CLOCK_DIFFERENCE], default=0)
         if latest > now:
             self._their_clock = max(self._their_clock, latest - time.monotonic())
         return max(now, self._their_clock + time.monotonic())
@@ -86,5 +86,7 @@ class Policy:
     def _rename(self, job: Job) -> Job:
         return job._replace(
             hosts=tuple(dict.fromkeys(map(self._host, job.hosts))),
-            placements=tuple(one._replace(host=self._host(one.host)) for one in job.placements),
+            placements=tuple(
+                placement._replace(host=self._host(placement.host)) for placement in job.placements
+            ),
         )

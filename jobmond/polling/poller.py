@@ -44,10 +44,10 @@ class Poller:
         self._jobs_were_missing = False
         self._collecting = collecting
         self._collections = [
-            AccountingCollection(one, collected_until)
-            if isinstance(one.collector, Accounting)
-            else Collection(one)
-            for one in source.of_collectors
+            AccountingCollection(of_collector, collected_until)
+            if isinstance(of_collector.collector, Accounting)
+            else Collection(of_collector)
+            for of_collector in source.of_collectors
             if collecting != "never"
         ]
 
@@ -72,7 +72,7 @@ class Poller:
         self._policy.rename_hosts(snapshot)
         jobs, nodes = snapshot.jobs or [], snapshot.nodes or []
         snapshot.problems += [f"job {job.id}: {job.problem}" for job in jobs if job.problem]
-        snapshot.problems += [f"node {one.name}: {one.problem}" for one in nodes if one.problem]
+        snapshot.problems += [f"node {node.name}: {node.problem}" for node in nodes if node.problem]
         now = as_of = self._policy.scheduler_time(snapshot, given_at or time.time())
         if not given_at:  # saved output does not say when it was saved, so take its latest event
             as_of = snapshot.time or max(map(_last_event, jobs), default=0) or now
@@ -102,8 +102,8 @@ class Poller:
 
     def _under_policy(self, collected: Collected) -> Collected:
         accounted = [
-            one._replace(runs=list(self._policy.applied_to(one.runs)))
-            for one in collected.accounted
+            stretch._replace(runs=list(self._policy.applied_to(stretch.runs)))
+            for stretch in collected.accounted
         ]
         return collected._replace(accounted=accounted)
 

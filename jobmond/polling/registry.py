@@ -44,7 +44,7 @@ def find(name: str, folders: Sequence[str] = ()) -> type[Backend]:
         raise UsageError(f"{module_name} must define one subclass of Backend, not {len(classes)}")
     backend = classes.pop()
     names = [getattr(collector, "name", "") for collector in backend.collector_types]
-    if len(set(names)) < len(names) or not all(re.fullmatch(_NAME, one) for one in names):
+    if len(set(names)) < len(names) or not all(re.fullmatch(_NAME, name) for name in names):
         raise UsageError(f"each collector of {module_name} needs a name of its own, in lower case")
     return backend
 
@@ -72,8 +72,10 @@ def name_on_nodes(backend: Backend) -> str:
     """The node backend's word for the scheduler that this backend reads."""
     if backend.name_on_nodes:
         return backend.name_on_nodes
-    alike = (one for one in map(find, BUNDLED) if one.commands == tuple(backend.commands))
-    return next((one.name_on_nodes for one in alike if one.name_on_nodes), backend.name)
+    alike = (
+        bundled for bundled in map(find, BUNDLED) if bundled.commands == tuple(backend.commands)
+    )
+    return next((bundled.name_on_nodes for bundled in alike if bundled.name_on_nodes), backend.name)
 
 
 def _unknown(name: str) -> UsageError:

@@ -111,7 +111,7 @@ class PublicHistory:
 
     def report(self, question: Question, is_whole: bool) -> report.Report:
         if (by := question.get("by", "user")) not in COLUMN_OF:
-            raise UsageError(f"a report is by {', '.join(COLUMN_OF)}")
+            raise UsageError(f"a report is by {', '.join(COLUMN_OF)}, and not by {by!r}")
         backends = question.get("backend", "").split()[:1]
         asked = report.Question(*_period(question), backends, by, is_whole, self.hides_owners)
         return report.answer(self._history, asked)

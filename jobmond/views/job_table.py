@@ -13,7 +13,9 @@ from jobmond.toolkit.numbers import column_sums
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import duration, moment, size
 
-_CLASSES = {one: one.replace("_", " ") for one in get_args(ReasonClass) if one != "unstated"}
+_CLASSES = {
+    reason: reason.replace("_", " ") for reason in get_args(ReasonClass) if reason != "unstated"
+}
 
 
 class Column(NamedTuple):
@@ -101,7 +103,7 @@ def sort(rows: list[Row], names: Sequence[str], reverse: bool) -> None:
             range(len(known)), key=keys.__getitem__, reverse=bool(column.show) != reverse
         )
         rows[:] = [
-            *(known[one] for one in order),
+            *(known[place] for place in order),
             *(row for row in rows if column.value(row) is None),
         ]
     if reverse and not names:
@@ -132,7 +134,7 @@ def _as_one(tasks: Sequence[Row]) -> Row:
     ids = sorted((row.job.id for row in tasks), key=hostlist.natural_order)
     hosts = sorted({host for row in tasks for host in row.job.hosts}, key=hostlist.natural_order)
     # As in `7_1` or `7[1]`, which become `7_[1-8]` and `7[1-8]`.
-    job_id = hostlist.fold([one.rstrip("]") for one in ids]).replace("[[", "[")
+    job_id = hostlist.fold([element.rstrip("]") for element in ids]).replace("[[", "[")
     cores, gpus, memory = column_sums(
         (row.job.cores, row.job.gpus, row.job.memory_bytes) for row in tasks
     )

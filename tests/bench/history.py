@@ -51,7 +51,7 @@ def runs(number):
             "memory": nodes * memory,
             "cpu": int(seconds * nodes * cores * chance.random()),
             "hosts": f"n[{first:03}-{first + nodes - 1:03}]" if nodes > 1 else f"n{first:03}",
-            "slots": "+".join(f"n{first + one:03}/0-{cores - 1}" for one in range(nodes)),
+            "slots": "+".join(f"n{first + offset:03}/0-{cores - 1}" for offset in range(nodes)),
             "folder": f"/scratch/user{user}/{name[:9]}",
             "name": name,
         }
@@ -166,11 +166,11 @@ def queries(history, number):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=float, nargs="+", default=[1, 10])
-    sizes = [int(one * 10**6) for one in parser.parse_args().millions]
+    sizes = [int(millions * 10**6) for millions in parser.parse_args().millions]
     row("runs", "what", "result")
     row(*["---"] * 3)
     with tempfile.TemporaryDirectory() as scratch:
         for other in (jobcomp, torque):
             imported(Path(scratch), other, sizes[0]).unlink()
-        for size, path in [(one, imported(Path(scratch), sacct, one)) for one in sizes]:
+        for size, path in [(size, imported(Path(scratch), sacct, size)) for size in sizes]:
             queries(path, size)

@@ -129,7 +129,7 @@ def row(*cells):
 
 
 def medians(polls):
-    return [statistics.median(one[key] for one in polls) for key in ("cpu", "wall")]
+    return [statistics.median(poll[key] for poll in polls) for key in ("cpu", "wall")]
 
 
 def busy_gmonds():
@@ -203,7 +203,7 @@ def measure_with_busy_gmonds(size, settings, env, churn):
             with poller(gmond, env, prefix, **settings, **path) as poll:
                 firsts.append(arrival(poll(), gmond))
                 later += [churn() or arrival(poll(), gmond) for _ in range(2)]
-        least = min(one["arrived"] for one in firsts + later) / size
+        least = min(poll["arrived"] for poll in firsts + later) / size
         cells = cost(firsts, later, statistics.median(floors))
         row(f"{size:,}", f"slurm, {way}", *cells, f"{100 * least:.2f}%", "")
 

@@ -42,7 +42,7 @@ def live_slurm(size):
     then split into records of their own and renamed.
     """
     chance, tasks = random.Random(size), max(size // 2000, 5)
-    users = [one.pw_uid for one in pwd.getpwall()][:20]
+    users = [account.pw_uid for account in pwd.getpwall()][:20]
     tuning = (
         "SchedulerParameters=default_queue_depth=100000,sched_interval=2,max_sched_time=5,defer\n"
         "SchedulerType=sched/builtin\nMessageTimeout=60"
@@ -71,7 +71,7 @@ def live_slurm(size):
             return slurm.run("squeue", "-h", "-o", "%i").split()
 
         def rename(ids):
-            update(f"{one} name={varied(chance)[0]}" for one in ids)
+            update(f"{job_id} name={varied(chance)[0]}" for job_id in ids)
 
         update(f"{array}_[1-{tasks - 1}] nice=1" for array in waiting)
         eventually(lambda: time.sleep(2) or len(listed()) == size, 1800)
@@ -97,7 +97,9 @@ def made_up_jobs(numbers, hosts, chance, all_differ=False):
             time_limit_seconds=60 * minutes,
             submit_time=now - chance.randrange(10**5, 10**6),
             start_time=now - chance.randrange(1, 10**5) if runs else None,
-            hosts=tuple(f"n{one:05}" for one in sorted(chance.sample(range(hosts), nodes * runs))),
+            hosts=tuple(
+                f"n{number:05}" for number in sorted(chance.sample(range(hosts), nodes * runs))
+            ),
         )
 
 
@@ -117,7 +119,7 @@ def replayed(backend, size, all_differ=False):
     """Commands that print a listing which is made here, since no such scheduler can be run."""
     chance, hosts = random.Random(size), size // 50 + 10
     jobs = list(made_up_jobs(range(1, size + 1), hosts, chance, all_differ))
-    nodes = [Node(f"n{one:05}", "mixed", 64, 1, 0, 0, 1 << 38, 0) for one in range(hosts)]
+    nodes = [Node(f"n{number:05}", "mixed", 64, 1, 0, 0, 1 << 38, 0) for number in range(hosts)]
     listings, commands = REPLAYS[backend]
     with labs.scratch_folder() as folder:
 

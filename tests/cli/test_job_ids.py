@@ -23,6 +23,6 @@ LISTED = ["7_1", "7_[3-9%2]", "12.3", "12.[5-19:2]", "24[1]", "24[2-4]", "30"]
     ],
 )
 def test_an_id_finds_its_job_or_its_parts(asked, found):
-    rows = [Row(None, Job(one, "queued")) for one in LISTED]
+    rows = [Row(None, Job(job_id, "queued")) for job_id in LISTED]
     named = job_ids.find(rows, asked)
     assert [row.job.id for row in named] == found

@@ -130,7 +130,7 @@ def test_it_is_recorded_and_replayed(myq, tmp_path, does, expected):
     again = dry_run("-c", path, "--input", folder)
     assert ours(live) == ours(again) == expected and len(myq.calls()) == 1
     assert live["problems"] == again["problems"]
-    assert "secret" not in json.dumps([one.read_text() for one in folder.iterdir()])
+    assert "secret" not in json.dumps([file.read_text() for file in folder.iterdir()])
 
 
 def test_a_collector_asks_real_slurm(slurm, conf, tmp_path):

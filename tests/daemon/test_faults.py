@@ -146,7 +146,7 @@ def test_only_a_timeout_backs_off_and_up_goes_out_every_interval(monkeypatch):
     sender = Sender(Route(), 60, 1000)
     polled = pipeline(source, Ganglia(encoder(source.backend), sender))
     sender.send = lambda metrics, *_: (
-        sent.extend(one.value for one in metrics if one.name.endswith("_up")) or []
+        sent.extend(metric.value for metric in metrics if metric.name.endswith("_up")) or []
     )
 
     def polls(error, intervals):

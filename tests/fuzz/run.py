@@ -14,7 +14,7 @@ from pathlib import Path
 
 import atheris
 
-PLUGINS = [f"jobmond_{one}" for one in ("lsf", "node", "sge", "slurm", "torque", "workqueue")]
+PLUGINS = [f"jobmond_{name}" for name in ("lsf", "node", "sge", "slurm", "torque", "workqueue")]
 with atheris.instrument_imports(include=["jobmond", *PLUGINS]):
     import jobmond_lsf.demo
     import jobmond_sge.demo
@@ -27,7 +27,7 @@ BETWEEN_RECORDS = rb"(?<=</Job>)|(?<=</Node>)|(?<=~\n)|(?<=\n\n)(?=Job|Node|\w+\
 JOBS, NODES = example.cluster(1798281400, "n", 8, 1, example.USUAL)
 FEW = [JOBS[0], JOBS[6], JOBS[-7], JOBS[-3]], NODES[-2:], 1798281400
 SEEDS = {
-    "grid_engine_poll": [b"\n".join(one.data() for one in jobmond_sge.demo.listings(*FEW))],
+    "grid_engine_poll": [b"\n".join(answer.data() for answer in jobmond_sge.demo.listings(*FEW))],
     "grammars": [
         b"2:ppn=4+n1#ib",
         b"n1/0-2,7+n2/4*3",

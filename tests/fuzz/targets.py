@@ -95,7 +95,7 @@ def listing(data):
         part.replace("\n", "").isprintable() for part in status.parts(poll, Screen(80), True)
     )
     if not poll.error:
-        values = {one.name: str(one.value) for one in sanitize(metrics)}
+        values = {metric.name: str(metric.value) for metric in sanitize(metrics)}
         assert len(decode_poll.poll(reader.name, values, 0).alerts) == min(len(poll.alerts), 100)
 
 
@@ -148,9 +148,9 @@ def collectors(data):
     answer = Answer("accounting", data, "the output", fields=("7.head",))
     slurm = backend("slurm")
     readers = [
-        functools.partial(kind(one).read, [answer], 9)
-        for one in (slurm, backend("torque"), backend("sge"))
-        for kind in one.collector_types
+        functools.partial(kind(source).read, [answer], 9)
+        for source in (slurm, backend("torque"), backend("sge"))
+        for kind in source.collector_types
     ]
     readers.append(functools.partial(scontrol.usable_cores, answer))
     readers.append(functools.partial(ended.add_ended, Snapshot(), answer))
@@ -182,7 +182,7 @@ def node_processes(data):
     name, command, environment, cgroups, named_file = parts[:5]
     files = {
         "cmdline": _stretched(command, procfs.MAX_FILE_BYTES),
-        "environ": "\0".join(_stretched(one, 1000) for one in environment.split("\n")),
+        "environ": "\0".join(_stretched(line, 1000) for line in environment.split("\n")),
         "cgroup": _stretched(cgroups, 250).replace("\0", ""),
     }
     proc = MadeUpProc(_stretched(named_file, procfs.MAX_FILE_BYTES))

@@ -70,12 +70,12 @@ def test_any_churn_in_several_backends(seed, monkeypatch):
     chance, clock, ids = random.Random(seed), [1e9], itertools.count()
     monkeypatch.setattr("time.time", lambda: clock[0])
     backends = [backend(name) for name in ("slurm", "torque")[: 1 + seed % 2]]
-    budget = StringBudget(100, [one.name for one in backends], 390)
-    encoders = {one: Encoder(one, one.name == "slurm", "", budget) for one in backends}
+    budget = StringBudget(100, [kind.name for kind in backends], 390)
+    encoders = {kind: Encoder(kind, kind.name == "slurm", "", budget) for kind in backends}
     last_sent = {}
     for _ in range(60):
         clock[0] += 30
-        for one, encoder in encoders.items():
+        for kind, encoder in encoders.items():
             hosts = [tuple(f"node{n}" for n in range(size)) for size in (1, 1, 1, 300)]
             jobs = [
                 a_job(next(ids), chance.choice(STATES_IN_ORDER), hosts=chance.choice(hosts))
@@ -84,7 +84,7 @@ def test_any_churn_in_several_backends(seed, monkeypatch):
             snapshot = Snapshot(
                 [*jobs, a_job("old", start_time=1)], [Node("n", chance.choice(("down", "idle")))]
             )
-            metrics = encoder.encode(Analyst(one).analyse(Reading(snapshot, clock[0], clock[0])))
+            metrics = encoder.encode(Analyst(kind).analyse(Reading(snapshot, clock[0], clock[0])))
             last_sent.update(
                 {name: clock[0] for name, _, label in metrics if label.type == "string"}
             )

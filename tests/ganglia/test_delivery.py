@@ -81,8 +81,8 @@ def test_unchecked_a_stall_meets_other_records_next_time_and_up_is_repeated():
     slurm, sender = backend("slurm", RESEND_LOST=0, BATCH_POLL_INTERVAL=1), Recording()
     output = Ganglia(encoder(slurm), sender)
     poll = Analyst(slurm).analyse(Reading(Snapshot([a_job(n) for n in range(1000)]), 1, 1))
-    for one in (poll, poll, poll.as_failed(ReadError("down"))):
-        output.take(one)
+    for each_poll in (poll, poll, poll.as_failed(ReadError("down"))):
+        output.take(each_poll)
     first, repeated, _, second, *_ = sender.sent
     assert sorted(first) == sorted(second) and second[-1] == "zplugin_monarch_heartbeat"
     for start in range(len(first)):  # a stall for up to half of the time of sending
@@ -98,7 +98,7 @@ def test_a_gmond_that_cannot_be_read_does_not_end_the_checks_of_another(gmond, m
     poll = Analyst(slurm).analyse(Reading(Snapshot([a_job(n) for n in range(300)]), 1, 1))
     with lossy_relay(gmond) as relay, Listener() as closed:
         monkeypatch.setattr("jobmond.ganglia.sender.ReceiveQueue.behind", lambda *_: None)
-        targets = [Target(parse_address(one, 0)) for one in (relay, closed.address)]
+        targets = [Target(parse_address(address, 0)) for address in (relay, closed.address)]
         sender = Sender(Route(targets, xml=parse_address(gmond.address, 0)), 60, 2000)
         output = Ganglia(encoder(slurm), sender)
         [fault] = output.take(poll)
@@ -185,9 +185,11 @@ def test_two_clusters_under_one_gmetad(tmp_path, conf, torque):
             def queued():
                 clusters = ElementTree.fromstring(labs.fetch(port)).iter("CLUSTER")
                 found = {
-                    one.get("NAME"): one.find(".//METRIC[@NAME='zplugin_monarch_qj']")
-                    for one in clusters
+                    cluster.get("NAME"): cluster.find(".//METRIC[@NAME='zplugin_monarch_qj']")
+                    for cluster in clusters
                 }
-                return {name: one.get("VAL") for name, one in found.items() if one is not None}
+                return {
+                    name: metric.get("VAL") for name, metric in found.items() if metric is not None
+                }
 
             eventually(lambda: queued() == {"north": "300", "south": "12"})

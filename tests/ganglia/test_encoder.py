@@ -72,8 +72,8 @@ def test_each_job_goes_once_under_the_right_name():
 
 def test_odd_ids_stay_distinct():
     ids = ("a:1", "a_1", "a-1", "x" * 99 + "1", "x" * 99 + "2", "7_[1-3]", "7_[4-5]", "7_1", "7+1")
-    on_the_wire = {wire_id(a_job(one, "failed")) for one in ids}
-    assert len(on_the_wire) == len(ids) and not any("_" in one for one in on_the_wire)
+    on_the_wire = {wire_id(a_job(job_id, "failed")) for job_id in ids}
+    assert len(on_the_wire) == len(ids) and not any("_" in name for name in on_the_wire)
 
 
 def test_unknown_is_never_zero():
@@ -100,7 +100,7 @@ def test_waits_count_array_tasks():
             max(waits),
         )
         assert (
-            sum(one for name, one in values.items() if name.startswith("waiting_"))
+            sum(value for name, value in values.items() if name.startswith("waiting_"))
             == values["jobs_queued"]
         )
 
@@ -113,7 +113,7 @@ def test_a_job_that_can_never_start_is_counted_apart(asks):
     waits = a_job(1, "queued", cores=8, gpus=2, memory_bytes=100, submit_time=NOW - 5)
     never = a_job(2, "queued", count=3, submit_time=1, **asks)
     alone, both = report([waits], nodes), report([waits, never], nodes)
-    changed = {name: one for name, one in both.items() if one != alone.get(name)}
+    changed = {name: value for name, value in both.items() if value != alone.get(name)}
     assert " can_never_start=1 " in changed.pop("zplugin_monarch_job_0_2")
     counts = ("jobs_queued", "queue_batch_jobs_queued", "waiting_unstated", "zplugin_monarch_qj")
     others = {"jobs_unstartable": 3, "packets_sent": ANY, "overview_0": ANY}
@@ -132,8 +132,8 @@ def test_a_job_is_not_too_large_for_a_cluster_of_unknown_size():
 def test_the_same_queues_keep_their_graphs():
     def queues(values):
         return {
-            name[6:-12]: one
-            for name, one in values.items()
+            name[6:-12]: value
+            for name, value in values.items()
             if re.fullmatch("queue_.*_jobs_queued", name)
         }
 
@@ -150,8 +150,8 @@ def test_the_same_queues_keep_their_graphs():
 def test_the_cap_keeps_running_jobs_and_exact_totals():
     jobs = [a_job(n, "running" if n % 10 == 9 else "queued") for n in range(100)]
     values = report(jobs, [Node("n1", "idle", 1, 0)], reporter(cap=20))
-    strings = [one for one in values.values() if isinstance(one, str)]
-    assert len(strings) == 20 and sum(one.startswith("status=R") for one in strings) == 10
+    strings = [value for value in values.values() if isinstance(value, str)]
+    assert len(strings) == 20 and sum(value.startswith("status=R") for value in strings) == 10
     assert (values["jobs_queued"], values["zplugin_monarch_qj"], values["records_omitted"]) == (
         90,
         90,
@@ -174,7 +174,9 @@ def test_nodes_and_a_down_list_that_is_too_long():
     down = syntax.parse(values["zplugin_monarch_down"])
     assert list(down) == ["nodes", "domain", "reported", "omitted"]
     assert down["nodes"].split(";") == [node.name for node in nodes[: 500 - int(down["omitted"])]]
-    chunks = [syntax.parse(one) for name, one in values.items() if re.fullmatch(r"nodes_\d+", name)]
+    chunks = [
+        syntax.parse(value) for name, value in values.items() if re.fullmatch(r"nodes_\d+", name)
+    ]
     assert {chunk["chunks"] for chunk in chunks} == {str(len(chunks))}
     items = ";".join(chunk["nodes"] for chunk in chunks).split(";")
     assert items == [f"{node.name},down,0,8,,,no%3B%20power" for node in nodes]
@@ -217,7 +219,7 @@ def test_any_one_chunk_serves_job_monarchs_archiver():
     job = a_job(
         hosts=tuple(f"node{n:03}" for n in range(300)), start_time=7, memory_bytes=4_000_000_001
     )
-    chunks = [syntax.parse(one) for name, one in report([job]).items() if "monarch_job" in name]
+    chunks = [syntax.parse(value) for name, value in report([job]).items() if "monarch_job" in name]
     needed = {
         "domain": "example.org",
         "owner": "user1",
@@ -233,5 +235,5 @@ def test_the_archiver_gets_a_domain_and_in_time_every_node_from_whichever_chunk_
     polls = [report([a_job(hosts=hosts)], by=by) for _ in range(2)]
     for chunk in (0, 1):
         kept = [syntax.parse(values[f"zplugin_monarch_job_{chunk}_1"]) for values in polls]
-        assert sorted(";".join(one["nodes"] for one in kept).split(";")) == list(hosts)
-        assert [one["domain"] for one in kept] == ["", ""]
+        assert sorted(";".join(record["nodes"] for record in kept).split(";")) == list(hosts)
+        assert [record["domain"] for record in kept] == ["", ""]

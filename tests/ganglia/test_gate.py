@@ -29,7 +29,7 @@ def test_whatever_goes_in_comes_out_safe_and_small():
     for _ in range(300):
         label = Label("string", odd_text(chance), odd_text(chance), odd_text(chance))
         [(name, value, label)] = sanitize([Metric(odd_text(chance), odd_text(chance), label)])
-        assert all(SAFE.fullmatch(one) for one in (name, value, *label))
+        assert all(SAFE.fullmatch(text) for text in (name, value, *label))
         assert len(name) + len(value) + len(label.units) <= MAX_BYTES
 
 
@@ -59,9 +59,12 @@ def test_no_job_record_needs_the_gate():
         pairs = [syntax.parse(chunk.value) for chunk in chunks]
         assert all(chunk.value.count("=") == chunk.value.count(" ") + 1 for chunk in chunks)
         assert all(
-            list(one)[:2] == ["status", "reported"] and one["status"] == "R" for one in pairs
+            list(record)[:2] == ["status", "reported"] and record["status"] == "R"
+            for record in pairs
         )
-        assert sum(len(one["nodes"].split(";")) for one in pairs if "nodes" in one) == len(hosts)
+        assert sum(len(record["nodes"].split(";")) for record in pairs if "nodes" in record) == len(
+            hosts
+        )
 
 
 def test_a_changed_name_also_travels_as_typed():
@@ -95,8 +98,8 @@ def test_an_odd_name_and_a_wide_job_leave_gmond_and_gmetad_whole(gmond, tmp_path
     with labs.gmetad(tmp_path, [gmond]) as port:
         eventually(lambda: "zplugin_monarch_heartbeat" in labs.values_in(labs.fetch(port)))
         for values in (gmond.values(), labs.values_in(labs.fetch(port))):
-            records = [syntax.parse(one) for key, one in values.items() if "monarch_job" in key]
-            [odd] = [one for one in records if one["status"] == "Q"]
+            records = [syntax.parse(value) for key, value in values.items() if "monarch_job" in key]
+            [odd] = [record for record in records if record["status"] == "Q"]
             assert (odd["name"][:6], unquote(odd["name_encoded"])[:6]) == ("____xx", name[:6])
-            wide = [one["nodes"] for one in records if one["status"] == "R"]
+            wide = [record["nodes"] for record in records if record["status"] == "R"]
             assert tuple(sorted(";".join(wide).split(";"))) == hosts

@@ -33,7 +33,7 @@ FILES = {
 
 def route_of(path, *explicit, **settings):
     entries = {
-        key: Entry(str(one), "test") for key, one in {"GMOND_CONF": path, **settings}.items()
+        key: Entry(str(value), "test") for key, value in {"GMOND_CONF": path, **settings}.items()
     }
     return find_route(Config(entries), explicit)
 
@@ -68,7 +68,9 @@ def test_we_read_what_gmond_reads(name, tmp_path, monkeypatch):
         (host if group == "NULL" else group, int(port), via) for group, via, host, port in channels
     ]
     assert theirs, said.stderr
-    assert [(*one.address, one.interface or "NULL") for one in route_of(path).targets] == theirs
+    assert [
+        (*target.address, target.interface or "NULL") for target in route_of(path).targets
+    ] == theirs
 
 
 def test_gmonds_own_default_file(tmp_path):

@@ -92,8 +92,8 @@ def test_the_gmetric_lines_of_a_dry_run_send_the_same(gmetric, conf, torque):
         ours = listener.packets()
     theirs = [packet for line in lines for packet in gmetric(*shlex.split(line)[1:])]
     assert len(lines) > 50
-    assert [one for one in ours if b"poll_seconds" not in one] == [
-        one for one in theirs if b"poll_seconds" not in one
+    assert [packet for packet in ours if b"poll_seconds" not in packet] == [
+        packet for packet in theirs if b"poll_seconds" not in packet
     ]
 
 

@@ -28,5 +28,5 @@ def stuck(history, number):
             process.stdin.write(b"{}")
             process.stdin.close()
             processes.append(process)
-        assert [one.stdout.readline() for one in processes] == [b"begun\n"] * number
+        assert [process.stdout.readline() for process in processes] == [b"begun\n"] * number
         yield processes

@@ -28,7 +28,9 @@ def in_utc(monkeypatch):
 
 def read(text):
     """The runs, and the numbers of the bad lines."""
-    [reader] = [one for one in map(backend, ("slurm", "torque")) if one.is_accounting(text)]
+    [reader] = [
+        reader for reader in map(backend, ("slurm", "torque")) if reader.is_accounting(text)
+    ]
     bad = []
     return list(reader.read_accounting(text.split("\n"), lambda line, _: bad.append(line))), bad
 
@@ -92,7 +94,7 @@ def test_any_columns_that_suffice(text):
 
 def test_a_name_may_hold_the_delimiter_or_a_newline():
     names = ["a|b||c", "two\n\nlines", "plain"]
-    runs, bad = read(PLAIN + "".join(ROW.format(*one) for one in enumerate(names, 1)))
+    runs, bad = read(PLAIN + "".join(ROW.format(*numbered) for numbered in enumerate(names, 1)))
     assert ([run.name for run in runs], bad) == (names, [])
 
 

@@ -38,8 +38,10 @@ def books():
         collection._started -= 300 * interval_has_passed
         collection.start_if_due()
         collection.wait(30)
-        for one in collection.latest().accounted:
-            collector.known = one.until if one.is_complete and is_stored else collector.known
+        for stretch in collection.latest().accounted:
+            collector.known = (
+                stretch.until if stretch.is_complete and is_stored else collector.known
+            )
 
     collector.poll = poll
     return collector

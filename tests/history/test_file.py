@@ -104,8 +104,10 @@ def test_a_damaged_file_is_set_aside(site, past, gmond, tmp_path, offset):
         assert "is damaged" in past.run("report", status=1).stderr
         assert "a new history has begun" in past.run("--once", "-c", site()).stderr
         assert len(running(past)) == 7
-    aside = [one for one in tmp_path.glob("*.damaged-*") if one.name[-4:] not in ("-wal", "-shm")]
-    assert sorted(one.read_bytes() for one in aside) == sorted(damaged)
+    aside = [
+        file for file in tmp_path.glob("*.damaged-*") if file.name[-4:] not in ("-wal", "-shm")
+    ]
+    assert sorted(file.read_bytes() for file in aside) == sorted(damaged)
     assert gmond.values()["jobmond_torque_up"] == "1"
 
 
@@ -153,7 +155,7 @@ def test_what_root_imports_belongs_to_the_service(past, tmp_path):
     os.chown(tmp_path, 12345, 12345)
     past.load(sacct(1))
     past.runs()
-    assert {one.stat().st_uid for one in tmp_path.glob("history*")} == {12345}
+    assert {file.stat().st_uid for file in tmp_path.glob("history*")} == {12345}
 
 
 def test_format_1_opens(past):

@@ -91,12 +91,12 @@ def test_the_hour_that_comes_twice_counts_once(past):
 def test_pbs_accounting_over_watched_jobs(past, site, torque):
     jobmond("--once", "-c", site(HISTORY_FILE=past.path))
     watched = past.runs()
-    job = next(one for one in watched if one["state"] == "running")
+    job = next(run for run in watched if run["state"] == "running")
     start = job["start_time"] + 1  # the log and qstat may differ by a second
     record = f"user={job['owner']} start={start} end={start + 600} Exit_status=0 exec_host=n1/0"
     assert past.load(f"01/01/2026 00:00:00;E;{job['id']}.head;{record}")["new"] == 0
     jobmond("--once", "-c", site(HISTORY_FILE=past.path))
-    [merged] = [one for one in past.runs() if one["id"] == job["id"]]
+    [merged] = [run for run in past.runs() if run["id"] == job["id"]]
     assert (merged["outcome"], merged["name"]) == ("completed", job["name"])
     assert len(past.runs()) == len(watched)
 

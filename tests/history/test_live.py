@@ -41,7 +41,7 @@ def test_every_ending_and_the_core_seconds_equal_sacct(
         return slurm.submit("-J", name, "-A", account, *options, command=command)
 
     def await_stored(job, state):
-        eventually(lambda: (job, state) in {(one["id"], one["state"]) for one in past.runs()}, 60)
+        eventually(lambda: (job, state) in {(run["id"], run["state"]) for run in past.runs()}, 60)
 
     def await_forgotten(*jobs):
         listed = ("squeue", "-h", "-t", "all", "-o", "%F")
@@ -117,7 +117,10 @@ def test_every_ending_and_the_core_seconds_equal_sacct(
     saved.write_text(slurm.run("sacct", "-a", "-D", "-P", "-S", "now-3600", "-o", "ALL"))
     files = past.json("import", saved, slurm.jobcomp)["files"]
     # In plain `sacct -P`, the name with a line break makes two bad lines.
-    assert [(one["runs"], one["new"], one["skipped"]) for one in files] == [(11, 0, 2), (12, 0, 0)]
+    assert [(file["runs"], file["new"], file["skipped"]) for file in files] == [
+        (11, 0, 2),
+        (12, 0, 0),
+    ]
     assert ours() == theirs
 
 
@@ -128,7 +131,7 @@ def test_a_step_that_ended_before_the_window_still_counts(accounted, monkeypatch
     collector = Sacct(backend("slurm"))
     [whole] = eventually(lambda: collector.runs_of(job), 60)
     collector.since, collector.until = whole.end_time - 1, whole.end_time + 1
-    [run] = [one for one in collector.read(collector.fetch(), None).runs if one.id == job]
+    [run] = [run for run in collector.read(collector.fetch(), None).runs if run.id == job]
     assert run.cpu_seconds > 0.2
 
 
@@ -138,5 +141,5 @@ def test_without_slurmdbd_the_collector_is_quietly_absent(slurm, conf, gmond, pa
     path = conf(BATCH_API="slurm", GMOND_CONF=gmond.conf)
     assert past.run("--once", "-c", path, **slurm.env).stderr == ""
     assert "jobmond_slurm_up_sacct" not in gmond.values()
-    assert [(one["id"], one["exit_code"]) for one in past.runs()] == [(job, 4)]
+    assert [(run["id"], run["exit_code"]) for run in past.runs()] == [(job, 4)]
     assert jobmond("jobs", job, "-c", path, **slurm.env).stderr == ""

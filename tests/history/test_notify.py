@@ -57,7 +57,7 @@ def site(past, conf, tmp_path):
 
 def test_it_prints_unless_told_to_send(site):
     digests = json.loads(site("--format", "json").stdout)["digests"]
-    assert [(one["user"], one["worst"], one["idle_core_hours"]) for one in digests] == [
+    assert [(digest["user"], digest["worst"], digest["idle_core_hours"]) for digest in digests] == [
         ("user2", ["3"], 160),
         ("user1", ["1"], 150),
     ]

@@ -54,8 +54,8 @@ JobID|JobIDRaw|User|State|ExitCode|Start|End|Timelimit|AllocTRES|TotalCPU|MaxRSS
         ),
         ("slurm", {"cores": 1, "time_limit_seconds": 5000, "memory_bytes": 5 * GIB}, None),
         *(
-            ("slurm", {"outcome": one}, None)
-            for one in ("timeout", "failed", "cancelled", "out_of_memory", "requeued", None)
+            ("slurm", {"outcome": outcome}, None)
+            for outcome in ("timeout", "failed", "cancelled", "out_of_memory", "requeued", None)
         ),
     ],
 )

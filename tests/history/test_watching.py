@@ -25,7 +25,7 @@ class Site:
         self.restart()
 
     def restart(self, **settings):
-        config = Config({key: Entry(str(one), "test") for key, one in settings.items()})
+        config = Config({key: Entry(str(value), "test") for key, value in settings.items()})
         self.output = History(self.path, "myq", config, None)
 
     def poll(self, second, *jobs, **fields):

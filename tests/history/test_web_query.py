@@ -94,7 +94,9 @@ def test_a_host_is_found_wherever_expanding_would_find_it():
     for _ in range(200):
         hosts = sorted(chance.sample(sorted({*names, "n", "head"}), 15), key=hostlist.natural_order)
         folded = hostlist.fold(hosts)
-        assert {one for one in (*names, "n", "head") if lookup._is_among(one, folded)} == set(hosts)
+        assert {name for name in (*names, "n", "head") if lookup._is_among(name, folded)} == set(
+            hosts
+        )
 
 
 def test_a_job_has_the_commands_post_mortem_and_its_other_runs(ask):

@@ -44,7 +44,7 @@ def test_a_refused_field_is_not_asked_for_again(lsf, settings):
     reader = backend("lsf")
     reader.runner.path = str(lsf.folder)
     assert [len(reader.read(reader.fetch(), time.time()).jobs) for _ in "12"] == [36, 36]
-    assert [len(lsf.calls(one)) for one in (*BJOBS, LSHOSTS[0])] == [1, 1, 2, 1]
+    assert [len(lsf.calls(command)) for command in (*BJOBS, LSHOSTS[0])] == [1, 1, 2, 1]
     assert "bjobs is asked for fewer fields" in jobmond("check", "-c", settings).stdout
 
 

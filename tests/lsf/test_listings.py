@@ -119,16 +119,16 @@ def test_a_table_has_its_columns_in_any_order(mark):
 
 
 def test_durations_and_sizes():
-    assert [values.seconds(one) for one in ("79 second(s)", "100:00:01", "soon")] == [
+    assert [values.seconds(text) for text in ("79 second(s)", "100:00:01", "soon")] == [
         79,
         360001,
         None,
     ]
     limits = [
-        job_of(RUNTIMELIMIT=one).time_limit_seconds for one in ("1440.0", "3.0/a", "00:10:00")
+        job_of(RUNTIMELIMIT=text).time_limit_seconds for text in ("1440.0", "3.0/a", "00:10:00")
     ]
     assert limits == [86400, 180, 600]
-    assert [values.size(one) for one in ("9 Mbytes", "1.5G", "512 bytes", "512")] == [
+    assert [values.size(text) for text in ("9 Mbytes", "1.5G", "512 bytes", "512")] == [
         9 * MIB, 1536 * MIB, 512, None,
     ]  # fmt: skip
 

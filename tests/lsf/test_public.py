@@ -20,8 +20,8 @@ def test_running_and_pending_jobs(conf):
     sample = public_sample("lsf/bjobs-running-pending.json")
     value = dry_run("--input", sample)["value"]
     figures = [
-        value[f"jobmond_lsf_{one}"]
-        for one in ("jobs_running", "cores_used", "jobs_queued", "cores_waiting")
+        value[f"jobmond_lsf_{name}"]
+        for name in ("jobs_running", "cores_used", "jobs_queued", "cores_waiting")
     ]
     assert figures == [4, 4, 3, 4] and "jobmond_lsf_memory_waiting_bytes" not in value
     value = dry_run("--input", sample, "-c", conf(LSF_UNIT_FOR_LIMITS="MB"))["value"]
@@ -63,7 +63,7 @@ def test_no_jobs():
 
 def test_a_full_host_is_in_service_and_has_its_memory_from_lshosts():
     hosts, sizes = (
-        public_sample(f"lsf/{one}") for one in ("bhosts-closed-full.json", "lshosts-o.txt")
+        public_sample(f"lsf/{name}") for name in ("bhosts-closed-full.json", "lshosts-o.txt")
     )
     [node] = dry_run("--input", hosts, "--input", sizes)["nodes"]
     assert (node["state"], node["cores"], node["cores_used"]) == ("allocated", 4, 4)

@@ -26,7 +26,7 @@ def replayed(name, query):
     """The capture's columns that the query asks for, without their units."""
     with public_sample(f"gpu/{name}.csv").open() as file:
         heading, *rows = csv.reader(file, skipinitialspace=True)
-    names = [one.split(" [")[0] for one in heading]
+    names = [title.split(" [")[0] for title in heading]
     places = [names.index(field) for field in query.partition("=")[2].split(",")]
     cells = (
         [

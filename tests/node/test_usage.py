@@ -165,7 +165,7 @@ def test_a_volumes_bytes_are_not_added_to_its_disks(machine, devices, listed, ex
     machine.process(10, cgroup=f"0::/{V2_JOB}/step_0")
     write(
         machine.cgroups / V2_JOB,
-        {"io.stat": "".join(f"{one} rbytes=10 wbytes=1\n" for one in listed)},
+        {"io.stat": "".join(f"{device} rbytes=10 wbytes=1\n" for device in listed)},
     )
     assert after(machine, "disk_read_bytes") == (expected,)
 

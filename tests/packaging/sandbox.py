@@ -96,7 +96,9 @@ def sandbox(systemd=True):
 @contextlib.contextmanager
 def _own_cgroup():
     """Below the one that we are in. The inner systemd sees and manages only this."""
-    mounts = [one.mountpoint for one in psutil.disk_partitions(all=True) if one.fstype == "cgroup2"]
+    mounts = [
+        mount.mountpoint for mount in psutil.disk_partitions(all=True) if mount.fstype == "cgroup2"
+    ]
     if not mounts or not os.access(mounts[0], os.W_OK):
         unavailable("needs a writable cgroup v2 tree")
     ours = Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip()

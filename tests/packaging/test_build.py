@@ -20,7 +20,7 @@ def test_it_holds_all_the_code_and_no_bytecode(built):
     shipped = {path.removeprefix(prefix) for path in listed if path.startswith(prefix)}
     packages = [ROOT / "jobmond", *ROOT.glob("plugins/jobmond_*")]
     assert len(packages) > len(bundled.BUNDLED)
-    code = {str(one.relative_to(top.parent)) for top in packages for one in top.rglob("*.py")}
+    code = {str(path.relative_to(top.parent)) for top in packages for path in top.rglob("*.py")}
     assert code | {"jobmond/topology/page.css"} <= shipped
     assert not [path for path in shipped if "__pycache__" in path]
 

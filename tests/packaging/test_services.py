@@ -61,7 +61,7 @@ def test_clients_can_authenticate_and_cannot_write(site):
 @pytest.mark.parametrize(("backend", "title"), [("sge", "Grid Engine"), ("lsf", "LSF")])
 def test_the_examples_in_sysconfig_reach_the_schedulers_commands(site, backend, title):
     paragraphs = (PACKAGING / "jobmond.sysconfig").read_text().split("\n\n")
-    (example,) = [one for one in paragraphs if one.startswith(f"# {title}")]
+    (example,) = [paragraph for paragraph in paragraphs if paragraph.startswith(f"# {title}")]
     lines = [line.removeprefix("#") for line in example.splitlines()[1:]]
     folder = dict(line.split("=") for line in lines)["PATH"].split(":")[0]
     for command in registry.find(backend).commands:
@@ -154,5 +154,5 @@ def test_the_node_service_runs_nvidia_smi_and_may_open_only_gpus(site):
     site.run("systemctl", "start", "jobmond-node")
     eventually(lambda: metrics().get("jobmond_node_gpus_busy") == "0.9")
     allowed = {line.split()[0] for line in site.show("jobmond-node", "DeviceAllow").splitlines()}
-    assert {one for one in allowed if not one.startswith("char-nvidia")} <= {"char-rtc"}
+    assert {device for device in allowed if not device.startswith("char-nvidia")} <= {"char-rtc"}
     assert site.show("jobmond-node", "DevicePolicy") == "closed"

@@ -20,7 +20,7 @@ AS_WEB_SERVER = ("runuser", "-u", "www-data", "--")
 
 def test_it_holds_the_plugin_and_needs_only_php(built):
     listed = output("rpm", "-qlp", built.web).splitlines()
-    ours = {f"/usr/share/jobmond-web/{one.relative_to(PLUGIN)}" for one in PLUGIN.glob("[ps]*/*")}
+    ours = {f"/usr/share/jobmond-web/{path.relative_to(PLUGIN)}" for path in PLUGIN.glob("[ps]*/*")}
     assert len(ours) > 15 and ours <= set(listed)
     lines = output("rpm", "-qp", "--requires", built.web).splitlines()
     names = {line.split()[0] for line in lines if not line.startswith(("rpmlib(", "/"))}
@@ -40,7 +40,7 @@ def test_it_is_enabled_survives_an_upgrade_and_leaves_nothing_behind(built):
             url = f"http://127.0.0.1:8080/{FRONTEND.name}/jobmond/data.php?c=hpc"
             answer = host.attempt("php", "-r", "readfile($argv[1]);", url).stdout
             return answer.startswith("{") and [
-                one["name"] for one in json.loads(answer)["backends"]
+                backend["name"] for backend in json.loads(answer)["backends"]
             ]
 
         host.write("/tmp/gmond.conf", GMOND_CONF)

@@ -62,7 +62,7 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
             assert anchor in [
-                re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
 
 
@@ -79,7 +79,7 @@ def test_the_manuals_backend_runs(conf, tmp_path):
     (tmp_path / "myq").chmod(0o755)
     path = conf(PLUGIN_PATH=tmp_path, BATCH_PATH=tmp_path, MYQ_POOL="blue")
     result = dry_run("-c", path, "--backend", "myq")
-    value = {name.removeprefix("jobmond_myq_"): one for name, one in result["value"].items()}
+    value = {name.removeprefix("jobmond_myq_"): value for name, value in result["value"].items()}
     assert (value["cores_used"], value["jobs_queued"], value["owners"]) == (4, 1, 2)
     assert value["records_skipped"] == 1 and " owner=blue " in value["job_0_17"]
     assert (value["licences_free"], value["up_licences"]) == (7, 1)

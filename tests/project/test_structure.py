@@ -35,7 +35,7 @@ def test_a_module_has_an_example_that_runs(name):
 @pytest.mark.parametrize("name", SURFACE)
 def test_each_declared_function_and_class_is_explained(name):
     module = importlib.import_module(name)
-    assert all(hasattr(module, one) for one in module.__all__)
+    assert all(hasattr(module, export) for export in module.__all__)
     for node in ast.parse(inspect.getsource(module)).body:
         if getattr(node, "name", None) in module.__all__:
             assert ast.get_docstring(node), node.name
@@ -43,7 +43,7 @@ def test_each_declared_function_and_class_is_explained(name):
 
 def test_the_bundled_backends_use_only_what_is_declared():
     declared = {
-        f"{name}:{one}" for name in SURFACE for one in importlib.import_module(name).__all__
+        f"{name}:{export}" for name in SURFACE for export in importlib.import_module(name).__all__
     }
     declared |= {":".join(name.rsplit(".", 1)) for name in SURFACE}
     code = [path.read_text() for path in ROOT.glob("plugins/jobmond_*/**/*.py")]

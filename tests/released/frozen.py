@@ -42,8 +42,8 @@ def dry_run(*arguments):
     result = as_json("--dry-run", *arguments)
     return {
         "problems": result["problems"],
-        **{f"job {one['backend']} {one['id']}": one for one in result["jobs"]},
-        **{f"node {one['backend']} {one['name']}": one for one in result["nodes"]},
+        **{f"job {job['backend']} {job['id']}": job for job in result["jobs"]},
+        **{f"node {node['backend']} {node['name']}": node for node in result["nodes"]},
         **_by_name(result["metrics"]),
     }
 

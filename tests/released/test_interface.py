@@ -62,9 +62,9 @@ def test_settings(golden, release):
     golden(
         "settings",
         {
-            key: {"means": one.key, "default": one.default, "takes": one.kind.allowed}
-            for one in declared
-            for key in (one.key, *one.old_keys)
+            key: {"means": setting.key, "default": setting.default, "takes": setting.kind.allowed}
+            for setting in declared
+            for key in (setting.key, *setting.old_keys)
         },
     )
 
@@ -108,10 +108,10 @@ def imports_in(code, package):
                 name = f"{node.module}:{alias.name}"
                 yield name
                 if inspect.ismodule(imported(name)):
-                    read = [one for one in nodes if isinstance(one, ast.Attribute)]
-                    for one in read:
-                        if getattr(one.value, "id", None) == (alias.asname or alias.name):
-                            yield f"{node.module}.{alias.name}:{one.attr}"
+                    read = [node for node in nodes if isinstance(node, ast.Attribute)]
+                    for setting in read:
+                        if getattr(setting.value, "id", None) == (alias.asname or alias.name):
+                            yield f"{node.module}.{alias.name}:{setting.attr}"
 
 
 def imported(name):
@@ -130,7 +130,7 @@ def described(thing):
         }
         is_record = issubclass(thing, tuple) or dataclasses.is_dataclass(thing)
         takes_arguments = is_record or inspect.isfunction(thing.__init__)
-        bases = [one.__name__ for one in thing.__mro__[1:] if one.__name__ != "object"]
+        bases = [base.__name__ for base in thing.__mro__[1:] if base.__name__ != "object"]
         arguments = arguments_of(thing) if takes_arguments else {}
         return {"arguments": arguments, "bases": dict.fromkeys(bases, True), "members": members}
     if inspect.isfunction(inspect.unwrap(thing)):
@@ -142,6 +142,6 @@ def arguments_of(function):
     """By position. One that has to be given may not be added."""
     arguments = list(inspect.signature(function).parameters.values())
     return {
-        "required": sum(one.default is one.empty for one in arguments),
-        **{place: one.name for place, one in enumerate(arguments)},
+        "required": sum(argument.default is argument.empty for argument in arguments),
+        **{place: argument.name for place, argument in enumerate(arguments)},
     }

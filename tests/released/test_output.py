@@ -32,7 +32,9 @@ def test_gmetric_lines(golden, conf, case):
 def test_verdicts_in_records_and_graphs(golden):
     sent = frozen.dry_run("--demo", "--backend", "slurm")
     figures = ("_measured", "_busy", "_idle_allocated", "_efficiency_percent", "_wasteful")
-    kept = [name for name, one in sent.items() if name.endswith(figures) or "'verdict" in str(one)]
+    kept = [
+        name for name, metric in sent.items() if name.endswith(figures) or "'verdict" in str(metric)
+    ]
     golden("verdicts", {name: sent[name] for name in kept})
 
 

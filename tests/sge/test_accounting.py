@@ -30,7 +30,7 @@ GIB = 1 << 30
 
 
 def line(number=1, end=END, seconds=3600, ending="0:0", pe="NONE:1", asked="", peak=0, unit=1):
-    times = ":".join(str(one * unit) for one in (end - seconds - 5, end - seconds, end))
+    times = ":".join(str(moment * unit) for moment in (end - seconds - 5, end - seconds, end))
     return (
         f"all.q:n1:lab:user1:job:{number}:sge:0:{times}:{ending}:{seconds}:{'0:' * 17}"
         f"NONE:department:{pe}:0:3500.0:0.0:0.0:{asked}:0.0:NONE:{peak}:0:0"
@@ -214,7 +214,9 @@ def test_a_file_that_appears_is_read_at_the_next_interval(tmp_path):
     assert commands.calls("qconf -sc") == []
     path.write_text(line(7, now - 10) + "\n")
     found = after_an_interval()
-    assert found.is_up and [(one.until, one.runs[0].id) for one in found.accounted] == [(now, "7")]
+    assert found.is_up and [(stretch.until, stretch.runs[0].id) for stretch in found.accounted] == [
+        (now, "7")
+    ]
 
 
 @pytest.mark.parametrize(

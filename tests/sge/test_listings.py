@@ -25,10 +25,10 @@ gpu gpu RSMAP <= YES {gpu} NONE 0 YES
 def poll(reader=None, **answers):
     reader = reader or backend("sge")
     as_bytes = {
-        kind: one.read_bytes() if hasattr(one, "read_bytes") else one.encode()
-        for kind, one in answers.items()
+        kind: answer.read_bytes() if hasattr(answer, "read_bytes") else answer.encode()
+        for kind, answer in answers.items()
     }
-    return reader.read([Answer(k.replace("_", "-"), one) for k, one in as_bytes.items()], 1.8e9)
+    return reader.read([Answer(k.replace("_", "-"), data) for k, data in as_bytes.items()], 1.8e9)
 
 
 def listing(waiting="", **instances):
@@ -47,18 +47,18 @@ def record(more="", state="qw", slots=1, number=1):
 
 
 def asks(tag="hard_request", **amounts):
-    return "".join(f'<{tag} name="{name}">{one}</{tag}>' for name, one in amounts.items())
+    return "".join(f'<{tag} name="{name}">{amount}</{tag}>' for name, amount in amounts.items())
 
 
 def host(*queues, processors=8, **left):
     """Each queue is its slots, those in use, and its state."""
     parts = [f"<hostvalue name='num_proc'>{processors}</hostvalue>"]
     parts.append("<resourcevalue name='arch' dominance='hl'>lx-amd64</resourcevalue>")
-    for name, one in left.items():
-        parts.append(f"<resourcevalue name='{name}' dominance='hc'>{one}</resourcevalue>")
+    for name, amount in left.items():
+        parts.append(f"<resourcevalue name='{name}' dominance='hc'>{amount}</resourcevalue>")
     for number, told in enumerate(queues):
         pairs = zip(("slots", "slots_used", "state_string", "slots_resv"), told)
-        inner = "".join(f"<queuevalue name='{key}'>{one}</queuevalue>" for key, one in pairs)
+        inner = "".join(f"<queuevalue name='{key}'>{value}</queuevalue>" for key, value in pairs)
         parts.append(f"<queue name='q{number}'>{inner}</queue>")
     return f"<qhost><host name='n1'>{''.join(parts)}</host></qhost>"
 
@@ -144,7 +144,7 @@ def test_an_amount_that_cannot_be_read_costs_only_itself():
     ],
 )
 def test_the_queues_of_a_waiting_job(patterns, settings, queue):
-    job = record("".join(f"<hard_req_queue>{one}</hard_req_queue>" for one in patterns))
+    job = record("".join(f"<hard_req_queue>{pattern}</hard_req_queue>" for pattern in patterns))
     text = (LAB / "empty.qstat.xml").read_text().replace("<job_info>", f"<job_info>{job}")
     assert poll(backend("sge", **settings), jobs=text).jobs[0].queue == queue
 
@@ -185,7 +185,7 @@ def test_a_held_job_is_released_in_its_schedulers_own_words(name, job_id, comman
 
 def test_the_waiting_tasks_of_an_array_do_not_end_as_their_range_shrinks():
     watcher = Watcher()
-    polls = [read(listing(record(f"<tasks>{one}-9:1</tasks>"))).jobs for one in (1, 3)]
+    polls = [read(listing(record(f"<tasks>{first}-9:1</tasks>"))).jobs for first in (1, 3)]
     assert [watcher.changes(jobs, 100) for jobs in polls] == [[], []]
 
 
@@ -227,7 +227,7 @@ def test_a_hosts_slots(listed, expected):
 def test_a_queue_has_only_its_own_slots_and_none_while_it_is_disabled():
     saved = [("--input", LAB / name) for name in ("busy.qstat.xml", "busy.qhost.xml")]
     queues = json.loads(jobmond("status", "--format", "json", *sum(saved, ())).stdout)["queues"]
-    assert {one["name"]: (one["cores_total"], one["cores_free"]) for one in queues} == {
+    assert {queue["name"]: (queue["cores_total"], queue["cores_free"]) for queue in queues} == {
         "all.q": (32, 3),
         "short.q": (8, 2),
         "gpu.q": (8, 0),
@@ -268,7 +268,7 @@ def test_without_the_jobs_requests_what_is_left_is_not_taken_for_the_total():
 
 
 def test_amounts_are_any_numbers():
-    assert [values.amount(one) for one in (".5G", "1e10", "2.k")] == [GIB / 2, 1e10, 2000]
+    assert [values.amount(text) for text in (".5G", "1e10", "2.k")] == [GIB / 2, 1e10, 2000]
 
 
 def test_a_host_that_a_job_has_to_itself_has_no_free_slot():
@@ -297,7 +297,7 @@ def test_gpus_that_a_queue_hands_out_are_used_but_of_no_known_total():
 def test_a_record_for_each_slot_may_have_one_more_for_the_master(beside_master, granted, cores):
     """It has if the environment's job_is_first_task is FALSE, which qstat does not show."""
     more = f"<granted_pe name='mpi'>{granted}</granted_pe>" if granted else ""
-    master, slave = (record(f"<master>{one}</master>{more}", "r") for one in ("MASTER", "SLAVE"))
+    master, slave = (record(f"<master>{role}</master>{more}", "r") for role in ("MASTER", "SLAVE"))
     snapshot = read(listing(n1=master + slave * beside_master, n2=slave))
     assert [(job.cores, job.hosts) for job in snapshot.jobs] == [(cores, ("n1", "n2"))]
     assert any("without -r" in line for line in snapshot.problems) == (cores is None)

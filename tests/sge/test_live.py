@@ -63,7 +63,7 @@ def test_counts_slots_and_hosts_equal_its_own(lab, daemon):
     tasks = [line.split() for line in lab.run("qstat", "-u", "*", "-g", "d").splitlines()[2:]]
     states = Counter(task[4] for task in tasks)
     assert states == {"r": 9, "s": 1, "qw": 10, "hqw": 1010, "Eqw": 1}
-    counts = [int(values[f"jobs_{one}"]) for one in ("running", "suspended", "queued", "held")]
+    counts = [int(values[f"jobs_{state}"]) for state in ("running", "suspended", "queued", "held")]
     assert counts == [states["r"], states["s"], states["qw"], states["hqw"] + states["Eqw"]]
     assert (values["zplugin_monarch_rj"], values["zplugin_monarch_qj"]) == ("9", "10")
     queues = [line.split() for line in lab.run("qstat", "-g", "c").splitlines()[2:]]
@@ -106,7 +106,7 @@ def test_a_job_goes_from_the_queue_to_the_history_with_advice(lab, daemon, setti
     job = lab.submit("-q", "all.q@n1", "-l", "h_rt=9:00:00", "/usr/bin/python3", script)
     eventually(lambda: "status=C" in values().get(f"job_0_{job}", ""), 60)
     [run] = eventually(
-        lambda: [one for one in past.runs() if one["id"] == job and one["outcome"]], 60
+        lambda: [run for run in past.runs() if run["id"] == job and run["outcome"]], 60
     )
     assert (run["outcome"], run["hosts"], run["memory_bytes"]) == ("completed", ["n1"], 1 << 30)
     assert run["cpu_seconds"] == pytest.approx(2, abs=0.5)

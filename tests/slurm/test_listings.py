@@ -70,8 +70,8 @@ def test_nodes_agree_between_sinfo_and_scontrol(name):
         "mixed": 3, "offline": 1, "allocated": 50, "powered_down": 149, "down": 1
     }  # fmt: skip
     by_scontrol = read(SAVED / name).nodes
-    assert len(by_scontrol) == 7 and {one[:11] for one in by_scontrol} <= {
-        one[:11] for one in by_sinfo
+    assert len(by_scontrol) == 7 and {node[:11] for node in by_scontrol} <= {
+        node[:11] for node in by_sinfo
     }
     assert ("g2", "offline", 16, 3, 4, 2) in [node[:6] for node in by_scontrol]
 

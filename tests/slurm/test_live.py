@@ -51,7 +51,7 @@ def test_every_kind_of_job(slurm, conf):
     for states, ours in (("R,CF", ["running"]), ("S", ["suspended"]), ("PD", ["queued", "held"])):
         theirs = set(slurm.run("squeue", "-h", "-a", "-r", "-t", states, "-o", "%i").split())
         theirs |= {"9_30"} if states == "PD" else set()  # squeue -r drops the last task of 0-30:5
-        assert sum(value[f"jobmond_slurm_jobs_{one}"] for one in ours) == len(theirs)
+        assert sum(value[f"jobmond_slurm_jobs_{state}"] for state in ours) == len(theirs)
     held = sum(job["cores"] for job in jobs.values() if job["state"] == "running")
     assert value["jobmond_slurm_cores_used"] == held == 818
     assert (value["jobmond_slurm_gpus_used"], value["jobmond_slurm_nodes_down"]) == (4, 1)
@@ -92,7 +92,7 @@ def test_a_run_time_is_squeues_after_a_suspension(slurm, conf):
 def test_reserved_and_specialised_cores_are_not_free(slurm, conf):
     def node(name, **settings):
         nodes = dry_run("-c", conf(**settings), **slurm.env)["nodes"]
-        [found] = [one for one in nodes if one["name"] == name]
+        [found] = [node for node in nodes if node["name"] == name]
         return found["cores_free"], found["withheld_for"]
 
     assert node("spec1", SLURM_CORE_SPEC=1) == (14, "specialised")
@@ -162,10 +162,13 @@ def test_odd_and_wide_jobs_leave_ganglia_whole(slurm, conf, gmond, tmp_path):
         assert record["name"].startswith("______xxx")
         assert unquote(record["name_encoded"]).startswith(ODD_NAME[:100])
         chunks = [
-            one for name, one in values.items() if name.endswith(f"_{wide}") and "_job_" in name
+            text for name, text in values.items() if name.endswith(f"_{wide}") and "_job_" in name
         ]
         hosts = [
-            host for one in chunks for host in syntax.parse(one).get("nodes", "").split(";") if host
+            host
+            for chunk in chunks
+            for host in syntax.parse(chunk).get("nodes", "").split(";")
+            if host
         ]
         assert sorted(hosts) == sorted(planned["job"][wide]["hosts"]) and len(hosts) == 3000
-        assert all(one.startswith("status=R reported=") for one in chunks)
+        assert all(chunk.startswith("status=R reported=") for chunk in chunks)

@@ -50,7 +50,7 @@ def test_jobs_and_nodes_in_one_paste(names):
         ("Job Id: 1.head".encode("utf-16"), "UTF-16"),
         (b"[" * 200_000, "no job or node listing"),
     ],
-    ids=lambda one: one if isinstance(one, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_anything_else_is_never_no_jobs(tmp_path, data, cause):
     (tmp_path / "saved").write_bytes(data)
@@ -88,7 +88,7 @@ def test_a_recording_repeats_a_poll_without_the_environments(torque, conf, tmp_p
         and len(live["jobs"]) == 24
         and "squeue is not on the PATH" in again["problems"][0]
     )
-    assert not any(b"PBS_O_" in one.read_bytes() for one in (tmp_path / "poll").iterdir())
+    assert not any(b"PBS_O_" in file.read_bytes() for file in (tmp_path / "poll").iterdir())
     assert "not empty" in jobmond("-c", path, "--record", tmp_path / "poll").stderr
 
 
@@ -104,7 +104,7 @@ def test_a_recording_repeats_a_poll_without_the_environments(torque, conf, tmp_p
 def test_text_is_recorded_without_the_environments_too(path, tmp_path):
     live = dry_run("--input", path, "--record", tmp_path / "poll")
     assert dry_run("--input", tmp_path / "poll")["jobs"] == live["jobs"]
-    saved = b"".join(one.read_bytes() for one in (tmp_path / "poll").iterdir())
+    saved = b"".join(file.read_bytes() for file in (tmp_path / "poll").iterdir())
     assert not re.search(b"hunter2|PBS_O_|myfn|Id: 999", saved)
 
 
@@ -129,7 +129,7 @@ def test_a_recording_names_its_fields_so_their_order_and_number_may_change(slurm
     assert replayed([first, "Further", *reversed(others)])["jobs"] == live["jobs"] != []
     assert (
         "lacks the fields Name"
-        in replayed([one for one in row if one != "Name"], status=1)["stderr"]
+        in replayed([cell for cell in row if cell != "Name"], status=1)["stderr"]
     )
 
 

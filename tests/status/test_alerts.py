@@ -57,7 +57,7 @@ def ended(history):
 )
 def test_black_hole(analyse, history, holes):
     assert rules(analyse(ended(history), NODES)) == [
-        ("black_hole", "critical", one) for one in holes
+        ("black_hole", "critical", hole) for hole in holes
     ]
 
 
@@ -127,7 +127,7 @@ def test_nodes_down(analyse, states, level):
 )
 def test_idle_while_waiting(analyse, job, node, fires):
     waits = a_job(1, "queued", cores=8, submit_time=NOW - 3600, reason_class="resources")
-    poll = analyse([waits._replace(**job)], [one._replace(**node) for one in NODES])
+    poll = analyse([waits._replace(**job)], [healthy._replace(**node) for healthy in NODES])
     assert rules(poll) == [("idle_while_waiting", "warning", "batch")] * fires
 
 
@@ -138,7 +138,7 @@ def test_idle_while_waiting(analyse, job, node, fires):
         ({"submit_time": NOW - 47 * 3600}, False),
         ({"can_never_start": True}, False),
         ({"eligible_time": NOW - 3600}, False),
-        *(({"reason_class": one}, False) for one in ("limit", "dependency", "begin_time")),
+        *(({"reason_class": reason}, False) for reason in ("limit", "dependency", "begin_time")),
     ],
 )
 def test_long_wait(analyse, job, fires):

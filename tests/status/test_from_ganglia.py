@@ -59,8 +59,8 @@ def test_jobs_and_nodes_come_back_as_they_were(gmond, login):
     assert comparable(ours["jobs"]) == comparable(theirs["jobs"])
     assert ours["from_ganglia"][0]["age_seconds"] < 30 and ours["problems"] == []
     keys = ("name", "state", "cores", "cores_used", "cores_free", "gpus_free", "reason", "drained")
-    assert [[one[key] for key in keys] for one in login("nodes")["nodes"]] == [
-        [one[key] for key in keys] for one in as_json("nodes", *RECORDING)["nodes"]
+    assert [[node[key] for key in keys] for node in login("nodes")["nodes"]] == [
+        [node[key] for key in keys] for node in as_json("nodes", *RECORDING)["nodes"]
     ]
 
 
@@ -89,7 +89,7 @@ def test_gmetad_is_read_in_place_of_gmond_and_a_cluster_can_be_chosen(gmond, log
             eventually(lambda: labs.fetch(port).count(b"_heartbeat") == 3)
             gmond.stop()
             gmetad = {"GMETAD": f"127.0.0.1:{port + 1}"}
-            assert [one["backend"] for one in login("jobs", **gmetad)["from_ganglia"]] == [
+            assert [feed["backend"] for feed in login("jobs", **gmetad)["from_ganglia"]] == [
                 "slurm",
                 "torque",
             ]
@@ -100,7 +100,7 @@ def test_gmetad_is_read_in_place_of_gmond_and_a_cluster_can_be_chosen(gmond, log
 def test_without_a_fresh_poll_it_says_so_and_shows_no_empty_cluster(gmond, login):
     done = jobmond("status", "--from-ganglia", "--target", gmond.address)
     assert (done.returncode, done.stdout) == (1, "") and "no fresh poll" in done.stderr
-    assert [one["rule"] for one in login("alerts", status=2)["alerts"]] == ["stale"]
+    assert [alert["rule"] for alert in login("alerts", status=2)["alerts"]] == ["stale"]
 
 
 def test_a_slow_gmond_is_read_once_by_a_user_who_keeps_asking(gmond, tmp_path):

@@ -61,7 +61,9 @@ def test_a_black_hole_raises_its_alert_and_a_failing_array_does_not(slurm, conf,
     assert by_name(nodes, "jobs_failed", "is_black_hole") == {"n1": (12, False), "n2": (6, True)}
     eventually(lambda: gmond.values()["jobmond_slurm_alerts_critical"] == "1")
     published = as_json("alerts", "--from-ganglia", "--target", gmond.address, status=2)
-    assert [(one["rule"], one["subject"]) for one in published["alerts"]] == [("black_hole", "n2")]
+    assert [(alert["rule"], alert["subject"]) for alert in published["alerts"]] == [
+        ("black_hole", "n2")
+    ]
     slurm.run("scontrol", "update", "nodename=n2", "state=drain", "reason=black hole")
     eventually(lambda: raised(slurm, path) == (0, []))
     [node] = as_json("nodes", "--state", "offline", "-c", path, **slurm.env)["nodes"]
@@ -93,7 +95,9 @@ def test_every_figure_of_status_equals_slurms_own(slurm, conf):
     eventually(lambda: "Limit" in slurm.run("squeue", "-h", "-j", never, "-o", "%r"), 90)
 
     def rows(*argv):
-        return [[one.strip() for one in line.split("|")] for line in slurm.run(*argv).splitlines()]
+        return [
+            [cell.strip() for cell in line.split("|")] for line in slurm.run(*argv).splitlines()
+        ]
 
     def shares():
         return rows(
@@ -111,7 +115,7 @@ def test_every_figure_of_status_equals_slurms_own(slurm, conf):
     for state, reason, queues, user, account, tres in rows("squeue", "-h", "-r", "-O", fields):
         amounts = Counter({key: int(n) for key, n in re.findall(r"(cpu|gpu)=(\d+)", tres)})
         holders = [
-            *(("queues", one) for one in queues.split(",")),
+            *(("queues", queue) for queue in queues.split(",")),
             ("users", user),
             ("accounts", account),
         ]
@@ -129,7 +133,7 @@ def test_every_figure_of_status_equals_slurms_own(slurm, conf):
         "jobs_queued",
     )
     for kind in ("queues", "users", "accounts"):
-        names = {name for one, name, _ in sums if one == kind} | set(by_name(status[kind]))
+        names = {name for section, name, _ in sums if section == kind} | set(by_name(status[kind]))
         assert by_name(status[kind], *keys) == {
             name: tuple(sums[kind, name, key] for key in keys) for name in names
         }
@@ -161,7 +165,9 @@ def test_every_figure_of_status_equals_slurms_own(slurm, conf):
     assert by_name(status["licences"], "total", "used") == {"matlab": (2, 2)}
     assert by_name(status["reservations"], "nodes", "cores") == {"course": (2, 32)}
     assert [
-        (one["rule"], one["subject"]) for one in status["alerts"] if one["rule"] != "black_hole"
+        (alert["rule"], alert["subject"])
+        for alert in status["alerts"]
+        if alert["rule"] != "black_hole"
     ] == [("nodes_down", "ghost200")]
     assert status["callers"][0]["name"] == "root" and status["clusters"][0]["cycle_seconds"] > 0
 

@@ -28,7 +28,7 @@ SLURM = FIXTURES / "slurm/24.11"
 )
 def test_slurms_reasons(listing, job_id, words):
     text = jobmond("jobs", job_id, "--input", SLURM / listing).stdout
-    assert [one for one in words if one not in text] == []
+    assert [word for word in words if word not in text] == []
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def inputs(folder, *names):
 
 @pytest.mark.parametrize("release", ["24.11", "26.05"])
 def test_slurms_further_commands(release):
-    names = ("squeue.json.gz", "scontrol-show-node-d.txt.gz", *(f"{one}.txt" for one in FURTHER))
+    names = ("squeue.json.gz", "scontrol-show-node-d.txt.gz", *(f"{name}.txt" for name in FURTHER))
     status = as_json("status", *inputs(FIXTURES / "slurm" / release, *names))
     assert by_name(status["gpus"], "total", "used") == {
         "a100": (6, 4),
@@ -34,11 +34,11 @@ def test_slurms_further_commands(release):
     shares = by_name(status["accounts"], "share_percent")
     assert (shares["physics"], shares["bio"]) == ((69.3069,), (29.703,))
     assert by_name(status["users"], "fair_share")["root"] == (1,)
-    assert [one["name"] for one in status["callers"]] == ["root", "alice", "bob"]
+    assert [caller["name"] for caller in status["callers"]] == ["root", "alice", "bob"]
     [cluster] = status["clusters"]
     cycles = {"24.11": (476, 787), "26.05": (410, 714)}[release]
     assert (cluster["cycle_seconds"], cluster["backfill_seconds"]) == pytest.approx(
-        [one / 1e6 for one in cycles]
+        [cycle / 1e6 for cycle in cycles]
     )
     assert (cluster["backfill_depth"], cluster["server_threads"], cluster["accounting_queue"]) == (
         3,
@@ -152,7 +152,7 @@ def test_with_hidden_owners_no_name_of_a_user_or_account_leaves(conf):
 def test_rates(analyse):
     def rates(now, *jobs):
         figures = analyse(list(jobs), now=NOW + now, BATCH_POLL_INTERVAL=30).figures
-        return {what: figures[one] for what, one in PER_MINUTE.items() if one in figures}
+        return {what: figures[rate] for what, rate in PER_MINUTE.items() if rate in figures}
 
     old = a_job(1, submit_time=NOW - 9, start_time=NOW - 5)
     waiting = a_job("2_[1-10]", "queued", count=10, submit_time=NOW)

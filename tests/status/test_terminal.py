@@ -50,7 +50,7 @@ def on_a_terminal(columns, *words):
         ("report", "--demo"),
         ("topology", FIXTURES.parent / "released/6e2d35b/topology-1.json"),
     ],
-    ids=lambda words: " ".join(one for one in words if isinstance(one, str)),
+    ids=lambda words: " ".join(word for word in words if isinstance(word, str)),
 )
 def test_it_fits_80_columns(words):
     lines = on_a_terminal(80, *words)

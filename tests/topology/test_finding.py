@@ -9,7 +9,7 @@ from tests.support import FIXTURES, jobmond
 
 def process(pid, *seconds, rank=None, cpus="0-3"):
     threads = [
-        Thread(pid + n, None, one, 10, 10 * one, affinity=cpus) for n, one in enumerate(seconds)
+        Thread(pid + n, None, cpu, 10, 10 * cpu, affinity=cpus) for n, cpu in enumerate(seconds)
     ]
     busiest = max(seconds)
     return Process(

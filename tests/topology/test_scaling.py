@@ -116,9 +116,9 @@ def test_a_real_mpirun_at_one_and_two_ranks(tmp_path):
         mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", ranks]
         done = jobmond("topology", "-o", file, "--", *isolate, *mpirun, sys.executable, "-c", work)
         assert "failed" not in done.stderr
-    one, two = as_json("scaling", *files)["runs"]
-    assert (one["processes"], two["processes"]) == (1, 2)
-    assert one["seconds"] > 1.19
-    assert two["seconds"] > 0.59
-    assert two["speedup"] == pytest.approx(one["seconds"] / two["seconds"], abs=0.001)
-    assert two["imbalance_percent"] < 25
+    first, second = as_json("scaling", *files)["runs"]
+    assert (first["processes"], second["processes"]) == (1, 2)
+    assert first["seconds"] > 1.19
+    assert second["seconds"] > 0.59
+    assert second["speedup"] == pytest.approx(first["seconds"] / second["seconds"], abs=0.001)
+    assert second["imbalance_percent"] < 25

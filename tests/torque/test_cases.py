@@ -24,7 +24,9 @@ CRAY = (CASES / "torque-cray-mppwidth.txt").read_text()
     ],
 )
 def test_a_request_is_read_or_unknown(asked, nodes, cores):
-    lines = "".join(f"    Resource_List.{one.replace('=', ' = ')}\n" for one in asked.split())
+    lines = "".join(
+        f"    Resource_List.{resource.replace('=', ' = ')}\n" for resource in asked.split()
+    )
     kept = [line for line in CRAY.splitlines(True) if "Resource_List" not in line]
     job = jobs_in("".join([*kept[:-2], lines, *kept[-2:]]))["41"]
     assert (job.nodes, job.cores) == (nodes, cores)

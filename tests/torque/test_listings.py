@@ -223,7 +223,7 @@ def test_the_public_samples():
         snapshot = read(public_sample(f"torque/{row['file']}"))
         records = getattr(snapshot, row["kind"])
         expected = {
-            key: int(n) for key, n in (one.split("=") for one in row["by_state"].split(";"))
+            key: int(n) for key, n in (pair.split("=") for pair in row["by_state"].split(";"))
         }
         assert len(records) == int(row["total"])
         if row["kind"] == "jobs":

@@ -17,7 +17,9 @@ def poll(torque, conf):
 
 def test_a_busy_server(poll):
     result = poll()
-    figures = {name.removeprefix("jobmond_torque_"): one for name, one in result["value"].items()}
+    figures = {
+        name.removeprefix("jobmond_torque_"): value for name, value in result["value"].items()
+    }
     assert (figures["up"], figures["jobs_running"], figures["jobs_queued"]) == (1, 7, 12)
     assert (figures["cores_used"], figures["cores_total"], figures["cores_free"]) == (19, 44, 13)
     assert (figures["gpus_used"], figures["gpus_total"]) == (2, 4)

@@ -27,9 +27,12 @@ def test_a_variable_invents_no_job_and_stays_out_of_a_recording(name, torque, co
     torque.reply("pbsnodes -av")
     path = conf(BATCH_API="pbs", BATCH_PATH=torque.folder)
     live = dry_run("-c", path, "--record", tmp_path / "poll")
-    for result in (live, *(dry_run("--input", one) for one in (tmp_path / "poll", OPENPBS / name))):
+    for result in (
+        live,
+        *(dry_run("--input", saved) for saved in (tmp_path / "poll", OPENPBS / name)),
+    ):
         jobs = [(job["id"], job["state"], job["cores"]) for job in result["jobs"]]
-        assert (jobs, result["problems"]) == ([(one, "held", 1) for one in HELD[name]], [])
+        assert (jobs, result["problems"]) == ([(job_id, "held", 1) for job_id in HELD[name]], [])
     recorded = b"".join(file.read_bytes() for file in (tmp_path / "poll").iterdir())
     assert b"alice" in recorded
     assert not [word for word in (b"TOKEN", b"999.head", b"PBS_O_", b"-- /bin") if word in recorded]
@@ -84,7 +87,7 @@ def test_a_variable_that_is_json_stays_in_its_job():
         value = {"job_state": "R", "deeper": [value, 0]}
     job["Variable_List"]["ODD"] = job["Account_Name"] = value
     jobs = jobs_in(json.dumps(listing, indent="\t"))
-    assert [(one.id, one.state, one.owner) for one in jobs.values()] == [("32", "held", "alice")]
+    assert [(job.id, job.state, job.owner) for job in jobs.values()] == [("32", "held", "alice")]
 
 
 def test_json_on_one_line():
@@ -93,7 +96,9 @@ def test_json_on_one_line():
 
 def test_array_members_wait_as_their_parents_do():
     jobs = jobs_in(OPENPBS / "qstat-f-t.txt")
-    assert [(jobs[one].state, jobs[one].reason) for one in ("4[5]", "5[0]", "29[1]", "30[1]")] == [
+    assert [
+        (jobs[job_id].state, jobs[job_id].reason) for job_id in ("4[5]", "5[0]", "29[1]", "30[1]")
+    ] == [
         ("queued", "at the array's limit of 2 running"),
         ("held", None),
         ("held", "dependency"),
@@ -136,7 +141,7 @@ def test_recently_ended_jobs_are_counted_where_there_is_a_history(with_history, 
         "28[1]": "completed",
         "28[2]": "failed",
     }
-    assert [live["value"][f"jobmond_torque_jobs_{one}"] for one in ("completed", "failed")] == [
+    assert [live["value"][f"jobmond_torque_jobs_{state}"] for state in ("completed", "failed")] == [
         2,
         5,
     ]
@@ -153,7 +158,7 @@ def test_an_ended_job_cannot_stand_in_for_another(with_history):
     text = (OPENPBS / "ended.qstat-x-f.txt").read_text()
     first = text[: text.index("Job Id: 11")]
     result = with_history(
-        text + "".join(first.replace("10.head", one) for one in ("11.head", "32.head"))
+        text + "".join(first.replace("10.head", job_id) for job_id in ("11.head", "32.head"))
     )
     assert (result["job"]["32"]["state"], "11" in result["job"]) == ("held", False)
     assert result["value"]["jobmond_torque_records_skipped"] == 1

@@ -8,7 +8,9 @@ NOW = 1_800_000_000
 
 
 def metric(name, value, age=0, dmax=60, **extras):
-    pairs = "".join(f'<EXTRA_ELEMENT NAME="{key}" VAL="{one}"/>\n' for key, one in extras.items())
+    pairs = "".join(
+        f'<EXTRA_ELEMENT NAME="{key}" VAL="{extra}"/>\n' for key, extra in extras.items()
+    )
     return (
         f'<METRIC NAME="{name}" VAL="{value}" TYPE="string" UNITS="" TN="{age}" TMAX="60" '
         f'DMAX="{dmax}" SLOPE="both" SOURCE="gmond">\n'
@@ -18,7 +20,9 @@ def metric(name, value, age=0, dmax=60, **extras):
 
 def poll(backend="slurm", age=0, **figures):
     values = {"up": 1, "heartbeat": NOW, **figures}
-    return "".join(metric(f"jobmond_{backend}_{key}", one, age) for key, one in values.items())
+    return "".join(
+        metric(f"jobmond_{backend}_{key}", figure, age) for key, figure in values.items()
+    )
 
 
 def job(name, pairs="", status="R", reported=NOW, prefix="jobmond_slurm", chunk=0, age=0):

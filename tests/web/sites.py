@@ -101,7 +101,9 @@ class Site:
         """One poll of the real jobmond."""
         conf = self.folder / "jobmond.conf"
         lines = {"GMOND_CONF": self.folder / "gmond.conf", **PATIENT, **settings}
-        conf.write_text("[DEFAULT]\n" + "".join(f"{key} : {one}\n" for key, one in lines.items()))
+        conf.write_text(
+            "[DEFAULT]\n" + "".join(f"{key} : {value}\n" for key, value in lines.items())
+        )
         done = jobmond("--once", "-c", conf, "--target", self.gmond, *arguments, **env or {})
         assert done.returncode == status, done.stderr
 

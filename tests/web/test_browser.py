@@ -30,9 +30,9 @@ def series_with_data(url):
     """The last value of each series of a graph, as rrdtool exports it."""
     status, body = sites.get(f"{url}&json=1")
     return {
-        one["metric_name"].strip(): known[-1]
-        for one in (json.loads(body) if status == 200 else [])
-        if (known := [value for value, _ in one.get("datapoints", []) if value != "NaN"])
+        graph["metric_name"].strip(): known[-1]
+        for graph in (json.loads(body) if status == 200 else [])
+        if (known := [value for value, _ in graph.get("datapoints", []) if value != "NaN"])
     }
 
 
@@ -285,7 +285,7 @@ def test_a_sites_own_backend_has_its_title_its_graphs_and_its_details(page, tmp_
         shown = page.each("#optional_graphs img[src*=jobmond_]", "e.src")
         graphs = [dict(parse_qsl(urlsplit(url).query))["g"] for url in shown]
         assert graphs == [
-            f"jobmond_myq_{one}_report" for one in ("jobs", "cores", "reasons", "wait")
+            f"jobmond_myq_{name}_report" for name in ("jobs", "cores", "reasons", "wait")
         ]
         cores = f"{site.url}/graph.php?c=lab&g=jobmond_myq_cores_report&cs={since - 20}"
         assert eventually(lambda: series_with_data(cores), 60)["Used"] == 4

@@ -33,7 +33,7 @@ def ask(php, frontend, tmp_path):
 def jobs_of(ask, gmetad):
     def jobs_of(*metrics):
         gmetad.clusters = cluster(head="".join(metrics))
-        return {one["id"]: one for one in ask()["jobs"]}
+        return {job["id"]: job for job in ask()["jobs"]}
 
     return jobs_of
 
@@ -52,7 +52,7 @@ def test_no_job_flickers_while_a_poll_is_sent(jobs_of):
         job(3, status="C", reported=NEXT),
         job(4, reported=BEFORE),
     )
-    states = {name: one["state"] for name, one in shown.items()}
+    states = {name: value["state"] for name, value in shown.items()}
     assert states == {"1": "running", "2": "running", "3": "completed"}
 
 
@@ -113,15 +113,18 @@ def test_a_broken_record_costs_one_row(ask, gmetad):
         head=poll() + broken + markup + metric("jobmond_slurm_nodes_0", nodes)
     )
     data = ask()
-    assert [one["name"] for one in data["jobs"]] == ['<b>"&']
-    assert [(one["cores"], one["reason"]) for one in data["nodes"]] == [(4, ""), (None, "no power")]
+    assert [job["name"] for job in data["jobs"]] == ['<b>"&']
+    assert [(node["cores"], node["reason"]) for node in data["nodes"]] == [
+        (4, ""),
+        (None, "no power"),
+    ]
     assert data["backends"][0]["unreadable"] == 4
 
 
 @pytest.mark.parametrize(("age", "state"), [(60, "ok"), (61, "silent")])
 def test_an_expired_poll_is_silence(ask, gmetad, age, state):
     gmetad.clusters = cluster(head=poll(age=age))
-    assert [(one["state"], one["age"]) for one in ask()["backends"]] == [(state, age)]
+    assert [(feed["state"], feed["age"]) for feed in ask()["backends"]] == [(state, age)]
 
 
 @pytest.mark.parametrize(
@@ -135,14 +138,14 @@ def test_an_expired_poll_is_silence(ask, gmetad, age, state):
 )
 def test_a_poll_that_hangs_past_its_jobs_is_not_live(ask, gmetad, beside_up, state):
     gmetad.clusters = cluster(head=metric("jobmond_slurm_up", 1, age=5) + beside_up)
-    assert [one["state"] for one in ask()["backends"]] == [state]
+    assert [feed["state"] for feed in ask()["backends"]] == [state]
 
 
 def test_of_several_senders_one_live_one_is_shown(ask, gmetad):
     gmetad.clusters = cluster(a=poll(age=99), b=poll() + job(1), c=poll() + job(2), d=poll("node"))
     data = ask()
-    assert [(one["host"], one["other_hosts"]) for one in data["backends"]] == [("b", ["c"])]
-    assert [one["id"] for one in data["jobs"]] == ["1"]
+    assert [(feed["host"], feed["other_hosts"]) for feed in data["backends"]] == [("b", ["c"])]
+    assert [job["id"] for job in data["jobs"]] == ["1"]
 
 
 def test_a_figure_that_ends_in_up_is_no_backend_but_a_longer_name_can_be(ask, gmetad):
@@ -150,7 +153,7 @@ def test_a_figure_that_ends_in_up_is_no_backend_but_a_longer_name_can_be(ask, gm
     gmetad.clusters = cluster(
         head=poll("myq", licence_server_up=0, jobs_running=0) + poll("myq_b", managers=0) + failed
     )
-    assert [(one["title"], one["kind"], one["state"]) for one in ask()["backends"]] == [
+    assert [(feed["title"], feed["kind"], feed["state"]) for feed in ask()["backends"]] == [
         ("myq", "batch", "ok"),
         ("myq_b", "workflow", "ok"),
         ("C", "batch", "failed"),
@@ -160,7 +163,7 @@ def test_a_figure_that_ends_in_up_is_no_backend_but_a_longer_name_can_be(ask, gm
 def test_a_backend_that_gmetad_has_forgotten_is_still_missed(ask, gmetad, frontend, php):
     assert sites.jobmond_web("enable", "--root", frontend, php=php).returncode == 0
     gmetad.clusters = cluster(head="")
-    assert [(one["name"], one["state"]) for one in ask()["backends"]] == [("slurm", "silent")]
+    assert [(feed["name"], feed["state"]) for feed in ask()["backends"]] == [("slurm", "silent")]
 
 
 def test_a_private_cluster_stays_private(ask, gmetad, frontend, php):
@@ -171,7 +174,7 @@ def test_a_private_cluster_stays_private(ask, gmetad, frontend, php):
             "GangliaAcl::getInstance()->addPrivateCluster('secret');"
             "GangliaAcl::getInstance()->addRole('boss', GangliaAcl::ADMIN);"
         )
-    assert [one["id"] for one in ask()["jobs"]] == ["1"]
+    assert [job["id"] for job in ask()["jobs"]] == ["1"]
     assert ask("") == ask("c[]=secret") == {"clusters": ["lab"]}
     assert "may not view" in ask("c=secret", 403)["error"]
     for near in ("secret/", "SECRET", "secret%0A", "nowhere"):
@@ -179,7 +182,7 @@ def test_a_private_cluster_stays_private(ask, gmetad, frontend, php):
     if php == sites.php74():  # the frontend's own login code needs it
         login = {"user": "boss", "group": None, "token": hashlib.sha1(b"bosssalt").hexdigest()}
         allowed = ask("c=secret", cookie=f"ganglia_auth={quote(json.dumps(login))}")
-        assert [one["id"] for one in allowed["jobs"]] == ["2"]
+        assert [job["id"] for job in allowed["jobs"]] == ["2"]
 
 
 def test_gmetad_down_or_cut_short_is_an_error_and_not_an_empty_cluster(ask, gmetad):

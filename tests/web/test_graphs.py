@@ -160,12 +160,16 @@ DETAILS = {
 
 
 def test_each_batch_backend_gets_the_details_that_it_sends(site):
-    bundled = [name for name, one in sites.SCHEMA["backends"].items() if one["kind"] == "batch"]
+    bundled = [
+        name for name, declared in sites.SCHEMA["backends"].items() if declared["kind"] == "batch"
+    ]
     figures = dict(figure for graph in DETAILS.values() for figure in graph.values())
     figures["jobs_failed_per_minute"] += 1.75  # the other outcomes are parts of it
     for backend in [*bundled, "myq"]:
         all_of_them = {**figures, "jobs_running": 1, "up": 1}
-        site.send("head", {f"jobmond_{backend}_{name}": one for name, one in all_of_them.items()})
+        site.send(
+            "head", {f"jobmond_{backend}_{name}": value for name, value in all_of_them.items()}
+        )
     site.send("head", {"jobmond_plain_jobs_running": 1, "jobmond_plain_up": 1})
     site.enable()
     eventually(lambda: len(site.data()["backends"]) == len(bundled) + 2)

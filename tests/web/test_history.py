@@ -39,7 +39,7 @@ def test_nothing_from_the_url_is_an_argument(ask):
     echo = sites.history_setting(python(ECHO))
     texts = {"q": "--history other.sqlite", "user": "$(id) `id` ';", "job": "-o"}
     got = json.loads(ask(echo, 200, **texts, config="/tmp/x", **{"queue[]": "a"}))
-    assert {key: one for key, one in got.items() if one} == {"ask": "search", **texts}
+    assert {key: value for key, value in got.items() if value} == {"ask": "search", **texts}
     for text in ("x" * 201, "a\0", "a\n", b"\xff"):
         assert "at most 200 characters" in ask(echo, 400, q=text)
     assert "list of words" in ask("$conf['jobmond_history']['lab'] = 'jobmond web-query';", 500)

@@ -30,7 +30,7 @@ def test_one_of_many_nodes_is_found_with_its_whole_reason(page, gmetad, url):
     reason = f"NHC: {MARKUP}; " + "/scratch is not mounted, é " * 30 + "ticket 4711"
     nodes = [Node(f"n{number:03}", "idle", 4, 0) for number in range(700)]
     nodes[654:656] = [
-        one._replace(state="down", reason=reason, since=NOW - 7200) for one in nodes[654:656]
+        node._replace(state="down", reason=reason, since=NOW - 7200) for node in nodes[654:656]
     ]
     records = {
         "nodes": node_records.node_chunks(list(map(node_records.node_item, nodes)), [], "", NOW),

@@ -22,7 +22,7 @@ def test_no_other_file_names_a_scheduler():
 
 
 def test_every_series_is_a_number_that_jobmond_sends():
-    sent = [one["name"] for one in dry_run("--demo")["metrics"] if one["type"] != "string"]
+    sent = [metric["name"] for metric in dry_run("--demo")["metrics"] if metric["type"] != "string"]
     # A first poll has no rates, and the demo has no node backend.
     sent += [f"jobmond_slurm_{measure.name}" for measure in measures.PER_MINUTE.values()]
     sent += ["jobmond_node_cores_allocated", "jobmond_node_cores_busy"]
@@ -30,11 +30,13 @@ def test_every_series_is_a_number_that_jobmond_sends():
         for report in SCHEMA["reports"][SCHEMA["backends"][name]["kind"]]:
             patterns = [series["metric"] for series in report["series"]]
             for pattern in patterns or ["{group}_.+_{measure}".format(**report["each"])]:
-                assert any(re.fullmatch(f"jobmond_{name}_{pattern}", one) for one in sent), pattern
+                assert any(
+                    re.fullmatch(f"jobmond_{name}_{pattern}", sent_name) for sent_name in sent
+                ), pattern
 
 
 def test_a_graphs_series_differ_in_colour_and_their_labels_fit():
-    for report in (one for reports in SCHEMA["reports"].values() for one in reports):
+    for report in (report for reports in SCHEMA["reports"].values() for report in reports):
         colours = [series["color"] for series in report["series"]]
         assert len(set(colours)) == len(colours), report["title"]
         assert all(len(series["label"]) <= 12 for series in report["series"]), report["title"]

@@ -29,7 +29,7 @@ def of_slurm(*words):
 
 def total(page, name):
     """Of a column, with each task of an array."""
-    counts = [int(one.partition("×")[2] or 1) for one in column(page, "id")]  # noqa: RUF001
+    counts = [int(cell.partition("×")[2] or 1) for cell in column(page, "id")]  # noqa: RUF001
     sizes = map(int, column(page, name)) if name else [1] * len(counts)
     return sum(count * size for count, size in zip(counts, sizes))
 
@@ -48,8 +48,8 @@ def test_the_overview_is_what_status_says(site, page):
     assert cells(page, ".accounts") == expected("accounts", "cores_used", "jobs_queued")[:4]
     assert cells(page, ".gpus")[:2] == [["a100", "24 of 24", "0"], ["h100", "0 of 8", "8"]]
     page.click(".alerts .more")
-    alerts = [one["text"] for one in of_slurm("alerts")["alerts"]]
-    assert [one[7:] for one in page.texts(".alert") if one.startswith("Slurm: ")] == alerts
+    alerts = [alert["text"] for alert in of_slurm("alerts")["alerts"]]
+    assert [text[7:] for text in page.texts(".alert") if text.startswith("Slurm: ")] == alerts
     page.click(".overview nav a:last-child")
     assert cells(page, ".queues")[0][2] == "–" != of_queues[0][2]  # noqa: RUF001
 
@@ -110,7 +110,7 @@ def test_each_waiting_job_has_the_commands_place_and_estimate(site, page):
     jobs = of_slurm("jobs", *list(shown)[::2])["jobs"]
     for job in jobs:
         places = (
-            "{place} of {out_of} in {queue}".format(**one) for one in job["outlook"]["places"]
+            "{place} of {out_of} in {queue}".format(**place) for place in job["outlook"]["places"]
         )
         place, estimate = shown[job["id"]]
         assert place == "; ".join(places) + " for the first task" * (job["count"] > 1)

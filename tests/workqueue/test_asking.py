@@ -43,7 +43,7 @@ def test_replicas_are_not_added_up(conf):
         (None, "did not answer within 2 s"),
         (itertools.repeat(b"x" * 65536), "more than 1 MiB"),
     ],
-    ids=lambda one: one if isinstance(one, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_catalog_is_a_failed_poll(conf, reply, cause):
     with server(lambda _: reply) as address:

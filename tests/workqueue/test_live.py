@@ -51,8 +51,8 @@ def test_two_schedulers_and_then_one(lab, conf, tmp_path):
                     == "2"
                 )
                 assert any(
-                    "name=labproject" in one
-                    for name, one in values.items()
+                    "name=labproject" in text
+                    for name, text in values.items()
                     if "workqueue_job_0" in name
                 )
 

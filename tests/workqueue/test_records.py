@@ -38,7 +38,7 @@ def test_every_form_gives_the_same_manager(name):
     assert (job.name, job.owner, job.start_time, job.cores) == ("labproject", "root", 1798196374, 2)
     assert [totals[f"tasks_{key}"] for key in ("succeeded", "running", "waiting")] == [2, 2, 3]
     assert (totals["workers"], totals["memory_used_bytes"]) == (1, 200 << 20)
-    assert [one[:5] for one in job.categories] == [
+    assert [category[:5] for category in job.categories] == [
         ("processing", 1, 2, 2, 0),
         ("merge", 2, 0, 0, 0),
     ]
@@ -146,7 +146,7 @@ def test_rates_do_not_spike_when_a_manager_comes_restarts_or_leaves():
     reader = backend("workqueue")
 
     def rate(seconds, *records):
-        heard = [{**one, "lastheardfrom": NOW + seconds} for one in records]
+        heard = [{**record, "lastheardfrom": NOW + seconds} for record in records]
         return figures(reader.read(catalog(*heard), NOW + seconds))["bytes_sent_per_second"]
 
     assert rate(0, manager(1, bytes_sent=10**9)) is None
@@ -187,7 +187,7 @@ def test_a_table_with_bars():
         ((DEBIAN / "catalog-unknown-path.http").read_bytes(), "web page"),
         ((DEBIAN / "wq-categories.json").read_bytes(), "no job or node listing"),
     ],
-    ids=lambda one: one[:12] if isinstance(one, str) else "",
+    ids=lambda value: value[:12] if isinstance(value, str) else "",
 )
 def test_what_is_refused(data, cause):
     with pytest.raises(ReadError, match=cause):
@@ -262,7 +262,7 @@ def test_taskvine_that_counts_retries_as_failures():
 @pytest.mark.parametrize("name", ["vine-library.json", "vine-library-ended.json"])
 def test_a_librarys_instances_are_no_tasks(name):
     snapshot = read(NEWER / name)
-    counts = [figures(snapshot)[f"tasks_{one}"] for one in ("succeeded", "running", "failed")]
+    counts = [figures(snapshot)[f"tasks_{state}"] for state in ("succeeded", "running", "failed")]
     assert (counts, snapshot.jobs[0].categories[0][:5]) == ([3, 0, 0], ("default", 0, 0, 3, 0))
 
 

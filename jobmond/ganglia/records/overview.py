@@ -110,7 +110,7 @@ def _long_reasons(nodes: Sequence[Node]) -> Iterator[LongReason]:
     for node in nodes:
         if node.reason:
             groups.setdefault(node.reason, []).append(node)
-    cut = [one for one, alike in groups.items() if node_item(alike[0]).endswith("...")]
+    cut = [group for group, alike in groups.items() if node_item(alike[0]).endswith("...")]
     for reason in cut[:MAX_ITEMS]:
         pieces = list(enumerate(_pieces(shorten(reason, MAX_REASON))))
         for hosts in _short_lists([node.name for node in groups[reason]]):
@@ -148,9 +148,11 @@ def decode(lists: Mapping[str, Sequence[str]]) -> tuple[Overview, list[Alert], l
         for name, kind in ROWS.items()
     }
     alerts = [
-        one for one in rows.pop("alerts") if one.level in ("warning", "critical") and all(one)
+        alert
+        for alert in rows.pop("alerts")
+        if alert.level in ("warning", "critical") and all(alert)
     ]
-    rows["strays"] = [one._replace(is_login=bool(one.is_login)) for one in rows["strays"]]
+    rows["strays"] = [stray._replace(is_login=bool(stray.is_login)) for stray in rows["strays"]]
     like_nodes = rows.pop("like_nodes")
     return Overview(**rows), alerts, like_nodes
 

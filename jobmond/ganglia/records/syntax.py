@@ -71,12 +71,12 @@ def chunks(
         chunk += " " + pair
     for key, items in lists:
         joint = f" {key}="
-        for one in items:
-            one = one[: room - len(key) - 2]
-            if len(chunk) + len(joint) + len(one) > room:
+        for entry in items:
+            entry = entry[: room - len(key) - 2]
+            if len(chunk) + len(joint) + len(entry) > room:
                 done.append(chunk)
                 chunk, joint = "", f" {key}="
-            chunk += joint + one
+            chunk += joint + entry
             joint = ";"
     return [chunk[1:] for chunk in [*done, chunk]]
 

@@ -50,7 +50,7 @@ class AccountingFile:
         except ReadError as error:
             raise ReadError(f"{self.name}: {error}") from None
         demand_utf8(self.name, self._first)
-        return next((one for one in backends if one.is_accounting(self.start)), None)
+        return next((backend for backend in backends if backend.is_accounting(self.start)), None)
 
     @property
     def start(self) -> str:

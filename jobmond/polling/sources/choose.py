@@ -23,7 +23,7 @@ def live(backends: Backends) -> list[Source]:
 
 def demo(backends: Backends) -> list[Source]:
     names = backends.named() if backends.are_chosen_by_flag else bundled.IN_DEMO
-    with_demo = [one for one in map(backends.get, names) if _has_demo(type(one))]
+    with_demo = [backend for backend in map(backends.get, names) if _has_demo(type(backend))]
     if not with_demo:
         raise UsageError(f"{' and '.join(names)} has no demo; leave out --backend")
     return [

@@ -53,9 +53,11 @@ class Recording:
     def _save_poll(self, tap: _Tap) -> Entry:
         backend = tap.backend.name
         collectors = {
-            one.question.name: self._save_answers(one, f"{backend}-{one.question.name}")
-            for one in tap.of_collectors
-            if one.is_offered
+            collector_tap.question.name: self._save_answers(
+                collector_tap, f"{backend}-{collector_tap.question.name}"
+            )
+            for collector_tap in tap.of_collectors
+            if collector_tap.is_offered
         }
         return {"backend": backend, **self._save_answers(tap, backend), "collectors": collectors}
 

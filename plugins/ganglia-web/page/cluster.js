@@ -35,7 +35,7 @@ function completed(nodes, overview) {
     among(hosts).forEach((node) => node.pieces.push(text));
   }
   const holes = new Set(overview.alerts.filter(({rule}) => rule === 'black_hole').map(({subject}) => subject));
-  const withStrays = new Set(overview.strays.filter((one) => !one.is_login).map(({node}) => node));
+  const withStrays = new Set(overview.strays.filter((stray) => !stray.is_login).map(({node}) => node));
   for (const node of nodes) {
     if (node.reason && node.pieces.length) node.reason = node.pieces.join('');
     [node.is_black_hole, node.has_strays] = [holes.has(node.name), withStrays.has(node.name)];

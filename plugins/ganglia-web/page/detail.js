@@ -49,7 +49,7 @@ export function detail(data) {
   if (listed.length > 1) return section(`The parts of job ${chosen('job')}`, runs(data, listed));
   const [live] = listed;
   if (live && !hasEnded(live)) return described(data, live);
-  const past = data.has_history ? answerTo(question('job', ['job', 'run']), (one) => one.job?.post_mortem) : {};
+  const past = data.has_history ? answerTo(question('job', ['job', 'run']), (answer) => answer.job?.post_mortem) : {};
   const stored = past?.job && withSource(data, past.job);
   const isSameRun = stored?.post_mortem && stored.start_timestamp === live?.start_timestamp;
   const job = live && !isSameRun ? live : stored && {...live, ...stored};

@@ -133,7 +133,7 @@ function update() {
   const [column, part] = [focused.closest('td')?.dataset.column, focused.closest('section')];
   draw(focused.matches('input') && focused);
   if (!key || (focused.isConnected && focused.closest('tr').dataset.key === key)) return;
-  const row = [...part.querySelectorAll('tr')].find((one) => one.dataset.key === key);
+  const row = [...part.querySelectorAll('tr')].find((shown) => shown.dataset.key === key);
   const same = row?.querySelector(`td[data-column=${column}] a`);
   same ? same.focus({preventScroll: true}) : focused.blur();
 }

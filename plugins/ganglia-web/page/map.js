@@ -66,9 +66,9 @@ export function map(data, names) {
     h(
       'p.legend',
       schema.node_states
-        .filter((state) => data.nodes.some((one) => one.state === state))
+        .filter((state) => data.nodes.some((node) => node.state === state))
         .map((state) => h('span', h(`span.node.${state}`), show.words(state))),
-      data.nodes.some((one) => one.is_black_hole || one.has_strays) &&
+      data.nodes.some((node) => node.is_black_hole || node.has_strays) &&
         h('span', h('span.node.suspect'), 'black hole or strays'),
     ),
     node && h('p.picked', described(node), ' ', host && h('a', {href: ganglia('', {h: host})}, 'Host page')),

@@ -26,7 +26,7 @@ final class Dashboard
         foreach ($this->feeds as $feed) {
             $this->reports += array_filter(
                 Report::ofBackend($feed->backend, $feed->title, $feed->kind, array_keys($hosts[$feed->host])),
-                fn (Report $one): bool => $one->suits($feed) || in_array($one->name, $this->earlier, true)
+                fn (Report $report): bool => $report->suits($feed) || in_array($report->name, $this->earlier, true)
             );
         }
         foreach (Schema::nodeBackends() as $backend) {
@@ -43,7 +43,7 @@ final class Dashboard
 
     public function onClusterPage(): array
     {
-        return array_keys(array_filter($this->reports, fn (Report $one): bool => $one->template['on_cluster_page']));
+        return array_keys(array_filter($this->reports, fn (Report $report) => $report->template['on_cluster_page']));
     }
 
     public function view(string $name): array

@@ -54,7 +54,7 @@ final class Drawing
             uksort($names, fn ($a, $b): int => filemtime("$this->folder/$b.rrd") <=> filemtime("$this->folder/$a.rrd"));
             return Report::seriesOf(array_slice($names, 0, self::MOST_NAMES), $each['type']);
         }
-        $hasFile = fn (array $one): bool => is_file("$this->folder/$one[metric].rrd");
+        $hasFile = fn (array $series): bool => is_file("$this->folder/$series[metric].rrd");
         $series = array_values(array_filter($this->definition['series'], $hasFile));
         if (($series[0]['metric'] ?? null) === "jobmond_$ours[backend]_up") {
             array_splice($series, 1, 0, [['is_outage' => true] + Schema::get('outage') + $series[0]]);

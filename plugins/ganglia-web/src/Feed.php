@@ -206,7 +206,7 @@ final class Feed
     private function current(array $records): array
     {
         $heartbeat = (int) ($this->metrics["jobmond_{$this->backend}_heartbeat"]->value ?? 0);
-        $since = fn (int $time): array => array_filter($records, fn (Record $one): bool => $one->reported >= $time);
+        $since = fn (int $time): array => array_filter($records, fn (Record $record) => $record->reported >= $time);
         $times = array_column($records, 'reported');
         // While the next poll is being sent, the counts are already its own.
         if (max([0, ...$times]) > $heartbeat || !$this->shortfall($since($heartbeat))) {
@@ -221,7 +221,7 @@ final class Feed
     {
         $counts = array_flip(Schema::get('job_counts')[$this->kind] ?? []);
         $counted = array_sum(array_intersect_key($this->figures, $counts));
-        $listed = array_sum(array_map(fn (Record $one): int => (int) ($one->word('count') ?? 1), $records));
+        $listed = array_sum(array_map(fn (Record $record): int => (int) ($record->word('count') ?? 1), $records));
         return (int) max($counted - ($this->figures['records_omitted'] ?? 0) - $listed, 0);
     }
 

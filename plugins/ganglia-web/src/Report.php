@@ -170,7 +170,7 @@ final class Report
             return self::seriesOf(self::namesIn($this->metrics, $this->backend, $each), $each['type']);
         }
         return array_map(
-            fn (array $one) => ['metric' => "jobmond_{$this->backend}_$one[metric]", 'line_width' => '2'] + $one,
+            fn (array $line) => ['metric' => "jobmond_{$this->backend}_$line[metric]", 'line_width' => '2'] + $line,
             $this->template['series']
         );
     }

@@ -18,6 +18,6 @@ final class Schema
     /** @return string[] the bundled backends that run on every compute node */
     public static function nodeBackends(): array
     {
-        return array_keys(array_filter(self::get('backends'), fn (array $one): bool => $one['kind'] === 'node'));
+        return array_keys(array_filter(self::get('backends'), fn (array $backend) => $backend['kind'] === 'node'));
     }
 }
