@@ -22,6 +22,7 @@ from jobmond.state import StateFolder
 from jobmond.toolkit.runner import Runner
 from tests.support import FIXTURES
 
+NOW = 1_800_000_000
 TORQUE = FIXTURES / "torque" / "6.1.3"
 _PROGRAM = """#!{python} -S
 import json, os, sys, time

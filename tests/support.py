@@ -22,7 +22,7 @@ from jobmond import cli
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
-LAB = ROOT / "tests" / "lab"
+LAB = ROOT / "tests" / "labs"
 JOBMOND = [sys.executable, "-W", "error", "-m", "jobmond"]
 # These commands set an alarm, or watch their own children. These variables count from the start.
 NEEDS_A_PROCESS = {"web-query", "topology", "TZ", "LC_ALL", "PYTHONPATH", "TMPDIR"}
@@ -98,6 +98,16 @@ def as_process(*arguments, stdin=None, **env):
     )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def as_json(*words, status=0, **options):
+    done = jobmond(*words, "--format", "json", **options)
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+def by_name(rows, *keys):
+    return {row["name"]: tuple(row[key] for key in keys) for row in rows}
 
 
 def dry_run(*arguments, status=0, **options):

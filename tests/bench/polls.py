@@ -17,9 +17,10 @@ import tempfile
 import time
 
 from jobmond.config.settings import UNICAST_STRINGS
-from tests import busy, labs
+from tests import labs
 from tests.bench import workload
 from tests.bench.poller import cpu_seconds
+from tests.labs import busy
 from tests.support import environment
 
 FLOOR_FORMAT = "%A|%i|%T|%r|%P|%u|%a|%q|%D|%C|%m|%V|%S|%l|%N"

@@ -8,6 +8,8 @@ import pytest
 from tests.standins import plugin
 from tests.support import dry_run, eventually, is_gone, jobmond
 
+pytestmark = pytest.mark.slow
+
 BACKEND = """
     class Licences(Collector):
         name = "licences"

@@ -1,6 +1,8 @@
 import re
 import time
 
+import pytest
+
 from jobmond.daemon.schedule import Schedule
 from jobmond.errors import ReadError, ReadTimeout
 from jobmond.ganglia.output import Ganglia
@@ -10,6 +12,8 @@ from jobmond.polling.sources.source import Source
 from tests import labs
 from tests.standins import TORQUE, backend, encoder, pipeline, plugin
 from tests.support import dry_run, eventually
+
+pytestmark = pytest.mark.slow
 
 UP = "jobmond_torque_up"
 

@@ -11,6 +11,8 @@ from tests.node.machine import Machine, write
 from tests.standins import TORQUE, plugin, server
 from tests.support import dry_run, eventually, jobmond
 
+pytestmark = pytest.mark.slow
+
 LONG = "jobmond_torque_queue_long_jobs_queued"
 
 

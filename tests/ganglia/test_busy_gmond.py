@@ -15,9 +15,12 @@ from jobmond.ganglia.sender import Sender
 from jobmond.ganglia.targets import Route, Target
 from jobmond.toolkit.network import Address
 from jobmond_slurm.demo import listings
-from tests import busy, labs
+from tests import labs
+from tests.labs import busy
 from tests.standins import a_job
 from tests.support import JOBMOND, ROOT, environment, eventually
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 JOBS = 5000
 STRINGS = [Metric(f"jobmond_x_{number}", "x" * 300, Label("string")) for number in range(1000)]

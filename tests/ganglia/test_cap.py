@@ -31,6 +31,7 @@ def strings(values):
     return [name for name in values if "_job_" in name or name.endswith("heartbeat")]
 
 
+@pytest.mark.slow
 def test_a_real_gmond_holds_at_most_twice_the_cap(gmond, conf, tmp_path):
     plugin(tmp_path, "churn", CHURN)
     path = conf(

@@ -5,6 +5,8 @@ import socket
 import threading
 from xml.etree import ElementTree
 
+import pytest
+
 from jobmond.analysis.analyst import Analyst
 from jobmond.errors import ReadError
 from jobmond.ganglia.output import Ganglia
@@ -18,6 +20,8 @@ from jobmond_slurm.demo import listings
 from tests import labs
 from tests.standins import Listener, a_job, backend, encoder, plugin
 from tests.support import dry_run, eventually, free_port, jobmond
+
+pytestmark = pytest.mark.slow
 
 JOBS = listings([a_job(number, "queued") for number in range(1, 301)], [])[0].text()
 

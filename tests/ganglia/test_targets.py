@@ -44,6 +44,7 @@ def written(tmp_path, text):
 
 
 @pytest.mark.parametrize("name", FILES)
+@pytest.mark.live
 def test_we_read_what_gmond_reads(name, tmp_path, monkeypatch):
     need("gmond", "unshare", "ip")
     need_root()
@@ -73,6 +74,7 @@ def test_we_read_what_gmond_reads(name, tmp_path, monkeypatch):
     ] == theirs
 
 
+@pytest.mark.live
 def test_gmonds_own_default_file(tmp_path):
     need("gmond")
     route = route_of(
@@ -110,6 +112,7 @@ def test_a_bad_file_is_named(tmp_path, text, cause):
         route_of(written(tmp_path, text))
 
 
+@pytest.mark.live
 def test_multicast_in_a_namespace_of_our_own(tmp_path, conf, torque):
     need("gmond", "unshare", "ip")
     need_root()

@@ -82,6 +82,8 @@ def test_override_hostname_is_sent_as_gmetric_sends_it(gmetric, conf, tmp_path):
         assert ours.packets() == theirs
 
 
+@pytest.mark.live
+@pytest.mark.slow
 def test_the_gmetric_lines_of_a_dry_run_send_the_same(gmetric, conf, torque):
     recording = conf().with_name("poll")
     dry_run("-c", conf(BATCH_API="pbs", BATCH_PATH=torque.folder), "--record", recording)

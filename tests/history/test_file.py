@@ -14,6 +14,8 @@ from tests.history.test_import import sacct
 from tests.standins import TORQUE
 from tests.support import FIXTURES, JOBMOND, environment, eventually, jobmond, need, need_root
 
+pytestmark = pytest.mark.slow
+
 
 def beats(gmond, number=3):
     seen = set()

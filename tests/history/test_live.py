@@ -11,6 +11,8 @@ from tests import labs
 from tests.standins import backend
 from tests.support import eventually, jobmond, need_root, unavailable
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 
 @pytest.fixture(scope="module")
 def accounted():

@@ -6,7 +6,7 @@ import pytest
 
 from jobmond_lsf import demo
 from jobmond_lsf.client import ARGUMENTS
-from tests.history.conftest import Past
+from tests.running import Past
 from tests.standins import FakeCommands, backend
 from tests.support import dry_run, eventually, jobmond
 

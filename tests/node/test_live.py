@@ -13,6 +13,8 @@ import pytest
 from tests.node.machine import USER, backend, poll, under_a_step
 from tests.support import LAB, environment, eventually, jobmond, need, need_root
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 JOB = str(900_000_000 + os.getpid())
 BURN = "import time\nwhile time.process_time() < 0.15: pass"
 LOOP = 'for i in 1 2 3 4 5 6; do "$0" -c "$1"; done; echo done; read line'

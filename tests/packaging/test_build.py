@@ -3,9 +3,13 @@
 import shutil
 import subprocess
 
+import pytest
+
 from jobmond.polling import bundled
 from tests.packaging.packages import PACKAGING, output
 from tests.support import ROOT, need
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
 def test_rpmlint_finds_nothing(built):

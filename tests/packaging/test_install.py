@@ -9,6 +9,8 @@ from tests.packaging import packages
 from tests.packaging.sandbox import sandbox
 from tests.support import dry_run
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 UNITS = ("jobmond.service", "jobmond-node.service")
 AS_JOBMOND = ("runuser", "-u", "jobmond", "--")
 SETTINGS = "[DEFAULT]\nDAEMONIZE\t: 1\nBATCH_API\t: pbs\nBATCH_POLL_INTERVAL\t: 17"

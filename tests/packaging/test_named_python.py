@@ -10,6 +10,8 @@ from tests.packaging import packages
 from tests.packaging.packages import PACKAGING, output
 from tests.support import dry_run, need, unavailable
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 LIBRARIES = ("psutil", "pyparsing")
 VENV = ("/usr/bin/python3", "-m", "venv")
 # Every option of our units that EL8's systemd 239 has, by its load-fragment-gperf.gperf.m4.

@@ -10,6 +10,8 @@ from tests.packaging.packages import PACKAGING
 from tests.packaging.services import TARGET, configure, start_gmond, start_slurm
 from tests.support import eventually
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 # Authenticates as Torque's, PBS's and LSF's clients do, then tries what it should not manage.
 QSTAT = """#!/usr/bin/python3
 import json, os, socket, subprocess

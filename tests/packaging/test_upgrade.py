@@ -5,10 +5,14 @@ import re
 import shlex
 import time
 
+import pytest
+
 from jobmond import __version__
 from tests.packaging import packages, services
 from tests.released.releases import RELEASES
 from tests.support import ROOT, eventually
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 STATE = "/var/lib/jobmond"
 ACCOUNTING = "JobID|User|State|Start|End|NCPUS|TotalCPU\n900|user1|COMPLETED|{}|{}|32|01:00\n"

@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from tests.packaging.packages import output
 from tests.packaging.sandbox import sandbox
 from tests.support import eventually, need
 from tests.web.sites import FRONTEND, PLUGIN, need_frontend
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 GMOND_CONF = """
 cluster { name = "hpc" }

@@ -95,3 +95,14 @@ def test_each_verdict_that_is_given_is_in_the_table_and_in_the_manual():
     given = re.findall(r'Verdict\(\s*"(\w+)"', inspect.getsource(judge))
     section = (ROOT / "docs/waste.md").read_text().partition("## Verdicts")[2]
     assert set(given) == set(verdicts.KINDS) == set(re.findall(r"(?m)^\| `(\w+)` \|", section))
+
+
+def test_the_tests_mirror_the_packages():
+    def folders(pattern):
+        return {path.parent.name.removeprefix("jobmond_") for path in ROOT.glob(pattern)}
+
+    packages = folders("jobmond/*/__init__.py") | folders("plugins/*/__init__.py")
+    of_the_whole = {"web", "packaging", "project", "released", "fuzz"}
+    assert folders("tests/*/test_*.py") == packages | of_the_whole
+    for path in ROOT.glob("tests/test_*.py"):
+        assert (ROOT / "jobmond" / path.name.removeprefix("test_")).exists()

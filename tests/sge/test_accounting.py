@@ -21,7 +21,6 @@ from jobmond_sge import GridEngine
 from jobmond_sge.accounting import without_command
 from jobmond_sge.accounting_file import BLOCK_BYTES, AccountingFile
 from jobmond_sge.collector import AccountingCollector
-from tests.history.conftest import past  # noqa: F401
 from tests.sge.test_listings import LAB, listing, poll, record
 from tests.standins import FakeCommands, backend
 
@@ -44,7 +43,7 @@ def runs_of(*lines, **settings):
     return found
 
 
-def test_the_labs_file_is_imported(past):  # noqa: F811
+def test_the_labs_file_is_imported(past):
     tally = past.json("import", LAB / "accounting")["files"][0]
     assert (tally["backend"], tally["runs"], tally["unfinished"]) == ("sge", 26, 1)
     ends = {}
@@ -233,7 +232,7 @@ def test_advice_is_for_each_slot_and_in_the_jobs_own_words(asked, request_, flag
     assert backend("sge").flags_for(to_job(run), request_) == flags
 
 
-def test_the_post_mortem(past):  # noqa: F811
+def test_the_post_mortem(past):
     past.load(
         "\n".join(
             [line(1, pe="smp:8", asked="-l h_rt=86400,h_vmem=4G", peak=GIB), line(2, ending="26:0")]

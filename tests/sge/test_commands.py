@@ -82,6 +82,7 @@ def test_qconfs_answer_serves_for_an_hour_and_then_until_there_is_a_new_one(sge,
     assert client.resources().data() == b"new"
 
 
+@pytest.mark.slow
 def test_one_qconf_serves_the_poll_and_the_accounting(sge, conf, tmp_path):
     sge.reply("qconf -sc", LAB / "qconf-sc.txt", sleep=0.3)  # so that the two overlap
     path = conf(BATCH_API="sge", BATCH_PATH=sge.folder, SGE_ACCOUNTING_FILE=LAB / "accounting")

@@ -7,9 +7,11 @@ from collections import Counter
 import pytest
 
 from tests import labs
-from tests.history.conftest import Past
 from tests.node import machine
+from tests.running import Past
 from tests.support import JOBMOND, LAB, dry_run, eventually, jobmond
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 G1 = "g1.rack-twelve.cluster.example.org"
 OLD_SETTINGS = """[DEFAULT]

@@ -12,6 +12,8 @@ from jobmond_slurm.clock import seconds
 from tests import labs
 from tests.support import LAB, dry_run, eventually, jobmond, need_root, unavailable
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 SPECIALISED = (
     "NodeName=spec1 NodeAddr=127.0.0.1 CoreSpecCount=2 State=CLOUD\nPartitionName=spec Nodes=spec1"
 )

@@ -2,8 +2,12 @@
 
 import shutil
 
+import pytest
+
 from tests import labs
 from tests.support import dry_run, jobmond, need, need_root
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
 def test_what_is_hidden_is_reported(conf, tmp_path):

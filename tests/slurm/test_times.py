@@ -3,10 +3,10 @@
 import pytest
 
 from jobmond.backend import Answer
+from tests.analysis.test_verdicts import NOW, judged, node
 from tests.slurm.test_listings import JOB, listing
 from tests.standins import backend
 from tests.support import jobmond
-from tests.test_verdicts import NOW, judged, node
 
 
 def polled(slurm, now, **fields):

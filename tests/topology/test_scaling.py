@@ -102,6 +102,7 @@ def test_runs_that_may_mislead_are_named(scale):
         assert words in study["stderr"]
 
 
+@pytest.mark.live
 def test_a_real_mpirun_at_one_and_two_ranks(tmp_path):
     need("mpirun", "unshare", "ip")
     need_root()

@@ -18,6 +18,8 @@ from jobmond.topology.tracks import ProcessTrack, cpu_ranges
 from tests.support import JOBMOND, environment, eventually, jobmond, need, need_root
 from tests.topology.reports import as_json
 
+pytestmark = pytest.mark.slow
+
 PRELUDE = """
 import hashlib, json, os, sys, threading, time
 def burn(seconds):

@@ -5,6 +5,8 @@ import pytest
 from tests.standins import TORQUE
 from tests.support import FIXTURES, dry_run, jobmond
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 
 @pytest.fixture
 def poll(torque, conf):

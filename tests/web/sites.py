@@ -143,7 +143,7 @@ class Site:
 
 @contextlib.contextmanager
 def site(**settings):
-    """`settings` are those of tests/lab/ganglia-lab."""
+    """`settings` are those of tests/labs/ganglia-lab."""
     need("gmond", "gmetad", "rrdtool")
     need_frontend()
     env = environment(PHP=php74(), **settings)

@@ -16,6 +16,8 @@ from tests.web import sites
 from tests.web.browser import ENTER, ESCAPE, RIGHT
 from tests.web.reading import MARKUP, ROWS, column, facts, ids, query
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 # Whether a graph, right of its legend's keys, has a pixel of our blues, orange, pink or grey.
 FILLED = """{
     const canvas = new OffscreenCanvas(400, 300).getContext('2d');

@@ -13,6 +13,8 @@ from tests.support import eventually, need_root
 from tests.web import sites
 from tests.web.canned import cluster, metric, poll
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 
 @pytest.fixture
 def run(php, frontend):

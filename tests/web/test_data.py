@@ -11,6 +11,8 @@ from tests.ganglia.vectors import VECTORS, check_vector
 from tests.web import sites
 from tests.web.canned import NOW, cluster, job, metric, poll
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 BEFORE, NEXT = NOW - 30, NOW + 30
 
 

@@ -15,6 +15,8 @@ from tests.support import JOBMOND, environment, eventually
 from tests.web import sites
 from tests.web.browser import chromium
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 RED = 0xFF005ED5  # as a canvas holds it
 PIXELS = """{
     const canvas = new OffscreenCanvas(e.naturalWidth, e.naturalHeight).getContext('2d');

@@ -11,6 +11,8 @@ import pytest
 from tests.support import eventually, is_gone
 from tests.web import sites
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 ECHO = "import json, sys; print(json.dumps({'argv': sys.argv[1:], **json.load(sys.stdin)}))"
 
 

@@ -3,11 +3,15 @@
 import csv
 import subprocess
 
+import pytest
+
 from tests import labs
 from tests.support import eventually
 from tests.web import apache, sites
 from tests.web.browser import ENTER
 from tests.web.reading import MARKUP, ROWS, cells, column, facts, ids
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
 def test_each_view_shows_a_real_slurm_to_the_web_servers_account(page):

@@ -18,6 +18,8 @@ from tests.web.browser import ESCAPE
 from tests.web.canned import NOW, cluster, job, metric, poll
 from tests.web.reading import MARKUP, ROWS, column, facts, ids
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 
 @pytest.fixture
 def url(frontend, tmp_path):

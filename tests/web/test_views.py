@@ -7,11 +7,13 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from tests.history import questions
+from tests.queries import questions
 from tests.support import eventually, jobmond
 from tests.web import sites
 from tests.web.browser import ENTER, ESCAPE
 from tests.web.reading import ROWS, cells, column, facts, ids, query
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 # Those in which text is cut, with no tooltip that has it; and those that end outside the window.
 UNREADABLE = """(e.scrollWidth > e.clientWidth && e.querySelector('[title]')?.title != e.textContent

@@ -13,6 +13,8 @@ import pytest
 from tests import labs
 from tests.support import JOBMOND, environment, eventually
 
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
 
 @pytest.fixture(scope="module")
 def lab():

@@ -5,9 +5,8 @@ import pytest
 from jobmond.model import GpuType, Licence, Node, Share
 from jobmond.toolkit.measures import PER_MINUTE, flattened
 from jobmond.views import headline
-from tests.standins import TORQUE, a_job
-from tests.status.conftest import NOW, as_json, by_name
-from tests.support import FIXTURES, dry_run, jobmond
+from tests.standins import NOW, TORQUE, a_job
+from tests.support import FIXTURES, as_json, by_name, dry_run, jobmond
 
 FURTHER = ("sdiag", "sshare-a-l-P", "scontrol-show-lic", "scontrol-show-res-o")
 

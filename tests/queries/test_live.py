@@ -9,8 +9,9 @@ from collections import Counter
 import pytest
 
 from tests import labs
-from tests.status.conftest import as_json, by_name
-from tests.support import eventually, jobmond, need_root, unavailable
+from tests.support import as_json, by_name, eventually, jobmond, need_root, unavailable
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 USERS = {"daemon": "physics", "bin": "physics", "games": "bio"}  # accounts that every Debian has
 

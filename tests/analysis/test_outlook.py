@@ -7,8 +7,7 @@ import pytest
 from jobmond.analysis import outlook
 from jobmond_torque.jobs import to_job
 from tests.standins import TORQUE, a_job, backend
-from tests.status.conftest import as_json
-from tests.support import FIXTURES, jobmond
+from tests.support import FIXTURES, as_json, jobmond
 
 SLURM = FIXTURES / "slurm/24.11"
 

@@ -1,4 +1,4 @@
-"""Real, private services on loopback, started by the scripts in tests/lab."""
+"""Real, private services on loopback, started by the scripts in tests/labs."""
 
 import contextlib
 import ipaddress
@@ -190,9 +190,9 @@ class Slurm:
 
 @contextlib.contextmanager
 def slurm(prefix=(), root=None, **settings):
-    """`prefix` is a command to start it under; `settings` are those of tests/lab/slurm-lab.
+    """`prefix` is a command to start it under; `settings` are those of tests/labs/slurm-lab.
 
-    With `root`, a folder that tests/lab/slurm-root has made, it is the Slurm in there.
+    With `root`, a folder that tests/labs/slurm-root has made, it is the Slurm in there.
     """
     need("slurmctld", "slurmd", "squeue", "munged")
     with scratch_folder() as parent:
@@ -228,11 +228,11 @@ class GridEngine:
 
 @contextlib.contextmanager
 def grid_engine(**settings):
-    """`settings` are those of tests/lab/sge-lab."""
+    """`settings` are those of tests/labs/sge-lab."""
     need("unshare", "nsenter", "ip")
     need_root()
     if not Path(os.environ.get("SGE_LAB_ROOT", "/"), "usr/lib/gridengine/sge_qmaster").exists():
-        unavailable("no Grid Engine; run tests/lab/sge-lab unpack FOLDER, and set SGE_LAB_ROOT")
+        unavailable("no Grid Engine; run tests/labs/sge-lab unpack FOLDER, and set SGE_LAB_ROOT")
     with scratch_folder() as parent:
         folder, env = parent / "sge", environment(**settings)
         script = LAB / "sge-lab"

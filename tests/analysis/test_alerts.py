@@ -10,9 +10,8 @@ from jobmond.daemon.plan import Plan
 from jobmond.model import GpuType, Node, Snapshot
 from jobmond.toolkit import measures
 from jobmond.toolkit.network import parse_address
-from tests.standins import TORQUE, Listener, a_job
-from tests.status.conftest import NOW, as_json
-from tests.support import eventually, jobmond
+from tests.standins import NOW, TORQUE, Listener, a_job
+from tests.support import as_json, eventually, jobmond
 
 NODES = [Node(f"n{n}", "idle", 8, 0, 0, 0, 64, 0) for n in range(1, 5)]
 

@@ -11,9 +11,10 @@ import sys
 import pytest
 
 from tests import labs
-from tests.daemon.conftest import daemon  # noqa: F401
 from tests.node.machine import FakeSmi
 from tests.support import eventually, jobmond, need_root
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 # Works for a share of each twentieth of a second, by its own CPU time, for so many seconds.
 WORK = """
@@ -43,7 +44,7 @@ JOBS = {  # by name: the verdicts that it should get, its command, and sbatch's 
 }
 
 
-def test_each_behaviour_gets_its_verdict_and_no_other(gmond, conf, daemon, tmp_path):  # noqa: F811
+def test_each_behaviour_gets_its_verdict_and_no_other(gmond, conf, daemon, tmp_path):
     need_root()
     smi, history = FakeSmi(tmp_path), tmp_path / "history.sqlite"
     settings = {

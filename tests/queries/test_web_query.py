@@ -12,7 +12,7 @@ from jobmond.history import file, lookup, store
 from jobmond.model import Run
 from jobmond.queries import slots
 from jobmond.toolkit import hostlist
-from tests.history import questions
+from tests.queries import questions
 from tests.support import jobmond, need_root
 
 DAY = 1_767_225_600  # 2026-01-01

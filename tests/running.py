@@ -1,9 +1,24 @@
+"""The daemon in a process of its own, and the commands on one history."""
+
 import json
+import subprocess
 
-import pytest
+from tests.support import JOBMOND, environment, eventually, jobmond
 
-from tests.daemon.conftest import daemon, site  # noqa: F401
-from tests.support import jobmond
+
+class Running:
+    def __init__(self, arguments, log, env):
+        self.log_path = log
+        with open(log, "w") as stderr:
+            command = [*JOBMOND, *map(str, arguments)]
+            self.process = subprocess.Popen(command, stderr=stderr, env=environment(**env))
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def await_log(self, words, times=1):
+        eventually(lambda: self.log.count(words) >= times, 60)
 
 
 class Past:
@@ -26,8 +41,3 @@ class Past:
     def runs(self):
         done = jobmond("jobs", "--since", "1980-01-01", "--format=json", "--history", self.path)
         return json.loads(done.stdout)["jobs"] if done.stdout else []
-
-
-@pytest.fixture
-def past(tmp_path):
-    return Past(tmp_path / "history.sqlite")

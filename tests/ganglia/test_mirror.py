@@ -9,8 +9,9 @@ from jobmond.fields import FIELDS
 from jobmond.history import file
 from tests import labs
 from tests.standins import Listener, plugin, server
-from tests.status.conftest import as_json
-from tests.support import FIXTURES, eventually, jobmond
+from tests.support import FIXTURES, as_json, eventually, jobmond
+
+pytestmark = pytest.mark.slow
 
 RECORDING = ("--input", FIXTURES / "slurm/24.11/recording")
 NOT_SENT = {field.name for field in FIELDS if field.form == "local"}

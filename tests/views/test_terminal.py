@@ -16,8 +16,7 @@ from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import width_of
 from jobmond_slurm.demo import listings
 from tests.standins import a_job
-from tests.status.conftest import as_json
-from tests.support import FIXTURES, JOBMOND, environment, jobmond
+from tests.support import FIXTURES, JOBMOND, as_json, environment, jobmond
 
 RECORDING = ("--input", FIXTURES / "slurm/24.11/recording")
 

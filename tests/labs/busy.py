@@ -26,7 +26,7 @@ VETH = """
 
 @contextlib.contextmanager
 def loaded(gmond):
-    command = [*gmond.prefix, sys.executable, "-m", "tests.busy", str(gmond.port)]
+    command = [*gmond.prefix, sys.executable, "-m", "tests.labs.busy", str(gmond.port)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT, env=environment()) as reader:
         try:
             assert int(reader.stdout.readline()) == HOSTS * METRICS

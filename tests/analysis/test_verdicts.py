@@ -271,6 +271,7 @@ def test_the_worst_comes_first():
     assert len(hours) > 5 and hours == sorted(hours, reverse=True)
 
 
+@pytest.mark.slow
 def test_an_idle_job_and_a_busy_one_in_real_slurm(gmond, conf):
     need_root()
     # The ids must not be those of another lab's jobs, since all are on this one machine.
