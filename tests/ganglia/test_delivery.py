@@ -174,6 +174,7 @@ def test_an_expired_metric_is_not_read_back():
     assert list(parse(f'<HOST NAME="h">{metrics}</HOST>'.encode(), ("m",))["h"]) == ["m60"]
 
 
+@pytest.mark.live
 def test_two_clusters_under_one_gmetad(tmp_path, conf, torque):
     with labs.Gmond(tmp_path, "north") as north, labs.Gmond(tmp_path, "south") as south:
         send(conf(), north.address)
