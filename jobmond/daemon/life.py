@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import gc
 import os
 import select
 import signal
@@ -12,6 +13,12 @@ import sys
 
 from jobmond.errors import UsageError, explain
 from jobmond.toolkit.numbers import parse_int
+
+
+def collect_garbage_seldom() -> None:
+    """A poll makes objects for each job, but hardly any cycles. The search for those took a tenth
+    of its time."""
+    gc.set_threshold(50_000)
 
 
 def under_systemd() -> bool:

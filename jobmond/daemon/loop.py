@@ -33,6 +33,7 @@ class Daemon:
         self._schedules: dict[str, Schedule] = {}
 
     def run(self) -> int:
+        life.collect_garbage_seldom()
         signals = life.Signals(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
         pid_file = life.PidFile(self._pid_path) if self._pid_path else None
         if self._in_background:

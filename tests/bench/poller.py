@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from jobmond.cli import options, parser_of
+from jobmond.daemon import life
 from jobmond.daemon.plan import Plan
 
 
@@ -35,6 +36,7 @@ def poll_once(plan):
 
 
 if __name__ == "__main__":
+    life.collect_garbage_seldom()
     plan = Plan(options.chosen(parser_of("").parse_args()))
     for _ in sys.stdin:
         cpu, wall = cpu_seconds(), time.monotonic()

@@ -19,6 +19,7 @@ from jobmond.toolkit.terminal import duration
 
 MAX_ITEMS = 100  # of a list
 MOST_PLACES = 8  # of a job that waits in several queues
+_PLACE_DIGITS = 8
 OMITTED = "_omitted"  # the ending of the key that says how many more there were
 MONARCH_STATES = ("running", "queued")  # any other status spoils the totals of its add-on
 # Job Monarch's archiver keeps just one chunk of a job, so every chunk repeats the keys it reads.
@@ -88,14 +89,17 @@ class JobEncoder:
 
 def with_places(chunks: Chunks, places: Sequence[Place]) -> Chunks:
     """Places move at every poll, so they are added to chunks that have been kept."""
-    pair = " places=" + ";".join([f"{place}/{out_of}" for _, place, out_of in places[:MOST_PLACES]])
-    if len(pair) > _room_for_places(len(places)):  # of billions of tasks
-        return chunks
-    return ((chunks[0][0], chunks[0][1] + pair), *chunks[1:])
+    name, body = chunks[0]
+    joint = " places="
+    for _, place, out_of in places[:MOST_PLACES]:
+        if out_of >= 10**_PLACE_DIGITS:  # the chunk has no room for that
+            return chunks
+        body, joint = f"{body}{joint}{place}/{out_of}", ";"
+    return ((name, body), *chunks[1:])
 
 
 def _room_for_places(queues: int) -> int:
-    return len(" places=") + len("99999999/99999999;") * min(queues, MOST_PLACES)
+    return len(" places=") + (2 * _PLACE_DIGITS + len("/;")) * min(queues, MOST_PLACES)
 
 
 def rotated(chunks: Chunks, steps: int) -> Chunks:
