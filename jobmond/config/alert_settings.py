@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jobmond.config.setting import WORDS, Kind, Setting, one_of, whole_number
+from jobmond.config.setting import WORDS, Kind, Setting, declared_in, one_of, whole_number
 
 RULE_NAMES = (
     "stale", "nodes_down", "black_hole", "idle_while_waiting", "long_wait", "strays", "scheduler",
@@ -46,7 +46,4 @@ MESSAGES = Setting(
     "ALERT_MESSAGES", _COUNT, "1000", "Or with so many messages queued for nodes or accounting."
 )
 
-ALL = (
-    RULES, RULES_OFF, NODES_DOWN, NODES_DOWN_PERCENT, BLACK_HOLE_JOBS, BLACK_HOLE_USERS,
-    IDLE_MINUTES, IDLE_PERCENT, WAIT_MINUTES, STRAYS, SLOW_SECONDS, THREADS, MESSAGES,
-)  # fmt: skip
+ALL = declared_in(globals())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jobmond.config.setting import PATH, Setting, matching, whole_number
+from jobmond.config.setting import PATH, Setting, declared_in, matching, whole_number
 
 MIN_HOURS = Setting(
     "NOTIFY_MIN_HOURS",
@@ -36,4 +36,4 @@ SENDMAIL = Setting(
     "The program that takes the mail; also looked for in /usr/sbin.",
 )
 
-ALL = (MIN_HOURS, DAYS, DOMAIN, SENDER, TEMPLATE, SENDMAIL)
+ALL = declared_in(globals())

@@ -55,6 +55,11 @@ class Setting(Generic[T]):
     old_keys: tuple[str, ...] = ()
 
 
+def declared_in(names: Mapping[str, object]) -> tuple[Setting[Any], ...]:
+    """The settings among a module's `globals()`, in their order."""
+    return tuple(value for value in names.values() if isinstance(value, Setting))
+
+
 class Entry(NamedTuple):
     text: str
     origin: str

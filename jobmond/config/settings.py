@@ -20,6 +20,7 @@ from jobmond.config.setting import (
     WORDS,
     Kind,
     Setting,
+    declared_in,
     list_of,
     one_of,
     optional,
@@ -118,22 +119,6 @@ GMOND_XML = Setting(
     "The gmond to read back, for checks, verdicts and lost packets. "
     "If empty, the first target, or this host under multicast.",
 )
-GMETRIC_BINARY = Setting("GMETRIC_BINARY", TEXT, "", "Accepted from Job Monarch's files; unused.")
-MAX_STRING_METRICS = Setting(
-    "MAX_STRING_METRICS",
-    optional(whole_number(0, 10_000_000)),
-    "",
-    "The most strings (about one a job) in a poll; long-running jobs go first. With those of jobs "
-    "that have gone, gmond holds at most twice as many. 0 lifts the cap. "
-    f"If empty, {UNICAST_STRINGS}, or {MULTICAST_STRINGS} with a multicast target.",
-)
-GMOND_CLEANUP_SECONDS = Setting(
-    "GMOND_CLEANUP_SECONDS",
-    optional(whole_number(0, 86400)),
-    "",
-    "The cleanup_threshold of the gmond that gets the packets, for MAX_STRING_METRICS. "
-    f"If empty, the one in GMOND_CONF, or else {USUAL_CLEANUP_SECONDS}.",
-)
 GMETAD = Setting(
     "GMETAD",
     optional(address_kind(GMETAD_PORT)),
@@ -149,6 +134,22 @@ GANGLIA_COPY = Setting(
     _ABSOLUTE_PATH,
     "/run/jobmond/ganglia.json",
     "Where a daemon with --from-ganglia keeps what it has read, for all users' commands.",
+)
+GMETRIC_BINARY = Setting("GMETRIC_BINARY", TEXT, "", "Accepted from Job Monarch's files; unused.")
+MAX_STRING_METRICS = Setting(
+    "MAX_STRING_METRICS",
+    optional(whole_number(0, 10_000_000)),
+    "",
+    "The most strings (about one a job) in a poll; long-running jobs go first. With those of jobs "
+    "that have gone, gmond holds at most twice as many. 0 lifts the cap. "
+    f"If empty, {UNICAST_STRINGS}, or {MULTICAST_STRINGS} with a multicast target.",
+)
+GMOND_CLEANUP_SECONDS = Setting(
+    "GMOND_CLEANUP_SECONDS",
+    optional(whole_number(0, 86400)),
+    "",
+    "The cleanup_threshold of the gmond that gets the packets, for MAX_STRING_METRICS. "
+    f"If empty, the one in GMOND_CONF, or else {USUAL_CLEANUP_SECONDS}.",
 )
 MAX_QUEUES = Setting(
     "MAX_QUEUES", whole_number(0, 1000), "16", "How many queues of a scheduler get graphs."
@@ -238,51 +239,20 @@ SYSLOG_FACILITY = Setting(
     "The syslog facility.",
 )
 
-SECTIONS: dict[str, tuple[Setting[Any], ...]] = {
-    "Schedulers": (
-        BATCH_API,
-        POLL_INTERVAL,
-        TIMEOUT,
-        BATCH_PATH,
-        PLUGIN_PATH,
-        MAX_REPLY_MB,
-        QUEUE,
-        HOST_TRANSLATE,
-        DETECT_TIME_DIFFS,
-    ),
-    "Ganglia": (
-        GANGLIA,
-        GMOND_CONF,
-        GMETRIC_TARGET,
-        GMOND_XML,
-        GMETAD,
-        GANGLIA_CLUSTER,
-        GANGLIA_COPY,
-        GMETRIC_BINARY,
-        MAX_STRING_METRICS,
-        GMOND_CLEANUP_SECONDS,
-        MAX_QUEUES,
-        MAX_ACCOUNTS,
-        GRAPH_ACCOUNTS,
-        MAX_GPU_TYPES,
-        MAX_LICENCES,
-        SEND_RATE,
-        RESEND_LOST,
-        VERIFY_DELIVERY,
-        MONARCH_ARCHIVER,
-    ),
-    "Privacy": (HIDE_JOB_NAMES, HIDE_OWNERS),
+
+def _from_to(first: Setting[Any], last: Setting[Any]) -> tuple[Setting[Any], ...]:
+    declared = declared_in(globals())
+    return declared[declared.index(first) : declared.index(last) + 1]
+
+
+SECTIONS = {
+    "Schedulers": _from_to(BATCH_API, DETECT_TIME_DIFFS),
+    "Ganglia": _from_to(GANGLIA, MONARCH_ARCHIVER),
+    "Privacy": _from_to(HIDE_JOB_NAMES, HIDE_OWNERS),
     "Verdicts": verdict_settings.ALL,
     "Notifying users": notify_settings.ALL,
     "Alerts": alert_settings.ALL,
-    "History": (HISTORY, HISTORY_FILE, HISTORY_DAYS, HISTORY_MAX_MB),
-    "The daemon": (
-        STATE_DIRECTORY,
-        DAEMONIZE,
-        DEBUG_LEVEL,
-        USE_SYSLOG,
-        SYSLOG_LEVEL,
-        SYSLOG_FACILITY,
-    ),
+    "History": _from_to(HISTORY, HISTORY_MAX_MB),
+    "The daemon": _from_to(STATE_DIRECTORY, SYSLOG_FACILITY),
 }
 ALL = tuple(setting for section in SECTIONS.values() for setting in section)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jobmond.config.setting import SWITCH, WORDS, Setting, whole_number
+from jobmond.config.setting import SWITCH, WORDS, Setting, declared_in, whole_number
 
 _PERCENT, _SECONDS = whole_number(0, 1000), whole_number(1, 86400)
 
@@ -85,8 +85,4 @@ EXEMPT_USERS = Setting("VERDICT_EXEMPT_USERS", WORDS, "", "Their jobs get no ver
 EXEMPT_ACCOUNTS = Setting("VERDICT_EXEMPT_ACCOUNTS", WORDS, "", "Their jobs get no verdict.")
 EXEMPT_QUEUES = Setting("VERDICT_EXEMPT_QUEUES", WORDS, "", "Their jobs get no verdict.")
 
-ALL = (
-    IS_ON, MIN_SECONDS, IDLE_PERCENT, SERIAL_PERCENT, LOAD_PERCENT, MEMORY_PERCENT, MEMORY_MB,
-    EFFICIENCY_PERCENT, STALLED_SECONDS, GPU_PERCENT, GPU_SAMPLES, GPU_WEIGHT, TIME_PERCENT,
-    TIME_SECONDS, EXEMPT_USERS, EXEMPT_ACCOUNTS, EXEMPT_QUEUES,
-)  # fmt: skip
+ALL = declared_in(globals())

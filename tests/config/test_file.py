@@ -7,7 +7,7 @@ from jobmond.analysis.poll import Poll
 from jobmond.analysis.privacy import Privacy
 from jobmond.config import file, settings
 from jobmond.config.options import Options
-from jobmond.config.setting import Config, Entry
+from jobmond.config.setting import Config, Entry, declared_in
 from jobmond.model import Node, Snapshot
 from jobmond.polling import policy
 from jobmond.site import Site
@@ -190,3 +190,7 @@ def test_a_schedulers_clock_that_is_ahead():
     assert now + 600 <= follower.scheduler_time(ahead, now) < now + 660
     assert follower.scheduler_time(Snapshot([]), now) >= now + 600
     assert follower.scheduler_time(Snapshot([]), now + 900) == now + 900  # ours was put right
+
+
+def test_every_setting_is_in_a_section():
+    assert set(declared_in(vars(settings))) <= set(settings.ALL)
