@@ -69,10 +69,8 @@ class Pipeline:
             jobs = reading.snapshot.jobs
             if jobs is None or not backend.batch:
                 return analyst.analyse(reading)
-            from_nodes = (
-                _from_nodes(ask_nodes, scheduler, jobs, reading.time) if ask_nodes else None
-            )
-            return analyst.analyse(reading, from_nodes, list(unread))
+            usage = _from_nodes(ask_nodes, scheduler, jobs, reading.time) if ask_nodes else None
+            return analyst.analyse(reading, usage, list(unread))
 
         keepers: dict[str, Keeper] = {**analyst.rosters.by_part_of_state, "backend": backend}
         return cls(backend, make_poll, outputs, state, keepers)

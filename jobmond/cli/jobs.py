@@ -34,12 +34,7 @@ def add_arguments(parser: Parser) -> None:
     ):
         add(*flags, action="append", metavar="NAME", help=f"only jobs {what}; repeatable")
     add("--me", action="store_true", help="only your own jobs")
-    add(
-        "--state",
-        action="extend",
-        type=options.words_among(STATES, OTHER_WORDS),
-        help=f"only jobs in this state: {', '.join(STATES)}; repeatable",
-    )
+    options.add_states(parser, "jobs", STATES, OTHER_WORDS)
     period.add_options(parser, "list the history's runs,")
     add("--wasteful", action="store_true", help="only jobs with a verdict, the worst first")
     columns = options.words_among(list(job_table.COLUMNS), job_table.ALIASES)
@@ -70,9 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
                 arguments.columns or (), arguments.sort, arguments.reverse, arguments.all
             )
             screen = Screen.of_stdout()
-            print(
-                headline.with_age(as_text(question, answer, layout, screen), answer.polls, screen)
-            )
+            text = as_text(question, answer, layout, screen)
+            print(headline.with_age(text, answer.polls, screen))
     return common.conclude(notices, answer.polls) or int(answer.lacks_usage)
 
 

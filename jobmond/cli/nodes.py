@@ -18,12 +18,7 @@ def add_arguments(parser: Parser) -> None:
     add("names", nargs="*", metavar="NODE", help="only these; ranges such as n[01-10] will do")
     options.add_shared(parser, ganglia=True)
     add("--queue", action="append", metavar="NAME", help="only the nodes of this queue; repeatable")
-    add(
-        "--state",
-        action="extend",
-        type=options.words_among(STATES, {"drained": "offline", "drain": "offline"}),
-        help=f"only nodes in this state: {', '.join(STATES)}; repeatable",
-    )
+    options.add_states(parser, "nodes", STATES, {"drained": "offline", "drain": "offline"})
     add("--strays", action="store_true", help="list the processes of no job on those nodes")
     add("--all", action="store_true", help="a line for each node")
     add("--format", choices=("table", "text", "json"), default="table")

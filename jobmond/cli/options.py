@@ -16,28 +16,25 @@ def add_shared(
     add = parser.add_argument
     add("-c", "--config", metavar="FILE", help=f"the settings (default: {DEFAULT_CONFIG})")
     add("--backend", metavar="NAME", action="append", help="poll this backend; repeatable")
-    add(
-        "--target",
-        metavar="HOST:PORT",
-        action="append",
-        type=_target,
-        default=[],
-        help="use this gmond, not those of the settings; repeatable",
-    )
+    what = "use this gmond, not those of the settings; repeatable"
+    add("--target", metavar="HOST:PORT", action="append", type=_target, default=[], help=what)
     add("--history", metavar="FILE", help="the history of jobs (default: HISTORY_FILE)")
     if saved_output:
         instead = parser.add_mutually_exclusive_group().add_argument
-        instead(
-            "--input",
-            metavar="FILE",
-            action="append",
-            help="read saved output (- for standard input) or a recording; repeatable",
-        )
+        what = "read saved output (- for standard input) or a recording; repeatable"
+        instead("--input", metavar="FILE", action="append", help=what)
         instead("--demo", action="store_true", help="read a made-up cluster, not a scheduler")
         if ganglia:
             what = "read the daemon's records from gmetad or gmond, and ask no scheduler"
             instead("--from-ganglia", action="store_true", help=what)
     parser.set_defaults(input=None, demo=False, from_ganglia=False)
+
+
+def add_states(
+    parser: argparse.ArgumentParser, what: str, states: Sequence[str], aliases: Mapping[str, str]
+) -> None:
+    text = f"only {what} in this state: {', '.join(states)}; repeatable"
+    parser.add_argument("--state", action="extend", type=words_among(states, aliases), help=text)
 
 
 def chosen(arguments: argparse.Namespace) -> Options:
@@ -60,9 +57,8 @@ def _target(text: str) -> object:
     try:
         return parse_address(text, GMOND_PORT)
     except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{excerpt(text)} is not HOST:PORT or [IPV6]:PORT"
-        ) from None
+        cause = f"{excerpt(text)} is not HOST:PORT or [IPV6]:PORT"
+        raise argparse.ArgumentTypeError(cause) from None
 
 
 def names(lists: Sequence[str] | None) -> set[str]:

@@ -30,10 +30,8 @@ class Output:
     def __init__(self, arguments: argparse.Namespace, formats: Sequence[str] = FORMATS) -> None:
         self.path = None if arguments.output in (None, "-") else Path(arguments.output)
         ending = self.path.suffix.lower() if self.path else ""
-        by_ending = FORMAT_BY_ENDING.get(ending)
-        self.format: str = (
-            arguments.format or (by_ending if by_ending in formats else None) or "text"
-        )
+        by_ending = FORMAT_BY_ENDING.get(ending, "text")
+        self.format: str = arguments.format or (by_ending if by_ending in formats else "text")
         self.screen = Screen() if self.path else Screen.of_stdout()
         if self.path:
             target = self.path if os.path.exists(self.path) else self.path.parent

@@ -29,7 +29,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.from_ganglia and (arguments.dry_run or arguments.record or arguments.format):
+    only_prints = arguments.dry_run or arguments.record or arguments.format
+    if arguments.from_ganglia and only_prints:
         raise UsageError("--from-ganglia sends nothing; to see what it reads, try jobmond status")
     if not arguments.dry_run:
         if (arguments.demo or arguments.input) and not arguments.target:

@@ -89,7 +89,8 @@ def _examine(site: Site, notices: Notices, rules: list[str]) -> tuple[list[Poll]
         for poll in polls
         if poll.error
     ]
-    if "stale" in rules and gmond and options.live and site.sends_to_ganglia:
+    should_reach_gmond = options.live and site.sends_to_ganglia
+    if "stale" in rules and gmond and should_reach_gmond:
         alerts += _stale(site, notices, gmond, polls, is_only_rule=rules == ["stale"])
     return polls, alerts
 

@@ -36,9 +36,8 @@ def from_job(job: Job) -> Run:
     fields["hosts"] = hostlist.fold(job.hosts) or None
     fields["verdicts"] = job.verdicts if job.verdicts or job.measured_seconds else None
     fields["measured_seconds"] = job.measured_seconds or _seconds_measured_by_scheduler(job)
-    fields["reason"] = (
-        shorten(job.reason, MAX_REASON) if job.reason and job.state in ENDED else None
-    )
+    why_it_ended = job.reason if job.state in ENDED else None
+    fields["reason"] = shorten(why_it_ended, MAX_REASON) if why_it_ended else None
     return Run(**fields)
 
 

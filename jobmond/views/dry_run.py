@@ -78,24 +78,23 @@ def as_json(result: Result) -> str:
     polls = [run.poll for run in result.runs]
     failures = [poll.failure for poll in polls if poll.failure]
     warnings = [line for poll in polls for line in poll.warnings]
-    return json.dumps(
-        {
-            "jobs": [job_object(poll, job) for poll in polls for job in poll.jobs or ()],
-            "nodes": [node_object(poll, node) for poll in polls for node in poll.nodes or ()],
-            "metrics": [
-                {"name": name, "value": value, **label._asdict()}
-                for name, value, label in result.metrics
-            ],
-            "problems": [*result.refused_inputs, *failures, *warnings],
-        }
-    )
+    document = {
+        "jobs": [job_object(poll, job) for poll in polls for job in poll.jobs or ()],
+        "nodes": [node_object(poll, node) for poll in polls for node in poll.nodes or ()],
+        "metrics": list(map(_metric_object, result.metrics)),
+        "problems": [*result.refused_inputs, *failures, *warnings],
+    }
+    return json.dumps(document)
+
+
+def _metric_object(metric: Metric) -> dict[str, object]:
+    return {"name": metric.name, "value": metric.value, **metric.label._asdict()}
 
 
 def as_gmetric(result: Result) -> str:
     lines = []
-    for name, value, label in result.metrics:
-        flags = {"name": name, "value": value, **label._asdict(), "spoof": result.route.spoof}
-        flags.update(slope="both", tmax=TMAX, dmax=result.dmax)
+    for flags in map(_metric_object, result.metrics):
+        flags.update(spoof=result.route.spoof, slope="both", tmax=TMAX, dmax=result.dmax)
         words = [f"--{flag}={text}" for flag, text in flags.items() if text not in ("", None)]
         lines.append(shlex.join(["gmetric", *words]))
     return "\n".join(lines)

@@ -21,7 +21,6 @@ REASON_WORDS = {
     "other": "for other reasons",
     "unstated": "with no reason given",
 }
-WORTH_NAMING = 1 / 3  # one user's share
 
 
 def figure(poll: Poll, measure: Measure) -> int | None:
@@ -33,9 +32,8 @@ def notes_on_age(polls: Sequence[Poll]) -> Iterator[str]:
     """For polls from Ganglia: how old they are, and what they lack."""
     for poll in polls:
         if poll.age_seconds is not None:
-            cap = (
-                f"; the cap left out {counted(poll.omitted, 'job record')}" if poll.omitted else ""
-            )
+            records = counted(poll.omitted, "job record")
+            cap = f"; the cap left out {records}" if poll.omitted else ""
             yield f"{poll.backend}: from Ganglia, {span(poll.age_seconds)} old{cap}."
 
 
@@ -73,9 +71,13 @@ def sentences(poll: Poll) -> str:
     return f"{runs}, and {waits}.{demand}"
 
 
+def _is_worth_naming(users_part: int | None, whole: int | None) -> bool:
+    return bool(whole and 3 * (users_part or 0) >= whole)
+
+
 def _top_user(poll: Poll, used: int | None) -> str:
     top = next(iter(poll.overview.users), None)
-    if top and top.name and used and (top.cores_used or 0) >= WORTH_NAMING * used:
+    if top and top.name and _is_worth_naming(top.cores_used, used):
         return f" {top.name} holds {top.cores_used:,} of those in use."
     return ""
 
@@ -89,12 +91,11 @@ def _of_queue(queue: Queue) -> str:
         verb = "are" if queue.cores_free > 1 else "is"
         parts.append(f"{queue.cores_free or 'none'} of {of_cores} {verb} free")
         of_cores = "them"
-    holds = bool(cores and (queue.top_holder_cores or 0) >= WORTH_NAMING * cores)
+    holds = _is_worth_naming(queue.top_holder_cores, cores)
     if holds:
-        parts.append(
-            f"{queue.top_holder or 'one user'} holds {queue.top_holder_cores:,} of {of_cores}"
-        )
-    if queue.jobs_queued > 1 and (queue.top_waiter_jobs or 0) >= WORTH_NAMING * queue.jobs_queued:
+        holder = queue.top_holder or "one user"
+        parts.append(f"{holder} holds {queue.top_holder_cores:,} of {of_cores}")
+    if queue.jobs_queued > 1 and _is_worth_naming(queue.top_waiter_jobs, queue.jobs_queued):
         has = f"has {queue.top_waiter_jobs:,} of the waiting jobs"
         if holds and queue.top_waiter and queue.top_waiter == queue.top_holder:
             parts[-1] += f" and {has}"

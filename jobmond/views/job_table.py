@@ -23,6 +23,9 @@ class Column(NamedTuple):
     show: Callable[[Any], object] | None = None  # for a number, which is aligned to the right
     heading: str = ""
 
+    def sort_key(self, row: Row) -> Any:
+        return self.value(row) if self.show else hostlist.natural_order(self.value(row))
+
 
 def _note(row: Row) -> str:
     job, details = row.job, dict(row.job.details)
@@ -97,15 +100,9 @@ def sort(rows: list[Row], names: Sequence[str], reverse: bool) -> None:
     """Numbers from the largest down, and text from A up. What is unknown comes last."""
     for column in (COLUMNS[name] for name in reversed(names)):
         known = [row for row in rows if column.value(row) is not None]
-        values = [column.value(row) for row in known]
-        keys = values if column.show else list(map(hostlist.natural_order, values))
-        order = sorted(
-            range(len(known)), key=keys.__getitem__, reverse=bool(column.show) != reverse
-        )
-        rows[:] = [
-            *(known[place] for place in order),
-            *(row for row in rows if column.value(row) is None),
-        ]
+        unknown = [row for row in rows if column.value(row) is None]
+        known.sort(key=column.sort_key, reverse=bool(column.show) != reverse)
+        rows[:] = known + unknown
     if reverse and not names:
         rows.reverse()
 
@@ -116,14 +113,8 @@ def folded(rows: Sequence[Row]) -> list[Row]:
     for row in rows:
         job = row.job
         task = ranges.task_of(job.id) if row.state == "running" and not job.verdicts else None
-        likeness = task and (
-            row.poll.backend,
-            task[0],
-            job.queue,
-            job.cores,
-            job.gpus,
-            job.time_limit_seconds,
-        )
+        request = job.queue, job.cores, job.gpus, job.time_limit_seconds
+        likeness = task and (row.poll.backend, task[0], request)
         groups.setdefault(likeness or id(row), []).append(row)
     return [alike[0] if len(alike) == 1 else _as_one(alike) for alike in groups.values()]
 
@@ -135,13 +126,11 @@ def _as_one(tasks: Sequence[Row]) -> Row:
     hosts = sorted({host for row in tasks for host in row.job.hosts}, key=hostlist.natural_order)
     # As in `7_1` or `7[1]`, which become `7_[1-8]` and `7[1-8]`.
     job_id = hostlist.fold([element.rstrip("]") for element in ids]).replace("[[", "[")
-    cores, gpus, memory = column_sums(
-        (row.job.cores, row.job.gpus, row.job.memory_bytes) for row in tasks
-    )
+    sizes = [(row.job.cores, row.job.gpus, row.job.memory_bytes) for row in tasks]
+    cores, gpus, memory = column_sums(sizes)
     job = longest.job._replace(id=job_id, count=len(tasks), hosts=tuple(hosts), nodes=len(hosts))
-    return longest._replace(
-        job=job._replace(cores=cores, gpus=gpus, memory_bytes=memory, cpu_seconds=None)
-    )
+    job = job._replace(cores=cores, gpus=gpus, memory_bytes=memory, cpu_seconds=None)
+    return longest._replace(job=job)
 
 
 def columns(

@@ -24,7 +24,8 @@ class Layout(NamedTuple):
 
 def as_text(question: Question, answer: Answer, layout: Layout, screen: Screen) -> str:
     rows = answer.rows or []
-    if question.ids and are_of_one_id(rows) and not (question.is_of_the_past or layout.columns):
+    wants_a_table = question.is_of_the_past or layout.columns or not question.ids
+    if are_of_one_id(rows) and not wants_a_table:
         return _one_job(rows, screen)
     if not rows and question.only_wasteful:
         return screen.prose(f"No job has a verdict. {_coverage(question, answer)}")

@@ -58,12 +58,8 @@ def about(polls: Sequence[Poll]) -> dict[str, Any]:
     return {
         "problems": [line for poll in polls for line in (poll.failure, *poll.warnings) if line],
         "from_ganglia": [
-            {
-                "backend": poll.backend,
-                "age_seconds": poll.age_seconds,
-                "records_omitted": poll.omitted,
-            }
+            {"backend": poll.backend, "age_seconds": age, "records_omitted": poll.omitted}
             for poll in polls
-            if poll.age_seconds is not None
+            if (age := poll.age_seconds) is not None
         ],
     }

@@ -40,9 +40,8 @@ def alerts_as_text(health: Health, failures: Sequence[str]) -> str:
     """A line with the worst and the performance data, and then one for each alert."""
     texts, details = [], []
     for backend, alert in health.alerts:
-        texts.append(
-            f"{backend}: {alert.text}" if backend and len(health.polls) > 1 else alert.text
-        )
+        prefix = f"{backend}: " if backend and len(health.polls) > 1 else ""
+        texts.append(prefix + alert.text)
         details.append(plain(f"{alert.level.upper()} {alert.rule}: {texts[-1]}"))
     causes = [*failures, *(poll.failure for poll in health.polls if poll.failure)]
     summary = [*texts, *causes, "no alerts"][0]

@@ -57,9 +57,8 @@ def strays_as_text(rows: Sequence[Row], polls: Sequence[Poll], screen: Screen) -
         age = span(stray.age_seconds)
         lines.append((stray.node, stray.owner, stray.command, stray.processes, age, note))
     if lines:
-        text = screen.table(
-            [("NODE", "USER", "COMMAND", "PROCESSES", "AGE", "NOTE"), *lines], {3, 4}
-        )
+        heading = "NODE", "USER", "COMMAND", "PROCESSES", "AGE", "NOTE"
+        text = screen.table([heading, *lines], {3, 4})
     else:
         text = screen.prose("No strays are known. It takes the node backend to find them.")
     return with_age(text, polls, screen)

@@ -65,9 +65,8 @@ def as_json(polls: Sequence[Poll]) -> str:
         for poll in good
     ]
     alerts = json_objects.rows(good, lambda poll: poll.alerts)
-    return json.dumps(
-        {**lists, "clusters": clusters, "alerts": alerts, **json_objects.about(polls)}
-    )
+    about = json_objects.about(polls)
+    return json.dumps({**lists, "clusters": clusters, "alerts": alerts, **about})
 
 
 def parts(poll: Poll, screen: Screen, wants_all: bool) -> Iterator[str]:
