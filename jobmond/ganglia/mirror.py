@@ -10,7 +10,6 @@ import contextlib
 import json
 import os
 import re
-import threading
 import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import Callable
@@ -22,7 +21,7 @@ from jobmond.errors import ReadError
 from jobmond.ganglia import readback
 from jobmond.ganglia.catalogue import OUR_PREFIXES
 from jobmond.ganglia.node_reports import PREFIX as OF_NODES
-from jobmond.ganglia.readback import Held, Hosts
+from jobmond.ganglia.readback import CachedReading, Held, Hosts
 from jobmond.ganglia.records import decode_poll
 from jobmond.ganglia.senders import heartbeat_of, hosts_that_send
 from jobmond.toolkit import files
@@ -31,6 +30,7 @@ from jobmond.toolkit.network import Address
 LOCAL_GMETAD = Address("localhost", settings.GMETAD_PORT)
 REST_PER_SECOND = 100  # so that one user takes at most a hundredth of the server's time
 SLOW_SECONDS = 0.1  # of a reading; a quicker one is not worth a copy
+_NO_POLL = "Ganglia has no fresh poll; is jobmond running on the head node?"
 _UP = re.compile(r"jobmond_([a-z]\w{0,23})_up")
 _HEALTH_GROUP = re.compile(rb'NAME="GROUP" VAL="jobmond_(\w+)_health"')
 
@@ -51,23 +51,22 @@ class Mirror:
         self._cluster = config[settings.GANGLIA_CLUSTER]
         self._servers = _servers(config, target, gmond)  # each with what it is asked
         self._key = repr((self._servers, self._cluster))  # of a copy
-        self._lock = threading.Lock()
-        self._read_at = float("-inf")  # monotonic
-        self._result: Hosts | str = {}
+        self._reading = CachedReading(lambda _: self._from_a_copy() or self._read(), config)
 
     def backends(self) -> list[str]:
         """Those that a daemon sends now. Raises ReadError if there are none."""
-        names = sorted({name for metrics in self._hosts().values() for name in _with_up(metrics)})
+        hosts = self._reading.hosts()
+        names = sorted({name for metrics in hosts.values() for name in _with_up(metrics)})
         if not names:
-            raise _no_poll()
+            raise ReadError(_NO_POLL)
         return names
 
     def poll(self, backend: str) -> Poll:
-        hosts = self._hosts()
+        hosts = self._reading.hosts()
         up = f"jobmond_{backend}_up"
         senders = hosts_that_send(backend, hosts) or [host for host in hosts if up in hosts[host]]
         if not senders:
-            raise _no_poll()
+            raise ReadError(_NO_POLL)
         metrics = hosts[senders[0]]
         age = metrics.get(heartbeat_of(backend), Held("", 0)).age_seconds
         poll = decode_poll.poll(backend, {name: held.value for name, held in metrics.items()}, age)
@@ -75,19 +74,6 @@ class Mirror:
             which = f"{len(senders)} hosts send it, and this is from {senders[0]}"
             return poll._replace(problems=(*poll.problems, f"{which}; set GANGLIA_CLUSTER"))
         return poll
-
-    def _hosts(self) -> Hosts:
-        """One reading serves all backends."""
-        with self._lock:
-            if time.monotonic() - self._read_at >= 0.9 * self._interval:
-                self._read_at = time.monotonic()
-                try:
-                    self._result = self._from_a_copy() or self._read()
-                except ReadError as error:
-                    self._result = str(error)
-            if isinstance(self._result, str):
-                raise ReadError(self._result)
-            return self._result
 
     def _read(self) -> Hosts:
         failures = []
@@ -182,7 +168,3 @@ def _false_backends(metrics: Collection[str], groups: Collection[str]) -> list[s
 def _own_copy() -> str:
     folder = os.environ.get("XDG_RUNTIME_DIR") or os.path.expanduser("~")
     return os.path.join(folder, ".jobmond-ganglia.json")
-
-
-def _no_poll() -> ReadError:
-    return ReadError("Ganglia has no fresh poll; is jobmond running on the head node?")

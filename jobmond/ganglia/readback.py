@@ -8,7 +8,7 @@ import re
 import socket
 import threading
 import time
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
@@ -80,11 +80,11 @@ def parse(xml: bytes, prefixes: tuple[str, ...]) -> Hosts:
     return hosts
 
 
-class SharedReading:
-    """One reading of gmond an interval, for all backends: each reading makes it drop packets."""
+class CachedReading:
+    """Calls `read`, with its time limit, once an interval. A failure is kept for as long."""
 
-    def __init__(self, server: Address | None, config: Config, prefixes: tuple[str, ...]) -> None:
-        self._read = functools.partial(read_gmond, server, config, prefixes)
+    def __init__(self, read: Callable[[float | None], Hosts], config: Config) -> None:
+        self._read = read
         self._serves_seconds = 0.9 * config[settings.POLL_INTERVAL]  # polls are not quite regular
         self._lock = threading.Lock()
         self._read_at = float("-inf")
@@ -102,3 +102,10 @@ class SharedReading:
             if isinstance(self._result, str):
                 raise ReadError(self._result)
             return self._result
+
+
+class SharedReading(CachedReading):
+    """One reading of gmond an interval, for all backends: each reading makes it drop packets."""
+
+    def __init__(self, server: Address | None, config: Config, prefixes: tuple[str, ...]) -> None:
+        super().__init__(functools.partial(read_gmond, server, config, prefixes), config)
