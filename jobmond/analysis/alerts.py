@@ -18,10 +18,13 @@ from jobmond.toolkit.terminal import counted, shorten, span
 # Other reasons, such as a limit, keep a job from cores that are free.
 _WANTS_ONLY_ROOM = ("resources", "priority", "unstated")
 
+Level = Literal["warning", "critical"]
+Trouble = tuple[Level, str, str]  # what a rule finds: an Alert's level, subject and text
+
 
 class Alert(NamedTuple):
     rule: str
-    level: Literal["warning", "critical"]
+    level: Level
     subject: str
     text: str
 
@@ -46,10 +49,8 @@ def rules_in_force(config: Config) -> list[str]:
 
 def raised(config: Config, situation: Situation) -> list[Alert]:
     """The worst first. `stale` is not among them, since only a reader of the feed can tell that."""
-    rules = rules_in_force(config)
-    found = [
-        alert for name, rule in _RULES.items() if name in rules for alert in rule(config, situation)
-    ]
+    rules = [name for name in _RULES if name in rules_in_force(config)]
+    found = [Alert(name, *trouble) for name in rules for trouble in _RULES[name](config, situation)]
     return sorted(found, key=lambda alert: alert.level != "critical")
 
 
@@ -57,30 +58,24 @@ def _hosts(names: Sequence[str]) -> str:
     return shorten(hostlist.fold(sorted(names, key=hostlist.natural_order)), 120)
 
 
-def _nodes_down(config: Config, at: Situation) -> Iterator[Alert]:
+def _nodes_down(config: Config, at: Situation) -> Iterator[Trouble]:
     # If it is drained too, somebody knows of it.
     down = [node.name for node in at.nodes if node.state == "down" and not node.drained]
     if len(down) >= config[limits.NODES_DOWN]:
         is_many = 100 * len(down) >= config[limits.NODES_DOWN_PERCENT] * len(at.nodes)
-        verb = "is" if len(down) == 1 else "are"
-        yield Alert(
-            "nodes_down",
-            "critical" if is_many and len(down) > 1 else "warning",
-            _hosts(down),
-            f"{len(down)} of {counted(len(at.nodes), 'node')} {verb} down: {_hosts(down)}",
-        )
+        level: Level = "critical" if is_many and len(down) > 1 else "warning"
+        verb, hosts = "is" if len(down) == 1 else "are", _hosts(down)
+        yield level, hosts, f"{len(down)} of {counted(len(at.nodes), 'node')} {verb} down: {hosts}"
 
 
-def _black_hole(config: Config, at: Situation) -> Iterator[Alert]:
+def _black_hole(config: Config, at: Situation) -> Iterator[Trouble]:
     jobs, users = config[limits.BLACK_HOLE_JOBS], config[limits.BLACK_HOLE_USERS]
     for hole in at.recent.black_holes(at.nodes, at.groups["running"], at.now, jobs, users):
         text = f"{hole.node} has failed its last {hole.jobs} jobs, of {hole.users} users"
-        yield Alert(
-            "black_hole", "critical", hole.node, f"{text}, while other nodes work; drain it"
-        )
+        yield "critical", hole.node, f"{text}, while other nodes work; drain it"
 
 
-def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Alert]:
+def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Trouble]:
     minutes = config[limits.IDLE_MINUTES]
     patient = [
         job
@@ -96,14 +91,12 @@ def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Alert]:
         if sum(node.cores_free or 0 for node in nodes) >= least:
             number, cores = fitting.would_start(jobs, nodes)
             if cores >= least:
-                would = (
-                    f"{counted(number, 'job')} in {queue} would fit {counted(cores, 'idle core')}"
-                )
-                text = f"{would}, yet {'has' if number == 1 else 'have'} waited over {minutes} min"
-                yield Alert("idle_while_waiting", "warning", queue, text)
+                fit = f"{counted(number, 'job')} in {queue} would fit {counted(cores, 'idle core')}"
+                verb = "has" if number == 1 else "have"
+                yield "warning", queue, f"{fit}, yet {verb} waited over {minutes} min"
 
 
-def _long_wait(config: Config, at: Situation) -> Iterator[Alert]:
+def _long_wait(config: Config, at: Situation) -> Iterator[Trouble]:
     seconds = 60 * config[limits.WAIT_MINUTES]
     # A job at a limit waits for its owner's other jobs, as the site has meant it to.
     late = [job for job in _waiting_since(at, at.now - seconds) if job.reason_class != "limit"]
@@ -112,7 +105,7 @@ def _long_wait(config: Config, at: Situation) -> Iterator[Alert]:
         waited = span(at.now - _competes_since(first))
         text = f"job {shorten(first.id, 40)} has waited {waited} in {queue}"
         more = f"; {number} jobs there have waited over {span(seconds)}" if number > 1 else ""
-        yield Alert("long_wait", "warning", queue, text + more)
+        yield "warning", queue, text + more
 
 
 def _waiting_since(at: Situation, time: float) -> list[Job]:
@@ -124,20 +117,15 @@ def _competes_since(job: Job) -> int:
     return max(job.submit_time or 0, job.eligible_time or 0)
 
 
-def _strays(config: Config, at: Situation) -> Iterator[Alert]:
+def _strays(config: Config, at: Situation) -> Iterator[Trouble]:
     found = {node: number for node, number in at.strays.items() if number >= config[limits.STRAYS]}
     if found:
         number, hosts = sum(found.values()), _hosts(list(found))
         processes = "1 process" if number == 1 else f"{number} processes"
-        yield Alert(
-            "strays",
-            "warning",
-            hosts,
-            f"{processes} of no job on {hosts}; see jobmond nodes --strays",
-        )
+        yield "warning", hosts, f"{processes} of no job on {hosts}; see jobmond nodes --strays"
 
 
-def _scheduler(config: Config, at: Situation) -> Iterator[Alert]:
+def _scheduler(config: Config, at: Situation) -> Iterator[Trouble]:
     slow, messages = config[limits.SLOW_SECONDS], config[limits.MESSAGES]
     value = at.figures.get
     signs = [
@@ -152,9 +140,7 @@ def _scheduler(config: Config, at: Situation) -> Iterator[Alert]:
         if isinstance(amount, (int, float)) and amount >= limit
     ]
     if signs:
-        yield Alert(
-            "scheduler", "warning", at.backend, f"the scheduler struggles: {'; '.join(signs)}"
-        )
+        yield "warning", at.backend, f"the scheduler struggles: {'; '.join(signs)}"
 
 
 _RULES = {
