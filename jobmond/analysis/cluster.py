@@ -76,26 +76,15 @@ def node_figures(nodes: Sequence[Node]) -> Figures:
         measure: states[state] for state, measure in measures.NODES_BY_STATE.items()
     }
     figures[measures.NODES_TOTAL] = len(nodes)
-    for total, used, sizes in (
-        (
-            measures.CORES_TOTAL,
-            measures.CORES_USED,
-            [(node.cores, node.cores_used) for node in nodes],
-        ),
-        (
-            measures.GPUS_TOTAL,
-            measures.GPUS_USED,
-            [(node.gpus, node.gpus_used) for node in nodes],
-        ),
-        (
-            measures.MEMORY_TOTAL,
-            measures.MEMORY_USED,
-            [(n.memory_bytes, n.memory_used_bytes) for n in nodes],
-        ),
+    for total, used, size_field, used_field in (
+        (measures.CORES_TOTAL, measures.CORES_USED, "cores", "cores_used"),
+        (measures.GPUS_TOTAL, measures.GPUS_USED, "gpus", "gpus_used"),
+        (measures.MEMORY_TOTAL, measures.MEMORY_USED, "memory_bytes", "memory_used_bytes"),
     ):
-        figures[total] = known_sum([size for size, _ in sizes])
-        if nodes and all(in_use is not None for _, in_use in sizes):
-            figures[used] = known_sum([in_use for _, in_use in sizes])
+        figures[total] = known_sum(map(operator.attrgetter(size_field), nodes))
+        in_use = list(map(operator.attrgetter(used_field), nodes))
+        if nodes and None not in in_use:
+            figures[used] = sum(in_use)
     in_service = [node for node in nodes if node.state not in OUT_OF_SERVICE]
     figures[measures.CORES_FREE] = known_sum([node.cores_free for node in in_service])
     figures[measures.CORES_WITHHELD] = known_sum([node.cores_withheld for node in in_service])
