@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from jobmond.model import ENDED, Job
+from jobmond.model import ENDED, HOLDING, Job
 
 HELD_PER_CAP = 2
 SPARE_NAMES = 8  # for lists of nodes, which are sent even when gmond is full
@@ -93,7 +93,7 @@ def by_claim(state: str, jobs: Sequence[Job]) -> list[Job]:
     Of those that hold nodes, that is the longest-running. Of the others, each owner gets a turn,
     so that one user's thousands cannot push out everybody else's.
     """
-    if state in ("running", "suspended"):
+    if state in HOLDING:
         return sorted(jobs, key=lambda job: job.start_time or math.inf)
     turns: Counter[str | None] = Counter()
 

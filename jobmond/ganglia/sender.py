@@ -88,7 +88,7 @@ class Sender:
             time.sleep(turn - now)
 
 
-class _Channel:
+class _Channel(contextlib.AbstractContextManager["_Channel"]):
     """One target, for one poll."""
 
     def __init__(self, target: Target) -> None:
@@ -98,9 +98,6 @@ class _Channel:
         self.is_watched = bool(self._queue) and not target.multicast
         self._error: OSError | None = None
         self._packets = self._lost = 0
-
-    def __enter__(self) -> _Channel:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._socket.close()

@@ -11,6 +11,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Callable
 from urllib.parse import quote
 
@@ -112,10 +113,10 @@ def _migrate(connection: sqlite3.Connection, path: str, tell: Callable[[str], No
                 migrations.apply(connection, version, version + 1)
                 os.rename(unfinished, kept := _dated_name(f"{path}.format-{version}"))
             finally:
-                _remove(unfinished)
+                Path(unfinished).unlink(missing_ok=True)
     except sqlite3.OperationalError:  # as on a full disk, where the next try needs the room
         if kept:
-            _remove(kept)
+            Path(kept).unlink(missing_ok=True)
         raise
     tell(f"the history is migrated from format {version}; to go back, you would need {kept}")
     for step in range(version + 1, migrations.newest()):
@@ -125,7 +126,7 @@ def _migrate(connection: sqlite3.Connection, path: str, tell: Callable[[str], No
 
 
 def _copy(path: str, copy: str) -> None:
-    _remove(copy)  # left by a crash
+    Path(copy).unlink(missing_ok=True)  # left by a crash
     # As much again stays free for the steps, and for whoever shares the disk.
     needed = 2 * os.path.getsize(path)
     if (free := shutil.disk_usage(path).free) < needed:
@@ -138,11 +139,6 @@ def _copy(path: str, copy: str) -> None:
     ):
         target.execute("PRAGMA journal_mode = OFF")
         source.backup(target)
-
-
-def _remove(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(path)
 
 
 def _dated_name(stem: str) -> str:

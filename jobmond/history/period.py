@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from jobmond.history import days, lookup
-from jobmond.toolkit.numbers import percent
+from jobmond.toolkit.numbers import known_sum, percent
 
 COLUMN_OF = {"user": "owner", "account": "account", "queue": "queue"}
 _SUMS = (
@@ -19,6 +19,7 @@ _SUMS = (
     "measured_gpu_seconds", "idle_gpu_seconds", "gpu_joules",
 )  # fmt: skip
 _COUNTS = ("never_started", "unsized", *days.OUTCOMES)
+_WIDTH = 1 + len(_SUMS) + len(_COUNTS)  # of a group's sums, which begin with its number of runs
 
 
 class Line(NamedTuple):
@@ -115,7 +116,8 @@ class Period:
                 self._values,
             )
         )
-        lines, all_sums, all_waits = [], [], []
+        lines, all_waits = [], []
+        all_sums: list[list[float | None]] = [[None] * _WIDTH]  # without groups, all is unknown
         for name, listed, *sums in self._history.execute(
             f"SELECT {column}, group_concat(waits), sum(started + carried_in * (since = :since)),"
             f" {', '.join(f'sum({column_name})' for column_name in (*_SUMS, *_COUNTS))}"
@@ -128,7 +130,7 @@ class Period:
                 lines.append(line)
             all_sums.append(sums)
             all_waits.append(waits)
-        totals = [_sum_if_any(sums[place] for sums in all_sums) for place in range(_WIDTH)]
+        totals = [known_sum(figures) for figures in zip(*all_sums)]
         lines.sort(key=lambda line: (-(line.core_hours or 0), line.name or ""))
         return lines, _line("total", totals, sum(reruns.values()), all_waits)
 
@@ -179,9 +181,6 @@ class Period:
         )
 
 
-_WIDTH = 1 + len(_SUMS) + len(_COUNTS)
-
-
 def _line(
     name: str | None, sums: Sequence[float | None], reruns: int, waits: Sequence[Sequence[int]]
 ) -> Line:
@@ -213,11 +212,6 @@ def _line(
 
 def _hours(seconds: float | None) -> float:
     return round((seconds or 0) / 3600, 6)
-
-
-def _sum_if_any(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None
 
 
 def _percentile(lists: Sequence[Sequence[int]], share: int) -> int | None:

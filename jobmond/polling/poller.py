@@ -10,7 +10,7 @@ from typing import Callable, Literal, NamedTuple
 from jobmond.backend import Accounting, Answer
 from jobmond.config import settings
 from jobmond.errors import ReadError
-from jobmond.model import Job, Snapshot
+from jobmond.model import HOLDING, Job, Snapshot
 from jobmond.polling.collectors import AccountingCollection, Collected, Collection
 from jobmond.polling.policy import Policy
 from jobmond.polling.sources.saved_output import ACCOUNTING
@@ -114,8 +114,8 @@ class Poller:
         the two commands.
         """
         cores = sum(node.cores_used or 0 for node in snapshot.nodes or () if node.state != "down")
-        holders = (job for job in snapshot.jobs or () if job.state in ("running", "suspended"))
-        missing = cores > 0 and snapshot.jobs is not None and next(holders, None) is None
+        has_holders = any(job.state in HOLDING for job in snapshot.jobs or ())
+        missing = cores > 0 and snapshot.jobs is not None and not has_holders
         again, self._jobs_were_missing = self._jobs_were_missing, missing
         if missing:
             cause = f"cores are in use, but no job is shown; {self.backend.how_to_see_all_jobs}"

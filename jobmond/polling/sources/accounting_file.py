@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import gzip
 import io
 import itertools
@@ -22,7 +23,7 @@ MAX_LINE = 4 << 20  # characters
 MAX_EXAMPLES = 3  # of bad lines
 
 
-class AccountingFile:
+class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
     """Read as a stream, so only once. `-` is standard input."""
 
     def __init__(self, path: str) -> None:
@@ -37,9 +38,6 @@ class AccountingFile:
             raise ReadError(f"cannot read {self.name}: {explain(error)}") from None
         self._file = cast(IO[bytes], gzip.open(self._raw) if is_gzipped else self._raw)  # noqa: SIM115
         self._first = b""
-
-    def __enter__(self) -> AccountingFile:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._raw.close()
