@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import socket
 from collections.abc import Sequence
@@ -68,17 +69,13 @@ def string_cap(config: Config, route: Route) -> int | None:
 
 def cleanup_seconds(config: Config) -> int:
     """The longest that gmond keeps a metric that has expired."""
-    return _cleanup_threshold(config) + WAKING_SECONDS
-
-
-def _cleanup_threshold(config: Config) -> int:
-    if (seconds := config[settings.GMOND_CLEANUP_SECONDS]) is not None:
-        return seconds
-    try:
-        in_globals = gmond_conf.load(config[settings.GMOND_CONF]).merged("globals")
-        return _number(in_globals, "cleanup_threshold", settings.USUAL_CLEANUP_SECONDS, 2**31)
-    except (UsageError, ValueError):  # if the file is needed for more, that is reported elsewhere
-        return settings.USUAL_CLEANUP_SECONDS
+    threshold = config[settings.GMOND_CLEANUP_SECONDS]
+    if threshold is None:
+        threshold = settings.USUAL_CLEANUP_SECONDS
+        with contextlib.suppress(UsageError, ValueError):  # reported where the file is needed
+            in_globals = gmond_conf.load(config[settings.GMOND_CONF]).merged("globals")
+            threshold = _number(in_globals, "cleanup_threshold", threshold, 2**31)
+    return threshold + WAKING_SECONDS
 
 
 def _direct(addresses: Sequence[Address], origin: str) -> Route:

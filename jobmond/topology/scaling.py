@@ -47,8 +47,7 @@ def study(runs: list[Run], complain: Callable[[str], None]) -> Study:
 
 def _point(run: Run, warn: Callable[[str], None]) -> Point | None:
     """The run's figures, with a speed-up of 1 as yet. None if it cannot be compared."""
-    loads = ranks.loads(run)
-    processes, seconds = _size(run, loads), _seconds(run)
+    processes, seconds = size(run), _seconds(run)
     name = f"the run '{run.title}'" if run.title else "a run"
     if not processes:
         warn(f"skipped {name}: no rank was seen; give 'jobmond topology' --processes N")
@@ -59,6 +58,7 @@ def _point(run: Run, warn: Callable[[str], None]) -> Point | None:
     else:
         if run.is_whole is False:
             warn(f"{name} was not watched from start to end, so its time may mislead")
+        loads = ranks.loads(run)
         imbalance = _imbalance(loads) if len(loads) == processes else None
         return Point(processes, seconds, 1, 100, imbalance, run.title)
     return None
@@ -70,20 +70,16 @@ def _compared(point: Point, base: Point) -> Point:
     return point._replace(speedup=round(speedup, 3), efficiency_percent=round(efficiency, 2))
 
 
-def size(run: Run) -> int:
-    return _size(run, ranks.loads(run))
-
-
 def fastest_of_each_size(points: list[Point]) -> list[Point]:
     return sorted({point.processes: point for point in reversed(points)}.values())
 
 
-def _size(run: Run, loads: list[float | None]) -> int:
+def size(run: Run) -> int:
     if run.source == "maqao":
         stated = sum(node.observed_processes or 0 for node in run.nodes)
     else:
         stated = ranks.world_size(run)
-    return run.declared_processes or max(stated, len(loads))
+    return run.declared_processes or max(stated, len(ranks.loads(run)))
 
 
 def _seconds(run: Run) -> float | None:
