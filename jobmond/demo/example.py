@@ -194,24 +194,25 @@ def _watts(kind: Kind) -> float:
     return round(kind.gpus * (60 + 300 * kind.gpus_busy))
 
 
+def fields_of(kind: Kind, user: int) -> dict[str, Any]:
+    """Whose job it is and what it asks for, as fields of a Job or a Run."""
+    return {
+        "name": kind.name,
+        "owner": f"user{user:02}",
+        "account": ACCOUNTS[user % len(ACCOUNTS)],
+        "queue": kind.queue,
+        "nodes": kind.nodes,
+        "cores": kind.nodes * kind.cores,
+        "gpus": kind.nodes * kind.gpus,
+        "memory_bytes": kind.nodes * kind.memory_gib * GIB,
+        "time_limit_seconds": kind.hours * HOUR,
+    }
+
+
 def _submit(kind: Kind, number: int, now: int, chance: random.Random) -> Job:
-    user = chance.randrange(1, 13)
-    return Job(
-        str(number),
-        "queued",
-        kind.name,
-        f"user{user:02}",
-        kind.queue,
-        nodes=kind.nodes,
-        cores=kind.nodes * kind.cores,
-        gpus=kind.nodes * kind.gpus,
-        memory_bytes=kind.nodes * kind.memory_gib * GIB,
-        time_limit_seconds=kind.hours * HOUR,
-        submit_time=now - chance.randrange(60, 5 * HOUR),
-        account=ACCOUNTS[user % len(ACCOUNTS)],
-        qos="normal",
-        priority=chance.randrange(1000, 9000),
-    )
+    job = Job(str(number), "queued", qos="normal", **fields_of(kind, chance.randrange(1, 13)))
+    submit_time = now - chance.randrange(60, 5 * HOUR)
+    return job._replace(submit_time=submit_time, priority=chance.randrange(1000, 9000))
 
 
 def _schedule(jobs: list[Job], nodes: list[Node], now: int, chance: random.Random) -> Iterator[Job]:

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from jobmond.analysis.cluster import OUT_OF_SERVICE, Capacity
 from jobmond.analysis.poll import Poll
 from jobmond.demo import example
-from jobmond.demo.example import ACCOUNTS, GIB, Kind
+from jobmond.demo.example import Kind
 from jobmond.history import store
 from jobmond.history.file import transaction
 from jobmond.history.store import DAY, HOUR
@@ -144,8 +144,9 @@ def _run(
     chance: random.Random,
 ) -> Run:
     user = (5 * _KINDS.index(kind) + chance.choice((0, 0, 0, 1, 6))) % 12 + 1
-    cores, memory = kind.nodes * kind.cores, kind.nodes * kind.memory_gib * GIB
-    folder = f"/home/user{user:02}/{kind.name}"
+    fields = example.fields_of(kind, user)
+    cores, memory = fields["cores"], fields["memory_bytes"]
+    folder = f"/home/{fields['owner']}/{kind.name}"
     run = Run(
         job_id,
         "completed" if outcome == "completed" else "failed",
@@ -155,19 +156,11 @@ def _run(
         start_time=start,
         end_time=start + seconds,
         run_seconds=seconds,
-        owner=f"user{user:02}",
-        account=ACCOUNTS[user % len(ACCOUNTS)],
-        queue=kind.queue,
-        cores=cores,
-        gpus=kind.nodes * kind.gpus,
-        memory_bytes=memory,
-        nodes=kind.nodes,
-        time_limit_seconds=kind.hours * HOUR,
         restarts=0,
-        name=kind.name,
         hosts=hostlist.fold(hosts),
         work_dir=folder,
         error_file=f"{folder}/{job_id}.err",
+        **fields,
     )
     if chance.random() < 0.07:  # its use was not measured
         return run
