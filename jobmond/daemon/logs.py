@@ -72,10 +72,8 @@ def configure(config: Config, in_background: bool) -> None:
     detail = config[settings.SYSLOG_LEVEL if in_background else settings.DEBUG_LEVEL]
     log.setLevel(logging.DEBUG if detail else logging.INFO)
     log.propagate = False
-    writer = (
-        next((handler for handler in log.handlers if isinstance(handler, _Writer)), None)
-        or _Writer()
-    )
+    earlier = [handler for handler in log.handlers if isinstance(handler, _Writer)]
+    writer = earlier[0] if earlier else _Writer()
     log.handlers = [writer]
     facility = getattr(syslog, f"LOG_{config[settings.SYSLOG_FACILITY].upper()}")
     writer.facility = facility if in_background and config[settings.USE_SYSLOG] else None

@@ -36,9 +36,8 @@ class Plan:
         self._is_daemon = is_daemon
         if options.from_ganglia:
             if not (is_daemon or site.keeps_history):
-                raise UsageError(
-                    "with --from-ganglia, --once only adds to a history; give --history"
-                )
+                cause = "with --from-ganglia, --once only adds to a history"
+                raise UsageError(f"{cause}; give --history")
             self.route = Route()
             self.pipelines = assembly.from_ganglia(site, self.notices, is_daemon, self._outputs_of)
         else:

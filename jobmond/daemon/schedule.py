@@ -13,14 +13,8 @@ from jobmond.pipeline import Pipeline
 from jobmond.toolkit import threads
 
 MAX_BACKOFF = 4  # intervals between polls of a scheduler that does not answer in time
-SLOW_ASKING = (
-    "a poll goes on",
-    "raise BATCH_POLL_INTERVAL, or find what is slow with jobmond check",
-)
-SLOW_SENDING = (
-    "sending goes on",
-    "raise BATCH_POLL_INTERVAL or SEND_RATE, or lower MAX_STRING_METRICS",
-)
+ASKING_REMEDY = "raise BATCH_POLL_INTERVAL, or find what is slow with jobmond check"
+SENDING_REMEDY = "raise BATCH_POLL_INTERVAL or SEND_RATE, or lower MAX_STRING_METRICS"
 
 
 class Schedule:
@@ -78,8 +72,9 @@ class Schedule:
     def _note_slowness(self, pipeline: Pipeline) -> None:
         interval = pipeline.backend.config[settings.POLL_INTERVAL]
         if time.monotonic() - self._began > 0.9 * interval:  # a reload's tick may come early
-            what, remedy = SLOW_SENDING if self._is_sending else SLOW_ASKING
-            cause = f"{what} past the interval of {interval} s, so polls are missed"
+            what = "sending" if self._is_sending else "a poll"
+            remedy = SENDING_REMEDY if self._is_sending else ASKING_REMEDY
+            cause = f"{what} goes on past the interval of {interval} s, so polls are missed"
             self._slowness.update([f"{self.name}: {cause}; {remedy}"])
 
     def _skip(self, pipeline: Pipeline) -> None:

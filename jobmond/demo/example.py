@@ -12,7 +12,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from jobmond.model import GpuType, Job, Node, Outcome, ReasonClass, Usage, state_by_use
+from jobmond.model import GpuType, Job, JobState, Node, Outcome, ReasonClass, Usage, state_by_use
 
 __all__ = ["ACCOUNTS", "USUAL", "WASTEFUL", "cluster", "seen_on_nodes", "with_troubles"]
 
@@ -126,17 +126,15 @@ def with_troubles(
             return job
         if job.reason_class == "dependency":
             return job._replace(depends_on=f"afterok:{first}")
-        return job._replace(
-            estimated_start=int(now) // 600 * 600 + (9600 - (job.priority or 0)) * 6
-        )
+        wait = (9600 - (job.priority or 0)) * 6
+        return job._replace(estimated_start=int(now) // 600 * 600 + wait)
 
     def in_queues(node: Node) -> Node:
         if not node.gpus:
             return node._replace(queues=("batch", "long", "short"))
         model = "h100" if node in nodes[-2:] else "a100"
-        return node._replace(
-            queues=("gpu",), gpu_types=(GpuType(model, node.gpus, node.gpus_used),)
-        )
+        gpus = GpuType(model, node.gpus, node.gpus_used)
+        return node._replace(queues=("gpu",), gpu_types=(gpus,))
 
     return list(map(with_outlook, [*jobs, *added])), list(map(in_queues, nodes))
 
@@ -221,10 +219,8 @@ def _schedule(jobs: list[Job], nodes: list[Node], now: int, chance: random.Rando
         kind = _KINDS[job.name or ""]
         chosen = [index for index, node in enumerate(nodes) if _fits(kind, node)][: kind.nodes]
         if len(chosen) < kind.nodes or number >= len(nodes):
-            held = number % 9 == 0
-            yield job._replace(
-                state="held" if held else "queued", reason_class=chance.choice(_REASONS)
-            )
+            state: JobState = "held" if number % 9 == 0 else "queued"
+            yield job._replace(state=state, reason_class=chance.choice(_REASONS))
             continue
         for index in chosen:
             node = nodes[index]

@@ -59,14 +59,12 @@ class Backends:
         """The first whose commands are here. One scheduler may imitate another's commands."""
         runner = self.runner()
         needs = {name: self._find(name).commands for name in bundled.BUNDLED}
-        here = {
-            name: set(ones) for name, ones in needs.items() if ones and all(map(runner.find, ones))
-        }
-        if here:
-            first = next(iter(here.values()))
+        installed = [name for name in needs if needs[name] and all(map(runner.find, needs[name]))]
+        if installed:
+            first = set(needs[installed[0]])
             # A command that two of them have belongs to the one whose others lie beside it.
-            rivals = [name for name, commands in here.items() if commands & first]
-            return min(rivals, key=lambda rival: len(_folders(runner, here[rival])))
+            rivals = [name for name in installed if first.intersection(needs[name])]
+            return min(rivals, key=lambda rival: len(_folders(runner, needs[rival])))
         raise UsageError(
             "no scheduler's commands are on the PATH; name a backend with --backend or BATCH_API, "
             "name the commands' folder in BATCH_PATH, or try --demo"

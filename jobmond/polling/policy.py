@@ -84,9 +84,6 @@ class Policy:
         return host
 
     def _rename(self, job: Job) -> Job:
-        return job._replace(
-            hosts=tuple(dict.fromkeys(map(self._host, job.hosts))),
-            placements=tuple(
-                placement._replace(host=self._host(placement.host)) for placement in job.placements
-            ),
-        )
+        hosts = tuple(dict.fromkeys(map(self._host, job.hosts)))
+        placements = [place._replace(host=self._host(place.host)) for place in job.placements]
+        return job._replace(hosts=hosts, placements=tuple(placements))

@@ -72,9 +72,8 @@ def name_on_nodes(backend: Backend) -> str:
     """The node backend's word for the scheduler that this backend reads."""
     if backend.name_on_nodes:
         return backend.name_on_nodes
-    alike = (
-        bundled for bundled in map(find, BUNDLED) if bundled.commands == tuple(backend.commands)
-    )
+    commands = tuple(backend.commands)
+    alike = (bundled for bundled in map(find, BUNDLED) if bundled.commands == commands)
     return next((bundled.name_on_nodes for bundled in alike if bundled.name_on_nodes), backend.name)
 
 

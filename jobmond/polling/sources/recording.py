@@ -52,13 +52,11 @@ class Recording:
 
     def _save_poll(self, tap: _Tap) -> Entry:
         backend = tap.backend.name
-        collectors = {
-            collector_tap.question.name: self._save_answers(
-                collector_tap, f"{backend}-{collector_tap.question.name}"
-            )
-            for collector_tap in tap.of_collectors
-            if collector_tap.is_offered
-        }
+        collectors = {}
+        for collector_tap in tap.of_collectors:
+            if collector_tap.is_offered:
+                name = collector_tap.question.name
+                collectors[name] = self._save_answers(collector_tap, f"{backend}-{name}")
         return {"backend": backend, **self._save_answers(tap, backend), "collectors": collectors}
 
     def _save_answers(self, tap: _Tap, stem: str) -> Entry:
@@ -69,14 +67,8 @@ class Recording:
         for number, answer in enumerate(result.answers, 1):
             name = re.sub(r"[^\w-]", "_", f"{stem}-{number}-{answer.kind}") + ".txt"
             (self.folder / name).write_bytes(answer.data())
-            listed.append(
-                {
-                    "kind": answer.kind,
-                    "origin": answer.origin,
-                    "fields": answer.fields,
-                    "file": name,
-                }
-            )
+            about = {"kind": answer.kind, "origin": answer.origin, "fields": answer.fields}
+            listed.append({**about, "file": name})
         return {"time": result.time, "answers": listed}
 
 
