@@ -95,9 +95,8 @@ class Analyst:
         snapshot.figures.update(self.rosters.figures(summary))
         snapshot.figures.update(self._rates.figures(snapshot.jobs or (), now, knows_ends))
         accounted = [run for stretch in poll.accounted for run in stretch.runs[-MOST_RUNS:]]
-        self._recent.add(
-            [*map(runs.to_job, accounted), *groups["completed"], *groups["failed"]], now
-        )
+        ended = [*map(runs.to_job, accounted), *groups["completed"], *groups["failed"]]
+        self._recent.add(ended, now)
         if snapshot.nodes and knows_ends:
             snapshot.nodes = list(map(self._recent.counted_on, snapshot.nodes))
         return poll._replace(overview=summary, places=MappingProxyType(places.of(groups["queued"])))
@@ -143,8 +142,7 @@ def _add_backend_figures(snapshot: Snapshot, reading: Reading) -> None:
             name = flattened(measure).name
             first = by_name.setdefault(name, measure)
             if measures.is_reserved(name) or flattened(first) != flattened(measure):
-                snapshot.problems.append(
-                    f"the figure {name} is refused: another metric has that name; rename it"
-                )
+                cause = "another metric has that name; rename it"
+                snapshot.problems.append(f"the figure {name} is refused: {cause}")
             else:
                 figures[first] = value

@@ -63,11 +63,9 @@ def _place(job: Job, rooms: list[_Room]) -> bool:
         return False
     for place in chosen:
         room = rooms[place]
-        room.cores, room.gpus, room.memory = (
-            room.cores - cores,
-            room.gpus - gpus,
-            room.memory - memory,
-        )
+        room.cores -= cores
+        room.gpus -= gpus
+        room.memory -= memory
         if job.gpu_type:
             room.gpus_by_type[job.gpu_type] = room.gpus_by_type.get(job.gpu_type, 0) - gpus
         if not room.cores or room.memory < memory:

@@ -73,9 +73,8 @@ class Judge:
         return job._replace(verdicts=(*job.verdicts, *self._of_time_limit(job)))
 
     def _is_exempt(self, job: Job) -> bool:
-        return any(
-            name in names for name, names in zip((job.owner, job.account, job.queue), self.exempt)
-        )
+        names = job.owner, job.account, job.queue
+        return any(name in exempt for name, exempt in zip(names, self.exempt))
 
     def _with_verdicts(self, job: Job, use: Use, verdicts: tuple[Verdict, ...]) -> Job:
         if not verdicts or self._is_exempt(job):
@@ -121,9 +120,8 @@ class Judge:
         # If its threads are ready to run, it is the node that does not give it its cores.
         is_starved = (use.total("load_mean") or 0) >= MOSTLY * cores
         if pinned:
-            yield Verdict(
-                "pinned", f"ranks pinned to one core: {max(pinned):.0f} busy processes share it"
-            )
+            sharing = f"{max(pinned):.0f} busy processes share it"
+            yield Verdict("pinned", f"ranks pinned to one core: {sharing}")
         elif is_for_cores and cores > 1 and self._is_serial(use):
             yield Verdict("serial", f"serial code on many cores: {busy:.1f} of {in_words} busy")
         elif is_for_cores and busy < self.efficiency * cores and not (unused or is_starved):
@@ -152,15 +150,13 @@ class Judge:
     def _of_memory(self, job: Job) -> Iterator[Verdict]:
         peak, asked = job.peak_memory_bytes, job.memory_bytes
         if peak and asked and peak < self.memory * asked and asked - peak >= self.memory_bytes:
-            yield Verdict(
-                "memory", f"memory far below the request: peak {size(peak)} of {size(asked)}"
-            )
+            share = f"peak {size(peak)} of {size(asked)}"
+            yield Verdict("memory", f"memory far below the request: {share}")
 
     def _of_gpus(self, job: Job, use: Use) -> Iterator[Verdict]:
         """A sample is of less than a second, so it takes many."""
-        samples = min(
-            (usage.gpu_samples or 0 for usage in use.usages if usage.gpus_held), default=0
-        )
+        on_each_node = [usage.gpu_samples or 0 for usage in use.usages if usage.gpus_held]
+        samples = min(on_each_node, default=0)
         watched = job.gpu_measured_seconds or 0
         if not use.usages:  # the history does not keep their number
             samples = int(watched / (job.gpus or 1) / SAMPLE_SECONDS)
@@ -168,9 +164,8 @@ class Judge:
             return
         gpus, share = counted(job.gpus, "GPU"), (job.gpu_seconds or 0) / watched
         if job.gpus_used is not None and job.gpus_used < job.gpus:
-            yield Verdict(
-                "idle_gpu", f"idle GPU: {job.gpus - job.gpus_used} of {gpus} never seen at work"
-            )
+            unused = job.gpus - job.gpus_used
+            yield Verdict("idle_gpu", f"idle GPU: {unused} of {gpus} never seen at work")
         elif share < self.idle:
             yield Verdict("idle_gpu", f"idle GPU: {share:.1%} of {gpus} busy")
         elif share < self.gpu:
@@ -180,9 +175,8 @@ class Judge:
         limit, ran = job.time_limit_seconds or 0, job.run_seconds or 0
         is_far = ran < self.time * limit and limit - ran >= self.time_seconds
         if job.outcome == "completed" and ran >= self.min_seconds and is_far:
-            yield Verdict(
-                "time_limit", f"time limit far above the run: {span(ran)} of {span(limit)}"
-            )
+            share = f"{span(ran)} of {span(limit)}"
+            yield Verdict("time_limit", f"time limit far above the run: {share}")
 
 
 def _quiet_seconds(use: Use) -> int:

@@ -120,10 +120,9 @@ def _queue(name: str, runs: list[Job], waits: list[Job], nodes: list[Node], now:
     def of_nodes(sizes: Iterable[int | None]) -> int | None:
         return known_sum(sizes) if nodes else None
 
-    held = {
-        user: sum([job.cores or 0 for job in own]) for user, own in grouped(runs, "owner").items()
-    }
-    waiting = {user: count(own) for user, own in grouped(waits, "owner").items()}
+    holders, waiters = grouped(runs, "owner"), grouped(waits, "owner")
+    held = {user: sum([job.cores or 0 for job in jobs]) for user, jobs in holders.items()}
+    waiting = {user: count(jobs) for user, jobs in waiters.items()}
     cores_used, can_start = total_of(runs, "cores"), startable(waits)
     on_nodes = of_nodes(node.cores_used for node in nodes)
     return Queue(

@@ -44,11 +44,10 @@ def examine(job: Job, backend: Backend) -> PostMortem:
     if job.outcome != "completed" or job.run_seconds is None:
         return PostMortem(why, errors, _without_a_request(job), None)
     request = _next_request(job, job.run_seconds)
+    advice = _in_words(job, request)
     if request == Request():
-        return PostMortem(why, errors, _in_words(job, request), None)
-    return PostMortem(
-        why, errors, _in_words(job, request), backend.flags_for(job, request), request
-    )
+        return PostMortem(why, errors, advice, None)
+    return PostMortem(why, errors, advice, backend.flags_for(job, request), request)
 
 
 def _without_a_request(job: Job) -> str:
@@ -117,10 +116,10 @@ def _next_request(job: Job, seconds: int) -> Request:
 
 def _are_gpus_measured(job: Job) -> bool:
     """A sample is of a moment, so a short run may have none that shows its work."""
-    needed = max(MOST_OF_THE_RUN * (job.run_seconds or 0), SHORTEST_FOR_GPUS)
     is_judged = effects_on(job) & {Effect.FEWER_GPUS, Effect.FEED_GPUS}
+    needed = max(MOST_OF_THE_RUN * (job.run_seconds or 0), 0 if is_judged else SHORTEST_FOR_GPUS)
     watched = (job.gpu_measured_seconds or 0) / (job.gpus or 1)
-    return watched >= (MOST_OF_THE_RUN * (job.run_seconds or 0) if is_judged else needed) > 0
+    return watched >= needed > 0
 
 
 def _gpus(job: Job, nodes: int | None) -> int | None:

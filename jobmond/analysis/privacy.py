@@ -46,18 +46,14 @@ class Privacy:
         if self._hide_owners and job.outcome == "cancelled" and job.scheduler_state:
             job = job._replace(scheduler_state=job.scheduler_state.partition(" ")[0])  # "by UID"
         if self._hide_names:
-            numbered = (
-                category._replace(name=str(n)) for n, category in enumerate(job.categories, 1)
-            )
-            job = job._replace(name=None, categories=tuple(numbered))
+            numbered = enumerate(job.categories, 1)
+            categories = tuple(category._replace(name=str(number)) for number, category in numbered)
+            job = job._replace(name=None, categories=categories)
         return job._replace(owner=None, account=None) if self._hide_owners else job
 
 
 def _without_owners(poll: Poll) -> Poll:
     queues = [queue._replace(top_holder=None, top_waiter=None) for queue in poll.overview.queues]
-    return poll._replace(
-        overview=poll.overview._replace(queues=queues, users=(), accounts=(), callers=()),
-        figures=MappingProxyType(
-            {key: figure for key, figure in poll.figures.items() if key.group != ACCOUNT}
-        ),
-    )
+    overview = poll.overview._replace(queues=queues, users=(), accounts=(), callers=())
+    figures = {key: figure for key, figure in poll.figures.items() if key.group != ACCOUNT}
+    return poll._replace(overview=overview, figures=MappingProxyType(figures))

@@ -40,10 +40,8 @@ class Rates:
         if not (knows_ends and self._knew_ends):
             new = {what: new[what] for what in ("submitted", "started")}
         # Those that have left the listing are kept in mind, in case that is only for one poll.
-        kept = Counter(
-            {event: number for event, number in self._seen.items() if event[1] >= oldest}
-        )
-        self._seen, self._time, self._knew_ends = kept | events, now, knows_ends
+        kept = {event: number for event, number in self._seen.items() if event[1] >= oldest}
+        self._seen, self._time, self._knew_ends = Counter(kept) | events, now, knows_ends
         self._figures = {
             measures.PER_MINUTE[what]: 60 * number / seconds
             for what, number in new.items()

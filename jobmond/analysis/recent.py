@@ -42,13 +42,9 @@ class RecentRuns:
                 # Running out of time or memory is the job's own doing.
                 is_stopped = job.outcome in ("cancelled", "requeued")
                 has_failed = job.state == "failed" and job.outcome in ("failed", None)
-                self._runs[job.id, job.start_time] = _Run(
-                    job.start_time,
-                    job.end_time,
-                    job.owner,
-                    job.hosts,
-                    None if is_stopped else has_failed,
-                )
+                result = None if is_stopped else has_failed
+                run = _Run(job.start_time, job.end_time, job.owner, job.hosts, result)
+                self._runs[job.id, job.start_time] = run
         recent = [(key, run) for key, run in self._runs.items() if run.end > now - WINDOW_SECONDS]
         self._runs, self._by_host = dict(recent[-MOST_RUNS:]), {}
         for run in self._runs.values():
@@ -90,9 +86,8 @@ class RecentRuns:
         for node in nodes:
             if node.name in suspects and node.state not in OUT_OF_SERVICE:
                 failures = streaks[node.name]
-                if are_enough(
-                    Counter({user: n for user, n in failures.items() if elsewhere[user] <= 0})
-                ):
+                only_here = {user: failures[user] for user in failures if elsewhere[user] <= 0}
+                if are_enough(Counter(only_here)):
                     yield BlackHole(node.name, sum(failures.values()), len(failures))
 
 

@@ -21,7 +21,7 @@ class Roster:
         self, kind: str, each_has: Sequence[Measure], limit: int, wanted: Sequence[str] = ()
     ) -> None:
         self._kind, self._each_has = kind, each_has
-        self.limit, self._wanted = limit, wanted
+        self.limit, self.wanted = limit, wanted
         self.names: list[str] = []
 
     def save_state(self) -> list[str]:
@@ -32,7 +32,7 @@ class Roster:
             raise ValueError("it is no list of names")
         self.names = []
         # A queue that QUEUE now leaves out would be drawn as empty, though it may be full.
-        self.add(name for name in saved if name in self._wanted or not self._wanted)
+        self.add(name for name in saved if name in self.wanted or not self.wanted)
 
     def add(self, names: Iterable[str | None]) -> None:
         self.names = list(dict.fromkeys([*self.names, *filter(None, names)]))[: self.limit]
@@ -50,13 +50,10 @@ class Roster:
 
 class Rosters:
     def __init__(self, config: Config) -> None:
-        self._wanted_accounts = config[settings.GRAPH_ACCOUNTS]
-        self._queues = Roster(
-            "queue", measures.PER_QUEUE, config[settings.MAX_QUEUES], config[settings.QUEUE]
-        )
-        self._accounts = Roster(
-            ACCOUNT, measures.PER_ACCOUNT, config[settings.MAX_ACCOUNTS], self._wanted_accounts
-        )
+        queues, max_queues = config[settings.QUEUE], config[settings.MAX_QUEUES]
+        accounts, max_accounts = config[settings.GRAPH_ACCOUNTS], config[settings.MAX_ACCOUNTS]
+        self._queues = Roster("queue", measures.PER_QUEUE, max_queues, queues)
+        self._accounts = Roster(ACCOUNT, measures.PER_ACCOUNT, max_accounts, accounts)
         self._gpus = Roster("gpu", measures.PER_GPU_TYPE, config[settings.MAX_GPU_TYPES])
         self._licences = Roster("licence", measures.PER_LICENCE, config[settings.MAX_LICENCES])
         self.by_part_of_state = {
@@ -77,7 +74,7 @@ class Rosters:
             self._queues.add(sorted(queues))
         # Where users name their accounts freely, it takes cores to get a place.
         holding = [row.name for row in overview.accounts if row.cores_used]
-        self._accounts.add(self._wanted_accounts or holding)
+        self._accounts.add(self._accounts.wanted or holding)
         self._gpus.add(row.name for row in overview.gpus if row.total)
         self._licences.add(row.name for row in overview.licences)
         accounts = {row.name: (row.cores_used, row.cores_waiting) for row in overview.accounts}

@@ -125,16 +125,13 @@ class Samples:
             (job.node_side_id or job.id, host): job.owner for job in holding for host in job.hosts
         }
 
-        def is_at_work(stray: Stray) -> bool:
+        def is_at_work(scheduler: str | None, stray: Stray) -> bool:
             key = stray.job or "", stray.node
-            return key in owners and stray.owner in (None, owners[key])
+            is_of_a_job = scheduler == self._scheduler and key in owners
+            return is_of_a_job and stray.owner in (None, owners[key])
 
-        found = [
-            sample
-            for scheduler, sample in listed
-            if scheduler != self._scheduler or not is_at_work(sample)
-        ]
-        return sorted(found, key=lambda sample: (sample.is_login, -(sample.age_seconds or 0)))
+        found = [stray for scheduler, stray in listed if not is_at_work(scheduler, stray)]
+        return sorted(found, key=lambda stray: (stray.is_login, -(stray.age_seconds or 0)))
 
 
 def _by_node(reports: Mapping[str, NodeReport], nodes: set[str]) -> dict[str, NodeReport]:
@@ -179,11 +176,7 @@ def _on_node(job: Job, key: JobKey, report: NodeReport) -> Sample | None:
 
 
 def _own(job: Job, samples: Iterable[Sample]) -> list[Sample]:
-    return [
-        sample
-        for sample in samples
-        if None in (sample.owner, job.owner) or sample.owner == job.owner
-    ]
+    return [sample for sample in samples if job.owner is None or sample.owner in (None, job.owner)]
 
 
 def _short(host: str) -> str:
