@@ -38,7 +38,7 @@ def reach(
     for target in route.targets:
         kind = f"multicast, ttl {target.ttl}" if target.multicast else "unicast"
         yield Finding("ok", "target", f"{target.address}, {kind} ({route.origin})")
-    names = [backend.name for backend in backends]
+    heartbeats = [senders.heartbeat_of(backend.name) for backend in backends]
     probe = Metric(PROBE, os.urandom(8).hex(), Label("string", group="jobmond"))
     sender = Sender(route, PROBE_SECONDS, config[settings.SEND_RATE])
     for attempt in range(PROBE_TRIES):
@@ -47,20 +47,15 @@ def reach(
             yield from (Finding("critical", "delivery", fault.text) for fault in faults)
         time.sleep(0.2)
         try:
-            hosts = read_gmond(
-                route.xml, config, (PROBE, *map(senders.heartbeat_of, [*names, NODE]))
-            )
+            hosts = read_gmond(route.xml, config, (PROBE, *heartbeats, senders.heartbeat_of(NODE)))
         except ReadError as error:
-            advice = "set GMOND_XML to a gmond's TCP port"
-            yield Finding(
-                "warning", "delivery", f"the test metric was not read back: {error}; {advice}"
-            )
+            text = f"the test metric was not read back: {error}"
+            yield Finding("warning", "delivery", f"{text}; set GMOND_XML to a gmond's TCP port")
             return
         for host, metrics in hosts.items():
             if PROBE in metrics and metrics[PROBE].value == probe.value:
-                yield Finding(
-                    "ok", "delivery", f"a test metric reached {route.xml}, as host {host}"
-                )
+                text = f"a test metric reached {route.xml}, as host {host}"
+                yield Finding("ok", "delivery", text)
                 yield from (_daemon(backend, hosts, host) for backend in backends)
                 yield from _unread_nodes(config, backends, hosts)
                 # gmond forgets a node that is off, and may never have known a cloud's.
@@ -92,11 +87,8 @@ def _unread_nodes(config: Config, backends: Sequence[Backend], hosts: Hosts) -> 
             yield Finding("ok", "verdicts", reporting)
         else:
             lost = "so the graphs, the history and the digests lack jobs' use"
-            yield Finding(
-                "warning",
-                "verdicts",
-                f"{reporting}, but the daemon does not read it, {lost}; set VERDICTS : 1",
-            )
+            text = f"{reporting}, but the daemon does not read it, {lost}; set VERDICTS : 1"
+            yield Finding("warning", "verdicts", text)
 
 
 def _names(nodes: Sequence[str], hosts: Hosts) -> Iterator[Finding]:
@@ -128,24 +120,16 @@ def cost(config: Config, route: Route, metrics: Sequence[Metric]) -> Iterator[Fi
     yield Finding("ok", "cost", f"{graphs} graphs take {size(graphs * RRD_BYTES)} of RRD disk")
     memory = f"{len(metrics)} metrics take {size(len(metrics) * GMOND_BYTES)} {where}"
     most = (HELD_PER_CAP * (cap or 0) + graphs) * GMOND_BYTES
-    limit = (
-        f"at the cap of {cap} strings, with those of jobs that have gone, {size(most)}"
-        if cap
-        else "no cap"
-    )
-    yield Finding("ok", "cost", f"{memory}; {limit}")
-    omitted = sum(
-        int(metric.value) for metric in metrics if metric.name.endswith(RECORDS_OMITTED.name)
-    )
+    at_the_cap = f"at the cap of {cap} strings, with those of jobs that have gone, {size(most)}"
+    yield Finding("ok", "cost", f"{memory}; {at_the_cap if cap else 'no cap'}")
+    counters = [metric for metric in metrics if metric.name.endswith(RECORDS_OMITTED.name)]
+    omitted = sum(int(metric.value) for metric in counters)
     if omitted:
         first = "send by unicast, or make the nodes' gmonds deaf; then " if multicast else ""
-        yield Finding(
-            "warning",
-            "cap",
-            f"{omitted} job records are left out (totals are exact). To raise the cap: {first}"
-            f"allow gmond {size(omitted * GMOND_BYTES)} more memory, "
-            f"and set MAX_STRING_METRICS to {(cap or 0) + omitted} or more",
-        )
+        text = f"{omitted} job records are left out (totals are exact). To raise the cap: {first}"
+        allow = f"allow gmond {size(omitted * GMOND_BYTES)} more memory"
+        setting = f"set MAX_STRING_METRICS to {(cap or 0) + omitted} or more"
+        yield Finding("warning", "cap", f"{text}{allow}, and {setting}")
     seconds = 2 * len(metrics) / config[settings.SEND_RATE]
     if seconds > config[settings.POLL_INTERVAL] / 2:
         text = f"sending takes {seconds:.0f} s, over half the interval; raise BATCH_POLL_INTERVAL"

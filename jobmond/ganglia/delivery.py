@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import Callable, NamedTuple
+from typing import Callable, NamedTuple, Optional
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
@@ -30,6 +30,8 @@ REPEAT_PAUSES = (0.5, 0.7)  # seconds; unequal, so that no regular reader meets 
 READ_SECONDS = 6  # the port may well be behind a firewall
 POLLS_BETWEEN_TRIES = 20  # at a gmond that could not be read
 _REMEDY = "send to a gmond on this host, raise `buffer` in its udp_recv_channel, or lower SEND_RATE"
+
+Servers = Sequence[Optional[Address]]  # the gmonds to read back; None if one has no address
 
 
 class Receipt(NamedTuple):
@@ -67,15 +69,13 @@ class Delivery:
             half = (records.start + records.stop) // 2
             ordered[records] = [*metrics[half : records.stop], *metrics[records.start : half]]
         began = time.monotonic()
-        wait = (
-            self._turn_at(servers, began) if servers and self._polls < self._careful_until else None
-        )
-        faults = self._sender.send(
-            ordered, SPREAD_SECONDS * self._pause_scale if is_blind else 0, wait
-        )
+        is_careful = servers and self._polls < self._careful_until
+        wait = self._turn_at(servers, began) if is_careful else None
+        spread_seconds = SPREAD_SECONDS * self._pause_scale if is_blind else 0
+        faults = self._sender.send(ordered, spread_seconds, wait)
         if len(faults) == len(self._sender.route.targets) and not self._must_verify:
             return Receipt(faults)
-        receipt = self._check(servers, metrics, began)
+        receipt = self._check(servers, sanitize(metrics), began) if servers else Receipt([])
         faults += [fault for _, fault in self._unreadable.values()]
         if unwatched and (is_blind or self._unreadable or receipt.percent != 100):
             self._repeat([*metrics[: records.start], *metrics[records.stop :]])
@@ -93,7 +93,7 @@ class Delivery:
             time.sleep(pause * self._pause_scale)
             self._sender.send(metrics[::-1])  # the heartbeats and `up` first
 
-    def _servers(self, unwatched: Sequence[Target]) -> list[Address | None]:
+    def _servers(self, unwatched: Sequence[Target]) -> Servers:
         """The gmonds to read back. A multicast group has one only if the site names it."""
         route = self._sender.route
         servers = [route.xml] if self._must_verify else []
@@ -106,7 +106,7 @@ class Delivery:
                 servers.append(route.xml)
         return list(dict.fromkeys(servers))
 
-    def _turn_at(self, servers: Sequence[Address | None], began: float) -> Callable[[], None]:
+    def _turn_at(self, servers: Servers, began: float) -> Callable[[], None]:
         """Makes a function that waits while others read those gmonds, but not past this poll."""
         end = began + max(self._config[settings.POLL_INTERVAL], 20)
 
@@ -116,19 +116,16 @@ class Delivery:
 
         return wait
 
-    def _check(
-        self, servers: Sequence[Address | None], metrics: Sequence[Metric], began: float
-    ) -> Receipt:
-        sent = sanitize(metrics) if servers else []
-        missing = self._resend(servers, sent, began) if servers else 0
-        if all(server in self._unreadable for server in servers):
+    def _check(self, servers: Servers, sent: list[Metric], began: float) -> Receipt:
+        missing = self._resend(servers, sent, began)
+        if not self._readable(servers):
             return Receipt([])
         percent = 100_000 * (len(sent) - missing) // len(sent) / 1000  # never rounded up to 100
         remedy = _REMEDY if percent else "check the firewall, its `deaf` setting, and GMOND_XML"
         text = f"only {percent}% of the metrics reached gmond, and {missing} were lost; {remedy}"
         return Receipt([Fault(text, is_warning=True)] if missing else [], percent)
 
-    def _resend(self, servers: Sequence[Address | None], sent: list[Metric], began: float) -> int:
+    def _resend(self, servers: Servers, sent: list[Metric], began: float) -> int:
         """Sends again what gmond lacks. Returns how many metrics it lacks in the end."""
         missing = self._lacking(servers, sent, began)
         for _ in range(RESENDS):
@@ -141,9 +138,7 @@ class Delivery:
                 break
         return len(missing)
 
-    def _lacking(
-        self, servers: Sequence[Address | None], wanted: Sequence[Metric], began: float
-    ) -> list[Metric]:
+    def _lacking(self, servers: Servers, wanted: Sequence[Metric], began: float) -> list[Metric]:
         time.sleep(SETTLE_SECONDS)
         lacking: set[str] = set()
         for server in self._readable(servers):
@@ -163,7 +158,7 @@ class Delivery:
             lacking.update(name for name, value, _ in wanted if (name, str(value)) not in arrived)
         return [metric for metric in wanted if metric.name in lacking]
 
-    def _readable(self, servers: Sequence[Address | None]) -> list[Address | None]:
+    def _readable(self, servers: Servers) -> Servers:
         return [server for server in servers if server not in self._unreadable]
 
     def _give_up_on(self, server: Address | None, error: ReadError) -> None:

@@ -160,6 +160,5 @@ class Encoder:
         ]
 
     def _monarch(self, measure: Measure, value: str | float) -> Metric:
-        return Metric(
-            catalogue.MONARCH + measure.name, value, catalogue.label(self.backend.name, measure)
-        )
+        label = catalogue.label(self.backend.name, measure)
+        return Metric(catalogue.MONARCH + measure.name, value, label)

@@ -17,6 +17,7 @@ from jobmond.toolkit.grammar import Grammar, GrammarError, group, token
 MAX_DEPTH = 10  # of blocks, and of includes: gmond's own limit for those
 MAX_FILES = 1000
 
+_VARIABLE = re.compile(r"\$\{(\w*)(?::-([^{}]*))?\}")  # ${NAME} or ${NAME:-default}
 _GAP = r"(?:\s|[#][^\n]*(?![^\n])|//[^\n]*(?![^\n])|/\*(?:[^*]|\*(?!/))*\*/)*"
 
 
@@ -99,6 +100,4 @@ def _text(word: str) -> str:
         return re.sub(r"\\(['\\])", r"\1", word[1:-1])
     if word[0] == '"':
         word = re.sub(r"\\(.)", r"\1", word[1:-1])
-    return re.sub(
-        r"\$\{(\w*)(?::-([^{}]*))?\}", lambda use: os.environ.get(use[1], use[2] or ""), word
-    )
+    return _VARIABLE.sub(lambda use: os.environ.get(use[1], use[2] or ""), word)

@@ -88,9 +88,8 @@ class Mirror:
             if self._is_daemon:
                 self._keep(self._config[settings.GANGLIA_COPY], hosts, 2 * self._interval, 0o644)
             elif seconds > SLOW_SECONDS:
-                self._keep(
-                    _own_copy(), hosts, min(REST_PER_SECOND * seconds, self._interval), 0o600
-                )
+                rest_seconds = min(REST_PER_SECOND * seconds, self._interval)
+                self._keep(_own_copy(), hosts, rest_seconds, 0o600)
                 if not question:
                     self._warn(f"this stalled gmond for {seconds:.1f} s; set GMETAD")
             return hosts

@@ -40,9 +40,8 @@ def decode(values: Mapping[str, str]) -> NodeReport | None:
         key = (job.usage and job.usage.scheduler) or "", job.id.partition("@")[0]
         if job.usage and is_complete and not is_mixed and reported >= heartbeat:
             gpu_use = tuple(getattr(job, name) for name in GPU_USE)
-            sample = Sample(
-                reported, job.cpu_seconds, job.peak_memory_bytes, job.usage, job.owner, gpu_use
-            )
+            peak = job.peak_memory_bytes
+            sample = Sample(reported, job.cpu_seconds, peak, job.usage, job.owner, gpu_use)
             running.setdefault(key, []).append(sample)
         else:
             late.add(key)

@@ -39,9 +39,8 @@ def read_xml(
     server: Address, question: bytes, config: Config, seconds: float | None = None
 ) -> bytes:
     """All of it is taken before parsing, because gmond drops packets for as long as it writes."""
-    xml = ask(
-        server, question, seconds or config[settings.TIMEOUT], config[settings.MAX_REPLY_MB] << 20
-    )
+    max_bytes = config[settings.MAX_REPLY_MB] << 20
+    xml = ask(server, question, seconds or config[settings.TIMEOUT], max_bytes)
     if not xml:
         gate = "trusted_hosts" if question else "tcp_accept_channel"
         raise ReadError(f"{server} sent nothing; does its {gate} allow this host?")

@@ -64,9 +64,8 @@ class Sender:
                     channels.append(closing.enter_context(_Channel(target)))
                 except (OSError, UnicodeError) as error:
                     faults.append(_fault(target, error))
-            size = (
-                WATCHED_BURST if wait or all(channel.is_watched for channel in channels) else BURST
-            )
+            sees_room = wait or all(channel.is_watched for channel in channels)
+            size = WATCHED_BURST if sees_room else BURST
             packets = wire.packets(metrics, socket.gethostname(), self.route.spoof, self.dmax)
             for number, burst in enumerate(_bursts(packets, size) if channels else ()):
                 if number and pause > 1 / self._rate:

@@ -92,9 +92,8 @@ def _from_gmond_conf(path: str) -> Route:
         raise UsageError(f"{path}: {error}") from None
     overrides = conf.merged("globals")
     name = overrides.get("override_hostname")
-    return Route(
-        targets, path, f"{overrides.get('override_ip', name)}:{name}" if name else None, xml
-    )
+    spoof = f"{overrides.get('override_ip', name)}:{name}" if name else None
+    return Route(targets, path, spoof, xml)
 
 
 def _target(channel: dict[str, str]) -> Target:
@@ -116,12 +115,9 @@ def _xml_address(targets: Sequence[Target], conf: gmond_conf.Block) -> Address |
     if not targets:
         return None
     host, port = targets[0].address
-    plain = [
-        channel for channel in conf.all("tcp_accept_channel") if not _is_on(channel, "gzip_output")
-    ]
-    hears = any(
-        _number(channel, "port", 0, 65535) == port for channel in conf.all("udp_recv_channel")
-    )
+    accepting, receiving = conf.all("tcp_accept_channel"), conf.all("udp_recv_channel")
+    plain = [channel for channel in accepting if not _is_on(channel, "gzip_output")]
+    hears = any(_number(channel, "port", 0, 65535) == port for channel in receiving)
     # Another host's gmond is not described here; by custom its two ports are the same number.
     server = plain[0] if plain and hears else {}
     if targets[0].multicast:

@@ -39,9 +39,8 @@ def _described(label: Label, spoof: str | None, dmax: int) -> bytes:
         "TITLE": label.title,
     }
     given = [_string(key) + _string(text) for key, text in pairs.items() if text]
-    return b"".join(
-        [_string(label.units), *map(_word, (SLOPE_BOTH, TMAX, dmax, len(given))), *given]
-    )
+    numbers = SLOPE_BOTH, TMAX, dmax, len(given)
+    return b"".join([_string(label.units), *map(_word, numbers), *given])
 
 
 def _word(number: int) -> bytes:

@@ -81,9 +81,8 @@ def poll(backend: str, values: Mapping[str, str], age_seconds: int) -> Poll:
 def _records(backend: str, prefix: str, values: Mapping[str, str]) -> list[Record]:
     """A job changes its metric's name with its state, so of two the newer one counts."""
     shared = [record for record in decode_job.records(values, MONARCH) if record.backend == backend]
-    oldest_first = sorted(
-        [*shared, *decode_job.records(values, prefix)], key=attrgetter("reported")
-    )
+    own = decode_job.records(values, prefix)
+    oldest_first = sorted([*shared, *own], key=attrgetter("reported"))
     return list({record.wire_id: record for record in oldest_first}.values())
 
 
@@ -119,9 +118,8 @@ def _nodes(
         name, state, *sizes, reason = (item.split(",") + [""] * 6)[:7]
         cores_used, cores, gpus_used, gpus = map(parse_int, sizes)
         known = cast(NodeState, state if state in measures.NODES_BY_STATE else "unknown")
-        nodes[name] = Node(
-            name, known, cores, cores_used, gpus, gpus_used, reason=unquote(reason) or None
-        )
+        why = unquote(reason) or None
+        nodes[name] = Node(name, known, cores, cores_used, gpus, gpus_used, reason=why)
     for item in lists.get("notes", ()):
         name, word, withheld, cause = (item.split(",") + [""] * 3)[:4]
         if node := nodes.get(name):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 from urllib.parse import quote, unquote
 
-from jobmond.analysis.alerts import Alert
+from jobmond.analysis.alerts import Alert, Level
 from jobmond.analysis.overview import Gpus, Holder, Overview, Queue
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.usage import Stray
@@ -61,10 +61,8 @@ ROWS: dict[str, Any] = {
     "strays": Stray,
     "like_nodes": LikeNodes,
 }
-PAGE_ROWS: dict[str, Any] = {
-    "long_reasons": LongReason,
-    "gpu_nodes": GpuNodes,
-}  # only it reads them
+# Only the web page reads these.
+PAGE_ROWS: dict[str, Any] = {"long_reasons": LongReason, "gpu_nodes": GpuNodes}
 TEXTS = {
     "name", "rule", "level", "subject", "text", "hosts", "queues", "top_holder", "top_waiter",
     "node", "owner", "command", "job",
@@ -110,7 +108,7 @@ def _long_reasons(nodes: Sequence[Node]) -> Iterator[LongReason]:
     for node in nodes:
         if node.reason:
             groups.setdefault(node.reason, []).append(node)
-    cut = [group for group, alike in groups.items() if node_item(alike[0]).endswith("...")]
+    cut = [reason for reason, alike in groups.items() if node_item(alike[0]).endswith("...")]
     for reason in cut[:MAX_ITEMS]:
         pieces = list(enumerate(_pieces(shorten(reason, MAX_REASON))))
         for hosts in _short_lists([node.name for node in groups[reason]]):
@@ -147,11 +145,8 @@ def decode(lists: Mapping[str, Sequence[str]]) -> tuple[Overview, list[Alert], l
         name: [row for item in lists.get(name, ()) if (row := _row(kind, item))]
         for name, kind in ROWS.items()
     }
-    alerts = [
-        alert
-        for alert in rows.pop("alerts")
-        if alert.level in ("warning", "critical") and all(alert)
-    ]
+    levels = get_args(Level)
+    alerts = [alert for alert in rows.pop("alerts") if alert.level in levels and all(alert)]
     rows["strays"] = [stray._replace(is_login=bool(stray.is_login)) for stray in rows["strays"]]
     like_nodes = rows.pop("like_nodes")
     return Overview(**rows), alerts, like_nodes
