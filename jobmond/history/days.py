@@ -76,8 +76,6 @@ def sum_missing(history: sqlite3.Connection, now: float) -> None:
 
 def forget(history: sqlite3.Connection, first: int, last: int) -> None:
     """Forgets the sums of the days that hold any second from `first` to `last`."""
-    stale = "days WHERE until > ? AND since <= ?"
-    history.execute(
-        f"DELETE FROM day_sums WHERE since IN (SELECT since FROM {stale})", [first, last]
-    )
-    history.execute(f"DELETE FROM {stale}", [first, last])
+    stale, seconds = "days WHERE until > ? AND since <= ?", [first, last]
+    history.execute(f"DELETE FROM day_sums WHERE since IN (SELECT since FROM {stale})", seconds)
+    history.execute(f"DELETE FROM {stale}", seconds)

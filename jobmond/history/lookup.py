@@ -134,9 +134,8 @@ def _for_word(word: str, columns: Sequence[str]) -> tuple[str, str]:
     if ranges.TASK_ID.fullmatch(word):
         return in_any("instr({}, ?)") + " OR (instr(id, '[') AND holds(id, ?))", word
     if not word.isascii():  # LIKE knows the other case only of ASCII's letters
-        return in_any(
-            "length({0}) < length(CAST({0} AS BLOB)) AND instr(fold({0}), ?)"
-        ), word.casefold()
+        is_not_ascii = "length({0}) < length(CAST({0} AS BLOB))"
+        return in_any(is_not_ascii + " AND instr(fold({0}), ?)"), word.casefold()
     return in_any("{} LIKE ? ESCAPE '!'"), "%" + re.sub("([!%_])", r"!\1", word) + "%"
 
 

@@ -87,9 +87,8 @@ def _merged(older: Run, newer: Run) -> Run:
         fields["exit_code"] = other.exit_code  # accounting may keep only seven bits of it
     use = _better_measured(older, newer)
     fields.update(cpu_seconds=use.cpu_seconds, measured_seconds=use.measured_seconds)
-    fields["peak_memory_bytes"] = (
-        max(older.peak_memory_bytes or 0, newer.peak_memory_bytes or 0) or None
-    )
+    peak = max(older.peak_memory_bytes or 0, newer.peak_memory_bytes or 0)
+    fields["peak_memory_bytes"] = peak or None
     longer = max(
         newer,
         older,

@@ -71,11 +71,8 @@ class History(Output):
             self._thread = threads.start(self._write_guarded)
             self._thread.join(self._patience)
         lines = [*self._faults, *(self._notices.popleft() for _ in range(len(self._notices)))]
-        if (
-            self._thread
-            and self._thread.is_alive()
-            and self._began + HANG_SECONDS < time.monotonic()
-        ):
+        is_overdue = self._began + HANG_SECONDS < time.monotonic()
+        if self._thread and self._thread.is_alive() and is_overdue:
             lines.append(f"writing the history {self._path} hangs; check its file system")
         return [Fault(line, is_warning=True) for line in first_few(lines)]
 
@@ -153,15 +150,12 @@ class History(Output):
         vanished = store.open_runs_as_vanished(history, backend) if entry.is_whole else []
         accounted = [run for stretch in entry.accounted for run in stretch.runs]
         _, refused = store.add_runs(history, backend, [*vanished, *entry.runs, *accounted])
-        self._notices.extend(
-            f"the history leaves out job {job_id}: {why}" for job_id, why in refused[:10]
-        )
+        for job_id, why in refused[:10]:
+            self._notices.append(f"the history leaves out job {job_id}: {why}")
         store.add_poll(history, backend, entry.time, entry.capacity, entry.longest_gap)
-        for stretch in entry.accounted:
-            if stretch.is_complete:
-                store.add_accounted(
-                    history, backend, stretch.since, stretch.until, is_collected=True
-                )
+        for since, until, _, is_complete in entry.accounted:
+            if is_complete:
+                store.add_accounted(history, backend, since, until, is_collected=True)
 
     def _oldest(self) -> float:
         return time.time() - self._config[settings.HISTORY_DAYS] * store.DAY

@@ -101,21 +101,14 @@ def _add(history: sqlite3.Connection, backend: str, runs: Sequence[Run]) -> int:
 def open_runs_as_vanished(history: sqlite3.Connection, backend: str) -> list[Run]:
     """For a daemon's first poll, which goes on to add those that are still there."""
     seen = int(last_poll(history, backend) or 0)
+    query = f"SELECT {_COLUMNS} FROM runs WHERE {IS_OPEN} AND backend = ?"
     runs = []
-    for row in history.execute(
-        f"SELECT {_COLUMNS} FROM runs WHERE {IS_OPEN} AND backend = ?", [backend]
-    ):
-        run = to_run(row)
-        later = max(seen - (run.end_time or 0), 0)
-        seconds = run.run_seconds
-        runs.append(
-            run._replace(
-                state="unknown",
-                scheduler_state=None,
-                end_time=(run.end_time or 0) + later,
-                run_seconds=None if seconds is None else seconds + later * (run.state == "running"),
-            )
-        )
+    for run in map(to_run, history.execute(query, [backend])):
+        written = run.end_time or 0
+        end = max(seen, written)
+        if run.state == "running" and run.run_seconds is not None:
+            run = run._replace(run_seconds=run.run_seconds + end - written)
+        runs.append(run._replace(state="unknown", scheduler_state=None, end_time=end))
     return runs
 
 
@@ -123,18 +116,14 @@ def add_poll(
     history: sqlite3.Connection, backend: str, now: float, nodes: Capacity, longest_gap: float
 ) -> None:
     """The poll stands for the time since the one before, unless that is too long ago."""
-    last = history.execute(
-        "SELECT rowid, since, until FROM watched WHERE backend = ? ORDER BY until DESC LIMIT 1",
-        [backend],
-    ).fetchone()
-    row, since, until = last or (None, 0, 0)
+    latest = "SELECT rowid, since, until FROM watched WHERE backend = ? ORDER BY until DESC LIMIT 1"
+    row, since, until = history.execute(latest, [backend]).fetchone() or (None, 0, 0)
     if until - longest_gap <= now <= until:  # another sender was quicker, or the clock went back
         return
     begin = until if 0 < now - until <= longest_gap else now
     if begin != until or since // HOUR != begin // HOUR:
-        row = history.execute(
-            "INSERT INTO watched VALUES (?, ?, ?, 0, 0, 0, 0, 0)", [backend, begin, begin]
-        ).lastrowid
+        insert = "INSERT INTO watched VALUES (?, ?, ?, 0, 0, 0, 0, 0)"
+        row = history.execute(insert, [backend, begin, begin]).lastrowid
     history.execute(
         "UPDATE watched SET until = ?, core_seconds = core_seconds + ?,"
         " used_core_seconds = used_core_seconds + ?, down_core_seconds = down_core_seconds + ?,"
@@ -186,9 +175,7 @@ def _remove_oldest(history: sqlite3.Connection, most: int, before: float) -> int
     )
     key = [before, most]
     with transaction(history):
-        number, last = history.execute(
-            f"SELECT count(*), max(end_time) FROM ({oldest})", key
-        ).fetchone()
+        [(number, last)] = history.execute(f"SELECT count(*), max(end_time) FROM ({oldest})", key)
         history.execute(f"DELETE FROM runs WHERE rowid IN (SELECT row FROM ({oldest}))", key)
         # What is gone must read as unknown, and not as a time without jobs.
         cut = before if number < most and before < LATEST_TIME else last or 0
@@ -201,7 +188,6 @@ def _remove_oldest(history: sqlite3.Connection, most: int, before: float) -> int
 
 
 def _bytes_used(history: sqlite3.Connection) -> int:
-    pages, free, size = history.execute(
-        "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    ).fetchone()
+    query = "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    pages, free, size = history.execute(query).fetchone()
     return int((pages - free) * size)
