@@ -119,12 +119,13 @@ class Judge:
         is_for_cores = not (job.gpus or feeds_gpus)
         # If its threads are ready to run, it is the node that does not give it its cores.
         is_starved = (use.total("load_mean") or 0) >= MOSTLY * cores
+        is_inefficient = busy < self.efficiency * cores and not (unused or is_starved)
         if pinned:
             sharing = f"{max(pinned):.0f} busy processes share it"
             yield Verdict("pinned", f"ranks pinned to one core: {sharing}")
         elif is_for_cores and cores > 1 and self._is_serial(use):
             yield Verdict("serial", f"serial code on many cores: {busy:.1f} of {in_words} busy")
-        elif is_for_cores and busy < self.efficiency * cores and not (unused or is_starved):
+        elif is_for_cores and is_inefficient:
             share = f"{100 * busy / cores:.{0 if busy >= 0.1 * cores else 1}f}%"
             yield Verdict("low_efficiency", f"low efficiency: {share} of {in_words} busy")
         if unused:
@@ -148,8 +149,9 @@ class Judge:
         return use.busy[0] >= self.serial or (is_alone and is_eager)
 
     def _of_memory(self, job: Job) -> Iterator[Verdict]:
-        peak, asked = job.peak_memory_bytes, job.memory_bytes
-        if peak and asked and peak < self.memory * asked and asked - peak >= self.memory_bytes:
+        peak, asked = job.peak_memory_bytes or 0, job.memory_bytes or 0
+        is_far = peak < self.memory * asked and asked - peak >= self.memory_bytes
+        if peak and asked and is_far:
             share = f"peak {size(peak)} of {size(asked)}"
             yield Verdict("memory", f"memory far below the request: {share}")
 

@@ -85,7 +85,8 @@ def _with_gpus(job: Job, use: Use, samples: Sequence[Sample]) -> tuple[Job, Use]
     )
     # A node on which the job has never had a process holds as many as the others, and idle.
     is_even = held * len(samples) == (job.gpus or 0) * (len(samples) - untouched)
-    if watched and held and untouched and is_even:
+    has_unseen_gpus = untouched and is_even
+    if watched and held and has_unseen_gpus:
         totals.update(gpu_measured_seconds=watched * (job.gpus or 0) / held, gpu_energy_joules=None)
         held = job.gpus or 0
     return (job._replace(**totals) if held == job.gpus else job), use

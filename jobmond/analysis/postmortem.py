@@ -95,12 +95,14 @@ def _is_measured(job: Job) -> bool:
 
 def _next_request(job: Job, seconds: int) -> Request:
     cores = memory = None
-    nodes = len(job.hosts) or job.nodes
-    if _is_measured(job) and nodes == 1 and job.cores and not job.gpus:
+    nodes = len(job.hosts) or job.nodes or 0
+    is_use_known = _is_measured(job) and nodes != 0
+    may_lose_cores = is_use_known and nodes == 1 and not job.gpus
+    if may_lose_cores and job.cores:
         busy = (job.cpu_seconds or 0) / (job.measured_seconds or 1)
         needed = 1 if busy <= ONE_CORE else math.ceil(CORES_MARGIN * busy)
         cores = needed if needed < WORTH_LOWERING * job.cores else None
-    if _is_measured(job) and nodes and job.peak_memory_bytes and job.memory_bytes:
+    if is_use_known and job.peak_memory_bytes and job.memory_bytes:
         # How the peak was spread is unknown, so each node gets room for all of it.
         needed = _round_up(MEMORY_MARGIN * job.peak_memory_bytes, 256 * MIB, GIB)
         is_tight = nodes == 1 and job.peak_memory_bytes > NEAR_THE_LIMIT * job.memory_bytes
@@ -122,7 +124,7 @@ def _are_gpus_measured(job: Job) -> bool:
     return watched >= needed > 0
 
 
-def _gpus(job: Job, nodes: int | None) -> int | None:
+def _gpus(job: Job, nodes: int) -> int | None:
     """Only those that were never at work can go: one that is seldom busy may be full of data."""
     used = max(job.gpus_used or 0, int(bool(job.peak_gpu_memory_bytes)))  # it needs what it opens
     if job.gpus_used is None or not _are_gpus_measured(job) or used >= (job.gpus or 0):

@@ -68,9 +68,11 @@ def _events(jobs: Sequence[Job], oldest: float, untimed: Container[str]) -> Coun
         # A job that is requeued may get a new time of submission.
         if job.submit_time and job.submit_time >= oldest and not job.restarts:
             events["submitted", job.submit_time] += 0 if job.id in untimed else job.count
-        if job.start_time and job.start_time >= oldest:
+        if not job.start_time:
+            continue
+        if job.start_time >= oldest:
             events["started", job.start_time] += 1
-        if job.end_time and job.end_time >= oldest and job.state in ENDED and job.start_time:
+        if job.end_time and job.end_time >= oldest and job.state in ENDED:
             events[job.state, job.end_time] += 1
             if job.outcome in measures.JOBS_BY_OUTCOME:
                 events[str(job.outcome), job.end_time] += 1

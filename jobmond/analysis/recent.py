@@ -38,7 +38,8 @@ class RecentRuns:
 
     def add(self, jobs: Iterable[Job], now: float) -> None:
         for job in jobs:
-            if job.state in ENDED and job.end_time and job.start_time and len(job.hosts) <= WIDEST:
+            tells_of_nodes = job.state in ENDED and len(job.hosts) <= WIDEST
+            if tells_of_nodes and job.end_time and job.start_time:
                 # Running out of time or memory is the job's own doing.
                 is_stopped = job.outcome in ("cancelled", "requeued")
                 has_failed = job.state == "failed" and job.outcome in ("failed", None)

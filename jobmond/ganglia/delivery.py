@@ -77,7 +77,8 @@ class Delivery:
             return Receipt(faults)
         receipt = self._check(servers, sanitize(metrics), began) if servers else Receipt([])
         faults += [fault for _, fault in self._unreadable.values()]
-        if unwatched and (is_blind or self._unreadable or receipt.percent != 100):
+        is_in_doubt = is_blind or self._unreadable or receipt.percent != 100
+        if unwatched and is_in_doubt:
             self._repeat([*metrics[: records.start], *metrics[records.stop :]])
         return receipt._replace(faults=faults + receipt.faults)
 

@@ -38,7 +38,8 @@ def decode(values: Mapping[str, str]) -> NodeReport | None:
     late: set[JobKey] = set()
     for _, job, _, reported, is_complete, is_mixed, _ in decode_job.records(values, PREFIX):
         key = (job.usage and job.usage.scheduler) or "", job.id.partition("@")[0]
-        if job.usage and is_complete and not is_mixed and reported >= heartbeat:
+        is_current = is_complete and not is_mixed and reported >= heartbeat
+        if job.usage and is_current:
             gpu_use = tuple(getattr(job, name) for name in GPU_USE)
             peak = job.peak_memory_bytes
             sample = Sample(reported, job.cpu_seconds, peak, job.usage, job.owner, gpu_use)

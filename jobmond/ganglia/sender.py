@@ -112,7 +112,8 @@ class _Channel(contextlib.AbstractContextManager["_Channel"]):
         for tries_left in reversed(range(TRIES)):
             self._write(burst)
             drops = self._queue.new_drops()
-            if not (drops and has_room and tries_left and self._queue.await_room(0)):
+            is_worth_a_retry = drops and has_room and tries_left
+            if not (is_worth_a_retry and self._queue.await_room(0)):
                 break
         self._lost += min(drops, len(burst))
 

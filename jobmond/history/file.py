@@ -178,7 +178,8 @@ def _format(connection: sqlite3.Connection, path: str) -> int:
         " FROM pragma_application_id, pragma_user_version"
     ).fetchone()
     is_ours = application == migrations.APPLICATION_ID and version > 0
-    if not is_ours and (tables or application or version):
+    is_blank = not (tables or application or version)
+    if not (is_ours or is_blank):
         raise HistoryError(f"{path} is another program's database; name another file")
     if version > migrations.newest():
         raise HistoryError(f"{path} has format {version}, which needs a newer jobmond")

@@ -43,7 +43,8 @@ def load_file(
         load(history, reader.name, runs, tally, source.bad_record, after_batch)
     finally:
         notices.warnings.extend(source.warnings())
-    if source.bad_lines and not (tally.runs or tally.never_started or tally.unfinished):
+    has_good_records = tally.runs or tally.never_started or tally.unfinished
+    if source.bad_lines and not has_good_records:
         raise ReadError(f"{notices.warnings.pop()}, so no record could be read")
 
 

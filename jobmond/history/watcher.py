@@ -90,13 +90,13 @@ class Watcher:
 
 def _completed_from(old: Job | None, job: Job, now: int) -> Job:
     """The job, with what its record lacks or has lost taken from the poll before."""
-    was_at_work = old is not None and old.state in HOLDING
-    if old and was_at_work and job.state == "unknown":
+    if old and old.state not in HOLDING:
+        old = None  # it was not at work, so it has nothing to add
+    if old and job.state == "unknown":
         return old
     if job.state in HOLDING and not job.start_time:
-        start = old.start_time if old and was_at_work else now - (job.run_seconds or 0)
-        job = job._replace(start_time=start)
-    if old and was_at_work and job.is_ending and job.start_time == old.start_time:
+        job = job._replace(start_time=old.start_time if old else now - (job.run_seconds or 0))
+    if old and job.is_ending and job.start_time == old.start_time:
         # Its record shrinks as it gives its nodes back.
         return job._replace(hosts=old.hosts, nodes=old.nodes, cores=old.cores, gpus=old.gpus)
     return job

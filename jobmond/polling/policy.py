@@ -62,7 +62,8 @@ class Policy:
         for run in runs:
             if self.queues and self.queues.isdisjoint((run.queue or "").split(",")):
                 continue
-            if run.hosts and (self.rules or (self.suffix and self.suffix in run.hosts)):
+            has_suffix = self.suffix and self.suffix in (run.hosts or "")
+            if run.hosts and (self.rules or has_suffix):
                 with contextlib.suppress(ValueError):  # a list that cannot be read stays as it is
                     hosts = dict.fromkeys(map(self._host, hostlist.expand(run.hosts)))
                     run = run._replace(hosts=hostlist.fold(list(hosts)))

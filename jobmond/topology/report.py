@@ -89,7 +89,8 @@ def _are_parts(first: Run, second: Run, by_default: bool) -> bool:
     share_nodes = {node.name for node in first.nodes} & {node.name for node in second.nodes}
     first_ranks, second_ranks = _ranks(first), _ranks(second)
     share_ranks = first_ranks & second_ranks
-    if not share_nodes and ((first.job and second.job) or (by_default and not share_ranks)):
+    is_one_job = (first.job and second.job) or (by_default and not share_ranks)
+    if is_one_job and not share_nodes:
         return True
     # A launcher can start one watch for each rank.
     return bool(first_ranks and second_ranks) and not share_ranks and _overlap(first, second)
