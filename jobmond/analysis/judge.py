@@ -140,7 +140,7 @@ class Judge:
         return idle if len(use.busy) > 1 else 0
 
     def _is_serial(self, use: Use) -> bool:
-        """Below nearly a whole core, it takes the node's word that one thread does the work."""
+        """It keeps about one core busy; or less, if its node sees only one thread at work."""
         if len(use.busy) > 1 or use.busy[0] > ONE_CORE:
             return False
         parallel = use.total("parallel_percent")
@@ -156,7 +156,7 @@ class Judge:
             yield Verdict("memory", f"memory far below the request: {share}")
 
     def _of_gpus(self, job: Job, use: Use) -> Iterator[Verdict]:
-        """A sample is of less than a second, so it takes many."""
+        """One sample covers less than a second, so a verdict needs many."""
         on_each_node = [usage.gpu_samples or 0 for usage in use.usages if usage.gpus_held]
         samples = min(on_each_node, default=0)
         watched = job.gpu_measured_seconds or 0

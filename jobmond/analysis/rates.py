@@ -26,7 +26,7 @@ class Rates:
         self._figures: Figures = {}
 
     def figures(self, jobs: Sequence[Job], now: float, knows_ends: bool) -> Figures:
-        """None at a first poll, to which everything is new."""
+        """There are no rates at the first poll, since every job is new to it."""
         seconds = now - self._time
         if 0 <= seconds < self._interval / 2:  # as after a reload; too short for a rate
             return self._figures
@@ -39,7 +39,7 @@ class Rates:
             new[what] += number
         if not (knows_ends and self._knew_ends):
             new = {what: new[what] for what in ("submitted", "started")}
-        # Those that have left the listing are kept in mind, in case that is only for one poll.
+        # Remember events that have left the listing, or they would count again on their return.
         kept = {event: number for event, number in self._seen.items() if event[1] >= oldest}
         self._seen, self._time, self._knew_ends = Counter(kept) | events, now, knows_ends
         self._figures = {

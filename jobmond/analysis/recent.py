@@ -10,7 +10,7 @@ from jobmond.analysis.cluster import OUT_OF_SERVICE
 from jobmond.model import ENDED, Job, Node
 
 WINDOW_SECONDS = 3600
-MOST_RUNS = 50_000  # that are kept in mind; the earliest are given up
+MOST_RUNS = 50_000  # that are remembered; the oldest are dropped
 WIDEST = 16  # nodes; the failure of a wider job says little of any one of them
 PROVEN_SECONDS = 300  # a job that has run for so long shows that its node works
 

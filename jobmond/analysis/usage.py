@@ -26,7 +26,7 @@ class Sample(NamedTuple):
 
 
 class Stray(NamedTuple):
-    """Like processes of one user that belong to no job."""
+    """A group of similar processes of one user, which belong to no job."""
 
     node: str
     owner: str | None
@@ -113,7 +113,7 @@ class Samples:
         return found
 
     def named_strays(self, holding: Sequence[Job]) -> list[Stray]:
-        """Those that are no login first, and then the oldest."""
+        """Login sessions come last. Apart from that, the oldest come first."""
         listed = [
             (scheduler, stray._replace(node=node))
             for node, report in self._reports.items()

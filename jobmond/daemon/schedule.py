@@ -58,7 +58,7 @@ class Schedule:
             self._skip(pipeline)
 
     def wake(self) -> None:
-        """Ends a rest, since new settings may be the cure for a timeout."""
+        """Ends a back-off, since new settings may be the cure for a timeout."""
         self._rest = 0
 
     def stop(self) -> None:

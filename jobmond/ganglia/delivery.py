@@ -23,7 +23,7 @@ from jobmond.output import Fault
 from jobmond.toolkit.network import Address
 
 RESENDS = 5
-POLLS_WITH_CARE = 100  # after a loss, so many are sent between other readers' turns at once
+POLLS_WITH_CARE = 100  # after a loss, this many polls wait for gmond's readers before each burst
 SETTLE_SECONDS = 0.2  # for gmond to empty its receive buffer
 SPREAD_SECONDS = 3  # not longer: Job Monarch's add-on hides jobs while they are being sent
 REPEAT_PAUSES = (0.5, 0.7)  # seconds; unequal, so that no regular reader meets every copy

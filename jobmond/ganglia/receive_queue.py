@@ -48,7 +48,7 @@ class ReceiveQueue:
         words = "".join(f"{word:08X}" for (word,) in struct.iter_unpack("=I", address))
         row = rf": (?:{words}|0+):{port:04X} 0+:0000 \w+ \w+:(\w+) .* (\d+) *$"
         self._row = re.compile(row.encode(), re.M)
-        self._table = os.open(path, os.O_RDONLY)  # once: that costs half as much as a look
+        self._table = os.open(path, os.O_RDONLY)  # kept open: opening costs half a reading
         try:
             self._level = self._read()
         except OSError:

@@ -14,7 +14,7 @@ from jobmond.errors import UsageError, excerpt
 from jobmond.ganglia import gmond_conf
 from jobmond.toolkit.network import Address
 
-WAKING_SECONDS = 60  # gmond cleans up only when it wakes to collect, and a mute one that seldom
+WAKING_SECONDS = 60  # gmond cleans up only when it wakes, which a mute one does this seldom
 
 
 class Target(NamedTuple):

@@ -142,7 +142,7 @@ def _copy(path: str, copy: str) -> None:
 
 
 def _dated_name(stem: str) -> str:
-    """One that no file has."""
+    """The stem with the time, and with a number too if a file already has that name."""
     stem += time.strftime("-%Y%m%d-%H%M%S")
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(name for name in names if not os.path.lexists(name))

@@ -67,7 +67,7 @@ def _trust(run: Run) -> int:
         return 0
     if not run.is_watched:
         return 2 if run.run_seconds is None else 4  # without that, suspension counts as running
-    return 1 if run.outcome in (None, "requeued") else 3  # or else we only saw it last
+    return 1 if run.outcome in (None, "requeued") else 3  # 1: its end is only our last sight of it
 
 
 def _merged(older: Run, newer: Run) -> Run:

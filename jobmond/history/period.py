@@ -159,7 +159,7 @@ class Period:
         for backend, begin, end, length, *figures in self._history.execute(
             f"SELECT backend, {inside}, until - since, core_seconds, used_core_seconds,"
             f" down_core_seconds, gpu_seconds, used_gpu_seconds FROM watched WHERE {overlaps}"
-            " AND until < :until + 7 * 86400",  # no stretch is that long, and the index then serves
+            " AND until < :until + 7 * 86400",  # none is longer; this lets SQLite use the index
             values,
         ):
             watched.setdefault(backend, []).append((begin, end))
@@ -230,7 +230,7 @@ def _percentile(lists: Sequence[Sequence[int]], share: int) -> int | None:
 
 
 def _length(spans: Iterable[tuple[float, float]]) -> float:
-    """Of their union."""
+    """The seconds that they cover, counting overlaps once."""
     total = reached = 0.0
     for begin, end in sorted(spans):
         total += max(end - max(begin, reached), 0)

@@ -41,7 +41,7 @@ def add_runs(
             new += _add(history, backend, batch)
         except (OverflowError, UnicodeError):
             history.execute("ROLLBACK TO batch")
-            if half := len(batch) // 2:  # until the one at fault is alone
+            if half := len(batch) // 2:  # halve it until the run at fault is alone
                 batches.extendleft([batch[half:], batch[:half]])
             else:
                 refused.append((batch[0].id, "it has a value that cannot be stored"))
