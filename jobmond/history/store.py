@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sqlite3
 from collections import deque
 from collections.abc import Sequence
@@ -66,21 +67,31 @@ def _storable(run: Run) -> Run:
     return run
 
 
-def _add(history: sqlite3.Connection, backend: str, runs: Sequence[Run]) -> int:
-    news: dict[str, list[Run]] = {}
-    for run in runs:
-        news.setdefault(run.id, []).append(run)
+def _stored_like(
+    history: sqlite3.Connection, backend: str, runs: Sequence[Run]
+) -> dict[str, dict[Run, int]]:
+    """By id, the runs that may be the same as these, each with its row."""
     # Only rows of about the same time can be the same runs. One id may have thousands of others.
     earliest = min(run.submit_time or run.start_time or run.end_time or 0 for run in runs)
     latest = max(run.end_time or 0 for run in runs)
     stored: dict[str, dict[Run, int]] = {}
-    for *values, row in history.execute(
-        f"SELECT {_COLUMNS}, rowid FROM runs INDEXED BY runs_by_id"
-        f" WHERE id IN ({','.join('?' * len(news))}) AND end_time >= ?"
-        " AND coalesce(submit_time, start_time, 0) <= ? AND backend = ?",
-        [*news, earliest - DAY, latest + DAY, backend],
-    ):
-        stored.setdefault(values[0], {})[to_run(values)] = row
+    every_id = iter(dict.fromkeys(run.id for run in runs))
+    while ids := list(itertools.islice(every_id, 900)):  # before 3.32, SQLite binds at most 999
+        for *values, row in history.execute(
+            f"SELECT {_COLUMNS}, rowid FROM runs INDEXED BY runs_by_id"
+            f" WHERE id IN ({','.join('?' * len(ids))}) AND end_time >= ?"
+            " AND coalesce(submit_time, start_time, 0) <= ? AND backend = ?",
+            [*ids, earliest - DAY, latest + DAY, backend],
+        ):
+            stored.setdefault(values[0], {})[to_run(values)] = row
+    return stored
+
+
+def _add(history: sqlite3.Connection, backend: str, runs: Sequence[Run]) -> int:
+    news: dict[str, list[Run]] = {}
+    for run in runs:
+        news.setdefault(run.id, []).append(run)
+    stored = _stored_like(history, backend, runs)
     added: list[Run] = []
     removed: dict[Run, int] = {}
     for job_id, accounts in news.items():

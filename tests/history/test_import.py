@@ -1,9 +1,13 @@
 import csv
 import gzip
 import os
+import sqlite3
+import sys
 
 import pytest
 
+from jobmond.history import file, store
+from jobmond.model import Run
 from tests.support import FIXTURES, jobmond, public_sample
 
 HEADING = "JobID|User|Account|Partition|State|Submit|Start|End|Elapsed|NCPUS|NodeList\n"
@@ -106,3 +110,11 @@ def test_an_accounting_file_that_is_named_as_the_history_is_left_alone(past):
     past.path.write_bytes(saved.read_bytes())
     assert "is an accounting file" in past.run("import", saved, status=2).stderr
     assert past.path.read_bytes() == saved.read_bytes()
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="needs Connection.setlimit")
+def test_thousands_of_runs_within_an_old_sqlites_999_variables():
+    runs = [Run(str(job), "completed", start_time=100, end_time=200) for job in range(2500)]
+    with file.in_memory() as history:
+        history.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+        assert [store.add_runs(history, "q", runs) for _ in range(2)] == [(2500, []), (0, [])]
