@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -47,7 +48,10 @@ class Importer:
             results = self._import(paths)
         except file.Damaged as error:
             self._refuse_swapped_arguments()
-            self._notices.warnings.append(file.set_aside(self._site.history_path, error))
+            news = file.set_aside(self._site.history_path, error)
+            if not all(map(os.path.isfile, paths)):  # a pipe would now lack its start
+                raise ReadError(f"{news}; run the import again") from None
+            self._notices.warnings.append(news)
             results = self._import(paths)
         days = self._site.config[settings.HISTORY_DAYS]
         oldest = time.time() - days * store.DAY

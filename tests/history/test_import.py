@@ -118,3 +118,10 @@ def test_thousands_of_runs_within_an_old_sqlites_999_variables():
     with file.in_memory() as history:
         history.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
         assert [store.add_runs(history, "q", runs) for _ in range(2)] == [(2500, []), (0, [])]
+
+
+def test_a_damaged_history_does_not_cost_a_pipe_its_first_runs(past):
+    past.path.write_bytes(b"no database" * 1000)
+    done = past.run("import", "-", stdin=sacct(3000), status=1)
+    assert "a new history has begun; run the import again" in done.stderr
+    assert past.load(sacct(3000))["new"] == 3000
