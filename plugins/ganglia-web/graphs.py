@@ -46,12 +46,18 @@ class Report(NamedTuple):
         """
         return self._replace(each={"group": group, "measure": measure, "type": drawn_as})
 
+    def as_json(self) -> dict[str, Any]:
+        """Without the options that have their default values."""
+        fields = self._asdict().items()
+        return {name: value for name, value in fields if (name, value) not in DEFAULTS.items()}
+
     def _with_series(self, **series: Any) -> Report:
         if series["metric"] in PARTS:
             series["minus"] = PARTS[series["metric"]]
         return self._replace(series=(*self.series, series))
 
 
+DEFAULTS = {name: value for name, value in Report._field_defaults.items() if name != "series"}
 dashboard_only = partial(Report, on_cluster_page=False)
 where_sent = partial(Report, on_cluster_page=False, if_sent=True)
 
@@ -192,5 +198,6 @@ def schema() -> dict[str, Any]:
         "job_counts": JOB_COUNTS,
         "colours_of_names": COLOURS_OF_NAMES,
         "outage": {"label": "Outage", "color": RED},
-        "reports": {kind: list(map(Report._asdict, reports)) for kind, reports in REPORTS.items()},
+        "report_defaults": DEFAULTS,
+        "reports": {kind: list(map(Report.as_json, reports)) for kind, reports in REPORTS.items()},
     }

@@ -110,7 +110,7 @@ final class Report
         $this->backend = $backend;
         $this->backendTitle = $title;
         $this->kind = $kind;
-        $this->template = $template;
+        $this->template = $template + Schema::get('report_defaults');
         $this->metrics = $metrics;
     }
 
