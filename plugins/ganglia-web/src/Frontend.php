@@ -62,8 +62,7 @@ final class Frontend
     /** The backends that `jobmond-web enable` found, so that the page can miss one that has gone. */
     public function expectedBackends(string $cluster): array
     {
-        $file = $this->viewFile($cluster);
-        return is_file($file) ? json_decode(file_get_contents($file), true)['jobmond_backends'] ?? [] : [];
+        return JsonFile::read($this->viewFile($cluster))['jobmond_backends'] ?? [];
     }
 
     /** When gmetad last stored a good poll of the backend. In an outage, it soon hides the heartbeat. */
