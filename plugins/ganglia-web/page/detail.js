@@ -2,7 +2,7 @@
 
 import {afresh, chosen, ganglia, link} from './choice.js';
 import {PAGE_ROWS} from './controls.js';
-import {bar, h} from './dom.js';
+import {bar, h, headedTable} from './dom.js';
 import * as show from './format.js';
 import {withSource} from './history.js';
 import {named} from './ids.js';
@@ -244,20 +244,11 @@ const managerFacts = (job) => [
 ];
 
 function categories(lines) {
-  const cells = (tag, row) =>
-    h(
-      'tr',
-      CATEGORY_COLUMNS.map((_, at) => h(`${tag}.${at ? 'number' : 'text'}`, row[at] || show.UNKNOWN)),
-    );
+  const cells = (tag, texts) =>
+    CATEGORY_COLUMNS.map((_, at) => h(`${tag}.${at ? 'number' : 'text'}`, texts[at] || show.UNKNOWN));
+  const row = (texts) => h('tr', cells('td', texts));
   return [
-    h(
-      'table.categories',
-      h('thead', cells('th', CATEGORY_COLUMNS)),
-      h(
-        'tbody',
-        lines.map((row) => cells('td', row)),
-      ),
-    ),
+    headedTable('table.categories', cells('th', CATEGORY_COLUMNS), lines.map(row)),
     h('p.note', 'A task that is tried again can fail many times, and counts above only if it fails in the end.'),
     h('p.note', 'A size is as declared; ~ marks the highest seen, and > a limit that was exceeded.'),
   ];

@@ -38,6 +38,9 @@ export function patch(shown, wanted) {
   have.slice(want.length).forEach((child) => child.remove());
 }
 
+/** A table of `tr` elements, under one row of `th` elements. */
+export const headedTable = (selector, headings, rows) => h(selector, h('thead', h('tr', headings)), h('tbody', rows));
+
 /** Somebody's text, with a tooltip in case it is cut. */
 export const plain = (text) => h('bdi', {title: text}, text ?? UNKNOWN);
 

@@ -2,7 +2,7 @@
 
 import {afresh, chosen, ganglia, link} from './choice.js';
 import {chips, menu, paged, search} from './controls.js';
-import {bar, h, plain, spaced} from './dom.js';
+import {bar, h, headedTable, plain, spaced} from './dom.js';
 import * as show from './format.js';
 import {naturally} from './jobs.js';
 
@@ -57,30 +57,12 @@ const notes = (node) =>
   );
 
 /** Each column is its name, its heading, its kind and its cell. */
-const list = (selector, columns, items, keyOf = () => null) =>
-  h(
-    'div.scroll',
-    h(
-      `table.list.${selector}`,
-      h(
-        'thead',
-        h(
-          'tr',
-          columns.map(([name, heading, kind]) => h(`th.${kind}`, {scope: 'col', 'data-column': name}, heading)),
-        ),
-      ),
-      h(
-        'tbody',
-        items.map((item) =>
-          h(
-            'tr',
-            {'data-key': keyOf(item)},
-            columns.map(([name, , kind, cell]) => h(`td.${kind}`, {'data-column': name}, cell(item))),
-          ),
-        ),
-      ),
-    ),
-  );
+function list(selector, columns, items, keyOf = () => null) {
+  const headings = columns.map(([name, title, kind]) => h(`th.${kind}`, {scope: 'col', 'data-column': name}, title));
+  const cells = (item) => columns.map(([name, , kind, cell]) => h(`td.${kind}`, {'data-column': name}, cell(item)));
+  const rows = items.map((item) => h('tr', {'data-key': keyOf(item)}, cells(item)));
+  return h('div.scroll', headedTable(`table.list.${selector}`, headings, rows));
+}
 
 function nodeColumns(data) {
   const state = (node) => [

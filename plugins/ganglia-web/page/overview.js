@@ -1,7 +1,7 @@
 // Why the queue is long, and who holds the cluster. Each figure leads to its jobs.
 
 import {afresh, chosen, link} from './choice.js';
-import {bar, h, plain} from './dom.js';
+import {bar, h, headedTable, plain} from './dom.js';
 import * as show from './format.js';
 import {UNTYPED} from './jobs.js';
 import {schema} from './schema.js';
@@ -64,7 +64,8 @@ export function overview(data) {
 }
 
 /** A row is its name, the filter for its jobs, and for each heading a figure with a further filter. */
-function card(source, part, headings, rows) {
+function card(source, part, [title, ...headings], rows) {
+  if (!rows.length) return null;
   const cell = (tag, filter, ...content) =>
     h(tag, filter ? h('a', {href: afresh({backend: source.name, ...filter})}, content) : content);
   const row = ([name, filter, ...figures]) =>
@@ -74,24 +75,12 @@ function card(source, part, headings, rows) {
       figures.map(([value, further, gauge]) => cell('td.number', filter && {...filter, ...further}, value, gauge)),
     );
   const omitted = source.overview.omitted[part];
-  return (
-    rows.length > 0 &&
-    h(
-      `div.card.${part}`,
-      h(
-        'table',
-        h(
-          'thead',
-          h(
-            'tr',
-            h('th', headings[0], ' ', toggle(part, rows.length - FIRST_ROWS)),
-            headings.slice(1).map((heading) => h('th.number', heading)),
-          ),
-        ),
-        h('tbody', (isUnfolded(part) ? rows : rows.slice(0, FIRST_ROWS)).map(row)),
-      ),
-      isUnfolded(part) && omitted > 0 && h('p.note', `${show.number(omitted)} smaller ones are left out.`),
-    )
+  const titleCell = h('th', title, ' ', toggle(part, rows.length - FIRST_ROWS));
+  const headingCells = [titleCell, ...headings.map((heading) => h('th.number', heading))];
+  return h(
+    `div.card.${part}`,
+    headedTable('table', headingCells, (isUnfolded(part) ? rows : rows.slice(0, FIRST_ROWS)).map(row)),
+    isUnfolded(part) && omitted > 0 && h('p.note', `${show.number(omitted)} smaller ones are left out.`),
   );
 }
 

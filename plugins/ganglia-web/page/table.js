@@ -2,7 +2,7 @@
 
 import {chosen, link, view} from './choice.js';
 import {chips, menu, paged, search} from './controls.js';
-import {bar, h, plain, spaced} from './dom.js';
+import {bar, h, headedTable, plain, spaced} from './dom.js';
 import * as show from './format.js';
 import {reference, shortId} from './ids.js';
 import {
@@ -147,7 +147,7 @@ export function rows(jobs, names, order) {
       },
       columns.map(([name, {cell, kind}]) => h(`td.${kind}`, {'data-column': name}, cell(job))),
     );
-  return h('div.scroll', h('table.list', h('thead', h('tr', columns.map(heading))), h('tbody', jobs.map(row))));
+  return h('div.scroll', headedTable('table.list', columns.map(heading), jobs.map(row)));
 }
 
 function chosenOrder() {
