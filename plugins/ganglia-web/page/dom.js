@@ -52,4 +52,7 @@ export function bar(part, whole, kind = '') {
   return part != null && whole > 0 && h(`span.bar.${kind}`, h('span', {style: `width:${fill(part, whole)}`}));
 }
 
+/** In a column, a bar that is missing keeps its room. */
+export const barOrGap = (part, whole) => bar(part, whole) || h('span.bar.none');
+
 export const fill = (part, whole) => `${Math.min(Math.max((100 * part) / whole, 0), 100).toFixed(1)}%`;

@@ -10,6 +10,7 @@ export const hours = known((value) => digits.format(value >= 100 ? Math.round(va
 export const percent = known((value) => `${Math.round(value)}%`);
 export const words = known((name) => name.replaceAll('_', ' '));
 export const time = known((epoch) => (Math.abs(epoch) < 1e11 ? calendar.format(epoch * 1000) : UNKNOWN));
+export const outOf = (part, whole) => `${number(part)} of ${number(whole)}`;
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 const ranks = new Intl.PluralRules('en', {type: 'ordinal'});

@@ -33,7 +33,7 @@ export const places = (job) =>
   });
 
 export function placesInWords(job) {
-  const each = places(job).map(({queue, place, outOf}) => `${show.number(place)} of ${show.number(outOf)} in ${queue}`);
+  const each = places(job).map(({queue, place, outOf}) => `${show.outOf(place, outOf)} in ${queue}`);
   return each.length ? each.join('; ') + (job.count > 1 ? ' for the first task' : '') : null;
 }
 

@@ -9,7 +9,7 @@ const MOST_WITH_NAMES = 120;
 const MOST_AT_FULL_SIZE = 600;
 
 function described(node) {
-  const use = (part, whole, what) => whole > 0 && `${show.number(part)} of ${show.number(whole)} ${what}`;
+  const use = (part, whole, what) => whole > 0 && `${show.outOf(part, whole)} ${what}`;
   const facts = [
     show.words(node.state) + (node.scheduler_state ? ` (${node.scheduler_state})` : ''),
     use(node.cores_used, node.cores, 'cores'),

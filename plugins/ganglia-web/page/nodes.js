@@ -2,7 +2,7 @@
 
 import {afresh, chosen, ganglia, link} from './choice.js';
 import {chips, menu, paged, search} from './controls.js';
-import {bar, h, headedTable, plain, spaced} from './dom.js';
+import {barOrGap, h, headedTable, plain, spaced} from './dom.js';
 import * as show from './format.js';
 import {naturally} from './jobs.js';
 
@@ -43,8 +43,7 @@ export function matchingNodes({nodes}) {
   );
 }
 
-const use = (part, whole) =>
-  whole > 0 && [`${show.number(part)} of ${show.number(whole)}`, bar(part, whole) || h('span.bar.none')];
+const use = (part, whole) => whole > 0 && [show.outOf(part, whole), barOrGap(part, whole)];
 
 const notes = (node) =>
   spaced(
@@ -79,7 +78,7 @@ function nodeColumns(data) {
         href: afresh({view: data.has_history && 'history', node: node.name, state: 'failed'}),
         title: 'In the last hour',
       },
-      `${show.number(node.jobs_failed)} of ${show.number(node.jobs_ended)}`,
+      show.outOf(node.jobs_failed, node.jobs_ended),
     );
   const graphs = ({name}) => data.hostOf(name) && h('a', {href: ganglia('', {h: data.hostOf(name)})}, 'Graphs');
   return [

@@ -1,7 +1,7 @@
 // Why the queue is long, and who holds the cluster. Each figure leads to its jobs.
 
 import {afresh, chosen, link} from './choice.js';
-import {bar, h, headedTable, plain} from './dom.js';
+import {bar, barOrGap, h, headedTable, plain} from './dom.js';
 import * as show from './format.js';
 import {UNTYPED} from './jobs.js';
 import {schema} from './schema.js';
@@ -84,7 +84,7 @@ function card(source, part, [title, ...headings], rows) {
   );
 }
 
-const used = (part, whole) => [show.number(part), {state: 'running'}, bar(part, whole) || h('span.bar.none')];
+const used = (part, whole) => [show.number(part), {state: 'running'}, barOrGap(part, whole)];
 const waiting = (count) => [h(count ? 'span.waiting' : 'span.note', show.number(count)), {state: 'queued'}];
 
 const queues = (source) =>
@@ -146,7 +146,7 @@ const gpus = (source) =>
     source.overview.gpus.map((type) => [
       type.name ?? UNTYPED,
       {gpu: type.name ?? UNTYPED},
-      [type.total !== 0 && `${show.number(type.used)} of ${show.number(type.total)}`, {state: 'running'}],
+      [type.total !== 0 && show.outOf(type.used, type.total), {state: 'running'}],
       waiting(type.waiting),
     ]),
   );

@@ -2,7 +2,7 @@
 
 import {chosen, link, view} from './choice.js';
 import {chips, menu, paged, search} from './controls.js';
-import {bar, h, headedTable, plain, spaced} from './dom.js';
+import {barOrGap, h, headedTable, plain, spaced} from './dom.js';
 import * as show from './format.js';
 import {reference, shortId} from './ids.js';
 import {
@@ -71,10 +71,7 @@ const COLUMNS = new Map(
       (gpus) => h(gpus ? 'span' : 'span.note', show.number(gpus)),
     ),
     waited: number('Waited', waited, show.duration),
-    ran: number('Ran', ran, (seconds, job) => [
-      show.duration(seconds),
-      bar(seconds, job.requested_time) || h('span.bar.none'),
-    ]),
+    ran: number('Ran', ran, (seconds, job) => [show.duration(seconds), barOrGap(seconds, job.requested_time)]),
     place: {
       ...number(
         'Place',
