@@ -36,58 +36,35 @@ export const state = (job) =>
 /** Only a row of the history lacks a key. Its id may have had several runs. */
 const runOf = (job) => (job.key ? null : job.end_timestamp);
 
+const idCell = (job) => [
+  h('a.job', {href: link({job: reference(job), run: runOf(job)}), title: job.id}, shortId(job)),
+  job.count > 1 && h('span.note', ` ×${show.number(job.count)}`),
+];
+const faintIfNone = (count) => h(count ? 'span' : 'span.note', show.number(count));
+const placeCell = (place, job) => h('span', {title: placesInWords(job)}, show.ordinal(place));
+const startsIn = (job) => estimate(job) && estimate(job) - job.reported;
+const estimateCell = (seconds) => h('span', {title: "The scheduler's estimate"}, show.duration(seconds));
+
 // Each has a title, the value that it sorts by, and its cell. Most numbers sort largest first.
 const text = (title, value, cell = (job) => plain(value(job))) => ({title, value, cell, kind: 'text'});
+const filtering = (title, filter, value) => text(title, value, (job) => filterBy(filter, value(job)));
 const number = (title, value, format) => ({title, value, cell: (job) => format(value(job), job), kind: 'number'});
 const COLUMNS = new Map(
   Object.entries({
-    id: text(
-      'Job',
-      (job) => job.id,
-      (job) => [
-        h('a.job', {href: link({job: reference(job), run: runOf(job)}), title: job.id}, shortId(job)),
-        job.count > 1 && h('span.note', ` ×${show.number(job.count)}`),
-      ],
-    ),
+    id: text('Job', (job) => job.id, idCell),
     name: text('Name', (job) => job.name),
-    user: text(
-      'User',
-      (job) => job.owner,
-      (job) => filterBy('user', job.owner),
-    ),
-    queue: text(
-      'Queue',
-      (job) => job.queue,
-      (job) => filterBy('queue', job.queue),
-    ),
+    user: filtering('User', 'user', (job) => job.owner),
+    queue: filtering('Queue', 'queue', (job) => job.queue),
     backend: text('Backend', (job) => job.source.title),
     state: text('State', (job) => STATES.indexOf(job.state), state),
     ended: number('Ended', (job) => job.end_timestamp, show.time),
     nodes: number('Nodes', (job) => job.node_count, show.number),
     cores: number('Cores', (job) => job.cores, show.number),
-    gpus: number(
-      'GPUs',
-      (job) => job.gpus,
-      (gpus) => h(gpus ? 'span' : 'span.note', show.number(gpus)),
-    ),
+    gpus: number('GPUs', (job) => job.gpus, faintIfNone),
     waited: number('Waited', waited, show.duration),
     ran: number('Ran', ran, (seconds, job) => [show.duration(seconds), barOrGap(seconds, job.requested_time)]),
-    place: {
-      ...number(
-        'Place',
-        (job) => places(job)[0]?.place,
-        (place, job) => h('span', {title: placesInWords(job)}, show.ordinal(place)),
-      ),
-      isBestLow: true,
-    },
-    estimate: {
-      ...number(
-        'Starts in',
-        (job) => estimate(job) && estimate(job) - job.reported,
-        (seconds) => h('span', {title: "The scheduler's estimate"}, show.duration(seconds)),
-      ),
-      isBestLow: true,
-    },
+    place: {...number('Place', (job) => places(job)[0]?.place, placeCell), isBestLow: true},
+    estimate: {...number('Starts in', startsIn, estimateCell), isBestLow: true},
     cpu: number('CPU', (job) => job.cpu_efficiency_percent, show.percent),
     gpu: number('GPU', (job) => job.gpu_efficiency_percent, show.percent),
     idle: number('Idle core-hours', (job) => job.wasted_core_hours, show.hours),
