@@ -8,33 +8,27 @@ import {naturally} from './jobs.js';
 export const PAGE_ROWS = 100;
 const CLEARED = [...FILTERS, ...PERIOD].filter((name) => name !== 'verdict'); // that one makes the view
 
-export const search = (placeholder) =>
-  h('input', {type: 'search', name: 'q', placeholder: `${placeholder} (press /)`, 'aria-label': 'Search'});
+/** The row above a list: a field to search in, and then the other controls. */
+export function searchBar(hint, ...controls) {
+  const field = h('input', {type: 'search', name: 'q', placeholder: `${hint} (press /)`, 'aria-label': 'Search'});
+  return h('div.filters', {role: 'search'}, field, controls);
+}
 
-export const menu = (name, values) =>
-  h(
-    'select',
-    {name, 'aria-label': name},
-    h('option', {value: ''}, `Any ${name}`),
-    [...new Set([...values, chosen(name)])]
-      .filter(Boolean)
-      .sort(naturally)
-      .map((value) => h('option', {value}, value)),
-  );
+export function menu(name, values) {
+  const choices = [...new Set([...values, chosen(name)])].filter(Boolean).sort(naturally);
+  const options = choices.map((value) => h('option', {value}, value));
+  return h('select', {name, 'aria-label': name}, h('option', {value: ''}, `Any ${name}`), options);
+}
 
 export const day = (name, label) => h('label', label, ' ', h('input', {type: 'date', name, min: '1970-01-01'}));
 
 /** The filters in force that have no field of their own. */
-export const chips = (names) =>
-  h(
-    'span.chips',
-    names
-      .filter(chosen)
-      .map((name) =>
-        h('a.button.on', {href: link({[name]: null}), title: 'Remove this filter'}, `${name}: ${chosen(name)} ×`),
-      ),
-    CLEARED.some(chosen) && h('a.button', {href: link(without(CLEARED))}, 'Clear'),
-  );
+export function chips(names) {
+  const chip = (name) =>
+    h('a.button.on', {href: link({[name]: null}), title: 'Remove this filter'}, `${name}: ${chosen(name)} ×`);
+  const clear = CLEARED.some(chosen) && h('a.button', {href: link(without(CLEARED))}, 'Clear');
+  return h('span.chips', names.filter(chosen).map(chip), clear);
+}
 
 export const pageNumber = () => Math.max(parseInt(chosen('page'), 10) || 1, 1);
 

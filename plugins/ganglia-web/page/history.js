@@ -1,7 +1,7 @@
 // The views of the past: a search of ended jobs, and a period's report.
 
 import {PERIOD, chosen, link, without} from './choice.js';
-import {chips, day, menu, pageNumber, pager, search} from './controls.js';
+import {chips, day, menu, pageNumber, pager, searchBar} from './controls.js';
 import {h} from './dom.js';
 import * as show from './format.js';
 import {answerTo, question} from './past.js';
@@ -47,6 +47,7 @@ export const withSource = (data, run) => ({...run, source: data.sourceOf(run.bac
 export function endedJobs(data) {
   const answer = answerTo(question('search', SEARCHED_BY));
   const runs = answer?.runs?.map((run) => withSource(data, run)) ?? [];
+  const showsAll = answer?.runs && !answer.has_more && pageNumber() === 1;
   const field = (name, placeholder) =>
     h('input.short', {
       name,
@@ -57,19 +58,13 @@ export function endedJobs(data) {
   return h(
     'section.jobs',
     {'aria-label': 'Ended jobs', 'aria-busy': !answer && 'true'},
-    h(
-      'div.filters',
-      {role: 'search'},
-      search('Id or name'),
+    searchBar(
+      'Id or name',
       [field('user', 'User'), field('account', 'Account'), field('queue', 'Queue'), field('node', 'Node')],
       menu('state', [...schema.outcomes, 'unknown']),
       [day('since', 'Ended from'), day('until', 'before')],
       chips(['backend', 'month', ...['since', 'until'].filter((name) => !/^\d{4}-\d\d-\d\d$/.test(chosen(name)))]),
-      h(
-        'span.count',
-        {role: 'status'},
-        answer?.runs && !answer.has_more && pageNumber() === 1 && show.plural(runs.length, 'run'),
-      ),
+      h('span.count', {role: 'status'}, showsAll && show.plural(runs.length, 'run')),
       answer?.runs && pager(pageNumber(), answer.has_more, pageNumber()),
     ),
     rows(runs, OF_RUNS),

@@ -1,7 +1,7 @@
 // The list of nodes, first those that need somebody; and the processes of no job.
 
 import {afresh, chosen, ganglia, link} from './choice.js';
-import {chips, menu, paged, search} from './controls.js';
+import {chips, menu, paged, searchBar} from './controls.js';
 import {barOrGap, h, headedTable, plain, spaced} from './dom.js';
 import * as show from './format.js';
 import {naturally} from './jobs.js';
@@ -115,21 +115,12 @@ export function nodeList(data) {
   const strays = data.backends.flatMap(({name, nodes, overview}) =>
     overview.strays.filter(({node}) => shown.has(nodes.get(node))).map((stray) => ({...stray, backend: name})),
   );
+  const queues = data.nodes.flatMap((node) => node.queues?.split(','));
+  const menus = [menu('state', data.nodes.flatMap(wordsFor)), menu('queue', queues)];
   return h(
     'section.node-list',
     {'aria-label': 'Nodes'},
-    h(
-      'div.filters',
-      {role: 'search'},
-      search('Find a node'),
-      menu('state', data.nodes.flatMap(wordsFor)),
-      menu(
-        'queue',
-        data.nodes.flatMap((node) => node.queues?.split(',')),
-      ),
-      chips(['backend']),
-      counted,
-    ),
+    searchBar('Find a node', menus, chips(['backend']), counted),
     list('of-nodes', nodeColumns(data), page, (node) => `${node.backend}:${node.name}`),
     !page.length && h('p.empty', data.nodes.length ? 'No node matches.' : 'No nodes are known.'),
     strays.length > 0 && [h('h3', 'Strays: processes of no job'), list('strays', STRAY_COLUMNS, strays)],

@@ -1,7 +1,7 @@
 // The tables of jobs. Only one page of rows is ever in the document.
 
 import {chosen, link, view} from './choice.js';
-import {chips, menu, paged, search} from './controls.js';
+import {chips, menu, paged, searchBar} from './controls.js';
 import {barOrGap, h, headedTable, plain, spaced} from './dom.js';
 import * as show from './format.js';
 import {reference, shortId} from './ids.js';
@@ -139,30 +139,15 @@ export function table({jobs, backends}) {
   const names = (isWaste ? OF_WASTE : listsWaiting() ? OF_WAITING : OF_JOBS).filter(
     (name) => name !== 'backend' || backends.length > 1,
   );
-  const each = (values) => jobs.flatMap(values);
+  const owners = jobs.map((job) => job.owner);
+  const states = jobs.flatMap((job) => [job.state, exactState(job)]);
+  const backendNames = backends.map(({name}) => name);
+  const menus = [menu('user', owners), menu('queue', jobs.flatMap(queues)), menu('state', states)];
+  const withoutMenu = ['account', 'node', 'gpu', 'reason', ...(chosen('verdict') === 'any' ? [] : ['verdict'])];
   return h(
     'section.jobs',
     {'aria-label': 'Jobs'},
-    h(
-      'div.filters',
-      {role: 'search'},
-      search('Search'),
-      menu(
-        'user',
-        each((job) => job.owner),
-      ),
-      menu('queue', each(queues)),
-      menu(
-        'state',
-        each((job) => [job.state, exactState(job)]),
-      ),
-      menu(
-        'backend',
-        backends.map(({name}) => name),
-      ),
-      chips(['account', 'node', 'gpu', 'reason', ...(chosen('verdict') === 'any' ? [] : ['verdict'])]),
-      counted,
-    ),
+    searchBar('Search', menus, menu('backend', backendNames), chips(withoutMenu), counted),
     rows(page, names, order),
     !page.length && h('p.empty', whyEmpty(jobs, backends, isWaste)),
     order.value === wasteScore &&
