@@ -34,13 +34,10 @@ const CATEGORY_COLUMNS = [
   'GPUs',
 ];
 
-const section = (title, ...parts) =>
-  h(
-    'section.detail',
-    {tabindex: -1, 'aria-label': 'The chosen job'},
-    h('h2', title, h('a.button.close', {href: link({job: null})}, 'Close (Esc)')),
-    parts,
-  );
+function section(title, ...parts) {
+  const close = h('a.button.close', {href: link({job: null})}, 'Close (Esc)');
+  return h('section.detail', {tabindex: -1, 'aria-label': 'The chosen job'}, h('h2', title, close), parts);
+}
 
 /** The scheduler has the last word on a job that it lists. The history has the rest. */
 export function detail(data) {
@@ -53,20 +50,19 @@ export function detail(data) {
   const stored = past?.job && withSource(data, past.job);
   const isSameRun = stored?.post_mortem && stored.start_timestamp === live?.start_timestamp;
   const job = live && !isSameRun ? live : stored && {...live, ...stored};
-  const others = (past?.runs?.length > 1 || !job) &&
-    past?.runs?.length > 0 && [
-      h('h3', `${past.has_more ? 'The latest' : 'All'} runs under this id`),
-      runs(data, past.runs),
-    ];
+  const hasOthers = past?.runs?.length > (job ? 1 : 0);
+  const others = hasOthers && [
+    h('h3', `${past.has_more ? 'The latest' : 'All'} runs under this id`),
+    runs(data, past.runs),
+  ];
   if (job) return described(data, job, others);
   return section(`Job ${chosen('job')}`, others || h('p', past ? whyUnlisted(data, past) : 'Asking the history…'));
 }
 
-const runs = (data, found) =>
-  rows(
-    found.slice(0, PAGE_ROWS).map((run) => withSource(data, run)),
-    OF_RUNS,
-  );
+function runs(data, found) {
+  const shown = found.slice(0, PAGE_ROWS).map((run) => withSource(data, run));
+  return rows(shown, OF_RUNS);
+}
 
 const outage = (source) =>
   source.state && source.state !== 'ok' && `Its state is ${unknownSince(source)}. ${trouble(source)}`;
@@ -86,11 +82,12 @@ function described(data, job, ...further) {
   const isOver = hasEnded(job) || job.post_mortem;
   const unseenEnd = !job.key && 'It is not listed now, and the history has not seen it end.';
   const doubt = !isOver && (outage(job.source) || unseenEnd);
+  const hasOutlook = waits(job) && !doubt && data.has_history;
   return section(
     [h('span', `Job ${job.id}`), h('bdi', job.name), state(doubt ? {state: 'unknown'} : job)],
     doubt && h('p.remark', doubt, ' What follows is the last that was known.'),
     job.post_mortem && explanation('post-mortem', job.post_mortem),
-    waits(job) && !doubt && data.has_history && outlook(job),
+    hasOutlook && outlook(job),
     (job.verdict_text ?? []).map((text) => h('p.verdict', text)),
     job.incomplete && h('p.remark', 'A part of this record has not arrived.'),
     h('div.facts', (job.source.kind === 'workflow' ? managerFacts(job) : batchFacts(job)).map(facts)),
@@ -108,40 +105,29 @@ const explanation = (kind, {why: cause, advice, flags}) =>
 /** Why a job waits and what to do, in the words of `jobmond jobs ID`. The facts below do without. */
 function outlook(job) {
   const printable = (text = '') => text.replace(/\p{C}/gu, ' ').slice(0, LONGEST_VALUE);
-  const words = answerTo(
-    question('waiting', [], {
-      job: printable(`${job.backend}:${job.id}`),
-      state: job.state,
-      reason: printable(job.reason),
-      reason_class: job.reason_class,
-      can_never_start: job.can_never_start,
-    }),
-  );
+  const about = {
+    job: printable(`${job.backend}:${job.id}`),
+    state: job.state,
+    reason: printable(job.reason),
+    reason_class: job.reason_class,
+    can_never_start: job.can_never_start,
+  };
+  const words = answerTo(question('waiting', [], about));
   return words?.why && explanation('outlook', words);
 }
 
 /** A fact is a label, a value, and perhaps a format and a bar. Unknown ones are left out. */
 function facts([title, ...all]) {
   const known = all.filter(([, value]) => value != null);
-  return (
-    known.length > 0 &&
-    h(
-      'div',
-      h('h3', title),
-      h(
-        'dl',
-        known.map(([label, value, format = String, gauge]) => [h('dt', label), h('dd', format(value), gauge)]),
-      ),
-    )
-  );
+  const entry = ([label, value, format = String, gauge]) => [h('dt', label), h('dd', format(value), gauge)];
+  return known.length > 0 && h('div', h('h3', title), h('dl', known.map(entry)));
 }
 
-const outOf = (label, part, whole, format = show.number) => [
-  label,
-  part,
-  () => (whole == null ? format(part) : `${format(part)} of ${format(whole)}`),
-  bar(part, whole),
-];
+function outOf(label, part, whole, format = show.number) {
+  const inWords = () => (whole == null ? format(part) : `${format(part)} of ${format(whole)}`);
+  return [label, part, inWords, bar(part, whole)];
+}
+
 const share = (label, value) => [label, value, show.percent, bar(value, 100)];
 const identity = (job) => [
   'Job',
@@ -263,30 +249,17 @@ function nodes(data, job) {
   const figure = (name) => {
     const host = data.hostOf(name, job.domain);
     const graph = {h: host, g: `${report}_report`, z: 'medium', width: 330, ...period};
-    return h(
-      'figure',
-      host &&
-        h(
-          'a',
-          {href: ganglia('', {h: host, ...period})},
-          h('img', {src: ganglia('graph.php', graph), alt: `${REPORTS.get(report)} of ${name}`, loading: 'lazy'}),
-        ),
-      h(
-        'figcaption',
-        h('a', {href: afresh({node: name})}, `Jobs on ${name}`),
-        !host && h('span.note', ' (not a Ganglia host)'),
-      ),
-    );
+    const image =
+      host && h('img', {src: ganglia('graph.php', graph), alt: `${REPORTS.get(report)} of ${name}`, loading: 'lazy'});
+    const jobsLink = h('a', {href: afresh({node: name})}, `Jobs on ${name}`);
+    const caption = h('figcaption', jobsLink, !host && h('span.note', ' (not a Ganglia host)'));
+    return h('figure', host && h('a', {href: ganglia('', {h: host, ...period})}, image), caption);
   };
+  const button = ([name, label]) => h(`a.button.${name === report ? 'on' : ''}`, {href: link({report: name})}, label);
+  const showAll =
+    names.length < job.nodes.length && h('a.button', {href: link({graphs: 'all'})}, `All ${job.nodes.length} nodes`);
   return [
-    h(
-      'div.reports',
-      h('h3', 'Its nodes while it ran'),
-      [...REPORTS].map(([name, label]) =>
-        h(`a.button.${name === report ? 'on' : ''}`, {href: link({report: name})}, label),
-      ),
-      names.length < job.nodes.length && h('a.button', {href: link({graphs: 'all'})}, `All ${job.nodes.length} nodes`),
-    ),
+    h('div.reports', h('h3', 'Its nodes while it ran'), [...REPORTS].map(button), showAll),
     h('div.graphs', names.map(figure)),
   ];
 }
