@@ -38,6 +38,7 @@ async function refresh() {
 const top = () => summary(data, elapsed());
 const beside = (list, nodes) => h('div.columns', h('div', list), h('aside', nodes));
 const litByJob = () => (chosen('job') ? named(data.jobs, chosen('job')).flatMap((job) => job.nodes) : []);
+const litByFilters = () => matchingNodes(data).map(({name}) => name);
 
 // Each has its tab's title, the choices that lead to it, and its content.
 const VIEWS = {
@@ -46,20 +47,7 @@ const VIEWS = {
     {},
     () => [top(), alerts(data), overview(data), beside([detail(data), table(data)], map(data, litByJob()))],
   ],
-  nodes: [
-    'Nodes',
-    {view: 'nodes'},
-    () => [
-      top(),
-      beside(
-        nodeList(data),
-        map(
-          data,
-          matchingNodes(data).map(({name}) => name),
-        ),
-      ),
-    ],
-  ],
+  nodes: ['Nodes', {view: 'nodes'}, () => [top(), beside(nodeList(data), map(data, litByFilters()))]],
   waste: ['Waste', {verdict: 'any', state: 'running'}, () => [top(), detail(data), table(data)]],
   history: ['History', {view: 'history'}, () => (data.has_history ? [detail(data), endedJobs(data)] : howToGetOne())],
   reports: ['Reports', {view: 'reports'}, () => (data.has_history ? report() : howToGetOne())],
@@ -69,15 +57,10 @@ function header() {
   const cluster = chosen('c');
   const tab = ([name, [title, choices]]) =>
     h('a', {href: afresh(choices), 'data-view': name, 'aria-current': name === view() && 'page'}, title);
+  const toCluster = cluster && [h('a', {href: ganglia('')}, cluster), ' > '];
   return h(
     'header',
-    h(
-      'h1',
-      h('a', {href: '../'}, 'Grid'),
-      ' > ',
-      cluster && [h('a', {href: ganglia('')}, cluster), ' > '],
-      'Batch jobs',
-    ),
+    h('h1', h('a', {href: '../'}, 'Grid'), ' > ', toCluster, 'Batch jobs'),
     h('nav.tabs', data?.backends && Object.entries(VIEWS).map(tab)),
     h('span.note', data && `Read from gmetad at ${new Date(fetchedAt).toLocaleTimeString('sv')}`),
     data?.view && h('a.button', {href: `../?${new URLSearchParams({tab: 'v', vn: data.view})}`}, 'Graphs'),
@@ -86,19 +69,12 @@ function header() {
 
 function content() {
   if (data.clusters?.length === 0) {
-    return h(
-      'p.notice',
-      'There is no cluster that you may view. ',
-      h('a', {href: '../login.php'}, 'Log in'),
-      ' to see private ones.',
-    );
+    const logIn = h('a', {href: '../login.php'}, 'Log in');
+    return h('p.notice', 'There is no cluster that you may view. ', logIn, ' to see private ones.');
   }
   if (data.clusters) {
-    return h(
-      'p.notice',
-      'Choose a cluster: ',
-      data.clusters.map((name) => h('a.button.cluster', {href: link({c: name})}, name)),
-    );
+    const buttons = data.clusters.map((name) => h('a.button.cluster', {href: link({c: name})}, name));
+    return h('p.notice', 'Choose a cluster: ', buttons);
   }
   const [, , parts] = VIEWS[view()];
   return h(error ? 'main.stale' : 'main', parts());
@@ -108,16 +84,8 @@ function content() {
 function draw(typedIn) {
   document.title = `Ganglia: ${chosen('c')} batch jobs`;
   const alert = error && `${error}.${data ? ` What follows was read ${show.duration(elapsed())} ago.` : ''}`;
-  patch(
-    page,
-    h(
-      'div',
-      {id: 'page'},
-      header(),
-      h('p.notice.failed', {role: 'alert', hidden: !error && ''}, alert),
-      data && content(),
-    ),
-  );
+  const notice = h('p.notice.failed', {role: 'alert', hidden: !error && ''}, alert);
+  patch(page, h('div', {id: 'page'}, header(), notice, data && content()));
   forgetUnshown();
   for (const field of page.querySelectorAll('input, select')) {
     const value =

@@ -7,33 +7,26 @@ import * as show from './format.js';
 /** `elapsed` is the seconds since the data came. */
 export function summary(data, elapsed) {
   if (!data.backends.length) {
-    return h(
-      'section.summary',
-      h('p.notice.silent', 'No jobmond reports to this cluster. Run jobmond check on the batch server.'),
-    );
+    const notice = 'No jobmond reports to this cluster. Run jobmond check on the batch server.';
+    return h('section.summary', h('p.notice.silent', notice));
   }
+  const rows = data.backends.map((backend) => row(backend, elapsed));
+  return h('section.summary', {'aria-label': 'Summary'}, rows);
+}
+
+function row(backend, elapsed) {
+  const idle = backend.state === 'ok' && isIdle(backend.figures);
+  const age = backend.age == null ? null : show.duration(backend.age + elapsed);
+  const status = {ok: idle ? 'idle' : 'live', failed: 'poll failed', silent: 'silent'}[backend.state];
+  const title = h('a', {href: afresh({backend: backend.name})}, backend.title);
   return h(
-    'section.summary',
-    {'aria-label': 'Summary'},
-    data.backends.map((backend) => {
-      const idle = backend.state === 'ok' && isIdle(backend.figures);
-      const age = backend.age == null ? null : show.duration(backend.age + elapsed);
-      const status = {ok: idle ? 'idle' : 'live', failed: 'poll failed', silent: 'silent'}[backend.state];
-      return h(
-        `div.backend.${idle ? 'idle' : backend.state}`,
-        {'data-backend': backend.name},
-        h(
-          'div.who',
-          h('a', {href: afresh({backend: backend.name})}, backend.title),
-          h('span.status', status),
-          h('span.age', age && `polled ${age} ago`),
-        ),
-        backend.state === 'ok'
-          ? h('div.tiles', tiles(backend))
-          : h('p.trouble', `${trouble(backend)} What runs is ${unknownSince(backend)}.`),
-        remarks(backend, idle).map((text) => h('p.remark', text)),
-      );
-    }),
+    `div.backend.${idle ? 'idle' : backend.state}`,
+    {'data-backend': backend.name},
+    h('div.who', title, h('span.status', status), h('span.age', age && `polled ${age} ago`)),
+    backend.state === 'ok'
+      ? h('div.tiles', tiles(backend))
+      : h('p.trouble', `${trouble(backend)} What runs is ${unknownSince(backend)}.`),
+    remarks(backend, idle).map((text) => h('p.remark', text)),
   );
 }
 
@@ -77,11 +70,9 @@ function tiles({name, kind, figures: is}) {
     count(label, part, `of ${show.number(whole)}`, {gauge: bar(part, whole), filter});
   const besides = (value, text) => (value ? `+ ${show.number(value)} ${text}` : '');
   if (kind === 'workflow') {
+    const managers = show.plural(is.managers, 'manager');
     return [
-      count('Tasks running', is.tasks_running, `for ${show.plural(is.managers, 'manager')}`, {
-        filter: {},
-        look: 'running',
-      }),
+      count('Tasks running', is.tasks_running, `for ${managers}`, {filter: {}, look: 'running'}),
       count('Tasks waiting', is.tasks_waiting, '', {look: 'queued'}),
       share('Cores used', is.cores_used, is.cores_total),
       share('Workers busy', is.workers_busy, is.workers),
@@ -89,11 +80,9 @@ function tiles({name, kind, figures: is}) {
       count('Tasks failed', is.tasks_failed, ''),
     ];
   }
+  const suspended = besides(is.jobs_suspended, 'suspended');
   return [
-    count('Jobs running', is.jobs_running, besides(is.jobs_suspended, 'suspended'), {
-      filter: {state: 'running'},
-      look: 'running',
-    }),
+    count('Jobs running', is.jobs_running, suspended, {filter: {state: 'running'}, look: 'running'}),
     count('Jobs queued', is.jobs_queued, besides(is.jobs_held, 'held'), {filter: {state: 'queued'}, look: 'queued'}),
     share('Cores used', is.cores_used, is.cores_total, {state: 'running', sort: '-cores'}),
     is.gpus_total > 0 && share('GPUs used', is.gpus_used, is.gpus_total, {state: 'running', sort: '-gpus'}),
