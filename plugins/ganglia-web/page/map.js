@@ -8,6 +8,8 @@ import {schema} from './schema.js';
 const MOST_WITH_NAMES = 120;
 const MOST_AT_FULL_SIZE = 600;
 
+const isSuspect = (node) => node.is_black_hole || node.has_strays;
+
 function described(node) {
   const use = (part, whole, what) => whole > 0 && `${show.outOf(part, whole)} ${what}`;
   const facts = [
@@ -22,40 +24,39 @@ function described(node) {
   return `${node.name}: ${facts.filter(Boolean).join(', ')}`;
 }
 
+function legend(nodes) {
+  const entry = (look, text) => h('span', h(`span.node.${look}`), text);
+  const states = schema.node_states.filter((state) => nodes.some((node) => node.state === state));
+  const entries = states.map((state) => entry(state, show.words(state)));
+  return h('p.legend', entries, nodes.some(isSuspect) && entry('suspect', 'black hole or strays'));
+}
+
 /** The nodes of `names` stand out, unless that is all of them. */
 export function map(data, names) {
   if (!data.nodes.length) return null;
   const [lit, picked] = [new Set(names.length < data.nodes.length || chosen('job') ? names : []), chosen('node')];
   const size = data.nodes.length <= MOST_WITH_NAMES ? 'named' : data.nodes.length <= MOST_AT_FULL_SIZE ? '' : 'tiny';
   const base = afresh({});
-  const cell = (node, isTabStop) =>
-    h(
-      `a.node.${node.state}.${lit.has(node.name) ? 'lit' : ''}.${node.is_black_hole || node.has_strays ? 'suspect' : ''}`,
+  const cell = (node, isTabStop) => {
+    const isPartlyFilled = node.state === 'mixed' && node.cores > 0 && node.cores_used != null;
+    return h(
+      `a.node.${node.state}.${lit.has(node.name) ? 'lit' : ''}.${isSuspect(node) ? 'suspect' : ''}`,
       {
         href: node.name === picked ? base : `${base}&node=${encodeURIComponent(node.name)}`,
         title: described(node),
         'aria-current': node.name === picked && 'true',
         tabindex: isTabStop ? 0 : -1,
-        style:
-          node.state === 'mixed' &&
-          node.cores > 0 &&
-          node.cores_used != null &&
-          `--used:${fill(node.cores_used, node.cores)}`,
+        style: isPartlyFilled && `--used:${fill(node.cores_used, node.cores)}`,
       },
       size === 'named' && h('span', node.name),
     );
+  };
   const group = ({name, title}) => {
     const nodes = data.nodes.filter((node) => node.backend === name);
     const tabStop = nodes.find((node) => node.name === picked) ?? nodes[0];
-    return (
-      nodes.length > 0 && [
-        h('h3', title, ' ', h('span.note', show.plural(nodes.length, 'node'))),
-        h(
-          `div.nodes.${size}.${lit.size ? 'dimmed' : ''}`,
-          nodes.map((node) => cell(node, node === tabStop)),
-        ),
-      ]
-    );
+    const heading = h('h3', title, ' ', h('span.note', show.plural(nodes.length, 'node')));
+    const cells = nodes.map((node) => cell(node, node === tabStop));
+    return nodes.length > 0 && [heading, h(`div.nodes.${size}.${lit.size ? 'dimmed' : ''}`, cells)];
   };
   const node = data.nodes.find(({name}) => name === picked);
   const host = node && data.hostOf(node.name);
@@ -63,14 +64,7 @@ export function map(data, names) {
     'section.map',
     h('h2', 'Nodes'),
     data.backends.map(group),
-    h(
-      'p.legend',
-      schema.node_states
-        .filter((state) => data.nodes.some((node) => node.state === state))
-        .map((state) => h('span', h(`span.node.${state}`), show.words(state))),
-      data.nodes.some((node) => node.is_black_hole || node.has_strays) &&
-        h('span', h('span.node.suspect'), 'black hole or strays'),
-    ),
+    legend(data.nodes),
     node && h('p.picked', described(node), ' ', host && h('a', {href: ganglia('', {h: host})}, 'Host page')),
   );
 }

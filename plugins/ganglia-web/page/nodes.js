@@ -21,14 +21,10 @@ function wordsFor(node) {
   ];
 }
 
-const urgency = (node) =>
-  [
-    node.is_black_hole,
-    ...OUT.map((state) => node.state === state),
-    node.has_strays,
-    node.jobs_failed > 0,
-    true,
-  ].indexOf(true);
+function urgency(node) {
+  const outStates = OUT.map((state) => node.state === state);
+  return [node.is_black_hole, ...outStates, node.has_strays, node.jobs_failed > 0, true].indexOf(true);
+}
 
 export function matchingNodes({nodes}) {
   const [state, queue, backend] = ['state', 'queue', 'backend'].map(chosen);
@@ -70,16 +66,11 @@ function nodeColumns(data) {
   ];
   const since = ({since: time, backend}) =>
     time && [show.time(time), h('span.note', ` (${show.duration(data.sourceOf(backend).polled - time)})`)];
-  const failed = (node) =>
-    node.jobs_failed > 0 &&
-    h(
-      'a',
-      {
-        href: afresh({view: data.has_history && 'history', node: node.name, state: 'failed'}),
-        title: 'In the last hour',
-      },
-      show.outOf(node.jobs_failed, node.jobs_ended),
-    );
+  const failed = (node) => {
+    if ((node.jobs_failed ?? 0) <= 0) return null;
+    const href = afresh({view: data.has_history && 'history', node: node.name, state: 'failed'});
+    return h('a', {href, title: 'In the last hour'}, show.outOf(node.jobs_failed, node.jobs_ended));
+  };
   const graphs = ({name}) => data.hostOf(name) && h('a', {href: ganglia('', {h: data.hostOf(name)})}, 'Graphs');
   return [
     ['id', 'Node', 'text', ({name, backend}) => h('a', {href: afresh({node: name, backend})}, name)],
@@ -93,19 +84,15 @@ function nodeColumns(data) {
   ].filter(([, , , cell]) => data.nodes.some(cell)); // which leaves more room for the reasons
 }
 
+const startedBy = ({is_login: isLogin, job, backend}) =>
+  isLogin ? 'a login session' : job && h('a', {href: afresh({job: `${backend}:${job}`})}, `job ${job}`);
 const STRAY_COLUMNS = [
   ['id', 'Node', 'text', (stray) => stray.node],
   ['name', 'Command', 'text', (stray) => plain(stray.command)],
   ['user', 'User', 'text', (stray) => plain(stray.owner)],
   ['failed', 'Processes', 'number', (stray) => show.number(stray.processes)],
   ['waited', 'Age', 'number', (stray) => show.duration(stray.age_seconds)],
-  [
-    'note',
-    'From',
-    'text',
-    ({is_login: isLogin, job, backend}) =>
-      isLogin ? 'a login session' : job && h('a', {href: afresh({job: `${backend}:${job}`})}, `job ${job}`),
-  ],
+  ['note', 'From', 'text', startedBy],
 ];
 
 export function nodeList(data) {
