@@ -87,66 +87,50 @@ function card(source, part, [title, ...headings], rows) {
 const used = (part, whole) => [show.number(part), {state: 'running'}, barOrGap(part, whole)];
 const waiting = (count) => [h(count ? 'span.waiting' : 'span.note', show.number(count)), {state: 'queued'}];
 
-const queues = (source) =>
-  card(
-    source,
-    'queues',
-    ['Queue', 'Cores used', 'Free', 'Wanted', 'Waiting', 'Waits most'],
-    source.overview.queues.map((queue) => [
-      queue.name,
-      {queue: queue.name},
-      used(queue.cores_used, queue.cores_total),
-      [show.number(queue.cores_free), {view: 'nodes', state: 'free', queue: queue.cores_total && queue.name}],
-      waiting(queue.cores_waiting),
-      waiting(queue.jobs_queued),
-      [
-        queue.top_waiter && [plain(queue.top_waiter), h('span.note', ` ${show.number(queue.top_waiter_jobs)}`)],
-        {state: 'queued', user: queue.top_waiter},
-      ],
-    ]),
-  );
+function queues(source) {
+  const rows = source.overview.queues.map((queue) => [
+    queue.name,
+    {queue: queue.name},
+    used(queue.cores_used, queue.cores_total),
+    [show.number(queue.cores_free), {view: 'nodes', state: 'free', queue: queue.cores_total && queue.name}],
+    waiting(queue.cores_waiting),
+    waiting(queue.jobs_queued),
+    [
+      queue.top_waiter && [plain(queue.top_waiter), h('span.note', ` ${show.number(queue.top_waiter_jobs)}`)],
+      {state: 'queued', user: queue.top_waiter},
+    ],
+  ]);
+  return card(source, 'queues', ['Queue', 'Cores used', 'Free', 'Wanted', 'Waiting', 'Waits most'], rows);
+}
 
 function reasons(source) {
   const counts = schema.reason_classes
     .map((reason) => [reason, source.figures[`waiting_${reason}`]])
     .filter(([, jobs]) => jobs > 0)
     .sort(([, a], [, b]) => b - a);
-  return card(
-    source,
-    'reasons',
-    ['Why they wait', 'Jobs'],
-    counts.map(([reason, jobs]) => [
-      show.words(reason),
-      {reason},
-      [show.number(jobs), {}, bar(jobs, counts[0][1], 'queued')],
-    ]),
-  );
+  const figure = (jobs) => [show.number(jobs), {}, bar(jobs, counts[0][1], 'queued')];
+  const rows = counts.map(([reason, jobs]) => [show.words(reason), {reason}, figure(jobs)]);
+  return card(source, 'reasons', ['Why they wait', 'Jobs'], rows);
 }
 
-const holders = (part, title, filter) => (source) =>
-  card(
-    source,
-    part,
-    [title, 'Cores', 'Waiting'],
-    source.overview[part].map(({name, cores_used: cores, jobs_queued: jobs}) => [
-      name ?? '(none)',
-      name && {[filter]: name},
-      used(cores, source.figures.cores_used),
-      waiting(jobs),
-    ]),
-  );
+const holders = (part, title, filter) => (source) => {
+  const rows = source.overview[part].map(({name, cores_used: cores, jobs_queued: jobs}) => [
+    name ?? '(none)',
+    name && {[filter]: name},
+    used(cores, source.figures.cores_used),
+    waiting(jobs),
+  ]);
+  return card(source, part, [title, 'Cores', 'Waiting'], rows);
+};
 const users = holders('users', 'User', 'user');
 const accounts = holders('accounts', 'Account', 'account');
 
-const gpus = (source) =>
-  card(
-    source,
-    'gpus',
-    ['GPU', 'Used', 'Wanted'],
-    source.overview.gpus.map((type) => [
-      type.name ?? UNTYPED,
-      {gpu: type.name ?? UNTYPED},
-      [type.total !== 0 && show.outOf(type.used, type.total), {state: 'running'}],
-      waiting(type.waiting),
-    ]),
-  );
+function gpus(source) {
+  const rows = source.overview.gpus.map((type) => [
+    type.name ?? UNTYPED,
+    {gpu: type.name ?? UNTYPED},
+    [type.total !== 0 && show.outOf(type.used, type.total), {state: 'running'}],
+    waiting(type.waiting),
+  ]);
+  return card(source, 'gpus', ['GPU', 'Used', 'Wanted'], rows);
+}
