@@ -112,15 +112,10 @@ export function rows(jobs, names, order) {
       order ? h('a', {href: link({sort: descend ? `-${name}` : name})}, title) : title,
     );
   };
+  const isChosen = (job) => reference(job) === current && (!run || run === String(job.end_timestamp));
+  const cells = (job) => columns.map(([name, {cell, kind}]) => h(`td.${kind}`, {'data-column': name}, cell(job)));
   const row = (job) =>
-    h(
-      'tr',
-      {
-        'data-key': `${reference(job)} ${runOf(job)}`,
-        'aria-current': reference(job) === current && (!run || run === String(job.end_timestamp)) && 'true',
-      },
-      columns.map(([name, {cell, kind}]) => h(`td.${kind}`, {'data-column': name}, cell(job))),
-    );
+    h('tr', {'data-key': `${reference(job)} ${runOf(job)}`, 'aria-current': isChosen(job) && 'true'}, cells(job));
   return h('div.scroll', headedTable('table.list', columns.map(heading), jobs.map(row)));
 }
 
@@ -139,21 +134,23 @@ export function table({jobs, backends}) {
   const names = (isWaste ? OF_WASTE : listsWaiting() ? OF_WAITING : OF_JOBS).filter(
     (name) => name !== 'backend' || backends.length > 1,
   );
-  const owners = jobs.map((job) => job.owner);
-  const states = jobs.flatMap((job) => [job.state, exactState(job)]);
-  const backendNames = backends.map(({name}) => name);
-  const menus = [menu('user', owners), menu('queue', jobs.flatMap(queues)), menu('state', states)];
+  const choices = {
+    user: jobs.map((job) => job.owner),
+    queue: jobs.flatMap(queues),
+    state: jobs.flatMap((job) => [job.state, exactState(job)]),
+    backend: backends.map(({name}) => name),
+  };
+  const menus = Object.entries(choices).map(([name, values]) => menu(name, values));
   const withoutMenu = ['account', 'node', 'gpu', 'reason', ...(chosen('verdict') === 'any' ? [] : ['verdict'])];
+  const isByScore = order.value === wasteScore && page[0]?.waste_score != null;
+  const gpuWeight = isByScore ? page[0].source.overview.gpu_weight : null;
   return h(
     'section.jobs',
     {'aria-label': 'Jobs'},
-    searchBar('Search', menus, menu('backend', backendNames), chips(withoutMenu), counted),
+    searchBar('Search', menus, chips(withoutMenu), counted),
     rows(page, names, order),
     !page.length && h('p.empty', whyEmpty(jobs, backends, isWaste)),
-    order.value === wasteScore &&
-      page[0]?.waste_score != null &&
-      page[0].source.overview.gpu_weight != null &&
-      h('p.note', `Worst first, with a GPU-hour as ${page[0].source.overview.gpu_weight} core-hours.`),
+    gpuWeight != null && h('p.note', `Worst first, with a GPU-hour as ${gpuWeight} core-hours.`),
   );
 }
 
