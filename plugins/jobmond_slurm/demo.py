@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from jobmond.backend import Answer
 from jobmond.demo import example
 from jobmond.model import Job, Node
+from jobmond.toolkit import hostlist
 from jobmond_slurm import columns
 
 _STATES = {"queued": "PENDING", "held": "PENDING"}
@@ -103,17 +103,10 @@ def _job_row(job: Job) -> Mapping[str, object]:
         "tres-per-job": f"gres/gpu:{job.gpu_type}:{job.gpus}" if job.gpu_type else "N/A",
         "EndTime": job.end_time,
         "TimeLimit": f"{minutes // 1440}-{minutes // 60 % 24:02}:{minutes % 60:02}:00",
-        "NodeList": _host_list(job.hosts),
+        "NodeList": hostlist.fold(job.hosts),
         "exit_code": f"{job.exit_code or 0}:{job.signal or 0}",
         "Name": job.name,
     }
-
-
-def _host_list(hosts: Sequence[str]) -> str:
-    if len(hosts) < 2:
-        return "".join(hosts)
-    prefix = re.sub(r"\d+$", "", hosts[0])
-    return f"{prefix}[{','.join(host.removeprefix(prefix) for host in hosts)}]"
 
 
 def _node_row(node: Node) -> Mapping[str, object]:
