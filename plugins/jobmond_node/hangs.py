@@ -7,9 +7,11 @@ stuck, as on a dead file server. No timeout applies, so the read is left behind 
 from __future__ import annotations
 
 import threading
-from typing import Any, Callable, TypeVar, cast
+from concurrent.futures import Future
+from typing import Callable, TypeVar
 
 from jobmond.errors import ReadError
+from jobmond.toolkit import threads
 
 PATIENCE_TICKS = 20  # for the first read that hangs; later ones get a fifth, as more are likely
 TICK_SECONDS = 0.1
@@ -45,13 +47,9 @@ class Watchdog:
     def run(self, work: Callable[[], T]) -> T:
         """Runs `work` in a thread. If a `read` in it hangs, starts again and skips that path."""
         while len(self.hung) < MAX_HUNG:
-            outcome: dict[str, Any] = {}
-            thread = threading.Thread(target=_attempt, args=(work, outcome), daemon=True)
-            thread.start()
-            if self._finishes(thread):
-                if "error" in outcome:
-                    raise outcome["error"]
-                return cast(T, outcome["result"])
+            outcome: Future[T] = Future()
+            if self._finishes(threads.start(_attempt, work, outcome)):
+                return outcome.result(timeout=0)
         raise ReadError(f"{MAX_HUNG} reads hang, such as that of {min(self.hung.copy())}")
 
     def _finishes(self, thread: threading.Thread) -> bool:
@@ -68,10 +66,10 @@ class Watchdog:
         return True
 
 
-def _attempt(work: Callable[[], object], outcome: dict[str, Any]) -> None:
+def _attempt(work: Callable[[], T], outcome: Future[T]) -> None:
     try:
-        outcome["result"] = work()
+        outcome.set_result(work())
     except _LeftBehind:
         return
     except Exception as error:
-        outcome["error"] = error
+        outcome.set_exception(error)
