@@ -38,7 +38,8 @@ class Habits:
         uses_cpus = cores is None or cores >= CPU_AT_WORK
         uses_gpus = figures["peak_gpu_memory_bytes"] if gpus_busy is None else gpus_busy >= AT_WORK
         uses_disks = disk - self.disk_bytes > DISK_AT_WORK * seconds
-        if uses_cpus or uses_gpus or uses_disks or is_stopped:  # being suspended is not its fault
+        is_at_work = uses_cpus or uses_gpus or uses_disks
+        if is_at_work or is_stopped:  # being suspended is not its fault
             self.last_active = now
         self.disk_bytes = disk
         self.polls += 1

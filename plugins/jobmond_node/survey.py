@@ -12,6 +12,7 @@ from typing import Any
 from jobmond.errors import ReadError
 from jobmond.toolkit.numbers import known_sum
 from jobmond_node import gpus, stray_names
+from jobmond_node.gpus import Share
 from jobmond_node.membership import Census, Finder, JobKey, Member, owner_uid
 from jobmond_node.meter import BELIEVED_CORES, Meter
 from jobmond_node.nvidia import Card, Smi
@@ -79,7 +80,7 @@ class Surveyor:
         census = self._finder.census()
         now, boot_time = self.proc.uptime(), self.proc.boot_time()
         shares = gpus.shares(cards, census.jobs, self.proc) if cards else {}
-        strays = self._strays(census)
+        strays = list(filter(self._is_stray, census.others))
         jobs = [
             self._job_record(key, census.jobs[key], shares.get(key, []), now, boot_time)
             for key in sorted(census.jobs, key=lambda key: (key.scheduler, key.id, key.uid or 0))
@@ -100,12 +101,7 @@ class Surveyor:
         }
 
     def _job_record(
-        self,
-        key: JobKey,
-        members: list[Member],
-        held: list[gpus.Share],
-        now: float,
-        boot: int | None,
+        self, key: JobKey, members: list[Member], held: list[Share], now: float, boot: int | None
     ) -> dict[str, Any]:
         meter = self._meters.get(key)
         restarts = max(member.claims.restarts for member in members)
@@ -135,15 +131,10 @@ class Surveyor:
         ]
         return ";".join(listed[:DEPARTED_JOBS])
 
-    def _strays(self, census: Census) -> list[Member]:
-        return [
-            member
-            for member in census.others
-            if (member.claims.uid or 0) >= self.first_user_uid
-            and member.claims.uid != NOBODY
-            and member.stat.pid != os.getpid()
-            and not member.stat.has_ended
-        ]
+    def _is_stray(self, member: Member) -> bool:
+        uid = member.claims.uid or 0
+        is_a_users = uid >= self.first_user_uid and uid != NOBODY
+        return is_a_users and member.stat.pid != os.getpid() and not member.stat.has_ended
 
     def _forget(self, census: Census, now: float) -> None:
         """Drops the oldest absent jobs."""
@@ -152,7 +143,7 @@ class Surveyor:
                 del self._meters[key]
 
 
-def _gpu_totals(cards: Sequence[Card], by_job: Mapping[JobKey, list[gpus.Share]]) -> dict[str, Any]:
+def _gpu_totals(cards: Sequence[Card], by_job: Mapping[JobKey, list[Share]]) -> dict[str, Any]:
     held = {share.uuid for shares in by_job.values() for share in shares}
     return {
         "gpus_allocated": min(len(held), len(cards)),

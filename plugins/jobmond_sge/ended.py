@@ -62,8 +62,9 @@ def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
 def _with_ending(run: Run, entry: Entry, size: Size, cpu_of_tasks: float | None) -> Run:
     """Adds how the run ended, and what it used."""
     seconds, is_on_one_host = max(entry.end_time - entry.start_time, 0), run.nodes == 1
+    has_figures = entry.wall_seconds or entry.cpu_seconds
     # `qdel -f` on a dead host writes what looks like a success, without the host's figures.
-    if not (entry.failed or entry.wall_seconds or entry.cpu_seconds) and seconds > 1:
+    if not entry.failed and not has_figures and seconds > 1:
         return run._replace(state="failed", outcome="cancelled")
     outcome = _outcome(entry, size)
     was_signalled = entry.failed in (AT_A_LIMIT, KILLED) and entry.exit_status > SIGNALLED

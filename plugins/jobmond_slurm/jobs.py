@@ -33,8 +33,8 @@ def to_job(fields: Fields) -> Job:
     state, outcome = states.STATES.get(word, ("unknown", None))
     reason = None if fields["Reason"] == "None" else _shared(fields["Reason"])
     priority = parse_int(fields.get("PriorityLong"))
-    if state == "queued" and (priority == 0 or (reason and states.is_hold(reason))):
-        state = "held"  # Slurm holds a job by giving it no priority
+    if state == "queued" and _is_held(priority, reason):
+        state = "held"
     waits, ended = state in WAITING, state in ENDED
 
     count = 1
@@ -91,6 +91,11 @@ def to_job(fields: Fields) -> Job:
         error_file=_error_file(fields) if start else None,
     )
     return _with_outlook(job, fields) if waits else job
+
+
+def _is_held(priority: int | None, reason: str | None) -> bool:
+    """Slurm holds a job by giving it no priority."""
+    return priority == 0 or bool(reason and states.is_hold(reason))
 
 
 def _count_tasks(shown_id: str, tasks: str, problems: Problems) -> int:

@@ -168,7 +168,8 @@ def _reason(attributes: Attributes, letter: str) -> tuple[str | None, ReasonClas
 
 def _with_outcome(job: Job, attributes: Attributes) -> Job:
     status = signed(attributes.get("exit_status") or attributes.get("Exit_status"))
-    if status is None and (job.start_time or job.hosts or job.id.endswith("[]")):
+    may_have_run = job.start_time or job.hosts or job.id.endswith("[]")
+    if status is None and may_have_run:
         return job._replace(outcome="completed")
     is_pbs_pro = "Exit_status" in attributes  # Torque's qstat spells it in lower case
     state, outcome, signal = ending(status, is_pbs_pro, job.run_seconds, job.time_limit_seconds)

@@ -31,7 +31,8 @@ def records(answer: Answer, tag: bytes) -> Iterator[bytes]:
             yield without_secrets(record)
         rest = following
     closed = re.search(rb"</Data>|<Data\s*/>", rest)
-    if opening in rest or (not closed and (any_record or b"<Data" in rest)):
+    has_begun = any_record or b"<Data" in rest
+    if opening in rest or (has_begun and not closed):
         raise cut_off(answer.origin)
     if not any_record and rest.strip() and not re.search(rb"<Data\s*/>|<Data>\s*</Data>", rest):
         raise nonsense(answer.origin, rest[:400].decode(errors="replace"))

@@ -124,12 +124,13 @@ class Manager:
 
         They are what the submitted tasks cannot account for. Running ones are taken off first.
         """
+        if self._record.get("type") != "vine_manager":
+            return
         get = self.numbers.get
         by_category = known_sum(category.succeeded for category in self.categories)
         succeeded = get("tasks_successful", by_category)
         submitted, waiting = get("tasks_submitted"), get("tasks_waiting")
-        is_taskvine = self._record.get("type") == "vine_manager"
-        if not is_taskvine or succeeded is None or submitted is None or waiting is None:
+        if succeeded is None or submitted is None or waiting is None:
             return
         left = max(submitted - int(succeeded) - waiting - get("tasks_cancelled", 0), 0)
         if "tasks_failed" in self.numbers and "tasks_successful" not in self.numbers:
