@@ -93,12 +93,12 @@ def _part(items: Sequence[str | list[str]]) -> RequestPart:
     if isinstance(first, str):
         count, host = (int(first), None) if first.isdecimal() else (1, first)
         items = items[1:]
-    amounts = {"ppn": 1, "gpus": 0, "mics": 0}
+    amounts: dict[str, int] = {}  # those that are given
     mode, properties = None, []
     for item in items:
         if not isinstance(item, str):
             amounts[item[0]] = int(item[1])
-        elif amounts["gpus"] and item.lower() in GPU_MODES:
+        elif "gpus" in amounts and item.lower() in GPU_MODES:
             mode = item.lower()
         else:
             properties.append(item)
