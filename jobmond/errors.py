@@ -5,14 +5,8 @@
 """
 
 __all__ = [
-    "JobmondError",
-    "NotOffered",
-    "ReadError",
-    "ReadTimeout",
-    "UsageError",
-    "excerpt",
-    "explain",
-]
+    "JobmondError", "NotOffered", "ReadError", "ReadTimeout", "UsageError", "excerpt", "explain",
+]  # fmt: skip
 
 
 class JobmondError(Exception):

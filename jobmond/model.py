@@ -15,35 +15,11 @@ from typing import Literal, NamedTuple, Union
 from jobmond.errors import ReadError
 
 __all__ = [
-    "ENDED",
-    "GPU_USE",
-    "HOLDING",
-    "WAITING",
-    "Caller",
-    "Category",
-    "Detail",
-    "Fact",
-    "Figures",
-    "GpuType",
-    "Job",
-    "JobState",
-    "Licence",
-    "Measure",
-    "Node",
-    "NodeState",
-    "Outcome",
-    "Placement",
-    "QueueLimit",
-    "ReasonClass",
-    "Request",
-    "Reservation",
-    "Run",
-    "Share",
-    "Snapshot",
-    "Usage",
-    "Withheld",
-    "state_by_use",
-]
+    "ENDED", "GPU_USE", "HOLDING", "WAITING", "Caller", "Category", "Detail", "Fact", "Figures",
+    "GpuType", "Job", "JobState", "Licence", "Measure", "Node", "NodeState", "Outcome", "Placement",
+    "QueueLimit", "ReasonClass", "Request", "Reservation", "Run", "Share", "Snapshot", "Usage",
+    "Withheld", "state_by_use",
+]  # fmt: skip
 
 MAX_SKIPPED = 10_000
 
@@ -65,12 +41,9 @@ WAITING: tuple[JobState, ...] = ("queued", "held")
 HOLDING: tuple[JobState, ...] = ("running", "suspended")
 # The fields of a job's totals for its GPUs, which belong together.
 GPU_USE = (
-    "gpu_seconds",
-    "gpu_measured_seconds",
-    "gpus_used",
-    "peak_gpu_memory_bytes",
+    "gpu_seconds", "gpu_measured_seconds", "gpus_used", "peak_gpu_memory_bytes",
     "gpu_energy_joules",
-)
+)  # fmt: skip
 Detail = Union[int, float, str, tuple[str, ...]]
 
 

@@ -17,21 +17,9 @@ from typing import Any, Callable, Generic, NamedTuple, TypeVar
 from jobmond.errors import UsageError, excerpt
 
 __all__ = [
-    "NAMES",
-    "PATH",
-    "SWITCH",
-    "TEXT",
-    "WORDS",
-    "Config",
-    "Kind",
-    "Setting",
-    "list_of",
-    "matching",
-    "one_of",
-    "optional",
-    "unquote",
-    "whole_number",
-]
+    "NAMES", "PATH", "SWITCH", "TEXT", "WORDS", "Config", "Kind", "Setting", "list_of", "matching",
+    "one_of", "optional", "unquote", "whole_number",
+]  # fmt: skip
 
 T = TypeVar("T")
 

@@ -65,13 +65,8 @@ _KINDS = {kind.name: kind for kind in (*USUAL, *WASTEFUL, *_ASTRAY.values())}
 ACCOUNTS = ("climate", "chemistry", "materials", "genomics", "statistics", "imaging")
 _REASONS: Sequence[ReasonClass] = ("resources", "priority", "priority", "limit", "dependency")
 _ENDINGS: Sequence[Outcome] = (
-    "completed",
-    "completed",
-    "failed",
-    "timeout",
-    "completed",
-    "cancelled",
-)
+    "completed", "completed", "failed", "timeout", "completed", "cancelled",
+)  # fmt: skip
 
 
 def cluster(

@@ -40,10 +40,5 @@ MONARCH_QUEUED = Measure("qj", "jobs", "Queued jobs, for Job Monarch", group="mo
 MONARCH_DOWN = Measure("down", "", "Nodes that are down", "string", "monarch")
 MONARCH_OFFLINE = Measure("offline", "", "Nodes that are offline or drained", "string", "monarch")
 MONARCH_MEASURES = (
-    HEARTBEAT,
-    MONARCH_RUNNING,
-    MONARCH_QUEUED,
-    MONARCH_DOWN,
-    MONARCH_OFFLINE,
-    JOB_RECORD,
-)
+    HEARTBEAT, MONARCH_RUNNING, MONARCH_QUEUED, MONARCH_DOWN, MONARCH_OFFLINE, JOB_RECORD,
+)  # fmt: skip

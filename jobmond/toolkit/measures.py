@@ -15,18 +15,9 @@ from typing import get_args
 from jobmond.model import Measure, NodeState, ReasonClass
 
 __all__ = [
-    "ACCOUNTING_QUEUE",
-    "AGENT_QUEUE",
-    "BACKFILL_DEPTH",
-    "BACKFILL_SECONDS",
-    "CYCLE_SECONDS",
-    "ENDED_JOBS",
-    "JOBS_BY_OUTCOME",
-    "PER_MINUTE",
-    "SCHEDULER",
-    "THREADS",
-    "measure_for",
-]
+    "ACCOUNTING_QUEUE", "AGENT_QUEUE", "BACKFILL_DEPTH", "BACKFILL_SECONDS", "CYCLE_SECONDS",
+    "ENDED_JOBS", "JOBS_BY_OUTCOME", "PER_MINUTE", "SCHEDULER", "THREADS", "measure_for",
+]  # fmt: skip
 
 UP = Measure("up", "", "Last poll succeeded", group="health")
 POLL_SECONDS = Measure("poll_seconds", "seconds", "Time to poll", "double", "health")
@@ -91,36 +82,15 @@ WAITING_BY_REASON = {
 }
 
 CLUSTER = (
-    *JOBS_BY_STATE.values(),
-    *JOBS_BY_OUTCOME.values(),
-    JOBS_UNSIZED,
-    JOBS_UNSTARTABLE,
-    CORES_TOTAL,
-    CORES_USED,
-    CORES_FREE,
-    CORES_WITHHELD,
-    CORES_WAITING,
-    GPUS_TOTAL,
-    GPUS_USED,
-    GPUS_WAITING,
-    MEMORY_TOTAL,
-    MEMORY_USED,
-    MEMORY_WAITING,
-    NODES_TOTAL,
-    *NODES_BY_STATE.values(),
-    WAIT_MEDIAN,
-    WAIT_LONGEST,
-    *WAITING_BY_REASON.values(),
-)
+    *JOBS_BY_STATE.values(), *JOBS_BY_OUTCOME.values(), JOBS_UNSIZED, JOBS_UNSTARTABLE, CORES_TOTAL,
+    CORES_USED, CORES_FREE, CORES_WITHHELD, CORES_WAITING, GPUS_TOTAL, GPUS_USED, GPUS_WAITING,
+    MEMORY_TOTAL, MEMORY_USED, MEMORY_WAITING, NODES_TOTAL, *NODES_BY_STATE.values(), WAIT_MEDIAN,
+    WAIT_LONGEST, *WAITING_BY_REASON.values(),
+)  # fmt: skip
 PER_QUEUE = (
-    JOBS_BY_STATE["running"],
-    JOBS_BY_STATE["queued"],
-    CORES_USED,
-    CORES_WAITING,
-    WAIT_LONGEST,
-    CORES_TOTAL,
-    CORES_FREE,
-)
+    JOBS_BY_STATE["running"], JOBS_BY_STATE["queued"], CORES_USED, CORES_WAITING, WAIT_LONGEST,
+    CORES_TOTAL, CORES_FREE,
+)  # fmt: skip
 PER_ACCOUNT = (CORES_USED, CORES_WAITING)
 PER_GPU_TYPE = (GPUS_TOTAL, GPUS_USED, GPUS_WAITING)
 PER_LICENCE = (

@@ -15,17 +15,10 @@ from jobmond.views import headline
 from jobmond.views.json_objects import job_object, node_object
 
 MAIN = (
-    measures.JOBS_BY_STATE["running"],
-    measures.JOBS_BY_STATE["queued"],
-    measures.CORES_TOTAL,
-    measures.CORES_USED,
-    measures.CORES_FREE,
-    measures.CORES_WAITING,
-    measures.NODES_TOTAL,
-    measures.NODES_BY_STATE["down"],
-    measures.WAIT_LONGEST,
-    measures.UP,
-)
+    measures.JOBS_BY_STATE["running"], measures.JOBS_BY_STATE["queued"], measures.CORES_TOTAL,
+    measures.CORES_USED, measures.CORES_FREE, measures.CORES_WAITING, measures.NODES_TOTAL,
+    measures.NODES_BY_STATE["down"], measures.WAIT_LONGEST, measures.UP,
+)  # fmt: skip
 
 
 def as_table(result: Result, screen: Screen, wants_all: bool) -> str:

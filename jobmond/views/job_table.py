@@ -79,18 +79,8 @@ COLUMNS = {
 }
 ALIASES = {"owner": "user", "partition": "queue", "cpus": "cores"}
 USUAL = (
-    "backend",
-    "id",
-    "state",
-    "user",
-    "queue",
-    "name",
-    "cores",
-    "gpus",
-    "time",
-    "limit",
-    "note",
-)
+    "backend", "id", "state", "user", "queue", "name", "cores", "gpus", "time", "limit", "note",
+)  # fmt: skip
 OF_THE_PAST = (*USUAL[:-1], "ended", "note")
 OF_WASTE = ("backend", "id", "user", "name", "cores", "time", "idle", "idle_gpu", "verdict")
 _SPARE = ("backend", "limit", "gpus", "queue", "name", "time", "cores")  # on a narrow terminal

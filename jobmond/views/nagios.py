@@ -14,13 +14,9 @@ from jobmond.views import json_objects
 
 EXIT_CODES = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
 PERFORMANCE = (
-    measures.JOBS_BY_STATE["running"],
-    measures.JOBS_BY_STATE["queued"],
-    measures.CORES_USED,
-    measures.CORES_FREE,
-    measures.NODES_BY_STATE["down"],
-    measures.WAIT_LONGEST,
-)
+    measures.JOBS_BY_STATE["running"], measures.JOBS_BY_STATE["queued"], measures.CORES_USED,
+    measures.CORES_FREE, measures.NODES_BY_STATE["down"], measures.WAIT_LONGEST,
+)  # fmt: skip
 
 
 def findings(results: Sequence[Finding], screen: Screen) -> str:
