@@ -47,14 +47,13 @@ def _room(node: Node) -> _Room:
 
 def _place(job: Job, rooms: list[_Room]) -> bool:
     """Takes the job's share from the first rooms that have it, and drops those that are full."""
-    nodes = job.nodes or 1
-    cores, gpus, memory = (
-        -(-(size or 0) // nodes) for size in (job.cores, job.gpus, job.memory_bytes)
-    )
+    nodes, gpu_type = job.nodes or 1, job.gpu_type
+    cores, gpus = math.ceil((job.cores or 0) / nodes), math.ceil((job.gpus or 0) / nodes)
+    memory = math.ceil((job.memory_bytes or 0) / nodes)
     chosen = []
     for place in reversed(range(len(rooms))):
         room = rooms[place]
-        has_gpus = min(room.gpus, room.gpus_by_type.get(job.gpu_type, 0) if job.gpu_type else gpus)
+        has_gpus = min(room.gpus, room.gpus_by_type.get(gpu_type, 0)) if gpu_type else room.gpus
         if room.cores >= cores and has_gpus >= gpus and room.memory >= memory:
             chosen.append(place)
             if len(chosen) == nodes:
@@ -66,8 +65,8 @@ def _place(job: Job, rooms: list[_Room]) -> bool:
         room.cores -= cores
         room.gpus -= gpus
         room.memory -= memory
-        if job.gpu_type:
-            room.gpus_by_type[job.gpu_type] = room.gpus_by_type.get(job.gpu_type, 0) - gpus
+        if gpu_type:
+            room.gpus_by_type[gpu_type] = room.gpus_by_type.get(gpu_type, 0) - gpus
         if not room.cores or room.memory < memory:
             del rooms[place]
     return True
