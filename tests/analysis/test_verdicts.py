@@ -161,6 +161,7 @@ def test_a_time_limit_far_above_the_run(changes, expected):
     "exempt", [{"USERS": "user04"}, {"ACCOUNTS": "statistics"}, {"QUEUES": "x, long"}]
 )
 @pytest.mark.parametrize("period", [(), ("--since", "9d")])
+@pytest.mark.slow
 def test_exemptions(conf, exempt, period):
     def names(**settings):
         words = ("jobs", "--demo", "--wasteful", "--format=json", "-c", conf(**settings), *period)

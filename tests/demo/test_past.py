@@ -17,6 +17,7 @@ def ask(request, monkeypatch):
     return lambda *words: json.loads(jobmond(*words, *flags).stdout)
 
 
+@pytest.mark.slow
 def test_it_leads_up_to_the_present_on_the_same_nodes(ask):
     nodes = {node["name"]: node for node in ask("nodes")["nodes"]}
     present = {job["id"]: job for job in ask("jobs")["jobs"] if job["start_time"]}

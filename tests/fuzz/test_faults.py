@@ -44,6 +44,7 @@ def test_an_input_that_once_showed_a_fault(path):
         "slurm/22.05/scontrol-show-node-d.txt",
     ],
 )
+@pytest.mark.slow
 def test_a_spoilt_listing_is_read_or_refused(name):
     chance, whole = random.Random(7), (FIXTURES / name).read_bytes()
     for _ in range(ROUNDS):

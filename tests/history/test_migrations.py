@@ -155,6 +155,7 @@ def test_a_reader_finds_the_tables_of_later_formats_empty(old, monkeypatch):
 
 
 @pytest.mark.parametrize("pause_in, step, left", [("copy", 1, 1), ("step", 1, 1), ("step", 2, 2)])
+@pytest.mark.slow
 def test_kill_9_halfway(old, tmp_path, pause_in, step, left):
     (tmp_path / "sacct").write_text(sacct(1, EARLIER))
     before, stored = answers(old), dump(old.path)

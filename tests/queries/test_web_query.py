@@ -15,6 +15,8 @@ from jobmond.toolkit import hostlist
 from tests.queries import questions
 from tests.support import jobmond, need_root
 
+pytestmark = pytest.mark.slow  # each question is a process
+
 DAY = 1_767_225_600  # 2026-01-01
 
 

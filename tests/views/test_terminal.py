@@ -51,6 +51,7 @@ def on_a_terminal(columns, *words):
     ],
     ids=lambda words: " ".join(word for word in words if isinstance(word, str)),
 )
+@pytest.mark.slow
 def test_it_fits_80_columns(words):
     lines = on_a_terminal(80, *words)
     assert len(lines) > 4 and max(map(width_of, lines)) <= 80
