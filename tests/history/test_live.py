@@ -60,6 +60,7 @@ def test_every_ending_and_the_core_seconds_equal_sacct(
     unseen_end = submit("ends unseen", "physics", "sleep 300")
     for job in (cancelled, requeued, suspended, unseen_end):
         await_stored(job, "running")
+    time.sleep(2)  # a run that is thrown off at once may be left without any CPU time
     slurm.run("scancel", cancelled, submit("never starts", "bio", "true", "-p", "closed"))
     slurm.run("scontrol", "requeue", requeued)
     slurm.run("scontrol", "suspend", suspended)
