@@ -15,7 +15,7 @@ from jobmond.analysis.cluster import OUT_OF_SERVICE, Capacity
 from jobmond.analysis.poll import Poll
 from jobmond.demo import example
 from jobmond.demo.example import Kind
-from jobmond.history import store
+from jobmond.history import coverage, store
 from jobmond.history.file import transaction
 from jobmond.history.store import DAY, HOUR
 from jobmond.history.watcher import Watcher
@@ -57,7 +57,7 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
             down = sum(node.cores or 0 for node in out)
             capacity = Capacity(whole.cores, cores[hour], down, whole.gpus, gpus[hour])
             for moment in () if time in gap else (time, min(time + HOUR, now)):
-                store.add_poll(history, poll.backend, moment, capacity, HOUR)
+                coverage.add_poll(history, poll.backend, moment, capacity, HOUR)
 
 
 def _out_since(node: Node) -> float:

@@ -12,7 +12,7 @@ from typing import Callable, NamedTuple
 
 from jobmond.config import settings
 from jobmond.errors import ReadError, UsageError
-from jobmond.history import file, store
+from jobmond.history import file, retention, store
 from jobmond.history.importing import Tally, load_file
 from jobmond.notices import Notices
 from jobmond.polling.sources import choose
@@ -80,8 +80,8 @@ class Importer:
                     results.append(result)
                     self._on_file(result)
             most = site.config[settings.HISTORY_MAX_MB]
-            if history and (removed := store.tidy(history, time.time(), 0, most << 20)):
-                notices.warnings.append(store.size_warning(most, removed))
+            if history and (removed := retention.tidy(history, time.time(), 0, most << 20)):
+                notices.warnings.append(retention.size_warning(most, removed))
         return results
 
     def _refuse_swapped_arguments(self) -> None:

@@ -10,7 +10,7 @@ from typing import Callable
 
 from jobmond.backend import Backend
 from jobmond.errors import ReadError
-from jobmond.history import store
+from jobmond.history import coverage, store
 from jobmond.history.file import transaction
 from jobmond.model import Run
 from jobmond.notices import Notices
@@ -75,7 +75,7 @@ def load(
         after_batch()
     if tally.first_end and tally.last_end:
         with transaction(history):
-            store.add_accounted(history, backend, tally.first_end, tally.last_end + 1, False)
+            coverage.add_accounted(history, backend, tally.first_end, tally.last_end + 1, False)
 
 
 def _batches(runs: Iterator[Run]) -> Iterator[list[Run]]:

@@ -17,7 +17,7 @@ from jobmond.analysis.recent import WINDOW_SECONDS
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import explain
-from jobmond.history import file, lookup, store
+from jobmond.history import coverage, file, lookup, retention, store
 from jobmond.history.watcher import Watcher
 from jobmond.model import ENDED, Job, Run
 from jobmond.output import Fault, Output
@@ -140,8 +140,8 @@ class History(Output):
             if time.monotonic() - self._tidied >= TIDY_SECONDS:
                 self._tidied = time.monotonic()
                 most = self._config[settings.HISTORY_MAX_MB]
-                if removed := store.tidy(history, time.time(), self._oldest(), most << 20):
-                    self._notices.append(store.size_warning(most, removed))
+                if removed := retention.tidy(history, time.time(), self._oldest(), most << 20):
+                    self._notices.append(retention.size_warning(most, removed))
 
     def _add(self, history: sqlite3.Connection, entry: _Entry) -> None:
         backend = self._backend
@@ -152,10 +152,10 @@ class History(Output):
         _, refused = store.add_runs(history, backend, [*vanished, *entry.runs, *accounted])
         for job_id, why in refused[:10]:
             self._notices.append(f"the history leaves out job {job_id}: {why}")
-        store.add_poll(history, backend, entry.time, entry.capacity, entry.longest_gap)
+        coverage.add_poll(history, backend, entry.time, entry.capacity, entry.longest_gap)
         for since, until, _, is_complete in entry.accounted:
             if is_complete:
-                store.add_accounted(history, backend, since, until, is_collected=True)
+                coverage.add_accounted(history, backend, since, until, is_collected=True)
 
     def _oldest(self) -> float:
         return time.time() - self._config[settings.HISTORY_DAYS] * store.DAY

@@ -1,4 +1,4 @@
-"""Changes the history. Each function but `tidy` belongs in a transaction."""
+"""Stores runs. Each function belongs in a transaction."""
 
 from __future__ import annotations
 
@@ -7,9 +7,7 @@ import sqlite3
 from collections import deque
 from collections.abc import Sequence
 
-from jobmond.analysis.cluster import Capacity
 from jobmond.history import days
-from jobmond.history.file import transaction
 from jobmond.history.lookup import IS_OPEN, last_poll
 from jobmond.history.matching import reconcile
 from jobmond.history.rows import from_run, to_run
@@ -121,84 +119,3 @@ def open_runs_as_vanished(history: sqlite3.Connection, backend: str) -> list[Run
             run = run._replace(run_seconds=run.run_seconds + end - written)
         runs.append(run._replace(state="unknown", scheduler_state=None, end_time=end))
     return runs
-
-
-def add_poll(
-    history: sqlite3.Connection, backend: str, now: float, nodes: Capacity, longest_gap: float
-) -> None:
-    """The poll stands for the time since the one before, unless that is too long ago."""
-    latest = "SELECT rowid, since, until FROM watched WHERE backend = ? ORDER BY until DESC LIMIT 1"
-    row, since, until = history.execute(latest, [backend]).fetchone() or (None, 0, 0)
-    if until - longest_gap <= now <= until:  # another sender was quicker, or the clock went back
-        return
-    begin = until if 0 < now - until <= longest_gap else now
-    if begin != until or since // HOUR != begin // HOUR:
-        insert = "INSERT INTO watched VALUES (?, ?, ?, 0, 0, 0, 0, 0)"
-        row = history.execute(insert, [backend, begin, begin]).lastrowid
-    history.execute(
-        "UPDATE watched SET until = ?, core_seconds = core_seconds + ?,"
-        " used_core_seconds = used_core_seconds + ?, down_core_seconds = down_core_seconds + ?,"
-        " gpu_seconds = gpu_seconds + ?, used_gpu_seconds = used_gpu_seconds + ? WHERE rowid = ?",
-        [now, *(number * float(now - begin) for number in nodes), row],
-    )
-
-
-def add_accounted(
-    history: sqlite3.Connection, backend: str, since: int, until: int, is_collected: bool
-) -> None:
-    """Notes that accounting has told of all jobs that ended in that time."""
-    touching = "accounted WHERE backend = ? AND is_collected = ? AND until >= ? AND since <= ?"
-    key = [backend, is_collected, since, until]
-    first, last = history.execute(f"SELECT min(since), max(until) FROM {touching}", key).fetchone()
-    history.execute(f"DELETE FROM {touching}", key)
-    history.execute(
-        "INSERT INTO accounted VALUES (?, ?, ?, ?)",
-        [backend, min(since, first or since), max(until, last or until), is_collected],
-    )
-
-
-def tidy(history: sqlite3.Connection, now: float, oldest: float, most_bytes: int) -> int:
-    """Removes what is too old or too much, and sums new days. Returns the runs removed for size."""
-    while _remove_oldest(history, 10 * BATCH, oldest):
-        pass
-    days.sum_missing(history, now)
-    removed = 0
-    while (surplus := _bytes_used(history) - most_bytes) > 0:
-        # A row takes less than 1,000 bytes, so underestimate the rows to delete, then repeat.
-        number = _remove_oldest(history, min(surplus // 1000 + 100, 10 * BATCH), LATEST_TIME)
-        if not number:
-            break
-        removed += number
-    history.executescript("PRAGMA incremental_vacuum")
-    return removed
-
-
-def size_warning(most_mb: int, removed: int) -> str:
-    """For when `tidy` has removed runs for size."""
-    cause = f"the history has reached HISTORY_MAX_MB ({most_mb})"
-    return f"{cause}, and lost its {removed:,} oldest runs"
-
-
-def _remove_oldest(history: sqlite3.Connection, most: int, before: float) -> int:
-    oldest = (
-        "SELECT rowid AS row, end_time FROM runs INDEXED BY runs_by_end"
-        f" WHERE end_time < ? AND NOT {IS_OPEN} ORDER BY end_time LIMIT ?"
-    )
-    key = [before, most]
-    with transaction(history):
-        [(number, last)] = history.execute(f"SELECT count(*), max(end_time) FROM ({oldest})", key)
-        history.execute(f"DELETE FROM runs WHERE rowid IN (SELECT row FROM ({oldest}))", key)
-        # What is gone must read as unknown, and not as a time without jobs.
-        cut = before if number < most and before < LATEST_TIME else last or 0
-        history.execute("DELETE FROM watched WHERE since < ?", [cut])
-        history.execute("DELETE FROM accounted WHERE until < ?", [cut])
-        history.execute("UPDATE accounted SET since = ?1 WHERE since < ?1", [int(cut)])
-        if number:
-            days.forget(history, 0, last)
-    return int(number)
-
-
-def _bytes_used(history: sqlite3.Connection) -> int:
-    query = "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    pages, free, size = history.execute(query).fetchone()
-    return int((pages - free) * size)

@@ -8,7 +8,7 @@ import pytest
 
 from jobmond.analysis.poll import Poll
 from jobmond.config.setting import Config, Entry
-from jobmond.history import file, lookup, store
+from jobmond.history import file, lookup, retention, store
 from jobmond.history.matching import reconcile
 from jobmond.history.output import History
 from jobmond.history.period import Period
@@ -217,7 +217,7 @@ def test_stored_sums_equal_plain_arithmetic(site):
     site.add(*runs[:300])
     for later in (runs[300:350], runs[350:], []):
         with file.writing(site.path) as history:
-            store.tidy(history, T, 0, 1 << 30)
+            retention.tidy(history, T, 0, 1 << 30)
         site.add(*later)
     for _ in range(20):
         since = chance.choice([-86400 * chance.randrange(12) - T % 86400, -chance.randrange(10**6)])

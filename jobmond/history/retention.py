@@ -1,0 +1,57 @@
+"""Removes what is too old or too much."""
+
+from __future__ import annotations
+
+import sqlite3
+
+from jobmond.history import days
+from jobmond.history.file import transaction
+from jobmond.history.lookup import IS_OPEN
+from jobmond.history.store import BATCH, LATEST_TIME
+
+
+def tidy(history: sqlite3.Connection, now: float, oldest: float, most_bytes: int) -> int:
+    """Removes what is too old or too much, and sums new days. Returns the runs removed for size."""
+    while _remove_oldest(history, 10 * BATCH, oldest):
+        pass
+    days.sum_missing(history, now)
+    removed = 0
+    while (surplus := _bytes_used(history) - most_bytes) > 0:
+        # A row takes less than 1,000 bytes, so underestimate the rows to delete, then repeat.
+        number = _remove_oldest(history, min(surplus // 1000 + 100, 10 * BATCH), LATEST_TIME)
+        if not number:
+            break
+        removed += number
+    history.executescript("PRAGMA incremental_vacuum")
+    return removed
+
+
+def size_warning(most_mb: int, removed: int) -> str:
+    """For when `tidy` has removed runs for size."""
+    cause = f"the history has reached HISTORY_MAX_MB ({most_mb})"
+    return f"{cause}, and lost its {removed:,} oldest runs"
+
+
+def _remove_oldest(history: sqlite3.Connection, most: int, before: float) -> int:
+    oldest = (
+        "SELECT rowid AS row, end_time FROM runs INDEXED BY runs_by_end"
+        f" WHERE end_time < ? AND NOT {IS_OPEN} ORDER BY end_time LIMIT ?"
+    )
+    key = [before, most]
+    with transaction(history):
+        [(number, last)] = history.execute(f"SELECT count(*), max(end_time) FROM ({oldest})", key)
+        history.execute(f"DELETE FROM runs WHERE rowid IN (SELECT row FROM ({oldest}))", key)
+        # What is gone must read as unknown, and not as a time without jobs.
+        cut = before if number < most and before < LATEST_TIME else last or 0
+        history.execute("DELETE FROM watched WHERE since < ?", [cut])
+        history.execute("DELETE FROM accounted WHERE until < ?", [cut])
+        history.execute("UPDATE accounted SET since = ?1 WHERE since < ?1", [int(cut)])
+        if number:
+            days.forget(history, 0, last)
+    return int(number)
+
+
+def _bytes_used(history: sqlite3.Connection) -> int:
+    query = "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    pages, free, size = history.execute(query).fetchone()
+    return int((pages - free) * size)
