@@ -17,7 +17,11 @@ APPLICATION_ID = int.from_bytes(b"jobm", "big")
 # The statements that make format 1, format 2, and so on.
 STEPS: list[Sequence[str]] = [
     resources.files(__package__).joinpath("schema.sql").read_text("utf-8").split(";\n"),
-    ["ALTER TABLE runs ADD COLUMN reason TEXT"],
+    [
+        "ALTER TABLE runs ADD COLUMN reason TEXT",
+        # What the daemon could not keep, and when it noticed. `runs` is NULL if it is unknown.
+        "CREATE TABLE losses (backend TEXT NOT NULL, time INT NOT NULL, cause TEXT, runs INT)",
+    ],
 ]
 
 
