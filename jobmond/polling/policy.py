@@ -16,6 +16,7 @@ from jobmond.toolkit.cache import cached
 from jobmond.toolkit.memo import JobMemo
 
 MAX_CLOCK_DIFFERENCE = 86400  # a start further ahead is a bad record, not another clock
+MAX_START_DELAY = 120  # seconds from a job's start until it is listed as running
 
 
 def own_domain() -> str:
@@ -32,6 +33,8 @@ class Policy:
         self.follow_clock = config[settings.DETECT_TIME_DIFFS]
         # The scheduler's clock minus our monotonic one, so that setting our clock does no harm.
         self._their_clock = float("-inf")
+        self._starts: set[int] = set()  # in the poll before
+        self._polled_at = float("-inf")  # monotonic
         self._host = cached(self._translate)
         self._renamed = JobMemo(self._rename)
 
@@ -72,11 +75,16 @@ class Policy:
     def scheduler_time(self, snapshot: Snapshot, now: float) -> float:
         if not self.follow_clock:
             return now
-        starts = [job.start_time for job in snapshot.jobs or () if job.start_time]
-        latest = max([start for start in starts if start <= now + MAX_CLOCK_DIFFERENCE], default=0)
+        # Only a new start tells their time: an old one may be from before their clock was set.
+        starts = {job.start_time for job in snapshot.jobs or () if job.start_time}
+        new = [start for start in starts - self._starts if start <= now + MAX_CLOCK_DIFFERENCE]
+        latest, before = max(new, default=0), self._polled_at
+        self._starts, self._polled_at = starts, time.monotonic()
+        if new and latest < self._their_clock + before - MAX_START_DELAY:  # it was set back
+            self._their_clock = float("-inf")
         if latest > now:
-            self._their_clock = max(self._their_clock, latest - time.monotonic())
-        return max(now, self._their_clock + time.monotonic())
+            self._their_clock = max(self._their_clock, latest - self._polled_at)
+        return max(now, self._their_clock + self._polled_at)
 
     def _translate(self, host: str) -> str:
         host = host.removesuffix(self.suffix)

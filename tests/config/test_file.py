@@ -192,5 +192,14 @@ def test_a_schedulers_clock_that_is_ahead():
     assert follower.scheduler_time(Snapshot([]), now + 900) == now + 900  # ours was put right
 
 
+def test_a_schedulers_clock_that_was_put_right_is_followed_no_longer():
+    follower = policy.Policy(Config({"DETECT_TIME_DIFFS": Entry("1", "test")}), "")
+    now = int(time.time())
+    early = a_job(start_time=now + 8 * 3600)
+    assert follower.scheduler_time(Snapshot([early]), now) >= early.start_time
+    for _ in range(2):
+        assert follower.scheduler_time(Snapshot([early, a_job(2, start_time=now)]), now) == now
+
+
 def test_every_setting_is_in_a_section():
     assert set(declared_in(vars(settings))) <= set(settings.ALL)
