@@ -107,6 +107,7 @@ def from_ganglia(
     notices: Notices,
     is_daemon: bool = False,
     outputs_of: Callable[[Backend], Sequence[Output]] = lambda backend: (),
+    state: StateFolder | None = None,
 ) -> list[Pipeline]:
     """Pipelines that ask no scheduler, but read another daemon's polls back."""
     target, gmond = next(iter(site.options.targets), None), optional_route(site, notices).xml
@@ -114,5 +115,7 @@ def from_ganglia(
     pipelines = []
     for name in site.backends.named_anywhere() or mirror.backends():
         backend, make_poll = site.backends.get_or_blank(name), functools.partial(mirror.poll, name)
-        pipelines.append(Pipeline(backend, make_poll, outputs_of(backend), StateFolder(""), {}))
+        outputs = outputs_of(backend)
+        folder = state if state and outputs else StateFolder("")
+        pipelines.append(Pipeline(backend, make_poll, outputs, folder, {}))
     return pipelines

@@ -36,6 +36,10 @@ class Output:
         """What has happened that is worth a line, though it is no fault. Each is told once."""
         return ()
 
+    def unstored_runs(self) -> int:
+        """The ended runs that only its `memory` has."""
+        return 0
+
     def collected_until(self) -> float | None:
         """If it keeps ended runs, the time from which accounting has to go on."""
         return None

@@ -20,6 +20,7 @@ from jobmond.output import Fault, Output
 from jobmond.polling import registry
 from jobmond.polling.poller import Poller
 from jobmond.state import Keeper, StateFolder
+from jobmond.toolkit.terminal import counted
 from jobmond.toolkit.threads import run_parallel
 
 Result = TypeVar("Result")
@@ -94,6 +95,17 @@ class Pipeline:
     def save_state(self) -> list[str]:
         """For after a good poll has been delivered. Never raises, but returns warnings."""
         return self._state.save(self.backend.name, self._keepers)
+
+    def parting_losses(self) -> list[str]:
+        """What is lost if jobmond stops now. It touches no disk, since that may hang."""
+        if self._state.is_on_disk(self.backend.name):
+            return []
+        cause = "as no state folder can be written"
+        return [
+            f"{self.backend.name}: {output.name} loses {counted(number, 'ended run')}, {cause}"
+            for output in self.outputs
+            if (number := output.unstored_runs())
+        ]
 
     def deliver(self, poll: Poll) -> dict[str, Sequence[Fault]]:
         """Gives the poll to each output. Never raises, but returns the faults by output name."""

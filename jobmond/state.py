@@ -14,7 +14,7 @@ from jobmond.errors import explain
 from jobmond.toolkit import files
 
 FORMAT = 1
-MAX_BYTES = 64 << 20
+MAX_BYTES = 256 << 20  # room for all the runs that may wait for the history
 
 
 class Keeper(Protocol):
@@ -59,6 +59,10 @@ class StateFolder:
             cause = f"cannot write {self._file(backend)}: {explain(error)}"
             return [f"{cause}; a restart will forget its state. Check STATE_DIRECTORY"]
         return []
+
+    def is_on_disk(self, backend: str) -> bool:
+        """Whether a restart would find what was saved last."""
+        return backend in self._written and self._written[backend] == self._latest.get(backend)
 
     def _load(self, backend: str) -> dict[str, Any]:
         text: str | bytes | None = self._latest.get(backend)

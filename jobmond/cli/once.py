@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     for pipeline, poll in zip(pipelines, polls):
         notices.warnings.extend(pipeline.take_news())
         if not (arguments.dry_run or poll.error):
-            notices.warnings.extend(pipeline.save_state())
+            notices.warnings.extend(pipeline.save_state() + pipeline.parting_losses())
     if recording:
         recording.save()
         notices.warnings.append(f"the poll is saved in {arguments.record}; --input repeats it")

@@ -47,6 +47,9 @@ class Daemon:
             life.notify("STOPPING=1")
             for schedule in self._schedules.values():
                 schedule.stop()
+            for pipeline in self._plan.pipelines:
+                for line in pipeline.parting_losses():
+                    log.error("%s", line)
             if pid_file:
                 pid_file.remove()
         log.info("stopped")

@@ -39,7 +39,10 @@ class Plan:
                 cause = "with --from-ganglia, --once only adds to a history"
                 raise UsageError(f"{cause}; give --history")
             self.route = Route()
-            self.pipelines = assembly.from_ganglia(site, self.notices, is_daemon, self._outputs_of)
+            state = self.state if is_daemon else None  # `--once` may run beside the service
+            self.pipelines = assembly.from_ganglia(
+                site, self.notices, is_daemon, self._outputs_of, state
+            )
         else:
             self.route = assembly.route(site)
             self.pipelines = self._polling(recording)

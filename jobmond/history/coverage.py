@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import sqlite3
+from typing import Literal
 
 from jobmond.analysis.cluster import Capacity
 from jobmond.history.store import HOUR
@@ -12,8 +14,8 @@ def add_poll(
     history: sqlite3.Connection, backend: str, now: float, nodes: Capacity, longest_gap: float
 ) -> None:
     """The poll stands for the time since the one before, unless that is too long ago."""
-    latest = "SELECT rowid, since, until FROM watched WHERE backend = ? ORDER BY until DESC LIMIT 1"
-    row, since, until = history.execute(latest, [backend]).fetchone() or (None, 0, 0)
+    latest = "SELECT rowid, since, until FROM watched WHERE backend = ? ORDER BY rowid DESC LIMIT 1"
+    row, since, until = history.execute(latest, [backend]).fetchone() or (None, 0, -math.inf)
     if until - longest_gap <= now <= until:  # another sender was quicker, or the clock went back
         return
     begin = until if 0 < now - until <= longest_gap else now
@@ -28,11 +30,30 @@ def add_poll(
     )
 
 
+def has_poll(history: sqlite3.Connection, backend: str, time: float) -> bool:
+    query = "SELECT 1 FROM watched WHERE backend = ?1 AND until >= ?2 AND since <= ?2"
+    return bool(history.execute(query, [backend, time]).fetchone())
+
+
+def add_loss(
+    history: sqlite3.Connection,
+    backend: str,
+    cause: Literal["backlog", "emptied", "clock"],
+    now: float,
+    since: float | None = None,
+    runs: int | None = None,
+) -> None:
+    values = [backend, cause, since and int(since), int(now), runs]
+    history.execute("INSERT INTO losses VALUES (?, ?, ?, ?, ?)", values)
+
+
 def add_accounted(
     history: sqlite3.Connection, backend: str, since: int, until: int, is_collected: bool
 ) -> None:
     """Notes that accounting has told of all jobs that ended in that time."""
     touching = "accounted WHERE backend = ? AND is_collected = ? AND until >= ? AND since <= ?"
+    if is_collected:  # a stretch that reaches further must not hide where the collector is now
+        touching += " AND until <= ?4"
     key = [backend, is_collected, since, until]
     first, last = history.execute(f"SELECT min(since), max(until) FROM {touching}", key).fetchone()
     history.execute(f"DELETE FROM {touching}", key)

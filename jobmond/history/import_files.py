@@ -80,7 +80,7 @@ class Importer:
                     results.append(result)
                     self._on_file(result)
             most = site.config[settings.HISTORY_MAX_MB]
-            if history and (removed := retention.tidy(history, time.time(), 0, most << 20)):
+            if history and (removed := retention.tidy(history, time.time(), most << 20)):
                 notices.warnings.append(retention.size_warning(most, removed))
         return results
 

@@ -25,9 +25,9 @@ ENDED_RUNS = f"""
     WHERE end_time - start_time > 86400 AND end_time >= :until + 86400
         AND start_time < :until AND NOT {IS_OPEN}
 """
-_LAST_POLL = (
-    "max(end_time, coalesce((SELECT max(until) FROM watched WHERE backend = runs.backend), 0))"
-)
+# The one that was written last, whatever the clock said before.
+_LATEST_POLL = "SELECT until FROM watched WHERE backend = {} ORDER BY rowid DESC LIMIT 1"
+_LAST_POLL = f"max(end_time, coalesce(({_LATEST_POLL.format('runs.backend')}), 0))"
 _UP_TO_DATE = {
     "end_time": f"CAST({_LAST_POLL} AS INT)",
     "run_seconds": f"run_seconds + (state = 'running') * (CAST({_LAST_POLL} AS INT) - end_time)",
@@ -41,6 +41,11 @@ def open_runs(history: sqlite3.Connection) -> str:
     """A query for the runs that go on, up to the last poll. Their rows are written only seldom."""
     selected = columns(history, _UP_TO_DATE)
     return f"SELECT backend, {selected} FROM runs INDEXED BY open_runs WHERE {IS_OPEN}"
+
+
+def going_on(history: sqlite3.Connection, backend: str) -> list[Run]:
+    rows = history.execute(f"{open_runs(history)} AND backend = ?", [backend])
+    return [to_run(values) for _, *values in rows]
 
 
 def with_id(history: sqlite3.Connection, job_id: str) -> list[Found]:
@@ -155,18 +160,31 @@ def _is_among(host: str, hosts: str) -> bool:
 
 
 def last_poll(history: sqlite3.Connection, backend: str) -> float | None:
-    query = "SELECT max(until) FROM watched WHERE backend = ?"
+    query = f"SELECT ({_LATEST_POLL.format('?')})"
     time: float | None = history.execute(query, [backend]).fetchone()[0]
     return time
 
 
-def collected_until(history: sqlite3.Connection, backend: str) -> float | None:
-    """Where the backend's accounting collector has to go on."""
-    time: float | None = history.execute(
-        "SELECT coalesce((SELECT max(until) FROM accounted WHERE backend = ?1 AND is_collected),"
-        " (SELECT min(since) FROM watched WHERE backend = ?1))",
-        [backend],
-    ).fetchone()[0]
+def furthest_poll(history: sqlite3.Connection, backend: str) -> float:
+    """Later than the last poll if the clock has gone back."""
+    query = "SELECT coalesce(max(until), 0) FROM watched WHERE backend = ?"
+    return float(history.execute(query, [backend]).fetchone()[0])
+
+
+def last_polls(history: sqlite3.Connection) -> dict[str, float]:
+    """By backend."""
+    latest = "SELECT max(rowid) FROM watched GROUP BY backend"
+    return dict(history.execute(f"SELECT backend, until FROM watched WHERE rowid IN ({latest})"))
+
+
+def collected_until(history: sqlite3.Connection, backend: str, now: float) -> float | None:
+    """Where the backend's accounting collector has to go on; None for the present."""
+    query = "SELECT until FROM accounted WHERE backend = ? AND is_collected ORDER BY rowid"
+    ends = [until for (until,) in history.execute(query, [backend])]
+    if ends:  # one that lies ahead is from before the clock went back
+        return None if ends[-1] > now else max(until for until in ends if until <= now)
+    query = "SELECT min(since) FROM watched WHERE backend = ?"
+    time: float | None = history.execute(query, [backend]).fetchone()[0]
     return time
 
 

@@ -19,8 +19,8 @@ STEPS: list[Sequence[str]] = [
     resources.files(__package__).joinpath("schema.sql").read_text("utf-8").split(";\n"),
     [
         "ALTER TABLE runs ADD COLUMN reason TEXT",
-        # What the daemon could not keep, and when it noticed. `runs` is NULL if it is unknown.
-        "CREATE TABLE losses (backend TEXT NOT NULL, time INT NOT NULL, cause TEXT, runs INT)",
+        # What the daemon could not keep. With a `since`, no accounting makes that time known.
+        "CREATE TABLE losses (backend TEXT NOT NULL, cause TEXT, since INT, until INT, runs INT)",
     ],
 ]
 

@@ -9,35 +9,28 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from jobmond.analysis.cluster import Capacity
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.recent import WINDOW_SECONDS
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import explain
-from jobmond.history import coverage, file, lookup, retention, store
+from jobmond.history import entries, file, lookup, retention, store
+from jobmond.history.backlog import Backlog, Entry
 from jobmond.history.watcher import Watcher
-from jobmond.model import ENDED, Job, Run
+from jobmond.model import ENDED, Job
 from jobmond.output import Fault, Output
-from jobmond.polling.collectors import Accounted
 from jobmond.toolkit import runs, threads
-from jobmond.toolkit.terminal import first_few
+from jobmond.toolkit.terminal import counted, first_few
 
 TIDY_SECONDS = 3600
 HANG_SECONDS = 600
+JUMP_SECONDS = 3600  # between two polls, after which every running job is written anew
 MAX_GAP_INTERVALS = 3  # after a longer time between good polls, that time is unknown
-MAX_WAITING = 100_000  # runs and polls that are kept in memory while the file cannot be written
-
-
-class _Entry(NamedTuple):
-    time: float
-    longest_gap: float
-    capacity: Capacity
-    runs: Sequence[Run]
-    accounted: Sequence[Accounted]
-    is_whole: bool  # it has every run that is going on
+_BAD_VALUE = (
+    TypeError, ValueError, AttributeError, OverflowError,
+    sqlite3.IntegrityError, sqlite3.InterfaceError, sqlite3.ProgrammingError,
+)  # fmt: skip
 
 
 class History(Output):
@@ -52,9 +45,9 @@ class History(Output):
         self._config = config
         self._patience = patience
         self._watcher = Watcher()
-        self._waiting: deque[_Entry] = deque()
-        self._lock = threading.Lock()  # for `_waiting`
+        self._backlog = Backlog()
         self._wants_all = True
+        self._last_as_of = 0.0
         self._collected_until: float | None = None
         self._thread: threading.Thread | None = None
         self._began = 0.0  # monotonic, as is the next
@@ -63,28 +56,35 @@ class History(Output):
         self._notices: deque[str] = deque()  # each is told once
         self._news: deque[str] = deque()
 
+    @property
+    def memory(self) -> Backlog:
+        return self._backlog
+
     def take(self, poll: Poll) -> Sequence[Fault]:
         if poll.jobs is not None:  # a failed poll ends nothing
             self._enqueue(poll)
-        if self._waiting and not (self._thread and self._thread.is_alive()):
+        if self._backlog.first() and not (self._thread and self._thread.is_alive()):
             self._began = time.monotonic()
             self._thread = threads.start(self._write_guarded)
             self._thread.join(self._patience)
-        lines = [*self._faults, *(self._notices.popleft() for _ in range(len(self._notices)))]
-        is_overdue = self._began + HANG_SECONDS < time.monotonic()
-        if self._thread and self._thread.is_alive() and is_overdue:
-            lines.append(f"writing the history {self._path} hangs; check its file system")
-        return [Fault(line, is_warning=True) for line in first_few(lines)]
+        notices = [self._notices.popleft() for _ in range(len(self._notices))]
+        lines = first_few([*self._hindrances(), *notices])
+        return [Fault(line, is_warning=True) for line in lines]
 
     def take_news(self) -> Sequence[str]:
         return [self._news.popleft() for _ in range(len(self._news))]
 
+    def unstored_runs(self) -> int:
+        return self._backlog.ended_runs()
+
     def collected_until(self) -> float | None:
         """What could not be stored is thus asked for again."""
+        now = time.time()
         # Writing will report a fault of the file.
         with contextlib.suppress(file.HistoryError), file.reading(self._path) as history:
-            self._collected_until = lookup.collected_until(history, self._backend)
-        return self._collected_until and max(self._collected_until, self._oldest())
+            self._collected_until = lookup.collected_until(history, self._backend, now)
+        oldest = now - self._config[settings.HISTORY_DAYS] * store.DAY
+        return self._collected_until and max(self._collected_until, oldest)
 
     def recently_ended(self) -> Iterator[Job]:
         found: list[Job] = []
@@ -96,24 +96,35 @@ class History(Output):
         threads.start(read).join(self._patience)
         yield from found
 
+    def _longest_gap(self) -> int:
+        return MAX_GAP_INTERVALS * self._config[settings.POLL_INTERVAL]
+
+    def _hindrances(self) -> list[str]:
+        lines = list(self._faults)
+        is_overdue = self._began + HANG_SECONDS < time.monotonic()
+        if self._thread and self._thread.is_alive() and is_overdue:
+            lines.append(f"writing the history {self._path} hangs; check its file system")
+        if lost := self._backlog.lost_runs():
+            given_up = f"the oldest are given up ({counted(lost, 'run')} so far)"
+            lines.append(f"too many ended runs wait for the history; {given_up}")
+        return lines
+
     def _enqueue(self, poll: Poll) -> None:
-        is_whole, self._wants_all = self._wants_all, False
-        entry = _Entry(
+        has_jumped = abs(poll.as_of - self._last_as_of) > JUMP_SECONDS
+        is_whole, self._wants_all = self._wants_all or has_jumped, False
+        self._last_as_of = poll.as_of
+        changes = self._watcher.changes(poll.jobs or (), int(poll.as_of), is_whole)
+        entry = Entry(
             poll.as_of,
-            MAX_GAP_INTERVALS * self._config[settings.POLL_INTERVAL] + poll.seconds,
+            self._longest_gap() + poll.seconds,
             poll.capacity,
-            self._watcher.changes(poll.jobs or (), int(poll.as_of), is_whole),
-            poll.accounted,
+            changes,
             is_whole,
+            [(job.id, job.submit_time) for job in self._watcher.still_waiting],
+            accounted=poll.accounted,
         )
-        with self._lock:
-            size = sum(1 + len(entry.runs) for entry in self._waiting)
-            while size > MAX_WAITING:
-                size -= 1 + len(self._waiting.popleft().runs)
-                self._wants_all = True
-                if not self._notices:
-                    self._notices.append("too much waits for the history; the oldest is given up")
-            self._waiting.append(entry)
+        if self._backlog.add(entry):
+            self._wants_all = True
 
     def _write_guarded(self) -> None:
         try:
@@ -125,40 +136,38 @@ class History(Output):
             self._faults = []
         except Exception as error:
             self._faults = [f"{explain(error)}; the feed goes on, and the jobs wait in memory"]
-            with self._lock:
-                self._waiting = deque(entry._replace(accounted=()) for entry in self._waiting)
 
     def _write(self) -> None:
         with file.writing(self._path, tell=self._news.append) as history:
-            while self._waiting:
-                entry = self._waiting[0]
-                with file.transaction(history):
-                    self._add(history, entry)
-                with self._lock:
-                    if self._waiting[0] is entry:
-                        self._waiting.popleft()
+            while entry := self._backlog.first():
+                self._notices.extend(self._write_entry(history, entry))
+                self._backlog.remove(entry)
             if time.monotonic() - self._tidied >= TIDY_SECONDS:
                 self._tidied = time.monotonic()
-                most = self._config[settings.HISTORY_MAX_MB]
-                if removed := retention.tidy(history, time.time(), self._oldest(), most << 20):
-                    self._notices.append(retention.size_warning(most, removed))
+                self._tidy(history)
 
-    def _add(self, history: sqlite3.Connection, entry: _Entry) -> None:
-        backend = self._backend
-        if lookup.last_poll(history, backend) is None and not entry.is_whole:
-            self._wants_all = True  # the file is a new one
-        vanished = store.open_runs_as_vanished(history, backend) if entry.is_whole else []
-        accounted = [run for stretch in entry.accounted for run in stretch.runs]
-        _, refused = store.add_runs(history, backend, [*vanished, *entry.runs, *accounted])
-        for job_id, why in refused[:10]:
-            self._notices.append(f"the history leaves out job {job_id}: {why}")
-        coverage.add_poll(history, backend, entry.time, entry.capacity, entry.longest_gap)
-        for since, until, _, is_complete in entry.accounted:
-            if is_complete:
-                coverage.add_accounted(history, backend, since, until, is_collected=True)
+    def _write_entry(self, history: sqlite3.Connection, entry: Entry) -> list[str]:
+        try:
+            with file.transaction(history):
+                self._notice_new_file(history, entry)
+                warnings = entries.write(history, self._backend, entry)
+        except _BAD_VALUE as error:  # which would keep every later poll out
+            if not entry.is_restored:
+                raise
+            return [f"a poll in the state folder is damaged, and is left out: {explain(error)}"]
+        self._backlog.written_to = self._path
+        return warnings
 
-    def _oldest(self) -> float:
-        return time.time() - self._config[settings.HISTORY_DAYS] * store.DAY
+    def _notice_new_file(self, history: sqlite3.Connection, entry: Entry) -> None:
+        if lookup.last_poll(history, self._backend) is None and not entry.is_whole:
+            self._wants_all = True
+
+    def _tidy(self, history: sqlite3.Connection) -> None:
+        if line := retention.expire(history, self._backend, self._config[settings.HISTORY_DAYS]):
+            self._news.append(line)
+        most = self._config[settings.HISTORY_MAX_MB]
+        if removed := retention.tidy(history, time.time(), most << 20):
+            self._notices.append(retention.size_warning(most, removed))
 
 
 def recently_ended(path: str, backend: str) -> Iterator[Job]:

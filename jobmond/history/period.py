@@ -169,10 +169,13 @@ class Period:
             f"SELECT backend, {inside} FROM accounted WHERE {overlaps}", values
         ):
             known.setdefault(backend, []).append((begin, end))
+        doubted = self._history.execute(f"SELECT {inside} FROM losses WHERE {overlaps}", values)
+        wrong = doubted.fetchall()
+        seconds_known = [_length(spans + wrong) - _length(wrong) for spans in known.values()]
         cores, used, down, gpus, gpus_used = sums
         return Cluster(
             _hours(min(map(_length, watched.values()), default=0)),
-            _hours(until - since - min(map(_length, known.values()), default=0)),
+            _hours(until - since - min(seconds_known, default=0)),
             _hours(cores) if cores else None,
             _hours(down) if cores else None,
             percent(used, cores),

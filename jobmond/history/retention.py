@@ -4,16 +4,32 @@ from __future__ import annotations
 
 import sqlite3
 
-from jobmond.history import days
+from jobmond.history import clock, days
 from jobmond.history.file import transaction
 from jobmond.history.lookup import IS_OPEN
-from jobmond.history.store import BATCH, LATEST_TIME
+from jobmond.history.store import BATCH, DAY, LATEST_TIME
+from jobmond.toolkit.terminal import counted, moment
 
 
-def tidy(history: sqlite3.Connection, now: float, oldest: float, most_bytes: int) -> int:
-    """Removes what is too old or too much, and sums new days. Returns the runs removed for size."""
-    while _remove_oldest(history, 10 * BATCH, oldest):
-        pass
+def expire(history: sqlite3.Connection, backend: str, kept_days: int) -> str | None:
+    """Removes at most a day's worth of what is too old. Returns a line if runs were among it."""
+    if (now := clock.proven_time(history, backend)) is None:
+        return None
+    [(first,)] = history.execute(
+        f"SELECT min(end_time) FROM runs INDEXED BY runs_by_end WHERE NOT {IS_OPEN}"
+    )
+    before = DAY * min(now // DAY - kept_days, (first or now) // DAY + 1)
+    removed = 0
+    while number := _remove_oldest(history, 10 * BATCH, before):
+        removed += number
+    if not removed:
+        return None
+    runs = f"{counted(removed, 'run')} that ended before {moment(before)}"
+    return f"the history has removed {runs}, as HISTORY_DAYS is {kept_days}"
+
+
+def tidy(history: sqlite3.Connection, now: float, most_bytes: int) -> int:
+    """Sums new days, and removes what is too much. Returns the number of runs removed."""
     days.sum_missing(history, now)
     removed = 0
     while (surplus := _bytes_used(history) - most_bytes) > 0:

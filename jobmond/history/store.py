@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Sequence
 
 from jobmond.history import days
-from jobmond.history.lookup import IS_OPEN, last_poll
 from jobmond.history.matching import reconcile
 from jobmond.history.rows import from_run, to_run
 from jobmond.model import HOLDING, Run
@@ -105,17 +104,3 @@ def _add(history: sqlite3.Connection, backend: str, runs: Sequence[Run]) -> int:
         since = min(run.start_time or run.end_time or 0 for run in ended)
         days.forget(history, since, max(run.end_time or 0 for run in ended))
     return len(added) - len(removed)
-
-
-def open_runs_as_vanished(history: sqlite3.Connection, backend: str) -> list[Run]:
-    """For a daemon's first poll, which goes on to add those that are still there."""
-    seen = int(last_poll(history, backend) or 0)
-    query = f"SELECT {_COLUMNS} FROM runs WHERE {IS_OPEN} AND backend = ?"
-    runs = []
-    for run in map(to_run, history.execute(query, [backend])):
-        written = run.end_time or 0
-        end = max(seen, written)
-        if run.state == "running" and run.run_seconds is not None:
-            run = run._replace(run_seconds=run.run_seconds + end - written)
-        runs.append(run._replace(state="unknown", scheduler_state=None, end_time=end))
-    return runs

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from jobmond.analysis.efficiency import with_run_time
 from jobmond.model import ENDED, GPU_USE, HOLDING, WAITING, Job, Run
@@ -11,6 +11,7 @@ from jobmond.toolkit import runs
 from jobmond.toolkit.ranges import is_several_tasks
 
 REFRESH_SECONDS = 300  # how old the stored use of a running job may be, should jobmond be killed
+RETURN_SECONDS = 3600  # within which a waiting job that vanished may be listed again
 _worth_a_write = operator.attrgetter(
     "state", "start_time", "end_time", "outcome", "cores", "gpus", "queue", "time_limit_seconds"
 )
@@ -21,7 +22,10 @@ class Watcher:
         self._jobs: dict[str, Job] = {}  # as they were last seen
         self._measured: dict[str, Job] = {}  # as they were when their use was last known
         self._with_gpus: dict[str, Job] = {}  # and when that of their GPUs was
+        self._missed: dict[str, int] = {}  # when waiting jobs that vanished were last seen
+        self.still_waiting: list[Job] = []  # though they may have been stored as ended
         self._seen_at = 0
+        self._was_empty = False
         self._refreshed_at = 0
 
     def changes(self, jobs: Sequence[Job], now: int, wants_all: bool = False) -> list[Run]:
@@ -43,16 +47,33 @@ class Watcher:
             is_news = old is not job and not (old and _worth_a_write(old) == _worth_a_write(job))
             if is_news or wants_all or (is_due and job.cpu_seconds is not None):
                 found += self._as_it_is(job, now)
-        for job in before.values():
-            # A record that stands for an array's waiting tasks changes its id as they start.
-            if job.state in HOLDING or (job.state in WAITING and not is_several_tasks(job.id)):
-                found.append(self._last_seen(job, None))
+        found += [self._last_seen(job, None) for job in before.values() if job.state in HOLDING]
+        found += self._no_longer_waiting(before.values(), now)
         self._with_gpus = {
             key: job for key, job in self._with_gpus.items() if key in self._measured
         }
         self._seen_at = now
         self._refreshed_at = now if is_due else self._refreshed_at
         return found
+
+    def _no_longer_waiting(self, vanished: Iterable[Job], now: int) -> list[Run]:
+        # A record that stands for an array's waiting tasks changes its id as they start.
+        gone = [job for job in vanished if job.state in WAITING and not is_several_tasks(job.id)]
+        suspects = self._missed if self._seen_at else self._jobs
+        listed = filter(None, map(self._jobs.get, suspects))
+        self.still_waiting = [job for job in listed if job.state in WAITING]
+        self._missed = {
+            job_id: seen
+            for job_id, seen in self._missed.items()
+            if job_id not in self._jobs and abs(now - seen) < RETURN_SECONDS
+        }
+        is_first_empty_listing = not self._jobs and not self._was_empty
+        self._was_empty = not self._jobs
+        if is_first_empty_listing:  # as a scheduler may give while it starts
+            self._jobs = {job.id: job for job in gone}
+            return []
+        self._missed.update({job.id: now for job in gone})
+        return [self._last_seen(job, None) for job in gone]
 
     def _as_it_is(self, job: Job, now: int) -> Iterator[Run]:
         if job.id.endswith("[]"):  # an array's parent holds nothing itself
@@ -85,7 +106,8 @@ class Watcher:
         with_gpus = self._with_gpus.get(job.id)
         if with_gpus and with_gpus.start_time == job.start_time:
             job = job._replace(**{name: getattr(with_gpus, name) for name in GPU_USE})
-        return runs.from_job(job)._replace(end_time=max(end, job.start_time or 0), is_watched=True)
+        end = max(end, job.start_time or job.submit_time or 0)
+        return runs.from_job(job)._replace(end_time=end, is_watched=True)
 
 
 def _completed_from(old: Job | None, job: Job, now: int) -> Job:

@@ -54,6 +54,8 @@ def _bounds(history: sqlite3.Connection, since: int | None, until: int | None) -
     """What has not happened yet is left out, since it would count as unknown."""
     now = int(time.time())
     first, end = lookup.extent(history) or (now, now)
+    if polls := lookup.last_polls(history):  # what lies further ahead is from a wrong clock
+        end = min(end, int(max(now, *polls.values())) + 1)
     present = end if end > now - FRESH_SECONDS else now
     until = end if until is None else min(until, present)
     since = min(first, until) if since is None else since

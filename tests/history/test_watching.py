@@ -2,65 +2,19 @@
 
 import itertools
 import random
-import time
 
 import pytest
 
-from jobmond.analysis.poll import Poll
-from jobmond.config.setting import Config, Entry
-from jobmond.history import file, lookup, retention, store
+from jobmond.history import file, retention
 from jobmond.history.matching import reconcile
-from jobmond.history.output import History
-from jobmond.history.period import Period
-from jobmond.model import Node, Run, Verdict
+from jobmond.model import Run, Verdict
+from tests.history.polled import Site, T, ended, running
 from tests.standins import a_job
-
-T = int(time.time()) // 3600 * 3600 - 3 * 86400
-NODES = (Node("n1", "mixed", 8, 2, 2, 1), Node("n2", "down", 8, 8, 0, 0))
-
-
-class Site:
-    def __init__(self, path):
-        self.path = str(path)
-        self.restart()
-
-    def restart(self, **settings):
-        config = Config({key: Entry(str(value), "test") for key, value in settings.items()})
-        self.output = History(self.path, "myq", config, None)
-
-    def poll(self, second, *jobs, **fields):
-        poll = Poll("myq", T + second, T + second, jobs=jobs, nodes=NODES)._replace(**fields)
-        return [fault.text for fault in self.output.take(poll)]
-
-    def add(self, *runs):
-        with file.writing(self.path) as history, file.transaction(history):
-            return store.add_runs(history, "myq", runs)
-
-    def runs(self, *fields):
-        with file.reading(self.path) as history:
-            runs = [run for _, run in lookup.in_period(history, 0, 2**33)]
-        runs.sort(key=lambda run: (run.id, run.end_time))
-        return [tuple(getattr(run, field) for field in fields) for run in runs]
-
-    def report(self, since=0, until=1000):
-        with file.reading(self.path) as history:
-            period = Period(history, T + since, T + until)
-            return period.by("user")[1], period.cluster(T + since, T + until)
 
 
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path / "history.sqlite")
-
-
-def running(number=1, start=0, **fields):
-    usual = {"submit_time": T - 50, "start_time": T + start, "hosts": ("n1",), "cores": 2}
-    return a_job(number, **{**usual, **fields})
-
-
-def ended(job, end, **fields):
-    usual = {"state": "completed", "outcome": "completed", "run_seconds": T + end - job.start_time}
-    return job._replace(end_time=T + end, **{**usual, **fields})
 
 
 def test_a_job_that_ends_and_stays_listed_is_one_run(site):
@@ -86,6 +40,26 @@ def test_a_job_that_was_missing_from_one_poll_is_still_one_run(site):
     for second, jobs in ((10, [running(), waiting]), (40, []), (70, [running(), running(2, 60)])):
         site.poll(second, *jobs)
     assert site.runs("id", "state", "run_seconds") == [("1", "running", 70), ("2", "running", 10)]
+
+
+@pytest.mark.parametrize("empty_polls, restarts", [(1, False), (3, False), (3, True)])
+def test_a_waiting_job_that_is_listed_again_has_not_ended(site, empty_polls, restarts):
+    waiting, deleted = (a_job(number, "queued", submit_time=T) for number in (1, 2))
+    site.poll(10, waiting, deleted)
+    site.poll(40)
+    assert site.runs("id") == []
+    for number in range(1, empty_polls):
+        site.poll(40 + number)
+    if restarts:
+        site.restart()
+    site.poll(70, waiting)
+    assert site.runs("id", "state") == [("2", "unknown")]
+
+
+def test_a_run_whose_end_cannot_be_stored_is_not_left_running(site):
+    site.poll(10, running())
+    site.poll(40, ended(running(), 6 * 366 * 86400))
+    assert site.runs("state", "end_time") == [("unknown", T + 10)]
 
 
 def test_a_job_that_left_while_jobmond_was_down_ended_when_it_was_last_seen(site):
@@ -166,15 +140,6 @@ def test_a_run_that_cannot_be_stored_costs_only_itself(site):
     assert site.poll(40, *jobs) == []
 
 
-def test_old_runs_go_and_their_time_becomes_unknown(site):
-    for second in (0, 30):
-        site.poll(second, ended(running(), 0))
-    site.restart(HISTORY_DAYS=2)
-    site.poll(2 * 86400, running(2))
-    assert site.runs("id") == [("2",)]
-    assert site.report(0, 30)[1].watched_hours == 0
-
-
 def test_the_size_is_bounded(site, tmp_path):
     many = [Run(str(n), "completed", end_time=T - n, name="x" * 150) for n in range(20_000)]
     site.add(*many)
@@ -217,7 +182,7 @@ def test_stored_sums_equal_plain_arithmetic(site):
     site.add(*runs[:300])
     for later in (runs[300:350], runs[350:], []):
         with file.writing(site.path) as history:
-            retention.tidy(history, T, 0, 1 << 30)
+            retention.tidy(history, T, 1 << 30)
         site.add(*later)
     for _ in range(20):
         since = chance.choice([-86400 * chance.randrange(12) - T % 86400, -chance.randrange(10**6)])

@@ -1,0 +1,116 @@
+"""A wrong clock deletes nothing, and spoils nothing that follows."""
+
+import time
+from unittest import mock
+
+import pytest
+
+from jobmond.history import file
+from jobmond.model import Run
+from jobmond.polling.collectors import Accounted
+from jobmond.queries.report import Question, answer
+from tests.history.polled import Site, T, ended, running
+
+HOUR, DAY = 3600, 86400
+AHEAD, BEHIND = [8 * HOUR, 730 * DAY], [-8 * HOUR, -730 * DAY, 1000 - T]
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path / "history.sqlite")
+
+
+def tidy_at(site, second, **settings):
+    """A daemon tidies at its first poll."""
+    site.restart(BATCH_POLL_INTERVAL=HOUR, **settings)
+    with mock.patch("time.time", return_value=T + second):
+        site.poll(second)
+    return list(site.output.take_news())
+
+
+def watch(site, since, until):
+    site.restart(BATCH_POLL_INTERVAL=HOUR, HISTORY_DAYS=36500)
+    for second in range(since, until + 1, 3 * HOUR):
+        site.poll(second)
+
+
+def one_run_a_day(site, days):
+    site.add(*(Run(str(day), "completed", end_time=T - day * DAY) for day in range(days)))
+
+
+@pytest.mark.parametrize("is_watched_for_long", [True, False])
+def test_nothing_is_removed_for_days_after_the_clock_jumps_ahead(site, is_watched_for_long):
+    one_run_a_day(site, 300)
+    watch(site, -4 * DAY * is_watched_for_long, 0)
+    for hour in range(0, 70, 3):
+        assert tidy_at(site, 730 * DAY + hour * HOUR) == []
+    assert len(site.runs("id")) == 300
+
+
+def test_old_runs_go_a_day_at_a_time_and_their_time_becomes_unknown(site):
+    one_run_a_day(site, 10)
+    watch(site, -10 * DAY, 0)
+    assert site.seconds(-10 * DAY, 0) == (10 * DAY, 0)
+    for left in (9, 8, 7, 6):
+        [line] = tidy_at(site, 10 - left, HISTORY_DAYS=5)
+        assert "removed 1 run that ended before" in line and "HISTORY_DAYS is 5" in line
+        assert sorted(site.runs("id")) == [(str(day),) for day in range(left)]
+    assert (tidy_at(site, 5, HISTORY_DAYS=5), len(site.runs("id"))) == ([], 6)
+    assert site.seconds(-10 * DAY, -6 * DAY)[0] == 0
+    assert site.seconds(-4 * DAY, 0) == (4 * DAY, 0)
+
+
+@pytest.mark.parametrize("restarts", [True, False])
+@pytest.mark.parametrize("offset", AHEAD + BEHIND)
+def test_all_is_right_again_from_the_next_poll(site, offset, restarts):
+    stays, leaves = running(1, -1000), running(2, -12)
+    polls = [(0, stays), (30, stays, leaves), (60, stays, leaves), (90 + offset, stays, leaves)]
+    polls += [(120 + offset, stays), (150, stays), (180, stays)]
+    said = []
+    for second, *jobs in polls:
+        if restarts:
+            site.restart()
+        said += site.poll(second, *jobs)
+    assert site.runs("state", "run_seconds") == [("running", 1180), ("unknown", 72)]
+    assert site.seconds(0, 180) == (90, 90)
+    assert site.seconds(offset, offset + 180)[0] == 0
+    [warning] = said
+    assert f"{'ahead' if offset > 0 else 'behind'}; the history counts" in warning
+
+
+@pytest.mark.parametrize("offset", [*BEHIND, -600])
+def test_a_clock_that_goes_back_harms_nothing_stored(site, offset):
+    for second in range(0, 1201, 60):
+        site.poll(second, running(1), running(2), ended(running(3), 0))
+    before = site.report(0, 1200)[0], site.seconds(0, 1200)
+    site.poll(1230 + offset, running(1))
+    assert (site.report(0, 1200)[0].core_hours, site.seconds(0, 1200)) == (
+        before[0].core_hours,
+        before[1],
+    )
+
+
+def test_a_real_outage_is_no_detour(site):
+    for second in (0, 30, 8 * HOUR, 8 * HOUR + 30, DAY, DAY + 30):
+        assert site.poll(second) == []
+    assert site.seconds(0, 2 * DAY)[0] == 90
+
+
+def test_accounting_goes_on_from_before_the_detour(site):
+    def poll(second, since):
+        site.poll(second, accounted=[Accounted(T + since, T + second, (), True)])
+        with mock.patch("time.time", return_value=T + second):
+            return site.output.collected_until() - T
+
+    assert [poll(0, -300), poll(8 * HOUR, -300)] == [0, 8 * HOUR]
+    site.poll(60)
+    assert site.output.collected_until() == T
+    assert [poll(90, -300), poll(-DAY, -DAY - 300), poll(150, -200)] == [90, -DAY, 150]
+
+
+def test_a_report_ends_at_the_present(site):
+    now = int(time.time()) - T
+    for second in (now + DAY, now - 30, now):  # the history began under a wrong clock
+        site.poll(second)
+    with file.reading(site.path) as history:
+        assert answer(history, Question(None, None, (), "user")).until <= time.time() + 1
