@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from jobmond.analysis.poll import Poll
+from jobmond.backend import Finding
 from jobmond.model import Job
 
 
@@ -34,6 +35,10 @@ class Output:
 
     def take_news(self) -> Sequence[str]:
         """What has happened that is worth a line, though it is no fault. Each is told once."""
+        return ()
+
+    def troubles(self) -> Sequence[Finding]:
+        """What is wrong with it and lasts. Each becomes an alert, of the rule in its subject."""
         return ()
 
     def unstored_runs(self) -> int:

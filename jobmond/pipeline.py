@@ -71,7 +71,8 @@ class Pipeline:
             if jobs is None or not backend.batch:
                 return analyst.analyse(reading)
             usage = _from_nodes(ask_nodes, scheduler, jobs, reading.time) if ask_nodes else None
-            return analyst.analyse(reading, usage, list(unread))
+            troubles = [finding for output in outputs for finding in output.troubles()]
+            return analyst.analyse(reading, usage, list(unread), troubles)
 
         keepers: dict[str, Keeper] = {**analyst.rosters.by_part_of_state, "backend": backend}
         return cls(backend, make_poll, outputs, state, keepers)

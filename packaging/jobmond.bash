@@ -70,7 +70,7 @@ _jobmond() {
             compopt +o default 2>/dev/null
             return
             ;;
-        --rule | --skip) offer=(-W "stale nodes_down black_hole idle_while_waiting long_wait strays scheduler") ;;
+        --rule | --skip) offer=(-W "stale nodes_down black_hole idle_while_waiting long_wait strays scheduler history") ;;
         -u | --user) offer=(-A user) ;;
         --host) offer=(-A hostname) ;;
         --backend) offer=(-W "slurm torque pbs sge lsf workqueue node") ;;

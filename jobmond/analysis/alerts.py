@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from jobmond.analysis import cluster, fitting
 from jobmond.analysis.cluster import ByState
 from jobmond.analysis.recent import RecentRuns
+from jobmond.backend import Finding
 from jobmond.config import alert_settings as limits
 from jobmond.config.setting import Config
 from jobmond.model import Figures, Job, Node
@@ -47,11 +48,18 @@ def rules_in_force(config: Config) -> list[str]:
     return [rule for rule in chosen if rule not in config[limits.RULES_OFF]]
 
 
-def raised(config: Config, situation: Situation) -> list[Alert]:
+def raised(config: Config, situation: Situation, others: Sequence[Alert] = ()) -> list[Alert]:
     """The worst first. `stale` is not among them, since only a reader of the feed can tell that."""
     rules = [name for name in _RULES if name in rules_in_force(config)]
     found = [Alert(name, *trouble) for name in rules for trouble in _RULES[name](config, situation)]
-    return sorted(found, key=lambda alert: alert.level != "critical")
+    return sorted([*found, *others], key=lambda alert: alert.level != "critical")
+
+
+def of_findings(config: Config, findings: Sequence[Finding]) -> Iterator[Alert]:
+    """For what jobmond finds out about itself. A finding's subject is its rule."""
+    for level, rule, text in findings:
+        if level != "ok" and rule in rules_in_force(config):
+            yield Alert(rule, level, rule, text)
 
 
 def _hosts(names: Sequence[str]) -> str:

@@ -14,7 +14,7 @@ from jobmond.analysis.rates import Rates
 from jobmond.analysis.recent import MOST_RUNS, RecentRuns
 from jobmond.analysis.rosters import Rosters
 from jobmond.analysis.usage import FromNodes, Samples
-from jobmond.backend import Backend
+from jobmond.backend import Backend, Finding
 from jobmond.config import settings
 from jobmond.model import Figures, Job, Snapshot
 from jobmond.polling.poller import Reading
@@ -33,9 +33,16 @@ class Analyst:
         self._recent = RecentRuns()
 
     def analyse(
-        self, reading: Reading, from_nodes: FromNodes | None = None, ended: Sequence[Job] = ()
+        self,
+        reading: Reading,
+        from_nodes: FromNodes | None = None,
+        ended: Sequence[Job] = (),
+        troubles: Sequence[Finding] = (),
     ) -> Poll:
-        """Without `from_nodes`, there are no verdicts. `ended` are jobs from before this poll."""
+        """Without `from_nodes`, there are no verdicts. `ended` are jobs from before this poll.
+
+        `troubles` are those of the outputs.
+        """
         snapshot, collected = reading.snapshot, reading.collected
         snapshot = dataclasses.replace(
             snapshot,
@@ -48,6 +55,7 @@ class Analyst:
         if self.backend.batch:
             if ended:
                 self._recent.add(ended, reading.as_of)
+            poll = poll._replace(alerts=tuple(alerts.of_findings(self.backend.config, troubles)))
             poll = self._as_batch(reading, snapshot, poll, from_nodes)
         else:
             _add_backend_figures(snapshot, reading)
@@ -115,7 +123,7 @@ class Analyst:
             samples.strays(holding),
             reading.asking_seconds,
         )
-        raised = alerts.raised(self.backend.config, situation)
+        raised = alerts.raised(self.backend.config, situation, poll.alerts)
         for level, measure in measures.ALERTS.items():
             snapshot.figures[measure] = sum(alert.level == level for alert in raised)
         summary = poll.overview._replace(strays=samples.named_strays(holding))

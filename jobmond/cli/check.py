@@ -12,7 +12,7 @@ from jobmond.views import nagios
 
 def add_arguments(parser: Parser) -> None:
     parser.description = (
-        "Tests the settings, the schedulers and the way to Ganglia. "
+        "Tests the settings, the schedulers, the history and the way to Ganglia. "
         "Exits 0 if all is well, 1 on a warning, and 2 if something does not work."
     )
     options.add_shared(parser, saved_output=False)

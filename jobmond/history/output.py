@@ -12,10 +12,11 @@ from collections.abc import Iterator, Sequence
 
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.recent import WINDOW_SECONDS
+from jobmond.backend import Finding
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import explain
-from jobmond.history import entries, file, lookup, retention, store
+from jobmond.history import coverage, entries, file, health, lookup, retention, store
 from jobmond.history.backlog import Backlog, Entry
 from jobmond.history.watcher import Watcher
 from jobmond.model import ENDED, Job
@@ -24,6 +25,7 @@ from jobmond.toolkit import runs, threads
 from jobmond.toolkit.terminal import counted, first_few
 
 TIDY_SECONDS = 3600
+EXAMINE_SECONDS = 600
 HANG_SECONDS = 600
 JUMP_SECONDS = 3600  # between two polls, after which every running job is written anew
 MAX_GAP_INTERVALS = 3  # after a longer time between good polls, that time is unknown
@@ -50,9 +52,12 @@ class History(Output):
         self._last_as_of = 0.0
         self._collected_until: float | None = None
         self._thread: threading.Thread | None = None
-        self._began = 0.0  # monotonic, as is the next
-        self._tidied = float("-inf")
+        self._began = 0.0  # monotonic, as are the next three
+        self._tidied = self._examined = float("-inf")
+        self._failing_since: float | None = None
         self._faults: list[str] = []  # of the last write
+        self._of_disk: list[Finding] = []
+        self._of_content: list[Finding] = []
         self._notices: deque[str] = deque()  # each is told once
         self._news: deque[str] = deque()
 
@@ -73,6 +78,13 @@ class History(Output):
 
     def take_news(self) -> Sequence[str]:
         return [self._news.popleft() for _ in range(len(self._news))]
+
+    def troubles(self) -> Sequence[Finding]:
+        """A write may well fail once, as while an import holds the lock."""
+        since, gap = self._failing_since, self._longest_gap()
+        is_brief = self._faults and since and time.monotonic() - since < gap
+        hindrances = [] if is_brief else map(health.critical, self._hindrances())
+        return [*hindrances, *self._of_disk, *self._of_content]
 
     def unstored_runs(self) -> int:
         return self._backlog.ended_runs()
@@ -133,9 +145,12 @@ class History(Output):
             except file.Damaged as error:
                 self._notices.append(file.set_aside(self._path, error))
                 self._write()
-            self._faults = []
+            self._faults, self._failing_since = [], None
         except Exception as error:
+            self._failing_since = self._failing_since or time.monotonic()
             self._faults = [f"{explain(error)}; the feed goes on, and the jobs wait in memory"]
+        with contextlib.suppress(OSError):  # then the write has failed too
+            self._of_disk = list(health.of_disk(self._path))
 
     def _write(self) -> None:
         with file.writing(self._path, tell=self._news.append) as history:
@@ -145,6 +160,9 @@ class History(Output):
             if time.monotonic() - self._tidied >= TIDY_SECONDS:
                 self._tidied = time.monotonic()
                 self._tidy(history)
+            if time.monotonic() - self._examined >= EXAMINE_SECONDS:
+                self._examined = time.monotonic()
+                self._of_content = list(health.of_content(history, self._backend, time.time()))
 
     def _write_entry(self, history: sqlite3.Connection, entry: Entry) -> list[str]:
         try:
@@ -156,11 +174,20 @@ class History(Output):
                 raise
             return [f"a poll in the state folder is damaged, and is left out: {explain(error)}"]
         self._backlog.written_to = self._path
+        if entry.lost:
+            self._examined = float("-inf")
         return warnings
 
     def _notice_new_file(self, history: sqlite3.Connection, entry: Entry) -> None:
-        if lookup.last_poll(history, self._backend) is None and not entry.is_whole:
+        if lookup.last_poll(history, self._backend) is not None:
+            return
+        if not entry.is_whole:
             self._wants_all = True
+        was_ours = self._backlog.written_to == self._path
+        if was_ours and not lookup.extent(history) and not health.files_set_aside(self._path):
+            coverage.add_loss(history, self._backend, "emptied", entry.time)
+            self._notices.append(f"the history {self._path} was deleted or emptied; it begins anew")
+            self._examined = float("-inf")
 
     def _tidy(self, history: sqlite3.Connection) -> None:
         if line := retention.expire(history, self._backend, self._config[settings.HISTORY_DAYS]):

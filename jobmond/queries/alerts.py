@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jobmond.analysis.alerts import Alert, rules_in_force
+from jobmond.analysis.alerts import Alert, of_findings, rules_in_force
 from jobmond.analysis.poll import Poll
+from jobmond.backend import Finding
 from jobmond.config import alert_settings, settings
 from jobmond.config.setting import Entry
 from jobmond.errors import ReadError, UsageError, explain
 from jobmond.ganglia import senders
 from jobmond.ganglia.readback import OPTIONAL_SECONDS, SharedReading
 from jobmond.notices import Notices
+from jobmond.queries import history_health
 from jobmond.queries.polls import of_cluster
 from jobmond.site import Site
 
@@ -32,7 +34,11 @@ def health(site: Site, notices: Notices, only: Sequence[str], skipped: Sequence[
     """`only` and `skipped` are rules, and overrule the settings."""
     rules = _choose_rules(site, only, skipped)
     polls, about_polls = _examine(site, notices, rules)
-    has_data = any(poll.error or _has_data(site, rule, poll) for rule in rules for poll in polls)
+    of_history = _of_history(site, polls) if "history" in rules else []
+    about_polls += [Raised(None, alert) for alert in of_findings(site.config, of_history)]
+    has_data = of_history or any(
+        poll.error or _has_data(site, rule, poll) for rule in rules for poll in polls
+    )
     if polls and not has_data:
         notices.failures.append(f"there is no data for {' or '.join(rules)}")
     is_blind = notices.failures or any(alert.rule not in rules for _, alert in about_polls)
@@ -65,8 +71,16 @@ def _has_data(site: Site, rule: str, poll: Poll) -> bool:
         "idle_while_waiting": has_jobs and has_nodes,
         "long_wait": has_jobs,
         "strays": poll.knows_strays,
+        "history": site.options.from_ganglia,
     }
     return needs.get(rule, True)
+
+
+def _of_history(site: Site, polls: Sequence[Poll]) -> list[Finding]:
+    if site.options.from_ganglia:  # the daemon's own alerts tell of it
+        return []
+    backends = [site.backends.get_or_blank(poll.backend) for poll in polls]
+    return history_health.findings(site, backends, is_thorough=False)
 
 
 def _examine(site: Site, notices: Notices, rules: list[str]) -> tuple[list[Poll], list[Raised]]:

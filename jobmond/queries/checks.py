@@ -15,6 +15,7 @@ from jobmond.ganglia import checks as ganglia_checks
 from jobmond.ganglia.targets import Route
 from jobmond.notices import Notices
 from jobmond.pipeline import Pipeline, for_each
+from jobmond.queries import history_health
 from jobmond.queries.dry_run import Rehearsal, Result
 from jobmond.site import Site
 from jobmond.toolkit.terminal import counted, first_few
@@ -42,12 +43,13 @@ def findings(options: Options) -> Iterator[Finding]:
         pipelines, result = [], Result((), (), Route(), 0)
     for of_backend in for_each(pipelines, _examine):
         yield from of_backend
+    backends = [pipeline.backend for pipeline in pipelines]
+    yield from history_health.findings(site, backends, is_thorough=True)
     if not site.sends_to_ganglia:
         yield _without_ganglia(site)
         return
     if route:
         nodes = [node for run in result.runs for node in run.poll.nodes or ()]
-        backends = [pipeline.backend for pipeline in pipelines]
         yield from ganglia_checks.reach(site.config, route, backends, nodes)
     if not all(run.poll.error for run in result.runs):
         yield from ganglia_checks.cost(site.config, route or Route(), result.metrics)
