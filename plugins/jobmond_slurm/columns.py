@@ -16,7 +16,7 @@ from jobmond.errors import ReadError
 from jobmond.model import Job
 from jobmond.toolkit.listing import cut_off, nonsense
 from jobmond.toolkit.memo import Memo
-from jobmond_slurm import clock
+from jobmond_slurm import clock, states
 
 _FIRST_SQUEUE = (
     "JobID", "JobArrayID", "State", "Reason", "Partition", "UserName", "Account", "QOS",
@@ -160,14 +160,15 @@ class JobReader(Reader[Job]):
         def with_time(record: bytes) -> Job:
             cut = record.rfind(b"\0", 0, -1) + 1
             job = parse(record[:cut])
+            if job.scheduler_state in states.ENDING:  # its time used tells if it was requeued
+                return parse(record)
             if not job.start_time:
                 return job
             seconds = clock.uncached_seconds(record[cut:-1].decode(errors="replace"))
             if seconds is None:
                 return job
-            is_at_work = job.state == "running" and not job.is_ending
             # Keep the cached job if its run time follows from its start: it was never suspended.
-            if is_at_work and now and job.start_time + seconds >= now - SLACK_SECONDS:
+            if job.state == "running" and now and job.start_time + seconds >= now - SLACK_SECONDS:
                 return job
             return job._replace(run_seconds=seconds)
 

@@ -30,7 +30,8 @@ def to_job(fields: Fields) -> Job:
     id_parts = _ID.fullmatch(shown_id)
     if not id_parts or not unique_id.isdecimal() or not word.isupper():
         raise ValueError(f"{excerpt(shown_id)} in state {excerpt(word)} is not a job")
-    state, outcome = states.STATES.get(word, ("unknown", None))
+    is_requeued = word in states.ENDING and _waits_again(fields)
+    state, outcome = states.STATES.get("PENDING" if is_requeued else word, ("unknown", None))
     reason = None if fields["Reason"] == "None" else _shared(fields["Reason"])
     priority = parse_int(fields.get("PriorityLong"))
     if state == "queued" and _is_held(priority, reason):
@@ -84,13 +85,26 @@ def to_job(fields: Fields) -> Job:
         run_seconds=run_seconds,
         problem=problems.text(),
         scheduler_state=_shared(word),
-        is_ending=word in states.ENDING,
+        is_ending=word in states.ENDING and not is_requeued,
         can_never_start=state == "queued" and states.can_never_start(reason),
         restarts=parse_int(fields.get("RestartCnt")),
         work_dir=_text(fields.get("WorkDir", "")),
         error_file=_error_file(fields) if start else None,
     )
     return _with_outlook(job, fields) if waits else job
+
+
+def _waits_again(fields: Fields) -> bool:
+    """Whether a job that is giving its nodes back has been requeued.
+
+    Slurm still calls it COMPLETING, but its times are then a waiting job's: the start is unknown or
+    a forecast, the end is unknown or the limit after that, and no time is used.
+    """
+    used = clock.seconds(fields.get("TimeUsed", ""))
+    if used or fields.get("RestartCnt") == "0":
+        return False
+    start, end = clock.instant(fields["StartTime"]), clock.instant(fields["EndTime"])
+    return not (start and end) or (used == 0 and end > start)
 
 
 def _is_held(priority: int | None, reason: str | None) -> bool:
@@ -119,7 +133,8 @@ def _run_times(fields: Fields, ended: bool) -> tuple[int | None, int | None, int
 def _with_outlook(job: Job, fields: Fields) -> Job:
     """Adds what is known only of a waiting job."""
     depends_on = _text(fields.get("Dependency", ""))
-    estimate = clock.instant(fields["StartTime"]) if job.state == "queued" else None
+    has_forecast = job.state == "queued" and job.scheduler_state not in states.ENDING
+    estimate = clock.instant(fields["StartTime"]) if has_forecast else None
     # Behind jobs without a time limit, Slurm's estimate is a year from now.
     if job.can_never_start or (estimate or 0) > (job.submit_time or 0) + LONGEST_FORECAST:
         estimate = None

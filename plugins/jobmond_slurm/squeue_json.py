@@ -103,6 +103,8 @@ def _job(record: Any, now: int) -> Job:
         exit_code=_exit_code(record.get("exit_code")),
     )
     fields["tres-alloc"] = _text(record.get("tres_alloc_str") or record.get("tres_req_str"))
+    if isinstance(words := record.get("job_state"), list) and "PENDING" in words:
+        fields["TimeUsed"] = "0:00"  # as squeue prints it; this tells a requeue from an end
     job = to_job(fields)
     return job._replace(run_seconds=_run_seconds(record, job, now)) if job.start_time else job
 

@@ -210,6 +210,13 @@ def slurm(prefix=(), root=None, **settings):
             subprocess.run([*script, "down", folder], env=env, capture_output=True)
 
 
+def slurm_with_accounting(*more_settings):
+    """The Slurm in SLURM_ROOT, with slurmdbd and with these lines in its slurm.conf."""
+    need_root()
+    root = os.environ.get("SLURM_ROOT") or unavailable("SLURM_ROOT is not set")
+    return slurm(root=root, SLURM_LAB_DBD="1", SLURM_LAB_EXTRA="\n".join(more_settings))
+
+
 class GridEngine:
     def __init__(self, folder, env):
         self.folder = folder
