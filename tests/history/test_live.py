@@ -1,6 +1,5 @@
 """Real Slurm with slurmdbd, watched by the real daemon."""
 
-import os
 import time
 from collections import Counter
 
@@ -9,18 +8,16 @@ import pytest
 from jobmond_slurm.sacct_collector import Sacct
 from tests import labs
 from tests.standins import backend
-from tests.support import eventually, jobmond, need_root, unavailable
+from tests.support import eventually, jobmond
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")
 def accounted():
-    need_root()
-    root = os.environ.get("SLURM_ROOT") or unavailable("SLURM_ROOT is not set")
     with labs.scratch_folder() as folder:
-        extra = f"JobCompType=jobcomp/filetxt\nJobCompLoc={folder}/jobcomp\nMinJobAge=2"
-        with labs.slurm(root=root, SLURM_LAB_DBD="1", SLURM_LAB_EXTRA=extra) as lab:
+        jobcomp = "JobCompType=jobcomp/filetxt", f"JobCompLoc={folder}/jobcomp"
+        with labs.slurm_with_accounting(*jobcomp, "MinJobAge=2") as lab:
             lab.run("sacctmgr", "-i", "add", "account", "physics,bio")
             lab.run("sacctmgr", "-i", "add", "user", "root", "account=physics,bio")
             lab.jobcomp = folder / "jobcomp"
@@ -40,7 +37,10 @@ def test_every_ending_and_the_core_seconds_equal_sacct(
     )
 
     def submit(name, account, command, *options):
-        return slurm.submit("-J", name, "-A", account, *options, command=command)
+        # A script that only sleeps uses 1 ms, the least that sacct can tell from nothing.
+        work = "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"
+        script = f"{work}; touch {slurm.folder}/$SLURM_JOB_ID.worked; {command}"
+        return slurm.submit("-J", name, "-A", account, *options, command=script)
 
     def await_stored(job, state):
         eventually(lambda: (job, state) in {(run["id"], run["state"]) for run in past.runs()}, 60)
@@ -51,16 +51,17 @@ def test_every_ending_and_the_core_seconds_equal_sacct(
 
     service = daemon("-c", path, **slurm.env)
     timeout = submit("timeout", "bio", "srun timeout 3 yes >/dev/null; sleep 300", "-t", "1", "-c2")
-    done = submit("a|b\nc", "physics", "sleep 3", "-c", "3", "-e", "/tmp/%j.never-read")
+    done = submit("a|b\nc", "physics", "sleep 3", "-c", "3", "-e", f"{slurm.folder}/%j.never-read")
     submit("fails", "bio", "sleep 1; exit 3")
     submit("array", "physics", "sleep 2", "-a", "1-3", "-c", "2")
     cancelled = submit("cancelled", "bio", "sleep 300", "-N", "2")
-    requeued = submit("requeued", "physics", "sleep 12", "-c", "4")
+    requeued = submit("requeued", "physics", "sleep $((SLURM_RESTART_COUNT ? 12 : 300))", "-c4")
     suspended = submit("suspended", "bio", "sleep 20", "-c", "5")
     unseen_end = submit("ends unseen", "physics", "sleep 300")
     for job in (cancelled, requeued, suspended, unseen_end):
         await_stored(job, "running")
-    time.sleep(2)  # a run that is thrown off at once may be left without any CPU time
+        eventually((slurm.folder / f"{job}.worked").exists)  # it is RUNNING before it is launched
+    time.sleep(1)  # a job's runs are told apart by the second in which they start
     slurm.run("scancel", cancelled, submit("never starts", "bio", "true", "-p", "closed"))
     slurm.run("scontrol", "requeue", requeued)
     slurm.run("scontrol", "suspend", suspended)
@@ -113,8 +114,8 @@ def test_every_ending_and_the_core_seconds_equal_sacct(
     assert paused["run_seconds"] < paused["end_time"] - paused["start_time"]
     assert past.json("report")["total"]["jobs"] == 11
     text = past.run("jobs", done, "-c", path, **slurm.env).stdout
-    assert f"/tmp/{done}.never-read" in text and os.path.exists(f"/tmp/{done}.never-read")
-    os.unlink(f"/tmp/{done}.never-read")
+    error_file = slurm.folder / f"{done}.never-read"
+    assert str(error_file) in text and error_file.exists()
 
     saved = tmp_path / "sacct.txt"
     saved.write_text(slurm.run("sacct", "-a", "-D", "-P", "-S", "now-3600", "-o", "ALL"))
