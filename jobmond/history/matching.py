@@ -43,6 +43,8 @@ def _is_same_run(first: Run, second: Run) -> bool:
         return is_same_submission and agree
     if _differ(first.owner, second.owner) or _differ(first.restarts, second.restarts):
         return False
+    if _is_forecast_of(first, second):
+        return True
     is_same_attempt = is_same_submission and None not in (first.restarts, second.restarts)
     if is_same_attempt and (not first.outcome or first.end_time == second.end_time):
         return True  # its start was put off, as while its nodes booted
@@ -50,6 +52,14 @@ def _is_same_run(first: Run, second: Run) -> bool:
     shorter = min(ends[0] - first.start_time, ends[1] - second.start_time)
     overlaps = min(ends) - second.start_time > max(shorter, 0) / 2
     return overlaps or _local_times(first) == _local_times(second)
+
+
+def _is_forecast_of(first: Run, second: Run) -> bool:
+    """Earlier releases stored a run of 0 s when they saw Slurm complete a job that it had requeued.
+    That run has the next one's number, and starts before the next one is even submitted."""
+    is_empty = first.is_watched and first.restarts and not first.run_seconds
+    is_too_early = (first.start_time or 0) <= (second.submit_time or 0)
+    return bool(is_empty and is_too_early and first.restarts == second.restarts)
 
 
 def _differ(first: object, second: object) -> bool:

@@ -54,6 +54,19 @@ def test_a_daemon_that_starts_during_the_epilog_sees_only_the_second_run():
     assert starts == {run.start_time for run in accounted() if run.restarts}
 
 
+@pytest.mark.parametrize("job", IDS)
+def test_accounting_removes_the_empty_runs_that_earlier_releases_stored(job):
+    first, second = stored = reconcile(of_job(job, [*watched(POLLS), *accounted()]))
+    empty = first._replace(restarts=1, run_seconds=0, outcome="requeued", is_watched=True)
+    seen = (first.end_time, first.end_time + 2, second.submit_time)
+    empties = [empty._replace(start_time=now, end_time=now) for now in seen]
+    mended = reconcile([first, *empties, second, *of_job(job, accounted())])
+    assert times(mended) == times(stored)
+    assert [(run.outcome, run.previous_end) for run in mended] == [
+        (run.outcome, run.previous_end) for run in stored
+    ]
+
+
 def test_every_form_says_that_it_waits():
     as_json = gzip.decompress((SAVED / "squeue.json.gz").read_bytes())
     for saved in (POLLS[1], SAVED / "scontrol.txt", as_json):
