@@ -24,6 +24,12 @@ ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 LAB = ROOT / "tests" / "labs"
 JOBMOND = [sys.executable, "-W", "error", "-m", "jobmond"]
+# An account that may write only its own files, but can read this checkout wherever that is.
+NOBODY = 65534
+AS_NOBODY = [
+    *("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"),
+    *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
+]
 # These commands set an alarm, or watch their own children. These variables count from the start.
 NEEDS_A_PROCESS = {"web-query", "topology", "TZ", "LC_ALL", "PYTHONPATH", "TMPDIR"}
 
@@ -86,10 +92,10 @@ def _restored_afterwards():
                 del sys.modules[name]
 
 
-def as_process(*arguments, stdin=None, **env):
+def as_process(*arguments, stdin=None, prefix=(), **env):
     """Runs the real command in a process of its own. No outcome may be a traceback."""
     done = subprocess.run(
-        [*JOBMOND, *map(str, arguments)],
+        [*prefix, *JOBMOND, *map(str, arguments)],
         input=stdin or "",
         capture_output=True,
         text=True,

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import SWITCH, Config, Setting
-from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS
+from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS, HISTORY
 from jobmond.errors import ReadError
 from jobmond.model import Job, Measure, Request, Run, Snapshot
 from jobmond.toolkit.listing import add_jobs, add_nodes
@@ -21,6 +21,7 @@ from jobmond_slurm import (
     demo,
     jobcomp,
     postmortem,
+    privacy,
     reasons,
     report_page,
     sacct,
@@ -54,10 +55,7 @@ class Slurm(Backend):
     measures = (JOBS_UNCERTAIN,)
     monarch = True
     how_to_save = "'scontrol -d show job' or 'scontrol -d show node' (Slurm)"
-    how_to_see_all_jobs = (
-        "under PrivateData, make this account an operator: "
-        "sacctmgr add user jobmond Account=ACCOUNT AdminLevel=Operator"
-    )
+    how_to_see_all_jobs = f"under PrivateData, {privacy.HOW_TO_SEE_ALL}"
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
@@ -135,10 +133,17 @@ class Slurm(Backend):
     def check(self) -> Iterable[Finding]:
         version = self.ask("sinfo", "--version").decode(errors="replace").strip()
         yield Finding("ok", "version", version)
+        yield from self._check_visibility()
+        asks_sacct = Setting(f"{self.name}_{Sacct.name}".upper(), SWITCH, "1", "")
+        if self.config[HISTORY] and self.config[asks_sacct] and Sacct(self).is_hidden():
+            yield Finding("warning", "accounting", privacy.HIDDEN_IN_ACCOUNTING)
+
+    def _check_visibility(self) -> Iterator[Finding]:
         config = self.ask("scontrol", "show", "config").decode(errors="replace")
-        private = re.search(r"^PrivateData\s*=\s*(.*)", config, re.M)
-        if not private or "jobs" not in private[1].lower():
-            yield Finding("ok", "visibility", "everyone's jobs are shown (no PrivateData=jobs)")
+        if not privacy.hides_jobs(config):
+            yield Finding(
+                "ok", "visibility", "everyone's jobs are shown by squeue"
+            )
             return
         hiding = (HIDE_JOB_NAMES, HIDE_OWNERS)
         if unset := [setting.key for setting in hiding if not self.config.is_set(setting)]:

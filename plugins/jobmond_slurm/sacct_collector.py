@@ -7,8 +7,9 @@ import time
 from collections.abc import Sequence
 
 from jobmond.backend import Accounting, Answer
+from jobmond.errors import NotOffered, ReadError, ReadTimeout
 from jobmond.model import Run, Snapshot
-from jobmond_slurm import client, columns, sacct
+from jobmond_slurm import client, columns, privacy, sacct
 
 ENDED = "--state=BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
 IDS_A_COMMAND = 4000
@@ -26,9 +27,12 @@ class Sacct(Accounting):
     name = "sacct"
     subject = "the jobs that have ended, for the history"
     _columns: Sequence[str] = ()
+    _is_hidden = False
 
     def fetch(self) -> Sequence[Answer]:
         """Lists the ids first, since sacct leaves out steps that ended before its --starttime."""
+        if self.is_hidden():  # a failure leaves the period open, where an empty answer would not
+            raise ReadError(privacy.HIDDEN_IN_ACCOUNTING)
         until = f"--endtime={_utc(self.until)}"
         window = (ENDED, f"--starttime={_utc(self.since)}", until)
         listed = self._sacct(*window, "--allocations", "--noheader", "--format=JobID,Submit")
@@ -54,6 +58,16 @@ class Sacct(Accounting):
         if not re.fullmatch(r"[1-9][0-9]{0,8}([_+][0-9]{1,9})?", job_id):
             return []
         return self.read([self._rows_of([job_id])], None).runs
+
+    def is_hidden(self) -> bool:
+        """Whether slurmdbd hides jobs from us. If it will not say, its last word holds."""
+        try:
+            self._is_hidden = privacy.accounting_hides_jobs(self.runner)
+        except ReadTimeout:
+            raise
+        except (NotOffered, ReadError):
+            pass
+        return self._is_hidden
 
     def _rows_of(self, ids: Sequence[str], *flags: str) -> Answer:
         if not self._columns:
