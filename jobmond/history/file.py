@@ -8,6 +8,7 @@ import itertools
 import os
 import shutil
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -16,13 +17,13 @@ from typing import Callable
 from urllib.parse import quote
 
 from jobmond.errors import ReadError, explain
-from jobmond.history import migrations
+from jobmond.history import companions, dumps, migrations
 from jobmond.toolkit.terminal import size
 
 LOCK_SECONDS = 5  # how long to wait for another writer
-_COMPANIONS = ("-wal", "-shm")
+SPARE_BYTES = 64 << 20  # for a reader's temporary tables, besides the size of the history
 # Closing any descriptor of a file drops all of this process's locks on it, so threads take turns.
-_WRITING = threading.Lock()
+_WRITING = threading.RLock()
 
 
 class HistoryError(ReadError):
@@ -44,8 +45,7 @@ def reading(path: str) -> Iterator[sqlite3.Connection]:
             raise HistoryError(f"there is no history in {path}; {advice}") from None
         if not os.access(path, os.R_OK):
             raise PermissionError("Permission denied")
-        with contextlib.closing(_connect(path, "ro")) as connection:
-            connection.execute("BEGIN")
+        with contextlib.closing(_one_moment_of(path)) as connection:
             if not (version := _format(connection, path)):
                 raise HistoryError(f"{path} has no history yet")
             if version < migrations.newest():
@@ -63,12 +63,15 @@ def writing(
     """
     with _WRITING, _explained(path, "write"):
         _create(path)
+        companions.make_writable(path)
         with contextlib.closing(_connect(path, "rw", lock_seconds)) as connection:
             if not _format(connection, path):
                 connection.execute("PRAGMA auto_vacuum = INCREMENTAL")  # so that it can shrink
                 connection.execute("PRAGMA journal_mode = WAL")
                 with transaction(connection):
                     migrations.apply(connection, _format(connection, path), migrations.newest())
+            if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
+                _adopt(connection, path)
             if _format(connection, path) < migrations.newest():
                 _migrate(connection, path, tell)
             connection.execute("PRAGMA synchronous = NORMAL")  # a crash then cannot damage it
@@ -95,10 +98,60 @@ def set_aside(path: str, cause: Damaged) -> str:
     """Renames a damaged file, so that a new one can begin. Returns a line that says so."""
     with _WRITING, _explained(path, "set aside"):
         aside = _dated_name(f"{path}.damaged")
-        for ending in (*_COMPANIONS, ""):
+        for ending in (*companions.ENDINGS, ""):
             with contextlib.suppress(FileNotFoundError):
                 os.rename(path + ending, aside + ending)
     return f"{cause}; it is now {aside}, and a new history has begun"
+
+
+def _one_moment_of(path: str) -> sqlite3.Connection:
+    """Never `immutable`: even a file in a read-only folder may have a writer elsewhere."""
+    # On a full disk the -shm file cannot grow. If it is only read, SQLite uses memory instead.
+    for mode in () if companions.would_be_foreign(path) else ("ro", "ro&readonly_shm=1"):
+        try:
+            return _begin_reading(path, mode)
+        except sqlite3.OperationalError as error:
+            if "locked" in str(error):
+                raise
+    try:
+        with _WRITING, tempfile.TemporaryDirectory(prefix="jobmond-") as folder:
+            companions.copy(path, f"{folder}/history")
+            return _begin_reading(f"{folder}/history", "ro")  # which outlives the file's name
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = explain(error) if isinstance(error, OSError) else error
+        raise OSError(f"it has to be read from a copy in TMPDIR, which failed: {cause}") from None
+
+
+def _begin_reading(path: str, mode: str) -> sqlite3.Connection:
+    with contextlib.ExitStack() as on_failure:
+        connection = on_failure.enter_context(contextlib.closing(_connect(path, mode)))
+        if _temporary_room() < os.path.getsize(path) + SPARE_BYTES:
+            connection.execute("PRAGMA temp_store = MEMORY")
+        connection.execute("BEGIN")
+        connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        on_failure.pop_all()
+    return connection
+
+
+def _temporary_room() -> int:
+    """The free bytes in the folder that SQLite chooses for its temporary files."""
+    named = (os.environ.get(name, "") for name in ("SQLITE_TMPDIR", "TMPDIR"))
+    for folder in (*named, "/var/tmp", "/usr/tmp", "/tmp"):
+        if os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK):
+            return shutil.disk_usage(folder).free
+    return 0
+
+
+def _adopt(connection: sqlite3.Connection, path: str) -> None:
+    """Gives a restored history what a dump leaves out. WAL comes last, and shows it is done."""
+    with transaction(connection):
+        version = _format(connection, path)
+        migrations.apply(connection, version, version)
+    if connection.execute("PRAGMA auto_vacuum").fetchone() == (0,):
+        with contextlib.suppress(sqlite3.OperationalError):  # without room, it just never shrinks
+            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            connection.execute("VACUUM")
+    connection.execute("PRAGMA journal_mode = WAL")
 
 
 def _migrate(connection: sqlite3.Connection, path: str, tell: Callable[[str], None]) -> None:
@@ -177,6 +230,8 @@ def _format(connection: sqlite3.Connection, path: str) -> int:
         "SELECT *, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
     ).fetchone()
+    if tables and not (application or version) and (restored := dumps.format_by_tables(connection)):
+        return restored
     is_ours = application == migrations.APPLICATION_ID and version > 0
     is_blank = not (tables or application or version)
     if not (is_ours or is_blank):
