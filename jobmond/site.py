@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -10,8 +12,10 @@ from typing import Any
 from jobmond.config import file, settings
 from jobmond.config.options import DEFAULT_CONFIG, Options
 from jobmond.config.setting import Config, Entry, Setting
+from jobmond.errors import UsageError
 from jobmond.polling.backends import BY_FLAG, Backends
 from jobmond.polling.policy import own_domain
+from jobmond.toolkit import files
 
 SERVICE_FOLDER = "/var/lib/jobmond"
 HISTORY_NAME = "history.sqlite"
@@ -35,6 +39,25 @@ class Site:
         self.keeps_history = bool(options.live and is_history_on and (named or folder))
         # A command that reads or imports takes the service's file if no other is named.
         self.history_path = named or os.path.join(folder or SERVICE_FOLDER, HISTORY_NAME)
+        written = {"the history": self.history_path, "GANGLIA_COPY": config[settings.GANGLIA_COPY]}
+        for path, what in itertools.product(self._settings_files(), written):
+            if os.path.isfile(path) and files.is_same(path, written[what]):
+                raise UsageError(f"{path} is a file of settings; name another file for {what}")
+
+    def own_files(self) -> dict[str, str]:
+        """What each file is that must not be written over. "-" is standard input."""
+        history = os.path.realpath(self.history_path)
+        histories = [history + ending for ending in files.DATABASE_ENDINGS]
+        histories += glob.glob(glob.escape(self.history_path) + ".damaged-*")
+        return {
+            **dict.fromkeys(self._settings_files(), "a file of settings"),
+            **dict.fromkeys(self.options.inputs, "an input"),
+            **dict.fromkeys(histories, "part of the history"),
+        }
+
+    def _settings_files(self) -> list[str]:
+        paths = _config_path(self.options), self.config[settings.GMOND_CONF]
+        return [path for path in paths if path]
 
     def warnings(self) -> list[str]:
         """About the settings."""
@@ -48,11 +71,16 @@ class Site:
         return warnings
 
 
-def _load_config(options: Options) -> Config:
+def _config_path(options: Options) -> str | None:
     path = options.config_path
     # The site's filters would hide the made-up jobs, so the demo takes only an explicit file.
     if path is None and not options.demo and os.path.exists(DEFAULT_CONFIG):
-        path = DEFAULT_CONFIG
+        return DEFAULT_CONFIG
+    return path
+
+
+def _load_config(options: Options) -> Config:
+    path = _config_path(options)
 
     def read(known: Sequence[Setting[Any]]) -> Config:
         config = Config() if path is None else file.load(path, known)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from jobmond.cli import overwriting
 from jobmond.errors import UsageError, explain
 from jobmond.toolkit.screen import Screen
 
@@ -37,6 +38,11 @@ class Output:
             target = self.path if os.path.exists(self.path) else self.path.parent
             if os.path.isdir(self.path) or not os.access(target, os.W_OK):
                 raise UsageError(f"cannot write {self.path}; name a file in a writable folder")
+
+    def spare(self, precious: Mapping[str, str]) -> None:
+        """Refuses to go on if the report would replace one of these files, or any history."""
+        if self.path:
+            overwriting.refuse("-o", str(self.path), precious)
 
     def write(self, report: str) -> None:
         if self.path is None:

@@ -29,6 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     destination = output.Output(arguments, FORMATS)
     since, until = period.chosen(arguments)
     site, notices = common.begin(arguments)
+    destination.spare(site.own_files())
     is_page = destination.format == "html"  # which may well be handed on
     hides_owners = is_page and site.config[settings.HIDE_OWNERS]
     question = Question(

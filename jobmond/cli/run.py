@@ -46,6 +46,10 @@ def run(arguments: argparse.Namespace) -> int:
         from jobmond.cli import once
 
         return once.run(arguments)
+    from jobmond.cli import overwriting
     from jobmond.daemon.loop import Daemon
 
-    return Daemon(options.chosen(arguments), arguments.pidfile).run()
+    daemon = Daemon(options.chosen(arguments), arguments.pidfile)
+    if arguments.pidfile:
+        overwriting.refuse_as_pid_file(arguments.pidfile, daemon.own_files())
+    return daemon.run()

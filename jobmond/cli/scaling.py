@@ -24,7 +24,8 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     destination = output.Output(arguments)
-    saved.refuse_overwriting(arguments.files, destination.path)
+    destination.spare(dict.fromkeys(arguments.files, "one of the reports to read"))
+    saved.refuse_losing(destination.path)
     runs = merge(saved.load(arguments.files, warn), by_default=False)
     study = scaling.study(runs, warn)
     if destination.format == "json":

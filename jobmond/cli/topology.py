@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 import sys
 from typing import Callable
 
@@ -55,9 +56,11 @@ def run(arguments: argparse.Namespace) -> int:
             "see 'jobmond topology --help'"
         )
     destination = output.Output(arguments)
-    saved.refuse_overwriting(arguments.files, destination.path)
+    destination.spare(dict.fromkeys(arguments.files, "one of the reports to read"))
+    destination.spare(dict.fromkeys(filter(os.path.isfile, arguments.rest), "named in the command"))
     if arguments.files:
         runs = merge(saved.load(arguments.files, warn), by_default=True)
+        saved.refuse_losing(destination.path, kept=runs if destination.format == "json" else ())
     else:
         runs = [_watch(arguments, destination)]
     if arguments.processes:

@@ -32,6 +32,9 @@ class Daemon:
         self._in_background = wants_background and not life.under_systemd()
         self._schedules: dict[str, Schedule] = {}
 
+    def own_files(self) -> dict[str, str]:
+        return self._plan.site.own_files()
+
     def run(self) -> int:
         life.collect_garbage_seldom()
         signals = life.Signals(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import re
 import sys
 from collections.abc import Iterable
@@ -38,12 +37,18 @@ def load(paths: Iterable[str], complain: Complain) -> list[Run]:
     return [run for path in paths for run in _load(path, complain)]
 
 
-def refuse_overwriting(paths: Iterable[str], output: Path | None) -> None:
-    for path in paths:
-        with contextlib.suppress(OSError):  # a file that is not there cannot be lost
-            source = os.stat(sys.stdin.fileno() if path == "-" else path)
-            if output and output.is_file() and os.path.samestat(source, output.stat()):
-                raise UsageError(f"{output} is one of the reports to read; give -o another file")
+def refuse_losing(output: Path | None, kept: Iterable[Run] = ()) -> None:
+    """`-o *.json` makes a measurement the output. One may be replaced only if `kept` has it all."""
+    if output and output.is_file():
+        with contextlib.suppress(ReadError):  # it is no report
+            if _processes(_load(str(output.absolute()), lambda _: None)) - _processes(kept):
+                cause = f"{output} holds a measurement, which would be lost"
+                raise UsageError(f"{cause}; give -o another file, or remove this one first")
+
+
+def _processes(runs: Iterable[Run]) -> set[tuple[str, str]]:
+    nodes = (node for run in runs for node in run.nodes)
+    return {(node.name, repr(process)) for node in nodes for process in node.processes}
 
 
 def _load(path: str, complain: Complain) -> list[Run]:

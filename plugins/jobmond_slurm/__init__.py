@@ -141,9 +141,7 @@ class Slurm(Backend):
     def _check_visibility(self) -> Iterator[Finding]:
         config = self.ask("scontrol", "show", "config").decode(errors="replace")
         if not privacy.hides_jobs(config):
-            yield Finding(
-                "ok", "visibility", "everyone's jobs are shown by squeue"
-            )
+            yield Finding("ok", "visibility", "everyone's jobs are shown by squeue")
             return
         hiding = (HIDE_JOB_NAMES, HIDE_OWNERS)
         if unset := [setting.key for setting in hiding if not self.config.is_set(setting)]:
