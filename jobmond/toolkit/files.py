@@ -13,7 +13,7 @@ from __future__ import annotations
 import contextlib
 import os
 
-__all__ = ["is_of_a_database", "is_same", "replace"]
+__all__ = ["replace"]  # the others are no promise to plugins
 
 DATABASE_ENDINGS = ("", "-wal", "-shm", "-journal")  # of an SQLite file, and of those beside it
 
