@@ -29,7 +29,15 @@ from jobmond.config.setting import (
 )
 from jobmond.toolkit.network import address_kind
 
-__all__ = ["HIDE_JOB_NAMES", "HIDE_OWNERS", "MAX_REPLY_MB", "POLL_INTERVAL", "QUEUE", "TIMEOUT"]
+__all__ = [
+    "HIDE_JOB_NAMES",
+    "HIDE_OWNERS",
+    "HISTORY",
+    "MAX_REPLY_MB",
+    "POLL_INTERVAL",
+    "QUEUE",
+    "TIMEOUT",
+]
 
 GMOND_PORT = 8649
 GMETAD_PORT = 8652
