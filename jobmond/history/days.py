@@ -52,6 +52,29 @@ def slices(since: int, until: int) -> Iterator[tuple[int, int]]:
         since = end
 
 
+def slices_touching(since: int, until: int, first: int, last: int) -> Iterator[tuple[int, int]]:
+    """Those of `slices` that hold any second from `first` to `last`."""
+    return slices(max(since, _midnight(first)), min(until, _midnight(last, days_on=1)))
+
+
+def slices_with_runs(
+    history: sqlite3.Connection, since: int, until: int
+) -> Iterator[tuple[int, int]]:
+    """Those of `slices` that may hold an ended run. One stray row may lie decades from the rest."""
+    next_end = "SELECT min(end_time) FROM runs WHERE end_time >= ?"
+    first_long_start = (
+        "SELECT min(start_time) FROM runs INDEXED BY long_runs"
+        " WHERE end_time - start_time > 86400 AND end_time >= ?"
+    )
+    while since < until and (end := history.execute(next_end, [since]).fetchone()[0]):
+        if (start := end - 86400) > since:  # only a long run starts earlier than that
+            start = min(start, history.execute(first_long_start, [since]).fetchone()[0] or start)
+            since = max(since, _midnight(start))
+        if day := next(slices(since, until), None):
+            yield day
+            since = day[1]
+
+
 def _midnight(time: float, days_on: int = 0) -> int:
     day = datetime.date.fromtimestamp(time) + datetime.timedelta(days_on)
     return int(datetime.datetime(day.year, day.month, day.day).timestamp())
@@ -65,7 +88,8 @@ def sum_missing(history: sqlite3.Connection, now: float) -> None:
     """Sums the days before today."""
     first, last = lookup.extent(history) or (now, now)
     done = summed(history)
-    for since, until in slices(_midnight(first), min(_midnight(now), _midnight(last, days_on=1))):
+    end = min(_midnight(now), _midnight(last, days_on=1))
+    for since, until in slices_with_runs(history, _midnight(first), end):
         if (since, until) not in done:
             with transaction(history):  # one for each day, so that no other writer waits long
                 forget(history, since, until - 1)  # those of another time zone

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from jobmond.history import days, lookup
+from jobmond.history import days, lookup, spans
 from jobmond.toolkit.numbers import known_sum, percent
 
 COLUMN_OF = {"user": "owner", "account": "account", "queue": "queue"}
@@ -83,7 +83,6 @@ class Period:
         names = {f"backend{number}": name for number, name in enumerate(backends)}
         self._values = {"since": since, "until": until, **names}
         self._chosen = f"backend IN ({', '.join(f':{key}' for key in names)})" if names else "1"
-        self._slices = list(days.slices(since, until))
         self._gather()
         self._sums = f"""(
             SELECT * FROM day_sums WHERE since IN (SELECT since FROM temp.summed) AND {self._chosen}
@@ -97,13 +96,19 @@ class Period:
         execute("CREATE TEMP TABLE further_sums AS SELECT * FROM day_sums WHERE 0")
         execute(f"CREATE TEMP TABLE going_on AS {lookup.open_runs(self._history)}")
         going_on = f"SELECT * FROM temp.going_on WHERE {lookup.IN_PERIOD}"
-        for since, until in self._slices:
-            is_summed = (since, until) in summed
-            if is_summed:
-                execute("INSERT INTO temp.summed VALUES (?)", [since])
-            for runs in [going_on] if is_summed else [going_on, lookup.ENDED_RUNS]:
-                sums = days.SUMS_OF.format(runs=runs)
-                execute(f"INSERT INTO temp.further_sums {sums}", {"since": since, "until": until})
+        parts = []
+        for day in days.slices_with_runs(self._history, self.since, self.until):
+            if day in summed:
+                execute("INSERT INTO temp.summed VALUES (?)", [day[0]])
+            else:
+                parts.append((lookup.ENDED_RUNS, day))
+        [(first, last)] = execute("SELECT min(start_time), max(end_time) FROM temp.going_on")
+        if first is not None:
+            open_days = days.slices_touching(self.since, self.until, first, last)
+            parts += [(going_on, day) for day in open_days]
+        for runs, (since, until) in parts:
+            sums = days.SUMS_OF.format(runs=runs)
+            execute(f"INSERT INTO temp.further_sums {sums}", {"since": since, "until": until})
 
     def by(self, grouping: str) -> tuple[list[Line], Line]:
         """A line for each group, the largest first; and their total."""
@@ -143,10 +148,22 @@ class Period:
                 self._values,
             )
         }
+        known = spans.joined(
+            self._history.execute(
+                "SELECT since, until FROM watched WHERE until > :since"
+                " UNION ALL SELECT since, until FROM accounted",
+                self._values,
+            )
+        )
         found = []
-        for since, until in self._slices:
+        for day in days.slices(self.since, self.until):
+            since, until = day
             held, measured, idle = sums.get(since, (0, 0, 0))
-            found.append(Day(since, until, held, measured, idle, self.cluster(since, until)))
+            if spans.outside(day, known) == [day]:  # there may be decades of these
+                cluster = Cluster(0.0, _hours(until - since), None, None, None, None, None)
+            else:
+                cluster = self.cluster(since, until)
+            found.append(Day(since, until, held, measured, idle, cluster))
         return found
 
     def cluster(self, since: int, until: int) -> Cluster:
@@ -164,7 +181,7 @@ class Period:
         ):
             watched.setdefault(backend, []).append((begin, end))
             sums = [total + figure * (end - begin) / length for total, figure in zip(sums, figures)]
-        known = {backend: list(spans) for backend, spans in watched.items()}
+        known = {backend: list(times) for backend, times in watched.items()}
         for backend, begin, end in self._history.execute(
             f"SELECT backend, {inside} FROM accounted WHERE {overlaps}", values
         ):
@@ -232,10 +249,6 @@ def _percentile(lists: Sequence[Sequence[int]], share: int) -> int | None:
     return low
 
 
-def _length(spans: Iterable[tuple[float, float]]) -> float:
+def _length(times: Iterable[spans.Span]) -> float:
     """The seconds that they cover, counting overlaps once."""
-    total = reached = 0.0
-    for begin, end in sorted(spans):
-        total += max(end - max(begin, reached), 0)
-        reached = max(reached, end)
-    return total
+    return sum(end - begin for begin, end in spans.joined(times))

@@ -1,0 +1,57 @@
+"""A row decades from the others costs no time, and a time without records stays unknown."""
+
+import random
+
+from jobmond.history import days, file, spans, store
+from jobmond.history.period import Period
+from jobmond.model import Run
+
+DAY = 86400
+BEGIN = 1_700_006_400  # a midnight
+
+
+def test_the_days_between_stray_rows_take_no_statement():
+    ends = (5000, BEGIN + 5000, 4_000_000_000)
+    runs = [
+        Run(str(end), "completed", start_time=end - 3600, end_time=end, cores=1) for end in ends
+    ]
+    with file.in_memory() as history:
+        store.add_runs(history, "q", runs)
+        statements = []
+        history.set_trace_callback(statements.append)
+        days.sum_missing(history, BEGIN + 9 * DAY)
+        period = Period(history, 0, ends[-1] + 1)
+        total, by_day = period.by("user")[1], period.by_day()
+    assert (total.runs, total.core_hours, len(statements) < 100) == (3, 3, True)
+    assert [day.since for day in by_day if day.core_hours] == [end // DAY * DAY for end in ends]
+    assert sum(day.cluster.unknown_hours for day in by_day[:-1]) == 24 * (len(by_day) - 1)
+
+
+def test_no_day_with_a_run_is_skipped():
+    chance = random.Random(1)
+    for _ in range(60):
+        runs = []
+        for job in range(4):
+            start = BEGIN + chance.randrange(160) * DAY // 4
+            end = start + chance.choice([0, 60, DAY, DAY + 1, 9 * DAY])
+            state = chance.choice(["completed", "completed", "running"])
+            runs.append(Run(str(job), state, start_time=start, end_time=end, cores=3600))
+        since, until = sorted(BEGIN + chance.randrange(200) * DAY // 4 for _ in range(2))
+        inside = sum(max(min(run.end_time, until) - max(run.start_time, since), 0) for run in runs)
+        with file.in_memory() as history:
+            store.add_runs(history, "q", runs)
+            days.sum_missing(history, BEGIN + chance.randrange(60) * DAY)
+            assert round(Period(history, since, until).by("user")[1].core_hours) == inside
+
+
+def test_spans_agree_with_sets_of_seconds():
+    def seconds(times):
+        return [second for since, until in times for second in range(since, until)]
+
+    chance = random.Random(2)
+    for _ in range(500):
+        ours, theirs = (
+            [tuple(sorted(chance.choices(range(30), k=2))) for _ in range(chance.randrange(5))]
+            for _ in range(2)
+        )
+        assert seconds(spans.without(ours, theirs)) == sorted({*seconds(ours)} - {*seconds(theirs)})
