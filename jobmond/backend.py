@@ -145,6 +145,12 @@ class Backend(Question):
         """The runs in an accounting file of any length, those that have not ended included."""
         raise NotImplementedError
 
+    def read_clusters(
+        self, lines: Iterable[str], bad_line: BadLine
+    ) -> Iterator[tuple[str | None, Run]]:
+        """The same runs, each with the name of its cluster where the file tells it."""
+        return ((None, run) for run in self.read_accounting(lines, bad_line))
+
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         """The cause and what to do, if the scheduler's own reason says more than its class."""
         return None

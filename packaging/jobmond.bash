@@ -12,7 +12,7 @@ _jobmond_flags() {
         nodes) echo "$shared $any --queue --state --strays --all --format" ;;
         alerts) echo "$shared $any --rule --skip --format" ;;
         report) echo "$shared $saved $period --by --format -o --output" ;;
-        import) echo "$shared $saved --format" ;;
+        import) echo "$shared $saved --cluster --list --undo --format" ;;
         notify) echo "$shared $saved -u --user --send --format" ;;
         check) echo "$shared" ;;
         web-query) echo "$shared $saved" ;;
@@ -66,7 +66,7 @@ _jobmond() {
     case $previous in
         -c | --config | -p | --pidfile | --input | --history | --record | -o | --output) return ;;
         --target | --account | --queue | --since | --until | --month | --columns | --sort | \
-            --job | --pid | --seconds | --interval | --processes)
+            --job | --pid | --seconds | --interval | --processes | --cluster | --undo)
             compopt +o default 2>/dev/null
             return
             ;;

@@ -18,7 +18,7 @@ def test_a_run_and_its_table_have_exactly_the_stored_fields():
         columns = {
             name for (name,) in history.execute("SELECT name FROM pragma_table_info('runs')")
         }
-    assert columns == {"backend", *Run._fields}
+    assert columns == {"backend", "origins", *Run._fields}
 
 
 def test_each_stored_field_comes_back_from_the_history():

@@ -1,31 +1,40 @@
-"""Imports a site's accounting files into its history. A bad file costs only itself."""
+"""Imports accounting files and other histories into its history. A bad file costs only itself."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import os
-import sqlite3
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from typing import Callable, NamedTuple
 
+from jobmond.backend import Backend
 from jobmond.config import settings
 from jobmond.errors import ReadError, UsageError
-from jobmond.history import file, retention, store
-from jobmond.history.importing import Tally, load_file
+from jobmond.history import file, merging, retention, salvage, store, undoing
+from jobmond.history.importing import Loader, Tally, load_file
+from jobmond.history.journal import Import
+from jobmond.history.other_history import OtherHistory
+from jobmond.history.undoing import LOCK_SECONDS
 from jobmond.notices import Notices
 from jobmond.polling.sources import choose
 from jobmond.polling.sources.accounting_file import AccountingFile
+from jobmond.polling.sources.clusters import Mixed
 from jobmond.site import Site
-
-LOCK_SECONDS = 60
 
 
 class Imported(NamedTuple):
     source: AccountingFile
     backend: str
     tally: Tally
+    is_history: bool = False
+    is_damaged: bool = False
+
+
+class _TooLate(Exception):
+    """A file has turned out to be of two clusters, and a part of it is stored already."""
 
 
 class Importer:
@@ -38,12 +47,24 @@ class Importer:
         on_batch: Callable[[Imported], None],
         on_file: Callable[[Imported], None],
         tell: Callable[[str], None],
+        clusters: Sequence[str] = (),
     ) -> None:
+        self._clusters = set(clusters)
+        self._into: Import | None = None  # no file is made for inputs that are refused
+        self._stack = contextlib.ExitStack()
+        self._results: list[Imported] = []
+        self._is_cut_short = False
         self._site, self._notices = site, notices
         self._on_batch, self._on_file, self._tell = on_batch, on_file, tell
         self._readers = choose.readers_of_files(site.backends)
 
+    @property
+    def number(self) -> int | None:
+        """The import's, once it has stored something."""
+        return (self._into and self._into.number) or None
+
     def run(self, paths: Sequence[str]) -> list[Imported]:
+        self._refuse_the_history_itself(paths)
         try:
             results = self._import(paths)
         except file.Damaged as error:
@@ -63,26 +84,98 @@ class Importer:
         return results
 
     def _import(self, paths: Sequence[str]) -> list[Imported]:
-        site, notices, results = self._site, self._notices, []
-        with contextlib.ExitStack() as stack:
-            history: sqlite3.Connection | None = None  # no file is made for inputs that are refused
-            for path in paths:
-                with self._costing_one_file(), AccountingFile(path) as source:
-                    if not (reader := source.reader_among(self._readers)):
-                        raise source.refusal()
-                    history = history or stack.enter_context(
-                        file.writing(site.history_path, LOCK_SECONDS, self._tell)
-                    )
-                    result = Imported(source, reader.name, Tally())
+        self._into, self._results, self._is_cut_short = None, [], False
+        with self._stack:
+            try:
+                for path in paths:
+                    with self._costing_one_file(), AccountingFile(path) as source:
+                        self._import_one(source)
+            except _TooLate as error:
+                undone = undoing.undo(self._target().history, self._target().number)
+                self._notices.failures.append(str(error))
+                self._notices.failures.append(f"so import {undone.number} is undone, all of it")
+                return []
+            if into := self._into:
+                self._finish(into)
+        return self._results
+
+    def _finish(self, into: Import) -> None:
+        if not self._is_cut_short:
+            into.finish()
+        most = self._site.config[settings.HISTORY_MAX_MB]
+        if removed := retention.tidy(into.history, time.time(), most << 20):
+            self._notices.warnings.append(retention.size_warning(most, removed))
+
+    def _target(self) -> Import:
+        if not self._into:
+            opened = file.writing(self._site.history_path, LOCK_SECONDS, self._tell)
+            self._into = Import(self._stack.enter_context(opened), self._clusters)
+        return self._into
+
+    def _import_one(self, source: AccountingFile) -> None:
+        if source.first_bytes.startswith(salvage.MAGIC):
+            return self._merge(source, ReadError(f"{source.name} is damaged, and yields no run"))
+        try:
+            if not (reader := source.reader_among(self._readers)):
+                raise source.refusal()
+        except ReadError as refusal:
+            if b"\0" not in source.first_bytes:
+                raise
+            return self._merge(source, refusal)  # it may be a history without its first page
+        return self._load(source, reader)
+
+    def _load(self, source: AccountingFile, reader: Backend) -> None:
+        site, notices, result = self._site, self._notices, Imported(source, reader.name, Tally())
+        with self._storing(result) as into:
+            on_batch = functools.partial(self._on_batch, result)
+            load_file(site, notices, into, source, reader, result.tally, on_batch)
+
+    def _merge(self, source: AccountingFile, if_empty: ReadError) -> None:
+        chosen = self._site.backends.named() if self._site.backends.are_chosen_by_flag else []
+        warnings, saved = self._notices.warnings, 0
+        with OtherHistory(source) as other:
+            backends = [name for name in other.backends() if name in chosen or not chosen]
+            if not backends:
+                raise if_empty if other.is_damaged else ReadError(f"{source.name} holds nothing")
+            for backend in backends:
+                self._target().clusters.admit_history(source.name, backend, other.clusters(backend))
+            for backend in backends:
+                result = Imported(source, backend, tally := Tally(), True, other.is_damaged)
+                with self._storing(result) as into:
                     on_batch = functools.partial(self._on_batch, result)
-                    with self._costing_one_file():
-                        load_file(site, notices, history, source, reader, result.tally, on_batch)
-                    results.append(result)
-                    self._on_file(result)
-            most = site.config[settings.HISTORY_MAX_MB]
-            if history and (removed := retention.tidy(history, time.time(), most << 20)):
-                notices.warnings.append(retention.size_warning(most, removed))
-        return results
+                    loader = Loader(into, backend, tally, source.bad_record, on_batch)
+                    merging.add_runs(into, other, backend, loader)
+                    warnings += loader.warnings(source.name)
+                saved += tally.runs + tally.never_started
+            # A run that is lost may be of any time.
+            is_whole = other.is_whole and not source.bad_lines and not self._is_cut_short
+            for backend in backends if is_whole else ():
+                merging.add_times(self._target(), other, backend)
+        if other.is_damaged or source.bad_lines:
+            warnings.append(merging.damage_warning(source.name, saved, is_whole))
+
+    @contextlib.contextmanager
+    def _storing(self, result: Imported) -> Iterator[Import]:
+        into, tally = self._target(), result.tally
+        into.file = "-" if result.source.is_piped_in else os.path.abspath(result.source.name)
+        with self._costing_one_file(lets_pass=Mixed):
+            try:
+                yield into
+            except ReadError as error:
+                if tally.first_end and isinstance(error, Mixed):
+                    raise _TooLate(str(error)) from None
+                self._is_cut_short |= bool(tally.first_end)
+                raise
+        self._results.append(result)
+        self._on_file(result)
+
+    def _refuse_the_history_itself(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            with contextlib.suppress(OSError):
+                named = os.stat(sys.stdin.fileno() if path == "-" else path)
+                if os.path.samestat(named, os.stat(self._site.history_path)):
+                    advice = "name the one to merge it into with --history"
+                    raise UsageError(f"{self._site.history_path} is the history itself; {advice}")
 
     def _refuse_swapped_arguments(self) -> None:
         """Or else the site's own log would be set aside as a damaged history."""
@@ -91,10 +184,10 @@ class Importer:
                 raise UsageError(f"{named.name} is an accounting file, and no history")
 
     @contextlib.contextmanager
-    def _costing_one_file(self) -> Iterator[None]:
+    def _costing_one_file(self, lets_pass: type[ReadError] = file.HistoryError) -> Iterator[None]:
         try:
             yield
-        except file.HistoryError:
+        except (file.HistoryError, lets_pass):
             raise
         except ReadError as error:
             self._notices.failures.append(str(error))

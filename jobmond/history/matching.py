@@ -16,23 +16,34 @@ _SIGNALLED = 128  # what a shell adds to a signal's number
 
 def reconcile(accounts: Sequence[Run]) -> list[Run]:
     """The runs of one id, in order. `accounts` has the latest news last, and each has an end."""
+    return linked([run for run, _ in grouped(accounts)])
+
+
+def grouped(accounts: Sequence[Run]) -> list[tuple[Run, list[int]]]:
+    """The runs before they are linked, each with the places of its accounts, in order."""
     by_time = sorted(
-        enumerate(accounts), key=lambda aged: aged[1].start_time or aged[1].end_time or 0
+        enumerate(accounts),
+        key=lambda aged: (aged[1].start_time or aged[1].end_time or 0, aged[1].owner or ""),
     )
-    kept: list[tuple[int, Run]] = []
-    for age, run in by_time:
-        while kept and _is_same_run(kept[-1][1], run):
-            other_age, other = kept.pop()
-            run = _merged(other, run) if other_age < age else _merged(run, other)
-            age = max(age, other_age)
-        kept.append((age, run))
-    return _linked([run for _, run in kept])
+    runs: list[Run] = []
+    groups: list[list[int]] = []
+    for place, run in by_time:
+        places = [place]
+        while runs and _is_same_run(runs[-1], run):
+            other, others = runs.pop(), groups.pop()
+            run = _merged(other, run) if others[-1] < places[-1] else _merged(run, other)
+            places = sorted(others + places)
+        runs.append(run)
+        groups.append(places)
+    return list(zip(runs, groups))
 
 
 def _is_same_run(first: Run, second: Run) -> bool:
     """`first` does not start after `second`."""
     if first.start_time and first.start_time == second.start_time:
-        return True
+        # One owner may go by a name and a number, and a requeue may change the time of submission.
+        is_other_job = _differ(first.owner, second.owner)
+        return not (is_other_job and _differ(first.submit_time, second.submit_time))
     is_same_submission = first.submit_time is not None and first.submit_time == second.submit_time
     if not (first.start_time or second.start_time):
         return is_same_submission or first.end_time == second.end_time
@@ -119,7 +130,7 @@ def _better_measured(older: Run, newer: Run) -> Run:
     return shorter if has_missed and shorter.measured_seconds else longer
 
 
-def _linked(runs: list[Run]) -> list[Run]:
+def linked(runs: list[Run]) -> list[Run]:
     started = [place for place, run in enumerate(runs) if run.start_time]
     for before, place in zip(started, started[1:]):
         earlier, run = runs[before], runs[place]

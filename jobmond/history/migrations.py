@@ -19,6 +19,13 @@ STEPS: list[Sequence[str]] = [
     resources.files(__package__).joinpath("schema.sql").read_text("utf-8").split(";\n"),
     [
         "ALTER TABLE runs ADD COLUMN reason TEXT",
+        # What it takes to undo an import: see origins.py, journal.py and claims.py.
+        "ALTER TABLE runs ADD COLUMN origins",
+        "CREATE TABLE imports (number INTEGER PRIMARY KEY, time INT NOT NULL, state TEXT NOT NULL,"
+        " runs INT, new INT, first_end INT, last_end INT, file_count INT, files TEXT)",
+        "CREATE TABLE claims (import INT, backend TEXT, kind TEXT, since REAL, until REAL)",
+        "CREATE TABLE clusters (import INT, backend TEXT, name TEXT,"
+        " UNIQUE (import, backend, name))",
         # What the daemon could not keep. With a `since`, no accounting makes that time known.
         "CREATE TABLE losses (backend TEXT NOT NULL, cause TEXT, since INT, until INT, runs INT)",
     ],

@@ -6,9 +6,11 @@ import itertools
 import sqlite3
 from collections import deque
 from collections.abc import Sequence
+from typing import Callable, NamedTuple
 
-from jobmond.history import days
-from jobmond.history.matching import reconcile
+from jobmond.history import days, origins
+from jobmond.history.matching import grouped, linked, reconcile
+from jobmond.history.origins import Account
 from jobmond.history.rows import from_run, to_run
 from jobmond.model import HOLDING, Run
 
@@ -18,11 +20,26 @@ LONGEST_RUN = 5 * 366 * DAY
 LATEST_TIME = 2**33
 MAX_NAME, MAX_PATH = 200, 1000  # characters
 _COLUMNS = ", ".join(Run._fields)
-_INSERT = f"INSERT INTO runs ({_COLUMNS}, backend) VALUES ({'?, ' * len(Run._fields)}?)"
+_INSERT = f"INSERT INTO runs ({_COLUMNS}, backend, origins) VALUES ({'?, ' * len(Run._fields)}?, ?)"
+_Rows = dict[Run, tuple[int, origins.Stored]]  # of one id: each run with its row and its origins
+_Part = tuple[Run, Sequence[Account]]
+
+
+class Teller(NamedTuple):
+    """Who tells of runs: the daemon, or an import."""
+
+    number: int = origins.DAEMON
+    # Where two accounts are equally good, the later one wins. Without this, that is the new one.
+    as_of: Callable[[Run], float] | None = None
+    # Gets the new runs of an id that is not alone, and what the history has been told of that id.
+    compare: Callable[[Sequence[Run], Sequence[Account]], None] | None = None
+
+
+_DAEMON = Teller()
 
 
 def add_runs(
-    history: sqlite3.Connection, backend: str, runs: Sequence[Run]
+    history: sqlite3.Connection, backend: str, runs: Sequence[Run], teller: Teller = _DAEMON
 ) -> tuple[int, list[tuple[str, str]]]:
     """Returns how many were new, and the id and cause of each that cannot be stored."""
     storable, refused, new = [], [], 0
@@ -36,7 +53,7 @@ def add_runs(
         batch = batches.popleft()
         history.execute("SAVEPOINT batch")
         try:
-            new += _add(history, backend, batch)
+            new += _add(history, backend, batch, teller)
         except (OverflowError, UnicodeError):
             history.execute("ROLLBACK TO batch")
             if half := len(batch) // 2:  # halve it until the run at fault is alone
@@ -66,41 +83,120 @@ def _storable(run: Run) -> Run:
 
 def _stored_like(
     history: sqlite3.Connection, backend: str, runs: Sequence[Run]
-) -> dict[str, dict[Run, int]]:
-    """By id, the runs that may be the same as these, each with its row."""
+) -> dict[str, _Rows]:
+    """By id, the runs that may be the same as these."""
     # Only rows of about the same time can be the same runs. One id may have thousands of others.
     earliest = min(run.submit_time or run.start_time or run.end_time or 0 for run in runs)
     latest = max(run.end_time or 0 for run in runs)
-    stored: dict[str, dict[Run, int]] = {}
+    stored: dict[str, _Rows] = {}
     every_id = iter(dict.fromkeys(run.id for run in runs))
     while ids := list(itertools.islice(every_id, 900)):  # before 3.32, SQLite binds at most 999
-        for *values, row in history.execute(
-            f"SELECT {_COLUMNS}, rowid FROM runs INDEXED BY runs_by_id"
+        for *values, row, told_by in history.execute(
+            f"SELECT {_COLUMNS}, rowid, origins FROM runs INDEXED BY runs_by_id"
             f" WHERE id IN ({','.join('?' * len(ids))}) AND end_time >= ?"
             " AND coalesce(submit_time, start_time, 0) <= ? AND backend = ?",
             [*ids, earliest - DAY, latest + DAY, backend],
         ):
-            stored.setdefault(values[0], {})[to_run(values)] = row
+            stored.setdefault(values[0], {})[to_run(values)] = row, told_by
     return stored
 
 
-def _add(history: sqlite3.Connection, backend: str, runs: Sequence[Run]) -> int:
+def _add(history: sqlite3.Connection, backend: str, runs: Sequence[Run], teller: Teller) -> int:
     news: dict[str, list[Run]] = {}
     for run in runs:
         news.setdefault(run.id, []).append(run)
     stored = _stored_like(history, backend, runs)
-    added: list[Run] = []
-    removed: dict[Run, int] = {}
-    for job_id, accounts in news.items():
-        if len(accounts) == 1 and job_id not in stored:
-            added += accounts
+    number, own = teller.number, origins.of_one(teller.number)
+    changes = _Changes()
+    for job_id, told in news.items():
+        if len(told) == 1 and job_id not in stored:
+            changes.added.append((told[0], own))
             continue
         rows = stored.get(job_id, {})
-        added += [run for run in reconcile([*rows, *accounts]) if not rows.pop(run, None)]
-        removed.update(rows)
-    history.executemany("DELETE FROM runs WHERE rowid = ?", [(row,) for row in removed.values()])
-    history.executemany(_INSERT, [(*from_run(run), backend) for run in added])
-    if ended := [run for run in (*added, *removed) if run.state not in HOLDING]:
-        since = min(run.start_time or run.end_time or 0 for run in ended)
-        days.forget(history, since, max(run.end_time or 0 for run in ended))
-    return len(added) - len(removed)
+        if not number and all(told_by is None for _, told_by in rows.values()):
+            changes.replace(rows, [(run, None) for run in reconcile([*rows, *told])])
+            continue
+        old = [(run, origins.decode(told_by, run)) for run, (_, told_by) in rows.items()]
+        new = [(run, [Account(number, number, run)]) for run in told]
+        if teller.compare:
+            teller.compare(told, [account for _, accounts in old for account in accounts])
+        parts = old + new
+        if as_of := teller.as_of:
+            parts = sorted(new + old, key=lambda part: as_of(part[0]))
+        changes.replace(rows, _rows_from(parts))
+    return changes.write(history, backend)
+
+
+def withdraw(
+    history: sqlite3.Connection, backend: str, like: Sequence[Run], number: int, may_reopen: bool
+) -> tuple[int, int]:
+    """Makes the runs like these anew, from all that others than that import have said of them.
+
+    Returns how many the import had told of, and how many fewer there are now. A run whose end only
+    the import knew goes on if `may_reopen`, and else has ended when it was last seen.
+    """
+    changes, told = _Changes(), 0
+    for rows in _stored_like(history, backend, like).values():
+        decoded = {run: origins.decode(told_by, run) for run, (_, told_by) in rows.items()}
+        left = {run: list(origins.without(accounts, number)) for run, accounts in decoded.items()}
+        if left == decoded:
+            continue
+        told += sum(left[run] != decoded[run] for run in rows)
+        parts: list[_Part] = []
+        for run, accounts in left.items():
+            replayed: list[_Part] = []
+            for account in accounts:  # one by one, as they came
+                if account.run.state in HOLDING and run.state not in HOLDING and not may_reopen:
+                    over = account.run._replace(state="unknown", scheduler_state=None)
+                    account = account._replace(run=over)
+                replayed = _matched([*replayed, (account.run, [account])])
+            parts += replayed
+        changes.replace(rows, _rows_from(parts))
+    return told, -changes.write(history, backend)
+
+
+def _matched(parts: Sequence[_Part]) -> list[_Part]:
+    """One part for each run. They have one id, and the latest news last."""
+    return [
+        (run, [account for place in places for account in parts[place][1]])
+        for run, places in grouped([run for run, _ in parts])
+    ]
+
+
+def _rows_from(parts: Sequence[_Part]) -> list[tuple[Run, origins.Stored]]:
+    parts = _matched(parts)
+    runs = linked([run for run, _ in parts])
+    tellers = {number for _, accounts in parts for account in accounts for number in account[:2]}
+    if len(tellers) == 1:
+        own = origins.of_one(tellers.pop())
+        return [(run, own) for run in runs]
+    return [(run, origins.encode(accounts, run)) for run, (_, accounts) in zip(runs, parts)]
+
+
+class _Changes:
+    def __init__(self) -> None:
+        self.added: list[tuple[Run, origins.Stored]] = []
+        self._removed: _Rows = {}
+        self._retold: list[tuple[origins.Stored, int]] = []
+
+    def replace(self, rows: _Rows, wanted: Sequence[tuple[Run, origins.Stored]]) -> None:
+        for run, told_by in wanted:
+            if not (same := rows.pop(run, None)):
+                self.added.append((run, told_by))
+            elif same[1] != told_by:
+                self._retold.append((told_by, same[0]))
+        self._removed.update(rows)
+
+    def write(self, history: sqlite3.Connection, backend: str) -> int:
+        """Returns how many more runs there are."""
+        added, removed = self.added, self._removed
+        history.executemany("UPDATE runs SET origins = ? WHERE rowid = ?", self._retold)
+        history.executemany(
+            "DELETE FROM runs WHERE rowid = ?", [row[:1] for row in removed.values()]
+        )
+        history.executemany(_INSERT, [(*from_run(run), backend, by) for run, by in added])
+        changed = [run for run, _ in added] + list(removed)
+        if ended := [run for run in changed if run.state not in HOLDING]:
+            since = min(run.start_time or run.end_time or 0 for run in ended)
+            days.forget(history, since, max(run.end_time or 0 for run in ended))
+        return len(added) - len(removed)

@@ -10,9 +10,10 @@ from typing import Callable, Literal, NamedTuple
 from jobmond.backend import Accounting, Answer
 from jobmond.config import settings
 from jobmond.errors import ReadError
-from jobmond.model import HOLDING, Job, Snapshot
+from jobmond.model import HOLDING, Job, Run, Snapshot
 from jobmond.polling.collectors import AccountingCollection, Collected, Collection
 from jobmond.polling.policy import Policy
+from jobmond.polling.sources.clusters import Clusters
 from jobmond.polling.sources.saved_output import ACCOUNTING
 from jobmond.polling.sources.source import Source
 from jobmond.toolkit import runs
@@ -80,13 +81,13 @@ class Poller:
 
     def _add_accounted(self, snapshot: Snapshot, answers: Sequence[Answer]) -> None:
         """Each job's last run, for saved accounting."""
-        found = [
-            run
-            for answer in answers
-            for run in self.backend.read_accounting(
+        found: list[Run] = []
+        clusters = Clusters()
+        for answer in answers:
+            records = self.backend.read_clusters(
                 answer.text().split("\n"), lambda line, cause: snapshot.skip(f"line {line}", cause)
             )
-        ]
+            found += clusters.select(answer.origin, self.backend.name, records)
         if snapshot.skipped and not found:
             raise ReadError(f"no job record could be read; {snapshot.problems[0]}")
         found.sort(key=lambda run: run.end_time or math.inf)

@@ -13,6 +13,7 @@ from jobmond.demo import nodes as demo_nodes
 from jobmond.demo import past as demo_past
 from jobmond.errors import ReadError
 from jobmond.history import file, importing, store
+from jobmond.history.journal import Import
 from jobmond.history.watcher import Watcher
 from jobmond.notices import Notices
 from jobmond.pipeline import Pipeline, for_each
@@ -45,7 +46,7 @@ def history(site: Site, notices: Notices) -> Iterator[sqlite3.Connection]:
 def _load_accounting(site: Site, notices: Notices, connection: sqlite3.Connection) -> list[str]:
     """Loads the inputs that are accounting files, and returns the others."""
     readers = choose.readers_of_files(site.backends)
-    others, unfinished = [], 0
+    others, unfinished, into = [], 0, Import(connection)
     for path in site.options.inputs:
         if os.path.isdir(path):  # a recording
             others.append(path)
@@ -53,7 +54,7 @@ def _load_accounting(site: Site, notices: Notices, connection: sqlite3.Connectio
         with AccountingFile(path) as source:
             if reader := source.reader_among(readers):
                 tally = importing.Tally()
-                importing.load_file(site, notices, connection, source, reader, tally)
+                importing.load_file(site, notices, into, source, reader, tally)
                 unfinished += tally.unfinished
             elif path == "-":
                 raise source.refusal()

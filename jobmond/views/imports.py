@@ -1,24 +1,31 @@
-"""What an import has done."""
+"""What an import or an undo has done, and the list of imports."""
 
 from __future__ import annotations
 
 import dataclasses
 import json
+import shlex
 from collections.abc import Sequence
 
 from jobmond.history.import_files import Imported
+from jobmond.history.journal import Entry
+from jobmond.history.undoing import Undone
 from jobmond.notices import Notices
+from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import moment, printable
 
+HEADING = ("N", "WHEN", "STATE", "RUNS", "NEW", "FIRST END", "LAST END", "CLUSTER", "FILES")
 
-def as_json(results: Sequence[Imported], history: str, notices: Notices) -> str:
+
+def as_json(results: Sequence[Imported], number: int | None, history: str, notices: Notices) -> str:
     files = [
         {"file": source.name, "backend": backend, "skipped": source.bad_lines}
         | dataclasses.asdict(tally)
-        for source, backend, tally in results
+        | {"is_history": is_history, "is_damaged": is_damaged}
+        for source, backend, tally, is_history, is_damaged in results
     ]
     problems = [*notices.warnings, *notices.failures]
-    return json.dumps({"history": history, "files": files, "problems": problems})
+    return json.dumps({"history": history, "import": number, "files": files, "problems": problems})
 
 
 def progress(result: Imported) -> str:
@@ -29,7 +36,9 @@ def progress(result: Imported) -> str:
 
 def as_line(result: Imported) -> str:
     tally = result.tally
-    text = f"{result.source.name}: {tally.runs:,} {'run' if tally.runs == 1 else 'runs'}"
+    text = f"{result.source.name}: {_runs(tally.runs)}"
+    if result.is_history:
+        text += f" of {result.backend}"
     if tally.never_started:
         text += f" and {tally.never_started:,} that never started"
     text += f", {tally.new:,} of them new"
@@ -39,3 +48,49 @@ def as_line(result: Imported) -> str:
     if tally.unfinished:
         text += f"; {tally.unfinished:,} unfinished are left out"
     return printable(text)
+
+
+def way_back(number: int, history: str | None) -> str:
+    words = shlex.join(["--undo", str(number), *(["--history", history] if history else [])])
+    return printable(f"This is import {number}; jobmond import {words} takes it back.")
+
+
+def list_as_json(entries: Sequence[Entry], history: str) -> str:
+    return json.dumps({"history": history, "imports": [entry._asdict() for entry in entries]})
+
+
+def list_as_text(entries: Sequence[Entry], screen: Screen) -> str:
+    if not entries:
+        return "No import is listed. Those of earlier releases are not, and cannot be undone."
+    return screen.table([HEADING, *map(_cells, entries)], right=(0, 3, 4), spare=[7, 5, 6])
+
+
+def _cells(entry: Entry) -> tuple[object, ...]:
+    first = "standard input" if entry.files[0] == "-" else entry.files[0]
+    return (
+        entry.number,
+        moment(entry.time),
+        entry.state,
+        f"{entry.runs:,}",
+        f"{entry.new:,}",
+        moment(entry.first_end, "%F"),
+        moment(entry.last_end, "%F"),
+        ",".join(entry.clusters) or None,
+        first + f" and {entry.file_count - 1:,} more" * (entry.file_count > 1),
+    )
+
+
+def undone_as_json(undone: Undone, history: str) -> str:
+    number, removed, kept = undone
+    return json.dumps({"history": history, "import": number, "removed": removed, "kept": kept})
+
+
+def undone_as_line(undone: Undone) -> str:
+    text = f"Import {undone.number} is undone: {_runs(undone.removed)} removed"
+    if undone.kept:
+        text += f", and {undone.kept:,} kept that the history also has from elsewhere"
+    return f"{text}."
+
+
+def _runs(number: int) -> str:
+    return f"{number:,} {'run' if number == 1 else 'runs'}"

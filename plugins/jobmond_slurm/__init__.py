@@ -113,9 +113,14 @@ class Slurm(Backend):
         return sacct.recognise(start) or jobcomp.recognise(start)
 
     def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
+        return (run for _, run in self.read_clusters(lines, bad_line))
+
+    def read_clusters(
+        self, lines: Iterable[str], bad_line: BadLine
+    ) -> Iterator[tuple[str | None, Run]]:
         lines = iter(lines)
         first = list(itertools.islice(lines, 50))
-        read = sacct.runs if sacct.recognise("\n".join(first)) else jobcomp.runs
+        read = sacct.records if sacct.recognise("\n".join(first)) else jobcomp.records
         return read(itertools.chain(first, lines), bad_line)
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:

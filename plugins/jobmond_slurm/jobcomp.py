@@ -25,6 +25,7 @@ _TAIL = re.compile(
     r"(?: ArrayJobId=(\d+) ArrayTaskId=(\d+))?(?: HetJobId=(\d+) HetJobOffset=(\d+))?"
     r"(?: DerivedExitCode=\S* ExitCode=(\S*))?\s*"
 )
+_CLUSTER = re.compile(r" Cluster=(\S+) SubmitTime=\S* EligibleTime=")
 _NO_TAIL = ("",) * _TAIL.groups
 MAX_NAME = 1024  # Slurm's own limit
 
@@ -34,7 +35,8 @@ def recognise(start: str) -> bool:
     return bool(first and _START.match(start, first.start()))
 
 
-def runs(lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
+def records(lines: Iterable[str], bad_line: BadLine) -> Iterator[tuple[str | None, Run]]:
+    """Each run, with the name of its cluster."""
     begun, begun_at = "", 0  # a record that a newline in the job's name has interrupted
     for number, line in enumerate(lines, 1):
         if begun and (_START.match(line) or len(begun) > 2 * MAX_NAME):
@@ -46,11 +48,17 @@ def runs(lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
             begun, begun_at = line, number
         elif line.strip():
             try:
-                yield _to_run(line)
+                yield _cluster(line), _to_run(line)
             except ValueError as error:
                 bad_line(number, error)
     if begun:
         bad_line(begun_at, "it is cut off")
+
+
+def _cluster(line: str) -> str | None:
+    """Slurm writes "unknown" for a job without an association."""
+    named = _CLUSTER.search(line, max(line.rfind(" Cluster="), 0))
+    return named[1] if named and named[1] != "unknown" else None
 
 
 def _to_run(line: str) -> Run:

@@ -33,7 +33,7 @@ _COLUMNS = (
 _JOB_ID = re.compile(r"[0-9]{1,18}(?:[+_][0-9]{1,18}|_\[(?P<tasks>[^\]\s]*)\]?)?")
 HOW_TO_SAVE = (
     "sacct -a -D -P -S DATE -o JobID,JobIDRaw,User,Account,Partition,State,ExitCode,Submit,Start,"
-    "End,Elapsed,Timelimit,AllocTRES,TotalCPU,TRESUsageInTot,NodeList,JobName"
+    "End,Elapsed,Timelimit,AllocTRES,TotalCPU,TRESUsageInTot,NodeList,Cluster,JobName"
 )
 
 
@@ -42,23 +42,28 @@ def recognise(start: str) -> bool:
 
 
 def runs(lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
+    return (run for _, run in records(lines, bad_line))
+
+
+def records(lines: Iterable[str], bad_line: BadLine) -> Iterator[tuple[str | None, Run]]:
+    """Each run, with the name of its cluster."""
     layout, rows = sacct_table.split(lines, bad_line)
     _demand_enough(layout.names)
     has_end = "end" in layout.names
     for number, job, steps in _jobs_with_steps(layout.names, rows):
         try:
             if job[2] != "REVOKED":  # the state; another cluster of the federation ran it
-                yield _to_run(job, steps, has_end)
+                yield job[-1].strip() or None, _to_run(job[:-1], steps, has_end)
         except ValueError as error:
             bad_line(number, error)
 
 
 def _jobs_with_steps(names: Sequence[str], rows: Rows) -> Iterator[tuple[int, Fields, Steps]]:
-    """Each job's line number, its _COLUMNS, and its steps, which the next job overwrites."""
+    """Each job's line, its _COLUMNS and cluster, and its steps, which the next job overwrites."""
     id_place = _place(names, _ID)
-    pick = operator.itemgetter(*(_place(names, choices) for choices in _COLUMNS))
+    pick = operator.itemgetter(*(_place(names, choices) for choices in (*_COLUMNS, ["cluster"])))
     steps = Steps([_place(names, [name]) for name in sacct_steps.COLUMNS])
-    job_line, job = 0, None
+    job_line, job, step = 0, None, ""
     for number, row in rows:
         row.append("")  # in place of each column that the table lacks
         job_id, dot, step = row[id_place].partition(".")
@@ -71,6 +76,8 @@ def _jobs_with_steps(names: Sequence[str], rows: Rows) -> Iterator[tuple[int, Fi
             steps.add(step, row)
     if job:
         yield job_line, job, steps
+    elif step:
+        raise ReadError("each of its ids has a dot, as a step's has; did a spreadsheet add .0?")
 
 
 def _place(names: Sequence[str], choices: Sequence[str]) -> int:

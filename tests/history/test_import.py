@@ -125,3 +125,8 @@ def test_a_damaged_history_does_not_cost_a_pipe_its_first_runs(past):
     done = past.run("import", "-", stdin=sacct(3000), status=1)
     assert "a new history has begun; run the import again" in done.stderr
     assert past.load(sacct(3000))["new"] == 3000
+
+
+def test_ids_that_a_spreadsheet_has_made_fractions_of(past):
+    text = sacct(2).replace("|user1", ".0|user1")
+    assert "each of its ids has a dot" in past.run("import", "-", stdin=text, status=1).stderr

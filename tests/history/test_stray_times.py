@@ -1,6 +1,9 @@
 """A row decades from the others costs no time, and a time without records stays unknown."""
 
 import random
+import time
+
+import pytest
 
 from jobmond.history import days, file, spans, store
 from jobmond.history.period import Period
@@ -12,9 +15,7 @@ BEGIN = 1_700_006_400  # a midnight
 
 def test_the_days_between_stray_rows_take_no_statement():
     ends = (5000, BEGIN + 5000, 4_000_000_000)
-    runs = [
-        Run(str(end), "completed", start_time=end - 3600, end_time=end, cores=1) for end in ends
-    ]
+    runs = [Run("1", "completed", start_time=end - 3600, end_time=end, cores=1) for end in ends]
     with file.in_memory() as history:
         store.add_runs(history, "q", runs)
         statements = []
@@ -55,3 +56,38 @@ def test_spans_agree_with_sets_of_seconds():
             for _ in range(2)
         )
         assert seconds(spans.without(ours, theirs)) == sorted({*seconds(ours)} - {*seconds(theirs)})
+
+
+def stream(*ends):
+    rows = (f"{job}|COMPLETED|{end - 9}|{end}|1\n" for job, end in enumerate(ends))
+    return "JobID|State|Start|End|NCPUS\n" + "".join(rows)
+
+
+def known_days(past):
+    with file.reading(str(past.path)) as history:
+        cluster = Period(history, 0, 1).cluster(0, 2**33)
+    return round((2**33 / 3600 - cluster.unknown_hours) / 24, 2)
+
+
+@pytest.mark.parametrize(
+    "a_day, hole, known", [(1, 50, 10), (1, 20, 30), (10, 20, 10), (200, 2, 10), (200, 0.5, 10.5)]
+)
+def test_a_hole_in_one_stream_is_unknown(past, a_day, hole, known):
+    before = range(BEGIN, BEGIN + 5 * DAY + 1, DAY // a_day)
+    after = [end + int((5 + hole) * DAY) for end in before]
+    done = past.run("import", "-", stdin=stream(*after, *before))
+    assert known_days(past) == known
+    assert ("no run ended between 2023-11-20 and" in done.stderr) == (known == 10)
+
+
+@pytest.mark.parametrize("stray", [5000, 4_000_000_000])
+def test_a_stray_row_makes_no_time_known(past, stray):
+    done = past.run("import", "-", stdin=stream(stray, stray + DAY // 1000, BEGIN, BEGIN + DAY))
+    assert known_days(past) == 1
+    assert ("end in the future" in done.stderr) == (stray > BEGIN)
+
+
+def test_the_near_future_is_not_known_either(past):
+    now = int(time.time())
+    past.load(stream(now - 2 * DAY, now - DAY, now + DAY))
+    assert known_days(past) == 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import functools
 import gzip
 import io
 import itertools
@@ -28,6 +29,7 @@ class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
 
     def __init__(self, path: str) -> None:
         self.name = "standard input" if path == "-" else path
+        self.is_piped_in = path == "-"
         self.bad_lines = 0
         self._examples: list[str] = []
         try:
@@ -37,30 +39,39 @@ class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
         except OSError as error:
             raise ReadError(f"cannot read {self.name}: {explain(error)}") from None
         self._file = cast(IO[bytes], gzip.open(self._raw) if is_gzipped else self._raw)  # noqa: SIM115
-        self._first = b""
+        # Its path, if the same bytes can be read from there again.
+        is_plain = not (self.is_piped_in or is_gzipped) and os.path.isfile(path)
+        self.plain_path = path if is_plain else None
 
     def __exit__(self, *_: object) -> None:
         self._raw.close()
 
-    def reader_among(self, backends: Sequence[Backend]) -> Backend | None:
+    @functools.cached_property
+    def first_bytes(self) -> bytes:
         try:
-            self._first = self._read()
+            return self._read()
         except ReadError as error:
             raise ReadError(f"{self.name}: {error}") from None
-        demand_utf8(self.name, self._first)
+
+    def reader_among(self, backends: Sequence[Backend]) -> Backend | None:
+        demand_utf8(self.name, self.first_bytes)
         return next((backend for backend in backends if backend.is_accounting(self.start)), None)
 
     @property
     def start(self) -> str:
-        return as_text(self._first)
+        return as_text(self.first_bytes)
 
-    def runs(self, reader: Backend) -> Iterator[Run]:
+    def records(self, reader: Backend) -> Iterator[tuple[str | None, Run]]:
+        """Each run, with its cluster's name if the file tells it."""
         try:
-            yield from reader.read_accounting(
+            yield from reader.read_clusters(
                 self._lines(), lambda number, cause: self.bad_record(f"line {number}: {cause}")
             )
         except ReadError as error:
             raise ReadError(f"{self.name}: {error}") from None
+
+    def pieces(self) -> Iterator[bytes]:
+        return itertools.chain([self.first_bytes], iter(self._read, b""))
 
     def refusal(self) -> ReadError:
         """For a file that no backend takes."""
@@ -92,7 +103,7 @@ class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
         decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
         newlines = io.IncrementalNewlineDecoder(decoder, translate=True)
         rest = ""
-        for piece in itertools.chain([self._first], iter(self._read, b"")):
+        for piece in self.pieces():
             *lines, rest = (rest + newlines.decode(piece)).split("\n")
             if len(rest) > MAX_LINE:
                 raise ReadError(f"it has a line of over {MAX_LINE:,} characters")

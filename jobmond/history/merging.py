@@ -1,0 +1,41 @@
+"""Merges another history's runs and known times, as a part of an import."""
+
+from __future__ import annotations
+
+from jobmond.history import claims, lookup
+from jobmond.history.importing import CLOCK_LEEWAY, Loader
+from jobmond.history.journal import Import
+from jobmond.history.other_history import OtherHistory
+from jobmond.model import HOLDING, Run
+
+
+def add_runs(into: Import, other: OtherHistory, backend: str, loader: Loader) -> None:
+    """Of two sightings of one run, the later counts. So a backup ends no run that still goes on."""
+    last_poll = lookup.last_poll(into.history, backend) or 0
+
+    def as_of(run: Run) -> float:
+        seen = run.end_time or 0
+        return max(seen, last_poll) + CLOCK_LEEWAY if run.state in HOLDING else seen
+
+    loader.add(other.runs(backend), as_of)
+
+
+def add_times(into: Import, other: OtherHistory, backend: str) -> None:
+    watched = other.watched(backend)
+    collected, imported = other.accounted(backend, True), other.accounted(backend, False)
+    with into.step() as number:
+        history = into.history
+        # The collector goes on where a restored history ended, but is not moved once it has begun.
+        kind = "imported" if claims.known(history, backend, "collected") else "collected"
+        claims.add_watched(history, number, backend, watched)
+        claims.add_accounted(history, number, backend, collected, kind)
+        claims.add_accounted(history, number, backend, imported, "imported")
+
+
+def damage_warning(name: str, saved: int, is_whole: bool) -> str:
+    if is_whole:
+        return f"{name} is damaged, but all its runs are saved: {saved:,}"
+    return (
+        f"{name} is damaged. Runs that are saved: {saved:,}. Others may be lost, so its time "
+        "stays unknown until you import the scheduler's accounting for it"
+    )
