@@ -95,10 +95,15 @@ def _claim(
 
 
 def _cut_accounted(history: sqlite3.Connection, backend: str, kind: str, cuts: list[Span]) -> None:
-    left = spans.without(known(history, backend, kind), cuts)
-    history.execute(f"DELETE FROM {_ROWS_OF_KIND[kind]}", [backend])
-    for since, until in left:
-        coverage.add_accounted(history, backend, int(since), int(until), kind == "collected")
+    query = f"SELECT rowid, since, until, is_collected FROM {_ROWS_OF_KIND[kind]}"
+    for place, since, until, is_collected in history.execute(query, [backend]).fetchall():
+        if (left := spans.outside((since, until), cuts)) == [(since, until)]:
+            continue
+        history.execute("DELETE FROM accounted WHERE rowid = ?", [place])
+        history.executemany(
+            "INSERT INTO accounted VALUES (?, ?, ?, ?)",
+            [(backend, *span, is_collected) for span in left],
+        )
 
 
 def _cut_watched(history: sqlite3.Connection, backend: str, kind: str, cuts: list[Span]) -> None:

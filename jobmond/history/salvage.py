@@ -143,8 +143,7 @@ def _values(record: bytes) -> list[Any]:
             values.append(struct.unpack(">d", data)[0])
         else:
             values.append(int.from_bytes(data, "big", signed=True))
-    # A hole in a file reads as zeros, and no real row has this many together.
-    if begin != len(record) or bytes(24) in record[header_end:]:
+    if begin != len(record):
         raise ValueError("it is no row")
     return values
 
