@@ -78,7 +78,7 @@ def test_the_daemon_goes_on_where_a_restored_backup_ends(past, other):
         coverage.add_accounted(history, "q", BEGIN, BEGIN + 1500, is_collected=True)
     past.run("import", other.path)
     with file.reading(str(past.path)) as history:
-        assert lookup.collected_until(history, "q", time.time()) == BEGIN + 1500
+        assert lookup.collected_until(history, "q", 2**33) == BEGIN + 1500
     watch(past, 31, 60)
     past.run("import", "--undo", 1)
     assert cluster(past) == (0.5, 5, 23.5)
