@@ -86,15 +86,18 @@ def _stored_like(
 ) -> dict[str, _Rows]:
     """By id, the runs that may be the same as these."""
     # Only rows of about the same time can be the same runs. One id may have thousands of others.
-    earliest = min(run.submit_time or run.start_time or run.end_time or 0 for run in runs)
-    latest = max(run.end_time or 0 for run in runs)
+    # A clock that was set back may have put a run's submission after its start, or its end.
+    times = [
+        time for run in runs for time in (run.submit_time, run.start_time, run.end_time) if time
+    ]
+    earliest, latest = min(times, default=0), max(times, default=0)
     stored: dict[str, _Rows] = {}
     every_id = iter(dict.fromkeys(run.id for run in runs))
     while ids := list(itertools.islice(every_id, 900)):  # before 3.32, SQLite binds at most 999
         for *values, row, told_by in history.execute(
             f"SELECT {_COLUMNS}, rowid, origins FROM runs INDEXED BY runs_by_id"
             f" WHERE id IN ({','.join('?' * len(ids))}) AND end_time >= ?"
-            " AND coalesce(submit_time, start_time, 0) <= ? AND backend = ?",
+            " AND min(coalesce(submit_time, start_time, 0), end_time) <= ? AND backend = ?",
             [*ids, earliest - DAY, latest + DAY, backend],
         ):
             stored.setdefault(values[0], {})[to_run(values)] = row, told_by

@@ -82,6 +82,13 @@ def test_a_requeued_job_is_one_job_with_two_runs(site, is_seen_waiting):
         assert site.report(since)[0][1:3] == jobs_and_runs
 
 
+def test_a_run_that_seems_submitted_after_its_end_is_stored_once(site):
+    job = running(submit_time=T + 9 * 86400)
+    site.poll(10, job)
+    site.poll(40, ended(job, 20))
+    assert site.runs("state") == [("completed",)]
+
+
 def test_a_reused_id_is_another_job(site):
     site.poll(10, ended(running(), 5))
     site.poll(40, ended(running(start=20, submit_time=T + 15), 30, outcome="failed"))
