@@ -39,7 +39,8 @@ def detour(history: sqlite3.Connection, backend: str, now: float, slack: float) 
     last = lookup.last_poll(history, backend)
     if last is None or abs(now - last) <= slack:
         return None
-    stretches = history.execute(_NEWEST_FIRST, [backend]).fetchall()
+    # Rows below 0 were merged in from another history, so their order says nothing.
+    stretches = [row for row in history.execute(_NEWEST_FIRST, [backend]) if row[0] >= 0]
     total = sum(until - since for _, since, until in stretches)
     seconds, reached = 0.0, float("-inf")
     for (_, since, until), (row, _, left_at) in zip(stretches, stretches[1:]):

@@ -101,7 +101,8 @@ def set_aside(path: str, cause: Damaged) -> str:
         for ending in (*companions.ENDINGS, ""):
             with contextlib.suppress(FileNotFoundError):
                 os.rename(path + ending, aside + ending)
-    return f"{cause}; it is now {aside}, and a new history has begun"
+    remedy = "from which jobmond import saves what it can"
+    return f"{cause}; it is now {aside}, {remedy}, and a new history has begun"
 
 
 def _one_moment_of(path: str) -> sqlite3.Connection:

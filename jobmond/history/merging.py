@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jobmond.history import claims, lookup
+from jobmond.history import claims, lookup, spans
 from jobmond.history.importing import CLOCK_LEEWAY, Loader
 from jobmond.history.journal import Import
 from jobmond.history.other_history import OtherHistory
@@ -22,7 +22,10 @@ def add_runs(into: Import, other: OtherHistory, backend: str, loader: Loader) ->
 
 def add_times(into: Import, other: OtherHistory, backend: str) -> None:
     watched = other.watched(backend)
-    collected, imported = other.accounted(backend, True), other.accounted(backend, False)
+    collected, imported = (
+        spans.without(other.accounted(backend, is_collected), other.doubted(backend))
+        for is_collected in (True, False)
+    )
     with into.step() as number:
         history = into.history
         # The collector goes on where a restored history ended, but is not moved once it has begun.

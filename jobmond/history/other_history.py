@@ -86,6 +86,11 @@ class OtherHistory(contextlib.AbstractContextManager["OtherHistory"]):
         query = "SELECT since, until FROM accounted WHERE backend = ? AND is_collected = ?"
         return list(filter(_has_only_numbers, self._rows(query, [backend, is_collected])))
 
+    def doubted(self, backend: str) -> list[Span]:
+        """The times of a wrong clock."""
+        query = "SELECT since, until FROM losses WHERE backend = ?"
+        return list(filter(_has_only_numbers, self._rows(query, [backend])))
+
     def _rows(self, query: str, values: Sequence[object] = ()) -> Iterator[Any]:
         try:
             yield from self._history.execute(query, values)

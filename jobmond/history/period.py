@@ -186,9 +186,9 @@ class Period:
             f"SELECT backend, {inside} FROM accounted WHERE {overlaps}", values
         ):
             known.setdefault(backend, []).append((begin, end))
-        doubted = self._history.execute(f"SELECT {inside} FROM losses WHERE {overlaps}", values)
-        wrong = doubted.fetchall()
-        seconds_known = [_length(spans + wrong) - _length(wrong) for spans in known.values()]
+        query = f"SELECT {inside} FROM losses WHERE {overlaps}"
+        doubted = self._history.execute(query, values).fetchall()
+        seconds_known = [_length(spans.without(times, doubted)) for times in known.values()]
         cores, used, down, gpus, gpus_used = sums
         return Cluster(
             _hours(min(map(_length, watched.values()), default=0)),

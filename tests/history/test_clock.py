@@ -114,3 +114,20 @@ def test_a_report_ends_at_the_present(site):
         site.poll(second)
     with file.reading(site.path) as history:
         assert answer(history, Question(None, None, (), "user")).until <= time.time() + 1
+
+
+def test_newer_polls_of_a_merged_history_make_ours_no_detour(site, past, tmp_path):
+    other = Site(tmp_path / "other.sqlite")
+    for history, second in ((site, 0), (site, 30), (other, DAY), (other, DAY + 30)):
+        history.poll(second)
+    past.run("import", other.path)
+    assert (site.poll(2 * DAY), site.seconds(0, 2 * DAY)[0]) == ([], 60)
+
+
+def test_a_detour_stays_unknown_whatever_accounting_says_also_in_a_merge(site, past, tmp_path):
+    other = Site(tmp_path / "other.sqlite")
+    for second in (0, 30, 8 * HOUR, 600):
+        other.poll(second)
+    other.poll(630, accounted=[Accounted(T, T + 630, (), True)])
+    past.run("import", other.path)
+    assert site.seconds(0, 630) == other.seconds(0, 630) == (60, 570)
