@@ -106,16 +106,20 @@ def from_ganglia(
     site: Site,
     notices: Notices,
     is_daemon: bool = False,
-    outputs_of: Callable[[Backend], Sequence[Output]] = lambda backend: (),
+    outputs_of: Callable[[Backend], Sequence[Output]] | None = None,
     state: StateFolder | None = None,
 ) -> list[Pipeline]:
-    """Pipelines that ask no scheduler, but read another daemon's polls back."""
+    """Pipelines that ask no scheduler, but read another daemon's polls back.
+
+    Outputs get only whole polls. A command also shows a part, and says that it is one.
+    """
     target, gmond = next(iter(site.options.targets), None), optional_route(site, notices).xml
-    mirror = Mirror(site.config, target, gmond, is_daemon, notices.warnings.append)
+    keeps_history = outputs_of is not None
+    mirror = Mirror(site.config, target, gmond, is_daemon, keeps_history, notices.warnings.append)
     pipelines = []
     for name in site.backends.named_anywhere() or mirror.backends():
         backend, make_poll = site.backends.get_or_blank(name), functools.partial(mirror.poll, name)
-        outputs = outputs_of(backend)
+        outputs = outputs_of(backend) if outputs_of else ()
         folder = state if state and outputs else StateFolder("")
         pipelines.append(Pipeline(backend, make_poll, outputs, folder, {}))
     return pipelines

@@ -70,12 +70,15 @@ class Encoder:
 
         with self.budget.lock:
             records, omitted = self._records(poll, heartbeats)
+        # gmond keeps one record of a name, and readers would miss the other for ever.
+        distinct = list({record.name: record for record in records}.values())
+        records, skipped = distinct, poll.skipped + len(records) - len(distinct)
         self.place_of_records = slice(len(metrics), len(metrics) + len(records))
         metrics += records + self.up(True)
 
         if not self.backend.on_every_node:
             metrics.append(self.metric(measures.POLL_SECONDS, poll.seconds))
-            metrics.append(self.metric(measures.RECORDS_SKIPPED, poll.skipped))
+            metrics.append(self.metric(measures.RECORDS_SKIPPED, skipped))
             metrics.append(self.metric(measures.RECORDS_OMITTED, omitted))
             packets = 2 * (len(metrics) + 1 + len(heartbeats))
             metrics.append(self.metric(measures.PACKETS_SENT, packets))

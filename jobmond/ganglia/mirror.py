@@ -11,19 +11,18 @@ import json
 import os
 import re
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Callable
 
 from jobmond.analysis.poll import Poll
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
-from jobmond.ganglia import readback
-from jobmond.ganglia.catalogue import OUR_PREFIXES
-from jobmond.ganglia.node_reports import PREFIX as OF_NODES
-from jobmond.ganglia.readback import CachedReading, Held, Hosts
+from jobmond.ganglia import whole_reading
+from jobmond.ganglia.readback import CachedReading, Held
 from jobmond.ganglia.records import decode_poll
 from jobmond.ganglia.senders import heartbeat_of, hosts_that_send
+from jobmond.ganglia.whole_reading import Reading
 from jobmond.toolkit import files
 from jobmond.toolkit.network import Address
 
@@ -31,8 +30,9 @@ LOCAL_GMETAD = Address("localhost", settings.GMETAD_PORT)
 REST_PER_SECOND = 100  # so that one user takes at most a hundredth of the server's time
 SLOW_SECONDS = 0.1  # of a reading; a quicker one is not worth a copy
 _NO_POLL = "Ganglia has no fresh poll; is jobmond running on the head node?"
-_UP = re.compile(r"jobmond_([a-z]\w{0,23})_up")
-_HEALTH_GROUP = re.compile(rb'NAME="GROUP" VAL="jobmond_(\w+)_health"')
+_PART = "Ganglia has only a part of the daemon's last poll"
+_LOST = f"{_PART}; if this lasts, packets are being lost: read the daemon's journal"
+_NOT_READ = f"{_PART}, and gmetad has not read gmond since; try again, and check that gmond runs"
 
 
 class Mirror:
@@ -44,9 +44,11 @@ class Mirror:
         target: Address | None,
         gmond: Address | None,
         is_daemon: bool,
+        keeps_history: bool,
         warn: Callable[[str], None],
     ) -> None:
         self._config, self._is_daemon, self._warn = config, is_daemon, warn
+        self._keeps_history = keeps_history
         self._interval = config[settings.POLL_INTERVAL]
         self._cluster = config[settings.GANGLIA_CLUSTER]
         self._servers = _servers(config, target, gmond)  # each with what it is asked
@@ -55,52 +57,60 @@ class Mirror:
 
     def backends(self) -> list[str]:
         """Those that a daemon sends now. Raises ReadError if there are none."""
-        hosts = self._reading.hosts()
-        names = sorted({name for metrics in hosts.values() for name in _with_up(metrics)})
-        if not names:
+        if not (names := self._reading.get().backends):
             raise ReadError(_NO_POLL)
         return names
 
     def poll(self, backend: str) -> Poll:
-        hosts = self._reading.hosts()
-        up = f"jobmond_{backend}_up"
-        senders = hosts_that_send(backend, hosts) or [host for host in hosts if up in hosts[host]]
-        if not senders:
-            raise ReadError(_NO_POLL)
+        reading = self._reading.get()
+        hosts, up = reading.hosts, f"jobmond_{backend}_up"
+        senders = hosts_that_send(backend, hosts)
+        is_whole = backend not in reading.parts
+        why_a_part = _LOST if reading.is_confirmed else _NOT_READ
+        if not senders:  # `up` outlives all else of the last good poll
+            ups = [(metrics[up].value, len(metrics)) for metrics in hosts.values() if up in metrics]
+            if any(value == "0" or (reading.is_confirmed and left == 1) for value, left in ups):
+                raise ReadError(decode_poll.POLLS_FAIL)
+            raise ReadError(_NO_POLL if is_whole else why_a_part)
+        if self._keeps_history and not is_whole:  # it would take the missing jobs for ended
+            raise ReadError(why_a_part)
         metrics = hosts[senders[0]]
-        age = metrics.get(heartbeat_of(backend), Held("", 0)).age_seconds
-        poll = decode_poll.poll(backend, {name: held.value for name, held in metrics.items()}, age)
+        age = metrics[heartbeat_of(backend)].age_seconds
+        values = {name: held.value for name, held in metrics.items()}
+        poll = decode_poll.poll(backend, values, age, is_whole)
+        problems = [*poll.problems] if is_whole else [why_a_part, *poll.problems]
         if len(senders) > 1:
             which = f"{len(senders)} hosts send it, and this is from {senders[0]}"
-            return poll._replace(problems=(*poll.problems, f"{which}; set GANGLIA_CLUSTER"))
-        return poll
+            problems.append(f"{which}; set GANGLIA_CLUSTER")
+        return poll._replace(problems=tuple(problems))
 
-    def _read(self) -> Hosts:
+    def _read(self) -> Reading:
         failures = []
         for server, question in self._servers:
-            began = time.monotonic()
             try:
-                xml = readback.read_xml(server, question, self._config)
+                reading = whole_reading.read(server, question, self._config, self._keeps_history)
             except ReadError as error:
                 failures.append(str(error))
                 continue
-            seconds, hosts = time.monotonic() - began, _senders(xml, self._cluster)
+            if reading.parts and not reading.is_confirmed:
+                return reading  # and the last copy stays
             if self._is_daemon:
-                self._keep(self._config[settings.GANGLIA_COPY], hosts, 2 * self._interval, 0o644)
-            elif seconds > SLOW_SECONDS:
-                rest_seconds = min(REST_PER_SECOND * seconds, self._interval)
-                self._keep(_own_copy(), hosts, rest_seconds, 0o600)
+                self._keep(self._config[settings.GANGLIA_COPY], reading, 2 * self._interval, 0o644)
+            elif reading.seconds > SLOW_SECONDS:
+                rest_seconds = min(REST_PER_SECOND * reading.seconds, self._interval)
+                self._keep(_own_copy(), reading, rest_seconds, 0o600)
                 if not question:
-                    self._warn(f"this stalled gmond for {seconds:.1f} s; set GMETAD")
-            return hosts
+                    self._warn(f"this stalled gmond for {reading.seconds:.1f} s; set GMETAD")
+            return reading
         raise ReadError(f"Ganglia cannot be read ({'; '.join(failures)}); set GMETAD")
 
-    def _keep(self, path: str, hosts: Hosts, seconds: float, mode: int) -> None:
-        copy = {"of": self._key, "time": time.time(), "seconds": seconds, "hosts": hosts}
+    def _keep(self, path: str, reading: Reading, seconds: float, mode: int) -> None:
+        copy = {"of": self._key, "time": time.time(), "seconds": seconds, "hosts": reading.hosts}
+        copy.update(backends=reading.backends, parts=reading.parts)
         with contextlib.suppress(OSError):  # commands then read Ganglia themselves
             files.replace(path, json.dumps(copy), mode)
 
-    def _from_a_copy(self) -> Hosts | None:
+    def _from_a_copy(self) -> Reading | None:
         if self._is_daemon:
             return None
         for path in (self._config[settings.GANGLIA_COPY], _own_copy()):
@@ -109,12 +119,13 @@ class Mirror:
                     copy = json.load(file)
                 age = time.time() - copy["time"]
                 if copy["of"] == self._key and 0 <= age < copy["seconds"]:
-                    return {
+                    hosts = {
                         host: {
                             name: Held(text, old + int(age)) for name, (text, old) in held.items()
                         }
                         for host, held in copy["hosts"].items()
                     }
+                    return Reading(hosts, copy["backends"], copy["parts"], is_confirmed=True)
         return None
 
 
@@ -129,39 +140,6 @@ def _servers(
     if gmetad := config[settings.GMETAD]:  # while it is down, all users would turn to gmond
         return [(gmetad, question)]
     return [(LOCAL_GMETAD, question), *([(gmond, b"")] if gmond else [])]
-
-
-def _senders(xml: bytes, wanted: str) -> Hosts:
-    """The hosts that have a daemon's metrics, with those."""
-    _, *clusters = xml.split(b'<CLUSTER NAME="')
-    senders: Hosts = {}
-    for cluster in clusters:
-        if cluster.startswith(wanted.encode() + b'"') or not wanted:
-            groups = {name.decode() for name in _HEALTH_GROUP.findall(cluster)}
-            for host, metrics in readback.parse(cluster, OUR_PREFIXES).items():
-                ours = {
-                    name: held for name, held in metrics.items() if not name.startswith(OF_NODES)
-                }
-                for name in _false_backends(ours, groups):
-                    del ours[f"jobmond_{name}_up"]
-                if ours:
-                    senders[host] = ours
-    return senders
-
-
-def _with_up(metrics: Iterable[str]) -> list[str]:
-    return [parts[1] for parts in map(_UP.fullmatch, metrics) if parts]
-
-
-def _false_backends(metrics: Collection[str], groups: Collection[str]) -> list[str]:
-    """`jobmond_a_b_up` is only a figure of `a`, unless `a_b` has a heartbeat or a group."""
-    names = _with_up(metrics)
-    return [
-        name
-        for name in names
-        if name not in groups and heartbeat_of(name) not in metrics
-        if any(name.startswith(f"{shorter}_") for shorter in names)
-    ]
 
 
 def _own_copy() -> str:

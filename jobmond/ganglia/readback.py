@@ -8,7 +8,7 @@ import re
 import socket
 import threading
 import time
-from typing import Callable, NamedTuple
+from typing import Callable, Generic, NamedTuple, TypeVar
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
@@ -24,6 +24,7 @@ class Held(NamedTuple):
 
 
 Hosts = dict[str, dict[str, Held]]  # by host name, then by metric name
+Result = TypeVar("Result")
 
 
 def read_gmond(
@@ -79,17 +80,17 @@ def parse(xml: bytes, prefixes: tuple[str, ...]) -> Hosts:
     return hosts
 
 
-class CachedReading:
+class CachedReading(Generic[Result]):
     """Calls `read`, with its time limit, once an interval. A failure is kept for as long."""
 
-    def __init__(self, read: Callable[[float | None], Hosts], config: Config) -> None:
+    def __init__(self, read: Callable[[float | None], Result], config: Config) -> None:
         self._read = read
         self._serves_seconds = 0.9 * config[settings.POLL_INTERVAL]  # polls are not quite regular
         self._lock = threading.Lock()
         self._read_at = float("-inf")
-        self._result: Hosts | str = {}
+        self._result: Result | str = ""  # or why there is none
 
-    def hosts(self, seconds: float | None = None) -> Hosts:
+    def get(self, seconds: float | None = None) -> Result:
         """Raises ReadError."""
         with self._lock:
             if time.monotonic() - self._read_at >= self._serves_seconds:
@@ -103,8 +104,12 @@ class CachedReading:
             return self._result
 
 
-class SharedReading(CachedReading):
+class SharedReading(CachedReading[Hosts]):
     """One reading of gmond an interval, for all backends: each reading makes it drop packets."""
 
     def __init__(self, server: Address | None, config: Config, prefixes: tuple[str, ...]) -> None:
         super().__init__(functools.partial(read_gmond, server, config, prefixes), config)
+
+    def hosts(self, seconds: float | None = None) -> Hosts:
+        """Raises ReadError."""
+        return self.get(seconds)

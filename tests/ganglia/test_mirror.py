@@ -1,6 +1,8 @@
 """`--from-ganglia`, through a real gmond and gmetad."""
 
 import json
+import subprocess
+import sys
 import time
 
 import pytest
@@ -8,8 +10,9 @@ import pytest
 from jobmond.fields import FIELDS
 from jobmond.history import file
 from tests import labs
+from tests.released.releases import SECOND
 from tests.standins import Listener, plugin, server
-from tests.support import FIXTURES, as_json, eventually, jobmond
+from tests.support import FIXTURES, as_json, environment, eventually, jobmond
 
 pytestmark = pytest.mark.slow
 
@@ -85,7 +88,8 @@ def test_status_and_alerts_are_the_daemons_whatever_the_cap(gmond, login, conf, 
 def test_gmetad_is_read_in_place_of_gmond_and_a_cluster_can_be_chosen(gmond, login, tmp_path):
     with labs.Gmond(tmp_path, "other") as other:
         send(gmond, *RECORDING)
-        other.send("head2", {"jobmond_torque_heartbeat": "5", "jobmond_torque_up": 1})
+        values = {"heartbeat": "5", "up": 1, "packets_sent": 6}
+        other.send("head2", {f"jobmond_torque_{name}": value for name, value in values.items()})
         with labs.gmetad(tmp_path, [gmond, other]) as port:
             eventually(lambda: labs.fetch(port).count(b"_heartbeat") == 3)
             gmond.stop()
@@ -102,6 +106,24 @@ def test_without_a_fresh_poll_it_says_so_and_shows_no_empty_cluster(gmond, login
     done = jobmond("status", "--from-ganglia", "--target", gmond.address)
     assert (done.returncode, done.stdout) == (1, "") and "no fresh poll" in done.stderr
     assert [alert["rule"] for alert in login("alerts", status=2)["alerts"]] == ["stale"]
+
+
+def test_through_a_real_gmetad_a_daemon_that_has_died_is_told(gmond, login, site, torque, tmp_path):
+    with labs.gmetad(tmp_path, [gmond]) as port:
+        assert jobmond("--once", "-c", site(BATCH_POLL_INTERVAL=4)).returncode == 0
+        eventually(lambda: b"jobmond_torque_heartbeat" in labs.fetch(port))
+        eventually(lambda: b"jobmond_torque_heartbeat" not in labs.fetch(port))
+        [alert] = login("alerts", status=2, GMETAD=f"127.0.0.1:{port + 1}")["alerts"]
+    assert "no fresh poll" in alert["text"]
+
+
+def test_the_poll_of_a_released_daemon_is_whole(gmond, login, tmp_path):
+    source = SECOND.unpack(tmp_path / "released")
+    words = [sys.executable, "-m", "jobmond", "--once", "--demo", "--target", gmond.address]
+    env = environment(PYTHONPATH=f"{source}:{source}/plugins")
+    subprocess.run(words, env=env, cwd=source, check=True)
+    listed = login("jobs")
+    assert len(listed["from_ganglia"]) == 3 and listed["problems"] == []
 
 
 def test_a_slow_gmond_is_read_once_by_a_user_who_keeps_asking(gmond, tmp_path):
@@ -178,7 +200,7 @@ def test_a_history_from_ganglia_has_the_idle_hours_and_the_schedulers_own_flags(
 
 
 def test_a_backend_whose_name_begins_with_anothers_is_listed(gmond, login):
-    values = {"heartbeat": str(int(time.time())), "up": 1}
+    values = {"heartbeat": str(int(time.time())), "up": 1, "packets_sent": 6}
     gmond.send("head", {f"jobmond_slurm_{name}": value for name, value in values.items()})
     gmond.send("head", {f"jobmond_slurm_gpu_{name}": value for name, value in values.items()})
     gmond.send("head", {"jobmond_slurm_links_up": 3})  # only a figure

@@ -21,6 +21,7 @@ from jobmond.model import Measure, Node, NodeState, Withheld
 from jobmond.toolkit import hostlist, measures
 from jobmond.toolkit.numbers import parse_int
 
+POLLS_FAIL = "the daemon's polls of the scheduler fail; read its journal"
 _MEASURES = {
     measure.name: measure
     for measure in (
@@ -33,13 +34,13 @@ _MEASURES = {
 }
 
 
-def poll(backend: str, values: Mapping[str, str], age_seconds: int) -> Poll:
+def poll(backend: str, values: Mapping[str, str], age_seconds: int, is_whole: bool = True) -> Poll:
     """`values` are those of one host, by name. Raises ReadError unless they hold a good poll."""
     prefix = f"jobmond_{backend}_"
     own = {name[len(prefix) :]: text for name, text in values.items() if name.startswith(prefix)}
     heartbeat = number(own.get(measures.HEARTBEAT.name))
     if not heartbeat:
-        raise ReadError("the daemon's polls of the scheduler fail; read its journal")
+        raise ReadError(POLLS_FAIL)
     figures = {
         _MEASURES.get(name) or Measure(name, "", name, "double"): value
         for name, text in own.items()
@@ -50,16 +51,17 @@ def poll(backend: str, values: Mapping[str, str], age_seconds: int) -> Poll:
     records = _current(_records(backend, prefix, values), heartbeat, 0 if omitted else counted)
     jobs = [record.job for record in records]
     groups = cluster.by_state(jobs)
-    known_places: Places = {record.job.id: record.places for record in records if record.places}
-    if not (known_places or omitted):  # the daemon of an earlier release sends none
+    fresh = [record for record in records if record.reported >= heartbeat]
+    known_places: Places = {record.job.id: record.places for record in fresh if record.places}
+    if is_whole and not (known_places or omitted):  # the daemon of an earlier release sends none
         known_places = places.of(groups["queued"])
     problems = ["the daemon's latest poll has failed"] if own.get(measures.UP.name) == "0" else []
     if not omitted and (missing := int(counted - cluster.count(jobs))) > 0:
-        problems.append(f"{missing} of its jobs have not reached Ganglia")
+        problems.append(f"{missing} of its jobs are not in Ganglia")
     node_lists, nodes_are_whole = _lists(own, "nodes")
-    lists, is_whole = _lists(own, "overview")
+    lists, overview_is_whole = _lists(own, "overview")
     summary, alerts, like_nodes = overview.decode(lists)
-    if not (is_whole and nodes_are_whole):
+    if not (overview_is_whole and nodes_are_whole):
         problems.append("a part of its nodes or its overview is not in Ganglia")
     return Poll(
         backend,
