@@ -28,6 +28,7 @@ def schema() -> dict[str, Any]:
         },
         "job_states": {keys.STATUS_LETTERS[state]: state for state in model.STATES_IN_ORDER},
         "waiting_states": model.WAITING,
+        "open_states": (*model.HOLDING, *model.WAITING),
         "node_states": get_args(model.NodeState),
         "reason_classes": get_args(model.ReasonClass),
         "keys": {**keys.FORMS, **lists},

@@ -19,7 +19,7 @@ def metric(name, value, age=0, dmax=60, **extras):
 
 
 def poll(backend="slurm", age=0, **figures):
-    values = {"up": 1, "heartbeat": NOW, **figures}
+    values = {"up": 1, "heartbeat": NOW, "packets_sent": 6, **figures}
     return "".join(
         metric(f"jobmond_{backend}_{key}", figure, age) for key, figure in values.items()
     )

@@ -35,6 +35,7 @@ def frontend(tmp_path, gmetad):
     folders = ("rrds", "conf_dir", "views_dir", "dwoo_compiled_dir", "dwoo_cache_dir")
     (root / "conf.php").write_text(
         f"<?php\n$conf['ganglia_port'] = {gmetad.port};\n$conf['overlay_events'] = false;\n"
+        "$conf['jobmond_wait_seconds'] = 0;\n"  # this gmetad never reads a gmond
         + "".join(f"$conf['{key}'] = '{root}/conf';\n" for key in folders)
     )
     return root

@@ -247,6 +247,7 @@ def test_polls_may_be_quicker_than_gmetad(frontend, gmond, tmp_path):
 
     def send():
         poll = {"jobmond_slurm_up": 1, "jobmond_slurm_heartbeat": "1"}
+        poll["jobmond_slurm_packets_sent"] = 6
         labs.send_as("head", poll, gmond.port, dmax=2)
         return True
 
@@ -309,7 +310,8 @@ def test_the_real_frontend_shows_a_changed_template():
                 shutil.copy(
                     site.root / f"templates/default/{part}.tpl", site.root / "templates" / name
                 )
-        site.send("head", {"jobmond_slurm_up": 1, "load_one": 1, "cpu_num": 1})
+        poll = {"jobmond_slurm_up": 1, "jobmond_slurm_heartbeat": "1"}
+        site.send("head", {**poll, "jobmond_slurm_packets_sent": 6, "load_one": 1, "cpu_num": 1})
 
         def assert_shown(name):
             site.enable()

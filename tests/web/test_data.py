@@ -195,9 +195,9 @@ def test_gmetad_down_or_cut_short_is_an_error_and_not_an_empty_cluster(ask, gmet
 
 
 def test_the_most_and_longest_records_fit_in_memory_and_one_more_is_refused(ask, gmetad):
-    records = "".join(job(number, "x=" + "x" * 820) for number in range(49_998))
+    records = "".join(job(number, "x=" + "x" * 820) for number in range(49_997))
     gmetad.clusters = cluster(head=poll() + records)
-    assert len(ask()["jobs"]) == 49_998
+    assert len(ask()["jobs"]) == 49_997
     gmetad.clusters = cluster(head=poll() + records + job("last"))
     assert "more than 50,000 metrics" in ask(status=507)["error"]
 

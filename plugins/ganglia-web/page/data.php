@@ -9,8 +9,9 @@ require __DIR__ . '/../src/load.php';
 
 function send_cluster(Frontend $frontend, string $cluster): void
 {
-    $hosts = $frontend->gmetad()->hosts($cluster);
-    $feeds = array_values(Feed::all($hosts, $frontend->expectedBackends($cluster)));
+    $reading = $frontend->reading($cluster);
+    $hosts = $reading->hosts;
+    $feeds = array_values(Feed::all($hosts, [...$frontend->expectedBackends($cluster), ...$reading->parts]));
     $comma = '';
     echo '{"jobs":[';
     foreach ($feeds as $feed) {
@@ -20,11 +21,13 @@ function send_cluster(Frontend $frontend, string $cluster): void
         }
     }
     $summary = fn (Feed $feed): array => $feed->summary()
+        + ['is_whole' => !in_array($feed->backend, $reading->parts, true)]
         + ($feed->state() === 'ok' ? [] : ['last_stored' => $frontend->lastStored($cluster, $feed->backend)]);
     $names = array_map('strval', array_keys($hosts));
     echo '],', substr(Request::json([
         'nodes' => array_merge(...array_map(fn (Feed $feed): array => $feed->nodes(), $feeds)),
         'backends' => array_map($summary, $feeds),
+        'awaits_gmetad' => $reading->parts && !$reading->isConfirmed,
         'hosts' => $frontend->conf['case_sensitive_hostnames'] ? $names : array_map('strtolower', $names),
         'view' => is_file($frontend->viewFile($cluster)) ? $frontend->viewName($cluster) : null,
         'has_history' => History::exists($frontend, $cluster),

@@ -69,9 +69,10 @@ const outage = (source) =>
 
 function whyUnlisted(data, past) {
   const source = data.sourceOf(chosen('job').split(':')[0]);
-  const unlisted = source.figures?.records_omitted
+  const absent = source.figures?.records_omitted
     ? 'It is not listed; it may have ended, or be among the jobs over MAX_STRING_METRICS.'
     : 'It is not listed; it may have ended.';
+  const unlisted = source.is_whole === false ? 'It is not listed, but a part of the last poll is missing.' : absent;
   const ofHistory = data.has_history
     ? `${past.error ?? 'The history does not have it'}.`
     : h('a', {href: afresh({view: 'history'})}, 'With a history, this link would still lead to it.');

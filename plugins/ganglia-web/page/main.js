@@ -15,6 +15,7 @@ import {fetchJson} from './server.js';
 import {summary} from './summary.js';
 import {table} from './table.js';
 
+const KEEP_SECONDS = 120;
 const refreshSeconds = Math.min(Math.max(Number(chosen('refresh')) || 15, 1), 3600);
 const page = document.getElementById('page');
 const find = (selector) => page.querySelector(selector);
@@ -29,8 +30,10 @@ async function refresh() {
   const answer = await fetchJson(`data.php?${new URLSearchParams({c: chosen('c')})}`);
   if (answer.clusters?.length === 1) return location.replace(link({c: answer.clusters[0]}));
   setTimeout(refresh, refreshSeconds * 1000);
+  // Rather than a part that gmetad will mend, the last whole poll stays, and grows older.
+  const isKept = answer.awaits_gmetad && data?.backends && !data.awaits_gmetad && elapsed() < KEEP_SECONDS;
   error = answer.error;
-  if (!error) [data, fetchedAt] = [answer.clusters ? answer : prepared(answer, data), Date.now()];
+  if (!error && !isKept) [data, fetchedAt] = [answer.clusters ? answer : prepared(answer, data), Date.now()];
   retry();
   update();
 }

@@ -1,4 +1,4 @@
-const TIMEOUT_SECONDS = 30;
+const TIMEOUT_SECONDS = 60; // data.php may wait for gmetad's next reading of gmond
 const BUSY = 429;
 
 /** What one of the page's scripts answers. Whatever goes wrong is its `error`. */

@@ -10,45 +10,54 @@ export function summary(data, elapsed) {
     const notice = 'No jobmond reports to this cluster. Run jobmond check on the batch server.';
     return h('section.summary', h('p.notice.silent', notice));
   }
-  const rows = data.backends.map((backend) => row(backend, elapsed));
+  const rows = data.backends.map((backend) => row(backend, elapsed, data.awaits_gmetad));
   return h('section.summary', {'aria-label': 'Summary'}, rows);
 }
 
-function row(backend, elapsed) {
+function row(backend, elapsed, awaitsGmetad) {
   const idle = backend.state === 'ok' && isIdle(backend.figures);
   const age = backend.age == null ? null : show.duration(backend.age + elapsed);
-  const status = {ok: idle ? 'idle' : 'live', failed: 'poll failed', silent: 'silent'}[backend.state];
+  const word = {ok: idle ? 'idle' : 'live', failed: 'poll failed', silent: 'silent'}[backend.state];
+  const status = isPart(backend) ? 'incomplete' : word;
   const title = h('a', {href: afresh({backend: backend.name})}, backend.title);
   return h(
-    `div.backend.${idle ? 'idle' : backend.state}`,
+    `div.backend.${isPart(backend) ? 'incomplete' : idle ? 'idle' : backend.state}`,
     {'data-backend': backend.name},
     h('div.who', title, h('span.status', status), h('span.age', age && `polled ${age} ago`)),
     backend.state === 'ok'
       ? h('div.tiles', tiles(backend))
       : h('p.trouble', `${trouble(backend)} What runs is ${unknownSince(backend)}.`),
-    remarks(backend, idle).map((text) => h('p.remark', text)),
+    remarks(backend, idle, awaitsGmetad).map((text) => h('p.remark', text)),
   );
 }
 
+// A failed poll is the greater news.
+const isPart = (backend) => backend.is_whole === false && backend.figures.up !== 0;
 const isIdle = (is) => is.managers === 0 || [is.jobs_running, is.jobs_queued, is.jobs_suspended].every((n) => n === 0);
 
 export const unknownSince = ({polled}) => `unknown${polled ? ` since ${show.time(polled)}` : ''}`;
 
-export function trouble({state, host, title}) {
+export function trouble(backend) {
+  const {state, host, title} = backend;
+  if (isPart(backend)) return 'Too little of the last poll is here.';
   return state === 'failed'
     ? `jobmond on ${host} runs, but cannot read ${title}; its log says why.`
     : `Nothing comes from jobmond${host && ` on ${host}`}; check that both it and gmond run.`;
 }
 
-function remarks({figures, unreadable, missing, other_hosts: others, host, overview}, idle) {
+function remarks(backend, idle, awaitsGmetad) {
+  const {figures, unreadable, missing, other_hosts: others, host, overview} = backend;
+  const lack = missing ? `${show.plural(missing, 'job')} counted, but not here.` : 'A part of the last poll is missing.';
+  const cause = awaitsGmetad
+    ? 'gmetad has not read gmond since; if this lasts, check that gmond runs.'
+    : "If this lasts, packets are being lost; see jobmond's log, and Delivery in its manual.";
   return [
     idle && 'Nothing runs and nothing is queued.',
     figures.records_omitted &&
       `${show.plural(figures.records_omitted, 'job')} over MAX_STRING_METRICS: counted, but not listed.`,
     figures.records_skipped &&
       `jobmond could not read ${show.plural(figures.records_skipped, 'record')} of the scheduler's.`,
-    missing &&
-      `${show.plural(missing, 'job')} counted, but not yet here. If this lasts, packets are being lost; see jobmond's log, and Delivery in its manual.`,
+    (missing || isPart(backend)) && `${lack} ${cause}`,
     figures.jobs_unstartable && `${show.plural(figures.jobs_unstartable, 'queued job')} can never start.`,
     !overview.is_whole && 'A part of the overview has not arrived.',
     unreadable && `${show.plural(unreadable, 'broken record')} left out.`,

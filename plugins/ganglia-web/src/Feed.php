@@ -169,7 +169,11 @@ final class Feed
     public function jobs(): \Generator
     {
         foreach ($this->current($this->jobRecords()) as $record) {
-            yield ['backend' => $this->backend] + $record->job();
+            $job = $record->job();
+            if ($record->reported < $this->heartbeat()) {
+                unset($job['places']); // the queue has moved on
+            }
+            yield ['backend' => $this->backend] + $job;
         }
     }
 
@@ -205,7 +209,7 @@ final class Feed
      */
     private function current(array $records): array
     {
-        $heartbeat = (int) ($this->metrics["jobmond_{$this->backend}_heartbeat"]->value ?? 0);
+        $heartbeat = $this->heartbeat();
         $since = fn (int $time): array => array_filter($records, fn (Record $record) => $record->reported >= $time);
         $times = array_column($records, 'reported');
         // While the next poll is being sent, the counts are already its own.
@@ -215,6 +219,11 @@ final class Feed
         $filled = $since(max([0, ...array_diff($times, [$heartbeat])]));
         $this->missing = empty($this->figures['records_omitted']) ? $this->shortfall($filled) : 0;
         return $filled;
+    }
+
+    private function heartbeat(): int
+    {
+        return (int) ($this->metrics["jobmond_{$this->backend}_heartbeat"]->value ?? 0);
     }
 
     private function shortfall(array $records): int

@@ -7,6 +7,8 @@ namespace Jobmond;
 /** The site's ganglia-web: its configuration, its access rules, and where it keeps things. */
 final class Frontend
 {
+    private const MAX_WAIT_SECONDS = 50; // web servers give up on PHP after 60
+
     public string $root;
     public array $conf;
 
@@ -52,6 +54,12 @@ final class Frontend
     public function gmetad(): Gmetad
     {
         return new Gmetad((string) $this->conf['ganglia_ip'], (int) $this->conf['ganglia_port']);
+    }
+
+    public function reading(string $cluster): Reading
+    {
+        $waitSeconds = (float) ($this->conf['jobmond_wait_seconds'] ?? Gmetad::WAIT_SECONDS);
+        return new Reading($this->gmetad(), $cluster, min($waitSeconds, self::MAX_WAIT_SECONDS));
     }
 
     public function clusterFile(string $cluster): string

@@ -12,10 +12,12 @@ namespace Jobmond;
  */
 final class Gmetad
 {
+    public const WAIT_SECONDS = 20; // for gmetad's next reading of gmond, which usually takes up to 15
     private const MAX_METRICS = 50000; // of a cluster; that many of the longest fit PHP's 128 MB
     private const TIMEOUT_SECONDS = 10;
-    private const MAX_WAIT_SECONDS = 20; // for gmetad's next reading of gmond, which usually takes up to 15
     private const GMOND_PORT = 8649; // the frontend may be pointed at a gmond, which takes no request
+    private const COUNTED = '/^<METRICS NAME="(jobmond_[^"]*)" SUM="[^"]*" NUM="[1-9]/';
+    private const EXTRA = '/^<EXTRA_ELEMENT NAME="(GROUP|DESC|TITLE)" VAL="([^"]*)"/';
     private const METRIC = '/^<METRIC NAME="((?:jobmond|zplugin_monarch)_[^"]*)" VAL="(.*)" TYPE="\w*" '
         . 'UNITS="[^"]*" TN="(-?\d+)" TMAX="\d+" DMAX="(\d+)"/';
 
@@ -26,6 +28,11 @@ final class Gmetad
     {
         $this->address = "$host:$port";
         $this->port = $port;
+    }
+
+    public function isGmond(): bool
+    {
+        return $this->port === self::GMOND_PORT;
     }
 
     /** @return string[] */
@@ -43,7 +50,7 @@ final class Gmetad
     public function freshClusterNames(): \Generator
     {
         $waiting = $ages = $this->secondsSinceRead();
-        $deadline = time() + self::MAX_WAIT_SECONDS;
+        $deadline = time() + self::WAIT_SECONDS;
         while (true) {
             foreach ($waiting as $name => $before) {
                 $age = $waiting[$name] = $ages[$name] ?? $before;
@@ -75,20 +82,36 @@ final class Gmetad
         return $ages;
     }
 
+    /** `read_at` changes when gmetad has read the cluster's gmond. `backends` are those that it then found. */
+    public function summary(string $cluster): array
+    {
+        [$readAt, $backends, $counted, $inside] = [null, [], null, false];
+        foreach ($this->isGmond() ? [] : $this->lines(self::path($cluster) . '?filter=summary') as $line) {
+            if (preg_match('/^<(GRID|CLUSTER) NAME="([^"]*)"(?:.* LOCALTIME="(\d+)")?/', $line, $tag)) {
+                $inside = $tag[1] === 'CLUSTER' && $tag[2] === $cluster;
+                $readAt = $inside ? $tag[3] ?? null : $readAt;
+            } elseif (strncmp($line, '<METRIC', 7) === 0) {
+                $counted = $inside && preg_match(self::COUNTED, $line, $tag) ? $tag[1] : null;
+            } elseif ($counted && preg_match(self::EXTRA, $line, $tag) && $tag[1] === 'TITLE') {
+                $backends[] = Wholeness::senderOf($counted, $tag[2]);
+            }
+        }
+        return ['read_at' => $readAt, 'backends' => array_diff(array_filter($backends), Schema::nodeBackends())];
+    }
+
     /** @return array<string, array<string, Metric>> by host and name; a host may have none */
     public function hosts(string $cluster): array
     {
-        $hosts = $host = $up = null;
+        $hosts = $host = $figure = null;
         // Every node sends these, and the poller has read them for us. One shows that they are there.
         $ofNodes = '/^jobmond_(?:' . implode('|', Schema::nodeBackends()) . ')_(?!cores_busy$)/';
         $inside = false;
         $count = 0;
-        // A name that gmetad would take apart is found in the whole tree.
-        foreach ($this->lines(preg_match('/^[\w .-]{1,200}\z/', $cluster) ? "/$cluster" : '/') as $line) {
-            if ($up && preg_match('/^<EXTRA_ELEMENT NAME="(GROUP|DESC)" VAL="([^"]*)"/', $line, $tag)) {
-                $up->extras[$tag[1]] = $tag[2];
+        foreach ($this->lines(self::path($cluster)) as $line) {
+            if ($figure && preg_match(self::EXTRA, $line, $tag)) {
+                $figure->extras[$tag[1]] = $tag[2];
             } elseif (strncmp($line, '</METRIC', 8) === 0) {
-                $up = null;
+                $figure = null;
             } elseif ($inside && $host !== null && preg_match(self::METRIC, $line, $tag)) {
                 [, $name, $value, $age, $lifetime] = $tag;
                 if (preg_match($ofNodes, $name)) {
@@ -100,7 +123,7 @@ final class Gmetad
                 }
                 $expired = $lifetime > 0 && $age > $lifetime; // gmetad hides those, but gmond does not
                 $hosts[$host][$name] = new Metric($value, max((int) $age, 0), $expired);
-                $up = substr($name, -3) === '_up' ? $hosts[$host][$name] : null;
+                $figure = is_numeric($value) ? $hosts[$host][$name] : null;
             } elseif ($inside && preg_match('/^<HOST NAME="([^"]*)"/', $line, $tag)) {
                 $host = $tag[1];
                 $hosts[$host] = [];
@@ -118,6 +141,12 @@ final class Gmetad
         return $hosts;
     }
 
+    /** A name that gmetad would take apart is found in the whole tree. */
+    private static function path(string $cluster): string
+    {
+        return preg_match('/^[\w .-]{1,200}\z/', $cluster) ? "/$cluster" : '/';
+    }
+
     private function lines(string $request): \Generator
     {
         $socket = @stream_socket_client("tcp://$this->address", $code, $reason, self::TIMEOUT_SECONDS);
@@ -125,7 +154,7 @@ final class Gmetad
             throw new Problem("gmetad does not answer at $this->address ($reason); check that it runs", 503);
         }
         stream_set_timeout($socket, self::TIMEOUT_SECONDS);
-        if ($this->port !== self::GMOND_PORT) {
+        if (!$this->isGmond()) {
             @fwrite($socket, "$request\n");
         }
         while (($line = @fgets($socket, 4096)) !== false) {

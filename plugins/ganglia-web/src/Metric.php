@@ -10,7 +10,7 @@ final class Metric
     /** Seconds since gmond received it. */
     public int $age;
     public bool $expired;
-    /** @var array<string, string> GROUP and DESC, which are kept only for a metric that may be an `up` */
+    /** @var array<string, string> GROUP, DESC and TITLE, which are kept only for a number */
     public array $extras = [];
 
     public function __construct(string $value, int $age, bool $expired)

@@ -1,5 +1,5 @@
 <?php
-// Data flows one way: Gmetad -> Feed -> Record -> page/data.php, and History -> page/history.php.
+// Data flows one way: Gmetad -> Reading -> Feed -> Record -> page/data.php, and History -> page/history.php.
 // Setup is the command's, and Drawing the graphs'.
 
 declare(strict_types=1);
