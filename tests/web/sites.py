@@ -95,6 +95,7 @@ class Site:
         self.root = folder / "www" / "ganglia"
         self.plugin = PLUGIN
         self.gmond = variables["GMOND"]
+        self.gmetad = variables["GMETAD"]
         self.url = variables["GANGLIA_WEB"]
 
     def send_once(self, *arguments, status=0, env=None, **settings):
