@@ -29,14 +29,17 @@ PIXELS = """{
 @pytest.fixture
 def site():
     with sites.site(STEP="2") as running:
+        with (running.folder / "etc/conf.php").open("a") as conf:
+            conf.write("$conf['jobmond_wait_seconds'] = 0;\n")  # most tests send no whole poll
         yield running
         assert not running.our_warnings()
 
 
-def column(site, report, label, since, until=None):
+def column(site, report, label, since, until=None, cluster="lab"):
     """Of the graph's CSV. Each number is rounded, since gmetad's files hold averages."""
     period = f"cs={int(since)}" + (f"&ce={int(until)}" if until else "")
-    text = sites.get(f"{site.url}/graph.php?c=lab&g=jobmond_{report}_report&{period}&csv=1")[1]
+    graph = f"c={cluster}&g=jobmond_{report}_report"
+    text = sites.get(f"{site.url}/graph.php?{graph}&{period}&csv=1")[1]
     rows = csv.DictReader(re.sub(" *([,\n])", r"\1", text.decode()).splitlines())
     cells = [row.get(label, "NaN") for row in rows]
     return [cell if cell == "NaN" else round(float(cell), 3) for cell in cells]
@@ -115,6 +118,20 @@ def test_a_second_sender_doubles_nothing_and_nodes_still_add_up(site):
     assert eventually(lambda: known(column(site, "slurm_cores", "Total", began))) == {64}
     on_the_host = f"{site.url}/graph.php?c=lab&h=head1&g=jobmond_slurm_cores_report&csv=1"
     eventually(lambda: b",64\n" in sites.get(f"{on_the_host}&cs={int(began)}")[1])
+
+
+def test_a_grids_graph_does_not_dip_where_gmetad_left_the_cluster_out_for_a_moment(site):
+    """These are the sums that a real gmetad stored after its cleanup, and then for two clusters."""
+    site.send("head", {"jobmond_slurm_up": 1})
+    site.enable()
+    began = int(time.time()) // 15 * 15 - 300
+    path = site.folder / "rrds/__SummaryInfo__/jobmond_slurm_jobs_running.rrd"
+    sources = "DS:sum:GAUGE:120:U:U", "DS:num:GAUGE:120:U:U", "RRA:AVERAGE:0.5:1:1000"
+    subprocess.run(["rrdtool", "create", path, f"-b{began}", "-s15", *sources], check=True)
+    sums = enumerate(("2000:1", "1600:0.8", "2000:1", "5000:2", "5000:2"), 1)
+    updates = [f"{began + 15 * step}:{values}" for step, values in sums]
+    subprocess.run(["rrdtool", "update", path, *updates], check=True)
+    assert known(column(site, "slurm_jobs", "Running", began, cluster="")) == {2000, 5000}
 
 
 def test_cancelled_jobs_are_not_drawn_as_failed(site):

@@ -104,7 +104,9 @@ final class Drawing
         $definitions .= $this->define("num$id", $metric, 'num');
         // Nodes' figures are meant to add up, and so are those of a grid's clusters.
         $isOneSender = $this->context === 'cluster' && !$this->definition['jobmond']['adds_up'];
-        return "num$id,0,GT,sum$id" . ($isOneSender ? ",num$id,/" : '') . ',UNKN,IF';
+        // Below 1, nobody sent it for a part of the step, or gmetad's cleanup took it out of a grid's sum.
+        $senders = $isOneSender ? "num$id" : "num$id,1,MIN";
+        return "num$id,0,GT,sum$id,$senders,/,UNKN,IF";
     }
 
     private function define(string $name, string $metric, string $source): string
