@@ -19,6 +19,7 @@ from jobmond.ganglia import readback
 from jobmond.ganglia.catalogue import OUR_PREFIXES
 from jobmond.ganglia.node_reports import PREFIX as OF_NODES
 from jobmond.ganglia.readback import Held, Hosts
+from jobmond.ganglia.senders import heartbeat_of
 from jobmond.ganglia.wholeness import Remains, sender_of
 from jobmond.polling.bundled import NODE
 from jobmond.toolkit.network import Address
@@ -40,7 +41,7 @@ class Reading(NamedTuple):
     parts: list[str]  # the backends of whose polls something is missing
     is_being_replaced: bool = False  # a backend's next poll has begun to arrive
     seconds: float = 0.0  # that the server took to answer
-    is_confirmed: bool = False  # a later reading of gmond gave only parts too
+    is_confirmed: bool = False  # it is of a later reading of gmond than the first that we saw
 
 
 class _Summary(NamedTuple):
@@ -54,7 +55,7 @@ def read(server: Address, question: bytes, config: Config, keeps_history: bool) 
         if not (reading := _once(server, question, config, _Summary())).parts:
             return reading
         time.sleep(PAUSE_SECONDS)  # for a sender's repeats; but each reading stalls gmond
-        return _once(server, question, config, _Summary())._replace(is_confirmed=True)
+        return _confirmed(_once(server, question, config, _Summary()), _Summary())
     patience = min(config[settings.POLL_INTERVAL], MAX_WAIT_SECONDS) if keeps_history else 0
     deadline = time.monotonic() + max(WAIT_SECONDS, patience)
     first = seen = _summary(server, question, config)
@@ -66,7 +67,24 @@ def read(server: Address, question: bytes, config: Config, keeps_history: bool) 
         summary = _summary(server, question, config)
         if summary.read_at != seen.read_at or time.monotonic() >= deadline:
             seen, reading, is_in_doubt = summary, _once(server, question, config, summary), False
-    return reading._replace(is_confirmed=seen.read_at != first.read_at)
+            if seen.read_at != first.read_at:
+                reading = _confirmed(reading, seen)
+    return reading
+
+
+def _confirmed(reading: Reading, summary: _Summary) -> Reading:
+    """What is still without any sign of life is left over from a daemon that has gone."""
+    gone = {
+        backend
+        for backend in reading.parts
+        if backend not in summary.backends
+        and not any(
+            f"jobmond_{backend}_up" in metrics or heartbeat_of(backend) in metrics
+            for metrics in reading.hosts.values()
+        )
+    }
+    backends, parts = sorted({*reading.backends} - gone), sorted({*reading.parts} - gone)
+    return reading._replace(backends=backends, parts=parts, is_confirmed=True)
 
 
 def _once(server: Address, question: bytes, config: Config, summary: _Summary) -> Reading:

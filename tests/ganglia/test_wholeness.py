@@ -97,6 +97,11 @@ def test_a_dead_daemon_and_failing_polls_are_told_at_once(ask):
         assert (done.returncode, gmetad.summaries) == (2, 1) and words in done.stdout
 
 
+def test_records_that_outlive_their_daemon_do_not_hide_its_death(ask):
+    done = ask(gmetad := Gmetad(PARTS["all but two jobs"], counted=[]), "alerts")
+    assert (done.returncode, gmetad.whole_answers) == (2, 2) and "no fresh poll" in done.stdout
+
+
 def test_places_are_not_made_up_from_a_part(ask):
     def places(*metrics):
         done = ask(Gmetad(over(*metrics)), "jobs", "7", "--format=json", patient=False)

@@ -19,23 +19,24 @@ final class Reading
     public array $hosts = [];
     /** @var string[] the backends of whose polls something is missing */
     public array $parts = [];
-    /** Whether a later reading of gmond gave only parts too. */
+    /** Whether it is of a later reading of gmond than the first that we saw. */
     public bool $isConfirmed;
 
     public function __construct(Gmetad $gmetad, string $cluster, float $waitSeconds)
     {
         $deadline = microtime(true) + $waitSeconds;
         $first = $seen = $gmetad->summary($cluster);
+        $this->isConfirmed = $gmetad->isGmond();
         $this->read($gmetad, $cluster, $seen['backends']);
         while ($this->parts && microtime(true) < $deadline && !$gmetad->isGmond()) {
             usleep(self::PAUSE_MICROSECONDS);
             $summary = $gmetad->summary($cluster);
             if ($summary['read_at'] !== $seen['read_at'] || microtime(true) >= $deadline) {
                 $seen = $summary;
+                $this->isConfirmed = $seen['read_at'] !== $first['read_at'];
                 $this->read($gmetad, $cluster, $seen['backends']);
             }
         }
-        $this->isConfirmed = $gmetad->isGmond() || $seen['read_at'] !== $first['read_at'];
     }
 
     private function read(Gmetad $gmetad, string $cluster, array $counted): void
@@ -47,12 +48,20 @@ final class Reading
             $wholeness = new Wholeness($metrics);
             foreach ($wholeness->backends() as $backend) {
                 $found[$backend] = $backend;
-                if (!self::isOnEveryNode($backend, $metrics) && !$wholeness->isWhole($backend)) {
+                $isAlive = in_array($backend, $counted, true) || self::hasSignOfLife($backend, $metrics);
+                $isLeftOver = $this->isConfirmed && !$isAlive; // from a daemon that has gone
+                if (!$isLeftOver && !self::isOnEveryNode($backend, $metrics) && !$wholeness->isWhole($backend)) {
                     $parts[] = $backend;
                 }
             }
         }
         $this->parts = array_values(array_unique([...$parts, ...array_diff($counted, $found)]));
+    }
+
+    private static function hasSignOfLife(string $backend, array $metrics): bool
+    {
+        $isThere = fn (string $name): bool => !($metrics["jobmond_{$backend}_$name"]->expired ?? true);
+        return $isThere('up') || $isThere('heartbeat');
     }
 
     /** Such backends do not count their packets. A site's own says its kind in its `up`. */
