@@ -82,6 +82,9 @@ FIELDS = (
     Field("gpu_energy_joules", "number", STORED, "an estimate, from the watts at each poll"),
     Field("wasted_gpu_hours", "number", NOT_STORED, "held and not used, if it has a verdict"),
     Field("waste_score", "number", NOT_STORED, "ranks waste: core-hours, and weighted GPU-hours"),
+    Field("tasks", "number", STORED, "the processes that it asked to have started, as for MPI"),
+    Field("peak_own_memory_bytes", "number", STORED, "its peak without the page cache"),
+    Field("busiest_cores", "number", STORED, "those that were at work in its busiest stretch"),
 )
 # The fields that a record holds simply as `key=value`, by that key.
 BY_KEY = {row.key or row.name: row for row in FIELDS if row.form not in ("special", "local")}

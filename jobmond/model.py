@@ -161,6 +161,9 @@ class Job(NamedTuple):
     gpu_energy_joules: float | None = None  # an estimate, from the watts at each poll
     wasted_gpu_hours: float | None = None
     waste_score: float | None = None
+    tasks: int | None = None  # the processes that it asked to have started, such as MPI's ranks
+    peak_own_memory_bytes: int | None = None  # its peak without the page cache
+    busiest_cores: float | None = None  # those that were at work in its busiest stretch
 
     @property
     def queues(self) -> list[str]:
@@ -214,6 +217,9 @@ class Run(NamedTuple):
     is_watched: bool = False  # it comes from polls, and not from accounting
     previous_end: int | None = None  # the last second of the same job's run before this one
     reason: str | None = None  # why it ended, in the scheduler's words
+    tasks: int | None = None
+    peak_own_memory_bytes: int | None = None
+    busiest_cores: float | None = None
 
 
 class Request(NamedTuple):

@@ -19,6 +19,9 @@ STEPS: list[Sequence[str]] = [
     resources.files(__package__).joinpath("schema.sql").read_text("utf-8").split(";\n"),
     [
         "ALTER TABLE runs ADD COLUMN reason TEXT",
+        "ALTER TABLE runs ADD COLUMN tasks INT",
+        "ALTER TABLE runs ADD COLUMN peak_own_memory_bytes INT",
+        "ALTER TABLE runs ADD COLUMN busiest_cores REAL",
         # What it takes to undo an import: see origins.py, journal.py and claims.py.
         "ALTER TABLE runs ADD COLUMN origins",
         "CREATE TABLE imports (number INTEGER PRIMARY KEY, time INT NOT NULL, state TEXT NOT NULL,"

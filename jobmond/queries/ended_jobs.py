@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from jobmond.analysis import postmortem
 from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.postmortem import PostMortem
 from jobmond.backend import Accounting
 from jobmond.errors import NotOffered, ReadError
 from jobmond.history import lookup
@@ -67,6 +68,12 @@ class EndedJobs:
             return row
         backend = self._site.backends.get_or_blank(row.poll.backend)
         return row._replace(post_mortem=postmortem.examine(row.job, backend))
+
+    def examined_together(self, tasks: Sequence[Row]) -> PostMortem:
+        """One advice for these ended tasks of an array. Its `why` is that of the longest."""
+        longest = max(tasks, key=lambda row: row.job.run_seconds or 0)
+        backend = self._site.backends.get_or_blank(longest.poll.backend)
+        return postmortem.examine(longest.job, backend)
 
     def _stored(self, asked: str, polls: Sequence[Poll]) -> Iterator[lookup.Found]:
         try:
