@@ -1,12 +1,12 @@
-"""Which runs are alike, so that they tell what the next one will need."""
+"""Which runs are alike, so that they tell what the next one will need.
+
+Not the name: users number their jobs, and runs of one name differ as much as any.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import operator
 
-from jobmond.model import Job
-
-
-def kind_of(job: Job) -> Hashable:
-    """Equal for like runs of one backend."""
-    return job.owner, job.nodes, job.cores, job.gpus, job.memory_bytes, job.time_limit_seconds
+# Fields of both Job and Run.
+FIELDS = ("owner", "queue", "nodes", "cores", "gpus", "memory_bytes", "time_limit_seconds")
+kind_of = operator.attrgetter(*FIELDS)  # equal for like runs of one backend

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import Enum, auto
 from typing import NamedTuple
 
-from jobmond.model import Job
+from jobmond.model import Job, Run
 
 
 class Effect(Enum):
@@ -13,6 +13,8 @@ class Effect(Enum):
 
     NONE = auto()
     FEWER_NODES = auto()  # a job on several nodes is told to try fewer
+    KEEP_CORES = auto()  # likewise; and as it did no work, it shows no number of cores
+    MEND_FIRST = auto()  # it gets its hint in place of a request, and is no evidence for a cut
     FEWER_GPUS = auto()  # its GPUs count as measured, however short the run
     FEED_GPUS = auto()  # likewise, and it is told to give them more work
 
@@ -26,11 +28,11 @@ class Kind(NamedTuple):
 KINDS = {
     "idle": Kind(
         "End a session when you leave it, and check that the program does start.",
-        Effect.FEWER_NODES,
+        Effect.KEEP_CORES,
     ),
-    "stalled": Kind("See whether it hangs, and cancel it if so."),
+    "stalled": Kind("See whether it hangs, and cancel it if so.", Effect.MEND_FIRST),
     "serial": Kind("Ask for one core, or tell the program to use more."),
-    "pinned": Kind("Check how its processes are bound to cores."),
+    "pinned": Kind("Check how its processes are bound to cores.", Effect.MEND_FIRST),
     "low_efficiency": Kind("Ask for fewer cores.", Effect.FEWER_NODES),
     "unused_node": Kind(
         "Ask for fewer nodes, or start the program on all of them.", Effect.FEWER_NODES
@@ -45,10 +47,10 @@ KINDS = {
 }
 
 
-def kinds_of(job: Job) -> list[Kind]:
+def kinds_of(job: Job | Run) -> list[Kind]:
     """A record or a history may also hold a verdict of a later release, which has no hint here."""
-    return [KINDS.get(verdict.name, Kind("")) for verdict in job.verdicts]
+    return [KINDS.get(verdict.name, Kind("")) for verdict in job.verdicts or ()]
 
 
-def effects_on(job: Job) -> set[Effect]:
+def effects_on(job: Job | Run) -> set[Effect]:
     return {kind.effect for kind in kinds_of(job)}

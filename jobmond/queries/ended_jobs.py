@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Hashable, Iterator, Sequence
 
-from jobmond.analysis import postmortem
+from jobmond.analysis import likeness, postmortem
 from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
 from jobmond.backend import Accounting
 from jobmond.errors import NotOffered, ReadError
-from jobmond.history import lookup
+from jobmond.history import like_runs, lookup
 from jobmond.history.file import HistoryError
 from jobmond.history.matching import reconcile
 from jobmond.history.store import LATEST_TIME
@@ -29,8 +31,10 @@ from jobmond.toolkit import ranges, runs
 
 
 class EndedJobs:
-    def __init__(self, site: Site, notices: Notices) -> None:
-        self._site, self._notices = site, notices
+    def __init__(
+        self, site: Site, notices: Notices, history: sqlite3.Connection | None = None
+    ) -> None:
+        self._site, self._notices, self._history = site, notices, history
         self._judge = Judge(site.config)
         self._now = time.time()
         self.history_error: str | None = None  # why `with_id` could not search it
@@ -39,7 +43,7 @@ class EndedJobs:
         self, since: int | None, until: int | None, owners: Sequence[str]
     ) -> Iterator[Row]:
         chosen = past.chosen_backends(self._site)
-        with past.history(self._site, self._notices) as history:
+        with self._opened() as history:
             for backend, run in lookup.in_period(history, since or 0, until or LATEST_TIME, owners):
                 if not chosen or backend in chosen:
                     yield self.row(backend, run)
@@ -55,29 +59,64 @@ class EndedJobs:
         has_final_use = any(run.cpu_seconds and not run.is_watched for _, run in known[-1:])
         if (ended or not listed) and not has_final_use:
             known = _reconciled([*accounts, *self._accounted(asked, polls)])
-        return list(map(self.examined, job_ids.find(self._merged(listed, known), asked)))
+        return self._each_examined(job_ids.find(self._merged(listed, known), asked))
 
     def row(self, backend: str, run: Run) -> Row:
         job = runs.to_job(run)
         job = job._replace(end_time=None) if job.state in HOLDING else job
         return Row(Poll(backend, self._now, self._now), self._judged(job, run))
 
-    def examined(self, row: Row) -> Row:
-        """With a post-mortem, if it is over."""
+    def examined(self, row: Row, unhidden: Job | None = None) -> Row:
+        """With a post-mortem, if it is over. Like runs are found by the job as it is `unhidden`."""
         if not _is_over(row.job):
             return row
-        backend = self._site.backends.get_or_blank(row.poll.backend)
-        return row._replace(post_mortem=postmortem.examine(row.job, backend))
+        return row._replace(post_mortem=self.examined_together([row], unhidden))
 
-    def examined_together(self, tasks: Sequence[Row]) -> PostMortem:
-        """One advice for these ended tasks of an array. Its `why` is that of the longest."""
-        longest = max(tasks, key=lambda row: row.job.run_seconds or 0)
-        backend = self._site.backends.get_or_blank(longest.poll.backend)
-        return postmortem.examine(longest.job, backend)
+    def examined_together(self, tasks: Sequence[Row], unhidden: Job | None = None) -> PostMortem:
+        """One advice for these ended tasks of an array."""
+        name, jobs = tasks[0].poll.backend, [row.job for row in tasks]
+        chief = postmortem.chief(jobs)
+        named = chief._replace(owner=unhidden.owner, name=unhidden.name) if unhidden else chief
+        known = [run._replace(owner=chief.owner) for run in self._like_runs(name, named)]
+        return postmortem.examine_together(jobs, self._site.backends.get_or_blank(name), known)
+
+    def _each_examined(self, rows: Sequence[Row]) -> list[Row]:
+        """Like ones share their evidence, or else an array would cost the square of its tasks."""
+        alike: dict[tuple[str, Hashable], list[int]] = {}
+        for place, row in enumerate(rows):
+            if _is_over(row.job):
+                alike.setdefault((row.poll.backend, likeness.kind_of(row.job)), []).append(place)
+        examined = list(rows)
+        for (name, _), places in alike.items():
+            jobs = [rows[place].job for place in places]
+            known = self._like_runs(name, postmortem.chief(jobs))
+            found = postmortem.examine_each(jobs, self._site.backends.get_or_blank(name), known)
+            for place, post_mortem in zip(places, found):
+                examined[place] = rows[place]._replace(post_mortem=post_mortem)
+        return examined
+
+    def _like_runs(self, backend: str, job: Job) -> list[Run]:
+        try:
+            with self._opened() as history:
+                return like_runs.of(history, backend, job, int(self._now))
+        except ReadError:  # without a history, the job is its only evidence
+            return []
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        if self._site.options.live and not self._history:
+            with past.history(self._site, self._notices) as history:
+                yield history
+            return
+        if not self._history:  # it is made from files, which are read only once
+            stack = contextlib.ExitStack()
+            self._history = stack.enter_context(past.history(self._site, self._notices))
+            weakref.finalize(self, stack.close)
+        yield self._history
 
     def _stored(self, asked: str, polls: Sequence[Poll]) -> Iterator[lookup.Found]:
         try:
-            with past.history(self._site, self._notices) as history:
+            with self._opened() as history:
                 stored = stored_runs(history, asked, past.chosen_backends(self._site))
         except ReadError as error:
             self.history_error = str(error) if isinstance(error, HistoryError) else None
