@@ -42,13 +42,20 @@ def write(history: sqlite3.Connection, backend: str, entry: Entry) -> list[str]:
         warnings.append(str(detour))
     coverage.add_poll(history, backend, now, entry.capacity, 0 if detour else entry.longest_gap)
     for since, until, _, is_complete in entry.accounted:
-        if is_complete and since < now:  # it may have been asked before the clock went back
+        if is_complete and _goes_on(history, backend, since, now):
             coverage.add_accounted(history, backend, since, min(until, int(now)), is_collected=True)
     if entry.lost:
         coverage.add_loss(history, backend, "backlog", now, runs=entry.lost)
         lost = counted(entry.lost, "ended run")
         warnings.append(f"the history has lost {lost}; their time counts as unknown")
     return warnings
+
+
+def _goes_on(history: sqlite3.Connection, backend: str, since: int, now: float) -> bool:
+    """A question from around a jump of the clock may leave a gap, which nobody would ask about."""
+    known = lookup.collected_until(history, backend, now)
+    skips_the_expired = since < now - store.DAY
+    return since < now and (known is None or since <= known or skips_the_expired)
 
 
 def _as_vanished(history: sqlite3.Connection, backend: str) -> Iterator[Run]:

@@ -21,10 +21,7 @@ def reconcile(accounts: Sequence[Run]) -> list[Run]:
 
 def grouped(accounts: Sequence[Run]) -> list[tuple[Run, list[int]]]:
     """The runs before they are linked, each with the places of its accounts, in order."""
-    by_time = sorted(
-        enumerate(accounts),
-        key=lambda aged: (aged[1].start_time or aged[1].end_time or 0, aged[1].owner or ""),
-    )
+    by_time = sorted(enumerate(accounts), key=lambda aged: (_began(aged[1]), aged[1].owner or ""))
     runs: list[Run] = []
     groups: list[list[int]] = []
     for place, run in by_time:
@@ -36,6 +33,11 @@ def grouped(accounts: Sequence[Run]) -> list[tuple[Run, list[int]]]:
         runs.append(run)
         groups.append(places)
     return list(zip(runs, groups))
+
+
+def _began(run: Run) -> int:
+    """A job that vanished while it waited may have started at any time since its submission."""
+    return run.start_time or (not run.outcome and run.submit_time) or run.end_time or 0
 
 
 def _is_same_run(first: Run, second: Run) -> bool:

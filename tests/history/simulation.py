@@ -202,10 +202,9 @@ class World:
 
     def _import(self):
         since = self.now - self.chance.choice([600, 3600, 86400])
-        ended = [run for run in self.truth if since <= run.end <= self.now]
+        told = [run for run in self.ended() if since <= run.end_time <= self.now]  # as sacct would
         for _ in range(2):
             with file.writing(self.path) as history:
-                told = [runs.from_job(run.job) for run in ended]
                 importing.load(history, "myq", told, importing.Tally(), self.log.append)
 
     @contextlib.contextmanager

@@ -108,6 +108,12 @@ def test_accounting_goes_on_from_before_the_detour(site):
     assert [poll(90, -300), poll(-DAY, -DAY - 300), poll(150, -200)] == [90, -DAY, 150]
 
 
+def test_an_answer_from_around_the_return_leaves_no_gap_in_accounting(site):
+    for second, since in ((0, -300), (730 * DAY, 330 * DAY), (900, 600)):
+        site.poll(second, accounted=[Accounted(T + since, T + second, (), True)])
+    assert site.output.collected_until() == T
+
+
 def test_a_report_ends_at_the_present(site):
     now = int(time.time()) - T
     for second in (now + DAY, now - 30, now):  # the history began under a wrong clock

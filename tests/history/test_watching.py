@@ -89,6 +89,16 @@ def test_a_run_that_seems_submitted_after_its_end_is_stored_once(site):
     assert site.runs("state") == [("completed",)]
 
 
+def test_a_job_that_ran_twice_unseen_did_not_also_end_waiting(site):
+    site.poll(10, a_job(1, "queued", submit_time=T), running(2))
+    site.poll(40, running(2))
+    first = Run("1", "failed", "requeued", submit_time=T, start_time=T + 2, end_time=T + 4)
+    site.add(
+        first, first._replace(outcome="failed", submit_time=T + 4, start_time=T + 5, end_time=T + 7)
+    )
+    assert site.runs("id", "outcome") == [("1", "requeued"), ("1", "failed"), ("2", None)]
+
+
 def test_a_reused_id_is_another_job(site):
     site.poll(10, ended(running(), 5))
     site.poll(40, ended(running(start=20, submit_time=T + 15), 30, outcome="failed"))
