@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jobmond.history import coverage, days, lookup
-from jobmond.history.store import DAY
+from jobmond.history.spans import Span
+from jobmond.history.store import DAY, HOUR
 from jobmond.model import Run
 from jobmond.toolkit.terminal import span
 
@@ -41,16 +42,26 @@ def detour(history: sqlite3.Connection, backend: str, now: float, slack: float) 
         return None
     # Rows below 0 were merged in from another history, so their order says nothing.
     stretches = [row for row in history.execute(_NEWEST_FIRST, [backend]) if row[0] >= 0]
-    total = sum(until - since for _, since, until in stretches)
+    pairs = list(zip(stretches, stretches[1:]))
+    pauses = [_pause_of_cron(newer[1:], older[1:], slack) for newer, older in pairs]
+    total = sum(until - since for _, since, until in stretches) + sum(pauses)
     seconds, reached = 0.0, float("-inf")
-    for (_, since, until), (row, _, left_at) in zip(stretches, stretches[1:]):
+    for ((_, since, until), (row, _, left_at)), pause in zip(pairs, pauses):
         seconds += until - since
         if seconds > max(DAY, total / 2):  # what most of the history agrees on is no detour
             break
         reached = max(reached, until) if since <= now else reached
         if reached < left_at <= now and seconds <= now - left_at + slack:
             return Detour(row, left_at, since - left_at)
+        seconds += pause
     return None
+
+
+def _pause_of_cron(newer: Span, older: Span, slack: float) -> float:
+    """Polls of `--once` stand for no time, yet the time between them has passed."""
+    are_lone = newer[0] == newer[1] and older[0] == older[1]
+    pause = newer[0] - older[1]
+    return pause if are_lone and 0 < pause <= HOUR + slack else 0
 
 
 def take_back(history: sqlite3.Connection, backend: str, wrong: Detour, now: float) -> None:

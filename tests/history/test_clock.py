@@ -137,3 +137,14 @@ def test_a_detour_stays_unknown_whatever_accounting_says_also_in_a_merge(site, p
     other.poll(630, accounted=[Accounted(T, T + 630, (), True)])
     past.run("import", other.path)
     assert site.seconds(0, 630) == other.seconds(0, 630) == (60, 570)
+
+
+def test_polls_from_cron_are_no_detour_when_the_clock_goes_back(site):
+    for second in range(0, 8 * HOUR + 1, 1800):
+        site.restart()
+        jobs = [running(1)] if second <= 6 * HOUR else []
+        site.poll(second, *jobs, accounted=[Accounted(T, T + second, (), True)])
+    site.restart()
+    assert site.poll(HOUR + 100) == []
+    assert site.runs("run_seconds") == [(6 * HOUR,)]
+    assert site.seconds(0, 8 * HOUR)[1] == 0
