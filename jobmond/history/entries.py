@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sqlite3
 from collections.abc import Iterator
 
@@ -25,11 +26,8 @@ def write(history: sqlite3.Connection, backend: str, entry: Entry) -> list[str]:
         runs = clock.not_shortened(history, backend, runs, now, slack, entry.is_whole)
     vanished = list(_as_vanished(history, backend)) if entry.is_whole else []
     accounted = [run for stretch in entry.accounted for run in stretch.runs]
-    history.executemany(
-        "DELETE FROM runs INDEXED BY runs_by_id WHERE id = ? AND submit_time IS ? AND backend = ?"
-        " AND start_time IS NULL AND state = 'unknown' AND is_watched",
-        [(*job, backend) for job in entry.waiting],
-    )
+    for job_id, submit_time in entry.waiting:
+        _forget_end(history, backend, job_id, submit_time)
     _, refused = store.add_runs(history, backend, [*vanished, *runs, *accounted])
     history.executemany(  # or else it would grow for ever
         "UPDATE runs INDEXED BY runs_by_id SET state = 'unknown', scheduler_state = NULL"
@@ -56,6 +54,18 @@ def _goes_on(history: sqlite3.Connection, backend: str, since: int, now: float) 
     known = lookup.collected_until(history, backend, now)
     skips_the_expired = since < now - store.DAY
     return since < now and (known is None or since <= known or skips_the_expired)
+
+
+def _forget_end(
+    history: sqlite3.Connection, backend: str, job_id: str, submit_time: int | None
+) -> None:
+    """Of a job that vanished while it waited, and is listed again."""
+    with contextlib.suppress(OverflowError, UnicodeError):  # such a job was never stored
+        history.execute(
+            "DELETE FROM runs INDEXED BY runs_by_id WHERE id = ? AND submit_time IS ?"
+            " AND backend = ? AND start_time IS NULL AND state = 'unknown' AND is_watched",
+            [job_id, submit_time, backend],
+        )
 
 
 def _as_vanished(history: sqlite3.Connection, backend: str) -> Iterator[Run]:

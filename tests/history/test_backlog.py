@@ -117,3 +117,11 @@ def test_the_service_keeps_them_through(daemon, site, past, torque, tmp_path, ev
     if event == "kill":
         daemon("-c", site(**settings))
     eventually(lambda: len(past.runs()) == 501)
+
+
+@pytest.mark.parametrize("fault", [{"submit_time": 10**30}, {"id": "a\udce9"}])
+def test_a_waiting_job_that_cannot_be_stored_keeps_no_poll_out(history, fault):
+    history.restart()
+    waiting = running()._replace(state="queued", start_time=None, **fault)
+    assert history.poll(30, waiting, ended(running("first"), 20)) == []
+    assert history.runs("id", "state") == [("first", "completed")]
