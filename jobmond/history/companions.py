@@ -25,11 +25,12 @@ def make_writable(path: str) -> None:
     """Mends what it can. Raises OSError, which names the file that stands in the way."""
     real = os.path.realpath(path)
     for name in (real, *(real + ending for ending in ENDINGS)):
-        if _is_read_only(name) and name != real:
+        if _is_barred(name) and name != real:
             with contextlib.suppress(OSError):
                 _mend(name, real)
-        if _is_read_only(name):
-            raise OSError(f"{name} is read-only for this account; check its owner and mode")
+        if _is_barred(name):
+            mode = "write-only" if os.access(name, os.W_OK) else "read-only"
+            raise OSError(f"{name} is {mode} for this account; check its owner and mode")
 
 
 def copy(path: str, target: str) -> None:
@@ -47,9 +48,10 @@ def copy(path: str, target: str) -> None:
     raise OSError("it keeps changing")
 
 
-def _is_read_only(name: str) -> bool:
+def _is_barred(name: str) -> bool:
     # Another process may make or remove it at any moment.
-    return os.path.exists(name) and not os.access(name, os.W_OK) and os.path.exists(name)
+    rights = os.R_OK | os.W_OK
+    return os.path.exists(name) and not os.access(name, rights) and os.path.exists(name)
 
 
 def _mend(name: str, history: str) -> None:

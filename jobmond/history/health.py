@@ -53,8 +53,9 @@ def of_access(path: str) -> Iterator[Finding]:
     is_private = of_folder.st_uid and not of_folder.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
     for name in filter(os.path.exists, (folder, path, f"{path}-wal", f"{path}-shm")):
         status = os.stat(name)
-        if not status.st_mode & stat.S_IWUSR:
-            yield critical(f"the history cannot be written; run chmod u+w {name}")
+        rights, bits = ("rwx", 0o700) if name == folder else ("rw", 0o600)
+        if status.st_mode & bits != bits:
+            yield critical(f"the history cannot be written; run chmod u+{rights} {name}")
         elif is_private and status.st_uid != of_folder.st_uid:
             yield critical(f"the service cannot write it; run chown --reference={folder} {name}")
 

@@ -61,7 +61,13 @@ def test_a_history_that_is_well(kept, settings):
 
 
 @pytest.mark.parametrize(
-    "spoil", [lambda path: path.chmod(0o400), lambda path: os.chown(path, 0, 0)]
+    "spoil",
+    [
+        lambda path: path.chmod(0o400),
+        lambda path: path.chmod(0o200),
+        lambda path: path.chmod(0),
+        lambda path: os.chown(path, 0, 0),
+    ],
 )
 def test_a_file_that_the_service_cannot_write(kept, settings, spoil):
     need_root()
@@ -72,7 +78,7 @@ def test_a_file_that_the_service_cannot_write(kept, settings, spoil):
     for _ in range(2):  # looking at it may have made companions like it
         for line in filter(lambda line: "; run " in line, checked(settings)):
             subprocess.run(shlex.split(line.partition("; run ")[2]), check=True)
-    assert is_well(settings)
+    assert is_well(settings) and kept.path.stat().st_mode & 0o777 == 0o600
 
 
 def test_damage_deep_in_the_file(kept, settings):

@@ -72,6 +72,15 @@ def test_a_file_that_was_read_only_for_a_while(service):
     assert jobs(service) == 6
 
 
+def test_companions_that_cannot_be_read(service):
+    service.path.chmod(0o200)
+    assert jobs(service) == 5  # root's reading leaves them with that mode
+    assert "is write-only" in as_nobody(service, "import", "-", stdin=sacct(6)).stderr
+    service.path.chmod(0o600)
+    assert as_nobody(service, "import", "-", stdin=sacct(6)).returncode == 0
+    assert jobs(service) == 6
+
+
 def test_root_reads_a_backup_before_it_gives_it_to_the_service(service):
     os.chown(service.path, 0, 0)
     with file.reading(str(service.path)):
