@@ -37,9 +37,13 @@ def findings(site: Site, backends: Sequence[Backend], is_thorough: bool) -> list
 
 
 def _is_hidden(path: str) -> bool:
-    """The service's files are private, so Nagios's account cannot read them."""
+    """The service's files are private, so Nagios's account cannot read them.
+
+    The folder's owner is the service, and is told of a file that it cannot read.
+    """
     try:
-        return os.stat(path).st_uid != os.geteuid() and not os.access(path, os.R_OK)
+        owners = [os.stat(name).st_uid for name in (path, os.path.dirname(os.path.abspath(path)))]
+        return os.geteuid() not in owners and not os.access(path, os.R_OK)
     except OSError as error:
         return isinstance(error, PermissionError)
 

@@ -15,10 +15,21 @@ import pytest
 from jobmond.history import backlog
 from jobmond.model import Run
 from jobmond.polling.collectors import Accounted
+from tests import labs
 from tests.history import polled
 from tests.history.polled import T, ended, running
 from tests.history.test_import import sacct
-from tests.support import as_json, eventually, jobmond, need_root
+from tests.running import Past
+from tests.support import (
+    AS_NOBODY,
+    NOBODY,
+    as_json,
+    as_process,
+    eventually,
+    jobmond,
+    need,
+    need_root,
+)
 
 
 @pytest.fixture
@@ -79,6 +90,20 @@ def test_a_file_that_the_service_cannot_write(kept, settings, spoil):
         for line in filter(lambda line: "; run " in line, checked(settings)):
             subprocess.run(shlex.split(line.partition("; run ")[2]), check=True)
     assert is_well(settings) and kept.path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("is_the_service", [True, False])
+def test_the_service_is_told_of_a_file_that_root_has_put_there(is_the_service):
+    need_root()
+    need("setpriv")
+    with labs.scratch_folder() as folder:
+        Past(folder / "history.sqlite").load(sacct(5))
+        folder.chmod(0o755)
+        settings = folder / "jobmond.conf"
+        settings.write_text(f"[DEFAULT]\nBATCH_API: pbs\nGANGLIA: 0\nSTATE_DIRECTORY: {folder}\n")
+        os.chown(folder, NOBODY if is_the_service else 12345, 0)
+        said = as_process("check", "-c", settings, prefix=AS_NOBODY, COLUMNS="999").stdout
+    assert "STATE_DIRECTORY" in said and ("; run chown" in said) == is_the_service
 
 
 def test_damage_deep_in_the_file(kept, settings):
