@@ -31,10 +31,10 @@ def critical(text: str) -> Finding:
 
 def of_disk(path: str) -> Iterator[Finding]:
     """What stands in the way of writing, and files that were set aside."""
-    folder = os.path.dirname(os.path.abspath(path))
+    folder = os.path.dirname(os.path.realpath(path))
     free = shutil.disk_usage(folder).free
     if free < LEAST_ROOM:
-        text = f"the history's disk has {size(free)} free; make room, or change HISTORY_FILE"
+        text = f"the history's disk has {size(free)} free; make room in {folder}"
         yield critical(text) if free < NO_ROOM else warning(text)
     for aside in files_set_aside(path):
         remedy = f"save what is left with jobmond import {aside}, then move it away"

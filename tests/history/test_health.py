@@ -144,6 +144,15 @@ def test_room_on_the_disk(kept, settings, free, level):
         assert re.match(f"{level}: the history's disk has (50|4).* free", alerts(settings))
 
 
+def test_the_room_is_that_of_the_disk_that_a_link_leads_to(kept, settings, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    kept.path.symlink_to(kept.path.rename(other / "history.sqlite"))
+    roomy = shutil.disk_usage("/")._replace(free=1 << 40)
+    disks = {str(other): roomy._replace(free=4096)}
+    with mock.patch("shutil.disk_usage", lambda path: disks.get(path, roomy)):
+        assert alerts(settings).endswith(f"free; make room in {other}")
+
+
 def troubles(history, second):
     history.reload()
     with mock.patch("time.time", return_value=T + second):
