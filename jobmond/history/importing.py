@@ -22,7 +22,7 @@ from jobmond.polling.policy import Policy
 from jobmond.polling.sources.accounting_file import AccountingFile
 from jobmond.polling.sources.clusters import Mixed
 from jobmond.site import Site
-from jobmond.toolkit.terminal import moment
+from jobmond.toolkit.terminal import counted, moment
 
 # A time in which no run ended is a hole in the file, if this many would usually have ended in it.
 HOLE_RUNS = 100
@@ -111,7 +111,8 @@ class Loader:
             found.append(alike)
         if tally.holes:
             since, until = max(tally.holes, key=lambda hole: hole[1] - hole[0])
-            more = f", nor in {len(tally.holes) - 1:,} shorter times" * (len(tally.holes) > 1)
+            others = len(tally.holes) - 1
+            more = f", nor in {counted(others, 'shorter time')}" if others else ""
             found.append(
                 f"no run ended between {moment(since, '%F')} and {moment(until, '%F')}{more}, "
                 "so the file does not make that time known"

@@ -80,6 +80,12 @@ def test_a_hole_in_one_stream_is_unknown(past, a_day, hole, known):
     assert ("no run ended between 2023-11-20 and" in done.stderr) == (known == 10)
 
 
+@pytest.mark.parametrize("holes, words", [(2, "1 shorter time,"), (3, "2 shorter times,")])
+def test_further_holes_are_counted(past, holes, words):
+    ends = [BEGIN + 50 * DAY * number for number in range(holes + 1)]
+    assert words in past.run("import", "-", stdin=stream(*ends)).stderr
+
+
 @pytest.mark.parametrize("stray", [5000, 4_000_000_000])
 def test_a_stray_row_makes_no_time_known(past, stray):
     done = past.run("import", "-", stdin=stream(stray, stray + DAY // 1000, BEGIN, BEGIN + DAY))
