@@ -29,6 +29,7 @@ class Detour(NamedTuple):
     last_good_row: int  # of the table `watched`
     left_at: float  # the last poll before it
     offset: float  # by which the clock was ahead; negative if it was behind
+    seconds: float  # for which it lasted, as far as polls have seen
 
     def __str__(self) -> str:
         error = f"{span(abs(self.offset))} {'ahead' if self.offset > 0 else 'behind'}"
@@ -52,7 +53,7 @@ def detour(history: sqlite3.Connection, backend: str, now: float, slack: float) 
             break
         reached = max(reached, until) if since <= now else reached
         if reached < left_at <= now and seconds <= now - left_at + slack:
-            return Detour(row, left_at, since - left_at)
+            return Detour(row, left_at, since - left_at, seconds)
         seconds += pause
     return None
 
@@ -71,7 +72,10 @@ def take_back(history: sqlite3.Connection, backend: str, wrong: Detour, now: flo
         "DELETE FROM watched WHERE backend = :backend AND rowid > :last_good_row", values
     )
     # A scheduler on the same clock has misdated that time's jobs, so accounting cannot fill it in.
-    coverage.add_loss(history, backend, "clock", now, wrong.left_at)
+    # An outage before it is not held against accounting: a clock mostly goes wrong at boot.
+    coverage.add_loss(
+        history, backend, "clock", now, max(wrong.left_at, now - wrong.seconds - HOUR)
+    )
     if wrong.offset < 0:
         return
     too_far = "backend = :backend AND is_collected AND until > :left_at"

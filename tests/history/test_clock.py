@@ -114,6 +114,13 @@ def test_an_answer_from_around_the_return_leaves_no_gap_in_accounting(site):
     assert site.output.collected_until() == T
 
 
+def test_accounting_fills_the_outage_before_a_boot_with_a_wrong_clock(site):
+    for second in (0, 30, 730 * DAY, 2 * DAY):
+        site.poll(second)
+    site.poll(2 * DAY + 30, accounted=[Accounted(T, T + 2 * DAY + 30, (), True)])
+    assert site.seconds(0, 2 * DAY)[1] == HOUR
+
+
 def test_a_report_ends_at_the_present(site):
     now = int(time.time()) - T
     for second in (now + DAY, now - 30, now):  # the history began under a wrong clock
