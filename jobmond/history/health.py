@@ -31,10 +31,10 @@ def critical(text: str) -> Finding:
 
 def of_disk(path: str) -> Iterator[Finding]:
     """What stands in the way of writing, and files that were set aside."""
-    folder = os.path.dirname(os.path.abspath(path))
+    folder = os.path.dirname(os.path.realpath(path))
     free = shutil.disk_usage(folder).free
     if free < LEAST_ROOM:
-        text = f"the history's disk has {size(free)} free; make room, or change HISTORY_FILE"
+        text = f"the history's disk has {size(free)} free; make room in {folder}"
         yield critical(text) if free < NO_ROOM else warning(text)
     for aside in files_set_aside(path):
         remedy = f"save what is left with jobmond import {aside}, then move it away"
@@ -53,8 +53,9 @@ def of_access(path: str) -> Iterator[Finding]:
     is_private = of_folder.st_uid and not of_folder.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
     for name in filter(os.path.exists, (folder, path, f"{path}-wal", f"{path}-shm")):
         status = os.stat(name)
-        if not status.st_mode & stat.S_IWUSR:
-            yield critical(f"the history cannot be written; run chmod u+w {name}")
+        rights, bits = ("rwx", 0o700) if name == folder else ("rw", 0o600)
+        if status.st_mode & bits != bits:
+            yield critical(f"the history cannot be written; run chmod u+{rights} {name}")
         elif is_private and status.st_uid != of_folder.st_uid:
             yield critical(f"the service cannot write it; run chown --reference={folder} {name}")
 
