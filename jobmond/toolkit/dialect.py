@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-__all__ = ["Dialect", "Resource"]
+__all__ = ["Dialect", "Resource", "share_of"]
 
 _NONE = "-"
 
@@ -34,6 +34,7 @@ class Dialect(NamedTuple):
     def __str__(self) -> str:
         resources = [resource and "/".join(resource) for resource in (self.memory, self.gpus)]
         words = [word or _NONE for word in (self.name, *resources)]
+        words = words[1:] if self.memory and not self.name else words  # a blank costs a record more
         return " ".join(words).removesuffix(f" {_NONE}").removesuffix(f" {_NONE}")
 
     @classmethod
@@ -43,6 +44,16 @@ class Dialect(NamedTuple):
             words.insert(0, None)
         name, memory, gpus = [*words, None, None, None][:3]
         return cls(name, _resource(memory), _resource(gpus))
+
+
+def share_of(total_bytes: int, shares: int, units: tuple[str, str] = ("M", "G")) -> str:
+    """One of equal shares of memory, rounded up, as a flag takes it.
+
+    >>> share_of(3 << 30, 2), share_of(4 << 30, 2, ("mb", "gb"))
+    ('1536M', '2gb')
+    """
+    mebibytes = -(-total_bytes // (shares << 20))
+    return f"{mebibytes}{units[0]}" if mebibytes % 1024 else f"{mebibytes >> 10}{units[1]}"
 
 
 def _resource(word: str | None) -> Resource | None:

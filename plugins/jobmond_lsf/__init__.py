@@ -77,7 +77,7 @@ class Lsf(Backend):
         return postmortem.why_it_ended(job)
 
     def flags_for(self, job: Job, request: Request) -> str | None:
-        return postmortem.flags_for(job, request, self.config[settings.MEMORY_PER] == "task")
+        return postmortem.flags_for(job, request, self.config[settings.MEMORY_PER])
 
     def demo(self, now: float) -> Sequence[Answer]:
         return demo.answers(now)

@@ -38,6 +38,7 @@ class Requirement(NamedTuple):
     is_on_one_host: bool = False
     slots_per_host: int | None = None
     is_choosy: bool = False  # it selects hosts by something that jobmond does not count
+    span: str | None = None  # as `span[hosts=1]` or "", if it asks for no more than that and memory
 
 
 def slots_by_host(text: str) -> Counter[str]:
@@ -73,12 +74,19 @@ def requirement(text: str) -> Requirement | None:
     tile = re.search(r"\bptile=(\d{1,9})\b", span)
     # LSF adds the host's type by itself, and what it takes to find GPUs; memory is counted anyway.
     selected = set(re.findall(r"[a-z_]\w*", sections.get("select", "")))
+    is_choosy = bool(selected - {"type", "local", "any", "ngpus", "mem"})
+    is_plain = (
+        sections.keys() <= {"select", "order", "rusage", "span"}
+        and re.fullmatch(r":mem=[\w./]+", usage)
+        and re.fullmatch(r"(:\w+=[0-9]+)?", span)
+    )
     return Requirement(
         memory=_amount("mem", usage),
         gpus=_amount("ngpus_physical", usage),
         is_on_one_host=bool(re.search(r"\bhosts=1\b", span)),
         slots_per_host=(int(tile[1]) or None) if tile else None,
-        is_choosy=bool(selected - {"type", "local", "any", "ngpus", "mem"}),
+        is_choosy=is_choosy,
+        span=(span and f"span[{span[1:]}]") if is_plain and not is_choosy else None,
     )
 
 

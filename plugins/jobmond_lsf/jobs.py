@@ -98,7 +98,8 @@ class JobMaker:
             account=get("PROJ_NAME"),
             problem=problems.text(),
             scheduler_state=record["STAT"],
-            dialect=postmortem.dialect(per if each else None),
+            dialect=postmortem.dialect(per, wanted.span) if each and wanted else None,
+            tasks=asked if asked == tasks else None,
         )
         if state in WAITING:
             return self._waiting(job, record, wanted)

@@ -55,6 +55,7 @@ def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
         name=entry.name,
         hosts=entry.host if is_on_one_host else None,
         dialect=postmortem.dialect(entry.environment, size),
+        tasks=postmortem.tasks(entry.environment, entry.slots),
     )
     return _with_ending(run, entry, size, cpu_of_tasks) if has_run else run
 

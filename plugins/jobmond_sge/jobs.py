@@ -93,6 +93,7 @@ class JobMaker:
             scheduler_state=get("state"),
             is_ending=state == "running" and "d" in get("state", ""),
             dialect=postmortem.dialect(master.environment, size),
+            tasks=postmortem.tasks(master.environment, cores),
             depends_on=",".join(f"afterany:{number}" for number in master.predecessors) or None,
             is_choosy=not slots and (size.is_choosy or any(map(_NARROWS.search, patterns))),
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jobmond.model import Job, Request
-from jobmond.toolkit.dialect import Dialect, Resource
+from jobmond.toolkit.dialect import Dialect, Resource, share_of
 from jobmond.toolkit.numbers import parse_int
 from jobmond.toolkit.terminal import duration
 from jobmond_sge.resources import Size
@@ -11,6 +11,7 @@ from jobmond_sge.resources import Size
 FAILED = "failed "  # a run's `scheduler_state` is this and the accounting's code
 # The codes are those of sge_status(5).
 MIGRATED, RESCHEDULED, AT_A_LIMIT, KILLED = 24, 25, 37, 100
+_FOR_THREADS = ("openmp", "omp", "thread", "threads", "threaded")
 _FAILURES = {
     8: "Its queue's prolog failed.",
     10: "Its parallel environment could not be started.",
@@ -44,23 +45,29 @@ def dialect(environment: str | None, size: Size) -> str:
     return str(Dialect(environment, memory, gpus))
 
 
+def tasks(environment: str | None, slots: int | None) -> int | None:
+    """Slots may be ranks or threads, even in `smp`. Only a few environments' names tell."""
+    return 1 if slots == 1 or environment in _FOR_THREADS else None
+
+
 def flags_for(job: Job, request: Request) -> str | None:
     environment, memory, gpus = Dialect.parse(job.dialect)
-    cores, nodes = request.cores or job.cores or 1, len(job.hosts) or job.nodes or 1
+    # GPUs that count for each slot would go with the slots.
+    may_resize = environment and job.tasks and not (gpus and gpus.per == "slot")
+    fewer = request.cores if may_resize else None
+    cores, nodes = fewer or job.cores or 1, len(job.hosts) or job.nodes or 1
     shares = {"slot": cores, "host": nodes, "job": 1}
     limits = []
     if request.time_limit_seconds:
         limits.append(f"h_rt={duration(request.time_limit_seconds)}")
     if request.memory_bytes_per_node and memory and memory.per in shares:
-        total, step = request.memory_bytes_per_node * nodes, shares[memory.per] << 20
-        mebibytes = (total + step - 1) // step  # of each share, rounded up
-        amount = f"{mebibytes}M" if mebibytes % 1024 else f"{mebibytes >> 10}G"
+        amount = share_of(request.memory_bytes_per_node * nodes, shares[memory.per])
         limits.append(f"{memory.name}={amount}")
     if request.gpus is not None and gpus and gpus.per in shares:
         each, rest = divmod(request.gpus, shares[gpus.per])
         if not rest:  # a total that does not divide evenly cannot be asked for
             limits.append(f"{gpus.name}={each}")
-    flags = [f"-pe {environment} {cores}"] if request.cores and environment else []
+    flags = [f"-pe {environment} {cores}"] if fewer else []
     if limits:
         flags.append(f"-l {','.join(limits)}")
     return " ".join(flags) or None

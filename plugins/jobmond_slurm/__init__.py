@@ -19,6 +19,7 @@ from jobmond_slurm import (
     collectors,
     columns,
     demo,
+    flags,
     jobcomp,
     postmortem,
     privacy,
@@ -130,7 +131,7 @@ class Slurm(Backend):
         return postmortem.why_it_ended(job)
 
     def flags_for(self, job: Job, request: Request) -> str | None:
-        return postmortem.flags_for(request)
+        return flags.flags_for(job, request)
 
     def demo(self, now: float) -> Sequence[Answer]:
         return demo.answers(now)

@@ -25,10 +25,11 @@ _FIRST_SQUEUE = (
     "SubmitTime", "StartTime", "EndTime", "TimeLimit", "NodeList", "exit_code", "Name",
 )  # fmt: skip
 # Only the last field changes merely because time passes, so the rest of a record can be cached.
-SQUEUE = (
+_SECOND_SQUEUE = (
     *_FIRST_SQUEUE, "Dependency", "EligibleTime", "ReqNodes", "Feature",
     "RestartCnt", "WorkDir", "STDERR", "STDOUT", "TimeUsed",
 )  # fmt: skip
+SQUEUE = (*_SECOND_SQUEUE[:-1], "cpus-per-task", "mem-per-tres", "TimeUsed")
 _FIRST_SINFO = ("NodeList", "StateComplete", "CPUsState", "Memory", "AllocMem", "Gres", "GresUsed")
 SINFO = (*_FIRST_SINFO, "Reason", "Timestamp", "PartitionName")
 
@@ -50,7 +51,7 @@ Parsed = TypeVar("Parsed")
 Parser = Callable[[bytes], Parsed]
 Layouts = Mapping[int, Sequence[str]]  # the names of the fields, by their number
 Listing = tuple[Sequence[str], list[bytes]]  # the names of the fields, and the records
-_EVERY_SQUEUE = (_FIRST_SQUEUE, (*_FIRST_SQUEUE, "TimeUsed"), SQUEUE, _WIDE_SQUEUE)
+_EVERY_SQUEUE = (_FIRST_SQUEUE, (*_FIRST_SQUEUE, "TimeUsed"), _SECOND_SQUEUE, SQUEUE, _WIDE_SQUEUE)
 _EVERY_SINFO = (_FIRST_SINFO, (*_FIRST_SINFO, "Reason"), SINFO, _WIDE_SINFO)
 SQUEUE_LAYOUTS: Layouts = {len(fields): fields for fields in _EVERY_SQUEUE}
 SINFO_LAYOUTS: Layouts = {len(fields): fields for fields in _EVERY_SINFO}

@@ -83,6 +83,7 @@ def _job_row(job: Job) -> Mapping[str, object]:
     minutes = (job.time_limit_seconds or 0) // 60
     reason = _REASONS.get(job.reason_class, "None")
     megabytes = (job.memory_bytes or 0) >> 20
+    tasks = 1 if job.nodes == 1 else job.cores
     tres = f"cpu={job.cores},mem={megabytes}M,node={job.nodes},billing={job.cores}"
     return {
         "JobID": job.node_side_id or job.id,
@@ -96,6 +97,9 @@ def _job_row(job: Job) -> Mapping[str, object]:
         "PriorityLong": job.priority,
         "NumNodes": job.nodes,
         "NumCPUs": job.cores,
+        "NumTasks": tasks,
+        "cpus-per-task": (job.cores or 1) // (tasks or 1),
+        "MinMemory": f"{megabytes // (job.nodes or 1)}M",
         "tres-alloc": tres + (f",gres/gpu={job.gpus}" if job.gpus else ""),
         "SubmitTime": job.submit_time,
         "StartTime": job.start_time or job.estimated_start,

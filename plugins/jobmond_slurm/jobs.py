@@ -13,7 +13,7 @@ from jobmond.toolkit.cache import cached
 from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int, product_or_none
 from jobmond.toolkit.ranges import count_tasks
-from jobmond_slurm import clock, paths, resources, states
+from jobmond_slurm import clock, flags, paths, resources, states
 from jobmond_slurm.resources import EMPTY, Tres
 
 Fields = Mapping[str, str]
@@ -90,6 +90,12 @@ def to_job(fields: Fields) -> Job:
         restarts=parse_int(fields.get("RestartCnt")),
         work_dir=_text(fields.get("WorkDir", "")),
         error_file=_error_file(fields) if start else None,
+        tasks=flags.tasks(fields, cores),
+        dialect=flags.dialect(
+            flags.memory_per(fields, tres or Tres(), gpus),
+            fields["tres-per-job"],
+            fields["tres-per-node"],
+        ),
     )
     return _with_outlook(job, fields) if waits else job
 
@@ -189,7 +195,7 @@ def _requested_gpus(fields: Fields, nodes: int | None) -> int | None:
     tasks = parse_int(fields["NumTasks"])
     factors = {"tres-per-job": 1, "tres-per-node": nodes, "tres-per-task": tasks}
     for field in factors:
-        if number := resources.gpus(fields[field]).number:
+        if number := resources.gpus(resources.without_repeats(fields[field])).number:
             return product_or_none(number, factors[field])
     return None if resources.gpus(fields.get("tres-per-socket", "")).number else 0
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import pwd
 import re
 
-from jobmond.model import Job, Request
-from jobmond.toolkit.terminal import duration
+from jobmond.model import Job
 
 _WHY = {
     "NODE_FAIL": "One of its nodes failed. That is not the job's fault.",
@@ -27,14 +26,3 @@ def why_it_ended(job: Job) -> str | None:
         user = f"uid {cancelled_by[1]}"
     when = "while it ran" if job.start_time else "before it started"
     return f"It was cancelled by {user} {when}."
-
-
-def flags_for(request: Request) -> str | None:
-    seconds, cores, memory, gpus = request
-    flags = [f"--time={duration(seconds)}"] if seconds else []
-    flags += ["--ntasks=1", f"--cpus-per-task={cores}"] if cores else []
-    if memory:
-        megabytes = -(-memory >> 20)  # rounded up
-        flags.append(f"--mem={megabytes}M" if memory % (1 << 30) else f"--mem={memory >> 30}G")
-    flags += [f"--gpus={gpus}"] if gpus else []
-    return " ".join(flags) or None

@@ -68,6 +68,11 @@ def tres(text: str) -> Tres:
     )
 
 
+def without_repeats(request: str) -> str:
+    """--gres and --gpus-per-node are both listed, though they ask for the same GPUs."""
+    return ",".join(dict.fromkeys(request.split(","))) if "," in request else request
+
+
 @cached
 def gpus(text: str) -> Gpus:
     """The GPUs in a node's GRES or a job's request. Shards are parts of GPUs, and do not count."""

@@ -13,7 +13,7 @@ from jobmond.toolkit.cache import cached
 from jobmond.toolkit.numbers import parse_int, product_or_none
 from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import covers_every_node
-from jobmond_slurm import clock, paths, resources, sacct_steps, sacct_table, states
+from jobmond_slurm import clock, flags, paths, resources, sacct_steps, sacct_table, states
 from jobmond_slurm.jobs import exit_of
 from jobmond_slurm.sacct_steps import Steps
 from jobmond_slurm.sacct_table import Rows
@@ -31,6 +31,7 @@ _COLUMNS = (
     ("reqmem",),
 )  # fmt: skip
 _JOB_ID = re.compile(r"[0-9]{1,18}(?:[+_][0-9]{1,18}|_\[(?P<tasks>[^\]\s]*)\]?)?")
+_MEMORY_PER = {"c": "cpu", "n": "node"}  # by the end of ReqMem, which says so only before 21.08
 HOW_TO_SAVE = (
     "sacct -a -D -P -S DATE -o JobID,JobIDRaw,User,Account,Partition,State,ExitCode,Submit,Start,"
     "End,Elapsed,Timelimit,AllocTRES,TotalCPU,TRESUsageInTot,NodeList,Cluster,JobName"
@@ -134,6 +135,7 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
         cpu, measured, steps.peak_memory_bytes or None, memory, nodes, limit, count,
         parse_int(restarts), raw_id if raw_id and raw_id != job_id else None,
         name or None, qos or None, hosts or None, work_dir or None, error_file,
+        flags.dialect(_MEMORY_PER.get(fields[-1][-1:])),
     )  # fmt: skip
 
 

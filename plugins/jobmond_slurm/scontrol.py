@@ -57,6 +57,8 @@ _KEY_OF_FIELD = {  # scontrol's key for each of squeue's fields
     "exit_code": "ExitCode",
     "ReqNodes": "ReqNodeList",
     "Feature": "Features",
+    "cpus-per-task": "CPUs/Task",
+    "mem-per-tres": "MemPerTres",
     **{f"tres-per-{unit}": f"TresPer{unit.title()}" for unit in ("job", "node", "task", "socket")},
     **{name: name for name in _SAME_IN_SQUEUE},
 }

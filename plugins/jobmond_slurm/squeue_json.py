@@ -35,6 +35,7 @@ _TEXTS = {  # the JSON key for each of squeue's fields
     "ReqNodes": "required_nodes",
     "Feature": "features",
     "NodeList": "nodes",
+    "mem-per-tres": "memory_per_tres",
     **{f"tres-per-{unit}": f"tres_per_{unit}" for unit in ("job", "node", "task", "socket")},
 }
 _NUMBERS = {
@@ -44,6 +45,7 @@ _NUMBERS = {
     "NumNodes": "node_count",
     "NumCPUs": "cpus",
     "NumTasks": "tasks",
+    "cpus-per-task": "cpus_per_task",
     "SubmitTime": "submit_time",
     "EligibleTime": "eligible_time",
     "StartTime": "start_time",

@@ -21,6 +21,7 @@ from jobmond_torque import (
     client,
     demo,
     ended,
+    flags,
     json_listing,
     postmortem,
     reservations,
@@ -104,7 +105,7 @@ class Torque(Backend):
         return postmortem.why_it_ended(job)
 
     def flags_for(self, job: Job, request: Request) -> str | None:
-        return postmortem.flags_for(job, request)
+        return flags.flags_for(job, request)
 
     def redact(self, answer: Answer) -> bytes:
         if answer.kind in ("jobs-text", ended.KIND):

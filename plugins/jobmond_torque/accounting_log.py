@@ -17,8 +17,8 @@ from jobmond.toolkit import hostlist
 from jobmond.toolkit.cache import cached
 from jobmond.toolkit.numbers import parse_int
 from jobmond.toolkit.runs import covers_every_node
-from jobmond_torque import sizes, slots
-from jobmond_torque.jobs import PBS_PRO, ending, restarts
+from jobmond_torque import flags, sizes, slots
+from jobmond_torque.jobs import ending, restarts
 from jobmond_torque.sizes import Size
 from jobmond_torque.values import parse_size, seconds, signed
 
@@ -94,6 +94,7 @@ def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
     size, hosts = _size(attributes, is_placed=bool(start or not end))
     limit = seconds(get("Resource_List.walltime"))
     pbs_pro = sizes.is_pbs_pro(attributes)
+    tasks, dialect = flags.style(attributes)
     run_seconds = cpu_seconds = measured = peak = None
     if start and end:
         run_seconds, cpu_seconds, measured, peak = _usage(attributes, max(end - start, 0), size)
@@ -130,7 +131,8 @@ def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
         name=get("jobname", "").strip('"') or None,
         qos=get("Resource_List.qos"),
         hosts=hostlist.fold(hosts) or None,
-        dialect=str(PBS_PRO) if pbs_pro else None,
+        dialect=dialect,
+        tasks=tasks,
     )
 
 

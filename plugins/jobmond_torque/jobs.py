@@ -6,10 +6,9 @@ import re
 
 from jobmond.errors import excerpt
 from jobmond.model import ENDED, WAITING, Job, JobState, Outcome, Placement, ReasonClass
-from jobmond.toolkit.dialect import Dialect
 from jobmond.toolkit.fields import Problems, Reasons
 from jobmond.toolkit.numbers import parse_int
-from jobmond_torque import arrays, sizes
+from jobmond_torque import arrays, flags, sizes
 from jobmond_torque.sizes import Attributes, Size
 from jobmond_torque.values import instant, parse_size, seconds, signed
 
@@ -27,7 +26,6 @@ STATES: dict[str, JobState] = {
     "F": "completed",
     "X": "completed",
 }
-PBS_PRO = Dialect("pbspro")
 KILLED = 256  # plus the signal's number, as an exit status
 # A negative status is the server's own, and the two servers number them differently.
 _TORQUE_ENDINGS: dict[int, Outcome] = {-10: "out_of_memory", -11: "timeout", -12: "timeout"}
@@ -65,6 +63,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
     problems = Problems()
     held, placements = _size(attributes, state, problems)
     pbs_pro = sizes.is_pbs_pro(attributes)
+    tasks, dialect = flags.style(attributes)
     reason, reason_class = _reason(attributes, true_letter) if waits else (None, "unstated")
     job = Job(
         id=id_parts[1],
@@ -92,7 +91,8 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         can_never_start=state == "queued" and (reason or "").startswith("Can Never Run"),
         restarts=restarts(attributes, waits),
         work_dir=get("init_work_dir"),
-        dialect=str(PBS_PRO) if pbs_pro else None,
+        dialect=dialect,
+        tasks=tasks,
     )
     # A job that was requeued still shows its last run's usage, so a waiting job's is not read.
     job = _with_outlook(job, attributes, in_utc) if waits else _with_run(job, attributes, in_utc)

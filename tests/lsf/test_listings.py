@@ -212,8 +212,7 @@ def test_without_the_reasons_no_outcome_is_counted_as_0():
 
 def test_where_memory_counts_for_each_task_so_do_gpus():
     job = job_of({"LSF_MEMORY_PER": "task"}, NREQ_SLOT="4", GPU_NUM="1")
-    flags = backend("lsf", LSF_MEMORY_PER="task").flags_for(job, Request(gpus=2))
-    assert (job.gpus, flags) == (4, "-gpu num=2/host")
+    assert job.gpus == 4
 
 
 def test_a_name_that_spoils_the_json_spoils_nothing_else():
@@ -235,15 +234,26 @@ def test_json_that_is_cut_off_anywhere_is_refused(indent):
 
 
 @pytest.mark.parametrize(
-    ("per", "flags"),
+    ("per", "asked", "flags"),
     [
-        ("host", '-n 2 -W 1:30 -R "rusage[mem=3072MB]"'),
-        ("task", '-n 2 -W 1:30 -R "rusage[mem=1536MB]"'),
+        ("host", "rusage[mem=9G]", ' -R "rusage[mem=3GB]"'),
+        ("task", "rusage[mem=9G]", ' -R "rusage[mem=384MB]"'),
+        ("host", "rusage[mem=9G/task]", ' -R "rusage[mem=384MB/task]"'),
+        (
+            "host",
+            "select[type == local] order[r15s:pg] rusage[mem=9G] span[hosts=1]",
+            ' -R "rusage[mem=3GB] span[hosts=1]"',
+        ),
+        ("host", "select[avx512] rusage[mem=9G]", ""),
+        ("host", "rusage[mem=9G:matlab=1]", ""),
+        ("host", "rusage[mem=9G] affinity[core(2)]", ""),
+        ("host", "rusage[mem=2G]", ""),
     ],
 )
-def test_advice_follows_what_the_memory_counts_for(per, flags):
-    job = job_of({"LSF_MEMORY_PER": per}, EXEC_HOST="8*a", EFFECTIVE_RESREQ="rusage[mem=9G]")
-    assert backend("lsf").flags_for(job, Request(5400, 2, 3 << 30)) == flags
+def test_advice_follows_what_the_memory_counts_for(per, asked, flags):
+    job = job_of({"LSF_MEMORY_PER": per}, EXEC_HOST="8*a", EFFECTIVE_RESREQ=asked)
+    request = Request(5400, 2, 3 << 30, 1)
+    assert backend("lsf", LSF_MEMORY_PER=per).flags_for(job, request) == f"-W 1:30{flags}"
 
 
 def test_the_demo_comes_on_request():

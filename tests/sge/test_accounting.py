@@ -221,7 +221,7 @@ def test_a_file_that_appears_is_read_at_the_next_interval(tmp_path):
 @pytest.mark.parametrize(
     ("asked", "request_", "flags"),
     [
-        ("-l h_vmem=2G", Request(5400, 2, 3 * GIB), "-pe smp 2 -l h_rt=1:30:00,h_vmem=1536M"),
+        ("-l h_vmem=2G", Request(5400, 2, 3 * GIB), "-l h_rt=1:30:00,h_vmem=768M"),
         ("-l mem_free=2G", Request(None, None, 4 * GIB), "-l mem_free=1G"),
         ("-l gpu=1", Request(None, None, GIB, 0), "-l gpu=0"),
         ("-l gpu=1", Request(None, None, None, 3), None),
@@ -232,11 +232,28 @@ def test_advice_is_for_each_slot_and_in_the_jobs_own_words(asked, request_, flag
     assert backend("sge").flags_for(to_job(run), request_) == flags
 
 
+@pytest.mark.parametrize(
+    ("pe", "asked", "tasks", "flags"),
+    [
+        ("openmp:4", "h_vmem=2G", 1, "-pe openmp 2 -l h_vmem=1536M"),
+        ("openmp:4", "h_vmem=2G,gpu=1", 1, "-l h_vmem=768M"),
+        ("mpi:4", "h_vmem=2G", None, "-l h_vmem=768M"),
+    ],
+)
+def test_only_slots_for_threads_are_cut(pe, asked, tasks, flags):
+    [run] = runs_of(line(pe=pe, asked=f"-l {asked}"))
+    request = Request(None, 2, 3 * GIB)
+    assert (run.tasks, backend("sge").flags_for(to_job(run), request)) == (tasks, flags)
+
+
 def test_the_post_mortem(past):
     past.load(
         "\n".join(
-            [line(1, pe="smp:8", asked="-l h_rt=86400,h_vmem=4G", peak=GIB), line(2, ending="26:0")]
+            [
+                line(1, pe="openmp:8", asked="-l h_rt=86400,h_vmem=4G", peak=GIB),
+                line(2, ending="26:0"),
+            ]
         )
     )
-    assert "-pe smp 1 -l h_rt=2:00:00,h_vmem=1280M" in past.run("jobs", "1").stdout
+    assert "-pe openmp 1 -l h_rt=2:00:00,h_vmem=1280M" in past.run("jobs", "1").stdout
     assert "output file could not be opened" in past.run("jobs", "2").stdout

@@ -16,6 +16,7 @@ from tests.support import FIXTURES, eventually
 
 SAVED = FIXTURES / "slurm/24.11/requeue"
 POLLS = sorted(SAVED.glob("*.squeue.txt"))
+FIELDS = columns.SQUEUE_LAYOUTS[34]  # those of the time when these were saved
 IDS = ("202", "203", "204", "205")
 
 
@@ -23,7 +24,7 @@ def watched(paths):
     slurm, watcher = backend("slurm"), Watcher()
     for path in paths:
         now = int(path.name.partition(".")[0])
-        jobs = slurm.read([Answer("squeue", path.read_bytes(), "", columns.SQUEUE)], now).jobs
+        jobs = slurm.read([Answer("squeue", path.read_bytes(), "", FIELDS)], now).jobs
         yield from watcher.changes(jobs, now)
 
 
