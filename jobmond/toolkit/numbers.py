@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-__all__ = ["column_sums", "known_sum", "parse_int", "percent", "product_or_none"]
+__all__ = ["believable_cpu", "column_sums", "known_sum", "parse_int", "percent", "product_or_none"]
 
 Number = TypeVar("Number", int, float)
 
 MAX_DIGITS = 20  # a 64-bit number
+MOST_OVERUSE = 4  # times a job's cores; more than 1, since threads may spill onto others
 
 
 def parse_int(text: str | None) -> int | None:
@@ -55,6 +56,20 @@ def percent(part: float | None, whole: float | None) -> float | None:
     (33.3, None)
     """
     return None if part is None or not whole else round(100 * part / whole, 1)
+
+
+def believable_cpu(
+    cpu_seconds: Number | None, seconds: int | None, cores: int | None
+) -> Number | None:
+    """An ended job's CPU time, unless it is far more than its cores can give, as counters that
+    have gone wrong make it.
+
+    >>> believable_cpu(7000, 3600, 1), believable_cpu(160_000, 3600, 1)
+    (7000, None)
+    """
+    if cpu_seconds is None or seconds is None or not cores:
+        return cpu_seconds
+    return cpu_seconds if cpu_seconds <= MOST_OVERUSE * cores * max(seconds, 60) else None
 
 
 def column_sums(rows: Iterable[Sequence[Number | None]]) -> list[Number | None]:

@@ -10,7 +10,7 @@ from jobmond.config.setting import Config
 from jobmond.errors import excerpt
 from jobmond.model import ENDED, WAITING, Job, JobState, Outcome
 from jobmond.toolkit.fields import Problems, Reasons
-from jobmond.toolkit.numbers import parse_int, product_or_none
+from jobmond.toolkit.numbers import believable_cpu, parse_int, product_or_none
 from jobmond_lsf import allocation, postmortem, settings, values
 from jobmond_lsf.allocation import Amount, Requirement
 from jobmond_lsf.listing import Raw, Record, checked
@@ -159,6 +159,7 @@ class JobMaker:
             )
         if job.state not in ENDED:  # then its finish time is a forecast
             return job
+        job = job._replace(cpu_seconds=believable_cpu(job.cpu_seconds, job.run_seconds, job.cores))
         end = values.instant(get("FINISH_TIME"), self._latest)
         if end and start:
             end = max(end, start + (job.run_seconds or 0))

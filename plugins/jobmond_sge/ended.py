@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from jobmond.model import Outcome, Run
 from jobmond.toolkit.cache import cached
+from jobmond.toolkit.numbers import believable_cpu
 from jobmond_sge import postmortem
 from jobmond_sge.accounting import Entry
 from jobmond_sge.postmortem import AT_A_LIMIT, KILLED, MIGRATED, RESCHEDULED
@@ -72,14 +73,17 @@ def _with_ending(run: Run, entry: Entry, size: Size, cpu_of_tasks: float | None)
     # Advice on a limit of virtual memory has to follow the virtual size, or the job would die.
     peak = entry.peak_virtual_bytes if _limits_virtual(size) else entry.peak_resident_bytes
     is_whole = is_on_one_host and cpu_of_tasks is None  # peaks of several records cannot be added
+    peak_bytes = (round(peak) or None) if is_whole else None
+    cpu = believable_cpu(entry.cpu_seconds + (cpu_of_tasks or 0), seconds, entry.slots)
     return run._replace(
         state="completed" if outcome == "completed" else "failed",
         outcome=outcome,
         exit_code=None if was_signalled or outcome == "requeued" else entry.exit_status,
         signal=entry.exit_status - SIGNALLED if was_signalled else None,
-        cpu_seconds=entry.cpu_seconds + (cpu_of_tasks or 0),
-        measured_seconds=(seconds or None) if is_on_one_host else None,
-        peak_memory_bytes=(round(peak) or None) if is_whole else None,
+        cpu_seconds=cpu,
+        measured_seconds=(seconds or None) if is_on_one_host and cpu is not None else None,
+        peak_memory_bytes=peak_bytes,
+        peak_own_memory_bytes=peak_bytes if _limits_virtual(size) else None,
     )
 
 

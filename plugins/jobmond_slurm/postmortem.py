@@ -6,7 +6,10 @@ import pwd
 import re
 
 from jobmond.model import Job
+from jobmond_slurm import states
 
+NOT_LAUNCHED = 53  # no signal, but the low bits of Slurm's error 4021, "could not connect IO"
+_NEVER_SATISFIED = "DependencyNeverSatisfied"
 _WHY = {
     "NODE_FAIL": "One of its nodes failed. That is not the job's fault.",
     "BOOT_FAIL": "One of its nodes failed to boot. That is not the job's fault.",
@@ -17,12 +20,36 @@ _WHY = {
 
 
 def why_it_ended(job: Job) -> str | None:
-    cancelled_by = re.fullmatch(r"CANCELLED by ([0-9]{1,10})", job.scheduler_state or "")
-    if not cancelled_by:
-        return _WHY.get(job.scheduler_state or "")
+    if job.outcome == "failed" and job.signal == NOT_LAUNCHED:
+        return (
+            f"Slurm could not start its script ({job.reason or 'signal 53'}). That usually means "
+            "that its output or error file could not be opened: see that the folder exists on the "
+            "nodes, and that its owner may write there."
+        )
+    state = job.scheduler_state or ""
+    if not state.startswith("CANCELLED"):
+        return _WHY.get(state)
+    user = _canceller(state)
+    by = f" by {user}" if user else ""
+    if job.start_time:
+        return f"It was cancelled{by} while it ran."
+    cancelled = f"It was cancelled{by} before it started."
+    if job.reason == _NEVER_SATISFIED:
+        return f"{cancelled} A job that it depended on did not end as required ({job.reason})."
+    if states.can_never_start(job.reason):
+        return f"{cancelled} It could not have started as it was submitted ({job.reason})."
+    if user or job.reason:
+        return cancelled
+    return (
+        f"{cancelled} The record names nobody, as when Slurm itself removes a job whose dependency "
+        "can never be met."
+    )
+
+
+def _canceller(state: str) -> str | None:
+    if not (uid := re.fullmatch(r"CANCELLED by ([0-9]{1,10})", state)):
+        return None
     try:
-        user = pwd.getpwuid(int(cancelled_by[1])).pw_name
+        return pwd.getpwuid(int(uid[1])).pw_name
     except KeyError:
-        user = f"uid {cancelled_by[1]}"
-    when = "while it ran" if job.start_time else "before it started"
-    return f"It was cancelled by {user} {when}."
+        return f"uid {uid[1]}"

@@ -10,7 +10,7 @@ from jobmond.backend import BadLine
 from jobmond.errors import ReadError, excerpt
 from jobmond.model import HOLDING, WAITING, JobState, Outcome, Run
 from jobmond.toolkit.cache import cached
-from jobmond.toolkit.numbers import parse_int, product_or_none
+from jobmond.toolkit.numbers import believable_cpu, parse_int, product_or_none
 from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import covers_every_node
 from jobmond_slurm import clock, flags, paths, resources, sacct_steps, sacct_table, states
@@ -26,7 +26,7 @@ _ELAPSED, _CORE_TIME = ("elapsedraw", "elapsed"), ("cputimeraw", "cputime")
 _COLUMNS = (
     _ID, ("jobidraw",), ("state",), ("exitcode",), ("submit",), ("start",), ("end",), _ELAPSED,
     ("user", "uid"), ("account",), ("partition",), ("qos",), ("jobname",), ("nodelist",),
-    ("totalcpu",), _CORE_TIME, ("restarts",), ("workdir",), ("stderr",), ("stdout",),
+    ("totalcpu",), _CORE_TIME, ("restarts",), ("workdir",), ("stderr",), ("stdout",), ("reason",),
     ("timelimitraw", "timelimit"), _CORES, ("nnodes", "allocnodes"), ("alloctres",), ("reqtres",),
     ("reqmem",),
 )  # fmt: skip
@@ -101,12 +101,12 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
     (
         job_id, raw_id, word, exit_text, submit, start_text, end_text, elapsed,
         owner, account, queue, qos, name, hosts, total_cpu, core_time, restarts, work_dir,
-        stderr, stdout,
-    ) = fields[:20]  # fmt: skip
+        stderr, stdout, reason,
+    ) = fields[:21]  # fmt: skip
     job_id = job_id.strip()
     count = 1 if job_id.isdecimal() else _count(job_id)
     state, outcome, code, signal = _ending(word, exit_text)
-    limit, cores, nodes, gpus, memory = _request(*fields[20:])
+    limit, cores, nodes, gpus, memory = _request(*fields[21:])
     start, end, seconds = _times(start_text, end_text, elapsed, has_end)
     if state in HOLDING or state in WAITING:
         end = None
@@ -119,12 +119,19 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
 
     # Without steps, as with -X, or without a sampler, TotalCPU is 0 for every job.
     cpu = max(clock.cpu_seconds(total_cpu) or 0, steps.cpu_seconds) or None
-    measured = None
+    lasted = seconds or (end - start if start and end else None)
+    cpu, measured = believable_cpu(cpu, lasted, cores), None
     if cpu:
-        measured = seconds or (end - start if start and end else None)
+        measured = lasted
         is_batch_only = steps.has_batch and not steps.has_srun
         if measured and is_batch_only and not covers_every_node(cpu, measured, cores, nodes or 1):
             measured = None
+    peak, own_peak = steps.peak_memory_bytes or None, None
+    # OverMemoryKill leaves no mark but a killed step, and a peak that is the figure it went by.
+    if word == "FAILED" and steps.was_killed and peak and memory and peak > memory:
+        outcome, own_peak = "out_of_memory", peak
+    elif word == "FAILED" and steps.ran_out_of_memory:
+        outcome = "out_of_memory"
     error_file = None
     if start and (stderr or stdout):
         error_file = paths.error_file(stderr, stdout, (job_id, raw_id or job_id), owner, name)
@@ -132,10 +139,12 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
         job_id, state, outcome, code, signal, word or None,
         clock.instant(submit), start, end, seconds,
         owner or None, account or None, queue or None, cores, gpus,
-        cpu, measured, steps.peak_memory_bytes or None, memory, nodes, limit, count,
+        cpu, measured, peak, memory, nodes, limit, count,
         parse_int(restarts), raw_id if raw_id and raw_id != job_id else None,
         name or None, qos or None, hosts or None, work_dir or None, error_file,
         flags.dialect(_MEMORY_PER.get(fields[-1][-1:])),
+        # Of a job that started, it is only why it once waited.
+        reason=None if start or reason in ("", "None") else reason, peak_own_memory_bytes=own_peak,
     )  # fmt: skip
 
 

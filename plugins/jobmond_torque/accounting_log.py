@@ -15,7 +15,7 @@ from jobmond.errors import excerpt
 from jobmond.model import JobState, Run
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.cache import cached
-from jobmond.toolkit.numbers import parse_int
+from jobmond.toolkit.numbers import believable_cpu, parse_int
 from jobmond.toolkit.runs import covers_every_node
 from jobmond_torque import flags, sizes, slots
 from jobmond_torque.jobs import ending, restarts
@@ -140,10 +140,12 @@ def _usage(attributes: dict[str, str], elapsed: int, size: Size) -> tuple[int | 
     """The seconds run, the CPU seconds, the seconds that those cover, and the peak memory."""
     walltime = _uncached_seconds(attributes.get("resources_used.walltime"))
     run_seconds = elapsed if walltime is None else walltime
-    cpu = _uncached_seconds(attributes.get("resources_used.cput"))
+    used = _uncached_seconds(attributes.get("resources_used.cput"))
+    cpu = believable_cpu(used, run_seconds, size.cores)
     peak = parse_size(attributes.get("resources_used.mem"))
-    is_sampled = run_seconds and cpu is not None and (cpu or peak)
-    is_whole = is_sampled and covers_every_node(cpu, run_seconds, size.cores, size.nodes or 1)
+    if not run_seconds or cpu is None or not (cpu or peak):  # it was never sampled
+        return run_seconds, cpu, None, peak
+    is_whole = covers_every_node(cpu, run_seconds, size.cores, size.nodes or 1)
     return run_seconds, cpu, run_seconds if is_whole else None, peak
 
 

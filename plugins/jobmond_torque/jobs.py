@@ -7,7 +7,7 @@ import re
 from jobmond.errors import excerpt
 from jobmond.model import ENDED, WAITING, Job, JobState, Outcome, Placement, ReasonClass
 from jobmond.toolkit.fields import Problems, Reasons
-from jobmond.toolkit.numbers import parse_int
+from jobmond.toolkit.numbers import believable_cpu, parse_int
 from jobmond_torque import arrays, flags, sizes
 from jobmond_torque.sizes import Attributes, Size
 from jobmond_torque.values import instant, parse_size, seconds, signed
@@ -112,11 +112,12 @@ def _with_run(job: Job, attributes: Attributes, in_utc: bool) -> Job:
     run_seconds = seconds(get("resources_used.walltime"))
     if run_seconds is None and start and end:
         run_seconds = max(end - start, 0)
+    cpu = seconds(get("resources_used.cput"))
     return job._replace(
         start_time=start,
         end_time=end,
         run_seconds=run_seconds,
-        cpu_seconds=seconds(get("resources_used.cput")),
+        cpu_seconds=believable_cpu(cpu, run_seconds, job.cores) if job.state in ENDED else cpu,
         peak_memory_bytes=parse_size(get("resources_used.mem")),
         # As `host:path`, since the server copies the file to that host.
         error_file=get("Output_Path" if get("Join_Path") == "oe" else "Error_Path"),

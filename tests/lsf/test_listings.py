@@ -264,3 +264,10 @@ def test_the_demo_comes_on_request():
     assert value["jobmond_lsf_gpus_used"] == sum(job["gpus"] for job in running) > 0
     assert (value["jobmond_lsf_gpus_total"], value["jobmond_lsf_jobs_timeout"]) == (8, 1)
     assert value["zplugin_monarch_rj"] == len(running) and result["problems"] == []
+
+
+@pytest.mark.parametrize(("used", "seconds"), [("7200", 7200), ("162000", None)])
+def test_cpu_time_far_over_the_slots_is_unknown(used, seconds):
+    times = {"START_TIME": "Jan  1 00:00:00 2026", "RUN_TIME": "3600 second(s)"}
+    job = job_of({}, STAT="DONE", EXEC_HOST="a", CPU_USED=f"{used} second(s)", **times)
+    assert job.cpu_seconds == seconds

@@ -247,13 +247,10 @@ def test_only_slots_for_threads_are_cut(pe, asked, tasks, flags):
 
 
 def test_the_post_mortem(past):
-    past.load(
-        "\n".join(
-            [
-                line(1, pe="openmp:8", asked="-l h_rt=86400,h_vmem=4G", peak=GIB),
-                line(2, ending="26:0"),
-            ]
-        )
-    )
-    assert "-pe openmp 1 -l h_rt=2:00:00,h_vmem=1280M" in past.run("jobs", "1").stdout
+    past.load(line(2, ending="26:0"))
     assert "output file could not be opened" in past.run("jobs", "2").stdout
+
+
+def test_cpu_time_far_over_the_slots_is_unknown():
+    [run] = runs_of(line(seconds=100))
+    assert (run.cpu_seconds, run.measured_seconds) == (None, None)

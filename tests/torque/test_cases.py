@@ -3,6 +3,8 @@
 import pytest
 
 from jobmond.errors import ReadError
+from jobmond_torque import accounting_log
+from jobmond_torque.jobs import to_job
 from tests.standins import jobs_in, read
 from tests.support import FIXTURES
 
@@ -64,3 +66,14 @@ def test_the_qstat_that_slurm_ships():
 def test_a_summary_table_is_named_with_what_to_run(name):
     with pytest.raises(ReadError, match=r"is a summary table.*scontrol -d show node.*query\.json"):
         read(CASES / name)
+
+
+@pytest.mark.parametrize("cput, seconds", [("02:00:00", 7200), ("45:00:00", None)])
+def test_cpu_time_far_over_the_cores_is_unknown(cput, seconds):
+    used = {"resources_used.cput": cput, "resources_used.walltime": "01:00:00"}
+    pairs = " ".join(map("=".join, used.items()))
+    line = f"01/01/2026 00:00:00;E;1.head;user=user1 start=100 end=3700 {pairs}"
+    [run] = accounting_log.runs([line], pytest.fail)
+    job = to_job({"Job_Id": "1", "job_state": "C", **used})
+    assert (job.cpu_seconds, run.cpu_seconds) == (seconds, seconds)
+    assert bool(run.measured_seconds) == bool(seconds)
