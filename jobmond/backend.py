@@ -160,7 +160,10 @@ class Backend(Question):
         return None
 
     def flags_for(self, job: Job, request: Request) -> str | None:
-        """The request in the scheduler's own flags, to submit that job again."""
+        """The request in the scheduler's own flags, to submit that job again.
+
+        The job's peak of memory is the largest of its like runs.
+        """
         return None
 
     def check(self) -> Iterable[Finding]:

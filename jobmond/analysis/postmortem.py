@@ -26,6 +26,12 @@ class PostMortem(NamedTuple):
     request: Request | None = None  # the same, as data
 
 
+class _Advice(NamedTuple):
+    words: str
+    request: Request = Request()
+    peak: int | None = None  # the largest of the like runs, for a limit that is on each process
+
+
 def examine(job: Job, backend: Backend, known: Sequence[Run] = ()) -> PostMortem:
     """`known` are the runs that the history has to go by."""
     return examine_together([job], backend, known)
@@ -34,13 +40,13 @@ def examine(job: Job, backend: Backend, known: Sequence[Run] = ()) -> PostMortem
 def examine_together(tasks: Sequence[Job], backend: Backend, known: Sequence[Run]) -> PostMortem:
     """One advice for all the ended tasks of an array. The rest is of its `chief` task."""
     job, own = chief(tasks), list(map(_as_run, tasks))
-    return _post_mortem(job, backend, *_advised(job, own, [*known, *own]))
+    return _post_mortem(job, backend, _advised(job, own, [*known, *own]))
 
 
 def examine_each(jobs: Sequence[Job], backend: Backend, known: Sequence[Run]) -> list[PostMortem]:
     """For like jobs, each of which is also evidence for the others."""
     known = [*known, *map(_as_run, jobs)]
-    advised: dict[Hashable, tuple[str, Request]] = {}
+    advised: dict[Hashable, _Advice] = {}
     found = []
     for job in jobs:
         verdicts = tuple(verdict.name for verdict in job.verdicts)
@@ -48,18 +54,20 @@ def examine_each(jobs: Sequence[Job], backend: Backend, known: Sequence[Run]) ->
         case = job.outcome, bool(job.start_time), job.tasks, verdicts, to_try
         if case not in advised:
             advised[case] = _advised(job, [_as_run(job)], known)
-        found.append(_post_mortem(job, backend, *advised[case]))
+        found.append(_post_mortem(job, backend, advised[case]))
     return found
 
 
-def _post_mortem(job: Job, backend: Backend, words: str, request: Request) -> PostMortem:
+def _post_mortem(job: Job, backend: Backend, advised: _Advice) -> PostMortem:
+    words, request, peak = advised
     why = backend.why_it_ended(job) or _why(job)
     errors = job.error_file
     if errors and job.work_dir and ":/" not in errors:
         errors = posixpath.join(job.work_dir, errors)
     if request == Request():
         return PostMortem(why, errors, words, None)
-    return PostMortem(why, errors, words, backend.flags_for(job, request), request)
+    flags = backend.flags_for(job._replace(peak_memory_bytes=peak), request)
+    return PostMortem(why, errors, words, flags, request)
 
 
 def chief(tasks: Sequence[Job]) -> Job:
@@ -74,20 +82,22 @@ def _as_run(job: Job) -> Run:
     return runs.from_job(job)._replace(measured_seconds=job.measured_seconds)
 
 
-def _advised(job: Job, own: Sequence[Run], known: Sequence[Run]) -> tuple[str, Request]:
+def _advised(job: Job, own: Sequence[Run], known: Sequence[Run]) -> _Advice:
     """`own` are the runs that the advice is for."""
     run = _as_run(job)
     evidence = advice.Evidence.for_run(run, known)
     run = run._replace(nodes=len(job.hosts) or job.nodes)
     if job.outcome not in ("completed", *_KILLED) or not job.start_time:
-        return _without_a_request(job), Request()
+        return _Advice(_without_a_request(job))
     if advice.is_faulty(run):
-        return advice_words.for_fault(run), Request()
+        return _Advice(advice_words.for_fault(run))
     if job.outcome in _KILLED:
         request = advice.after_a_kill(run, own)
-        return advice_words.after_a_kill(run, evidence, request), request
+        return _Advice(advice_words.after_a_kill(run, evidence, request), request)
     request = advice.next_request(run, evidence)
-    return advice_words.for_completed(run, evidence, request), request
+    return _Advice(
+        advice_words.for_completed(run, evidence, request), request, evidence.peak or None
+    )
 
 
 def _without_a_request(job: Job) -> str:

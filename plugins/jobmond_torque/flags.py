@@ -14,6 +14,7 @@ from jobmond_torque.sizes import Attributes, is_pbs_pro
 
 PBS_PRO = "pbspro"
 _UNITS = "mb", "gb"
+_PEAK_MARGIN = 1.5
 _LIKE_CHUNKS = re.compile(r"[1-9][0-9]{0,8}(?::\w{1,30}=[\w.-]{1,30}){1,8}", re.A)
 _ONLY_GPUS = re.compile(r"1(?::ppn=[0-9]+)?:gpus=[0-9]+")
 _ASKED = [f"Resource_List.{name}" for name in ("select", "nodes", "place")]
@@ -73,8 +74,11 @@ def _memory(job: Job, name: str, total: int) -> Iterator[str]:
     elif job.cores and job.memory_bytes:
         if total > job.memory_bytes:
             yield f"pmem={share_of(total, job.cores, _UNITS)}"
-        elif total < job.memory_bytes // job.cores:  # one process may have held all of the peak
-            yield f"pmem={share_of(total, 1, _UNITS)}"
+            return
+        # One process may have held all of the peak.
+        whole = min(total, _PEAK_MARGIN * (job.peak_memory_bytes or total))
+        if (each := int(max(total / job.cores, whole))) < job.memory_bytes // job.cores:
+            yield f"pmem={share_of(each, 1, _UNITS)}"
 
 
 def _select(job: Job, request: Request, select: str, total: int) -> Iterator[str]:

@@ -212,6 +212,6 @@ def test_the_command_goes_by_the_history(past, site):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["torque-2016-fortnight", "sacct-2016-three-days"])
 def test_a_real_sites_jobs_follow_it(name):
-    followed, lowered, killed, shares = replay(public_sample(f"accounting/{name}.txt.gz"))
+    followed, lowered, _, killed, shares = replay(public_sample(f"accounting/{name}.txt.gz"))
     assert killed <= 0.005 * lowered and lowered >= followed / 2 > 300
     assert sum(shares) / len(shares) < 0.5

@@ -23,7 +23,8 @@ from jobmond.toolkit import runs
 class Replay(NamedTuple):
     followed: int  # jobs that had such a predecessor
     lowered: int
-    killed: int  # of those
+    with_flags: int  # of those, as is the next
+    killed: int
     limit_shares: list  # of the old limit, for each that was lowered
 
 
@@ -32,10 +33,11 @@ def replay(path, any_name=False):
         is_history = file.read(len(salvage.MAGIC)) == salvage.MAGIC
     where = {"history_path": str(path)} if is_history else {"inputs": [str(path)]}
     site = Site(Options(os.devnull, **where))
-    followed = lowered = killed = 0
+    followed = lowered = with_flags = killed = 0
     shares = []
     with past.history(site, Notices([], [])) as history:
-        for run, request in _advised(site, history, any_name):
+        for run, advised in _advised(site, history, any_name):
+            request = advised.request or Request()
             seconds, memory = request.time_limit_seconds, request.memory_bytes_per_node
             memory = memory and memory * (run.nodes or 1)
             is_shorter = seconds and seconds < run.time_limit_seconds
@@ -44,9 +46,10 @@ def replay(path, any_name=False):
                 peak = run.peak_own_memory_bytes or run.peak_memory_bytes or 0
                 took = runs.to_job(run).run_seconds
                 lowered += 1
+                with_flags += bool(advised.flags)
                 killed += took > (seconds or took) or peak > (memory or peak)
                 shares += [seconds / run.time_limit_seconds] if is_shorter else []
-    return Replay(followed, lowered, killed, shares)
+    return Replay(followed, lowered, with_flags, killed, shares)
 
 
 def _advised(site, history, any_name):
@@ -64,7 +67,7 @@ def _advised(site, history, any_name):
                 last = runs.to_job(max(before, key=lambda run: run.end_time))
                 known = like_runs.of(history, backend, last, morning)
                 advised = postmortem.examine(last, site.backends.get_or_blank(backend), known)
-                yield from ((run, advised.request or Request()) for run in submitted)
+                yield from ((run, advised) for run in submitted)
 
 
 def main():
@@ -72,10 +75,10 @@ def main():
     parser.add_argument("file")
     parser.add_argument("--any-name", action="store_true", help="also if the name differs")
     arguments = parser.parse_args()
-    followed, lowered, killed, shares = replay(arguments.file, arguments.any_name)
+    followed, lowered, with_flags, killed, shares = replay(arguments.file, arguments.any_name)
     print(f"{followed:,} jobs had a predecessor, and {lowered:,} got a lower request.")
     if lowered:
-        print(f"That is {lowered / followed:.0%}.")
+        print(f"That is {lowered / followed:.0%}; as flags, {with_flags / followed:.0%}.")
         print(f"{killed:,} of those ({killed / lowered:.1%}) would have been killed.")
     if shares:
         print(f"{len(shares):,} time limits fall to {statistics.mean(shares):.0%} on average.")

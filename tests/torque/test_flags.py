@@ -6,7 +6,7 @@ from jobmond.model import Request
 from jobmond.toolkit import runs
 from jobmond_torque import accounting_log
 from jobmond_torque.jobs import to_job
-from tests.standins import backend
+from tests.standins import a_job, backend
 
 GIB = 1 << 30
 LESS, MORE = Request(None, None, 2 * GIB), Request(None, None, 64 * GIB)
@@ -48,3 +48,12 @@ def test_flags(asked, request_, flags):
     [logged] = accounting_log.runs([line], pytest.fail)
     for job in (listed, runs.to_job(logged)):
         assert backend("torque").flags_for(job, request_) == flags
+
+
+@pytest.mark.parametrize(
+    "peak_mib, flags", [(100, "-l pmem=1gb"), (2048, "-l pmem=3gb"), (3000, None)]
+)
+def test_pmem_has_room_for_the_whole_peak_in_one_process(peak_mib, flags):
+    sizes = {"cores": 8, "memory_bytes": 32 * GIB, "peak_memory_bytes": peak_mib << 20}
+    job = a_job(dialect="pmem/process", **sizes)
+    assert backend("torque").flags_for(job, Request(None, None, 8 * GIB)) == flags
