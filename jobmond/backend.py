@@ -163,6 +163,10 @@ class Backend(Question):
         """The request in the scheduler's own flags, to submit that job again."""
         return None
 
+    def flags_for_tasks(self, job: Job, tasks: Sequence[int]) -> Sequence[str]:
+        """Flags that submit only these tasks of the job's array; an item for each submission."""
+        return ()
+
     def check(self) -> Iterable[Finding]:
         """What `jobmond check` should say besides the result of a poll."""
         return ()

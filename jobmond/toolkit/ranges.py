@@ -8,17 +8,20 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Sequence
 
 import pyparsing as pp
 
 from jobmond.toolkit.cache import cached
 from jobmond.toolkit.grammar import Grammar, separated, token
 
-__all__ = ["RANGE", "count_tasks", "numbers", "tasks"]
+__all__ = ["RANGE", "count_tasks", "fold", "lists", "numbers", "tasks"]
 
 RANGE = r"[0-9]{1,18}(?:-[0-9]{1,18})?"
 AFTER_A_DOT = r"\d+$|\["  # tasks, as in `12.3` and `12.[5-19]`; anything else there is a server
 TASK_ID = re.compile(r"(\d{1,20})(?:[_.](\d{1,20})|\[(\d{1,20})\])", re.A)
+
+MOST_EXPANDED = 4_000_001  # the largest array that a scheduler allows
 
 _OPENS_A_RANGE = r"[_.]\["
 _RANGE_ID = re.compile(rf"(\d{{1,20}}){_OPENS_A_RANGE}", re.A)
@@ -80,3 +83,44 @@ def tasks(text: str) -> tuple[range, ...]:
 def count_tasks(text: str) -> int:
     """How many tasks the text names."""
     return sum(map(len, tasks(text)))
+
+
+def numbers_in(job_id: str) -> list[int]:
+    """The tasks that an id names; none if it does not name them all, as one that was cut short."""
+    if task := task_of(job_id):
+        return [int(task[1])]
+    with contextlib.suppress(ValueError):
+        listed = re.fullmatch(r"\d+[_.]?\[(.+)\]", job_id)
+        if listed and count_tasks(listed[1]) <= MOST_EXPANDED:
+            return [number for span in tasks(listed[1]) for number in span]
+    return []
+
+
+def fold(ascending: Sequence[int], with_steps: bool = False) -> list[str]:
+    """The numbers as ranges.
+
+    >>> fold([1, 2, 3, 5, 7, 9, 20], with_steps=True)
+    ['1-3', '5-9:2', '20']
+    """
+    folded, first = [], 0
+    while first < len(ascending):
+        ahead = ascending[first : first + 3]
+        is_even = len(ahead) == 3 and ahead[1] - ahead[0] == ahead[2] - ahead[1]
+        step, last = ahead[1] - ahead[0] if with_steps and is_even else 1, first
+        while last + 1 < len(ascending) and ascending[last + 1] - ascending[last] == step:
+            last += 1
+        span = f"{ascending[first]}-{ascending[last]}" + (f":{step}" if step > 1 else "")
+        folded.append(span if last > first else str(ascending[first]))
+        first = last + 1
+    return folded
+
+
+def lists(spans: Sequence[str], longest: int = 4000) -> list[str]:
+    """The ranges joined by commas, in as many lists as it takes: schedulers refuse a long one."""
+    joined: list[str] = []
+    for span in spans:
+        if joined and len(joined[-1]) + len(span) < longest:
+            joined[-1] += f",{span}"
+        else:
+            joined.append(span)
+    return joined

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +10,7 @@ from jobmond.backend import Answer, Backend, Finding
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.model import Job, Request, Snapshot
+from jobmond.toolkit import ranges
 from jobmond.toolkit.listing import add_jobs
 from jobmond.toolkit.measures import JOBS_BY_OUTCOME, PER_MINUTE
 from jobmond.toolkit.memo import Kept
@@ -65,6 +67,11 @@ class Lsf(Backend):
         if self._sizes_fault:
             snapshot.problems.append(self._sizes_fault)
         return snapshot
+
+    def flags_for_tasks(self, job: Job, tasks: Sequence[int]) -> Sequence[str]:
+        plain = re.fullmatch(r"(\w[\w.-]{0,79})(\[.*\])?", job.name or "", re.A)
+        spans = ranges.lists(ranges.fold(tasks, with_steps=True))
+        return [f'-J "{plain[1] if plain else "again"}[{listed}]"' for listed in spans]
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         if job.state == "held":

@@ -11,6 +11,7 @@ from jobmond.config.setting import Config
 from jobmond.config.settings import QUEUE
 from jobmond.errors import NotOffered, ReadError
 from jobmond.model import Job, Request, Run, Snapshot
+from jobmond.toolkit import ranges
 from jobmond.toolkit.listing import add_jobs
 from jobmond.toolkit.measures import ENDED_JOBS, PER_MINUTE
 from jobmond.toolkit.runner import Runner
@@ -104,6 +105,9 @@ class GridEngine(Backend):
 
     def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
         return runs(accounting.entries(lines, bad_line), self._resources)
+
+    def flags_for_tasks(self, job: Job, tasks: Sequence[int]) -> Sequence[str]:
+        return [f"-t {span}" for span in ranges.fold(tasks, with_steps=True)]  # qsub takes no list
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         number = job.id.partition(".")[0]

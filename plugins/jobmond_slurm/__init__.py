@@ -12,6 +12,7 @@ from jobmond.config.setting import SWITCH, Config, Setting
 from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS, HISTORY
 from jobmond.errors import ReadError
 from jobmond.model import Job, Measure, Request, Run, Snapshot
+from jobmond.toolkit import ranges
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.runner import Runner
 from jobmond_slurm import (
@@ -122,6 +123,9 @@ class Slurm(Backend):
         first = list(itertools.islice(lines, 50))
         read = sacct.records if sacct.recognise("\n".join(first)) else jobcomp.records
         return read(itertools.chain(first, lines), bad_line)
+
+    def flags_for_tasks(self, job: Job, tasks: Sequence[int]) -> Sequence[str]:
+        return [f"--array={spans}" for spans in ranges.lists(ranges.fold(tasks, with_steps=True))]
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         return reasons.why_it_waits(job)

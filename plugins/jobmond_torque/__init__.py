@@ -10,6 +10,7 @@ from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.model import Job, Request, Run, Snapshot
+from jobmond.toolkit.dialect import Dialect
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.measures import ENDED_JOBS
 from jobmond.toolkit.memo import Memo
@@ -21,6 +22,7 @@ from jobmond_torque import (
     client,
     demo,
     ended,
+    jobs,
     json_listing,
     postmortem,
     reservations,
@@ -94,6 +96,9 @@ class Torque(Backend):
 
     def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
         return accounting_log.runs(lines, bad_line)
+
+    def flags_for_tasks(self, job: Job, tasks: Sequence[int]) -> Sequence[str]:
+        return arrays.flags_for_tasks(tasks, Dialect.parse(job.dialect).name == jobs.PBS_PRO.name)
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         if job.state == "held" and job.reason_class != "dependency":

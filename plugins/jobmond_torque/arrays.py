@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from jobmond.model import WAITING, Job
 from jobmond.toolkit.numbers import parse_int
-from jobmond.toolkit.ranges import count_tasks
+from jobmond.toolkit.ranges import count_tasks, fold, lists
 
 TRUE_STATE = "(true state)"  # a key that no listing can have
 
@@ -85,3 +85,11 @@ def without_needless_parents(jobs: list[Job]) -> list[Job]:
     members = (job.id for job in jobs if "[" in job.id and job.id not in parents)
     needless = {member.partition("[")[0] + "[]" for member in members}
     return [job for job in jobs if job.id not in needless]
+
+
+def flags_for_tasks(tasks: Sequence[int], is_pbs_pro: bool) -> list[str]:
+    """Torque takes a list without steps. PBS Pro takes one range, which has to have two ends."""
+    if not is_pbs_pro:
+        return [f"-t {spans}" for spans in lists(fold(tasks))]
+    spans = fold(tasks, with_steps=True)
+    return [f"-J {span}" if "-" in span else f"-J {span}-{int(span) + 1}:2" for span in spans]
