@@ -24,7 +24,7 @@ OTHER_WORDS = {"pending": "queued", "pd": "queued", "q": "queued", "r": "running
 def add_arguments(parser: Parser) -> None:
     parser.description = "Lists jobs, or shows one in detail, also after it has ended."
     add = parser.add_argument
-    add("ids", nargs="*", metavar="ID", help="show these jobs, or the tasks of these arrays")
+    add("ids", nargs="*", metavar="ID", help="show these jobs, or a summary of these arrays")
     options.add_shared(parser, ganglia=True)
     for flags, what in (
         (("-u", "--user"), "of this owner"),
@@ -42,7 +42,7 @@ def add_arguments(parser: Parser) -> None:
     add("--columns", metavar="A,B", type=columns, help=shown)
     add("--sort", metavar="A,B", type=columns, default=[], help=f"by these columns; {order}")
     add("-r", "--reverse", action="store_true", help="in the opposite order")
-    add("--all", action="store_true", help="a line for each running task of an array")
+    add("--all", action="store_true", help="a line for each task of an array")
     add("--format", choices=("table", "text", "json", "csv"), default="table")
 
 
@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
     if answer.rows is not None:
         job_table.sort(answer.rows, arguments.sort, arguments.reverse)
         if arguments.format == "json":
-            print(job_files.as_json(answer.rows, answer.polls))
+            print(job_files.as_json(answer.rows, answer.polls, answer.arrays))
         elif arguments.format == "csv":
             print(job_files.as_csv(answer.rows), end="")
             for note in headline.notes_on_age(answer.polls):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jobmond.analysis.arrays import Tally, number_of
 from jobmond.analysis.outlook import Outlook
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
-from jobmond.model import WAITING, Job
+from jobmond.model import STATES_IN_ORDER, WAITING, Job, JobState
 
 
 class Row(NamedTuple):
@@ -15,10 +16,16 @@ class Row(NamedTuple):
     job: Job
     post_mortem: PostMortem | None = None
     outlook: Outlook | None = None
+    tally: Tally | None = None  # if the row stands for an array
 
     @property
     def verdict(self) -> str:
         return "; ".join(verdict.text for verdict in self.job.verdicts)
+
+    @property
+    def waste(self) -> float:
+        """To sort by. The daemon of an earlier release sends no score."""
+        return self.job.waste_score or self.job.wasted_core_hours or 0
 
     @property
     def waited(self) -> float | None:
@@ -39,3 +46,22 @@ class Row(NamedTuple):
             job.signal and f"signal {job.signal}",
         )
         return ", ".join(str(part) for part in parts if part)
+
+
+def as_one_array(longest: Row, tally: Tally, end_time: int | None) -> Row:
+    """With the size and time of its longest task. What is true of that task alone is left out."""
+    job = longest.job
+    states: list[JobState] = [state for state in STATES_IN_ORDER if state in tally.outcomes]
+    has_failures = bool(tally.outcomes.keys() - {*STATES_IN_ORDER, "requeued"})
+    state = states[0] if states else "unknown"
+    kept = "name owner account queue qos nodes cores gpus memory_bytes time_limit_seconds"
+    whole = Job(
+        number_of(job) or job.id,
+        "failed" if has_failures and state in ("completed", "unknown") else state,
+        count=tally.tasks,
+        submit_time=job.submit_time,
+        run_seconds=job.run_seconds,
+        end_time=end_time,
+        **{name: getattr(job, name) for name in kept.split()},
+    )
+    return Row(longest.poll, whole, tally=tally)

@@ -9,12 +9,14 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from jobmond.analysis import outlook
+from jobmond.analysis.arrays import number_of
 from jobmond.analysis.efficiency import with_run_time
 from jobmond.analysis.poll import Poll
 from jobmond.errors import JobmondError, ReadError, UsageError, excerpt
 from jobmond.model import STATES_IN_ORDER, WAITING, Job
 from jobmond.notices import Notices
-from jobmond.queries import job_ids
+from jobmond.queries import arrays, job_ids
+from jobmond.queries.arrays import Array
 from jobmond.queries.ended_jobs import EndedJobs
 from jobmond.queries.job_rows import Row
 from jobmond.queries.polls import of_jobs
@@ -43,6 +45,11 @@ class Question(NamedTuple):
     def is_of_the_past(self) -> bool:
         return (self.since, self.until) != (None, None)
 
+    @property
+    def has_filters(self) -> bool:
+        named = self.users, self.accounts, self.queues, self.hosts, self.states
+        return any(named) or self.only_wasteful
+
     def matches(self, job: Job) -> bool:
         words = job.state, job.outcome, "ending" if job.is_ending else None
         hosts = (name for host in job.hosts for name in (host, host.partition(".")[0]))
@@ -62,6 +69,7 @@ class Answer(NamedTuple):
     total: int = 0  # before the filters
     measurable: int = 0  # the running jobs, or the runs
     measured: int = 0  # of those, the ones whose use is known
+    arrays: Sequence[Array] = ()  # those that were asked for, whole; of one id, the latest first
 
     @property
     def lacks_usage(self) -> bool:
@@ -71,8 +79,7 @@ class Answer(NamedTuple):
 def answer(site: Site, notices: Notices, question: Question) -> Answer:
     found = (_of_the_past if question.is_of_the_past else _of_the_present)(site, notices, question)
     if question.only_wasteful and found.rows:
-        # The daemon of an earlier release sends no score.
-        found.rows.sort(key=lambda row: -(row.job.waste_score or row.job.wasted_core_hours or 0))
+        found.rows.sort(key=lambda row: -row.waste)
     return found
 
 
@@ -85,8 +92,13 @@ def _of_the_present(site: Site, notices: Notices, question: Question) -> Answer:
     is_anonymous = site.options.from_ganglia and rows and not any(row.job.owner for row in rows)
     if is_anonymous and (question.users or question.accounts):
         raise ReadError("the head node keeps owners and accounts out of Ganglia; give the job's id")
+    summaries: list[Array] = []
     if question.ids:
-        rows = _with_ids(site, notices, question.ids, rows, polls)
+        ended = EndedJobs(site, notices)
+        rows = _with_ids(site, notices, ended, question.ids, rows, polls)
+        wholes = {job_ids.without_server(asked).removesuffix("[]") for asked in question.ids}
+        found = arrays.grouped(row for row in rows if number_of(row.job) in wholes)
+        summaries = [arrays.summary(site, ended, tasks) for tasks in reversed(found)]
     if not (rows if question.ids else has_listing):
         return Answer(None, polls)
     if not has_listing:  # the history has answered in the scheduler's place
@@ -97,7 +109,7 @@ def _of_the_present(site: Site, notices: Notices, question: Question) -> Answer:
         chosen.sort(key=lambda row: -(row.job.end_time or math.inf))
     running = [row.job for row in rows if row.job.state == "running" and row.job.hosts]
     measured = sum(job.cpu_seconds is not None for job in running)
-    return Answer(chosen, polls, len(rows), len(running), measured)
+    return Answer(chosen, polls, len(rows), len(running), measured, summaries)
 
 
 def are_of_one_id(rows: Sequence[Row]) -> bool:
@@ -116,9 +128,13 @@ def _polls(site: Site, notices: Notices, question: Question) -> list[Poll]:
 
 
 def _with_ids(
-    site: Site, notices: Notices, ids: Sequence[str], rows: Sequence[Row], polls: Sequence[Poll]
+    site: Site,
+    notices: Notices,
+    ended: EndedJobs,
+    ids: Sequence[str],
+    rows: Sequence[Row],
+    polls: Sequence[Poll],
 ) -> list[Row]:
-    ended = EndedJobs(site, notices)
     by_id = {asked: ended.with_id(asked, rows, polls) for asked in ids}
     misses = [
         _why_missing(site, asked, polls, ended.history_error) for asked in by_id if not by_id[asked]

@@ -9,8 +9,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from jobmond.analysis.poll import Poll
+from jobmond.queries.arrays import Array
 from jobmond.queries.job_rows import Row
 from jobmond.toolkit.terminal import printable
+from jobmond.views import arrays
 from jobmond.views.json_objects import about, job_object, post_mortem_object
 
 CSV_COLUMNS = (
@@ -21,16 +23,18 @@ CSV_COLUMNS = (
 )  # fmt: skip
 
 
-def as_json(rows: Sequence[Row], polls: Sequence[Poll]) -> str:
+def as_json(rows: Sequence[Row], polls: Sequence[Poll], summaries: Sequence[Array] = ()) -> str:
     jobs = [job_object(row.poll, row.job) for row in rows]
-    for job, (_, _, post_mortem, outlook) in zip(jobs, rows):
+    for job, (_, _, post_mortem, outlook, _) in zip(jobs, rows):
         job["post_mortem"] = post_mortem and post_mortem_object(post_mortem)
         job["outlook"] = outlook and {
             **outlook._asdict(),
             "places": [place._asdict() for place in outlook.places],
             "dependencies": [other._asdict() for other in outlook.dependencies],
         }
-    return json.dumps({"jobs": jobs, **about(polls)})
+    return json.dumps(
+        {"jobs": jobs, "arrays": list(map(arrays.as_object, summaries)), **about(polls)}
+    )
 
 
 def as_csv(rows: Sequence[Row]) -> str:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Callable, NamedTuple, get_args
 
-from jobmond.analysis import efficiency
+from jobmond.analysis import arrays, efficiency
 from jobmond.model import ENDED, WAITING, ReasonClass
-from jobmond.queries.job_rows import Row
+from jobmond.queries.arrays import grouped
+from jobmond.queries.job_rows import Row, as_one_array
 from jobmond.toolkit import hostlist, ranges
 from jobmond.toolkit.numbers import column_sums
 from jobmond.toolkit.screen import Screen
@@ -30,6 +31,8 @@ class Column(NamedTuple):
 def _note(row: Row) -> str:
     job, details = row.job, dict(row.job.details)
     tasks = f"{job.count} tasks" if job.count > 1 else None
+    if row.tally:
+        return "; ".join(filter(None, (f"{job.count:,} tasks: {row.tally.in_words}", row.verdict)))
     if job.state in WAITING:
         return ", ".join(filter(None, (tasks, job.reason or _CLASSES.get(job.reason_class))))
     if job.state in ENDED:
@@ -107,6 +110,36 @@ def folded(rows: Sequence[Row]) -> list[Row]:
         likeness = task and (row.poll.backend, task[0], request)
         groups.setdefault(likeness or id(row), []).append(row)
     return [alike[0] if len(alike) == 1 else _as_one(alike) for alike in groups.values()]
+
+
+def with_arrays_as_one(rows: Sequence[Row]) -> list[Row]:
+    """With one row for an array's ended runs, in the place of the last of them."""
+    lines = {id(row): row for row in rows}
+    places = {key: place for place, key in enumerate(lines)}
+    for tasks in grouped(row for row in rows if arrays.is_over(row.job)):
+        *others, last = sorted(map(id, tasks), key=places.__getitem__)
+        lines[last] = array_row(tasks)
+        for key in others:
+            del lines[key]
+    return list(lines.values())
+
+
+def array_row(tasks: Sequence[Row]) -> Row:
+    """With the waste of them all, and the verdicts of the worst."""
+    jobs = [row.job for row in tasks]
+    longest = max(tasks, key=lambda row: row.job.run_seconds or 0)
+    row = as_one_array(longest, arrays.tally(jobs), max(job.end_time or 0 for job in jobs) or None)
+    sums: dict[str, Any] = {
+        name: sum(known)
+        for name in ("wasted_core_hours", "wasted_gpu_hours", "waste_score")
+        if (known := [getattr(job, name) for job in jobs if getattr(job, name) is not None])
+    }
+    judged = [job for job in jobs if job.verdicts]
+    worst = max(judged, key=lambda job: job.waste_score or 0).verdicts if judged else ()
+    lead = f"{len(judged):,} with a verdict, such as"
+    told = [verdict._replace(text=f"{lead} {verdict.text}") for verdict in worst[:1]]
+    hosts = sorted({host for job in jobs for host in job.hosts}, key=hostlist.natural_order)
+    return row._replace(job=row.job._replace(verdicts=tuple(told), hosts=tuple(hosts), **sums))
 
 
 def _as_one(tasks: Sequence[Row]) -> Row:

@@ -1,4 +1,4 @@
-"""The answer of `jobmond jobs` as text: one job in detail, or a table with a line below it."""
+"""The answer of `jobmond jobs` as text: one job in detail, arrays in summary, or a table."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jobmond.analysis.arrays import is_over
 from jobmond.queries.job_rows import Row
 from jobmond.queries.jobs import Answer, Question, are_of_one_id
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import counted
-from jobmond.views import job_detail, job_table
+from jobmond.views import arrays, job_detail, job_table
 
 MOST_EARLIER_RUNS = 20
+MOST_BELOW_AN_ARRAY = 20
 
 
 class Layout(NamedTuple):
@@ -27,15 +29,22 @@ def as_text(question: Question, answer: Answer, layout: Layout, screen: Screen) 
     wants_a_table = question.is_of_the_past or layout.columns or not question.ids
     if are_of_one_id(rows) and not wants_a_table:
         return _one_job(rows, screen)
+    wants_tasks = wants_a_table or layout.is_unfolded or layout.sort or question.has_filters
+    if answer.arrays and not wants_tasks:
+        return _arrays(answer, screen)
     if not rows and question.only_wasteful:
         return screen.prose(f"No job has a verdict. {_coverage(question, answer)}")
     if not rows:
         unmatched = f"None of {counted(answer.total, 'job')} matches."
         return screen.prose(unmatched if answer.total else "No jobs.")
-    is_folded = not (layout.is_unfolded or question.ids or question.is_of_the_past)
-    lines = job_table.folded(rows) if is_folded else rows
+    lines = rows
+    if not (layout.is_unfolded or question.ids):
+        lines = job_table.with_arrays_as_one(rows)
+        lines = lines if question.is_of_the_past else job_table.folded(lines)
     if len(lines) < len(rows) and layout.sort:
         job_table.sort(lines, layout.sort, layout.is_reversed)
+    elif len(lines) < len(rows) and question.only_wasteful:
+        lines.sort(key=lambda row: row.waste, reverse=not layout.is_reversed)
     usual = job_table.OF_THE_PAST if question.is_of_the_past else job_table.USUAL
     columns = layout.columns or (job_table.OF_WASTE if question.only_wasteful else usual)
     table = job_table.columns(lines, columns, screen, are_chosen=bool(layout.columns))
@@ -49,6 +58,23 @@ def _one_job(runs: Sequence[Row], screen: Screen) -> str:
         text += "\n\nEarlier runs with this id:\n"
         text += job_table.columns(earlier, job_table.OF_THE_PAST, screen)
     return text
+
+
+def _arrays(answer: Answer, screen: Screen) -> str:
+    """Below the summaries come the tasks that go on, and whatever else was asked for."""
+    ids = [(array.rows[0].poll.backend, array.id) for array in answer.arrays]
+    latest = [array for place, array in enumerate(answer.arrays) if ids.index(ids[place]) == place]
+    parts = [arrays.as_text(array, screen) for array in latest]
+    told = {id(row.job) for array in latest for row in array.rows if is_over(row.job)}
+    if rest := [row for row in answer.rows or () if id(row.job) not in told]:
+        lines = job_table.folded(job_table.with_arrays_as_one(rest))
+        columns = (
+            job_table.OF_THE_PAST if any(row.job.end_time for row in rest) else job_table.USUAL
+        )
+        table = job_table.columns(lines[:MOST_BELOW_AN_ARRAY], columns, screen)
+        more = len(lines) - MOST_BELOW_AN_ARRAY
+        parts.append(f"{table}\nand {more:,} more" if more > 0 else table)
+    return "\n\n".join([*parts, "--all lists every task."])
 
 
 def _by_state(rows: Sequence[Row]) -> str:

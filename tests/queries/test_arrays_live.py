@@ -1,0 +1,52 @@
+"""Real schedulers take an array's flags for its failed tasks, and run exactly those."""
+
+import json
+import random
+import shlex
+
+import pytest
+
+from jobmond.model import Job
+from tests import labs
+from tests.standins import backend
+from tests.support import eventually, jobmond
+
+pytestmark = [pytest.mark.live, pytest.mark.slow]
+
+
+def summary(lab, settings, number, outcomes):
+    """Once its tasks have those outcomes."""
+
+    def ask():
+        done = jobmond("jobs", number, "-c", settings, "--format=json", **lab.env)
+        found = json.loads(done.stdout or "{}").get("arrays", [])
+        return [array for array in found if array["outcomes"] == outcomes]
+
+    return eventually(ask, 120)[0]
+
+
+def test_slurm(conf):
+    with labs.slurm(SLURM_LAB_EXTRA="MaxArraySize=10001\nMaxJobCount=30000") as lab:
+        script = "case $SLURM_ARRAY_TASK_ID in 1|3|5|6) exit 2; esac"
+        number = lab.submit("--array=1-6", "--mem=10", command=script)
+        array = summary(lab, conf(), number, {"failed": 4, "completed": 2})
+
+        def submitted(submissions):
+            ids = ",".join(lab.submit("--hold", flags) for flags in submissions)
+            return sorted(map(int, lab.run("squeue", "-h", "-r", "-j", ids, "-o", "%K").split()))
+
+        assert submitted(array["resubmit"]) == [1, 3, 5, 6]
+        many = sorted(random.Random(1).sample(range(10_000), 3000))
+        assert submitted(backend("slurm").flags_for_tasks(Job("1_1", "failed"), many)) == many
+
+
+def test_grid_engine(conf):
+    with labs.grid_engine() as lab:
+        script = "case $SGE_TASK_ID in 1|3|5|6) exit 2; esac"
+        number = lab.submit("-t", "1-6", "/bin/sh", "-c", script).partition(".")[0]
+        eventually(lambda: not lab.run("qstat", "-u", "*"), 120)
+        array = summary(lab, conf(BATCH_API="sge"), number, {"failed": 4, "completed": 2})
+        for flags in array["resubmit"]:
+            lab.submit("-h", *shlex.split(flags), "/bin/true")
+        lines = lab.run("qstat", "-u", "*", "-g", "d").splitlines()[2:]
+        assert sorted(int(line.split()[-1]) for line in lines) == [1, 3, 5, 6]
