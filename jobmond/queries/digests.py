@@ -4,65 +4,100 @@ from __future__ import annotations
 
 import heapq
 import re
+import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from jobmond.analysis import verdicts
+from jobmond.analysis import likeness, verdicts
+from jobmond.analysis.arrays import is_over, number_of
 from jobmond.config import notify_settings
 from jobmond.errors import excerpt
 from jobmond.history.store import DAY
 from jobmond.notices import Notices
+from jobmond.queries import arrays, past
+from jobmond.queries.arrays import Array
 from jobmond.queries.ended_jobs import EndedJobs
 from jobmond.queries.job_rows import Row
 from jobmond.site import Site
+from jobmond.toolkit import runs
 
-MOST_JOBS = 5
+MOST_ENTRIES = 5
 EARLY_SECONDS = 2 * 3600  # so that a weekly timer that is a little early does not skip a week
 _LOGIN_NAME = re.compile(r"\w[\w.+-]{0,63}(@[\w.-]{1,200})?", re.A)
 
 
+class Entry(NamedTuple):
+    """The wasteful runs of one array, or runs that are alike."""
+
+    worst: Row  # with its post-mortem, unless it is a part of `array`
+    jobs: int
+    idle_core_hours: float
+    idle_gpu_hours: float
+    array: Array | None
+
+    @property
+    def id(self) -> str:
+        """For which `jobmond jobs` gives the same advice."""
+        return self.array.id if self.array else self.worst.job.id
+
+
 class Digest(NamedTuple):
     user: str
-    worst: Sequence[Row]
+    worst: Sequence[Entry]
     jobs: int  # with a verdict
     idle_core_hours: float
     idle_gpu_hours: float
-
-
-@dataclass
-class _Waste:
-    """One user's."""
-
-    jobs: int = 0
-    core_hours: float = 0
-    gpu_hours: float = 0
-    score: float = 0
-    worst: list[tuple[float, int, Row]] = field(default_factory=list)  # a heap
 
 
 def of_users(site: Site, notices: Notices, users: Sequence[str]) -> list[Digest]:
     """Without `users`, of everyone. The user who has wasted most comes first."""
     since = int(time.time()) - site.config[notify_settings.DAYS] * DAY
     ended = EndedJobs(site, notices)
-    by_user: dict[str, _Waste] = {}
-    for number, row in enumerate(ended.in_period(since, None, users)):
-        job = row.job
-        if job.owner and any(kind.is_worth_a_mail for kind in verdicts.kinds_of(job)):
-            waste = by_user.setdefault(job.owner, _Waste())
-            waste.jobs += 1
-            waste.core_hours += job.wasted_core_hours or 0
-            waste.gpu_hours += job.wasted_gpu_hours or 0
-            waste.score += job.waste_score or 0
-            add = heapq.heappush if len(waste.worst) < MOST_JOBS else heapq.heappushpop
-            add(waste.worst, (job.waste_score or 0, number, row))
+    by_user: dict[str, list[Row]] = {}
+    for row in ended.in_period(since, None, users):
+        if row.job.owner and any(kind.is_worth_a_mail for kind in verdicts.kinds_of(row.job)):
+            by_user.setdefault(row.job.owner, []).append(row)
     digests = []
-    for user, waste in sorted(by_user.items(), key=lambda item: -item[1].score):
-        if waste.score >= site.config[notify_settings.MIN_HOURS]:
-            worst = [ended.examined(row) for *_, row in sorted(waste.worst, reverse=True)]
-            digests.append(Digest(user, worst, waste.jobs, waste.core_hours, waste.gpu_hours))
+    with past.history(site, notices) as history:
+        for user, rows in sorted(by_user.items(), key=lambda item: -_score(item[1])):
+            if _score(rows) >= site.config[notify_settings.MIN_HOURS]:
+                worst = heapq.nlargest(MOST_ENTRIES, _alike(rows), key=_score)
+                entries = [_entry(site, ended, history, alike) for alike in worst]
+                digests.append(Digest(user, entries, len(rows), *_idle(rows)))
     return digests
+
+
+def _alike(rows: Sequence[Row]) -> list[list[Row]]:
+    of_arrays = arrays.grouped(rows)
+    taken = {id(row) for tasks in of_arrays for row in tasks}
+    by_kind: dict[Hashable, list[Row]] = {}
+    for row in rows:
+        if id(row) not in taken:
+            by_kind.setdefault((row.poll.backend, likeness.kind_of(row.job)), []).append(row)
+    return [*of_arrays, *by_kind.values()]
+
+
+def _entry(site: Site, ended: EndedJobs, history: sqlite3.Connection, rows: list[Row]) -> Entry:
+    """A run that has ended speaks for the others, since only that has advice."""
+    worst = max(rows, key=lambda row: (is_over(row.job), row.waste, row.job.end_time or 0))
+    backend = worst.poll.backend
+    is_one_array = len({number_of(row.job) for row in rows}) == 1
+    tasks = is_one_array and arrays.stored_array(history, backend, runs.from_job(worst.job))
+    if not tasks:
+        return Entry(ended.examined(worst), len(rows), *_idle(rows), None)
+    array = arrays.summary(site, ended, [ended.row(backend, run) for run in tasks])
+    return Entry(worst, len(rows), *_idle(rows), array._replace(rows=()))
+
+
+def _score(rows: Sequence[Row]) -> float:
+    return sum(row.job.waste_score or 0 for row in rows)
+
+
+def _idle(rows: Sequence[Row]) -> tuple[float, float]:
+    """Core-hours and GPU-hours."""
+    cores = sum(row.job.wasted_core_hours or 0 for row in rows)
+    return cores, sum(row.job.wasted_gpu_hours or 0 for row in rows)
 
 
 def due(

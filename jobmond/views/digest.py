@@ -9,11 +9,11 @@ from email.message import EmailMessage
 from typing import NamedTuple
 
 from jobmond.analysis import verdicts
+from jobmond.analysis.arrays import is_over
 from jobmond.config import notify_settings
 from jobmond.config.setting import Config
 from jobmond.mail.template import Template
-from jobmond.queries.digests import Digest
-from jobmond.queries.job_rows import Row
+from jobmond.queries.digests import Digest, Entry
 from jobmond.toolkit.terminal import counted, printable, shorten, span
 from jobmond.views.report_words import hours
 
@@ -42,7 +42,7 @@ def as_json(letters: Sequence[Letter]) -> str:
     digests = [
         {
             **digest._asdict(),
-            "worst": [row.job.id for row in digest.worst],
+            "worst": [entry.id for entry in digest.worst],
             "to": mail["To"],
             "subject": mail["Subject"],
             "body": mail.get_content(),
@@ -54,8 +54,8 @@ def as_json(letters: Sequence[Letter]) -> str:
 
 
 def as_mail(digest: Digest, template: Template, config: Config) -> EmailMessage:
-    paragraphs = list(map(_job, digest.worst))
-    if more := digest.jobs - len(digest.worst):
+    paragraphs = list(map(_entry, digest.worst))
+    if more := digest.jobs - sum(entry.jobs for entry in digest.worst):
         paragraphs.append(f"And {more:,} more.")
     values = {
         "user": printable(digest.user),
@@ -80,19 +80,27 @@ def _idle(core_hours: float | None, gpu_hours: float | None) -> str:
     return f"{cores} and {hours(gpu_hours)} GPU-hours" if gpu_hours else cores
 
 
-def _job(row: Row) -> str:
-    job, post_mortem = row.job, row.post_mortem
+def _entry(entry: Entry) -> str:
+    job, array = entry.worst.job, entry.array
+    post_mortem = array.post_mortem if array else entry.worst.post_mortem
     name = f" ({shorten(printable(job.name), 40)})" if job.name else ""
     sizes = (job.cores, "core"), (job.gpus, "GPU")
     held = " and ".join(counted(number, noun) for number, noun in sizes if number)
-    state = "" if post_mortem else ", and still running"
-    title = f"Job {printable(job.id)}{name}: {held} for {span(job.run_seconds)}{state}"
+    state = "" if is_over(job) else ", and still running"
+    ran = f"{held} for {span(job.run_seconds)}{state}"
+    title = f"Job {printable(job.id)}{name}: {ran}"
     lines = [f"{verdict.text[:1].upper()}{verdict.text[1:]}." for verdict in job.verdicts]
-    if job.wasted_core_hours or job.wasted_gpu_hours:
-        lines.append(f"Idle: {_idle(job.wasted_core_hours, job.wasted_gpu_hours)}.")
+    if array:
+        title = f"Array {array.id}{name}: {array.tally.tasks:,} tasks, {entry.jobs:,} with waste"
+        lines.insert(0, f"Of those, {job.id} had {ran}.")
+    elif entry.jobs > 1:
+        title += f", and {entry.jobs - 1:,} more like it"
+    if entry.idle_core_hours or entry.idle_gpu_hours:
+        label = "Idle in all" if entry.jobs > 1 else "Idle"
+        lines.append(f"{label}: {_idle(entry.idle_core_hours, entry.idle_gpu_hours)}.")
     lines += [kind.hint for kind in verdicts.kinds_of(job) if kind.hint]
-    if post_mortem and post_mortem.request:
-        lines.append(post_mortem.advice)
-        if post_mortem.flags:
-            lines.append(f"Flags: {post_mortem.flags}")
-    return "\n".join([title, *(_WRAPPER.fill(printable(line)) for line in lines)])
+    lines += [post_mortem.advice] if post_mortem else []
+    wrapped = [_WRAPPER.fill(printable(line)) for line in lines]
+    if post_mortem and post_mortem.flags:
+        wrapped.append(f"  Flags: {printable(post_mortem.flags)}")  # on one line, to be pasted
+    return "\n".join([title, *wrapped])
