@@ -6,7 +6,7 @@ import functools
 import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jobmond.history.rows import columns, to_run
 from jobmond.model import Run
@@ -93,8 +93,8 @@ class Search(NamedTuple):
     host: str = ""
 
 
-def newest(history: sqlite3.Connection, search: Search, skip: int, most: int) -> list[Found]:
-    """The runs that ended last. It goes back in ever longer stretches, until it has enough.
+def newest(history: sqlite3.Connection, search: Search) -> Iterator[Found]:
+    """The runs from the last end down. It goes back in ever longer stretches, as they are needed.
 
     Each stretch is read forwards, which the `+` sees to: backwards, a disk is five times as slow.
     """
@@ -104,18 +104,21 @@ def newest(history: sqlite3.Connection, search: Search, skip: int, most: int) ->
     history.create_function("fold", 1, str.casefold)
     tests, values = _as_sql(search)
     query = (
-        f"SELECT backend, {columns(history)} FROM runs INDEXED BY runs_by_end"
-        f" WHERE end_time >= :since AND end_time < :until AND {tests} AND NOT {IS_OPEN}"
-        " ORDER BY +end_time DESC, rowid DESC LIMIT :wanted"
+        f"SELECT rowid, backend, {columns(history)} FROM runs INDEXED BY runs_by_end"
+        f" WHERE end_time >= :since AND end_time <= :end AND {tests} AND NOT {IS_OPEN}"
+        " AND (end_time < :end OR rowid < :row) ORDER BY +end_time DESC, rowid DESC LIMIT :most"
     )
     [(last,)] = history.execute("SELECT coalesce(max(end_time), 0) FROM runs")
-    rows: list[Any] = []
-    until, seconds = min(search.until, last + 1), 3600
-    while until > search.since and (wanted := skip + most - len(rows)):
-        since = max(until - seconds, search.since)
-        rows += history.execute(query, {**values, "since": since, "until": until, "wanted": wanted})
-        until, seconds = since, 2 * seconds
-    return [(backend, to_run(fields)) for backend, *fields in rows[skip:]]
+    end, row, seconds, most = min(search.until, last + 1), 0, 3600, 128
+    while (end, row) > (search.since, 0):
+        since = max(end - seconds, search.since)
+        bounds = {"since": since, "end": end, "row": row, "most": most}
+        rows = history.execute(query, {**values, **bounds}).fetchall()
+        yield from ((backend, to_run(fields)) for _, backend, *fields in rows)
+        if len(rows) < most:
+            end, row, seconds = since, 0, 2 * seconds
+        else:  # the stretch has more
+            end, row, most = to_run(rows[-1][2:]).end_time or 0, rows[-1][0], min(4 * most, 10_000)
 
 
 def _as_sql(search: Search) -> tuple[str, dict[str, str]]:

@@ -6,37 +6,44 @@ A question is the page's URL parameters, by name.
 from __future__ import annotations
 
 import json
+import math
 import re
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast, get_args
 
 from jobmond.analysis import outlook
+from jobmond.analysis.arrays import is_over, tally
 from jobmond.analysis.privacy import Privacy
 from jobmond.config import settings
 from jobmond.errors import UsageError
 from jobmond.history import lookup
 from jobmond.history.period import COLUMN_OF
 from jobmond.history.store import LATEST_TIME
-from jobmond.model import HOLDING, WAITING, Job, ReasonClass
+from jobmond.model import HOLDING, WAITING, Job, ReasonClass, Run
 from jobmond.notices import Notices
 from jobmond.queries import report
+from jobmond.queries.arrays import Array, array_with, stored_array, summary
 from jobmond.queries.ended_jobs import EndedJobs, stored_runs
-from jobmond.queries.job_rows import Row
+from jobmond.queries.job_rows import Row, as_one_array
 from jobmond.queries.periods import parse_month, parse_time
 from jobmond.site import Site
+from jobmond.toolkit import ranges
 
 MOST_CHARACTERS, MOST_WORDS = 200, 5  # of a value, and of a search
 PAGE_RUNS, MOST_PAGES = 100, 1000
+MOST_TASKS = 20_000  # behind the rows of a page
 _OTHER_SPACES = re.compile(r"[^\S\0-\x7f]")  # such as a no-break one, in pasted text
 
 Question = Mapping[str, str]
+_Entry = tuple[str, Sequence[Run]]  # a backend, with one run or those of an array
 
 
 class Runs(NamedTuple):
     rows: Sequence[Row]  # the latest first
     has_more: bool
     chosen: Row | None = None  # to be shown in full
+    array: Array | None = None
 
 
 def parse_question(text: bytes) -> Question:
@@ -81,21 +88,48 @@ class PublicHistory:
         page = question.get("page", "1")
         if not page.isdecimal() or not 1 <= int(page) <= MOST_PAGES:
             raise UsageError(f"a search has pages 1 to {MOST_PAGES:,}; give it an earlier end")
-        runs = lookup.newest(self._history, search, (int(page) - 1) * PAGE_RUNS, PAGE_RUNS + 1)
-        return Runs(list(map(self._public, runs[:PAGE_RUNS])), len(runs) > PAGE_RUNS)
+        names_a_task = any(ranges.TASK_ID.fullmatch(word) for word in words)
+        is_folded = "fold" in question and not names_a_task
+        entries = self._entries(lookup.newest(self._history, search), is_folded)
+        for _ in range(int(page) - 1):
+            _page_of(entries)
+        rows = [self._entry_row(*entry) for entry in _page_of(entries)]
+        return Runs(rows, next(entries, None) is not None)
+
+    def _entries(self, found: Iterable[lookup.Found], is_folded: bool) -> Iterator[_Entry]:
+        """An array comes once and whole, in the place of its first run that is found."""
+        told: set[tuple[str, str, int | None]] = set()
+        for backend, run in found:
+            if (backend, run.id, run.end_time) in told:
+                continue
+            tasks = is_folded and stored_array(self._history, backend, run)
+            told.update((backend, task.id, task.end_time) for task in tasks or ())
+            yield backend, tasks or [run]
+
+    def _entry_row(self, backend: str, runs: Sequence[Run]) -> Row:
+        if len(runs) == 1:
+            return self._public((backend, runs[0]))
+        longest = max(runs, key=lambda run: (run.end_time or 0) - (run.start_time or math.inf))
+        end = max(run.end_time or 0 for run in runs if is_over(run))
+        return as_one_array(self._public((backend, longest)), tally(runs), end)
 
     def job(self, question: Question) -> Runs:
         """The runs of `BACKEND:ID` or of its parts. A bare id means the last to have had it."""
         asked = question.get("job", "")
         named = re.fullmatch(r"([a-z]\w*):(.*)", asked)
-        runs = stored_runs(self._history, *((named[2], [named[1]]) if named else (asked, [])))
+        job_id, backends = (named[2], [named[1]]) if named else (asked, [])
+        runs = stored_runs(self._history, job_id, backends)
         runs.sort(key=lambda found: (found[1].end_time, found[1].id), reverse=True)
         runs = [(backend, run) for backend, run in runs if backend == runs[0][0]]
-        chosen = None
+        wanted = [found for found in runs if str(found[1].end_time) == question.get("run")] or runs
+        chosen = array = None
         if len({run.id for _, run in runs}) == 1:
-            wanted = [found for found in runs if str(found[1].end_time) == question.get("run")]
-            chosen = self._ended.examined(self._public((wanted or runs)[0]))
-        return Runs(list(map(self._public, runs[:PAGE_RUNS])), len(runs) > PAGE_RUNS, chosen)
+            chosen = self._ended.examined(self._public(wanted[0]))
+        elif runs and (tasks := array_with(wanted[0][1], (run for _, run in runs))):
+            rows = [self._ended.row(runs[0][0], run) for run in tasks]
+            array = summary(self.site, self._ended, rows, self._shown)
+        shown = list(map(self._public, runs[:PAGE_RUNS]))
+        return Runs(shown, len(runs) > PAGE_RUNS, chosen, array)
 
     def waiting(self, question: Question) -> tuple[str, str]:
         """Why it waits and what to do, for a job that the page has from Ganglia."""
@@ -118,10 +152,23 @@ class PublicHistory:
 
     def _public(self, found: lookup.Found) -> Row:
         """Judged first, since an owner may be exempt. The post-mortem sees only what is left."""
-        row = self._ended.row(*found)
+        return self._shown(self._ended.row(*found))
+
+    def _shown(self, row: Row) -> Row:
         job = self._privacy.public_job(row.job)
         # The page asks for a job that the scheduler no longer lists, so it may not be running.
         return row._replace(job=job._replace(state="unknown") if job.state in HOLDING else job)
+
+
+def _page_of(entries: Iterator[_Entry]) -> list[_Entry]:
+    """Large arrays make it shorter, so that it comes in time."""
+    page, runs = [], 0
+    for entry in entries:
+        page.append(entry)
+        runs += len(entry[1])
+        if len(page) == PAGE_RUNS or runs >= MOST_TASKS:
+            break
+    return page
 
 
 def _period(question: Question) -> tuple[int | None, int | None]:

@@ -13,14 +13,14 @@ export const view = () =>
 /** This page's URL with some parameters changed. Another selection starts at its first page. */
 export function link(changes) {
   const query = new URLSearchParams(location.search);
-  if ([...FILTERS, ...PERIOD, 'sort'].some((name) => name in changes)) query.delete('page');
+  if ([...FILTERS, ...PERIOD, 'sort', 'tasks'].some((name) => name in changes)) query.delete('page');
   if ('job' in changes) ['graphs', 'run'].forEach((name) => query.delete(name));
   for (const [name, value] of Object.entries(changes)) value ? query.set(name, value) : query.delete(name);
   return `?${query}`;
 }
 
 /** A link that keeps nothing of the present selection. Without `view`, it leads to the jobs. */
-export const afresh = (choices) => link({...without([...FILTERS, ...PERIOD, 'view', 'sort', 'job', 'by']), ...choices});
+export const afresh = (choices) => link({...without([...FILTERS, ...PERIOD, 'view', 'sort', 'job', 'by', 'tasks']), ...choices});
 
 /** A page of the frontend, for this cluster. */
 export const ganglia = (script, query = {}) => `../${script}?${new URLSearchParams({c: chosen('c'), ...query})}`;

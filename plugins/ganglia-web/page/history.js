@@ -45,7 +45,7 @@ export function howToGetOne() {
 export const withSource = (data, run) => ({...run, source: data.sourceOf(run.backend)});
 
 export function endedJobs(data) {
-  const answer = answerTo(question('search', SEARCHED_BY));
+  const answer = answerTo(question('search', SEARCHED_BY, {fold: chosen('tasks') ? null : '1'}));
   const runs = answer?.runs?.map((run) => withSource(data, run)) ?? [];
   const showsAll = answer?.runs && !answer.has_more && pageNumber() === 1;
   const field = (name, placeholder) =>
@@ -63,8 +63,8 @@ export function endedJobs(data) {
       [field('user', 'User'), field('account', 'Account'), field('queue', 'Queue'), field('node', 'Node')],
       menu('state', [...schema.outcomes, 'unknown']),
       [day('since', 'Ended from'), day('until', 'before')],
-      chips(['backend', 'month', ...['since', 'until'].filter((name) => !/^\d{4}-\d\d-\d\d$/.test(chosen(name)))]),
-      h('span.count', {role: 'status'}, showsAll && show.plural(runs.length, 'run')),
+      chips(['backend', 'month', 'tasks', ...['since', 'until'].filter((name) => !/^\d{4}-\d\d-\d\d$/.test(chosen(name)))]),
+      h('span.count', {role: 'status'}, showsAll && show.plural(runs.length, runs.some((run) => run.outcomes) ? 'row' : 'run')),
       answer?.runs && pager(pageNumber(), answer.has_more, pageNumber()),
     ),
     rows(runs, OF_RUNS),

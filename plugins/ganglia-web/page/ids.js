@@ -7,6 +7,7 @@ export const shortId = ({id}) => (isLong(id) ? `${id.slice(0, 12)}…${id.slice(
 
 /** The waiting part of an array keeps its key, while its id shrinks. Other jobs keep their id for ever. */
 export function reference(job) {
+  if (job.outcomes) return `${job.backend}:${job.id}[]`; // a whole array, in the history
   if (job.key?.endsWith('[]') || isLong(job.id)) return `${job.backend}:${job.key ?? `${parts(job.id)[0]}[]`}`;
   return `${job.backend}:${job.id}`;
 }

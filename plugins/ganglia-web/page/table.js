@@ -1,5 +1,6 @@
 // The tables of jobs. Only one page of rows is ever in the document.
 
+import {outcomesInWords} from './arrays.js';
 import {chosen, link, view} from './choice.js';
 import {chips, menu, paged, searchBar} from './controls.js';
 import {barOrGap, h, headedTable, plain, spaced} from './dom.js';
@@ -80,6 +81,7 @@ const OF_WAITING = 'id name user queue backend state nodes cores gpus waited pla
 const listsWaiting = () => chosen('reason') || schema.waiting_states.includes(chosen('state'));
 
 function note(job) {
+  if (job.outcomes) return outcomesInWords(job.outcomes);
   if (waits(job)) {
     const [first] = listsWaiting() ? [] : places(job); // which has a column for it
     return spaced(
