@@ -5,12 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from jobmond.analysis import efficiency
+from jobmond.analysis.arrays import has_failed
 from jobmond.fields import BY_KEY, details_of
+from jobmond.queries.arrays import Array
 from jobmond.queries.job_rows import Row
 from jobmond.queries.public_history import Runs
+from jobmond.views import arrays
 from jobmond.views.json_objects import post_mortem_object
 
 HOSTS_IN_A_LIST = 4
+TASKS_IN_A_SUMMARY = 10
 
 
 def runs(answer: Runs) -> dict[str, Any]:
@@ -18,7 +22,13 @@ def runs(answer: Runs) -> dict[str, Any]:
         "job": answer.chosen and _as_record(answer.chosen),
         "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in answer.rows],
         "has_more": answer.has_more,
+        **({"array": _array(answer.array)} if answer.array else {}),
     }
+
+
+def _array(array: Array) -> dict[str, Any]:
+    some = sorted(array.rows, key=lambda row: not has_failed(row.job))[:TASKS_IN_A_SUMMARY]
+    return {**arrays.as_object(array), "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in some]}
 
 
 def _as_record(row: Row, most_hosts: int | None = None) -> dict[str, Any]:
@@ -28,6 +38,7 @@ def _as_record(row: Row, most_hosts: int | None = None) -> dict[str, Any]:
         **{key: getattr(job, field.name) for key, field in BY_KEY.items()},
         **efficiency.shares(job)._asdict(),
         **dict(details_of(job)),
+        "outcomes": row.tally and row.tally.outcomes,
         "backend": row.poll.backend,
         "state": job.state,
         "nodes": job.hosts[:most_hosts],

@@ -7,7 +7,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from jobmond.history import file, store
 from tests.queries import questions
+from tests.queries.test_arrays import sweep
 from tests.support import eventually, jobmond
 from tests.web import sites
 from tests.web.browser import ENTER, ESCAPE
@@ -192,3 +194,15 @@ def test_a_busy_history_says_so_and_is_asked_again(site, page):
         eventually(lambda: page.texts(".empty") == [busy])
         first.kill()
         page.wait(ROWS)
+
+
+def test_an_ended_array_is_one_row_that_opens_its_summary(site, page):
+    with file.writing(str(site.folder / "history.sqlite")) as history, file.transaction(history):
+        store.add_runs(history, "slurm", sweep("999000_{}"))
+    page.open(site.page(view="history", q="999000"), ROWS)
+    assert column(page, "note") == ["8 completed, 3 failed, 1 timeout"]
+    page.click("a.job")
+    assert "--array=3-5,9" in page.wait(".detail code")
+    assert facts(page)["Ran"].startswith("1h 15m to 4h, median 2h 30m, in 12 tasks")
+    page.click(".detail a[href*='tasks=all']")
+    eventually(lambda: len(page.texts(".jobs a.job")) == 13)

@@ -1,5 +1,6 @@
 // One job: what it asked for, what it got, and Ganglia's own graphs of its nodes.
 
+import {arraySummary} from './arrays.js';
 import {afresh, chosen, ganglia, link} from './choice.js';
 import {PAGE_ROWS} from './controls.js';
 import {bar, h, headedTable} from './dom.js';
@@ -46,7 +47,9 @@ export function detail(data) {
   if (listed.length > 1) return section(`The parts of job ${chosen('job')}`, runs(data, listed));
   const [live] = listed;
   if (live && !hasEnded(live)) return described(data, live);
-  const past = data.has_history ? answerTo(question('job', ['job', 'run']), (answer) => answer.job?.post_mortem) : {};
+  const isFinal = (answer) => answer.job?.post_mortem || answer.array;
+  const past = data.has_history ? answerTo(question('job', ['job', 'run']), isFinal) : {};
+  if (past?.array) return section(...arraySummary(data, past.array, runs(data, past.array.runs)));
   const stored = past?.job && withSource(data, past.job);
   const isSameRun = stored?.post_mortem && stored.start_timestamp === live?.start_timestamp;
   const job = live && !isSameRun ? live : stored && {...live, ...stored};
