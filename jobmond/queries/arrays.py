@@ -81,11 +81,11 @@ def _post_mortem(
     ended: EndedJobs, over: Sequence[Row], tally: arrays.Tally, shown: Callable[[Row], Row]
 ) -> PostMortem:
     """It explains the commonest kind of failure, by one task."""
-    together = ended.examined_together(list(map(shown, over)))
+    together = ended.examined_together(list(map(shown, over)), over[0].job)
     failed = [row for row in over if arrays.has_failed(row.job)]
     kinds = Counter((row.job.outcome, row.job.exit_code) for row in failed)
     typical = max(failed, key=lambda row: kinds[row.job.outcome, row.job.exit_code], default=None)
-    if typical and (its := ended.examined(shown(typical)).post_mortem):
+    if typical and (its := ended.examined(shown(typical), typical.job).post_mortem):
         why = f"Task {typical.job.id}, as an example: {its.why}"
         return together._replace(why=why, errors=its.errors)
     is_done = set(tally.outcomes) == {"completed"}

@@ -53,13 +53,13 @@ class Digest(NamedTuple):
 def of_users(site: Site, notices: Notices, users: Sequence[str]) -> list[Digest]:
     """Without `users`, of everyone. The user who has wasted most comes first."""
     since = int(time.time()) - site.config[notify_settings.DAYS] * DAY
-    ended = EndedJobs(site, notices)
     by_user: dict[str, list[Row]] = {}
-    for row in ended.in_period(since, None, users):
-        if row.job.owner and any(kind.is_worth_a_mail for kind in verdicts.kinds_of(row.job)):
-            by_user.setdefault(row.job.owner, []).append(row)
     digests = []
     with past.history(site, notices) as history:
+        ended = EndedJobs(site, notices, history)
+        for row in ended.in_period(since, None, users):
+            if row.job.owner and any(kind.is_worth_a_mail for kind in verdicts.kinds_of(row.job)):
+                by_user.setdefault(row.job.owner, []).append(row)
         for user, rows in sorted(by_user.items(), key=lambda item: -_score(item[1])):
             if _score(rows) >= site.config[notify_settings.MIN_HOURS]:
                 worst = heapq.nlargest(MOST_ENTRIES, _alike(rows), key=_score)

@@ -63,7 +63,7 @@ class PublicHistory:
     def __init__(self, site: Site, notices: Notices, history: sqlite3.Connection) -> None:
         self.site, self._history = site, history
         self.hides_owners = site.config[settings.HIDE_OWNERS]
-        self._ended = EndedJobs(site, notices)
+        self._ended = EndedJobs(site, notices, history)
         self._privacy = Privacy(site.config)
 
     def search(self, question: Question) -> Runs:
@@ -124,7 +124,8 @@ class PublicHistory:
         wanted = [found for found in runs if str(found[1].end_time) == question.get("run")] or runs
         chosen = array = None
         if len({run.id for _, run in runs}) == 1:
-            chosen = self._ended.examined(self._public(wanted[0]))
+            row = self._ended.row(*wanted[0])
+            chosen = self._ended.examined(self._shown(row), row.job)
         elif runs and (tasks := array_with(wanted[0][1], (run for _, run in runs))):
             rows = [self._ended.row(runs[0][0], run) for run in tasks]
             array = summary(self.site, self._ended, rows, self._shown)
@@ -151,7 +152,7 @@ class PublicHistory:
         return report.answer(self._history, asked)
 
     def _public(self, found: lookup.Found) -> Row:
-        """Judged first, since an owner may be exempt. The post-mortem sees only what is left."""
+        """Judged first, since an owner may be exempt."""
         return self._shown(self._ended.row(*found))
 
     def _shown(self, row: Row) -> Row:
