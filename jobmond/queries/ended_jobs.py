@@ -10,7 +10,7 @@ import time
 import weakref
 from collections.abc import Hashable, Iterator, Sequence
 
-from jobmond.analysis import likeness, postmortem
+from jobmond.analysis import arrays, likeness, postmortem
 from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
@@ -52,13 +52,15 @@ class EndedJobs:
         """What the scheduler lists under the id, completed from the history and from accounting."""
         listed = job_ids.find(rows, asked)
         ended = list(filter(_has_ended, listed))
-        if not ended and job_ids.named(listed, asked):
+        whole = job_ids.whole(asked)
+        is_array = any(arrays.number_of(row.job) == whole for row in listed)
+        if not (ended or is_array) and job_ids.named(listed, asked):
             return listed
         accounts = [*self._stored(asked, polls), *map(_as_watched, ended)]
         known = _reconciled(accounts)
         has_final_use = any(run.cpu_seconds and not run.is_watched for _, run in known[-1:])
-        if (ended or not listed) and not has_final_use:
-            known = _reconciled([*accounts, *self._accounted(asked, polls)])
+        if (ended or is_array or not listed) and not has_final_use:
+            known = _reconciled([*accounts, *self._accounted(whole if is_array else asked, polls)])
         return self._each_examined(job_ids.find(self._merged(listed, known), asked))
 
     def row(self, backend: str, run: Run) -> Row:
@@ -181,9 +183,16 @@ def stored_runs(
         ]
         exact = [(backend, run) for backend, run in candidates if run.id == job_id]
         parts = [(backend, run) for backend, run in candidates if job_ids.is_part(run, job_id)]
+        tasks = [(backend, run) for backend, run in parts if arrays.number_of(run) == job_id]
+        if exact and tasks and (asked != job_id or _last_end(tasks) > _last_end(exact)):
+            return tasks  # a plain job has had the array's id
         if exact or parts:
             return exact or parts
     return []
+
+
+def _last_end(found: Sequence[lookup.Found]) -> int:
+    return max(run.end_time or 0 for _, run in found)
 
 
 def _completed(listed: Job, run: Run) -> Job:

@@ -96,7 +96,7 @@ def _of_the_present(site: Site, notices: Notices, question: Question) -> Answer:
     if question.ids:
         ended = EndedJobs(site, notices)
         rows = _with_ids(site, notices, ended, question.ids, rows, polls)
-        wholes = {job_ids.without_server(asked).removesuffix("[]") for asked in question.ids}
+        wholes = set(map(job_ids.whole, question.ids))
         found = arrays.grouped(row for row in rows if number_of(row.job) in wholes)
         summaries = [arrays.summary(site, ended, tasks) for tasks in reversed(found)]
     if not (rows if question.ids else has_listing):

@@ -152,6 +152,16 @@ def test_a_reused_id_is_another_array(site, owner, earlier):
     assert [answer["array"]["failed_tasks"] for answer in opened] == ["3-5,9", "1,20"]
 
 
+@pytest.mark.slow
+def test_an_array_is_not_hidden_by_a_job_that_has_had_its_id(site):
+    site.store([task("7", at=THEN - 40 * DAY), *sweep()])
+    assert site.json("jobs", "7")["arrays"][0]["tasks"] == 12
+    site.store([task("7", at=THEN + DAY)])
+    assert site.json("jobs", "7")["arrays"] == []
+    assert site.json("jobs", "7[]")["arrays"][0]["tasks"] == 12
+    assert site.page("job", job="slurm:7[]")["array"]["tasks"] == 12
+
+
 def test_a_search_misses_no_run_however_many_end_in_one_second(site):
     runs = [task(str(n), hours=1 + n // 300 * 30) for n in range(1000)]
     site.store(runs)

@@ -50,3 +50,15 @@ def test_grid_engine(conf):
             lab.submit("-h", *shlex.split(flags), "/bin/true")
         lines = lab.run("qstat", "-u", "*", "-g", "d").splitlines()[2:]
         assert sorted(int(line.split()[-1]) for line in lines) == [1, 3, 5, 6]
+
+
+def test_tasks_that_have_left_the_queue_are_told_while_others_wait(conf):
+    with labs.slurm_with_accounting("MinJobAge=2") as lab:
+        number = lab.submit("--hold", "--array=1-5", "--mem=10", command="false")
+        lab.run("scontrol", "release", f"{number}_1,{number}_2")
+        eventually(
+            lambda: lab.run("squeue", "-h", "-t", "all", "-o", "%i") == f"{number}_[3-5]", 120
+        )
+        for asked in (number, f"{number}[]"):
+            array = summary(lab, conf(), asked, {"held": 3, "failed": 2})
+            assert array["resubmit"] == ["--array=1-2"]
