@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jobmond.history import coverage, days, lookup
-from jobmond.history.store import DAY
+from jobmond.history.spans import Span
+from jobmond.history.store import DAY, HOUR
 from jobmond.model import Run
 from jobmond.toolkit.terminal import span
 
@@ -28,6 +29,7 @@ class Detour(NamedTuple):
     last_good_row: int  # of the table `watched`
     left_at: float  # the last poll before it
     offset: float  # by which the clock was ahead; negative if it was behind
+    seconds: float  # for which it lasted, as far as polls have seen
 
     def __str__(self) -> str:
         error = f"{span(abs(self.offset))} {'ahead' if self.offset > 0 else 'behind'}"
@@ -41,16 +43,26 @@ def detour(history: sqlite3.Connection, backend: str, now: float, slack: float) 
         return None
     # Rows below 0 were merged in from another history, so their order says nothing.
     stretches = [row for row in history.execute(_NEWEST_FIRST, [backend]) if row[0] >= 0]
-    total = sum(until - since for _, since, until in stretches)
+    pairs = list(zip(stretches, stretches[1:]))
+    pauses = [_pause_of_cron(newer[1:], older[1:], slack) for newer, older in pairs]
+    total = sum(until - since for _, since, until in stretches) + sum(pauses)
     seconds, reached = 0.0, float("-inf")
-    for (_, since, until), (row, _, left_at) in zip(stretches, stretches[1:]):
+    for ((_, since, until), (row, _, left_at)), pause in zip(pairs, pauses):
         seconds += until - since
         if seconds > max(DAY, total / 2):  # what most of the history agrees on is no detour
             break
         reached = max(reached, until) if since <= now else reached
         if reached < left_at <= now and seconds <= now - left_at + slack:
-            return Detour(row, left_at, since - left_at)
+            return Detour(row, left_at, since - left_at, seconds)
+        seconds += pause
     return None
+
+
+def _pause_of_cron(newer: Span, older: Span, slack: float) -> float:
+    """Polls of `--once` stand for no time, yet the time between them has passed."""
+    are_lone = newer[0] == newer[1] and older[0] == older[1]
+    pause = newer[0] - older[1]
+    return pause if are_lone and 0 < pause <= HOUR + slack else 0
 
 
 def take_back(history: sqlite3.Connection, backend: str, wrong: Detour, now: float) -> None:
@@ -60,7 +72,10 @@ def take_back(history: sqlite3.Connection, backend: str, wrong: Detour, now: flo
         "DELETE FROM watched WHERE backend = :backend AND rowid > :last_good_row", values
     )
     # A scheduler on the same clock has misdated that time's jobs, so accounting cannot fill it in.
-    coverage.add_loss(history, backend, "clock", now, wrong.left_at)
+    # An outage before it is not held against accounting: a clock mostly goes wrong at boot.
+    coverage.add_loss(
+        history, backend, "clock", now, max(wrong.left_at, now - wrong.seconds - HOUR)
+    )
     if wrong.offset < 0:
         return
     too_far = "backend = :backend AND is_collected AND until > :left_at"

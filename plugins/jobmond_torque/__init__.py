@@ -22,6 +22,7 @@ from jobmond_torque import (
     client,
     demo,
     ended,
+    flags,
     jobs,
     json_listing,
     postmortem,
@@ -98,7 +99,7 @@ class Torque(Backend):
         return accounting_log.runs(lines, bad_line)
 
     def flags_for_tasks(self, job: Job, tasks: Sequence[int]) -> Sequence[str]:
-        return arrays.flags_for_tasks(tasks, Dialect.parse(job.dialect).name == jobs.PBS_PRO.name)
+        return arrays.flags_for_tasks(tasks, Dialect.parse(job.dialect).name == flags.PBS_PRO)
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         if job.state == "held" and job.reason_class != "dependency":
@@ -109,7 +110,7 @@ class Torque(Backend):
         return postmortem.why_it_ended(job)
 
     def flags_for(self, job: Job, request: Request) -> str | None:
-        return postmortem.flags_for(job, request)
+        return flags.flags_for(job, request)
 
     def redact(self, answer: Answer) -> bytes:
         if answer.kind in ("jobs-text", ended.KIND):

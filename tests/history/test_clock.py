@@ -108,6 +108,19 @@ def test_accounting_goes_on_from_before_the_detour(site):
     assert [poll(90, -300), poll(-DAY, -DAY - 300), poll(150, -200)] == [90, -DAY, 150]
 
 
+def test_an_answer_from_around_the_return_leaves_no_gap_in_accounting(site):
+    for second, since in ((0, -300), (730 * DAY, 330 * DAY), (900, 600)):
+        site.poll(second, accounted=[Accounted(T + since, T + second, (), True)])
+    assert site.output.collected_until() == T
+
+
+def test_accounting_fills_the_outage_before_a_boot_with_a_wrong_clock(site):
+    for second in (0, 30, 730 * DAY, 2 * DAY):
+        site.poll(second)
+    site.poll(2 * DAY + 30, accounted=[Accounted(T, T + 2 * DAY + 30, (), True)])
+    assert site.seconds(0, 2 * DAY)[1] == HOUR
+
+
 def test_a_report_ends_at_the_present(site):
     now = int(time.time()) - T
     for second in (now + DAY, now - 30, now):  # the history began under a wrong clock
@@ -131,3 +144,14 @@ def test_a_detour_stays_unknown_whatever_accounting_says_also_in_a_merge(site, p
     other.poll(630, accounted=[Accounted(T, T + 630, (), True)])
     past.run("import", other.path)
     assert site.seconds(0, 630) == other.seconds(0, 630) == (60, 570)
+
+
+def test_polls_from_cron_are_no_detour_when_the_clock_goes_back(site):
+    for second in range(0, 8 * HOUR + 1, 1800):
+        site.restart()
+        jobs = [running(1)] if second <= 6 * HOUR else []
+        site.poll(second, *jobs, accounted=[Accounted(T, T + second, (), True)])
+    site.restart()
+    assert site.poll(HOUR + 100) == []
+    assert site.runs("run_seconds") == [(6 * HOUR,)]
+    assert site.seconds(0, 8 * HOUR)[1] == 0

@@ -15,10 +15,21 @@ import pytest
 from jobmond.history import backlog
 from jobmond.model import Run
 from jobmond.polling.collectors import Accounted
+from tests import labs
 from tests.history import polled
 from tests.history.polled import T, ended, running
 from tests.history.test_import import sacct
-from tests.support import as_json, eventually, jobmond, need_root
+from tests.running import Past
+from tests.support import (
+    AS_NOBODY,
+    NOBODY,
+    as_json,
+    as_process,
+    eventually,
+    jobmond,
+    need,
+    need_root,
+)
 
 
 @pytest.fixture
@@ -61,7 +72,13 @@ def test_a_history_that_is_well(kept, settings):
 
 
 @pytest.mark.parametrize(
-    "spoil", [lambda path: path.chmod(0o400), lambda path: os.chown(path, 0, 0)]
+    "spoil",
+    [
+        lambda path: path.chmod(0o400),
+        lambda path: path.chmod(0o200),
+        lambda path: path.chmod(0),
+        lambda path: os.chown(path, 0, 0),
+    ],
 )
 def test_a_file_that_the_service_cannot_write(kept, settings, spoil):
     need_root()
@@ -72,7 +89,21 @@ def test_a_file_that_the_service_cannot_write(kept, settings, spoil):
     for _ in range(2):  # looking at it may have made companions like it
         for line in filter(lambda line: "; run " in line, checked(settings)):
             subprocess.run(shlex.split(line.partition("; run ")[2]), check=True)
-    assert is_well(settings)
+    assert is_well(settings) and kept.path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("is_the_service", [True, False])
+def test_the_service_is_told_of_a_file_that_root_has_put_there(is_the_service):
+    need_root()
+    need("setpriv")
+    with labs.scratch_folder() as folder:
+        Past(folder / "history.sqlite").load(sacct(5))
+        folder.chmod(0o755)
+        settings = folder / "jobmond.conf"
+        settings.write_text(f"[DEFAULT]\nBATCH_API: pbs\nGANGLIA: 0\nSTATE_DIRECTORY: {folder}\n")
+        os.chown(folder, NOBODY if is_the_service else 12345, 0)
+        said = as_process("check", "-c", settings, prefix=AS_NOBODY, COLUMNS="999").stdout
+    assert "STATE_DIRECTORY" in said and ("; run chown" in said) == is_the_service
 
 
 def test_damage_deep_in_the_file(kept, settings):
@@ -111,6 +142,15 @@ def test_a_last_poll_that_is_not_of_now(kept, settings, seconds, words):
 def test_room_on_the_disk(kept, settings, free, level):
     with mock.patch("shutil.disk_usage", return_value=shutil.disk_usage("/")._replace(free=free)):
         assert re.match(f"{level}: the history's disk has (50|4).* free", alerts(settings))
+
+
+def test_the_room_is_that_of_the_disk_that_a_link_leads_to(kept, settings, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    kept.path.symlink_to(kept.path.rename(other / "history.sqlite"))
+    roomy = shutil.disk_usage("/")._replace(free=1 << 40)
+    disks = {str(other): roomy._replace(free=4096)}
+    with mock.patch("shutil.disk_usage", lambda path: disks.get(path, roomy)):
+        assert alerts(settings).endswith(f"free; make room in {other}")
 
 
 def troubles(history, second):
