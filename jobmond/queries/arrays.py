@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Callable, NamedTuple
 
-from jobmond.analysis import arrays
+from jobmond.analysis import arrays, postmortem
 from jobmond.analysis.postmortem import PostMortem
+from jobmond.backend import Backend
 from jobmond.history import lookup
 from jobmond.model import Run
 from jobmond.queries.ended_jobs import EndedJobs
@@ -73,19 +74,24 @@ def summary(
         arrays.spread([job.run_seconds for job in ran]),
         arrays.spread([job.peak_memory_bytes for job in ran]),
         backend.flags_for_tasks(rows[-1].job, tally.failed) if tally.failed else (),
-        _post_mortem(ended, over, tally, shown) if over else None,
+        _post_mortem(ended, backend, over, tally, shown) if over else None,
     )
 
 
 def _post_mortem(
-    ended: EndedJobs, over: Sequence[Row], tally: arrays.Tally, shown: Callable[[Row], Row]
+    ended: EndedJobs,
+    backend: Backend,
+    over: Sequence[Row],
+    tally: arrays.Tally,
+    shown: Callable[[Row], Row],
 ) -> PostMortem:
     """It explains the commonest kind of failure, by one task."""
     together = ended.examined_together(list(map(shown, over)), over[0].job)
     failed = [row for row in over if arrays.has_failed(row.job)]
     kinds = Counter((row.job.outcome, row.job.exit_code) for row in failed)
     typical = max(failed, key=lambda row: kinds[row.job.outcome, row.job.exit_code], default=None)
-    if typical and (its := ended.examined(shown(typical), typical.job).post_mortem):
+    if typical:
+        its = postmortem.examine(shown(typical).job, backend)
         why = f"Task {typical.job.id}, as an example: {its.why}"
         return together._replace(why=why, errors=its.errors)
     is_done = set(tally.outcomes) == {"completed"}
