@@ -61,8 +61,8 @@ def test_it_prints_unless_told_to_send(site):
         ("user2", ["3"], 160),
         ("user1", ["1"], 150),
     ]
-    assert "Flags: --ntasks=1 --cpus-per-task=1" in digests[1]["body"]
-    assert "Flags" not in digests[0]["body"]  # it was cut short
+    assert "Flags" not in digests[1]["body"]  # two runs are too little evidence
+    assert "Flags: --time=" in digests[0]["body"]  # it was cut short
     text = site().stdout
     assert "To: user1" in text and text.replace("\n", "").isprintable() and site.told() == []
 

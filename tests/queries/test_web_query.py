@@ -103,7 +103,8 @@ def test_a_host_is_found_wherever_expanding_would_find_it():
 
 def test_a_job_has_the_commands_post_mortem_and_its_other_runs(ask):
     answer = ask("job", job="slurm:1")
-    assert answer["job"]["post_mortem"]["flags"] == "--time=0:50:00"
+    assert answer["job"]["post_mortem"]["why"] == "It completed normally."
+    assert "0:30:00" in answer["job"]["post_mortem"]["advice"]
     assert [run["outcome"] for run in answer["runs"]] == ["completed", "requeued"]
     assert ask("job", job="slurm:1", run=str(DAY + 3600))["job"]["outcome"] == "requeued"
     assert ask("job", job="1") == answer
