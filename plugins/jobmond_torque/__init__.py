@@ -23,7 +23,6 @@ from jobmond_torque import (
     demo,
     ended,
     flags,
-    jobs,
     json_listing,
     postmortem,
     reservations,
