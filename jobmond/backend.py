@@ -166,6 +166,10 @@ class Backend(Question):
         """
         return None
 
+    def flags_for_tasks(self, job: Job, tasks: Sequence[int]) -> Sequence[str]:
+        """Flags that submit only these tasks of the job's array; an item for each submission."""
+        return ()
+
     def check(self) -> Iterable[Finding]:
         """What `jobmond check` should say besides the result of a poll."""
         return ()
