@@ -32,7 +32,7 @@ def after_a_kill(run: Run, evidence: Evidence, request: Request) -> str:
 def for_completed(run: Run, evidence: Evidence, request: Request) -> str:
     sentences = [_figures(evidence, "run"), *_cut_short(evidence)]
     if len(evidence.completed) < LEAST_RUNS:
-        needs = f"{LEAST_RUNS} completed runs with the same request"
+        needs = f"{LEAST_RUNS} such runs that completed well, and has {len(evidence.completed)}"
         sentences.append(f"Advice on the request needs {needs}.")
     elif request == Request():
         sentences.append("No other request is both safe and worth it.")
@@ -59,7 +59,7 @@ def _parts(run: Run, request: Request) -> str:
     parts = [
         seconds and f"a limit of {duration(seconds)}",
         cores and counted(cores, "core"),
-        memory and size(memory) + (" on each node" if (run.nodes or 1) > 1 else ""),
+        memory and f"{size(memory)} of memory" + " on each node" * ((run.nodes or 1) > 1),
         gpus is not None and (counted(gpus, "GPU") if gpus else "no GPU"),
     ]
     return ", ".join(part for part in parts if part)

@@ -41,7 +41,7 @@ def test_it_says_its_evidence():
     assert found.request == ALL_LOWER
     assert found.advice == (
         "Your 36 runs like this took at most 1:00:00 and 4 GiB. "
-        "For the same work, ask for a limit of 6:00:00, 1 core, 16 GiB."
+        "For the same work, ask for a limit of 6:00:00, 1 core, 16 GiB of memory."
     )
 
 
