@@ -20,9 +20,14 @@ def shares(job: Job) -> Shares:
     return Shares(
         percent(job.run_seconds, job.time_limit_seconds),
         percent(job.cpu_seconds, core_seconds),
-        percent(job.peak_memory_bytes, job.memory_bytes),
+        percent(peak_memory(job), job.memory_bytes),
         percent(job.gpu_seconds, job.gpu_measured_seconds),
     )
+
+
+def peak_memory(job: Job) -> int | None:
+    """Without the page cache, where that is known."""
+    return job.peak_own_memory_bytes or job.peak_memory_bytes
 
 
 def with_run_time(job: Job, now: float) -> Job:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from jobmond.analysis.efficiency import peak_memory
 from jobmond.analysis.measuring import Use, measure
 from jobmond.analysis.usage import Samples
 from jobmond.config import verdict_settings as limits
@@ -149,7 +150,7 @@ class Judge:
         return use.busy[0] >= self.serial or (is_alone and is_eager)
 
     def _of_memory(self, job: Job) -> Iterator[Verdict]:
-        peak, asked = job.peak_memory_bytes or 0, job.memory_bytes or 0
+        peak, asked = peak_memory(job) or 0, job.memory_bytes or 0
         is_far = peak < self.memory * asked and asked - peak >= self.memory_bytes
         if peak and asked and is_far:
             share = f"peak {size(peak)} of {size(asked)}"

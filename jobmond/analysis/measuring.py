@@ -44,12 +44,14 @@ def measure(job: Job, samples: Sequence[Sample], now: float) -> tuple[Job, Use] 
         busy = [(sample.cpu_seconds or 0) / age for sample, age in zip(samples, ages)]
         peaks = [sample.peak_memory_bytes for sample in samples]
         peak = job.peak_memory_bytes if None in peaks else int(sum(size or 0 for size in peaks))
+        [own] = column_sums([sample.peak_own_memory_bytes] for sample in samples)
         seconds = int(min(ages))
         job = job._replace(
             run_seconds=seconds,
             measured_seconds=seconds,
             cpu_seconds=sum(busy) * seconds,
             peak_memory_bytes=peak,
+            peak_own_memory_bytes=int(own) if own else None,
         )
         return _with_gpus(job, Use(seconds, busy, [sample.usage for sample in samples]), samples)
     # A scheduler does not count what a job starts on its other nodes through ssh.

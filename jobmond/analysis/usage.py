@@ -23,6 +23,7 @@ class Sample(NamedTuple):
     usage: Usage
     owner: str | None = None  # None if it is hidden, or if only the scheduler's helpers run
     gpu_use: tuple[float | None, ...] = (None,) * len(GPU_USE)  # the job's fields of those names
+    peak_own_memory_bytes: int | None = None
 
 
 class Stray(NamedTuple):
@@ -172,7 +173,8 @@ def _on_node(job: Job, key: JobKey, report: NodeReport) -> Sample | None:
     # The job has no process here now, but an earlier step may have worked here.
     seconds = report.departed.get(key, 0) + further
     usage = Usage() if strays else Usage(cores_busy=0, load=0)
-    return Sample(report.time, seconds, None if seconds or strays else 0, usage)
+    peak = None if seconds or strays else 0
+    return Sample(report.time, seconds, peak, usage, peak_own_memory_bytes=peak)
 
 
 def _own(job: Job, samples: Iterable[Sample]) -> list[Sample]:

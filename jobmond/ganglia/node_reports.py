@@ -41,8 +41,8 @@ def decode(values: Mapping[str, str]) -> NodeReport | None:
         is_current = is_complete and not is_mixed and reported >= heartbeat
         if job.usage and is_current:
             gpu_use = tuple(getattr(job, name) for name in GPU_USE)
-            peak = job.peak_memory_bytes
-            sample = Sample(reported, job.cpu_seconds, peak, job.usage, job.owner, gpu_use)
+            peak, own = job.peak_memory_bytes, job.peak_own_memory_bytes
+            sample = Sample(reported, job.cpu_seconds, peak, job.usage, job.owner, gpu_use, own)
             running.setdefault(key, []).append(sample)
         else:
             late.add(key)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jobmond.model import GPU_USE, HOLDING, Run
+from jobmond.toolkit.runs import own_peak
 
 RESUBMIT_SECONDS = 5  # a scheduler may give a job that it requeues a new time of submission
 _ENDING = ("state", "outcome", "exit_code", "signal", "scheduler_state")
@@ -110,6 +111,7 @@ def _merged(older: Run, newer: Run) -> Run:
     fields.update(cpu_seconds=use.cpu_seconds, measured_seconds=use.measured_seconds)
     peak = max(older.peak_memory_bytes or 0, newer.peak_memory_bytes or 0)
     fields["peak_memory_bytes"] = peak or None
+    fields["peak_own_memory_bytes"] = own_peak(older, newer)
     longer = max(
         newer,
         older,

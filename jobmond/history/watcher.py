@@ -100,7 +100,9 @@ class Watcher:
             job = job._replace(
                 cpu_seconds=measured.cpu_seconds,
                 measured_seconds=measured.measured_seconds,
-                peak_memory_bytes=measured.peak_memory_bytes,
+                peak_memory_bytes=max(measured.peak_memory_bytes or 0, job.peak_memory_bytes or 0)
+                or None,
+                peak_own_memory_bytes=runs.own_peak(measured, job),
                 verdicts=measured.verdicts,
             )
         with_gpus = self._with_gpus.get(job.id)

@@ -14,7 +14,7 @@ from jobmond.model import ENDED, Job, Run
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.terminal import shorten
 
-__all__ = ["covers_every_node", "from_job", "to_job"]
+__all__ = ["covers_every_node", "from_job", "may_hide_a_peak", "own_peak", "to_job"]
 
 MAX_REASON = 200  # characters
 _SHARED = [name for name in Run._fields if name in Job._fields]
@@ -28,6 +28,22 @@ def covers_every_node(cpu_seconds: float, seconds: int, cores: int | None, nodes
     node alone could have used proves nothing about the others.
     """
     return nodes <= 1 or bool(cores and cpu_seconds > 1.05 * seconds * cores / nodes)
+
+
+def may_hide_a_peak(unexplained_bytes: float, sampled_bytes: float) -> bool:
+    """Whether so much memory is unaccounted for that a sampled peak cannot be trusted."""
+    return unexplained_bytes > sampled_bytes / 4 + (16 << 20)
+
+
+def own_peak(*accounts: Job | Run) -> int | None:
+    """A run's peak without the cache. Unknown if an account that has none saw a far higher peak."""
+    known = [account for account in accounts if account.peak_own_memory_bytes]
+    if not known:
+        return None
+    own = max(account.peak_own_memory_bytes or 0 for account in known)
+    explained = max(own, *(account.peak_memory_bytes or 0 for account in known))
+    highest = max(account.peak_memory_bytes or 0 for account in accounts)
+    return None if may_hide_a_peak(highest - explained, own) else own
 
 
 def from_job(job: Job) -> Run:

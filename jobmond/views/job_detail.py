@@ -94,8 +94,10 @@ def _use(row: Row) -> Facts:
     of_limit, of_cores, of_memory, of_gpus = efficiency.shares(job)
     yield "Run time", _with_share(_known(duration, job.run_seconds), of_limit, "of the limit")
     yield "CPU time", _with_share(_known(duration, job.cpu_seconds), of_cores, "CPU efficiency")
-    peak = _known(size, job.peak_memory_bytes)
+    peak = _known(size, efficiency.peak_memory(job))
     yield "Peak memory", _with_share(peak, of_memory, "of the request")
+    if (with_cache := _known(size, job.peak_memory_bytes)) != peak:
+        yield "With page cache", with_cache
     is_partly_measured = job.cpu_seconds and job.run_seconds not in (None, 0, job.measured_seconds)
     if row.post_mortem and is_partly_measured:
         part = f"over its first {duration(job.measured_seconds)}"

@@ -44,8 +44,8 @@ GPU_MEASURES = (
 MAX_STRAYS_LENGTH = 780
 FORMAT = "jobmond-node-1"
 FIELDS = (
-    "start_time", "cores", "cpu_seconds",
-    "peak_memory_bytes", "disk_read_bytes", "disk_written_bytes", *GPU_USE,
+    "start_time", "cores", "cpu_seconds", "peak_memory_bytes", "peak_own_memory_bytes",
+    "disk_read_bytes", "disk_written_bytes", *GPU_USE,
 )  # fmt: skip
 DEPARTED = Measure("departed", "", "CPU seconds of jobs that have left", "string", "records")
 STRAY_JOBS = Measure("stray_jobs", "", "The jobs that strays say they are of", "string", "records")

@@ -32,7 +32,8 @@ class Counters(NamedTuple):
     cores: int | None = None
     cpu_seconds: float | None = None
     memory_used_bytes: int | None = None
-    peak_memory_bytes: int | None = None
+    cache_bytes: int = 0  # the rest of what it is charged now: files, and the kernel's own caches
+    peak_memory_bytes: int | None = None  # with the cache
     disk_read_bytes: int | None = None
     disk_written_bytes: int | None = None
     inode: int | None = None  # a cgroup that was removed and made again has another
@@ -84,12 +85,15 @@ def counters(root: str, paths: Mapping[str, str], stacked: Container[int]) -> Co
     cpus = read("cpuset", "cpuset.cpus") or read(UNIFIED, "cpuset.cpus")
     peak = read("memory", "memory.max_usage_in_bytes") or read(UNIFIED, "memory.peak")
     memory = read("memory", "memory.stat") or read(UNIFIED, "memory.stat")
+    charged = read("memory", "memory.usage_in_bytes") or read(UNIFIED, "memory.current")
+    used = _memory_used(memory)
     devices = read(UNIFIED, "io.stat")
     return Counters(
         inode=inode,
         cores=len(cpu_set(cpus or "")) or None,
         cpu_seconds=cpu_seconds,
-        memory_used_bytes=_memory_used(memory),
+        memory_used_bytes=used,
+        cache_bytes=max((number_in(charged) or 0) - (used or 0), _files_cached(memory)),
         peak_memory_bytes=number_in(peak),
         disk_read_bytes=_sum_over_devices("rbytes", devices, stacked),
         disk_written_bytes=_sum_over_devices("wbytes", devices, stacked),
@@ -102,6 +106,14 @@ def _memory_used(stat: str | None) -> int | None:
         if (used := number_after(private, stat)) is not None:
             return used + (number_after(shared, stat) or 0)
     return None
+
+
+def _files_cached(stat: str | None) -> int:
+    """The kernel lists shared memory and tmpfs among the files, but cannot drop them."""
+    for files, shared in (("total_cache", "total_shmem"), ("file", "shmem")):
+        if (cached := number_after(files, stat)) is not None:
+            return max(cached - (number_after(shared, stat) or 0), 0)
+    return 0
 
 
 def _sum_over_devices(key: str, stat: str | None, stacked: Container[int]) -> int | None:

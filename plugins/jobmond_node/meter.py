@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +11,7 @@ from jobmond_node.gpus import GpuMeter, Share
 from jobmond_node.habits import Habits
 from jobmond_node.ledger import Entry, Ledger, Odometer, identity_from
 from jobmond_node.membership import Member
+from jobmond_node.memory import Peaks
 from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
 
 BUSY_SHARE = 0.1  # of one core
@@ -32,7 +33,7 @@ class Meter:
         self.cpu_seconds = 0.0
         self._own_ticks: dict[Identity, int] = {}
         self._cores = 0
-        self._peak_memory = 0
+        self._peaks = Peaks()
         self._cpu, self._read, self._written = Ledger(), Ledger(), Ledger()
         self._ledgers = {"cpu": self._cpu, "read": self._read, "written": self._written}
         self._cgroup_cpu = Odometer()
@@ -46,7 +47,8 @@ class Meter:
             "last_seen": self.last_seen,
             "cpu_seconds": self.cpu_seconds,
             "cores": self._cores,
-            "peak_memory": self._peak_memory,
+            "peak_memory": self._peaks.with_cache,  # as earlier releases have it
+            "peaks": asdict(self._peaks),
             "own_ticks": list(self._own_ticks.items()),
             "gpus": asdict(self._gpus),
             "habits": self._habits and asdict(self._habits),
@@ -58,7 +60,9 @@ class Meter:
     def restored(cls, proc: Proc, cgroup_root: str, saved: Any) -> Meter:
         meter = cls(proc, cgroup_root, float(saved["started"]), int(saved["restarts"]))
         meter.last_seen, meter.cpu_seconds = float(saved["last_seen"]), float(saved["cpu_seconds"])
-        meter._cores, meter._peak_memory = int(saved["cores"]), int(saved["peak_memory"])
+        meter._cores, peak = int(saved["cores"]), int(saved["peak_memory"])
+        peaks = saved.get("peaks", {"with_cache": peak, "unexplained": peak})
+        meter._peaks = Peaks(**{name: int(size) for name, size in peaks.items()})
         meter._own_ticks = {identity_from(key): int(ticks) for key, ticks in saved["own_ticks"]}
         meter._gpus = GpuMeter.restored(saved["gpus"])
         meter._habits = saved["habits"] and Habits.restored(saved["habits"])
@@ -89,7 +93,7 @@ class Meter:
             "disk_written_bytes": _first_known(cgroup.disk_written_bytes, written),
             "processes": len(working),
             "threads": sum(stat.threads for stat in working),
-            **self._memory(working, cgroup),
+            **self._peaks.update(cgroup, [(stat, self.proc.status(stat.pid)) for stat in working]),
             **self._activity(working, now),
         }
         seconds = max(now - self.last_seen, 0)
@@ -144,16 +148,6 @@ class Meter:
             for entries, size in zip((read, written), self.proc.disk_bytes(stat.pid)):
                 entries[stat.identity] = None if size is None else Entry(parent, size, size)
         return self._cpu.update(cpu), self._read.update(read), self._written.update(written)
-
-    def _memory(self, working: list[Stat], cgroup: cgroups.Counters) -> Figures:
-        used = cgroup.memory_used_bytes
-        peaks: Iterable[int | None] = [cgroup.peak_memory_bytes]
-        if used is None:
-            used = sum(stat.memory_bytes for stat in working)
-        if cgroup.peak_memory_bytes is None:
-            peaks = (self.proc.status(stat.pid).peak_memory_bytes for stat in working)
-        self._peak_memory = max(self._peak_memory, used, *filter(None, peaks))
-        return {"memory_used_bytes": used, "peak_memory_bytes": self._peak_memory}
 
     def _activity(self, working: list[Stat], now: float) -> Figures:
         load = busy = 0

@@ -52,6 +52,8 @@ class Status(NamedTuple):
     uid: int | None
     peak_memory_bytes: int | None
     cpus_allowed: frozenset[int]
+    own_memory_bytes: int | None  # private and shared
+    mapped_bytes: int  # of files, which is page cache
 
 
 def read_text(path: str) -> str | None:
@@ -159,10 +161,15 @@ class Proc:
     def status(self, pid: int, tid: int | None = None) -> Status:
         text = self._read("status", pid, tid)
         peak_kib = number_after("VmHWM:", text)
+        private_kib, shared_kib = number_after("RssAnon:", text), number_after("RssShmem:", text)
         return Status(
             uid=number_after("Uid:", text),
             peak_memory_bytes=None if peak_kib is None else peak_kib * 1024,
             cpus_allowed=cpu_set(_word_after("Cpus_allowed_list:", text)),
+            own_memory_bytes=private_kib
+            if private_kib is None
+            else (private_kib + (shared_kib or 0)) * 1024,
+            mapped_bytes=(number_after("RssFile:", text) or 0) * 1024,
         )
 
     def disk_bytes(self, pid: int) -> tuple[int | None, int | None]:

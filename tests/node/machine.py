@@ -91,7 +91,11 @@ class Machine:
                 f"{own} 0 {children} 0 20 0 {len(threads)} 0 {start * TICKS_PER_SECOND} 0 "
                 f"{memory // PAGE_BYTES} 0 0 0\n",
                 "status": f"Name:\tx\nUid:\t{uid}\t{uid}\t{uid}\t{uid}\n"
-                f"VmHWM:\t{more.get('peak', memory) // 1024:8} kB\nCpus_allowed_list:\t{cpus}\n",
+                f"VmHWM:\t{more.get('peak', memory) // 1024:8} kB\nCpus_allowed_list:\t{cpus}\n"
+                + "".join(
+                    f"Rss{kind}:\t{size // 1024:8} kB\n"
+                    for kind, size in more.get("rss", {}).items()
+                ),
             }
 
         folder = self.proc / str(pid)
