@@ -85,6 +85,13 @@ FIELDS = (
     Field("tasks", "number", STORED, "the processes that it asked to have started, as for MPI"),
     Field("peak_own_memory_bytes", "number", STORED, "its peak without the page cache"),
     Field("busiest_cores", "number", STORED, "those that were at work in its busiest stretch"),
+    Field("use_now", "local", NOT_STORED, "its nodes' last figures, summed for its profile"),
+    Field(
+        "profile",
+        "local",
+        STORED,
+        "[its use over time](waste.md#a-jobs-profile)",
+    ),
 )
 # The fields that a record holds simply as `key=value`, by that key.
 BY_KEY = {row.key or row.name: row for row in FIELDS if row.form not in ("special", "local")}

@@ -94,6 +94,16 @@ class Usage(NamedTuple):
     gpu_samples: int | None = None  # the polls that could tell `gpus_busy`, less the others
 
 
+class UseNow(NamedTuple):
+    """What a job was doing on all its nodes together, at their last polls."""
+
+    time: float
+    interval: float  # between those polls
+    cores_busy: float | None
+    memory_bytes: int | None
+    gpus_busy: float | None
+
+
 class Verdict(NamedTuple):
     """One way in which a job wastes what it holds."""
 
@@ -164,6 +174,8 @@ class Job(NamedTuple):
     tasks: int | None = None  # the processes that it asked to have started, such as MPI's ranks
     peak_own_memory_bytes: int | None = None  # its peak without the page cache
     busiest_cores: float | None = None  # those that were at work in its busiest stretch
+    use_now: UseNow | None = None  # set by jobmond's analysis
+    profile: str | None = None  # from the history, as analysis/profile.py writes it
 
     @property
     def queues(self) -> list[str]:
@@ -220,6 +232,7 @@ class Run(NamedTuple):
     tasks: int | None = None
     peak_own_memory_bytes: int | None = None
     busiest_cores: float | None = None
+    profile: str | None = None
 
 
 class Request(NamedTuple):

@@ -196,7 +196,8 @@ def fields_page() -> str:
     ]
     parts = [
         f"<!-- {GENERATED} -->\n# A job's fields",
-        "JSON has each under its name, and unknown is `null`. But it leaves out `dialect`, and has "
+        "JSON has each under its name, and unknown is `null`. But it leaves out `dialect` and "
+        "`use_now`, and has "
         "the usage, the verdicts and the waste in `details`. "
         "In [a record](records.md#jobs), a flag is 1 or left out, a duration is `H:MM:SS`, and a "
         "size is in `gb`, `mb`, `kb` or `b` (powers of 1,024), rounded up past 8 digits.",

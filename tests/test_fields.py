@@ -35,6 +35,6 @@ def test_each_stored_field_comes_back_from_the_history():
     assert runs.to_job(run) == job
 
 
-def test_a_history_kept_from_ganglia_lacks_only_the_private_paths():
+def test_a_history_kept_from_ganglia_lacks_only_the_private_paths_and_makes_its_own_profiles():
     local = {field.name for field in FIELDS if field.form == "local"}
-    assert STORED & local == {"work_dir", "error_file"}
+    assert STORED & local == {"work_dir", "error_file", "profile"}

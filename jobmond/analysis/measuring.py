@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import isnan, nan
 from typing import Any, NamedTuple
 
 from jobmond.analysis.efficiency import with_run_time
-from jobmond.analysis.usage import Sample
-from jobmond.model import GPU_USE, Job, Usage
+from jobmond.analysis.usage import NO_PROCESS, Sample
+from jobmond.model import GPU_USE, Job, Usage, UseNow
 from jobmond.toolkit.numbers import column_sums
 
 LONGEST_LAG_SECONDS = 300
@@ -44,14 +45,15 @@ def measure(job: Job, samples: Sequence[Sample], now: float) -> tuple[Job, Use] 
         busy = [(sample.cpu_seconds or 0) / age for sample, age in zip(samples, ages)]
         peaks = [sample.peak_memory_bytes for sample in samples]
         peak = job.peak_memory_bytes if None in peaks else int(sum(size or 0 for size in peaks))
-        [own] = column_sums([sample.peak_own_memory_bytes] for sample in samples)
+        own = [sample.peak_own_memory_bytes for sample in samples]
         seconds = int(min(ages))
         job = job._replace(
             run_seconds=seconds,
             measured_seconds=seconds,
             cpu_seconds=sum(busy) * seconds,
             peak_memory_bytes=peak,
-            peak_own_memory_bytes=int(own) if own else None,
+            peak_own_memory_bytes=None if None in own else int(sum(filter(None, own))) or None,
+            use_now=_use_now(job, samples),
         )
         return _with_gpus(job, Use(seconds, busy, [sample.usage for sample in samples]), samples)
     # A scheduler does not count what a job starts on its other nodes through ssh.
@@ -60,6 +62,35 @@ def measure(job: Job, samples: Sequence[Sample], now: float) -> tuple[Job, Use] 
         if job.run_seconds:
             return job, Use(job.run_seconds, [(job.cpu_seconds or 0) / job.run_seconds])
     return None
+
+
+def _use_now(job: Job, samples: Sequence[Sample]) -> UseNow | None:
+    """A figure is known only if each node that has a process of the job gives it."""
+    time, interval = samples[0].time, 1.0
+    cores = memory = gpus = held = 0.0  # one loop, and NaN for unknown, since this has to be quick
+    has_unused_node = False
+    for sample in samples:
+        usage = sample.usage
+        time = sample.time if sample.time < time else time
+        interval = sample.interval or interval
+        if usage is NO_PROCESS:
+            has_unused_node = True
+            continue
+        cores += nan if usage.cores_busy is None else usage.cores_busy
+        memory += nan if usage.memory_used_bytes is None else usage.memory_used_bytes
+        if usage.gpus_held:
+            held += usage.gpus_held
+            gpus += nan if usage.gpus_busy is None else usage.gpus_busy
+    if isnan(cores) and isnan(memory):
+        return None
+    has_all_gpus = held and (held == job.gpus or has_unused_node) and not isnan(gpus)
+    return UseNow(
+        time,
+        interval,
+        None if isnan(cores) else cores,
+        None if isnan(memory) else int(memory),
+        gpus if has_all_gpus else None,
+    )
 
 
 def _seconds_suspended(job: Job, now: float) -> float:
@@ -82,9 +113,7 @@ def _with_gpus(job: Job, use: Use, samples: Sequence[Sample]) -> tuple[Job, Use]
         has_opened_gpus=bool(totals["peak_gpu_memory_bytes"]),
         gpus_busy=(held or 1) * (totals["gpu_seconds"] or 0) / watched if watched else None,
     )
-    untouched = sum(
-        not sample.cpu_seconds and sample.usage == Usage(cores_busy=0, load=0) for sample in samples
-    )
+    untouched = sum(not sample.cpu_seconds and sample.usage == NO_PROCESS for sample in samples)
     # A node on which the job has never had a process holds as many as the others, and idle.
     is_even = held * len(samples) == (job.gpus or 0) * (len(samples) - untouched)
     has_unseen_gpus = untouched and is_even

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from jobmond.model import GPU_USE, Job, Usage
 
 JobKey = tuple[str, str]  # the scheduler, and the id that the job has on its nodes
+NO_PROCESS = Usage(cores_busy=0, load=0)  # on a node where the job has none
 
 
 class Sample(NamedTuple):
@@ -24,6 +25,7 @@ class Sample(NamedTuple):
     owner: str | None = None  # None if it is hidden, or if only the scheduler's helpers run
     gpu_use: tuple[float | None, ...] = (None,) * len(GPU_USE)  # the job's fields of those names
     peak_own_memory_bytes: int | None = None
+    interval: float | None = None  # between the node's polls
 
 
 class Stray(NamedTuple):
@@ -172,7 +174,7 @@ def _on_node(job: Job, key: JobKey, report: NodeReport) -> Sample | None:
         return None
     # The job has no process here now, but an earlier step may have worked here.
     seconds = report.departed.get(key, 0) + further
-    usage = Usage() if strays else Usage(cores_busy=0, load=0)
+    usage = Usage() if strays else NO_PROCESS
     peak = None if seconds or strays else 0
     return Sample(report.time, seconds, peak, usage, peak_own_memory_bytes=peak)
 

@@ -10,7 +10,7 @@ from typing import get_args
 from jobmond.cli import Parser, common, options, period
 from jobmond.errors import UsageError
 from jobmond.model import JobState, Outcome
-from jobmond.queries import job_ids, jobs
+from jobmond.queries import job_ids, jobs, profiles
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import warn
 from jobmond.views import headline, job_files, job_table
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--columns is for the table; JSON and CSV always have the same ones")
     question = _question(arguments)
     site, notices = common.begin(arguments)
-    answer = jobs.answer(site, notices, question)
+    answer = profiles.settled(site, notices, question, jobs.answer(site, notices, question))
     if answer.rows is not None:
         job_table.sort(answer.rows, arguments.sort, arguments.reverse)
         if arguments.format == "json":

@@ -139,7 +139,7 @@ def seen_on_nodes(scheduler: str, job: Job, now: float) -> dict[str, Job]:
     kind = _KINDS.get(job.name or "")
     if not kind or job.state != "running" or not job.start_time:
         return {}
-    seen = {}
+    seen, peak = {}, int(kind.memory_used * kind.memory_gib * GIB)
     for index, host in enumerate(job.hosts):
         busy = 0 if index and kind.habit == "first node only" else kind.busy * kind.cores
         usage = Usage(
@@ -163,7 +163,8 @@ def seen_on_nodes(scheduler: str, job: Job, now: float) -> dict[str, Job]:
             job.node_side_id or job.id,
             "running",
             cpu_seconds=busy * seconds,
-            peak_memory_bytes=int(kind.memory_used * kind.memory_gib * GIB),
+            peak_memory_bytes=peak,
+            peak_own_memory_bytes=peak,
             usage=usage,
             **gpu_use(kind, seconds),
         )

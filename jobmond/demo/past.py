@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 from jobmond.analysis.cluster import OUT_OF_SERVICE, Capacity
 from jobmond.analysis.poll import Poll
-from jobmond.demo import example
+from jobmond.demo import example, profiles
 from jobmond.demo.example import Kind
 from jobmond.history import coverage, store
 from jobmond.history.file import transaction
@@ -51,7 +51,7 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
     whole = poll.capacity
     with transaction(history):
         seen = [run for run in runs if not (run.start_time in gap and run.end_time in gap)]
-        store.add_runs(history, poll.backend, seen)
+        store.add_runs(history, poll.backend, list(map(profiles.added_to, seen)))
         for hour, time in enumerate(hours):
             out = [node for node in nodes if time in maintenance or _out_since(node) <= time]
             down = sum(node.cores or 0 for node in out)
@@ -166,9 +166,11 @@ def _run(
         return run
     busy = kind.busy * chance.uniform(0.95, 1)
     busy *= kind.cores if kind.habit == "first node only" else cores
+    peak = int(memory * (1 if outcome == "out_of_memory" else kind.memory_used))
     return run._replace(
         cpu_seconds=round(busy * seconds, 1),
         measured_seconds=seconds,
-        peak_memory_bytes=int(memory * (1 if outcome == "out_of_memory" else kind.memory_used)),
+        peak_memory_bytes=peak,
+        peak_own_memory_bytes=peak,
         **example.gpu_use(kind, seconds),
     )

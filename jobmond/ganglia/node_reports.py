@@ -36,13 +36,16 @@ def decode(values: Mapping[str, str]) -> NodeReport | None:
         return None
     running: dict[JobKey, list[Sample]] = {}
     late: set[JobKey] = set()
-    for _, job, _, reported, is_complete, is_mixed, _ in decode_job.records(values, PREFIX):
+    for record in decode_job.records(values, PREFIX):
+        _, job, _, reported, is_complete, is_mixed, _, interval = record
         key = (job.usage and job.usage.scheduler) or "", job.id.partition("@")[0]
         is_current = is_complete and not is_mixed and reported >= heartbeat
         if job.usage and is_current:
             gpu_use = tuple(getattr(job, name) for name in GPU_USE)
             peak, own = job.peak_memory_bytes, job.peak_own_memory_bytes
-            sample = Sample(reported, job.cpu_seconds, peak, job.usage, job.owner, gpu_use, own)
+            sample = Sample(
+                reported, job.cpu_seconds, peak, job.usage, job.owner, gpu_use, own, interval
+            )
             running.setdefault(key, []).append(sample)
         else:
             late.add(key)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from jobmond.analysis.profile import overlaid
 from jobmond.model import GPU_USE, HOLDING, Run
 from jobmond.toolkit.runs import own_peak
 
@@ -109,9 +110,7 @@ def _merged(older: Run, newer: Run) -> Run:
         fields["exit_code"] = other.exit_code  # accounting may keep only seven bits of it
     use = _better_measured(older, newer)
     fields.update(cpu_seconds=use.cpu_seconds, measured_seconds=use.measured_seconds)
-    peak = max(older.peak_memory_bytes or 0, newer.peak_memory_bytes or 0)
-    fields["peak_memory_bytes"] = peak or None
-    fields["peak_own_memory_bytes"] = own_peak(older, newer)
+    fields.update(_peaks(older, newer), profile=overlaid(older.profile, newer.profile))
     longer = max(
         newer,
         older,
@@ -121,6 +120,18 @@ def _merged(older: Run, newer: Run) -> Run:
     if newer.is_watched and newer.measured_seconds and newer.state in HOLDING:
         fields["verdicts"] = newer.verdicts  # even if it has none any more
     return Run(**fields)
+
+
+def _peaks(older: Run, newer: Run) -> dict[str, float | None]:
+    # A node withdraws the peak without the cache when it finds that it has missed a higher one.
+    is_withdrawn = newer.profile and newer.peak_memory_bytes and not newer.peak_own_memory_bytes
+    busiest = [run.busiest_cores for run in (older, newer) if run.busiest_cores is not None]
+    return {
+        "peak_memory_bytes": max(older.peak_memory_bytes or 0, newer.peak_memory_bytes or 0)
+        or None,
+        "peak_own_memory_bytes": None if is_withdrawn else own_peak(older, newer),
+        "busiest_cores": max(busiest, default=None),
+    }
 
 
 def _better_measured(older: Run, newer: Run) -> Run:

@@ -46,7 +46,7 @@ class History(Output):
         self._backend = backend
         self._config = config
         self._patience = patience
-        self._watcher = Watcher()
+        self._watcher = Watcher(self._longest_gap())
         self._backlog = Backlog()
         self._wants_all = True
         self._last_as_of = 0.0

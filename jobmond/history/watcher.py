@@ -6,11 +6,13 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 
 from jobmond.analysis.efficiency import with_run_time
+from jobmond.history.profiling import Recorder, has_use
 from jobmond.model import ENDED, GPU_USE, HOLDING, WAITING, Job, Run
 from jobmond.toolkit import runs
 from jobmond.toolkit.ranges import is_several_tasks
 
 REFRESH_SECONDS = 300  # how old the stored use of a running job may be, should jobmond be killed
+FRESH_PROFILES = 100  # beside that, so many are written at each poll, in turns
 RETURN_SECONDS = 3600  # within which a waiting job that vanished may be listed again
 _worth_a_write = operator.attrgetter(
     "state", "start_time", "end_time", "outcome", "cores", "gpus", "queue", "time_limit_seconds"
@@ -18,7 +20,10 @@ _worth_a_write = operator.attrgetter(
 
 
 class Watcher:
-    def __init__(self) -> None:
+    def __init__(self, longest_gap: int = 0) -> None:
+        self._longest_gap = longest_gap  # between two polls, for that time to count as watched
+        self._recorders: dict[str, Recorder] = {}
+        self._polls = 0
         self._jobs: dict[str, Job] = {}  # as they were last seen
         self._measured: dict[str, Job] = {}  # as they were when their use was last known
         self._with_gpus: dict[str, Job] = {}  # and when that of their GPUs was
@@ -33,6 +38,9 @@ class Watcher:
         before, self._jobs = self._jobs, {}
         is_due = not 0 <= now - self._refreshed_at < REFRESH_SECONDS
         found: list[Run] = []
+        turns = len(self._recorders) // FRESH_PROFILES + 1
+        self._polls += 1
+        in_line = self._polls
         for job in jobs:
             old = before.pop(job.id, None)
             if old is not job:
@@ -45,6 +53,9 @@ class Watcher:
                 if job.gpu_seconds is not None or job.peak_gpu_memory_bytes:
                     self._with_gpus[job.id] = job
             is_news = old is not job and not (old and _worth_a_write(old) == _worth_a_write(job))
+            if job.state == "running" and has_use(job):
+                in_line += 1
+                is_news |= self._recorder(job).note(job, now) and in_line % turns == 0
             if is_news or wants_all or (is_due and job.cpu_seconds is not None):
                 found += self._as_it_is(job, now)
         found += [self._last_seen(job, None) for job in before.values() if job.state in HOLDING]
@@ -55,6 +66,12 @@ class Watcher:
         self._seen_at = now
         self._refreshed_at = now if is_due else self._refreshed_at
         return found
+
+    def _recorder(self, job: Job) -> Recorder:
+        recorder = self._recorders.get(job.id)
+        if not recorder or recorder.start_time != job.start_time:
+            recorder = self._recorders[job.id] = Recorder(job.start_time or 0, self._longest_gap)
+        return recorder
 
     def _no_longer_waiting(self, vanished: Iterable[Job], now: int) -> list[Run]:
         # A record that stands for an array's waiting tasks changes its id as they start.
@@ -83,16 +100,20 @@ class Watcher:
         elif job.state in ENDED:
             ran_until = job.start_time and job.run_seconds and job.start_time + job.run_seconds
             yield self._run(job, job.end_time or ran_until or now)
-            self._measured.pop(job.id, None)
+            self._forget(job)
 
     def _last_seen(self, job: Job, successor: Job | None) -> Run:
         """The run is over, and nobody has told how. It counts up to when it was last seen."""
         run = self._run(with_run_time(job, self._seen_at), self._seen_at)
-        self._measured.pop(job.id, None)
+        self._forget(job)
         waits_again = successor and successor.state in WAITING and successor.restarts != 0
         if successor and waits_again and (successor.owner, successor.name) == (job.owner, job.name):
             return run._replace(state="failed", outcome="requeued", scheduler_state=None)
         return run._replace(state="unknown", scheduler_state=None)
+
+    def _forget(self, job: Job) -> None:
+        self._measured.pop(job.id, None)
+        self._recorders.pop(job.id, None)
 
     def _run(self, job: Job, end: int) -> Run:
         measured = self._measured.get(job.id)
@@ -109,7 +130,10 @@ class Watcher:
         if with_gpus and with_gpus.start_time == job.start_time:
             job = job._replace(**{name: getattr(with_gpus, name) for name in GPU_USE})
         end = max(end, job.start_time or job.submit_time or 0)
-        return runs.from_job(job)._replace(end_time=end, is_watched=True)
+        run = runs.from_job(job)._replace(end_time=end, is_watched=True)
+        recorder = self._recorders.get(job.id)
+        is_its_own = recorder and recorder.start_time == job.start_time
+        return recorder.added_to(run) if recorder and is_its_own else run
 
 
 def _completed_from(old: Job | None, job: Job, now: int) -> Job:

@@ -14,7 +14,7 @@ from jobmond.model import ENDED, Job, Run
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.terminal import shorten
 
-__all__ = ["covers_every_node", "from_job", "may_hide_a_peak", "own_peak", "to_job"]
+__all__ = ["covers_every_node", "from_job", "may_hide_a_peak", "to_job"]
 
 MAX_REASON = 200  # characters
 _SHARED = [name for name in Run._fields if name in Job._fields]

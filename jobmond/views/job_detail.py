@@ -12,6 +12,7 @@ from jobmond.model import Detail
 from jobmond.queries.job_rows import Row
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import duration, moment, size, span
+from jobmond.views import job_profile
 
 Facts = Iterable[tuple[str, object]]  # each with its label
 _BY_FORM: dict[str, Callable[[Any], str]] = {"size": size, "duration": duration}
@@ -24,6 +25,8 @@ def in_detail(row: Row, screen: Screen) -> str:
 
     job = row.job
     parts = [pairs([*_request(row), *_use(row)])]
+    if chart := job_profile.drawn(job, screen):
+        parts.append(chart)
     if row.outlook:
         parts.append(pairs(_outlook(row, row.outlook)))
     if row.post_mortem:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, Callable
 
-from jobmond.analysis import efficiency
+from jobmond.analysis import efficiency, profile
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
 from jobmond.fields import WASTE, details_of
@@ -16,7 +16,7 @@ from jobmond.toolkit.numbers import percent
 def job_object(poll: Poll, job: Job) -> dict[str, Any]:
     job = efficiency.with_run_time(job, poll.as_of)
     fields = job._asdict()
-    del fields["usage"], fields["verdicts"], fields["dialect"]
+    del fields["usage"], fields["verdicts"], fields["dialect"], fields["use_now"]
     waste = {name: value for name in WASTE if (value := fields.pop(name)) is not None}
     return {
         "backend": poll.backend,
@@ -25,8 +25,14 @@ def job_object(poll: Poll, job: Job) -> dict[str, Any]:
         "placements": [placement._asdict() for placement in job.placements],
         "categories": [category._asdict() for category in job.categories],
         "details": dict(details_of(job)) | waste,
+        "profile": profile_object(job),
         **efficiency.shares(job)._asdict(),
     }
+
+
+def profile_object(job: Job) -> dict[str, Any] | None:
+    points = profile.points(job.profile, job.start_time, job.end_time)
+    return points._asdict() if points else None
 
 
 def post_mortem_object(post_mortem: PostMortem) -> dict[str, Any]:

@@ -8,14 +8,15 @@ from jobmond.analysis import efficiency
 from jobmond.fields import BY_KEY, details_of
 from jobmond.queries.job_rows import Row
 from jobmond.queries.public_history import Runs
-from jobmond.views.json_objects import post_mortem_object
+from jobmond.views.json_objects import post_mortem_object, profile_object
 
 HOSTS_IN_A_LIST = 4
 
 
 def runs(answer: Runs) -> dict[str, Any]:
     return {
-        "job": answer.chosen and _as_record(answer.chosen),
+        "job": answer.chosen
+        and {**_as_record(answer.chosen), "profile": profile_object(answer.chosen.job)},
         "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in answer.rows],
         "has_more": answer.has_more,
     }

@@ -3,6 +3,7 @@
 Only nvidia-smi is a stand-in. It lists the jobs' real processes.
 """
 
+import itertools
 import json
 import re
 import shlex
@@ -109,3 +110,56 @@ def test_each_behaviour_gets_its_verdict_and_no_other(gmond, conf, daemon, tmp_p
         assert (digest["user"], digest["jobs"]) == ("root", 6)
         assert set(digest["worst"][:4]) > {ids["unopened"], ids["low-gpu"]}
         assert "never seen at work" in digest["body"] and ids["feeder"] not in digest["body"]
+
+
+# Each phase lasts until the test has seen it, however little CPU time the machine has to spare.
+PHASES = """
+import os, sys, time
+while not os.path.exists(sys.argv[1] + "/rest"):
+    pass
+while not os.path.exists(sys.argv[1] + "/again"):
+    time.sleep(0.2)
+held = b"x" * (100 << 20)
+while True:
+    pass
+"""
+
+
+def test_a_job_that_works_sleeps_and_works_again_shows_that_in_its_profile(
+    gmond, conf, daemon, tmp_path
+):
+    need_root()
+    history = tmp_path / "history.sqlite"
+    path = conf(GMOND_CONF=gmond.conf, BATCH_POLL_INTERVAL=2, HISTORY_FILE=history, VERDICTS=1)
+    with labs.slurm(SLURM_LAB_EXTRA=f"FirstJobId={gmond.port * 100}") as slurm:
+        command = shlex.join([sys.executable, "-S", "-c", PHASES, str(slurm.folder)])
+        job_id = slurm.submit("-c1", "-w", "n1", command=f"exec {command}")
+
+        def told(*words):
+            return jobmond("jobs", job_id, "-c", path, *words, **slurm.env).stdout
+
+        def job():
+            return json.loads(told("--format=json"))["jobs"][0]
+
+        def phases():
+            cores = (job()["profile"] or {}).get("cores_busy", [])
+            plain = [busy > 0.02 for busy in cores if busy is not None]
+            return ["works" if works else "sleeps" for works, _ in itertools.groupby(plain)]
+
+        daemon("-c", path, "--backend", "node", **slurm.env)
+        head = daemon("-c", path, **slurm.env)
+        eventually(lambda: phases()[-1:] == ["works"], 60)
+        (slurm.folder / "rest").touch()
+        eventually(lambda: phases()[-2:] == ["works", "sleeps"], 60)
+        head.process.terminate()
+        head.process.wait()
+        daemon("-c", path, **slurm.env)
+        (slurm.folder / "again").touch()
+        eventually(lambda: phases()[-3:] == ["works", "sleeps", "works"], 60)
+        eventually(lambda: job()["profile"]["memory_bytes"][-1] > 100 << 20, 60)
+        slurm.run("scancel", job_id)
+        over = eventually(lambda: (found := job())["state"] == "failed" and found, 60)
+        assert phases()[-3:] == ["works", "sleeps", "works"]
+        assert next(filter(None, over["profile"]["memory_bytes"])) < 50 << 20
+        assert 100 << 20 < over["peak_own_memory_bytes"] < 150 << 20
+        assert "Busy cores: up to" in told()

@@ -167,6 +167,23 @@ def test_a_search_leads_to_a_post_mortem_and_to_graphs_of_the_run(site, page):
     assert page.texts("a.job:focus") == [runs[-1]["id"]] and "run" not in query(page)
 
 
+def test_a_running_and_an_ended_job_have_charts_of_their_own_use(site, page):
+    words = ["jobs", "--history", site.folder / "history.sqlite"]
+    runs = told(*words, "--since=3d", "--queue=gpu")["jobs"]
+    for state in ("running", "completed"):
+        job_id = [run["id"] for run in runs if run["state"] == state and run["gpu_seconds"]][-1]
+        [job] = told(*words, job_id, "--since=3d")["jobs"]
+        page.open(site.page(job=f"slurm:{job_id}"), ".plot")
+        assert page.texts(".profile b") == ["Busy cores", "Memory", "Busy GPUs"]
+        heights = page.each(
+            ".profile > :first-child .plot > span > *", "parseFloat(e.style.height)"
+        )
+        cores = [busy for busy in job["profile"]["cores_busy"] if busy is not None]
+        assert heights == pytest.approx([100 * busy / job["cores"] for busy in cores], abs=0.1)
+        assert page.each(".plot .request", "e.style.bottom") == ["100%"] * 3
+        assert bool(page.texts(".post-mortem")) == (state == "completed")
+
+
 def test_a_report_has_its_chart_and_its_csv(site, page):
     report = told("report", "--history", site.folder / "history.sqlite", "--month=last")
     page.open(site.page(view="reports"), "iframe")

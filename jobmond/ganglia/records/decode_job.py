@@ -27,6 +27,7 @@ class Record(NamedTuple):
     is_complete: bool  # false if a chunk of it has not arrived
     is_mixed: bool  # true if one is still that of an earlier poll
     places: tuple[Place, ...]
+    interval: float | None  # between its sender's polls
 
 
 def records(values: Mapping[str, str], prefix: str) -> Iterator[Record]:
@@ -53,7 +54,8 @@ def _record(wire_id: str, chunks: Mapping[int, Pairs]) -> Record | None:
     is_mixed = any(_reported(chunk) < reported for chunk in current)
     job = _job(wire_id, state, pairs)
     backend, places = pairs.get("backend"), _places(job, pairs.get("places", ""))
-    return Record(wire_id, job, backend, reported, len(current) == expected, is_mixed, places)
+    is_complete, interval = len(current) == expected, number(pairs.get("poll_interval"))
+    return Record(wire_id, job, backend, reported, is_complete, is_mixed, places, interval)
 
 
 def _places(job: Job, text: str) -> tuple[Place, ...]:

@@ -8,6 +8,7 @@ import {withSource} from './history.js';
 import {named} from './ids.js';
 import {estimate, hasEnded, placesInWords, ran, waited, waits, why} from './jobs.js';
 import {answerTo, question} from './past.js';
+import {charts, profileSoFar} from './profile.js';
 import {schema} from './schema.js';
 import {trouble, unknownSince} from './summary.js';
 import {OF_RUNS, rows, state} from './table.js';
@@ -45,7 +46,10 @@ export function detail(data) {
   const listed = chosen('run') ? [] : named(data.jobs, chosen('job'));
   if (listed.length > 1) return section(`The parts of job ${chosen('job')}`, runs(data, listed));
   const [live] = listed;
-  if (live && !hasEnded(live)) return described(data, live);
+  if (live && !hasEnded(live)) {
+    const mayHaveProfile = data.has_history && live.source.kind !== 'workflow' && live.start_timestamp && !waits(live);
+    return described(data, mayHaveProfile ? {...live, profile: profileSoFar(live)} : live);
+  }
   const past = data.has_history ? answerTo(question('job', ['job', 'run']), (answer) => answer.job?.post_mortem) : {};
   const stored = past?.job && withSource(data, past.job);
   const isSameRun = stored?.post_mortem && stored.start_timestamp === live?.start_timestamp;
@@ -92,6 +96,7 @@ function described(data, job, ...further) {
     (job.verdict_text ?? []).map((text) => h('p.verdict', text)),
     job.incomplete && h('p.remark', 'A part of this record has not arrived.'),
     h('div.facts', (job.source.kind === 'workflow' ? managerFacts(job) : batchFacts(job)).map(facts)),
+    charts(job),
     job.categories && categories(job.categories),
     job.categories_omitted > 0 &&
       h('p.remark', `These are the busiest; ${show.number(job.categories_omitted)} more are left out.`),
