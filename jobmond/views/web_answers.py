@@ -11,7 +11,7 @@ from jobmond.queries.arrays import Array
 from jobmond.queries.job_rows import Row
 from jobmond.queries.public_history import Runs
 from jobmond.views import arrays
-from jobmond.views.json_objects import post_mortem_object
+from jobmond.views.json_objects import post_mortem_object, profile_object
 
 HOSTS_IN_A_LIST = 4
 TASKS_IN_A_SUMMARY = 10
@@ -19,7 +19,8 @@ TASKS_IN_A_SUMMARY = 10
 
 def runs(answer: Runs) -> dict[str, Any]:
     return {
-        "job": answer.chosen and _as_record(answer.chosen),
+        "job": answer.chosen
+        and {**_as_record(answer.chosen), "profile": profile_object(answer.chosen.job)},
         "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in answer.rows],
         "has_more": answer.has_more,
         **({"array": _array(answer.array)} if answer.array else {}),

@@ -9,6 +9,7 @@ import {withSource} from './history.js';
 import {named} from './ids.js';
 import {estimate, hasEnded, placesInWords, ran, waited, waits, why} from './jobs.js';
 import {answerTo, question} from './past.js';
+import {charts, profileSoFar} from './profile.js';
 import {schema} from './schema.js';
 import {trouble, unknownSince} from './summary.js';
 import {OF_RUNS, rows, state} from './table.js';
@@ -46,7 +47,10 @@ export function detail(data) {
   const listed = chosen('run') ? [] : named(data.jobs, chosen('job'));
   if (listed.length > 1) return section(`The parts of job ${chosen('job')}`, runs(data, listed));
   const [live] = listed;
-  if (live && !hasEnded(live)) return described(data, live);
+  if (live && !hasEnded(live)) {
+    const mayHaveProfile = data.has_history && live.source.kind !== 'workflow' && live.start_timestamp && !waits(live);
+    return described(data, mayHaveProfile ? {...live, profile: profileSoFar(live)} : live);
+  }
   const isFinal = (answer) => answer.job?.post_mortem || answer.array;
   const past = data.has_history ? answerTo(question('job', ['job', 'run']), isFinal) : {};
   if (past?.array) return section(...arraySummary(data, past.array, runs(data, past.array.runs)));
@@ -95,6 +99,7 @@ function described(data, job, ...further) {
     (job.verdict_text ?? []).map((text) => h('p.verdict', text)),
     job.incomplete && h('p.remark', 'A part of this record has not arrived.'),
     h('div.facts', (job.source.kind === 'workflow' ? managerFacts(job) : batchFacts(job)).map(facts)),
+    charts(job),
     job.categories && categories(job.categories),
     job.categories_omitted > 0 &&
       h('p.remark', `These are the busiest; ${show.number(job.categories_omitted)} more are left out.`),
@@ -188,7 +193,8 @@ const batchFacts = (job) => [
     'Use',
     share('CPU efficiency', job.cpu_efficiency_percent),
     share('Memory efficiency', job.memory_efficiency_percent),
-    ['Peak memory', job.peak_memory_bytes, show.bytes],
+    ['Peak memory', job.peak_own_memory_bytes ?? job.peak_memory_bytes, show.bytes],
+    ['With page cache', job.peak_own_memory_bytes < job.peak_memory_bytes ? job.peak_memory_bytes : null, show.bytes],
     share('GPU efficiency', job.gpu_efficiency_percent),
     ['Peak GPU memory', job.peak_gpu_memory_bytes, show.bytes],
     ['Read', job.disk_read_bytes, show.bytes],
