@@ -21,7 +21,7 @@ LEAST_SHARE = 1 / 8  # of the old request, however many runs there are
 WORTH_LOWERING = 0.75  # a need within this share of the request
 NEAR_THE_LIMIT = 0.95
 SHORTEST_MEASURED = 60  # seconds; a scheduler's samples of a shorter run can miss nearly all of it
-ONE_CORE = 1.05
+ONE_CORE = 1.1
 SHORTEST_FOR_GPUS = 600  # seconds
 MOST_OF_THE_RUN = 0.75
 

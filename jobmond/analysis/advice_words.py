@@ -71,7 +71,7 @@ def _remarks(run: Run, evidence: Evidence, request: Request) -> Iterator[str]:
     if (run.nodes or 1) > 1 and effects & {Effect.FEWER_NODES, Effect.KEEP_CORES}:
         yield "Many of its cores were idle: try fewer nodes, with more time and memory on each."
     elif not request.cores and advice.fewer_cores(run, evidence):
-        busy = f"{math.ceil(evidence.busiest - 0.05) or 1} of {run.cores} cores"
+        busy = f"{math.ceil(evidence.busiest - 0.1) or 1} of {run.cores} cores"
         yield f"They did the work of {busy}: if it can run on fewer, try that with more time."
     if Effect.FEED_GPUS in effects:
         yield "Its GPUs mostly waited: give them more work at a time, or take smaller ones."

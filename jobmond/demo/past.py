@@ -30,6 +30,7 @@ _WEIGHTS = dict(zip(_KINDS, (5.4, 7, 1.6, 10, 16, 10, 1.6, 5, 0.4, 1.4, 0.9, 1, 
 _ENDINGS: dict[Outcome, float] = {
     "completed": 80, "failed": 8, "cancelled": 7, "timeout": 3.5, "out_of_memory": 1.5,
 }  # fmt: skip
+_KILLED = ("timeout", "out_of_memory")
 
 
 def fill(history: sqlite3.Connection, poll: Poll) -> None:
@@ -110,7 +111,8 @@ class _Pool:
 def _runs(poll: Poll, begin: int, maintenance: range) -> Iterator[Run]:
     now, jobs = int(poll.as_of), poll.jobs or ()
     nodes = [node for node in poll.nodes or () if _out_since(node) > begin]
-    kinds = [kind for kind in _KINDS if any(job.name == kind.name for job in jobs)]
+    listed = {job.name: job for job in reversed(jobs)}
+    kinds = [kind for kind in _KINDS if kind.name in listed]
     weights = [_WEIGHTS[kind] for kind in kinds]
     pools = [_Pool([node for node in nodes if bool(node.gpus) == gpus], poll) for gpus in (0, 1)]
     first_present = min(filter(None, (parse_int(job.id) for job in jobs)), default=0)
@@ -122,7 +124,9 @@ def _runs(poll: Poll, begin: int, maintenance: range) -> Iterator[Run]:
             return
         [kind] = chance.choices(kinds, weights)
         [outcome] = chance.choices(list(_ENDINGS), list(_ENDINGS.values()))
-        parts = {"completed": chance.uniform(0.2, 0.85), "timeout": 1}
+        is_wasteful = kind in example.WASTEFUL  # and so stays well within its limits
+        outcome = "completed" if is_wasteful and outcome in _KILLED else outcome
+        parts = {"completed": chance.uniform(0.2, 0.45 if is_wasteful else 0.85), "timeout": 1}
         seconds = int(parts.get(outcome, chance.random() / 3) * kind.hours * HOUR) + 1
         pool, earliest = pools[bool(kind.gpus)], submit + chance.randrange(2, 60)
         if earliest in maintenance:
@@ -130,7 +134,8 @@ def _runs(poll: Poll, begin: int, maintenance: range) -> Iterator[Run]:
         must_end_by = maintenance.start if earliest < maintenance.start else now
         latest = min(earliest + LONGEST_WAIT, must_end_by - seconds)
         if hosts := pool.start(kind, earliest, latest, seconds):
-            yield _run(str(number), kind, outcome, submit, pool.clock, seconds, hosts, chance)
+            run = _run(str(number), kind, outcome, submit, pool.clock, seconds, hosts, chance)
+            yield run._replace(tasks=listed[kind.name].tasks, dialect=listed[kind.name].dialect)
 
 
 def _run(

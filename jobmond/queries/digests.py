@@ -79,8 +79,11 @@ def _alike(rows: Sequence[Row]) -> list[list[Row]]:
 
 
 def _entry(site: Site, ended: EndedJobs, history: sqlite3.Connection, rows: list[Row]) -> Entry:
-    """A run that has ended speaks for the others, since only that has advice."""
-    worst = max(rows, key=lambda row: (is_over(row.job), row.waste, row.job.end_time or 0))
+    """A run that has completed speaks for the others, since that has the most advice."""
+    completed = [row for row in rows if row.job.outcome == "completed"]
+    worst = max(
+        completed or rows, key=lambda row: (is_over(row.job), row.waste, row.job.end_time or 0)
+    )
     backend = worst.poll.backend
     is_one_array = len({number_of(row.job) for row in rows}) == 1
     tasks = is_one_array and arrays.stored_array(history, backend, runs.from_job(worst.job))
