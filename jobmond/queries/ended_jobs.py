@@ -184,7 +184,9 @@ def stored_runs(
         exact = [(backend, run) for backend, run in candidates if run.id == job_id]
         parts = [(backend, run) for backend, run in candidates if job_ids.is_part(run, job_id)]
         tasks = [(backend, run) for backend, run in parts if arrays.number_of(run) == job_id]
-        if exact and tasks and (asked != job_id or _last_end(tasks) > _last_end(exact)):
+        is_of_one_backend = len({backend for backend, _ in (*exact, *tasks)}) == 1
+        is_reused = exact and tasks and is_of_one_backend and _last_end(tasks) > _last_end(exact)
+        if is_reused or (exact and tasks and asked != job_id):
             return tasks  # a plain job has had the array's id
         if exact or parts:
             return exact or parts
