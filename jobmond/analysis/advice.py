@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from typing import Callable, NamedTuple
 
-from jobmond.analysis.likeness import kind_of
+from jobmond.analysis.likeness import alike_to
 from jobmond.analysis.verdicts import Effect, effects_on
 from jobmond.model import Request, Run
 
@@ -34,11 +34,8 @@ class Evidence(NamedTuple):
     def for_run(cls, run: Run, known: Sequence[Run]) -> Evidence:
         """Of two accounts of one run, the later one counts."""
         runs = {(other.id, other.start_time): other for other in known if other.start_time}.values()
-        kind = kind_of(run)
-        return cls(
-            [other for other in runs if kind_of(other) == kind],
-            [other for other in runs if kind_of(other) != kind],
-        )
+        is_alike = alike_to(run)
+        return cls(list(filter(is_alike, runs)), [other for other in runs if not is_alike(other)])
 
     @property
     def completed(self) -> list[Run]:

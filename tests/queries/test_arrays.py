@@ -204,3 +204,15 @@ def test_a_digest_has_an_entry_for_each_array_or_kind_with_the_same_advice_as_el
         for settings in ({}, hidden):
             shown = site.page("job", settings, job=f"slurm:{job_id}")[on_page]["post_mortem"]
             assert (shown["advice"], shown["flags"]) == (told["advice"], told["flags"])
+
+
+def test_a_task_that_was_given_more_counts_against_a_cut_for_its_array(site):
+    """As after `scontrol update`, or where whole nodes differ."""
+    usual = [task(f"7_{n}", dialect="mem/node") for n in range(9)]
+    large = task("7_9", hours=1, memory_bytes=128 << 30, peak_memory_bytes=100 << 30)
+    other = task("70_1", "timeout", hours=20, cores=8, name="other")
+    site.store([*usual, large, other])
+    for job_id, kind in (("7", "array"), ("7_1", "job")):
+        told = site.page("job", job=job_id)[kind]["post_mortem"]
+        assert told["advice"].startswith("Your 10 runs like this took at most 2:00:00 and 100 GiB")
+        assert told["flags"] == "--time=12:00:00"
