@@ -23,6 +23,7 @@ class Kind(NamedTuple):
     hint: str  # for the job's owner, in a digest
     effect: Effect = Effect.NONE
     is_worth_a_mail: bool = True  # if it is the job's only verdict
+    yields_to_advice: bool = False  # which weighs all like runs, and may ask for more
 
 
 KINDS = {
@@ -33,17 +34,18 @@ KINDS = {
     "stalled": Kind("See whether it hangs, and cancel it if so.", Effect.MEND_FIRST),
     "serial": Kind("Ask for one core, or tell the program to use more."),
     "pinned": Kind("Check how its processes are bound to cores.", Effect.MEND_FIRST),
-    "low_efficiency": Kind("Ask for fewer cores.", Effect.FEWER_NODES),
+    "low_efficiency": Kind("Try fewer cores, with enough time for them.", Effect.FEWER_NODES),
     "unused_node": Kind(
         "Ask for fewer nodes, or start the program on all of them.", Effect.FEWER_NODES
     ),
     "oversubscribed": Kind("Start no more threads than it has cores."),
-    "memory": Kind("Ask for less memory."),
+    "memory": Kind("Ask for less memory.", yields_to_advice=True),
     "idle_gpu": Kind(
         "Ask for fewer GPUs, or check that the program finds them.", Effect.FEWER_GPUS
     ),
     "low_gpu": Kind("Give the GPUs more work at a time.", Effect.FEED_GPUS),
-    "time_limit": Kind("Ask for less time.", is_worth_a_mail=False),  # it wastes nothing itself
+    # It wastes nothing itself.
+    "time_limit": Kind("Ask for less time.", is_worth_a_mail=False, yields_to_advice=True),
 }
 
 
@@ -54,3 +56,12 @@ def kinds_of(job: Job | Run) -> list[Kind]:
 
 def effects_on(job: Job | Run) -> set[Effect]:
     return {kind.effect for kind in kinds_of(job)}
+
+
+def hints_for(job: Job, advice: str | None) -> list[str]:
+    """Those that neither repeat its advice nor go against it."""
+    kinds = kinds_of(job)
+    kinds = [kind for kind in kinds if kind.effect is Effect.MEND_FIRST] or kinds
+    if advice:
+        kinds = [kind for kind in kinds if not (kind.yields_to_advice or kind.hint in advice)]
+    return [kind.hint for kind in kinds if kind.hint]

@@ -98,8 +98,9 @@ def _entry(entry: Entry) -> str:
     if entry.idle_core_hours or entry.idle_gpu_hours:
         label = "Idle in all" if entry.jobs > 1 else "Idle"
         lines.append(f"{label}: {_idle(entry.idle_core_hours, entry.idle_gpu_hours)}.")
-    lines += [kind.hint for kind in verdicts.kinds_of(job) if kind.hint]
-    lines += [post_mortem.advice] if post_mortem else []
+    advice = post_mortem.advice if post_mortem else None
+    lines += verdicts.hints_for(job, advice)
+    lines += [advice] if advice else []
     wrapped = [_WRAPPER.fill(printable(line)) for line in lines]
     if post_mortem and post_mortem.flags:
         wrapped.append(f"  Flags: {printable(post_mortem.flags)}")  # on one line, to be pasted

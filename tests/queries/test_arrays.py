@@ -8,7 +8,7 @@ import pytest
 
 from jobmond.analysis import arrays
 from jobmond.history import file, lookup, store
-from jobmond.model import Job, Run
+from jobmond.model import Job, Run, Verdict
 from jobmond.toolkit import ranges
 from tests.standins import backend
 from tests.support import jobmond
@@ -216,3 +216,20 @@ def test_a_task_that_was_given_more_counts_against_a_cut_for_its_array(site):
         told = site.page("job", job=job_id)[kind]["post_mortem"]
         assert told["advice"].startswith("Your 10 runs like this took at most 2:00:00 and 100 GiB")
         assert told["flags"] == "--time=12:00:00"
+
+
+def test_a_digest_never_says_to_ask_for_less_of_what_its_flags_raise(site):
+    done = [task(f"7_{n}", hours=1, dialect="mem/node") for n in range(6)]
+    killed = [task("7_6", "timeout", hours=24, dialect="mem/node"), task("7_7", "out_of_memory")]
+    site.store([*done, *killed])
+    (digest,) = site.json("notify")["digests"]
+    assert "Flags: --time=48:00:00 --mem=128G" in digest["body"]
+    assert "Ask for less" not in digest["body"]
+
+
+def test_a_digest_tells_a_job_that_was_bound_wrongly_only_to_mend_that(site):
+    verdicts = tuple(Verdict(name, name) for name in ("pinned", "memory", "time_limit"))
+    site.store([task("7", hours=10, verdicts=verdicts)])
+    (digest,) = site.json("notify")["digests"]
+    assert digest["body"].count("Check how its processes are bound") == 1
+    assert "Ask for" not in digest["body"]
