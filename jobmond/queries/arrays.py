@@ -11,7 +11,7 @@ from jobmond.analysis import arrays, postmortem
 from jobmond.analysis.postmortem import PostMortem
 from jobmond.backend import Backend
 from jobmond.history import lookup
-from jobmond.model import Run
+from jobmond.model import HOLDING, Run
 from jobmond.queries.ended_jobs import EndedJobs
 from jobmond.queries.job_rows import Row
 from jobmond.site import Site
@@ -65,6 +65,7 @@ def summary(
     over = [row_of[id(job)] for job in last if arrays.is_over(job)]
     over.sort(key=lambda row: row.job.id)  # so that ties fall the same way for every reader
     ran = [row.job for row in over if row.job.start_time]
+    going_on = [shown(row_of[id(job)]) for job in last if job.state in HOLDING]
     tally, rows = arrays.tally(last), list(map(shown, rows))
     backend = site.backends.get_or_blank(rows[0].poll.backend)
     return Array(
@@ -74,7 +75,7 @@ def summary(
         arrays.spread([job.run_seconds for job in ran]),
         arrays.spread([job.peak_memory_bytes for job in ran]),
         backend.flags_for_tasks(rows[-1].job, tally.failed) if tally.failed else (),
-        _post_mortem(ended, backend, over, tally, shown) if over else None,
+        _post_mortem(ended, backend, over, going_on, tally, shown) if over else None,
     )
 
 
@@ -82,11 +83,12 @@ def _post_mortem(
     ended: EndedJobs,
     backend: Backend,
     over: Sequence[Row],
+    going_on: Sequence[Row],
     tally: arrays.Tally,
     shown: Callable[[Row], Row],
 ) -> PostMortem:
     """It explains the commonest kind of failure, by one task."""
-    together = ended.examined_together(list(map(shown, over)), over[0].job)
+    together = ended.examined_together(list(map(shown, over)), over[0].job, going_on)
     failed = [row for row in over if arrays.has_failed(row.job)]
     kinds = Counter((row.job.outcome, row.job.exit_code) for row in failed)
     typical = max(failed, key=lambda row: kinds[row.job.outcome, row.job.exit_code], default=None)

@@ -74,12 +74,15 @@ class EndedJobs:
             return row
         return row._replace(post_mortem=self.examined_together([row], unhidden))
 
-    def examined_together(self, tasks: Sequence[Row], unhidden: Job | None = None) -> PostMortem:
-        """One advice for these ended tasks of an array."""
+    def examined_together(
+        self, tasks: Sequence[Row], unhidden: Job | None = None, going_on: Sequence[Row] = ()
+    ) -> PostMortem:
+        """One advice for these ended tasks of an array. The history may lack those `going_on`."""
         name, jobs = tasks[0].poll.backend, [row.job for row in tasks]
         chief = postmortem.chief(jobs)
         named = chief._replace(owner=unhidden.owner, name=unhidden.name) if unhidden else chief
-        known = [run._replace(owner=chief.owner) for run in self._like_runs(name, named)]
+        known = [runs.from_job(row.job) for row in going_on]
+        known += [run._replace(owner=chief.owner) for run in self._like_runs(name, named)]
         return postmortem.examine_together(jobs, self._site.backends.get_or_blank(name), known)
 
     def _each_examined(self, rows: Sequence[Row]) -> list[Row]:

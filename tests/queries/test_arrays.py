@@ -7,7 +7,7 @@ import time
 import pytest
 
 from jobmond.analysis import arrays
-from jobmond.history import file, lookup, store
+from jobmond.history import file, like_runs, lookup, store
 from jobmond.model import Job, Run, Verdict
 from jobmond.toolkit import ranges
 from tests.standins import backend
@@ -233,3 +233,24 @@ def test_a_digest_tells_a_job_that_was_bound_wrongly_only_to_mend_that(site):
     (digest,) = site.json("notify")["digests"]
     assert digest["body"].count("Check how its processes are bound") == 1
     assert "Ask for" not in digest["body"]
+
+
+def test_a_task_that_still_runs_counts_against_a_cut_without_a_history(site, monkeypatch):
+    def listed(number, state, hours):
+        start, end = (
+            time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(time.time() - ago))
+            for ago in (hours * HOUR + 60, 60)
+        )
+        return (
+            f"JobId={8 + number} ArrayJobId=7 ArrayTaskId={number} JobName=a\n"
+            f"   UserId=ann(1) JobState={state} RunTime={hours:02}:00:00 TimeLimit=1-00:00:00\n"
+            f"   StartTime={start} EndTime={end} NodeList=n1 NumNodes=1 NumCPUs=1\n\n"
+        )
+
+    listing = site.path.with_name("scontrol.txt")
+    done = "".join(listed(number, "COMPLETED", 1) for number in range(6))
+    monkeypatch.setattr(like_runs, "of", lambda *_: [])
+    for running, flags in (("", "--time=12:00:00"), (listed(6, "RUNNING", 20), None)):
+        listing.write_text(done + running)
+        (array,) = site.json("jobs", "7", "--input", listing)["arrays"]
+        assert array["post_mortem"]["flags"] == flags
