@@ -49,9 +49,9 @@ def _figures(evidence: Evidence, noun: str) -> str:
 
 
 def _cut_short(evidence: Evidence) -> Iterator[str]:
-    for outcome, words in (("timeout", "ran out of time"), ("out_of_memory", "ran out of memory")):
-        if number := len(evidence.ended_by(outcome)):
-            yield f"Of those, {number:,} {words}."
+    counts = {"time": evidence.ended_by("timeout"), "memory": evidence.ended_by("out_of_memory")}
+    if told := [f"{len(runs):,} ran out of {what}" for what, runs in counts.items() if runs]:
+        yield f"Of those, {' and '.join(told)}."
 
 
 def _parts(run: Run, request: Request) -> str:

@@ -215,3 +215,9 @@ def test_a_real_sites_jobs_follow_it(name):
     followed, lowered, _, killed, shares = replay(public_sample(f"accounting/{name}.txt.gz"))
     assert killed <= 0.005 * lowered and lowered >= followed / 2 > 300
     assert sum(shares) / len(shares) < 0.5
+
+
+def test_both_kinds_of_kill_are_counted_in_one_sentence():
+    known = [a_run(1), a_run(2, outcome="timeout"), a_run(3, outcome="out_of_memory")]
+    found = postmortem.examine(runs.to_job(known[0]), backend("slurm"), known)
+    assert "Of those, 1 ran out of time and 1 ran out of memory." in found.advice
