@@ -6,9 +6,10 @@ that completed, and any run that needed more speaks against it, however it ended
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
-from typing import Callable, NamedTuple
+from typing import Callable
 
 from jobmond.analysis.likeness import alike_to
 from jobmond.analysis.verdicts import Effect, effects_on
@@ -26,9 +27,10 @@ SHORTEST_FOR_GPUS = 600  # seconds
 MOST_OF_THE_RUN = 0.75
 
 
-class Evidence(NamedTuple):
-    like: Sequence[Run]  # with the job's own run, and those that go on
-    cut_short: Sequence[Run]  # the owner's runs of that name that hit a limit of another request
+class Evidence:
+    def __init__(self, like: Sequence[Run], cut_short: Sequence[Run]) -> None:
+        self.like = like  # with the job's own run, and those that go on
+        self.cut_short = cut_short  # the owner's runs of that name that hit another request's limit
 
     @classmethod
     def for_run(cls, run: Run, known: Sequence[Run]) -> Evidence:
@@ -37,7 +39,7 @@ class Evidence(NamedTuple):
         is_alike = alike_to(run)
         return cls(list(filter(is_alike, runs)), [other for other in runs if not is_alike(other)])
 
-    @property
+    @functools.cached_property
     def completed(self) -> list[Run]:
         """Those that show what the work needs: a run that hung or was bound wrongly does not."""
         return [run for run in self.like if run.outcome == "completed" and not is_faulty(run)]

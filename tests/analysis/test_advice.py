@@ -2,10 +2,11 @@
 
 import random
 import time
+from unittest import mock
 
 import pytest
 
-from jobmond.analysis import postmortem
+from jobmond.analysis import advice, postmortem
 from jobmond.history import file, like_runs, store
 from jobmond.model import Request, Run, Verdict
 from jobmond.toolkit import runs
@@ -221,3 +222,9 @@ def test_both_kinds_of_kill_are_counted_in_one_sentence():
     known = [a_run(1), a_run(2, outcome="timeout"), a_run(3, outcome="out_of_memory")]
     found = postmortem.examine(runs.to_job(known[0]), backend("slurm"), known)
     assert "Of those, 1 ran out of time and 1 ran out of memory." in found.advice
+
+
+def test_each_like_run_is_checked_for_faults_once():
+    with mock.patch.object(advice, "is_faulty", wraps=advice.is_faulty) as is_faulty:
+        advised(100)
+    assert is_faulty.call_count == 100 + 1  # and the job itself
