@@ -72,4 +72,8 @@ def test_the_history_answers_while_the_scheduler_is_down(past, site, torque):
     past.load(SACCT)
     torque.reply("qstat -x -t", stderr="cannot connect", exit=1)
     done = past.run("jobs", "808", "-c", site())
-    assert "808_1" in done.stdout and "808_2" in done.stdout and "cannot connect" in done.stderr
+    assert (
+        "2: 2 failed" in done.stdout
+        and "--array=1-2" in done.stdout
+        and "cannot connect" in done.stderr
+    )
