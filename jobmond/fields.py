@@ -92,6 +92,7 @@ FIELDS = (
         STORED,
         "[its use over time](waste.md#a-jobs-profile)",
     ),
+    Field("peak_virtual_bytes", "number", STORED, "once ended, if its request limits that as well"),
 )
 # The fields that a record holds simply as `key=value`, by that key.
 BY_KEY = {row.key or row.name: row for row in FIELDS if row.form not in ("special", "local")}

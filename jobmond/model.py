@@ -176,6 +176,7 @@ class Job(NamedTuple):
     busiest_cores: float | None = None  # those that were at work in its busiest stretch
     use_now: UseNow | None = None  # set by jobmond's analysis
     profile: str | None = None  # from the history, as analysis/profile.py writes it
+    peak_virtual_bytes: int | None = None  # of an ended job, if its request limits that as well
 
     @property
     def queues(self) -> list[str]:
@@ -233,6 +234,7 @@ class Run(NamedTuple):
     peak_own_memory_bytes: int | None = None
     busiest_cores: float | None = None
     profile: str | None = None
+    peak_virtual_bytes: int | None = None
 
 
 class Request(NamedTuple):

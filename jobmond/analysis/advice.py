@@ -59,6 +59,15 @@ class Evidence:
         return max(map(_peak_of, self.like), default=0)
 
     @property
+    def to_hold(self) -> int:
+        """The peak, or more where the request also limits the virtual size.
+
+        That is a ceiling on what counts, so it gets no margin.
+        """
+        virtual = max((run.peak_virtual_bytes or 0 for run in self.like), default=0)
+        return max(self.peak, int(virtual / MEMORY_MARGIN))
+
+    @property
     def busiest(self) -> float:
         return max(map(_busy_cores, self.like), default=0)
 
@@ -84,7 +93,7 @@ def after_a_kill(run: Run, killed: Sequence[Run]) -> Request:
     if full := [other for other in killed if other.outcome == "out_of_memory"]:
         peak = max(other.peak_memory_bytes or 0 for other in full)
         wanted = max(2 * (run.memory_bytes or 0), MEMORY_MARGIN * peak)
-        memory = _round_memory(wanted / run.nodes) if wanted and run.nodes else None
+        memory = _round_memory(wanted / run.nodes) if run.memory_bytes and run.nodes else None
     return Request(seconds, None, memory)
 
 
@@ -152,7 +161,7 @@ def _memory(run: Run, evidence: Evidence) -> int | None:
     full = [other for other in evidence.cut_short if other.outcome == "out_of_memory"]
     too_little = [max(other.memory_bytes or 0, _peak_of(other)) for other in full]
     floor = _floor(run.memory_bytes / run.nodes, measured)
-    needed = _round_memory(max(MEMORY_MARGIN * max([evidence.peak, *too_little]), floor))
+    needed = _round_memory(max(MEMORY_MARGIN * max([evidence.to_hold, *too_little]), floor))
     return needed if needed * run.nodes <= WORTH_LOWERING * run.memory_bytes else None
 
 

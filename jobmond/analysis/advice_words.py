@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from jobmond.analysis import advice
 from jobmond.analysis.advice import LEAST_RUNS, Evidence
@@ -39,6 +39,13 @@ def for_completed(run: Run, evidence: Evidence, request: Request) -> str:
     else:
         sentences.append(f"For the same work, ask for {_parts(run, request)}.")
     return " ".join([*sentences, *_remarks(run, evidence, request)])
+
+
+def left_out(parts: Sequence[str]) -> str:
+    """For the fields of a Request that its flags do not say."""
+    names = dict(zip(Request._fields, ("time", "cores", "memory", "GPUs")))
+    listed = " and ".join(names[part] for part in parts)
+    return listed and f" The flags lack the {listed}: change that in your script."
 
 
 def _figures(evidence: Evidence, noun: str) -> str:

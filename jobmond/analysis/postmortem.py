@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import posixpath
 import signal
 from collections.abc import Hashable, Sequence
@@ -66,8 +67,18 @@ def _post_mortem(job: Job, backend: Backend, advised: _Advice) -> PostMortem:
         errors = posixpath.join(job.work_dir, errors)
     if request == Request():
         return PostMortem(why, errors, words, None)
-    flags = backend.flags_for(job._replace(peak_memory_bytes=peak), request)
+    flags_for = functools.partial(backend.flags_for, job._replace(peak_memory_bytes=peak))
+    if flags := flags_for(request):
+        asked = [part for part, amount in request._asdict().items() if amount is not None]
+        if request.memory_bytes_per_node == job.memory_bytes:  # which is no change
+            asked = [part for part in asked if part != "memory_bytes_per_node"]
+        unsaid = [part for part in asked if flags_for(_without(request, part)) == flags]
+        words += advice_words.left_out(unsaid)
     return PostMortem(why, errors, words, flags, request)
+
+
+def _without(request: Request, part: str) -> Request:
+    return Request(**{**request._asdict(), part: None})
 
 
 def chief(tasks: Sequence[Job]) -> Job:
@@ -96,7 +107,7 @@ def _advised(job: Job, own: Sequence[Run], known: Sequence[Run]) -> _Advice:
         return _Advice(advice_words.after_a_kill(run, evidence, request), request)
     request = advice.next_request(run, evidence)
     return _Advice(
-        advice_words.for_completed(run, evidence, request), request, evidence.peak or None
+        advice_words.for_completed(run, evidence, request), request, evidence.to_hold or None
     )
 
 

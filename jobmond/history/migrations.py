@@ -23,6 +23,7 @@ STEPS: list[Sequence[str]] = [
         "ALTER TABLE runs ADD COLUMN peak_own_memory_bytes INT",
         "ALTER TABLE runs ADD COLUMN busiest_cores REAL",
         "ALTER TABLE runs ADD COLUMN profile TEXT",
+        "ALTER TABLE runs ADD COLUMN peak_virtual_bytes INT",
         # What it takes to undo an import: see origins.py, journal.py and claims.py.
         "ALTER TABLE runs ADD COLUMN origins",
         "CREATE TABLE imports (number INTEGER PRIMARY KEY, time INT NOT NULL, state TEXT NOT NULL,"

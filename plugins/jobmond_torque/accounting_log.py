@@ -133,6 +133,7 @@ def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
         hosts=hostlist.fold(hosts) or None,
         dialect=dialect,
         tasks=tasks,
+        peak_virtual_bytes=sizes.limited_virtual_size(attributes),
     )
 
 

@@ -119,6 +119,7 @@ def _with_run(job: Job, attributes: Attributes, in_utc: bool) -> Job:
         run_seconds=run_seconds,
         cpu_seconds=believable_cpu(cpu, run_seconds, job.cores) if job.state in ENDED else cpu,
         peak_memory_bytes=parse_size(get("resources_used.mem")),
+        peak_virtual_bytes=sizes.limited_virtual_size(attributes) if job.state in ENDED else None,
         # As `host:path`, since the server copies the file to that host.
         error_file=get("Output_Path" if get("Join_Path") == "oe" else "Error_Path"),
     )

@@ -110,6 +110,14 @@ def held_on(places: slots.Slots, attributes: Attributes, asked: Size, gpus: int 
     return Size(len(places), total, gpus, asked.memory_bytes)
 
 
+def limited_virtual_size(attributes: Attributes) -> int | None:
+    """Torque makes `mem` and `pmem` the RLIMIT_DATA, which also counts what is never touched."""
+    is_limited = "Resource_List.mem" in attributes or "Resource_List.pmem" in attributes
+    if not is_limited or is_pbs_pro(attributes):
+        return None
+    return parse_size(attributes.get("resources_used.vmem")) or None
+
+
 def memory(attributes: Attributes, job: Size, pbs_pro: bool) -> int | None:
     """`mem` is the job's total, and `pmem` is for each process. The larger one binds."""
     total = parse_size(attributes.get("Resource_List.mem"), pbs_pro)

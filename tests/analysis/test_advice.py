@@ -12,7 +12,7 @@ from jobmond.model import Request, Run, Verdict
 from jobmond.toolkit import runs
 from tests.bench.advice import replay
 from tests.standins import backend
-from tests.support import public_sample
+from tests.support import as_json, public_sample
 
 GIB, HOUR, DAY = 1 << 30, 3600, 86400
 BEGIN = 1_600_000_000
@@ -20,6 +20,7 @@ USUAL = Run(
     "0", "completed", "completed", owner="user1", name="job", queue="batch", nodes=1, tasks=1,
     cores=16, gpus=0, memory_bytes=64 * GIB, time_limit_seconds=24 * HOUR, run_seconds=HOUR,
     measured_seconds=HOUR, cpu_seconds=3590.0, peak_memory_bytes=4 * GIB,
+    dialect="mem/node",
 )  # fmt: skip
 ALL_LOWER = Request(6 * HOUR, 1, 16 * GIB)  # from 36 usual runs
 
@@ -44,6 +45,24 @@ def test_it_says_its_evidence():
         "Your 36 runs like this took at most 1:00:00 and 4 GiB. "
         "For the same work, ask for a limit of 6:00:00, 1 core, 16 GiB of memory."
     )
+
+
+def test_it_says_what_the_flags_lack():
+    found = advised(dialect=None)
+    assert found.flags == "--time=6:00:00"
+    assert found.advice.endswith("The flags lack the cores and memory: change that in your script.")
+
+
+@pytest.mark.parametrize("limit, flags", [("mem=64gb", "mem=40gb"), ("pmem=64gb", "pmem=40gb")])
+def test_torques_limit_has_to_hold_the_virtual_size(tmp_path, limit, flags):
+    asked = f"Resource_List.nodes=1:ppn=1 Resource_List.{limit} exec_host=n1/0 queue=q"
+    used = [f"resources_used.{use}" for use in ("cput=900", "mem=1gb", "vmem=40gb")]
+    times = f"start={BEGIN} end={BEGIN + 1000} Exit_status=0"
+    record = f"user=user1 {asked} {times} {' '.join(used)}"
+    lines = [f"09/13/2020 12:43:20;E;{number}.head;{record}" for number in range(9)]
+    (tmp_path / "log").write_text("\n".join(lines))
+    [job] = as_json("jobs", "3", "--input", tmp_path / "log")["jobs"]
+    assert job["post_mortem"]["flags"] == f"-l {flags}"
 
 
 def test_few_runs_give_figures_and_no_flags_and_more_runs_a_deeper_cut():
@@ -138,6 +157,7 @@ def test_a_peak_that_may_be_cache_never_asks_for_more(use, memory):
     [
         ({"outcome": "timeout"}, Request(48 * HOUR)),
         ({"outcome": "out_of_memory"}, Request(None, None, 128 * GIB)),
+        ({"outcome": "out_of_memory", "memory_bytes": None}, None),
         ({"outcome": "out_of_memory", "nodes": 4}, Request(None, None, 32 * GIB)),
         ({"outcome": "out_of_memory", "peak_memory_bytes": 190 * GIB},
          Request(None, None, 285 * GIB)),
