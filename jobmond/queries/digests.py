@@ -74,7 +74,10 @@ def _alike(rows: Sequence[Row]) -> list[list[Row]]:
     by_kind: dict[Hashable, list[Row]] = {}
     for row in rows:
         if id(row) not in taken:
-            by_kind.setdefault((row.poll.backend, likeness.kind_of(row.job)), []).append(row)
+            # An entry shows one run's verdicts, so runs that waste in other ways get their own.
+            faults = frozenset(kind for kind in verdicts.kinds_of(row.job) if kind.is_worth_a_mail)
+            key = row.poll.backend, likeness.kind_of(row.job), faults
+            by_kind.setdefault(key, []).append(row)
     return [*of_arrays, *by_kind.values()]
 
 
