@@ -79,7 +79,7 @@ def test_every_ending_and_the_core_seconds_equal_sacct(
     unseen = submit("wholly unseen", "bio", "sleep 2", "-c", "7")
     await_forgotten(unseen, unseen_end)
     [job] = past.json("jobs", unseen, "-c", path, **slurm.env)["jobs"]  # only sacct has it
-    assert job["post_mortem"]["flags"] == "--time=0:10:00"
+    assert job["post_mortem"]["flags"] is None and "like this took" in job["post_mortem"]["advice"]
     daemon("-c", path, **slurm.env)
     await_forgotten(timeout, requeued, suspended)
 

@@ -112,7 +112,8 @@ def test_a_job_goes_from_the_queue_to_the_history_with_advice(lab, daemon, setti
     )
     assert (run["outcome"], run["hosts"], run["memory_bytes"]) == ("completed", ["n1"], 1 << 30)
     assert run["cpu_seconds"] == pytest.approx(2, abs=0.5)
-    assert "-l h_rt=0:10:00" in past.run("jobs", job, "-c", settings, **lab.env).stdout
+    shown = past.run("jobs", job, "-c", settings, **lab.env).stdout
+    assert "Your one run like this took" in shown and "Flags:" not in shown
 
 
 def test_the_accounting_answers_for_a_job_that_nothing_else_knows(lab, settings, tmp_path):
