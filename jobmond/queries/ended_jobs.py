@@ -46,7 +46,7 @@ class EndedJobs:
         with self._opened() as history:
             for backend, run in lookup.in_period(history, since or 0, until or LATEST_TIME, owners):
                 if not chosen or backend in chosen:
-                    yield self.row(backend, run._replace(profile=None) if run.profile else run)
+                    yield self.row(backend, run)
 
     def with_id(self, asked: str, rows: Sequence[Row], polls: Sequence[Poll]) -> list[Row]:
         """What the scheduler lists under the id, completed from the history and from accounting."""
