@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Callable, ClassVar, Literal, NamedTuple, get_args
 
 from jobmond.config.setting import Config, Setting
-from jobmond.model import Job, Measure, Request, Run, Snapshot
+from jobmond.model import Fact, Job, Measure, Request, Run, Snapshot
 from jobmond.toolkit.runner import Runner
 
 __all__ = ["Accounting", "Answer", "Backend", "BadLine", "Collector", "Finding"]
@@ -150,6 +150,10 @@ class Backend(Question):
     ) -> Iterator[tuple[str | None, Run]]:
         """The same runs, each with the name of its cluster where the file tells it."""
         return ((None, run) for run in self.read_accounting(lines, bad_line))
+
+    def with_facts(self, jobs: list[Job], facts: Sequence[Fact]) -> list[Job]:
+        """A poll's jobs, with what the collectors' facts add to them."""
+        return jobs
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         """The cause and what to do, if the scheduler's own reason says more than its class."""

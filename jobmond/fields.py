@@ -93,6 +93,9 @@ FIELDS = (
         "[its use over time](waste.md#a-jobs-profile)",
     ),
     Field("peak_virtual_bytes", "number", STORED, "once ended, if its request limits that as well"),
+    Field("limit_name", "text", NOT_STORED, "what the limit is on, if it waits at one"),
+    Field("limit_value", "number", NOT_STORED, "that limit"),
+    Field("limit_used", "number", NOT_STORED, "how much of it is in use"),
 )
 # The fields that a record holds simply as `key=value`, by that key.
 BY_KEY = {row.key or row.name: row for row in FIELDS if row.form not in ("special", "local")}

@@ -16,9 +16,9 @@ from jobmond.errors import ReadError
 
 __all__ = [
     "ENDED", "GPU_USE", "HOLDING", "WAITING", "Caller", "Category", "Detail", "Fact", "Figures",
-    "GpuType", "Job", "JobState", "Licence", "Measure", "Node", "NodeState", "Outcome", "Placement",
-    "QueueLimit", "ReasonClass", "Request", "Reservation", "Run", "Share", "Snapshot", "Usage",
-    "Withheld", "state_by_use",
+    "GpuType", "Job", "JobState", "Licence", "Measure", "Node", "NodeState", "Outcome", "OwnFact",
+    "Placement", "QueueLimit", "ReasonClass", "Request", "Reservation", "Run", "Share", "Snapshot",
+    "Usage", "Withheld", "state_by_use",
 ]  # fmt: skip
 
 MAX_SKIPPED = 10_000
@@ -177,6 +177,9 @@ class Job(NamedTuple):
     use_now: UseNow | None = None  # set by jobmond's analysis
     profile: str | None = None  # from the history, as analysis/profile.py writes it
     peak_virtual_bytes: int | None = None  # of an ended job, if its request limits that as well
+    limit_name: str | None = None  # what a waiting job's limit is on, as "cores of its account"
+    limit_value: int | None = None
+    limit_used: int | None = None  # None for a limit on one job
 
     @property
     def queues(self) -> list[str]:
@@ -371,7 +374,11 @@ class Caller(NamedTuple):
     seconds: float  # that it spent on them
 
 
-Fact = Union[Share, Licence, Reservation, Caller]
+class OwnFact:
+    """The base of what a collector learns only for its backend's `with_facts`."""
+
+
+Fact = Union[Share, Licence, Reservation, Caller, OwnFact]
 
 
 class Subject(NamedTuple):

@@ -73,6 +73,8 @@ class Analyst:
         self, reading: Reading, snapshot: Snapshot, poll: Poll, from_nodes: FromNodes | None
     ) -> Poll:
         """Completes the snapshot's jobs, nodes and figures, and gives the poll the rest."""
+        if snapshot.jobs:
+            snapshot.jobs = self.backend.with_facts(snapshot.jobs, snapshot.facts)
         if snapshot.jobs and snapshot.nodes and not snapshot.skipped:
             snapshot.jobs = unstartable.marked(snapshot.jobs, snapshot.nodes)
         samples, efficiency = Samples("", {}, ()), Figures()

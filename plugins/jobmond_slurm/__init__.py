@@ -11,7 +11,7 @@ from jobmond.backend import Answer, Backend, BadLine, Finding
 from jobmond.config.setting import SWITCH, Config, Setting
 from jobmond.config.settings import HIDE_JOB_NAMES, HIDE_OWNERS, HISTORY
 from jobmond.errors import ReadError
-from jobmond.model import Job, Measure, Request, Run, Snapshot
+from jobmond.model import Fact, Job, Measure, Request, Run, Snapshot
 from jobmond.toolkit import ranges
 from jobmond.toolkit.listing import add_jobs, add_nodes
 from jobmond.toolkit.runner import Runner
@@ -127,6 +127,9 @@ class Slurm(Backend):
 
     def flags_for_tasks(self, job: Job, tasks: Sequence[int]) -> Sequence[str]:
         return [f"--array={spans}" for spans in ranges.lists(ranges.fold(tasks, with_steps=True))]
+
+    def with_facts(self, jobs: list[Job], facts: Sequence[Fact]) -> list[Job]:
+        return jobs
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         return reasons.why_it_waits(job)
