@@ -54,16 +54,24 @@ class Reasons:
     >>> reasons = Reasons([("limit", "(?i)quota"), ("resources", "^No free")])
     >>> [reasons.classify(text) for text in ("Over Quota", "Full moon", None)]
     ['limit', 'other', 'unstated']
+
+    Where a `separator` stands between several reasons, a pattern has to be found within one.
+
+    >>> Reasons([("limit", "limit.*queue")], separator=";").classify("Host limit; Wrong queue")
+    'other'
     """
 
-    def __init__(self, patterns: Sequence[tuple[ReasonClass, str]]) -> None:
+    def __init__(self, patterns: Sequence[tuple[ReasonClass, str]], separator: str = "") -> None:
         self._patterns = [(name, re.compile(pattern)) for name, pattern in patterns]
+        self._separator = separator
         self.classify = cached(self._classify)
 
     def _classify(self, reason: str | None) -> ReasonClass:
         if not reason:
             return "unstated"
-        return next((name for name, pattern in self._patterns if pattern.search(reason)), "other")
+        clauses = reason.split(self._separator) if self._separator else [reason]
+        found = (name for name, pattern in self._patterns if any(map(pattern.search, clauses)))
+        return next(found, "other")
 
 
 class Problems:

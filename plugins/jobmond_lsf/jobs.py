@@ -48,12 +48,13 @@ _REASONS = Reasons(
         ("begin_time", "(?i)specified start time|begin time"),
         # A host that is full is also said to be at its limit.
         ("limit", "(?i)(user|group|queue|array|project).*limit|limit.*(user|group|queue|project)"),
-        ("limit", "(?i)user has not enough|per-user"),
+        ("limit", "(?i)(user|groups|queue) has not enough|per-user"),
         ("priority", "(?i)higher.priority|new job is waiting"),
         ("resources", "(?i)not enough|no suitable hosts|slot limit"),
         ("resources", "(?i)requirement|reserv|load (?!info)"),
         ("unavailable", "(?i)closed|inactivated|window|unavailable|unreachable|locked"),
-    ]
+    ],
+    separator=";",
 )
 _NEVER = re.compile("(?i)dependency condition invalid or never satisfied")
 
