@@ -8,7 +8,7 @@ from collections import Counter
 
 from jobmond.config.setting import Config
 from jobmond.errors import excerpt
-from jobmond.model import ENDED, WAITING, Job, JobState, Outcome
+from jobmond.model import ENDED, HOLDING, WAITING, Job, JobState, Outcome
 from jobmond.toolkit.fields import Problems, Reasons
 from jobmond.toolkit.numbers import believable_cpu, parse_int, product_or_none
 from jobmond_lsf import allocation, postmortem, settings, values
@@ -149,11 +149,13 @@ class JobMaker:
         get = record.get
         # LSF's times may lack seconds, and then only RUN_TIME tells how long a job has run.
         ran = values.seconds(get("RUN_TIME"))
-        if start:
+        cpu = values.seconds(get("CPU_USED"))
+        # A saved listing may lack START_TIME. A job that never started has used nothing.
+        if start or ran or cpu or job.state in HOLDING:
             job = job._replace(
                 start_time=start,
                 run_seconds=None if ran is None else round(ran),
-                cpu_seconds=values.seconds(get("CPU_USED")),
+                cpu_seconds=cpu,
                 peak_memory_bytes=values.size(get("MAX_MEM")) or None,
                 work_dir=get("EXEC_CWD"),
                 error_file=get("ERROR_FILE") or get("OUTPUT_FILE"),

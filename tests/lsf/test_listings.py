@@ -118,6 +118,18 @@ def test_a_table_has_its_columns_in_any_order(mark):
     assert (job.id, job.owner, job.name) == ("7", "user1", "a b")
 
 
+def test_use_is_known_without_a_start_time():
+    jobs = read(
+        "JOBID|STAT|QUEUE|EXEC_HOST|RUN_TIME|CPU_USED\n"
+        "820|RUN|normal|h1|600 second(s)|300 second(s)\n"
+        "821|DONE|normal|h1|60 second(s)|30 second(s)\n"
+        "822|EXIT|normal|-|0 second(s)|-\n"
+    ).jobs
+    assert [(job.run_seconds, job.cpu_seconds) for job in jobs] == [
+        (600, 300), (60, 30), (None, None),
+    ]  # fmt: skip
+
+
 def test_durations_and_sizes():
     assert [values.seconds(text) for text in ("79 second(s)", "100:00:01", "soon")] == [
         79,
