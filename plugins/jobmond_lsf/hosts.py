@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Callable
 
 from jobmond.backend import Answer
+from jobmond.errors import excerpt
 from jobmond.model import Node, NodeState, Snapshot, Withheld, state_by_use
 from jobmond.toolkit.listing import add_nodes
 from jobmond.toolkit.numbers import parse_int
 from jobmond_lsf import values
-from jobmond_lsf.listing import HOSTS, SIZES, Raw, checked, records
+from jobmond_lsf.listing import HOSTS, LOST, SIZES, Raw, checked, records
 
 _OUT_OF_SERVICE: dict[str, NodeState] = {
     "unavail": "down",
@@ -33,19 +36,38 @@ def add(snapshot: Snapshot, answers: Sequence[Answer], unit: str | None) -> None
     machines = Snapshot()
     for answer in answers:
         if answer.kind == SIZES:
-            add_nodes(machines, records(answer), lambda raw: _of_lshosts(raw, unit))
+            _add_listed(machines, answer, lambda raw: _of_lshosts(raw, unit))
     by_name = {node.name: node for node in machines.nodes or ()}
     # Only one of the two commands may print the domain.
     by_name = {name.partition(".")[0]: node for name, node in by_name.items()} | by_name
     for answer in answers:
         if answer.kind == HOSTS:
-            add_nodes(snapshot, records(answer), lambda raw: _of_bhosts(raw, by_name))
+            _add_listed(snapshot, answer, lambda raw: _of_bhosts(raw, by_name))
     if snapshot.nodes is None:
         snapshot.nodes = machines.nodes
     else:  # a management host is given no slots
         snapshot.nodes = [node for node in snapshot.nodes if node.cores != 0 or node.cores_used]
     snapshot.skipped += machines.skipped
     snapshot.problems += machines.problems
+
+
+def _add_listed(snapshot: Snapshot, answer: Answer, parse: Callable[[Raw], Node]) -> None:
+    """Without -w, names are cut to the column's width, so several hosts may seem to be one."""
+    listed = list(records(answer))
+    names = Counter(raw.get("HOST_NAME", "") for raw in listed if isinstance(raw, dict))
+    shared = {name for name, count in names.items() if name and count > 1}
+    add_nodes(snapshot, listed, parse)
+    snapshot.nodes = [
+        Node(node.name, "unknown") if node.name in shared else node
+        for node in snapshot.nodes or ()
+        if node.name != LOST
+    ]
+    if shared:
+        hosts = sum(names[name] for name in shared)
+        snapshot.problems.append(
+            f"{hosts:,} hosts of {answer.kind} share a name, such as {excerpt(min(shared))}, so "
+            f"their figures are unknown; if names are cut short, save '{answer.kind} -w'"
+        )
 
 
 def _of_lshosts(raw: Raw, unit: str | None) -> Node:

@@ -13,7 +13,7 @@ from jobmond.toolkit.fields import Problems, Reasons
 from jobmond.toolkit.numbers import believable_cpu, parse_int, product_or_none
 from jobmond_lsf import allocation, postmortem, settings, values
 from jobmond_lsf.allocation import Amount, Requirement
-from jobmond_lsf.listing import Raw, Record, checked
+from jobmond_lsf.listing import LOST, Raw, Record, checked
 
 DAY = 86400
 STATES: dict[str, JobState] = {
@@ -104,7 +104,8 @@ class JobMaker:
         )
         if state in WAITING:
             return self._waiting(job, record, wanted)
-        return self._started(job._replace(hosts=tuple(slots)), record, start)
+        hosts = tuple(host for host in slots if host != LOST)
+        return self._started(job._replace(hosts=hosts), record, start)
 
     def _memory(self, wanted: Requirement | None) -> tuple[int | None, str]:
         """The bytes that the job asks for, and whether that is per task, host or job."""

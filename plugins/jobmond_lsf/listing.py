@@ -13,6 +13,7 @@ from jobmond.errors import ReadError, excerpt
 from jobmond.toolkit.listing import cut_off, nonsense
 
 JOBS, HOSTS, SIZES = "bjobs", "bhosts", "lshosts"
+LOST = "lost_and_found"  # no host: it holds the jobs of hosts that have left the configuration
 NO_JOBS = re.compile(r"^[ \t]*No (?:unfinished )?job found", re.M)
 
 Record = dict[str, str]  # by field, in capitals; without the fields that are unknown

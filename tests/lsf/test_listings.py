@@ -217,6 +217,33 @@ def test_a_hosts_state(status, slots, expected):
     assert (node.state, node.cores_used, node.cores_free) == expected
 
 
+def test_lost_and_found_is_no_host():
+    hosts = [
+        {"HOST_NAME": "n1", "STATUS": "ok", "MAX": "4", "NJOBS": "0"},
+        {"HOST_NAME": "lost_and_found", "STATUS": "closed_Adm", "MAX": "-", "NJOBS": "2"},
+    ]
+    assert [node.name for node in read(printed(*hosts, command="bhosts")).nodes] == ["n1"]
+    job = job_of(EXEC_HOST="n1:2*lost_and_found")
+    assert (job.hosts, job.cores) == (("n1",), 3)
+
+
+@pytest.mark.parametrize(
+    ("command", "heading", "row"),
+    [
+        ("lshosts", "HOST_NAME ncpus maxmem", "{} {} 64000M"),
+        ("bhosts", "HOST_NAME STATUS MAX NJOBS", "{} ok {} 0"),
+    ],
+)
+def test_names_that_are_cut_short_give_a_warning(command, heading, row):
+    hosts = ("farmnode-01", 12), ("farmnode-01", 16), ("n1", 8)
+    snapshot = read("\n".join([heading, *(row.format(*host) for host in hosts)]))
+    assert {node.name: node.cores for node in snapshot.nodes} == {"farmnode-01": None, "n1": 8}
+    [warning] = snapshot.problems
+    assert "2 hosts" in warning and "'farmnode-01'" in warning and f"'{command} -w'" in warning
+    whole = Answer(command, f"{heading}\n{row.format('n1', 8)}".encode())
+    assert backend("lsf").read([whole, whole], None).problems == []
+
+
 def test_the_slots_of_a_preempted_job_count_once():
     [node] = read("HOST_NAME STATUS MAX NJOBS SSUSP\nn1 closed_Full 8 16 8\n").nodes
     assert node.cores_used == 8
