@@ -34,7 +34,10 @@ class Lsf(Backend):
     settings = settings.ALL
     monarch = True
     how_to_save = "'bjobs -u all -a -json -o FIELDS', 'bhosts -w' or 'lshosts -w' (LSF)"
-    how_to_see_all_jobs = "make this account an LSF administrator, or lower SECURE_JOB_INFO_LEVEL"
+    how_to_see_all_jobs = (
+        "make this account a cluster administrator and set ENABLE_JOB_INFO_BY_ADMIN_ROLE=cluster "
+        "in lsb.params, or set SECURE_JOB_INFO_LEVEL=0 there"
+    )
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)

@@ -88,6 +88,12 @@ def test_a_failure_is_never_an_idle_cluster(lsf, settings, reply):
     assert "zplugin_monarch_rj" not in dry_run("-c", settings, status=1)["value"]
 
 
+def test_hidden_jobs_come_with_both_steps_of_the_remedy(lsf, settings):
+    lsf.reply(BJOBS[0], "No job found")
+    warning = dry_run("-c", settings)["stderr"]
+    assert "cluster administrator and set ENABLE_JOB_INFO_BY_ADMIN_ROLE=cluster" in warning
+
+
 def test_without_lshosts_only_the_memory_is_lost(lsf, settings):
     lsf.reply(LSHOSTS[0], stderr="ls_gethostinfo(): LIM is down; try later", exit=255)
     result = dry_run("-c", settings)
