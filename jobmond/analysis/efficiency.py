@@ -30,6 +30,14 @@ def peak_memory(job: Job) -> int | None:
     return job.peak_own_memory_bytes or job.peak_memory_bytes
 
 
+def time_left(job: Job) -> int | None:
+    """The seconds until a running job reaches its limit; 0 once it is past that."""
+    is_at_work = job.state == "running" and not job.is_ending
+    if not (is_at_work and job.time_limit_seconds) or job.run_seconds is None:
+        return None
+    return max(job.time_limit_seconds - job.run_seconds, 0)
+
+
 def with_run_time(job: Job, now: float) -> Job:
     """Backends may leave a running job's time out, since it changes at every poll."""
     if job.state == "running" and job.run_seconds is None and job.start_time:

@@ -96,6 +96,7 @@ def _use(row: Row) -> Facts:
     job = row.job
     of_limit, of_cores, of_memory, of_gpus = efficiency.shares(job)
     yield "Run time", _with_share(_known(duration, job.run_seconds), of_limit, "of the limit")
+    yield "Time left", _time_left(row)
     yield "CPU time", _with_share(_known(duration, job.cpu_seconds), of_cores, "CPU efficiency")
     peak = _known(size, efficiency.peak_memory(job))
     yield "Peak memory", _with_share(peak, of_memory, "of the request")
@@ -117,6 +118,14 @@ def _use(row: Row) -> Facts:
     yield "Idle GPU-hours", _known("{:.2f}".format, job.wasted_gpu_hours)
     for key, detail in details_of(job._replace(verdicts=())):
         yield from _detail(key, detail)
+
+
+def _time_left(row: Row) -> str | None:
+    job, left = row.job, efficiency.time_left(row.job)
+    overrun = (job.run_seconds or 0) - (job.time_limit_seconds or 0)
+    if left == 0 and overrun:
+        return f"none; it is {duration(overrun)} past its limit"
+    return _known(duration, left)
 
 
 def _with_share(amount: str | None, share: float | None, of_what: str) -> str | None:

@@ -67,6 +67,7 @@ COLUMNS = {
     ),
     "wait": Column(lambda row: row.waited, duration),
     "limit": Column(lambda row: row.job.time_limit_seconds, duration),
+    "left": Column(lambda row: efficiency.time_left(row.job), duration),
     "submitted": Column(lambda row: row.job.submit_time, moment),
     "started": Column(lambda row: row.job.start_time, moment),
     "estimate": Column(lambda row: row.job.estimated_start, moment, "ESTIMATED START"),
@@ -80,13 +81,15 @@ COLUMNS = {
     "verdict": Column(lambda row: row.verdict),
     "note": Column(_note),
 }
-ALIASES = {"owner": "user", "partition": "queue", "cpus": "cores"}
+ALIASES = {"owner": "user", "partition": "queue", "cpus": "cores", "time_left": "left"}
 USUAL = (
-    "backend", "id", "state", "user", "queue", "name", "cores", "gpus", "time", "limit", "note",
+    "backend", "id", "state", "user", "queue", "name", "cores", "gpus", "time", "limit", "left",
+    "note",
 )  # fmt: skip
-OF_THE_PAST = (*USUAL[:-1], "ended", "note")
+OF_THE_PAST = (*USUAL[:-2], "ended", "note")
 OF_WASTE = ("backend", "id", "user", "name", "cores", "time", "idle", "idle_gpu", "verdict")
-_SPARE = ("backend", "limit", "gpus", "queue", "name", "time", "cores")  # on a narrow terminal
+# These are left out on a narrow terminal, the first ones first.
+_SPARE = ("backend", "limit", "gpus", "queue", "name", "time", "cores", "left")
 
 
 def sort(rows: list[Row], names: Sequence[str], reverse: bool) -> None:

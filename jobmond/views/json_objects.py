@@ -26,6 +26,7 @@ def job_object(poll: Poll, job: Job) -> dict[str, Any]:
         "categories": [category._asdict() for category in job.categories],
         "details": dict(details_of(job)) | waste,
         "profile": profile_object(job),
+        "time_left_seconds": efficiency.time_left(job),
         **efficiency.shares(job)._asdict(),
     }
 

@@ -6,7 +6,7 @@ import pytest
 
 from jobmond_slurm.demo import listings
 from tests.standins import TORQUE, a_job
-from tests.support import FIXTURES, free_port, jobmond
+from tests.support import FIXTURES, as_json, free_port, jobmond
 
 BUSY = ("--input", TORQUE / "busy.qstat-x-t.xml")
 
@@ -97,3 +97,50 @@ def test_the_outcomes_are_states_too():
         return {job["outcome"] for job in listed["jobs"]}
 
     assert outcomes("timeout,cancelled") == {"timeout", "cancelled"} < outcomes("failed")
+
+
+def row_of(job_id, *words):
+    """A job's line of the table, by heading."""
+    heading, *lines = jobmond("jobs", *words).stdout.splitlines()
+    [line] = [line for line in lines if job_id in line.split()[:2]]
+    return dict(zip(heading.split(), line.split(maxsplit=len(heading.split()) - 1)))
+
+
+@pytest.mark.parametrize(
+    ("state", "limit", "seconds", "in_table", "in_detail"),
+    [
+        ("R", "02:00:00", 5400, "1:30:00", "1:30:00"),
+        ("R", "00:30:00", 0, "0:00:00", "0:00:00"),
+        ("R", "00:20:00", 0, "0:00:00", "none; it is 0:10:00 past its limit"),
+        ("R", None, None, "-", None),
+        ("E", "02:00:00", None, "-", None),
+        ("S", "02:00:00", None, "-", None),
+        ("Q", "02:00:00", None, "-", None),
+        ("C", "02:00:00", None, "-", None),
+    ],
+)
+def test_the_time_left(state, limit, seconds, in_table, in_detail, tmp_path):
+    saved = tmp_path / "qstat.txt"
+    saved.write_text(
+        f"Job Id: 7.head\n    Job_Name = a\n    job_state = {state}\n    queue = batch\n"
+        "    resources_used.walltime = 00:30:00\n"
+        + (f"    Resource_List.walltime = {limit}\n" if limit else "")
+    )
+    assert as_json("jobs", "--input", saved)["jobs"][0]["time_left_seconds"] == seconds
+    assert row_of("7", "--input", saved)["LEFT"] == in_table
+    assert facts_of("7", "--input", saved).get("Time left") == in_detail
+
+
+def facts_of(*words):
+    pairs = (line.partition(":") for line in jobmond("jobs", *words).stdout.splitlines())
+    return {label: value.strip() for label, _, value in pairs}
+
+
+@pytest.mark.parametrize("backend", ["slurm", "torque", "sge", "lsf"])
+def test_each_schedulers_jobs_can_be_sorted_by_their_time_left(backend):
+    running = as_json("jobs", "--demo", "--backend", backend, "--state=r", "--sort=left", "-r")
+    running = running["jobs"]
+    limited = [job for job in running if job["time_limit_seconds"] and not job["is_ending"]]
+    left = [job["time_limit_seconds"] - job["run_seconds"] for job in limited]
+    assert [job["time_left_seconds"] for job in limited] == left == sorted(left)
+    assert left[0] > 0

@@ -183,3 +183,22 @@ def test_a_sparse_array_has_a_short_row_and_is_found_without_its_backend(page, g
     assert page.each("a.job", "new URL(e.href).searchParams.get('job')") == ["slurm:7-sparse"]
     page.open(f"{url}&job=7_108", ".detail dt")
     assert facts(page)["Place"] == "1 of 72 in batch for the first task, by priority"
+
+
+def test_a_running_job_has_its_time_left_which_is_never_negative(page, gmetad, url):
+    started = f"start_timestamp={NOW - 1800}"
+    gmetad.clusters = cluster(
+        head=poll()
+        + job("1", f"{started} requested_time=2:00:00")
+        + job("2", f"{started} requested_time=0:20:00")
+        + job("3", started)
+        + job("4", f"{started} requested_time=2:00:00 ending=1")
+        + job("5", "requested_time=2:00:00", "Q")
+    )
+    page.open(f"{url}&job=slurm:1", ROWS)
+    assert column(page, "left") == ["1h 30m", "0s", *["–"] * 3]  # noqa: RUF001
+    assert facts(page)["Time left"] == "1h 30m"
+    page.click("th[data-column=left] a")
+    assert ids(page)[:2] == ["2", "1"]
+    page.open(f"{url}&job=slurm:2", "dt")
+    assert facts(page)["Time left"] == "none; it has reached its limit"

@@ -7,7 +7,7 @@ import {bar, h, headedTable} from './dom.js';
 import * as show from './format.js';
 import {withSource} from './history.js';
 import {named} from './ids.js';
-import {estimate, hasEnded, placesInWords, ran, waited, waits, why} from './jobs.js';
+import {estimate, hasEnded, placesInWords, ran, timeLeft, waited, waits, why} from './jobs.js';
 import {answerTo, question} from './past.js';
 import {charts, profileSoFar} from './profile.js';
 import {schema} from './schema.js';
@@ -185,6 +185,7 @@ const batchFacts = (job) => [
     ['Will start', job.state === 'queued' ? forecast(job) : null],
     ['Started', job.start_timestamp, show.time],
     outOf('Ran', ran(job), job.requested_time, show.duration),
+    ['Time left', timeLeft(job), (seconds) => (seconds ? show.duration(seconds) : 'none; it has reached its limit')],
     ['Ended', job.end_timestamp, show.time],
     ['Exit code', job.exit_code],
     ['Signal', job.signal],

@@ -20,6 +20,11 @@ const between = (start, end) => (start == null || end == null ? null : end - sta
 export const waited = (job) => between(job.queued_timestamp, waits(job) ? job.reported : job.start_timestamp);
 export const ran = (job) =>
   job.run_seconds ?? (job.state === 'running' ? between(job.start_timestamp, job.reported) : null);
+/** Until a running job reaches its limit; 0 once it is past that. */
+export function timeLeft(job) {
+  const isKnown = job.state === 'running' && !job.ending && job.requested_time && ran(job) != null;
+  return isKnown ? Math.max(job.requested_time - ran(job), 0) : null;
+}
 
 export const wasteScore = (job) => job.waste_score ?? job.wasted_core_hours;
 export const hasEnded = (job) => schema.outcomes.includes(job.state);

@@ -16,6 +16,7 @@ import {
   queues,
   ran,
   sorted,
+  timeLeft,
   waited,
   waits,
   wasteScore,
@@ -64,6 +65,7 @@ const COLUMNS = new Map(
     gpus: number('GPUs', (job) => job.gpus, faintIfNone),
     waited: number('Waited', waited, show.duration),
     ran: number('Ran', ran, (seconds, job) => [show.duration(seconds), barOrGap(seconds, job.requested_time)]),
+    left: {...number('Left', timeLeft, show.duration), isBestLow: true},
     place: {...number('Place', (job) => places(job)[0]?.place, placeCell), isBestLow: true},
     estimate: {...number('Starts in', startsIn, estimateCell), isBestLow: true},
     cpu: number('CPU', (job) => job.cpu_efficiency_percent, show.percent),
@@ -73,8 +75,8 @@ const COLUMNS = new Map(
     note: text('Where, or why', (job) => job.verdict_text?.[0] ?? why(job) ?? job.nodes[0], note),
   }),
 );
-const OF_JOBS = 'id name user queue backend state nodes cores gpus waited ran cpu note'.split(' ');
-const OF_WASTE = 'id name user queue idle idle_gpu cores cpu gpus gpu ran note'.split(' ');
+const OF_JOBS = 'id name user queue backend state nodes cores gpus waited ran left cpu note'.split(' ');
+const OF_WASTE = 'id name user queue idle idle_gpu cores cpu gpus gpu ran left note'.split(' ');
 export const OF_RUNS = 'id name user queue state ended cores gpus waited ran cpu note'.split(' ');
 const OF_WAITING = 'id name user queue backend state nodes cores gpus waited place estimate note'.split(' ');
 
