@@ -96,6 +96,7 @@ FIELDS = (
     Field("limit_name", "text", NOT_STORED, "what the limit is on, if it waits at one"),
     Field("limit_value", "number", NOT_STORED, "that limit"),
     Field("limit_used", "number", NOT_STORED, "how much of it is in use"),
+    Field("down_hosts", "local", NOT_STORED, "those that it holds, and that are down"),
 )
 # The fields that a record holds simply as `key=value`, by that key.
 BY_KEY = {row.key or row.name: row for row in FIELDS if row.form not in ("special", "local")}

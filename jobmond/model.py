@@ -180,6 +180,7 @@ class Job(NamedTuple):
     limit_name: str | None = None  # what a waiting job's limit is on, as "cores of its account"
     limit_value: int | None = None
     limit_used: int | None = None  # None for a limit on one job
+    down_hosts: tuple[str, ...] = ()  # those of `hosts` that are down; set by jobmond's analysis
 
     @property
     def queues(self) -> list[str]:

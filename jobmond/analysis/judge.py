@@ -45,7 +45,7 @@ class Judge:
         """The jobs, with use and verdicts added to those that run; and the sums of those."""
         judged, measured = list(jobs), []
         for index, job in enumerate(jobs):
-            if job.state != "running" or job.is_ending or not job.cores:
+            if job.state != "running" or job.is_ending or job.down_hosts or not job.cores:
                 continue
             if measurement := measure(job, samples.of(job), now):
                 job, use = measurement

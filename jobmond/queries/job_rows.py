@@ -9,6 +9,7 @@ from jobmond.analysis.outlook import Outlook
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
 from jobmond.model import STATES_IN_ORDER, WAITING, Job, JobState
+from jobmond.toolkit import hostlist
 
 
 class Row(NamedTuple):
@@ -21,6 +22,12 @@ class Row(NamedTuple):
     @property
     def verdict(self) -> str:
         return "; ".join(verdict.text for verdict in self.job.verdicts)
+
+    @property
+    def outage(self) -> str:
+        """Which of its hosts are down; empty if none is."""
+        down = self.job.down_hosts
+        return f"{hostlist.fold(down)} {'are' if down[1:] else 'is'} down" if down else ""
 
     @property
     def waste(self) -> float:

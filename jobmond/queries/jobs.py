@@ -8,7 +8,7 @@ import os
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from jobmond.analysis import outlook
+from jobmond.analysis import down_hosts, outlook
 from jobmond.analysis.arrays import number_of
 from jobmond.analysis.efficiency import with_run_time
 from jobmond.analysis.poll import Poll
@@ -88,7 +88,7 @@ def _of_the_present(site: Site, notices: Notices, question: Question) -> Answer:
     has_listing = any(poll.jobs is not None for poll in polls)
     if polls and not has_listing and not any(poll.error for poll in polls):
         raise ReadError("the input lists nodes, not jobs; jobmond nodes shows those")
-    rows = [Row(poll, with_run_time(job, poll.as_of)) for poll in polls for job in poll.jobs or ()]
+    rows = [row for poll in polls for row in _rows_of(poll)]
     is_anonymous = site.options.from_ganglia and rows and not any(row.job.owner for row in rows)
     if is_anonymous and (question.users or question.accounts):
         raise ReadError("the head node keeps owners and accounts out of Ganglia; give the job's id")
@@ -110,6 +110,12 @@ def _of_the_present(site: Site, notices: Notices, question: Question) -> Answer:
     running = [row.job for row in rows if row.job.state == "running" and row.job.hosts]
     measured = sum(job.cpu_seconds is not None for job in running)
     return Answer(chosen, polls, len(rows), len(running), measured, summaries)
+
+
+def _rows_of(poll: Poll) -> list[Row]:
+    # Ganglia's records do not say which of a job's hosts are down, but it has the nodes.
+    jobs = down_hosts.marked(poll.jobs or (), poll.nodes or ())
+    return [Row(poll, with_run_time(job, poll.as_of)) for job in jobs]
 
 
 def are_of_one_id(rows: Sequence[Row]) -> bool:

@@ -76,6 +76,7 @@ def _request(row: Row) -> Facts:
     yield from (("Queue", job.queue), ("QOS", job.qos), ("Priority", job.priority))
     yield "State", ", ".join(filter(None, (row.state, row.ending)))
     yield "Scheduler's state", job.scheduler_state
+    yield "Trouble", row.outage and f"{row.outage}, so the job may be lost, and its use is unknown"
     for field in FIELDS:
         if field.label and (value := getattr(job, field.name)):
             yield field.label, _BY_FORM.get(field.form, str)(value)

@@ -12,8 +12,9 @@ from jobmond.queries.job_rows import Row, as_one_array
 from jobmond.toolkit import hostlist, ranges
 from jobmond.toolkit.numbers import column_sums
 from jobmond.toolkit.screen import Screen
-from jobmond.toolkit.terminal import duration, moment, size
+from jobmond.toolkit.terminal import duration, moment, printable, size, width_of
 
+_INDENT = "    "
 _CLASSES = {
     reason: reason.replace("_", " ") for reason in get_args(ReasonClass) if reason != "unstated"
 }
@@ -29,14 +30,19 @@ class Column(NamedTuple):
 
 
 def _note(row: Row) -> str:
+    return "; ".join(filter(None, (_situation(row), _remark(row))))
+
+
+def _situation(row: Row) -> str:
+    """Why it waits, where it runs, or how it ended."""
     job, details = row.job, dict(row.job.details)
     tasks = f"{job.count} tasks" if job.count > 1 else None
     if row.tally:
-        return "; ".join(filter(None, (f"{job.count:,} tasks: {row.tally.in_words}", row.verdict)))
+        return f"{job.count:,} tasks: {row.tally.in_words}"
     if job.state in WAITING:
         return ", ".join(filter(None, (tasks, job.reason or _CLASSES.get(job.reason_class))))
     if job.state in ENDED:
-        return "; ".join(filter(None, (row.ending, row.verdict)))
+        return row.ending
     if job.end_time:
         return "ended; nothing says how"
     of_workflow = [
@@ -45,7 +51,11 @@ def _note(row: Row) -> str:
     if of_workflow:
         return f"tasks: {', '.join(of_workflow)}"
     lead = job.scheduler_state if job.is_ending else tasks
-    return row.verdict or " on ".join(filter(None, (lead, hostlist.fold(job.hosts))))
+    return " on ".join(filter(None, (lead, hostlist.fold(job.hosts))))
+
+
+def _remark(row: Row) -> str:
+    return row.outage or row.verdict
 
 
 COLUMNS = {
@@ -87,9 +97,14 @@ USUAL = (
     "note",
 )  # fmt: skip
 OF_THE_PAST = (*USUAL[:-2], "ended", "note")
-OF_WASTE = ("backend", "id", "user", "name", "cores", "time", "idle", "idle_gpu", "verdict")
+OF_WASTE = (
+    "backend", "id", "user", "name", "cores", "time", "left", "idle", "idle_gpu", "hosts",
+    "verdict",
+)  # fmt: skip
+OF_PAST_WASTE = tuple(name for name in OF_WASTE if name != "left")
 # These are left out on a narrow terminal, the first ones first.
 _SPARE = ("backend", "limit", "gpus", "queue", "name", "time", "cores", "left")
+_WRAPPED = ("verdict", "hosts")
 
 
 def sort(rows: list[Row], names: Sequence[str], reverse: bool) -> None:
@@ -104,11 +119,11 @@ def sort(rows: list[Row], names: Sequence[str], reverse: bool) -> None:
 
 
 def folded(rows: Sequence[Row]) -> list[Row]:
-    """With one row for an array's running tasks, where they are alike and have no verdict."""
+    """With one row for an array's running tasks, where they are alike and nothing is amiss."""
     groups: dict[object, list[Row]] = {}
     for row in rows:
         job = row.job
-        task = ranges.task_of(job.id) if row.state == "running" and not job.verdicts else None
+        task = ranges.task_of(job.id) if row.state == "running" and not _remark(row) else None
         request = job.queue, job.cores, job.gpus, job.time_limit_seconds
         likeness = task and (row.poll.backend, task[0], request)
         groups.setdefault(likeness or id(row), []).append(row)
@@ -165,13 +180,36 @@ def columns(
     chosen = [COLUMNS[name] for name in names]
     heading = [column.heading or name.upper() for name, column in zip(names, chosen)]
     lines = [[_cell(column, row) for column in chosen] for row in rows]
-    return screen.table(
+    has_a_line_a_row = not set(names) & set(_WRAPPED)
+    places_remarks = screen.width and names[-1] == "note" and has_a_line_a_row
+    remarks = [_remark(row) if places_remarks and _is_placed(row) else "" for row in rows]
+    for cells, row, remark in zip(lines, rows, remarks):
+        cells[-1] = _situation(row) if remark else cells[-1]
+    table = screen.table(
         [heading, *lines],
         right={place for place, column in enumerate(chosen) if column.show},
         spare=[names.index(name) for name in _SPARE if name in names and not are_chosen],
         whole={place for place, name in enumerate(names) if name in ("id", "verdict")},
-        wraps={place for place, name in enumerate(names) if name in ("verdict", "hosts")},
+        wraps={place for place, name in enumerate(names) if name in _WRAPPED},
     )
+    if not any(remarks):
+        return table
+    pairs = zip(table.split("\n"), ["", *remarks])
+    return "\n".join(_with_remark(line, remark, screen) for line, remark in pairs)
+
+
+def _is_placed(row: Row) -> bool:
+    return bool(row.job.hosts) and not (row.job.state in ENDED or row.job.end_time)
+
+
+def _with_remark(line: str, remark: str, screen: Screen) -> str:
+    """Beside the hosts if it fits there, or else below them, so that neither is cut."""
+    if not remark:
+        return line
+    beside = f"{line}; {printable(remark)}"
+    if width_of(beside) <= (screen.width or 0):
+        return beside
+    return f"{line}\n{screen.prose(_INDENT + remark, _INDENT)}"
 
 
 def _cell(column: Column, row: Row) -> object:

@@ -46,7 +46,8 @@ def as_text(question: Question, answer: Answer, layout: Layout, screen: Screen) 
     elif len(lines) < len(rows) and question.only_wasteful:
         lines.sort(key=lambda row: row.waste, reverse=not layout.is_reversed)
     usual = job_table.OF_THE_PAST if question.is_of_the_past else job_table.USUAL
-    columns = layout.columns or (job_table.OF_WASTE if question.only_wasteful else usual)
+    of_waste = job_table.OF_PAST_WASTE if question.is_of_the_past else job_table.OF_WASTE
+    columns = layout.columns or (of_waste if question.only_wasteful else usual)
     table = job_table.columns(lines, columns, screen, are_chosen=bool(layout.columns))
     footer = _coverage(question, answer) if question.only_wasteful else _by_state(rows)
     return f"{table}\n\n{screen.prose(footer)}"

@@ -64,6 +64,18 @@ def test_the_dry_run_leads_with_the_cluster_and_is_short():
     assert jobmond("--demo", "--dry-run", "--all").stdout.count("_job_0_") > 150
 
 
+def test_a_job_keeps_its_hosts_and_its_whole_verdict():
+    verdict = "unused node: 2 of 3 nodes idle"
+    assert f"  cn[11-13]; {verdict}\n" in jobmond("jobs", "--demo").stdout
+    assert f"  cn[11-13]; {verdict}\n" in "\n".join(on_a_terminal(200, "jobs", "--demo"))
+    narrow = on_a_terminal(80, "jobs", "--demo")
+    [place] = [place for place, line in enumerate(narrow) if line.startswith("48220 ")]
+    assert narrow[place].split()[-2:] == ["12:00:13", "cn[11-13]"] and "LEFT" in narrow[0]
+    assert narrow[place + 1] == f"    {verdict}"
+    worst = on_a_terminal(80, "jobs", "--demo", "--wasteful")
+    assert any(line.startswith("48220 ") and "cn[11-13]  unused node" in line for line in worst)
+
+
 def test_a_pipe_gets_everything():
     [job] = as_json("jobs", "38", *RECORDING)["jobs"]
     text = jobmond("jobs", *RECORDING, COLUMNS="40").stdout

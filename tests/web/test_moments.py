@@ -202,3 +202,15 @@ def test_a_running_job_has_its_time_left_which_is_never_negative(page, gmetad, u
     assert ids(page)[:2] == ["2", "1"]
     page.open(f"{url}&job=slurm:2", "dt")
     assert facts(page)["Time left"] == "none; it has reached its limit"
+
+
+def test_a_jobs_hosts_that_are_down_are_named(page, gmetad, url):
+    nodes = [Node("n1", "mixed", 4, 1), Node("n2", "down", 4, 1), Node("n3", "offline", 4, 1)]
+    jobs = [a_job(1, hosts=("n1", "n2")), a_job(2, hosts=("n3",))]
+    jobs.append(a_job(3, "completed", hosts=("n2",)))
+    slurm = backend("slurm")
+    sent = encoder(slurm).encode(Analyst(slurm).analyse(Reading(Snapshot(jobs, nodes), NOW, NOW)))
+    gmetad.clusters = cluster(head="".join(metric(name, value) for name, value, _ in sent))
+    page.open(f"{url}&job=slurm:1", ROWS)
+    assert column(page, "note") == ["n1 n2 n2 is down", "n3", "n2"]
+    assert page.texts("p.lost") == ["n2 is down, so the job may be lost, and its use is unknown."]

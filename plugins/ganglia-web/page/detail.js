@@ -7,7 +7,7 @@ import {bar, h, headedTable} from './dom.js';
 import * as show from './format.js';
 import {withSource} from './history.js';
 import {named} from './ids.js';
-import {estimate, hasEnded, placesInWords, ran, timeLeft, waited, waits, why} from './jobs.js';
+import {estimate, hasEnded, hostsDown, placesInWords, ran, timeLeft, waited, waits, why} from './jobs.js';
 import {answerTo, question} from './past.js';
 import {charts, profileSoFar} from './profile.js';
 import {schema} from './schema.js';
@@ -96,6 +96,7 @@ function described(data, job, ...further) {
     doubt && h('p.remark', doubt, ' What follows is the last that was known.'),
     job.post_mortem && explanation('post-mortem', job.post_mortem),
     hasOutlook && outlook(job),
+    hostsDown(job) && h('p.lost', `${hostsDown(job)}, so the job may be lost, and its use is unknown.`),
     (job.verdict_text ?? []).map((text) => h('p.verdict', text)),
     job.incomplete && h('p.remark', 'A part of this record has not arrived.'),
     h('div.facts', (job.source.kind === 'workflow' ? managerFacts(job) : batchFacts(job)).map(facts)),

@@ -7,6 +7,7 @@ import {schema} from './schema.js';
 
 export const STATES = Object.values(schema.job_states);
 export const UNTYPED = '(any)';
+export const FIRST_NODES = 4; // that a list names
 
 export const queues = (job) => job.queue?.split(',') ?? [];
 export const waits = (job) => schema.waiting_states.includes(job.state);
@@ -28,6 +29,15 @@ export function timeLeft(job) {
 
 export const wasteScore = (job) => job.waste_score ?? job.wasted_core_hours;
 export const hasEnded = (job) => schema.outcomes.includes(job.state);
+
+/** Which of the hosts that a job holds are down, in words; null if none is. A row of the history has no key. */
+export function hostsDown(job) {
+  const down = job.key && !hasEnded(job) ? job.nodes.filter((name) => job.source.nodes.get(name)?.state === 'down') : [];
+  if (!down.length) return null;
+  const more = down.length > FIRST_NODES ? ` +${down.length - FIRST_NODES}` : '';
+  return `${down.slice(0, FIRST_NODES).join(' ')}${more} ${down.length > 1 ? 'are' : 'is'} down`;
+}
+
 export const estimate = (job) => (job.estimated_start > job.reported ? job.estimated_start : null);
 
 /** jobmond sends them in the order of the job's queues. */

@@ -7,10 +7,12 @@ import {barOrGap, h, headedTable, plain, spaced} from './dom.js';
 import * as show from './format.js';
 import {reference, shortId} from './ids.js';
 import {
+  FIRST_NODES,
   STATES,
   estimate,
   exactState,
   filtered,
+  hostsDown,
   places,
   placesInWords,
   queues,
@@ -24,7 +26,6 @@ import {
 } from './jobs.js';
 import {schema} from './schema.js';
 
-const FIRST_NODES = 4;
 const PRIVATE = ['name', 'user']; // columns that a site's privacy settings can leave empty
 
 const filterBy = (name, value) => (value ? h('a', {href: link({[name]: value}), title: value}, value) : show.UNKNOWN);
@@ -72,7 +73,7 @@ const COLUMNS = new Map(
     gpu: number('GPU', (job) => job.gpu_efficiency_percent, show.percent),
     idle: number('Idle core-hours', (job) => job.wasted_core_hours, show.hours),
     idle_gpu: number('Idle GPU-hours', (job) => job.wasted_gpu_hours, show.hours),
-    note: text('Where, or why', (job) => job.verdict_text?.[0] ?? why(job) ?? job.nodes[0], note),
+    note: text('Where, or why', (job) => hostsDown(job) ?? job.verdict_text?.[0] ?? why(job) ?? job.nodes[0], note),
   }),
 );
 const OF_JOBS = 'id name user queue backend state nodes cores gpus waited ran left cpu note'.split(' ');
@@ -98,6 +99,7 @@ function note(job) {
   const brief = (verdict) => (view() === 'jobs' ? verdict.split(':')[0] : verdict); // the map takes the room
   return spaced(
     h('span.note', job.nodes.slice(0, FIRST_NODES).join(' '), more > 0 && ` +${more}`),
+    hostsDown(job) && h('span.lost', hostsDown(job)),
     job.verdict && h('span.verdict', {title: verdicts.join('; ')}, verdicts.map(brief).join('; ')),
   );
 }
