@@ -95,6 +95,18 @@ def test_all_is_readable_and_the_running_jobs_are_on_the_first_screen(site, page
         page.resize(1600, 1000)
 
 
+def test_a_phone_shows_the_time_left_the_hosts_and_the_verdict_without_scrolling(site, page):
+    page.resize(390, 800)
+    try:
+        for choices in ({}, {"verdict": "any"}):
+            page.open(site.page(q="48220", **choices), ROWS)
+            shown = page.each(".jobs td", "e.offsetWidth && e.dataset.column")
+            assert {"id", "user", "left", "note"} <= set(shown)
+            assert not any(page.each(".jobs td", UNREADABLE))
+    finally:
+        page.resize(1600, 1000)
+
+
 def test_waste_has_the_worst_first_with_its_figure_and_its_nodes(site, page):
     worst = of_slurm("jobs", "--wasteful")["jobs"]
     page.open(site.page(), ROWS)

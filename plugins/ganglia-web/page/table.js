@@ -122,7 +122,8 @@ export function rows(jobs, names, order) {
   const cells = (job) => columns.map(([name, {cell, kind}]) => h(`td.${kind}`, {'data-column': name}, cell(job)));
   const row = (job) =>
     h('tr', {'data-key': `${reference(job)} ${runOf(job)}`, 'aria-current': isChosen(job) && 'true'}, cells(job));
-  return h('div.scroll', headedTable('table.list', columns.map(heading), jobs.map(row)));
+  const layout = names.includes('left') ? 'timed' : '';
+  return h('div.scroll', headedTable(`table.list.${layout}`, columns.map(heading), jobs.map(row)));
 }
 
 function chosenOrder() {
