@@ -31,6 +31,8 @@ def sizes(machine):
         ("0::/ocs8012.slice/ocs8012-jobs.slice/ocs8012.88.scope", "sge", "88"),
         ("0::/ocs8012.slice/ocs8012-jobs.slice/ocs8012.88.4.scope", "sge", "88.4"),
         ("0::/ocs1.slice/ocs1-jobs.slice/ocs1-jobs-88.slice/ocs1.88-1.n2.scope", "sge", "88"),
+        ("0::/hpc.slice/hpc-jobs.slice/hpc.88.scope", "sge", "88"),
+        ("0::/hpc.slice/hpc-jobs.slice/hpc-jobs-88.4.slice/hpc.88.4.master.scope", "sge", "88.4"),
         ("0::/lsf/cluster1/job.88.4711.1798220308/leaf", "lsf", "88"),
         ("3:memory:/lsf/cluster1/job.88[4].4711.1798220308", "lsf", "88[4]"),
     ],
@@ -47,6 +49,8 @@ def test_the_cgroup_names_the_job_whatever_the_environment_says(machine, cgroup,
         "0::/system.slice/slurmd.service",
         "0::/system.slice/system-getty.slice/getty@tty1.service",
         "0::/machine.slice/machine-1.scope",
+        "0::/hpc.slice/hpc-shepherds.scope",
+        "0::/hpc.slice/other-jobs.slice/other.88.scope",
         "0::/user.slice/user-1001.slice/user@1001.service/slurmstepd.scope/job_88",
         "4:freezer:/slurm/uid_1001/job_88x",
         "0::/user.slice/user@1001.service/x\x0b0::/system.slice/slurmstepd.scope/job_88",
@@ -331,3 +335,14 @@ def test_lsfs_jobs_are_below_sbatchd_and_their_further_tasks_below_res(machine):
     machine.process(21, parent=20, env={"LSB_JOBID": 7, "LSB_JOBINDEX": 0, "LSB_MCPU_HOSTS": slots})
     assert sizes(machine) == {"42[2]": ("lsf", 1), "7": ("lsf", 1)}
     assert (machine.poll()["7"]["cores"], machine.problems) == (3, [])
+
+
+def test_a_slice_of_any_name_has_the_jobs_whole_time_and_its_detached_processes(machine):
+    scope = "/hpc.slice/hpc-jobs.slice/hpc.88.scope"
+    write(machine.cgroups / scope[1:], {"cpu.stat": "usage_usec 90000000\n"})
+    machine.process(10, "sge_shepherd", uid=0, cgroup="0::/hpc.slice/hpc-shepherds.scope")
+    write(machine.proc / "10/cwd", {"config": "job_id=88\nja_task_id=0\n"})
+    machine.process(11, parent=10, cpu=10, cgroup=f"0::{scope}")
+    machine.process(12, "daemon", cgroup=f"0::{scope}")
+    job = machine.poll()["88"]
+    assert (job["cpu_seconds"], job["processes"], machine.figures["stray_processes"]) == (90, 2, 0)

@@ -10,7 +10,8 @@ from jobmond_node.procfs import Proc, Stat, number_in
 
 _SHEPHERD = "sge_shepherd"
 _ID = r"(?P<id>[0-9]{1,20}(?:\.[0-9]{1,20})?)"
-_JOBS_SLICE = r"/(?:ocs|gcs)[^/]*-jobs\.slice"  # of Open Cluster Scheduler
+# Of Open Cluster Scheduler, whose installer asks the site for the name.
+_JOBS_SLICE = r"/(?P<name>[^/]+)\.slice/(?P=name)-jobs\.slice"
 
 
 class GridEngine(Detector):
