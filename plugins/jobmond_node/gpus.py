@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from jobmond.toolkit.numbers import known_sum
-from jobmond_node.detectors.detector import SHARED_GPU, UNNAMED_GPU
-from jobmond_node.membership import JobKey, Member
+from jobmond_node.detectors.detector import SHARED_GPU
+from jobmond_node.membership import Claims, JobKey, Member
 from jobmond_node.nvidia import MIB, Card
 from jobmond_node.procfs import Proc, number_after, read_text
 
@@ -35,7 +35,7 @@ class _Holder(NamedTuple):
     pids: set[int]
     opened: set[str]  # the UUIDs of the cards on which it has a process
     given: set[str]  # the numbers or UUIDs in its environment, or SHARED_GPU
-    unnamed: int  # how many it was given, where the scheduler tells only that
+    gpu_count: int  # how many it was given, where the scheduler tells that
 
     def given_uuids(self, numbering: Mapping[str, str]) -> set[str]:
         return {numbering.get(name, name) for name in self.given if name != SHARED_GPU}
@@ -66,20 +66,29 @@ def shares(
             _share(by_uuid[uuid], holder) if uuid in by_uuid else Share(uuid, None, None, 0)
             for uuid in (*sorted(holder.opened), *unopened[: len(cards)])
         ]
-        for serial in range(len(held), holder.unnamed):
-            held.append(Share(f"{UNNAMED_GPU} {key} {serial}", unnamed_busy, None, 0))
+        for serial in range(len(held), holder.gpu_count):
+            held.append(Share(f"unnamed {key} {serial}", unnamed_busy, None, 0))
     return by_job
 
 
 def _holder(members: Sequence[Member], cards: Sequence[Card]) -> _Holder:
-    """A job was given the GPUs that the scheduler named to the first process of each step."""
     pids = {member.stat.pid for member in members}
     opened = {card.uuid for card in cards if any(pid in pids for pid, _ in card.processes)}
-    with_gpus = [member for member in members if member.claims.gpus]
-    by_step = {member.ancestor: member.claims.gpus for member in reversed(with_gpus)}
-    names = {name for gpus in by_step.values() for name in gpus}
-    given = {name for name in names if not name.startswith(UNNAMED_GPU)}
-    return _Holder(pids, opened, given, len(names - given))
+    told = _told_to_tasks(members)
+    given = {name for claims in told for name in claims.gpus}
+    return _Holder(pids, opened, given, max((claims.gpu_count for claims in told), default=0))
+
+
+def _told_to_tasks(members: Sequence[Member]) -> list[Claims]:
+    """Of each step's first process, and of all that the scheduler's helpers have started.
+
+    Each task may have GPUs of its own. What a task tells its children is not the scheduler's word.
+    """
+    helpers = {member.stat.pid for member in members if member.is_helper}
+    with_gpus = [member for member in members if member.claims.gpus or member.claims.gpu_count]
+    first_of_step = {member.ancestor: member for member in reversed(with_gpus)}
+    tasks = [member for member in with_gpus if member.stat.parent in helpers]
+    return [member.claims for member in (*first_of_step.values(), *tasks)]
 
 
 def _numbering(cards: Sequence[Card], holders: Collection[_Holder], proc: Proc) -> dict[str, str]:

@@ -37,6 +37,7 @@ class Claims(NamedTuple):
     cores: int | None
     restarts: int
     gpus: tuple[str, ...] = ()
+    gpu_count: int = 0
 
 
 class Member(NamedTuple):
@@ -144,8 +145,9 @@ class Finder:
             restarts = restarts or detector.restarts(variables)
             named = detector.gpus(variables, self.proc)
             gpus = list(named) if SHARED_GPU in named or not gpus else gpus
+        gpu_count = max(detector.gpu_count(variables) for detector in DETECTORS.values())
         uid = self.proc.status(stat.pid).uid
-        return Claims(uid, job, cores or None, restarts or 0, tuple(gpus))
+        return Claims(uid, job, cores or None, restarts or 0, tuple(gpus), gpu_count)
 
 
 def _id_of_ancestors(scheduler: str, members: list[Member]) -> str | None:
@@ -187,7 +189,7 @@ def _add_loose(census: Census, loose: list[Member]) -> None:
         if claim:
             claim_of[member.stat.pid] = claim
         if claim and claim[1] is not None and claim in jobs:
-            unproven = member.claims._replace(cores=None, restarts=0, gpus=())
+            unproven = member.claims._replace(cores=None, restarts=0, gpus=(), gpu_count=0)
             jobs[claim].append(member._replace(claims=unproven))
         else:
             census.others.append(member)

@@ -122,6 +122,30 @@ def test_which_gpus_are_a_jobs(machine, env, cards, expected):
     assert now(machine, "gpus_held", "gpus_busy") == {"7": expected}
 
 
+def start_tasks(machine, tasks, names):
+    """As `srun -n4 --gpus-per-task=1` does on a node that has no batch script."""
+    machine.step(70, "7.0")
+    for task in tasks:
+        env = {"SLURM_STEP_GPUS": task, "CUDA_VISIBLE_DEVICES": names(task)}
+        machine.process(71 + task, parent=70, env={"SLURM_GPUS_ON_NODE": 4, **env})
+
+
+@pytest.mark.parametrize("names", [lambda task: 0, uuid], ids=["numbers", "uuids"])
+def test_each_task_names_only_its_own_gpu(machine, names):
+    start_tasks(machine, range(4), names)
+    machine.process(79, parent=71, env={"SLURM_STEP_GPUS": 5, "SLURM_GPUS_ON_NODE": 6})
+    machine.smi.has((80, 71), (0,), (0,), (0,), (90, 5), (0,))
+    assert now(machine, "gpus_held", "gpus_busy", "gpu_watts") == {"7": (4, 0.8, 210 + 3 * 50)}
+    assert machine.figures["gpus_allocated"] == 4
+
+
+@pytest.mark.parametrize("names", [lambda task: 0, uuid], ids=["numbers", "uuids"])
+def test_a_step_still_holds_the_gpus_of_its_tasks_that_have_ended(machine, names):
+    start_tasks(machine, [2], names)
+    machine.smi.has((0,), (0,), (80, 73), (0,))
+    assert now(machine, "gpus_held", "gpus_busy") == {"7": (4, 0.8)}
+
+
 def test_two_slices_of_one_card_keep_their_memory_and_doubt_is_no_sample(machine):
     slices = ",".join("MIG" + uuid(n)[3:] for n in (5, 6))
     start(machine, 7, 71, CUDA_VISIBLE_DEVICES=slices)

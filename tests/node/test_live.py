@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.node.machine import USER, backend, poll, under_a_step
+from tests.node.machine import USER, FakeSmi, backend, poll, under_a_step
 from tests.support import LAB, environment, eventually, jobmond, need, need_root
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
@@ -130,6 +130,31 @@ def test_slurm_jobs_are_found_and_idle_is_told_from_busy(slurm):
     assert jobs[busy]["owner"] == psutil.Process().username()
     processes = json.loads(done.stdout)["nodes"][0]["processes"]
     assert [process["name"] for process in processes] == ["slurm_script", "timeout", "yes"]
+
+
+def test_slurm_gives_each_task_a_gpu_and_the_job_holds_them_all(slurm, tmp_path):
+    def numbers_of_tasks():
+        told = (process.info["environ"] or {} for process in psutil.process_iter(["environ"]))
+        ours = [env for env in told if env.get("MARK") == JOB and "SLURM_STEP_ID" in env]
+        return sorted(env.get("SLURM_STEP_GPUS", "") for env in ours)
+
+    for device in (slurm.folder / "dev").iterdir():  # Slurm names only GPUs that are devices
+        device.unlink()
+        device.symlink_to(os.devnull)
+    slurm.run("scontrol", "reconfigure")
+    smi = FakeSmi(tmp_path)
+    smi.has((0,), (0,), (0,), (0,))
+    # The script's own GPUs are hidden, as they are on every node of a job but the first.
+    hidden = "-u SLURM_JOB_GPUS -u SLURM_GPUS_ON_NODE -u CUDA_VISIBLE_DEVICES"
+    script = f"exec env {hidden} MARK={JOB} srun --export=ALL sleep 120"
+    job = slurm.submit("-w", "g1", "-n4", "--gpus-per-task=1", command=script)
+    try:
+        eventually(lambda: len(numbers_of_tasks()) == 4)
+        assert numbers_of_tasks() == ["0", "1", "2", "3"]
+        figures = poll(backend(BATCH_PATH=str(smi.folder)))[0][job]
+    finally:
+        slurm.run("scancel", job)
+    assert (figures["gpus_held"], figures["gpus_busy"], figures["gpu_watts"]) == (4, 0, 200)
 
 
 def test_a_real_worker_is_a_job_with_its_tasks(tmp_path):

@@ -10,7 +10,6 @@ from typing import ClassVar, NamedTuple
 from jobmond_node.procfs import Proc, Stat
 
 SHARED_GPU = "shared"  # among a job's GPUs: it was given only a part of one
-UNNAMED_GPU = "unnamed"  # plus a serial number: the scheduler says how many GPUs, but not which
 
 
 class Process(NamedTuple):
@@ -68,6 +67,10 @@ class Detector:
     def gpus(self, variables: Mapping[str, str], proc: Proc) -> Sequence[str]:
         """The GPUs that the process says its job holds here, by their numbers on the node."""
         return ()
+
+    def gpu_count(self, variables: Mapping[str, str]) -> int:
+        """How many GPUs the process says its job holds here, which may be more than it names."""
+        return 0
 
     def restarts(self, variables: Mapping[str, str]) -> int | None:
         """How often the job has been started afresh under the same id."""

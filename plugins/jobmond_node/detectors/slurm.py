@@ -5,14 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from jobmond_node.detectors.detector import (
-    SHARED_GPU,
-    UNNAMED_GPU,
-    Anchor,
-    Detector,
-    Process,
-    gpu_numbers,
-)
+from jobmond_node.detectors.detector import SHARED_GPU, Anchor, Detector, Process, gpu_numbers
 from jobmond_node.procfs import Proc, Stat, number_in
 
 MAX_GPUS = 64
@@ -54,9 +47,13 @@ class Slurm(Detector):
         if number_in(variables.get("SLURM_SHARDS_ON_NODE")):
             return [SHARED_GPU]
         # A step inherits SLURM_JOB_GPUS from its batch script, which may be on another node.
-        listed = variables.get("SLURM_STEP_GPUS") or variables.get("SLURM_JOB_GPUS", "")
-        count = min(number_in(variables.get("SLURM_GPUS_ON_NODE")) or 0, MAX_GPUS)
-        return gpu_numbers(listed) or [f"{UNNAMED_GPU}{serial}" for serial in range(count)]
+        return gpu_numbers(variables.get("SLURM_STEP_GPUS") or variables.get("SLURM_JOB_GPUS", ""))
+
+    def gpu_count(self, variables: Mapping[str, str]) -> int:
+        """Of the whole step, even where each task is told the numbers of only its own."""
+        if number_in(variables.get("SLURM_SHARDS_ON_NODE")):
+            return 0
+        return min(number_in(variables.get("SLURM_GPUS_ON_NODE")) or 0, MAX_GPUS)
 
     def restarts(self, variables: Mapping[str, str]) -> int | None:
         return number_in(variables.get("SLURM_RESTART_COUNT"))
