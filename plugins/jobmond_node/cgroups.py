@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 from jobmond.toolkit.cache import cached
@@ -17,6 +17,11 @@ _LAYOUTS = [
     (detector, re.compile(layout + "(?=/|$)"))
     for detector in DETECTORS.values()
     for layout in detector.cgroup_layouts
+]
+_ABANDONED_LAYOUTS = [
+    re.compile(layout + "(?=/|$)")
+    for detector in DETECTORS.values()
+    for layout in detector.abandoned_layouts
 ]
 
 
@@ -44,10 +49,7 @@ def job_cgroup(listing: str) -> JobCgroup | None:
     """The job that the text of /proc/PID/cgroup names, if any."""
     cgroup = None
     paths: dict[str, str] = {}
-    for line in listing.split("\n"):  # not splitlines: a cgroup's name may hold a form feed
-        controllers, _, path = line.partition(":")[2].partition(":")
-        if path.startswith("/user.slice/"):  # users can make cgroups of any name there
-            continue
+    for controllers, path in _hierarchies(listing):
         matches = [(match, kind) for kind, layout in _LAYOUTS if (match := layout.search(path))]
         if matches:
             # Take the outermost: a job may be allowed to make cgroups of any name inside its own.
@@ -58,6 +60,21 @@ def job_cgroup(listing: str) -> JobCgroup | None:
             name = job or parts["opaque"]
             cgroup = JobCgroup(detector.scheduler, job, name, number_in(parts.get("uid")), paths)
     return cgroup
+
+
+@cached
+def is_abandoned(listing: str) -> bool:
+    """Whether the text of /proc/PID/cgroup shows that the process has outlived its job."""
+    paths = [path for _, path in _hierarchies(listing)]
+    return any(layout.match(path) for layout in _ABANDONED_LAYOUTS for path in paths)
+
+
+def _hierarchies(listing: str) -> Iterator[tuple[str, str]]:
+    """The controllers and the path of each."""
+    for line in listing.split("\n"):  # not splitlines: a cgroup's name may hold a form feed
+        controllers, _, path = line.partition(":")[2].partition(":")
+        if not path.startswith("/user.slice/"):  # users can make cgroups of any name there
+            yield controllers, path
 
 
 def counters(root: str, paths: Mapping[str, str], stacked: Container[int]) -> Counters:

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jobmond_node.cgroups import JobCgroup, job_cgroup
+from jobmond_node.cgroups import JobCgroup, is_abandoned, job_cgroup
 from jobmond_node.detectors import DETECTORS
 from jobmond_node.detectors.detector import SHARED_GPU, Anchor, Process
 from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
@@ -104,9 +104,12 @@ class Finder:
             is_complete = program in known or not self.proc.watchdog.hung
             if stat.start_tick < settled_tick and is_complete:
                 self._claims[program] = claims
+            listing = self.proc.cgroups(stat.pid)
+            if is_abandoned(listing):  # of no job, even if the scheduler's daemon is its parent
+                members[stat.pid] = Member(stat, claims, None, None, is_helper=False)
+                continue
             ancestor, is_helper = self._ancestry(stat, claims, members.get(stat.parent))
-            cgroup = job_cgroup(self.proc.cgroups(stat.pid))
-            members[stat.pid] = Member(stat, claims, cgroup, ancestor, is_helper)
+            members[stat.pid] = Member(stat, claims, job_cgroup(listing), ancestor, is_helper)
         return list(members.values())
 
     def _ancestry(

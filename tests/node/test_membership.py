@@ -27,6 +27,7 @@ def sizes(machine):
         ("3:cpuset:/torque/88.head.example.org", "torque", "88"),
         ("3:memory:/torque/88[4].head/R0.t0", "torque", "88[4]"),
         ("3:memory:/pbs_jobs.service/jobid/88.head", "torque", "88"),
+        ("3:memory:/pbs_jobs.service/jobid/88.head/its-own.orphan", "torque", "88"),
         (r"3:memory:/pbspro.slice/pbspro-88\x5b4\x5d.head.slice", "torque", "88[4]"),
         ("0::/ocs8012.slice/ocs8012-jobs.slice/ocs8012.88.scope", "sge", "88"),
         ("0::/ocs8012.slice/ocs8012-jobs.slice/ocs8012.88.4.scope", "sge", "88.4"),
@@ -86,6 +87,25 @@ def test_pbs_cgroups_of_any_name(machine, cgroup):
     machine.process(11, cgroup=cgroup)
     assert sizes(machine) == {"9025[1]": ("torque", 2)}
     assert machine.poll()["9025[1]"]["cores"] is None
+
+
+@pytest.mark.parametrize("parent", [1, 9], ids=["detached", "below pbs_mom"])
+@pytest.mark.parametrize(
+    "cgroup",
+    [
+        "3:memory:/pbs_jobs.service/jobid/88.head.orphan",
+        "3:memory:/site.service/jobid/88.head.orphan",
+        "3:memory:/pbspro/88.head-orphan",  # release 18
+        "3:memory:/pbspro.slice/pbspro-88.head.slice.orphan",  # release 19
+        "4:cpuset:/pbspro/88.head.orphan\n3:memory:/pbspro/88.head",  # they are renamed in turn
+    ],
+)
+def test_what_is_left_in_an_orphaned_cgroup_is_stray(machine, cgroup, parent):
+    machine.process(9, "pbs_mom", uid=0)
+    machine.process(10, parent=parent, cgroup=cgroup, env={"PBS_JOBID": "88.head"})
+    assert (machine.poll(), machine.problems) == ({}, [])
+    assert machine.figures["stray_jobs"] == f"torque,88,{USER},1,0"
+    assert (machine.figures["stray_processes"], machine.figures["cores_busy"]) == (1, 0)
 
 
 def test_a_job_without_a_readable_id_is_a_problem_and_makes_totals_unknown(machine):

@@ -39,6 +39,7 @@ class Detector:
     # Patterns for the path of a job's cgroup. The group `id` is the job's id; `opaque` stands in
     # its place where the folder's name is not the id. `uid` is the owner.
     cgroup_layouts: ClassVar[Sequence[str]] = ()
+    abandoned_layouts: ClassVar[Sequence[str]] = ()  # of a cgroup whose job has ended
     variables: ClassVar[tuple[str, ...]] = ()  # of a process's environment, for the methods below
     runs_inside_jobs: ClassVar[bool] = False  # inside another scheduler's job, it is part of that
 

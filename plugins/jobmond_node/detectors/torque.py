@@ -25,6 +25,8 @@ class Torque(Detector):
         r"^/[\w-]+/(?P<opaque>[0-9]+(?:\[[0-9]+\])?\.[A-Za-z][^/]*)",
         r"^/([\w-]+)\.slice/\1-(?P<opaque>[0-9][^/.]*\.[^/]+\.slice)",
     )
+    # OpenPBS's hook renames the cgroup of a job that is gone, and removes it once it is empty.
+    abandoned_layouts = (r"/[^/]+(?:/jobid)?/[^/]+[.-]orphan",)
     variables = ("PBS_JOBID", "PBS_GPUFILE", *_SIZES)
 
     def id_in_cgroup(self, text: str) -> str:
