@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from jobmond_node.cgroups import JobCgroup, is_abandoned, job_cgroup
 from jobmond_node.detectors import DETECTORS
-from jobmond_node.detectors.detector import SHARED_GPU, Anchor, Process
+from jobmond_node.detectors.detector import SERVICES, SHARED_GPU, Anchor, Process
 from jobmond_node.procfs import TICKS_PER_SECOND, Identity, Proc, Stat
 
 SETTLING_TICKS = 5 * TICKS_PER_SECOND  # a new process may yet change its user and program
@@ -69,10 +69,10 @@ class Finder:
         for member in self._members():
             if cgroup := member.cgroup:
                 groups[Anchor(cgroup.scheduler, cgroup.id, cgroup.name)].append(member)
-            elif member.ancestor:
-                groups[member.ancestor].append(member)
-            else:
+            elif not member.ancestor:
                 loose.append(member)
+            elif member.ancestor.place != SERVICES:
+                groups[member.ancestor].append(member)
 
         for anchor in sorted(groups, key=lambda anchor: not anchor.id):  # sure ids first
             self._add_group(census, anchor, groups[anchor])
@@ -83,6 +83,8 @@ class Finder:
 
     def _add_group(self, census: Census, anchor: Anchor, members: list[Member]) -> None:
         sure_id = anchor.id or _id_of_ancestors(anchor.scheduler, members)
+        if not sure_id and all(member.is_helper and member.claims.uid == 0 for member in members):
+            return  # a daemon's fork for one job, whose children are groups of their own
         job_id = sure_id or self._claimed_id(anchor.scheduler, members)
         if not job_id:
             if any(member.claims.uid and not member.stat.has_ended for member in members):

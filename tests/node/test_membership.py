@@ -366,3 +366,38 @@ def test_a_slice_of_any_name_has_the_jobs_whole_time_and_its_detached_processes(
     machine.process(12, "daemon", cgroup=f"0::{scope}")
     job = machine.poll()["88"]
     assert (job["cpu_seconds"], job["processes"], machine.figures["stray_processes"]) == (90, 2, 0)
+
+
+@pytest.mark.parametrize("daemon", ["sbatchd", "res"])
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [("eauth", "/lsf/etc/eauth -s"), ("eauth", "eauth -s"), ("perl", "perl /lsf/etc/eauth -s ")],
+)
+def test_lsfs_authenticator_is_neither_a_job_nor_a_stray(machine, daemon, name, command):
+    administrator = USER + 1
+    job = {"LSB_JOBID": 7, "LSB_MCPU_HOSTS": "node1 3"}
+    machine.process(10, daemon, uid=0)
+    machine.process(11, name, parent=10, uid=administrator, command=command)
+    machine.process(12, parent=11, uid=administrator)
+    machine.process(20, daemon, parent=10, uid=0, env=job)
+    machine.process(21, name, parent=20, uid=administrator, command=command, env=job)
+    machine.process(22, parent=20, env=job)
+    machine.poll()
+    machine.wait(60)
+    assert (sizes(machine), machine.problems) == ({"7": ("lsf", 1)}, [])
+    sums = [machine.figures[name] for name in ("cores_allocated", "cores_busy", "stray_processes")]
+    assert sums == [3, 0, 0]
+
+
+def test_lsfs_other_services_are_no_strays_and_may_start_its_daemons(machine):
+    administrator = USER + 1
+    machine.process(10, "lim", uid=0)
+    machine.process(11, "elim", parent=10, uid=administrator)
+    machine.process(12, "pem", parent=10, uid=0)
+    machine.process(13, "sbatchd", parent=12, uid=0)
+    machine.process(14, "mbatchd", parent=13, uid=0)
+    machine.process(15, "mbschd", parent=14, uid=administrator)
+    machine.process(20, parent=13, env={"LSB_JOBID": 7})
+    machine.process(30, "eauth", command="eauth -s")  # a user's own
+    assert (sizes(machine), machine.problems) == ({"7": ("lsf", 1)}, [])
+    assert machine.figures["strays"] == f"logins=0 listed={USER},eauth,100,1,0,,"

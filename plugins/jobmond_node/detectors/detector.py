@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 from jobmond_node.procfs import Proc, Stat
 
 SHARED_GPU = "shared"  # among a job's GPUs: it was given only a part of one
+SERVICES = "services"  # an anchor's place: the scheduler's own programs, which work for no one job
 
 
 class Process(NamedTuple):
