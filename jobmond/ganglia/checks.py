@@ -38,6 +38,9 @@ def reach(
     for target in route.targets:
         kind = f"multicast, ttl {target.ttl}" if target.multicast else "unicast"
         yield Finding("ok", "target", f"{target.address}, {kind} ({route.origin})")
+    if route.conf_error:
+        text = f"{route.conf_error}; so --target may send under another name than gmond does"
+        yield Finding("warning", "target", text)
     heartbeats = [senders.heartbeat_of(backend.name) for backend in backends]
     probe = Metric(PROBE, os.urandom(8).hex(), Label("string", group="jobmond"))
     sender = Sender(route, PROBE_SECONDS, config[settings.SEND_RATE])

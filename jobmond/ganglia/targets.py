@@ -30,6 +30,7 @@ class Route(NamedTuple):
     origin: str = ""
     spoof: str | None = None
     xml: Address | None = None  # where what was sent can be read back
+    conf_error: str | None = None  # what in gmond.conf could not be read, despite which we send
 
     @property
     def multicast(self) -> bool:
@@ -39,8 +40,8 @@ class Route(NamedTuple):
 def find_route(config: Config, explicit: Sequence[Address]) -> Route:
     route = _direct(explicit, "--target")
     path = config[settings.GMOND_CONF]
-    if not route.targets and os.path.exists(path):
-        route = _from_gmond_conf(path)
+    if os.path.exists(path):
+        route = _as_gmond_would_send(route, path) if explicit else _from_gmond_conf(path)
     if not route.targets:
         fallback = _direct(config[settings.GMETRIC_TARGET], settings.GMETRIC_TARGET.key)
         route = fallback._replace(spoof=route.spoof)
@@ -90,10 +91,33 @@ def _from_gmond_conf(path: str) -> Route:
         xml = _xml_address(targets, conf)
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from None
+    return Route(targets, path, _spoof(conf), xml)
+
+
+def _as_gmond_would_send(route: Route, path: str) -> Route:
+    """Under gmond's name for this host, and with the options of a channel that has the address.
+
+    A bad file does not stop it, since `--target` is the way to do without that file.
+    """
+    try:
+        conf = gmond_conf.load(path)
+    except UsageError as error:
+        return route._replace(conf_error=str(error))
+    channels, conf_error = {}, None
+    for block in conf.all("udp_send_channel"):
+        try:
+            channel = _target(block)
+            channels[channel.address] = channel
+        except ValueError as error:
+            conf_error = f"{path}: {error}"
+    targets = [channels.get(target.address, target) for target in route.targets]
+    return route._replace(targets=targets, spoof=_spoof(conf), conf_error=conf_error)
+
+
+def _spoof(conf: gmond_conf.Block) -> str | None:
     overrides = conf.merged("globals")
     name = overrides.get("override_hostname")
-    spoof = f"{overrides.get('override_ip', name)}:{name}" if name else None
-    return Route(targets, path, spoof, xml)
+    return f"{overrides.get('override_ip', name)}:{name}" if name else None
 
 
 def _target(channel: dict[str, str]) -> Target:

@@ -8,7 +8,8 @@ from jobmond.errors import UsageError
 from jobmond.ganglia.targets import find_route, string_cap
 from jobmond.toolkit.network import Address
 from tests import labs
-from tests.support import JOBMOND, environment, need, need_root
+from tests.node.machine import Machine
+from tests.support import JOBMOND, as_json, environment, eventually, jobmond, need, need_root
 
 FILES = {
     "plain": "udp_send_channel {\n host = 127.0.0.1\n port = 8650\n}\n",
@@ -93,6 +94,49 @@ def test_which_target_wins(tmp_path):
     assert hosts(FILES["plain"], Address("127.0.0.7", 1)) == ["127.0.0.7"]
     assert hosts(FILES["plain"]) == ["127.0.0.1"]
     assert hosts("globals { mute = yes }") == ["127.0.0.5"]
+
+
+def test_a_target_that_is_a_channel_has_its_options(tmp_path):
+    text = """udp_send_channel { host = 127.0.0.1  port = 8650  bind = 127.0.0.4 }
+        udp_send_channel { mcast_join = 239.2.11.71  mcast_if = lo  ttl = 3  port = 8649 }"""
+    explicit = Address("239.2.11.71", 8649), Address("127.0.0.1", 8650), Address("127.0.0.1", 1)
+    assert [target[1:] for target in route_of(written(tmp_path, text), *explicit).targets] == [
+        (True, 3, "lo", None),
+        (False, 1, None, "127.0.0.4"),
+        (False, 1, None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("more", "address"), [("", "node01"), ("override_ip = 127.0.0.8", "127.0.0.8")]
+)
+def test_a_target_is_sent_to_under_gmonds_name_for_the_host(tmp_path, conf, gmond, more, address):
+    path = written(tmp_path, f'globals {{ override_hostname = "node01" {more} }}')
+    jobmond("--once", "--demo", "--target", gmond.address, "-c", conf(GMOND_CONF=path))
+    hosts = eventually(lambda: re.findall(rb'<HOST NAME="(.*?)" IP="(.*?)"', gmond.xml()))
+    assert hosts == [(b"node01", address.encode())]
+
+
+@pytest.mark.parametrize(("host", "is_measured"), [("node01", True), ("node02", False)])
+def test_a_nodes_report_to_a_target_counts_only_for_that_node(
+    tmp_path, conf, site, gmond, host, is_measured
+):
+    machine = Machine(tmp_path)
+    machine.process(10, cgroup="3:cpuset:/torque/2.head", memory=7 << 30)
+    path = written(tmp_path, f'globals {{ override_hostname = "{host}" }}')
+    on_node = conf(GMOND_CONF=path, NODE_PROC_ROOT=machine.proc, HIDE_OWNERS=1)
+    jobmond("--once", "--backend", "node", "--target", gmond.address, "-c", on_node)
+    eventually(lambda: "jobmond_node_heartbeat" in gmond.values())
+    [job] = as_json("jobs", "2", "-c", site())["jobs"]
+    assert (job["hosts"], job["peak_memory_bytes"] == 7 << 30) == (["node01"], is_measured)
+
+
+@pytest.mark.parametrize("text", ["}", "udp_send_channel { port = 1 }"])
+def test_a_target_does_without_a_bad_file_and_check_names_it(tmp_path, site, gmond, text):
+    path = written(tmp_path, text)
+    said = jobmond("check", "--target", gmond.address, "-c", site(GMOND_CONF=path)).stdout
+    said = " ".join(said.split())
+    assert "a test metric reached" in said and "--target may send under another name" in said
 
 
 @pytest.mark.parametrize(
