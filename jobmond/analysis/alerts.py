@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from jobmond.analysis import cluster, fitting
 from jobmond.analysis.cluster import ByState
 from jobmond.analysis.recent import RecentRuns
+from jobmond.analysis.usage import MissingGpus
 from jobmond.backend import Finding
 from jobmond.config import alert_settings as limits
 from jobmond.config.setting import Config
@@ -41,6 +42,7 @@ class Situation(NamedTuple):
     recent: RecentRuns
     strays: Mapping[str, int]  # processes, by node
     asking_seconds: float
+    missing_gpus: Mapping[str, MissingGpus]  # by node
 
 
 def rules_in_force(config: Config) -> list[str]:
@@ -81,6 +83,26 @@ def _black_hole(config: Config, at: Situation) -> Iterator[Trouble]:
     for hole in at.recent.black_holes(at.nodes, at.groups["running"], at.now, jobs, users):
         text = f"{hole.node} has failed its last {hole.jobs} jobs, of {hole.users} users"
         yield "critical", hole.node, f"{text}, while other nodes work; drain it"
+
+
+def _gpu_missing(config: Config, at: Situation) -> Iterator[Trouble]:
+    """One alert for all nodes, since a bad update kills the driver on hundreds."""
+    if not at.missing_gpus:
+        return
+    closed = {node.name for node in at.nodes if node.drained or node.state in ("down", "offline")}
+    names = sorted(at.missing_gpus.keys() - closed, key=hostlist.natural_order)
+    if not names:
+        return
+    faults, hosts = [at.missing_gpus[name] for name in names], _hosts(names)
+    missing, cards = sum(fault.missing for fault in faults), sum(fault.cards for fault in faults)
+    verb = "does" if missing == 1 else "do"
+    text = f"{missing} of {counted(cards, 'GPU')} on {hosts} {verb} not answer"
+    first = faults[0]
+    where = [shorten(names[0], 60)] if len(names) > 1 else []
+    if first.missing < first.cards and first.buses:
+        where.append(shorten(", ".join(first.buses), 60))
+    details = [*where, shorten(first.cause, 160) or "no cause is known"]
+    yield "critical", hosts, f"{text} ({': '.join(details)})"
 
 
 def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Trouble]:
@@ -154,6 +176,7 @@ def _scheduler(config: Config, at: Situation) -> Iterator[Trouble]:
 _RULES = {
     "nodes_down": _nodes_down,
     "black_hole": _black_hole,
+    "gpu_missing": _gpu_missing,
     "idle_while_waiting": _idle_while_waiting,
     "long_wait": _long_wait,
     "strays": _strays,

@@ -124,6 +124,7 @@ class Analyst:
             self._recent,
             samples.strays(holding),
             reading.asking_seconds,
+            samples.missing_gpus(),
         )
         raised = alerts.raised(self.backend.config, situation, poll.alerts)
         for level, measure in measures.ALERTS.items():

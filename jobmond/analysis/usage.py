@@ -40,6 +40,15 @@ class Stray(NamedTuple):
     job: str | None  # that left them
 
 
+class MissingGpus(NamedTuple):
+    """Those of one node's cards that do not answer."""
+
+    missing: int
+    cards: int  # all that the node should have
+    buses: Sequence[str]
+    cause: str
+
+
 class NodeReport(NamedTuple):
     """The node backend's last poll of one node."""
 
@@ -51,6 +60,7 @@ class NodeReport(NamedTuple):
     is_whole: bool  # false if it is known that some record or list has not arrived
     stray_processes: int = 0  # without those of login sessions
     named_strays: Sequence[tuple[str | None, Stray]] = ()  # each with its job's scheduler
+    missing_gpus: MissingGpus | None = None
 
 
 class FromNodes(NamedTuple):
@@ -98,6 +108,11 @@ class Samples:
             return []
         samples = [_on_node(job, key, report) for report in reports]
         return [] if None in samples else [*filter(None, samples), *elsewhere]
+
+    def missing_gpus(self) -> dict[str, MissingGpus]:
+        """By node."""
+        reports = self._reports.items()
+        return {node: report.missing_gpus for node, report in reports if report.missing_gpus}
 
     def strays(self, holding: Sequence[Job]) -> dict[str, int]:
         """By node, its processes of no job. What a job starts through ssh is its own."""

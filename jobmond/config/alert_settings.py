@@ -6,7 +6,7 @@ from jobmond.config.setting import WORDS, Kind, Setting, declared_in, one_of, wh
 
 RULE_NAMES = (
     "stale", "nodes_down", "black_hole", "idle_while_waiting", "long_wait", "strays", "scheduler",
-    "history",
+    "history", "gpu_missing",
 )  # fmt: skip
 _COUNT, _PERCENT = whole_number(1, 10**9), whole_number(1, 100)
 _MINUTES = whole_number(0, 10**6)

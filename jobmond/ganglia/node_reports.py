@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
-from jobmond.analysis.usage import JobKey, NodeReport, Sample, Stray
+from jobmond.analysis.usage import JobKey, MissingGpus, NodeReport, Sample, Stray
 from jobmond.ganglia.readback import Hosts
 from jobmond.ganglia.records import decode_job, syntax
 from jobmond.model import GPU_USE, Usage
@@ -65,7 +65,18 @@ def decode(values: Mapping[str, str]) -> NodeReport | None:
     by_name = syntax.parse(values.get(PREFIX + "strays", "") if all_strays else "")
     true_strays = max(all_strays - (parse_int(by_name.get("logins")) or 0), 0)
     named = list(_named_strays(by_name.get("listed", "")))
-    return NodeReport(heartbeat, running, departed, strays, late, is_whole, true_strays, named)
+    gpus = _missing_gpus(values.get(PREFIX + "gpu_health", ""))
+    return NodeReport(
+        heartbeat, running, departed, strays, late, is_whole, true_strays, named, gpus
+    )
+
+
+def _missing_gpus(record: str) -> MissingGpus | None:
+    health = syntax.parse(record)
+    missing, cards = parse_int(health.get("missing")) or 0, parse_int(health.get("cards")) or 0
+    buses = list(filter(None, health.get("buses", "").split(";")))
+    cause = unquote(health.get("cause", ""))
+    return MissingGpus(missing, cards, buses, cause) if 0 < missing <= cards else None
 
 
 def _named_strays(listed: str) -> Iterator[tuple[str | None, Stray]]:

@@ -71,6 +71,7 @@ def _has_data(site: Site, rule: str, poll: Poll) -> bool:
         "idle_while_waiting": has_jobs and has_nodes,
         "long_wait": has_jobs,
         "strays": poll.knows_strays,
+        "gpu_missing": poll.knows_strays,  # both come from the nodes' reports
         "history": site.options.from_ganglia,
     }
     return needs.get(rule, True)

@@ -16,6 +16,7 @@ from jobmond.errors import ReadError, explain
 from jobmond.model import GPU_USE, Job, Measure, Snapshot, Usage
 from jobmond.toolkit.runner import Runner
 from jobmond_node.detectors import DETECTORS
+from jobmond_node.inventory import Inventory
 from jobmond_node.membership import Finder
 from jobmond_node.nvidia import Smi
 from jobmond_node.procfs import Proc
@@ -23,6 +24,9 @@ from jobmond_node.survey import Surveyor
 
 PROC_ROOT = Setting("NODE_PROC_ROOT", PATH, "/proc", "Where the node's processes are listed.")
 CGROUP_ROOT = Setting("NODE_CGROUP_ROOT", PATH, "/sys/fs/cgroup", "Where cgroups are mounted.")
+PCI_ROOT = Setting(
+    "NODE_PCI_ROOT", PATH, "/sys/bus/pci/devices", "Where PCI devices, and so the GPUs, are listed."
+)
 FIRST_USER_UID = Setting(
     "NODE_FIRST_USER_UID",
     whole_number(1, 2**32 - 1),
@@ -42,6 +46,7 @@ GPU_MEASURES = (
 )
 
 MAX_STRAYS_LENGTH = 780
+MAX_NAMED_GPUS = 16
 FORMAT = "jobmond-node-1"
 FIELDS = (
     "start_time", "cores", "cpu_seconds", "peak_memory_bytes", "peak_own_memory_bytes",
@@ -50,20 +55,21 @@ FIELDS = (
 DEPARTED = Measure("departed", "", "CPU seconds of jobs that have left", "string", "records")
 STRAY_JOBS = Measure("stray_jobs", "", "The jobs that strays say they are of", "string", "records")
 STRAYS = Measure("strays", "", "The strays, by user and command", "string", "records")
+GPU_HEALTH = Measure("gpu_health", "", "The GPUs that do not answer", "string", "records")
 CONTENTS = Measure("contents", "", "What a whole poll of this node has", "string", "records")
 
 
 class NodeBackend(Backend):
     title = "Jobs"
     kind = "node"
-    settings = (PROC_ROOT, CGROUP_ROOT, FIRST_USER_UID)
-    measures = (*TOTALS, *GPU_MEASURES, DEPARTED, STRAY_JOBS, STRAYS, CONTENTS)
+    settings = (PROC_ROOT, CGROUP_ROOT, PCI_ROOT, FIRST_USER_UID)
+    measures = (*TOTALS, *GPU_MEASURES, DEPARTED, STRAY_JOBS, STRAYS, GPU_HEALTH, CONTENTS)
 
     def __init__(self, name: str, config: Config, runner: Runner) -> None:
         super().__init__(name, config, runner)
         self._proc = Proc(config[PROC_ROOT])
         self._finder = Finder(self._proc)
-        smi = Smi(runner) if runner else None
+        smi = Smi(runner, Inventory(config[PROC_ROOT], config[PCI_ROOT])) if runner else None
         self._surveyor = Surveyor(
             self._proc, config[CGROUP_ROOT], config[FIRST_USER_UID], config[POLL_INTERVAL], smi
         )
@@ -93,6 +99,7 @@ class NodeBackend(Backend):
                 named_strays = self._named_strays(**survey["named_strays"])
             gpus = survey.get("gpus", {})
             gpus = {name: _number(value) for name, value in gpus.items() if value is not None}
+            gpu_health = _gpu_health(**survey["gpu_health"]) if "gpu_health" in survey else None
             problems = [*hung, *map(str, survey.get("problems", ()))]
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise ReadError(f"this is no survey of a node: {explain(error)}") from None
@@ -106,6 +113,7 @@ class NodeBackend(Backend):
             DEPARTED: str(survey.get("departed", "")) or None,
             STRAY_JOBS: stray_jobs or None,
             STRAYS: named_strays if strays else None,
+            GPU_HEALTH: gpu_health,
             **{measure: gpus.get(measure.name) for measure in GPU_MEASURES},
         }
         lists = [measure.name for measure in (DEPARTED, STRAY_JOBS) if snapshot.figures[measure]]
@@ -149,6 +157,15 @@ class NodeBackend(Backend):
         if missing := self._proc.missing_capabilities():
             problem = "cannot read other accounts' environment and I/O counters"
             yield Finding("warning", "privileges", f"{problem}; grant {' and '.join(missing)}")
+
+
+def _gpu_health(cards: int, missing: list[str], cause: str) -> str:
+    """Also sent when all is well: gmond would keep the last fault until that expires."""
+    counts = f"cards={_number(cards)} missing={len(missing)}"
+    if not missing:
+        return counts
+    buses = ";".join(quote(bus, safe=":") for bus in missing[:MAX_NAMED_GPUS])
+    return f"{counts} buses={buses} cause={quote(cause.encode('ascii', 'replace'), safe=':')}"
 
 
 def _totals(jobs: list[Job], most_cores: int, is_complete: bool) -> dict[Measure, float | None]:

@@ -14,7 +14,7 @@ from jobmond.toolkit.numbers import known_sum
 from jobmond_node.detectors.detector import SHARED_GPU
 from jobmond_node.membership import Claims, JobKey, Member
 from jobmond_node.nvidia import MIB, Card
-from jobmond_node.procfs import Proc, number_after, read_text
+from jobmond_node.procfs import Proc, number_after
 
 AT_WORK = 0.02  # of a GPU
 EMPTY_BYTES = 128 * MIB  # a card without any process uses less
@@ -98,21 +98,25 @@ def _numbering(cards: Sequence[Card], holders: Collection[_Holder], proc: Proc) 
         return sum(len(job.opened - job.given_uuids(numbering)) for job in holders if job.given)
 
     by_bus = {str(number): card.uuid for number, card in enumerate(cards)}
-    return min(by_bus, _by_device_file(cards, proc) or by_bus, key=misfits)
+    # A card that was already missing when the scheduler looked may have no number.
+    present = [card for card in cards if not card.is_missing]
+    without_missing = {str(number): card.uuid for number, card in enumerate(present)}
+    return min(by_bus, _by_device_file(cards, proc) or by_bus, without_missing, key=misfits)
 
 
 def _by_device_file(cards: Sequence[Card], proc: Proc) -> dict[str, str]:
     """Empty unless the driver gives the minor number of every card."""
     minors = {}
     for card in cards:
-        information = read_text(f"{proc.root}/driver/nvidia/gpus/{card.bus}/information")
+        information = proc.watchdog.read(f"{proc.root}/driver/nvidia/gpus/{card.bus}/information")
         minors[number_after("Device Minor:", information)] = card.uuid
     return {} if None in minors else {str(minor): uuid for minor, uuid in minors.items()}
 
 
 def _share(card: Card, holder: _Holder) -> Share:
     own = [memory for pid, memory in card.processes if pid in holder.pids]
-    memory = None if None in own else known_sum(own)
+    may_be_hidden = not own and any(pid is None for pid, _ in card.processes)
+    memory = None if may_be_hidden or None in own else known_sum(own)
     # Work without a listed process is somebody's graphics, or hidden from us.
     is_only_user = len(own) == len(card.processes) and (own or not busy(card))
     if card.busy is None or SHARED_GPU in holder.given or not is_only_user:

@@ -15,7 +15,7 @@ from jobmond_node import gpus, stray_names
 from jobmond_node.gpus import Share
 from jobmond_node.membership import Census, Finder, JobKey, Member, owner_uid
 from jobmond_node.meter import BELIEVED_CORES, Meter
-from jobmond_node.nvidia import Card, Smi
+from jobmond_node.nvidia import Card, Reading, Smi
 from jobmond_node.procfs import TICKS_PER_SECOND, Proc
 from jobmond_node.strays import StrayJobs
 
@@ -50,18 +50,20 @@ class Surveyor:
                 f"other accounts' processes are hidden in {self.proc.root}; "
                 "join the group in its gid= mount option, or grant CAP_SYS_PTRACE"
             )
-        cards, problems = None, []
-        try:
-            patience = min(self._interval / 4, GPU_SECONDS) if self._has_looked else GPU_SECONDS
-            cards = self._smi.cards(patience) if self._smi else None
-        except ReadError as error:
-            problems.append(f"the GPUs' figures are left out: {error}")
+        patience = min(self._interval / 4, GPU_SECONDS) if self._has_looked else GPU_SECONDS
+        reading = self._smi.read(patience) if self._smi else Reading()
+        has_figures = reading.is_current and len(reading.cards) > len(reading.missing)
+        cards = reading.cards if has_figures else None
         if not self._has_looked:
             self._has_looked = True
             # Rates need two looks, and a dry run polls only once.
             if self.proc.watchdog.run(lambda: self._look(None))["jobs"]:
                 time.sleep(FIRST_INTERVAL_SECONDS)
         survey = self.proc.watchdog.run(lambda: self._look(cards))
+        if reading.cards:
+            health = {"cards": len(reading.cards), "missing": reading.missing}
+            survey["gpu_health"] = {**health, "cause": reading.cause}
+        problems = [_gpu_problem(reading, has_figures)] if reading.cause else []
         return {**survey, "problems": problems, "hung": sorted(self.proc.watchdog.hung.copy())}
 
     def save(self) -> Any:
@@ -141,6 +143,15 @@ class Surveyor:
         for rank, (key, meter) in enumerate(self._absent(census)):
             if rank >= REMEMBER_JOBS or now - meter.last_seen > REMEMBER_SECONDS:
                 del self._meters[key]
+
+
+def _gpu_problem(reading: Reading, has_figures: bool) -> str:
+    if not has_figures:
+        return f"the GPUs' figures are left out: {reading.cause}"
+    if reading.missing:
+        share = f"{len(reading.missing)} of {len(reading.cards)} GPUs"
+        return f"no answer from {share} ({', '.join(reading.missing)}): {reading.cause}"
+    return reading.cause
 
 
 def _gpu_totals(cards: Sequence[Card], by_job: Mapping[JobKey, list[Share]]) -> dict[str, Any]:

@@ -5,12 +5,17 @@ import time
 
 import pytest
 
+from jobmond.analysis.analyst import Analyst
+from jobmond.analysis.usage import FromNodes
 from jobmond.config.options import Options
 from jobmond.daemon.plan import Plan
+from jobmond.ganglia import node_reports
 from jobmond.model import GpuType, Node, Snapshot
+from jobmond.polling.poller import Reading
 from jobmond.toolkit import measures
 from jobmond.toolkit.network import parse_address
-from tests.standins import NOW, TORQUE, Listener, a_job
+from tests.node.machine import Machine
+from tests.standins import NOW, TORQUE, Listener, a_job, backend
 from tests.support import as_json, eventually, jobmond
 
 NODES = [Node(f"n{n}", "idle", 8, 0, 0, 0, 64, 0) for n in range(1, 5)]
@@ -180,7 +185,7 @@ def test_it_is_a_nagios_plugin(words, status):
     assert "|" in first or status == 3
 
 
-def test_the_demo_shows_every_rule_that_a_poll_can_raise():
+def test_the_rules_that_the_demo_shows():
     raised = {alert["rule"] for alert in as_json("alerts", "--demo", status=2)["alerts"]}
     assert raised == {
         "nodes_down",
@@ -235,3 +240,54 @@ def test_strays_are_not_what_a_running_job_started_through_ssh(site, gmond):
         "node02 bob a b 1 2 h left by job 99999",
         "node02 bob bash 2 60 s a login session",
     ]
+
+
+def test_a_lost_gpu_reaches_the_head_node_and_is_over_once_it_answers(site, conf, gmond, tmp_path):
+    machine = Machine(tmp_path)
+    named = tmp_path / "node-gmond.conf"
+    named.write_text("globals { override_hostname = node01 }")
+
+    def alerts_after(health, status):
+        on_node = conf(**machine.settings, GMOND_CONF=named)
+        jobmond("--once", "--backend", "node", "--target", gmond.address, "-c", on_node)
+        eventually(lambda: gmond.values().get("jobmond_node_gpu_health", "").startswith(health))
+        found = as_json("alerts", "--rule", "gpu_missing", "-c", site(), status=status)["alerts"]
+        return [(alert["subject"], alert["text"]) for alert in found]
+
+    assert jobmond("alerts", "--rule", "gpu_missing", "-c", site()).returncode == 3
+    for number in range(3):
+        machine.device(number)
+    machine.smi.script("echo NVIDIA-SMI has failed; exit 9")
+    cause = "nvidia-smi failed (exit 9): NVIDIA-SMI has failed"
+    assert alerts_after("cards=3 missing=3", 2) == [
+        ("node01", f"3 of 3 GPUs on node01 do not answer ({cause})")
+    ]
+    machine.smi.has((10,), (0,), (0,))
+    machine.smi.loses(1)
+    [(_, text)] = alerts_after("cards=3 missing=1", 2)
+    assert text.startswith("1 of 3 GPUs on node01 does not answer (0000:02:00.0: nvidia-smi failed")
+    assert float(eventually(lambda: gmond.values().get("jobmond_node_gpu_watts"))) == 120
+    machine.smi.has((10,), (0,), (0,))
+    assert alerts_after("cards=3 missing=0", 0) == []
+
+
+def test_missing_gpus_are_one_alert_for_the_nodes_that_are_in_service():
+    def texts(nodes, **health):
+        reports = {
+            host: node_reports.decode(
+                {"jobmond_node_heartbeat": str(NOW), "jobmond_node_gpu_health": record}
+            )
+            for host, record in health.items()
+        }
+        reading = Reading(Snapshot([], nodes), NOW, NOW)
+        analyst = Analyst(backend("slurm", ALERT_RULES="gpu_missing"))
+        return [
+            alert.text for alert in analyst.analyse(reading, FromNodes("slurm", reports)).alerts
+        ]
+
+    lost, dead = "cards=4 missing=1 buses=0000:3b:00.0 cause=a%20b", "cards=2 missing=2"
+    assert texts(NODES, n1=lost, n2=dead, n3="cards=4 missing=0", n4="missing=x", login1=dead) == [
+        "3 of 6 GPUs on n[1-2] do not answer (n1: 0000:3b:00.0: a b)"
+    ]
+    for closed in ({"drained": True}, {"state": "offline"}, {"state": "down"}):
+        assert texts([NODES[0]._replace(**closed)], n1=lost) == []

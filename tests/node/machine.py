@@ -1,5 +1,6 @@
 """A made-up /proc and cgroup tree, in the kernel's formats, and the backend that reads it."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,6 +15,7 @@ USER = 54321
 
 
 def backend(**settings):
+    settings.setdefault("NODE_PCI_ROOT", os.devnull)  # this machine may have GPUs of its own
     entries = {key: Entry(str(value), "test") for key, value in settings.items()}
     return NodeBackend(
         "node", Config(entries), Runner([settings.get("BATCH_PATH", "")], 2, 1 << 20)
@@ -59,6 +61,28 @@ class FakeSmi:
             ),
         )
 
+    def loses(self, number, status=255, lists_others=False):
+        """After `has`. Older drivers print only the error, and newer ones the other cards too.
+
+        Errors go to standard output, and `--id` asks about one card alone.
+        """
+        error = f"Unable to determine the device handle for GPU{bus(number).upper()}: Unknown Error"
+        self.script(
+            f"""case $1 in --query-gpu=*) rows=cards ;; *) rows=processes ;; esac
+            case $3 in
+            '' | --id={bus(number)})
+                echo '{error}'
+                {"grep -v " + uuid(number) + " $rows" if lists_others else ""}
+                exit {status} ;;
+            *) card=$(grep -i "${{3#--id=}}" cards) || exit 6
+                grep "${{card%%,*}}" $rows; exit 0 ;;
+            esac"""
+        )
+
+
+def bus(number):
+    return f"0000:{number + 1:02x}:00.0"
+
 
 def uuid(number):
     return f"GPU-00000000-0000-0000-0000-{number:012}"
@@ -72,8 +96,16 @@ class Machine:
         self.wait(0)
         self.process(1, "systemd", parent=0, uid=0, start=0)
         self.smi = FakeSmi(folder)
+        self.pci = folder / "pci"
         roots = {"NODE_PROC_ROOT": self.proc, "NODE_CGROUP_ROOT": self.cgroups}
-        self.backend = backend(**roots, BATCH_PATH=str(self.smi.folder))
+        self.settings = {**roots, "NODE_PCI_ROOT": self.pci, "BATCH_PATH": str(self.smi.folder)}
+        self.backend = backend(**self.settings)
+
+    def device(self, number, vendor="0x10de", kind="0x030200", **links):
+        """On the PCI bus. By default it is a GPU."""
+        write(self.pci / bus(number), {"vendor": f"{vendor}\n", "class": f"{kind}\n"})
+        for name, target in links.items():
+            (self.pci / bus(number) / name).symlink_to(target)
 
     def wait(self, seconds):
         self.uptime += seconds

@@ -275,7 +275,7 @@ def test_strays_are_living_processes_of_users(machine):
     machine.process(14, flags=0x00200000)
     machine.poll()
     assert machine.figures == {
-        **dict.fromkeys(("gpus_allocated", "gpus_busy", "gpu_watts")),
+        **dict.fromkeys(("gpus_allocated", "gpus_busy", "gpu_watts", "gpu_health")),
         "strays": "logins=0 listed=54321,app,100,1,0,,",
         "departed": None,
         "stray_jobs": None,
