@@ -6,23 +6,29 @@ import argparse
 from typing import Callable
 
 from jobmond.errors import UsageError
-from jobmond.queries.periods import parse_month, parse_time
+from jobmond.queries.periods import parse_month, parse_period, parse_time
 
 
 def add_options(parser: argparse.ArgumentParser, what: str) -> None:
-    add, moment, month = parser.add_argument, _as_type(parse_time), _as_type(parse_month)
+    add, moment, month = parser.add_argument, _as_type(_checked), _as_type(parse_month)
     add("--since", metavar="T", type=moment, help=f"{what} from a date, a time, or 7d or 12h ago")
     add("--until", metavar="T", type=moment, help="and before this one")
     add("--month", metavar="YYYY-MM", type=month, help="in place of those two; or 'last'")
 
 
 def chosen(arguments: argparse.Namespace) -> tuple[int | None, int | None]:
-    since, until = arguments.since, arguments.until
+    since, until = parse_period(arguments.since, arguments.until)
     if arguments.month and (since, until) != (None, None):
         raise UsageError("--month takes the place of --since and --until")
     if since is not None and until is not None and until <= since:
         raise UsageError("--until must be after --since; it is the first moment left out")
     return arguments.month or (since, until)
+
+
+def _checked(text: str) -> str:
+    """It stays text, since the day of a time such as 06:00 can depend on the other flag."""
+    parse_time(text)
+    return text
 
 
 def _as_type(parse: Callable[[str], object]) -> Callable[[str], object]:

@@ -12,10 +12,39 @@ from jobmond.errors import UsageError, excerpt
 UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 DAYS_AGO = {"today": 0, "yesterday": 1}
 YEARS = range(1970, 2200)
+DAY = datetime.timedelta(days=1)
+
+
+def parse_period(since: str | None, until: str | None) -> tuple[int | None, int | None]:
+    """A time of day is today's. But as a start it is yesterday's if it is still to come.
+
+    Between two times of day lies at most a day, so that 22:00 to 06:00 is one night.
+    """
+    first, last = (None if text is None else parse_time(text) for text in (since, until))
+    if (start := _today_at(since or "")) is None:
+        return first, last
+    if start.timestamp() > time.time():
+        start -= DAY
+    if end := _today_at(until or ""):
+        end = datetime.datetime.combine(start.date(), end.time())
+        last = int((end if end > start else end + DAY).timestamp())
+    return int(start.timestamp()), last
+
+
+def _today_at(text: str) -> datetime.datetime | None:
+    """In local time, so that a day later is the same time on the clock."""
+    parts = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?", text.strip())
+    if not parts:
+        return None
+    hour, minute, second = map(int, parts.groups("0"))
+    today = datetime.date.fromtimestamp(time.time())
+    return datetime.datetime.combine(today, datetime.time(hour, minute, second))
 
 
 def parse_time(text: str) -> int:
     word = text.strip().lower()
+    if today := _today_at(word):
+        return int(today.timestamp())
     if ago := re.fullmatch(r"([0-9]{1,4})([mhdw])", word):
         return max(int(time.time()) - int(ago[1]) * UNITS[ago[2]], 0)
     if word in DAYS_AGO:
@@ -25,7 +54,7 @@ def parse_time(text: str) -> int:
         if moment.year in YEARS:
             return max(int(moment.timestamp()), 0)
     raise UsageError(
-        f"{excerpt(text)} is not like 2026-11-30, 2026-11-30T08:00, yesterday, 12h or 7d"
+        f"{excerpt(text)} is not like 2026-11-30, 2026-11-30T08:00, 08:00, yesterday, 12h or 7d"
     )
 
 

@@ -26,7 +26,7 @@ from jobmond.queries import report
 from jobmond.queries.arrays import Array, array_with, stored_array, summary
 from jobmond.queries.ended_jobs import EndedJobs, stored_runs
 from jobmond.queries.job_rows import Row, as_one_array
-from jobmond.queries.periods import parse_month, parse_time
+from jobmond.queries.periods import parse_month, parse_period
 from jobmond.site import Site
 from jobmond.toolkit import ranges
 
@@ -175,9 +175,7 @@ def _page_of(entries: Iterator[_Entry]) -> list[_Entry]:
 def _period(question: Question) -> tuple[int | None, int | None]:
     if "month" in question:
         return parse_month(question["month"])
-    since, until = (
-        parse_time(question[key]) if key in question else None for key in ("since", "until")
-    )
+    since, until = parse_period(question.get("since"), question.get("until"))
     if since is not None and until is not None and until <= since:
         raise UsageError("the period has to end after it begins; its end is the first day left out")
     return since, until
