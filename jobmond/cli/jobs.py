@@ -13,7 +13,7 @@ from jobmond.model import JobState, Outcome
 from jobmond.queries import job_ids, jobs, profiles
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import warn
-from jobmond.views import headline, job_files, job_table
+from jobmond.views import headline, job_files, job_table, no_answer
 from jobmond.views.jobs import Layout, as_text
 
 # `failed` takes in the outcomes that follow it, and `running` the jobs that are ending.
@@ -67,6 +67,10 @@ def run(arguments: argparse.Namespace) -> int:
             screen = Screen.of_stdout()
             text = as_text(question, answer, layout, screen)
             print(headline.with_age(text, answer.polls, screen))
+    elif arguments.format == "json":
+        is_known = question.ids and not any(poll.error for poll in answer.polls)
+        empty = ("jobs", "arrays") if is_known else ()
+        print(no_answer.as_json(notices.failures, answer.polls, empty))
     return common.conclude(notices, answer.polls) or int(answer.lacks_usage)
 
 

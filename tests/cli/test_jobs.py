@@ -56,6 +56,23 @@ def test_nothing_to_show_is_no_empty_list(arguments, cause, conf):
     assert (done.returncode, done.stdout, cause in done.stderr) == (1, "", True)
 
 
+def test_an_unknown_id_gives_json_all_the_same():
+    done = jobmond("jobs", "404", *BUSY, "--format", "json")
+    assert (done.returncode, done.stderr) == (1, "jobmond: no job '404' is listed\n")
+    assert json.loads(done.stdout) == {
+        "jobs": [],
+        "arrays": [],
+        "problems": ["no job '404' is listed"],
+        "from_ganglia": [],
+    }
+
+
+@pytest.mark.parametrize("ids", [(), ("404",)])
+def test_a_scheduler_that_cannot_be_asked_gives_json_without_a_list(ids, conf):
+    told = as_json("jobs", *ids, "-c", conf(), "--backend", "slurm", status=1, PATH="")
+    assert "jobs" not in told and "squeue is not on" in told["problems"][-1]
+
+
 NAMES = ["=1+1", " @SUM(A1)", "a;-2", "\t+x", "bell\a\x1b]0;title\x9b\u202e\nnext"]
 LISTING = listings([a_job(n, "queued", name=name) for n, name in enumerate(NAMES, 1)], [])[0].text()
 
