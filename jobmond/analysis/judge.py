@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from jobmond.analysis.efficiency import peak_memory
 from jobmond.analysis.measuring import Use, measure
 from jobmond.analysis.usage import Samples
+from jobmond.analysis.verdicts import KINDS
 from jobmond.config import verdict_settings as limits
 from jobmond.config.setting import Config
 from jobmond.model import Figures, Job, Verdict
@@ -19,6 +20,7 @@ MOSTLY = 0.8
 SAMPLE_SECONDS = 60  # between a node's polls, on the safe side
 SELDOM_PERCENT = 10  # of the polls; a serial job has two threads at work as a command starts
 WAITING_SERIAL = 0.25  # of one core; a lone thread that does less has low efficiency instead
+_NEED_WATCHING = [name for name, kind in KINDS.items() if kind.needs_watching]
 
 
 class Judge:
@@ -66,7 +68,7 @@ class Judge:
             gpus_busy = (job.gpus or 1) * (job.gpu_seconds or 0) / watched if watched else None
             busy = [job.cpu_seconds / seconds / nodes] * nodes
             use = Use(seconds, busy, (), bool(job.peak_gpu_memory_bytes), gpus_busy)
-            unsafe = ("unused_node", "low_efficiency" if was_cleared else None)
+            unsafe = (*_NEED_WATCHING, "low_efficiency" if was_cleared else None)
             final = (verdict for verdict in self._verdicts(job, use) if verdict.name not in unsafe)
             job = self._with_verdicts(job, use, job.verdicts or tuple(final))
         if self._is_exempt(job):

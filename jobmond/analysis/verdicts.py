@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from enum import Enum, auto
 from typing import NamedTuple
 
+from jobmond.errors import UsageError, excerpt
 from jobmond.model import Job, Run
 
 
@@ -24,6 +26,7 @@ class Kind(NamedTuple):
     effect: Effect = Effect.NONE
     is_worth_a_mail: bool = True  # if it is the job's only verdict
     yields_to_advice: bool = False  # which weighs all like runs, and may ask for more
+    needs_watching: bool = False  # an ended run's final figures cannot give it
 
 
 KINDS = {
@@ -31,14 +34,20 @@ KINDS = {
         "End a session when you leave it, and check that the program does start.",
         Effect.KEEP_CORES,
     ),
-    "stalled": Kind("See whether it hangs, and cancel it if so.", Effect.MEND_FIRST),
+    "stalled": Kind(
+        "See whether it hangs, and cancel it if so.", Effect.MEND_FIRST, needs_watching=True
+    ),
     "serial": Kind("Ask for one core, or tell the program to use more."),
-    "pinned": Kind("Check how its processes are bound to cores.", Effect.MEND_FIRST),
+    "pinned": Kind(
+        "Check how its processes are bound to cores.", Effect.MEND_FIRST, needs_watching=True
+    ),
     "low_efficiency": Kind("Try fewer cores, with enough time for them.", Effect.FEWER_NODES),
     "unused_node": Kind(
-        "Ask for fewer nodes, or start the program on all of them.", Effect.FEWER_NODES
+        "Ask for fewer nodes, or start the program on all of them.",
+        Effect.FEWER_NODES,
+        needs_watching=True,
     ),
-    "oversubscribed": Kind("Start no more threads than it has cores."),
+    "oversubscribed": Kind("Start no more threads than it has cores.", needs_watching=True),
     "memory": Kind("Ask for less memory.", yields_to_advice=True),
     "idle_gpu": Kind(
         "Ask for fewer GPUs, or check that the program finds them.", Effect.FEWER_GPUS
@@ -47,6 +56,19 @@ KINDS = {
     # It wastes nothing itself.
     "time_limit": Kind("Ask for less time.", is_worth_a_mail=False, yields_to_advice=True),
 }
+
+
+def parse_names(text: str) -> set[str]:
+    """Of a list with commas, as people type it. `any` stands for them all."""
+    names = {word.strip().lower().replace("-", "_") for word in text.split(",")}
+    if unknown := sorted(names - {*KINDS, "any"}):
+        choices = ", ".join(KINDS)
+        raise UsageError(f"there is no verdict {excerpt(unknown[0])}; choose from {choices}, any")
+    return set(KINDS) if "any" in names else names
+
+
+def has_one_of(job: Job, names: Container[str]) -> bool:
+    return any(verdict.name in names for verdict in job.verdicts)
 
 
 def kinds_of(job: Job | Run) -> list[Kind]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -91,6 +92,7 @@ class Search(NamedTuple):
     word_columns: Sequence[str]
     state: str = ""  # or outcome
     host: str = ""
+    stored_verdicts: Sequence[str] = ()  # it got one of these while it ran
 
 
 def newest(history: sqlite3.Connection, search: Search) -> Iterator[Found]:
@@ -101,6 +103,7 @@ def newest(history: sqlite3.Connection, search: Search) -> Iterator[Found]:
     has_host = functools.lru_cache(100_000)(functools.partial(_is_among, search.host))
     history.create_function("has_host", 1, has_host)
     history.create_function("holds", 2, ranges.holds)
+    history.create_function("has_verdict", 2, _has_verdict)
     history.create_function("fold", 1, str.casefold)
     tests, values = _as_sql(search)
     query = (
@@ -128,6 +131,10 @@ def _as_sql(search: Search) -> tuple[str, dict[str, str]]:
     tests += [_for_word(word, search.word_columns) for word in search.words]
     may_have = "instr(hosts, ?) OR instr(hosts, rtrim(?, '0123456789') || '[')"
     tests += [(f"({may_have}) AND has_host(hosts)", search.host)] if search.host else []
+    if search.stored_verdicts:
+        tests.append(
+            ("verdicts <> '[]' AND has_verdict(verdicts, ?)", ",".join(search.stored_verdicts))
+        )
     named = {f"value{number}": pair for number, pair in enumerate(tests)}
     condition = " AND ".join(f"({sql.replace('?', f':{key}')})" for key, (sql, _) in named.items())
     return condition or "1", {key: value for key, (_, value) in named.items()}
@@ -145,6 +152,10 @@ def _for_word(word: str, columns: Sequence[str]) -> tuple[str, str]:
         is_not_ascii = "length({0}) < length(CAST({0} AS BLOB))"
         return in_any(is_not_ascii + " AND instr(fold({0}), ?)"), word.casefold()
     return in_any("{} LIKE ? ESCAPE '!'"), "%" + re.sub("([!%_])", r"!\1", word) + "%"
+
+
+def _has_verdict(stored: str | None, names: str) -> bool:
+    return any(name in names.split(",") for name, _ in json.loads(stored or "[]"))
 
 
 def _is_among(host: str, hosts: str) -> bool:

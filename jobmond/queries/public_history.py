@@ -12,7 +12,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast, get_args
 
-from jobmond.analysis import outlook
+from jobmond.analysis import outlook, verdicts
 from jobmond.analysis.arrays import is_over, tally
 from jobmond.analysis.privacy import Privacy
 from jobmond.config import settings
@@ -76,6 +76,8 @@ class PublicHistory:
         if len(words) > MOST_WORDS:
             raise UsageError(f"search for at most {MOST_WORDS} words")
         since, until = _period(question)
+        names = verdicts.parse_names(question["verdict"]) if "verdict" in question else set()
+        are_stored = all(verdicts.KINDS[name].needs_watching for name in names)
         search = lookup.Search(
             since or 0,
             LATEST_TIME if until is None else until,
@@ -84,13 +86,17 @@ class PublicHistory:
             ["id"] if self.site.config[settings.HIDE_JOB_NAMES] else ["id", "name"],
             question.get("state", ""),
             question.get("node", ""),
+            sorted(names) if are_stored else (),  # which is far quicker than judging each run
         )
         page = question.get("page", "1")
         if not page.isdecimal() or not 1 <= int(page) <= MOST_PAGES:
             raise UsageError(f"a search has pages 1 to {MOST_PAGES:,}; give it an earlier end")
         names_a_task = any(ranges.TASK_ID.fullmatch(word) for word in words)
         is_folded = "fold" in question and not names_a_task
-        entries = self._entries(lookup.newest(self._history, search), is_folded)
+        found = lookup.newest(self._history, search)
+        if names:
+            found = (run for run in found if verdicts.has_one_of(self._ended.row(*run).job, names))
+        entries = self._entries(found, is_folded)
         for _ in range(int(page) - 1):
             _page_of(entries)
         rows = [self._entry_row(*entry) for entry in _page_of(entries)]

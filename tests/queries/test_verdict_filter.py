@@ -1,0 +1,71 @@
+"""Choosing jobs and runs by their verdicts."""
+
+import pytest
+
+from jobmond.analysis.judge import Judge
+from jobmond.analysis.verdicts import KINDS
+from jobmond.config.options import Options
+from jobmond.config.setting import Config
+from jobmond.errors import UsageError
+from jobmond.history import file, store
+from jobmond.model import Verdict
+from jobmond.notices import Notices
+from jobmond.queries.public_history import PublicHistory
+from jobmond.site import Site
+from jobmond.toolkit.runs import to_job
+from tests.queries.test_web_query import ended
+
+MEASURED = {"measured_seconds": 1800}
+RUNS = [
+    ended("busy", 1, cpu_seconds=7000, verdicts=(), **MEASURED),
+    ended("unmeasured", 2),
+    ended("idle", 3, cpu_seconds=1, **MEASURED),  # these three are judged as they are read
+    ended("serial", 4, cpu_seconds=1790, time_limit_seconds=86400, **MEASURED),
+    ended("brief", 5, time_limit_seconds=86400),
+    ended("gpu", 6, verdicts=(Verdict("idle_gpu", "idle GPU"),)),
+    ended("hung", 7, verdicts=(Verdict("memory", "pinned"), Verdict("stalled", "stalled"))),
+]
+CASES = [
+    ("idle", "idle"),
+    ("idle_gpu", "gpu"),
+    ("time_limit", "brief serial"),
+    ("stalled", "hung"),
+    ("pinned", ""),
+    ("pinned,stalled", "hung"),
+    ("Idle-GPU, serial,stalled", "gpu hung serial"),
+    ("any", "brief gpu hung idle serial"),
+]
+
+
+@pytest.fixture
+def history(tmp_path):
+    with file.writing(str(tmp_path / "history")) as history, file.transaction(history):
+        store.add_runs(history, "slurm", RUNS)
+    return tmp_path / "history"
+
+
+@pytest.fixture
+def search(history, conf):
+    site = Site(Options(config_path=str(conf())))
+    with file.reading(str(history)) as opened:
+        public = PublicHistory(site, Notices([], []), opened)
+        yield lambda names: sorted(row.job.id for row in public.search({"verdict": names}).rows)
+
+
+@pytest.mark.parametrize(("names", "ids"), CASES)
+def test_the_pages_search(search, names, ids):
+    assert search(names) == ids.split()
+
+
+def test_the_pages_search_names_a_verdict_that_does_not_exist(search):
+    with pytest.raises(UsageError, match="no verdict 'idel'; choose from idle, stalled"):
+        search("serial,idel")
+
+
+def test_final_figures_never_give_a_verdict_that_needs_watching():
+    given = set()
+    for cpu_seconds in (0, 1, 60, 1790, 3000, 7200, 50_000):
+        for hosts in ("n1", "n[1-2]"):
+            job = to_job(ended("1", 1, cpu_seconds=cpu_seconds, hosts=hosts, **MEASURED))
+            given.update(verdict.name for verdict in Judge(Config()).judge_ended(job).verdicts)
+    assert len(given) > 2 and not any(KINDS[name].needs_watching for name in given)
