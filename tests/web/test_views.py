@@ -119,6 +119,17 @@ def test_waste_has_the_worst_first_with_its_figure_and_its_nodes(site, page):
     assert "cn11 cn12 cn13 unused node: 2 of 3 nodes idle" in column(page, "note")
 
 
+def test_waste_has_a_menu_of_verdicts_and_takes_a_list_of_them(site, page):
+    page.open(site.page(verdict="any", backend="slurm"), ROWS)
+    everything = ids(page)
+    page.click("select[name=verdict] option[value=idle]")
+    assert (ids(page), query(page)["verdict"]) == (["48218"], "idle")  # and not idle_gpu
+    page.click("select[name=verdict] option[value=any]")
+    assert ids(page) == everything
+    page.open(site.page(verdict="idle,pinned"), ROWS)
+    assert ids(page) == ["48218", "48223"]
+
+
 def test_each_waiting_job_has_the_commands_place_and_estimate(site, page):
     page.open(site.page(backend="slurm", state="queued", sort="place"), ROWS)
     titles = page.each("td[data-column=place] span", "e.title")

@@ -14,10 +14,11 @@ export function searchBar(hint, ...controls) {
   return h('div.filters', {role: 'search'}, field, controls);
 }
 
-export function menu(name, values) {
-  const choices = [...new Set([...values, chosen(name)])].filter(Boolean).sort(naturally);
+/** `forAll` is the value that lets every row through. */
+export function menu(name, values, forAll = '') {
+  const choices = [...new Set([...values, chosen(name)])].filter((value) => value && value !== forAll).sort(naturally);
   const options = choices.map((value) => h('option', {value}, value));
-  return h('select', {name, 'aria-label': name}, h('option', {value: ''}, `Any ${name}`), options);
+  return h('select', {name, 'aria-label': name}, h('option', {value: forAll}, `Any ${name}`), options);
 }
 
 export const day = (name, label) => h('label', label, ' ', h('input', {type: 'date', name, min: '1970-01-01'}));

@@ -10,6 +10,7 @@ export const UNTYPED = '(any)';
 export const FIRST_NODES = 4; // that a list names
 
 export const queues = (job) => job.queue?.split(',') ?? [];
+export const verdictNames = (job) => job.verdict?.split(',') ?? [];
 export const waits = (job) => schema.waiting_states.includes(job.state);
 /** Tells the ways to fail apart, and a job that is ending from one that runs. */
 export const exactState = (job) => (job.state === 'failed' && job.outcome) || (job.ending ? 'ending' : job.state);
@@ -77,7 +78,8 @@ const TESTS = {
   node: (job, node) => job.nodes.includes(node) && (chosen('state') || !hasEnded(job)),
   gpu: (job, type) => job.gpus > 0 && gpuTypes(job).includes(type),
   reason: (job, reason) => job.state === 'queued' && job.reason_class === reason,
-  verdict: (job, verdict) => job.verdict && (verdict === 'any' || job.verdict.split(',').includes(verdict)),
+  verdict: (job, names) =>
+    job.verdict && names.split(',').some((name) => name === 'any' || verdictNames(job).includes(name)),
 };
 
 export function filtered(jobs) {

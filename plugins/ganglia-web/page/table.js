@@ -19,6 +19,7 @@ import {
   ran,
   sorted,
   timeLeft,
+  verdictNames,
   waited,
   waits,
   wasteScore,
@@ -148,7 +149,8 @@ export function table({jobs, backends}) {
     backend: backends.map(({name}) => name),
   };
   const menus = Object.entries(choices).map(([name, values]) => menu(name, values));
-  const withoutMenu = ['account', 'node', 'gpu', 'reason', ...(chosen('verdict') === 'any' ? [] : ['verdict'])];
+  if (isWaste) menus.unshift(menu('verdict', jobs.flatMap(verdictNames), 'any'));
+  const withoutMenu = ['account', 'node', 'gpu', 'reason'];
   const isByScore = order.value === wasteScore && page[0]?.waste_score != null;
   const gpuWeight = isByScore ? page[0].source.overview.gpu_weight : null;
   return h(
