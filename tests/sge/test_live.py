@@ -9,7 +9,7 @@ import pytest
 from tests import labs
 from tests.node import machine
 from tests.running import Past
-from tests.support import JOBMOND, LAB, dry_run, eventually, jobmond
+from tests.support import JOBMOND, LAB, as_json, dry_run, eventually, jobmond
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 
@@ -121,6 +121,23 @@ def test_the_accounting_answers_for_a_job_that_nothing_else_knows(lab, settings,
     settings.write_text(text)
     done = jobmond("jobs", "34", "-c", settings, "--history", tmp_path / "none", **lab.env)
     assert "reached its time limit" in done.stdout
+
+
+def test_a_job_on_an_unreachable_host_is_not_called_idle(lab, settings):
+    settings.write_text(settings.read_text() + "VERDICT_MIN_SECONDS : 1\n")
+
+    def listed():
+        return {job["id"]: job for job in as_json("jobs", "-c", settings, **lab.env)["jobs"]}
+
+    eventually(lambda: listed()["7"]["details"].get("verdict") == "idle")  # it sleeps, on n2
+    lab.run(LAB / "sge-lab", "stop", lab.folder, "n2")
+    jobs = eventually(lambda: (found := listed())["7"]["down_hosts"] and found, 90)
+    assert (jobs["7"]["state"], jobs["7"]["details"].get("verdict")) == ("running", None)
+    assert jobs["7"]["time_left_seconds"] == 26 * 3600 + 180 - jobs["7"]["run_seconds"]
+    assert [jobs[key]["down_hosts"] for key in "578"] == [[], ["n2"], ["n2"]]
+    assert jobs["5"]["details"]["verdict"] == "idle"
+    assert "n2; n2 is down" in jobmond("jobs", "-c", settings, **lab.env).stdout
+    assert "n2 is down, so" in jobmond("jobs", "7", "-c", settings, **lab.env).stdout
 
 
 def test_a_job_that_is_deleted_from_a_dead_host_is_cancelled(lab, settings):
