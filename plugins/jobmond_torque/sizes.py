@@ -20,6 +20,7 @@ _SAY_NOTHING_OF_CORES = {
     "opsys", "software", "other", "feature", "gres", "gpus", "ngpus", "qos", "partition", "advres",
     "nodect", "neednodes", "place", "prologue", "epilogue", "signal", "flags", "naccesspolicy",
 }  # fmt: skip
+_NO_CORES = re.compile(r"\*0(?:\+|$)")  # an entry of exec_host
 
 
 class Size(NamedTuple):
@@ -107,7 +108,17 @@ def held_on(places: slots.Slots, attributes: Attributes, asked: Size, gpus: int 
     total = sum([count for count, _ in places.values()])
     if "Resource_List.mppwidth" in attributes:  # exec_host may name only a login node
         total = max(total, asked.cores or 0)
+    elif _NO_CORES.search(attributes["exec_host"]):
+        # PBS writes `*0` for any chunk that spans vnodes, as well as for one without cores.
+        vnodes = attributes.get("exec_vnode")
+        total = _on_vnodes(vnodes, "ncpus") if vnodes else max(total, asked.cores or 0)
+        gpus = gpus or _on_vnodes(vnodes or "", "ngpus") or gpus
     return Size(len(places), total, gpus, asked.memory_bytes)
+
+
+def _on_vnodes(exec_vnode: str, resource: str) -> int:
+    """The total in text such as `(n1[0]:ncpus=2+n1[1]:ncpus=2)+(n2:ncpus=4)`."""
+    return sum(map(int, re.findall(rf":{resource}=([0-9]{{1,9}})\b", exec_vnode, re.I)))
 
 
 def limited_virtual_size(attributes: Attributes) -> int | None:

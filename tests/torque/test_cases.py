@@ -1,5 +1,7 @@
 """Small made-up listings, each with one oddity that some site has."""
 
+import re
+
 import pytest
 
 from jobmond.errors import ReadError
@@ -77,3 +79,28 @@ def test_cpu_time_far_over_the_cores_is_unknown(cput, seconds):
     job = to_job({"Job_Id": "1", "job_state": "C", **used})
     assert (job.cpu_seconds, run.cpu_seconds) == (seconds, seconds)
     assert bool(run.measured_seconds) == bool(seconds)
+
+
+@pytest.mark.parametrize(
+    ("exec_host", "exec_vnode", "nodes", "cores"),
+    [
+        ("n1/0*0", "(n1[0]:mem=8gb+n1[1]:ncpus=4)", 1, 4),
+        ("n1/0*0+n2/3*2", "(n1[0]:ncpus=8+n1[1]:ncpus=4)+(n2:ncpus=2)", 2, 14),
+        ("n1/0*2+n1/1*0", "(n1[0]:ncpus=2)+(n1[0]:ncpus=1+n1[1]:ncpus=1)", 1, 4),
+        ("n1/0*0", "(n1:ncpus=0:mem=1gb)", 1, 0),
+        ("n1/0*0", "", 1, 4),  # as it asked for
+    ],
+)
+def test_a_chunk_that_spans_vnodes_has_their_cores(exec_host, exec_vnode, nodes, cores):
+    def changed(name):
+        text = (CASES / name).read_text().replace("n1/0*0", exec_host)
+        return re.sub(r"\(n1.*\)", exec_vnode, text)
+
+    job = jobs_in(changed("pbs-qstat-f-exec-host-times-zero.txt"))["604"]
+    [run] = accounting_log.runs([changed("pbs-exec-host-times-zero.log")], pytest.fail)
+    assert (job.nodes, job.cores) == (run.nodes, run.cores) == (nodes, cores)
+
+
+def test_such_a_chunk_is_measured_and_has_its_gpus():
+    [run] = accounting_log.runs([(CASES / "pbs-exec-host-times-zero.log").read_text()], pytest.fail)
+    assert (run.cores, run.gpus, run.cpu_seconds, run.measured_seconds) == (4, 1, 28800, 7200)
