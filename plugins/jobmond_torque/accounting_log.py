@@ -15,10 +15,10 @@ from jobmond.errors import excerpt
 from jobmond.model import JobState, Run
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.cache import cached
-from jobmond.toolkit.numbers import believable_cpu, parse_int
+from jobmond.toolkit.numbers import parse_int
 from jobmond.toolkit.runs import covers_every_node
 from jobmond_torque import flags, sizes, slots
-from jobmond_torque.jobs import ending, restarts
+from jobmond_torque.jobs import ending, final_use, restarts
 from jobmond_torque.sizes import Size
 from jobmond_torque.values import parse_size, seconds, signed
 
@@ -140,9 +140,8 @@ def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
 def _usage(attributes: dict[str, str], elapsed: int, size: Size) -> tuple[int | None, ...]:
     """The seconds run, the CPU seconds, the seconds that those cover, and the peak memory."""
     walltime = _uncached_seconds(attributes.get("resources_used.walltime"))
-    run_seconds = elapsed if walltime is None else walltime
     used = _uncached_seconds(attributes.get("resources_used.cput"))
-    cpu = believable_cpu(used, run_seconds, size.cores)
+    run_seconds, cpu = final_use(walltime, used, elapsed, size.cores)
     peak = parse_size(attributes.get("resources_used.mem"))
     if not run_seconds or cpu is None or not (cpu or peak):  # it was never sampled
         return run_seconds, cpu, None, peak

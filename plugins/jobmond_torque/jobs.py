@@ -26,6 +26,7 @@ STATES: dict[str, JobState] = {
     "F": "completed",
     "X": "completed",
 }
+SETUP_SECONDS = 60  # that a job which ends at once may still take, as for its prologue
 KILLED = 256  # plus the signal's number, as an exit status
 # A negative status is the server's own, and the two servers number them differently.
 _TORQUE_ENDINGS: dict[int, Outcome] = {-10: "out_of_memory", -11: "timeout", -12: "timeout"}
@@ -110,19 +111,30 @@ def _with_run(job: Job, attributes: Attributes, in_utc: bool) -> Job:
     ended_at = get("comp_time") or get("obittime") or get("history_timestamp")
     end = instant(ended_at, in_utc) if job.state in ENDED else None
     run_seconds = seconds(get("resources_used.walltime"))
-    if run_seconds is None and start and end:
-        run_seconds = max(end - start, 0)
     cpu = seconds(get("resources_used.cput"))
+    if job.state in ENDED:
+        elapsed = max(end - start, 0) if start and end else None
+        run_seconds, cpu = final_use(run_seconds, cpu, elapsed, job.cores)
     return job._replace(
         start_time=start,
         end_time=end,
         run_seconds=run_seconds,
-        cpu_seconds=believable_cpu(cpu, run_seconds, job.cores) if job.state in ENDED else cpu,
+        cpu_seconds=cpu,
         peak_memory_bytes=parse_size(get("resources_used.mem")),
         peak_virtual_bytes=sizes.limited_virtual_size(attributes) if job.state in ENDED else None,
         # As `host:path`, since the server copies the file to that host.
         error_file=get("Output_Path" if get("Join_Path") == "oe" else "Error_Path"),
     )
+
+
+def final_use(
+    walltime: int | None, cpu: int | None, elapsed: int | None, cores: int | None
+) -> tuple[int | None, int | None]:
+    """An ended job's seconds of run time and of CPU time. `elapsed` is its end minus its start."""
+    if walltime == 0 and (elapsed or 0) > SETUP_SECONDS:  # its host has not reported its use
+        return elapsed, None
+    run_seconds = elapsed if walltime is None else walltime
+    return run_seconds, believable_cpu(cpu, run_seconds, cores)
 
 
 def _with_outlook(job: Job, attributes: Attributes, in_utc: bool) -> Job:

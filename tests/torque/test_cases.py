@@ -104,3 +104,21 @@ def test_a_chunk_that_spans_vnodes_has_their_cores(exec_host, exec_vnode, nodes,
 def test_such_a_chunk_is_measured_and_has_its_gpus():
     [run] = accounting_log.runs([(CASES / "pbs-exec-host-times-zero.log").read_text()], pytest.fail)
     assert (run.cores, run.gpus, run.cpu_seconds, run.measured_seconds) == (4, 1, 28800, 7200)
+
+
+@pytest.mark.parametrize(
+    ("walltime", "end", "expected"),
+    [
+        ("00:00:00", "1793700156", (156, None)),
+        ("00:00:00", "1793700009", (0, 0)),  # it ended at once, after its prologue
+        ("00:01:00", "1793700156", (60, 0)),  # it was suspended for the rest
+    ],
+)
+def test_a_walltime_of_zero_gives_way_to_the_start_and_end(walltime, end, expected):
+    line = (CASES / "pbs-walltime-zero.log").read_text().replace("1793700156", end)
+    line = line.replace("used.walltime=00:00:00", f"used.walltime={walltime}")
+    [run] = accounting_log.runs([line], pytest.fail)
+    used = {"resources_used.walltime": walltime, "resources_used.cput": "00:00:00"}
+    job = to_job({"Job_Id": "1", "job_state": "F", "stime": "1793700000", "obittime": end, **used})
+    assert (run.run_seconds, run.cpu_seconds) == (job.run_seconds, job.cpu_seconds) == expected
+    assert run.measured_seconds == (60 if walltime == "00:01:00" else None)
