@@ -13,17 +13,21 @@ from jobmond.toolkit.numbers import parse_int
 from jobmond_sge import values
 
 _NUMBER = r"\d{1,20}(?:\.\d*)?"
-# The category is users' text, and may hold colons. Univa has further fields after these.
+# The name and the category are users' text, and may hold colons. Univa has further fields: a job's
+# class, who deleted it, its peak resident and proportional sizes, and then some that are not read.
 _COLONS = re.compile(
-    r"[ \t]*(?P<queue>[^:\n]*):(?P<host>[^:\n]*):[^:\n]*:(?P<owner>[^:\n]*):(?P<name>[^:\n]*):"
+    r"[ \t]*(?P<queue>[^:\n]*):(?P<host>[^:\n]*):[^:\n]*:(?P<owner>[^:\n]*):(?P<name>.{0,512}?):"
     r"(?P<number>\d{1,20}):[^:\n]*:-?\d+:(?P<submit>\d{1,20}):(?P<start>\d{1,20}):"
     r"(?P<end>\d{1,20}):(?P<failed>\d{1,9}):(?P<status>-?\d{1,10}):"
     rf"(?P<wall>{_NUMBER}):(?:[^:\n]*:){{17}}"
     r"(?P<project>[^:\n]*):[^:\n]*:(?P<environment>[^:\n]*):(?P<slots>\d{1,9}):(?P<task>\d{1,20}):"
     rf"(?P<cpu>{_NUMBER}):[^:\n]*:[^:\n]*:(?P<category>.*?):{_NUMBER}:(?P<part>[^:\n]*):"
-    rf"(?P<virtual>{_NUMBER}):\d+:\d+(?=:|\s*$)",
+    rf"(?P<virtual>{_NUMBER}):\d+:\d+"
+    rf"(?::[^:\n]*:[^:\n]*:(?P<resident>{_NUMBER}):{_NUMBER})?(?=:|\s*$)",
     re.A | re.M,
 )
+# What may stand before a record: a time in the reporting file, or grep's line number or file name.
+_PREFIX = re.compile(r"^\d+$|/|accounting")
 _JSON = re.compile(r'^[ \t]*\{.*"job_number":.*"qname":', re.M)
 _QACCT = re.compile(r"^[ \t]*={20,}\s+qname\s", re.M)
 _NONE = ("", "NONE", "undefined")
@@ -56,7 +60,7 @@ class Entry(NamedTuple):
 
 def recognise(start: str) -> bool:
     lines = start.split("\n", 50)[:50]
-    return any(map(_COLONS.match, lines)) or bool(_JSON.search(start) or _QACCT.search(start))
+    return any(map(_colon_record, lines)) or bool(_JSON.search(start) or _QACCT.search(start))
 
 
 def entries(lines: Iterable[str], bad_line: BadLine) -> Iterator[Entry]:
@@ -80,12 +84,18 @@ def entries(lines: Iterable[str], bad_line: BadLine) -> Iterator[Entry]:
 
 def _of_line(text: str) -> Entry:
     """One line of the accounting file, in either form. Raises ValueError."""
-    if match := _COLONS.match(text):
+    if match := _colon_record(text):
         return _of_colons(match)
     try:
         return _of_json(text)
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
         raise ValueError(f"{excerpt(text)} is no accounting record") from None
+
+
+def _colon_record(text: str) -> re.Match[str] | None:
+    """A prefix shifts the first fields, and must not pass for a colon in the name."""
+    match = _COLONS.match(text)
+    return None if match and ":" in match["name"] and _PREFIX.search(match["queue"]) else match
 
 
 def without_command(line: str) -> str:
@@ -115,7 +125,7 @@ def _of_colons(match: re.Match[str]) -> Entry:
         int(match["slots"]),
         float(match["cpu"]),
         float(match["virtual"]),
-        0,
+        float(match["resident"] or 0),
         match["category"],
     )
 

@@ -72,7 +72,8 @@ def _with_ending(run: Run, entry: Entry, size: Size, cpu_of_tasks: float | None)
     was_signalled = entry.failed in (AT_A_LIMIT, KILLED) and entry.exit_status > SIGNALLED
     # Advice on a limit of virtual memory has to follow the virtual size, or the job would die.
     peak = entry.peak_virtual_bytes if _limits_virtual(size) else entry.peak_resident_bytes
-    is_whole = is_on_one_host and cpu_of_tasks is None  # peaks of several records cannot be added
+    # The threads of one task share a host. Peaks of several records cannot be added.
+    is_whole = (is_on_one_host or run.tasks == 1) and cpu_of_tasks is None
     peak_bytes = (round(peak) or None) if is_whole else None
     cpu = believable_cpu(entry.cpu_seconds + (cpu_of_tasks or 0), seconds, entry.slots)
     return run._replace(

@@ -23,7 +23,9 @@ from jobmond_sge.accounting_file import BLOCK_BYTES, AccountingFile
 from jobmond_sge.collector import AccountingCollector
 from tests.sge.test_listings import LAB, listing, poll, record
 from tests.standins import FakeCommands, backend
+from tests.support import FIXTURES, public_sample
 
+CASES = FIXTURES / "cases"
 END = 1_799_999_990
 GIB = 1 << 30
 
@@ -69,9 +71,43 @@ def test_a_parallel_job_counts_once_with_the_cpu_time_of_its_tasks():
 
 
 def test_univas_milliseconds_and_further_fields():
-    univa = line(unit=1000, asked="-l arch=a:b") + ":NONE:NONE:512:0:head:NONE:qsub -v KEY=hush x"
-    assert runs_of(univa) == runs_of(line())
-    assert without_command(univa) == line(unit=1000, asked="-l arch=a:b")
+    kept = line(unit=1000, asked="-l arch=a:b") + ":NONE:user1@head:512:400"
+    univa = f"{kept}:head:NONE:qsub -v KEY=hush x"
+    [plain] = runs_of(line())
+    assert runs_of(univa) == runs_of(kept) == [plain._replace(peak_memory_bytes=512)]
+    assert without_command(univa) == kept
+
+
+@pytest.mark.parametrize(("pe", "peak"), [("smp:4", 512), ("threads:4", 512), ("mpi:4", None)])
+def test_univas_peak_counts_only_where_it_is_the_whole_jobs(pe, peak):
+    [run] = runs_of(line(pe=pe) + ":NONE:NONE:512:400")
+    assert run.peak_memory_bytes == peak
+
+
+def test_the_peak_in_a_real_univa_file():
+    runs = runs_of(*public_sample("accounting/univa-two-versions.txt").read_text().split("\n"))
+    assert [run.peak_memory_bytes for run in runs] == [None, 668106752]
+
+
+def test_a_name_with_colons_costs_no_hours():
+    runs = runs_of(*(CASES / "sge-colons-in-job-name.acct").read_text().split("\n"))
+    assert [(run.id, run.name) for run in runs] == [("701", "ok"), ("702", "site:proj:42:post")]
+    assert sum(run.cores * (run.end_time - run.start_time) for run in runs) == 16 * 3600
+
+
+@pytest.mark.parametrize("account", ["sge", "123"])
+@pytest.mark.parametrize("name", [":", "a:1", "17:28:01", "a:1:2:3", "1:x:0:y"])
+def test_colons_in_a_name_shift_no_field(name, account):
+    text = line().replace(":job:1:sge:", f":{name}:1:{account}:")
+    assert backend("sge").is_accounting(text)
+    assert runs_of(text) == [runs_of(line())[0]._replace(name=name)]
+
+
+@pytest.mark.parametrize("prefix", [f"{END}:acct:", "12:", "accounting.0:", "old/2020:"])
+def test_a_prefix_is_not_taken_for_colons_in_a_name(prefix):
+    bad = []
+    found = backend("sge").read_accounting([prefix + line()], lambda number, _: bad.append(number))
+    assert (list(found), bad) == ([], [1])
 
 
 def test_open_cluster_schedulers_json():
