@@ -10,17 +10,22 @@ from jobmond.toolkit.cache import cached
 from jobmond.toolkit.numbers import believable_cpu
 from jobmond_sge import postmortem
 from jobmond_sge.accounting import Entry
-from jobmond_sge.postmortem import AT_A_LIMIT, KILLED, MIGRATED, RESCHEDULED
+from jobmond_sge.jobs import IN_ERROR
+from jobmond_sge.postmortem import AT_A_LIMIT, KILLED, MIGRATED, OF_THE_JOB, RESCHEDULED
 from jobmond_sge.resources import MASTER, SLAVE, Requests, Resource, Resources, Size
 
 SIGNALLED = 128  # what the exit status adds to a signal's number
 NEAR_THE_LIMIT = 0.9
-MAX_OPEN_JOBS = 10_000  # whose tasks' records await the job's own; the earliest are dropped
+MAX_OPEN_JOBS = 10_000  # that await their last record; the earliest are given up
 
 
 def runs(entries: Iterable[Entry], resources: Resources) -> Iterator[Run]:
-    """A parallel job's further tasks have records of their own, which come before the job's."""
+    """A parallel job's further tasks have records of their own, which come before the job's.
+
+    So does each start that failed, which tells of the job only if no other record follows.
+    """
     of_tasks: dict[tuple[str, int], float] = {}  # CPU seconds, by job
+    unstarted: dict[tuple[str, int], Run] = {}
     for entry in entries:
         key = entry.number, entry.task
         if entry.part:
@@ -28,7 +33,15 @@ def runs(entries: Iterable[Entry], resources: Resources) -> Iterator[Run]:
             if len(of_tasks) > MAX_OPEN_JOBS:
                 del of_tasks[next(iter(of_tasks))]
         elif entry.start_time or entry.failed != RESCHEDULED:  # `qmod -rj` writes one without times
-            yield _run(entry, resources, of_tasks.pop(key, None))
+            run = _run(entry, resources, of_tasks.pop(key, None))
+            unstarted.pop(key, None)
+            if run.end_time:
+                yield run
+            else:
+                unstarted[key] = run
+            if len(unstarted) > MAX_OPEN_JOBS:
+                yield unstarted.pop(next(iter(unstarted)))
+    yield from unstarted.values()
 
 
 def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
@@ -40,7 +53,7 @@ def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
     has_run = entry.start_time and entry.end_time
     run = Run(
         f"{entry.number}.{entry.task}" if entry.task else entry.number,
-        "held",  # if it could not be started, it waits again
+        "unknown",  # if it could not be started, it may wait again or be in error
         scheduler_state=f"{postmortem.FAILED}{entry.failed}" if entry.failed else None,
         submit_time=entry.submit_time or None,
         start_time=entry.start_time if has_run else None,
@@ -48,7 +61,7 @@ def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
         owner=entry.owner,
         account=entry.project,
         queue=entry.queue,
-        cores=entry.slots,
+        cores=entry.slots or None,
         gpus=size.gpus if knows_gpus else None,
         memory_bytes=size.memory_bytes if knows_memory else None,
         nodes=1 if is_on_one_host else None,
@@ -58,7 +71,10 @@ def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
         dialect=postmortem.dialect(entry.environment, size),
         tasks=postmortem.tasks(entry.environment, entry.slots),
     )
-    return _with_ending(run, entry, size, cpu_of_tasks) if has_run else run
+    if has_run:
+        return _with_ending(run, entry, size, cpu_of_tasks)
+    run = run._replace(hosts=None)
+    return run._replace(state="held", reason=IN_ERROR) if entry.failed in OF_THE_JOB else run
 
 
 def _with_ending(run: Run, entry: Entry, size: Size, cpu_of_tasks: float | None) -> Run:

@@ -11,6 +11,7 @@ from jobmond_sge.resources import Size
 FAILED = "failed "  # a run's `scheduler_state` is this and the accounting's code
 # The codes are those of sge_status(5).
 MIGRATED, RESCHEDULED, AT_A_LIMIT, KILLED = 24, 25, 37, 100
+OF_THE_JOB = (26, 28, 29, 30, 38)  # these always put the job in error, and not its queue
 _FOR_THREADS = ("openmp", "omp", "thread", "threads", "threaded")
 _FAILURES = {
     8: "Its queue's prolog failed.",

@@ -23,7 +23,7 @@ from jobmond_sge.accounting_file import BLOCK_BYTES, AccountingFile
 from jobmond_sge.collector import AccountingCollector
 from tests.sge.test_listings import LAB, listing, poll, record
 from tests.standins import FakeCommands, backend
-from tests.support import FIXTURES, public_sample
+from tests.support import FIXTURES, dry_run, jobmond, public_sample
 
 CASES = FIXTURES / "cases"
 END = 1_799_999_990
@@ -290,3 +290,18 @@ def test_the_post_mortem(past):
 def test_cpu_time_far_over_the_slots_is_unknown():
     [run] = runs_of(line(seconds=100))
     assert (run.cpu_seconds, run.measured_seconds) == (None, None)
+
+
+def test_a_failed_start_gives_way_to_the_run_after_it():
+    path = CASES / "sge-failed-start-then-ran.acct"
+    jobs = dry_run("--input", path)["job"]
+    assert [jobs["703"][key] for key in ("state", "cores", "run_seconds")] == ["completed", 4, 7200]
+    assert "release it" not in jobmond("jobs", "703", "--input", path).stdout
+    assert "qmod -cj 704" in jobmond("jobs", "704", "--input", path).stdout
+    assert "are left out: 1\n" in jobmond("report", "--input", path).stderr
+
+
+def test_a_job_is_not_called_held_after_starts_that_its_queue_failed():
+    failed = (CASES / "sge-failed-start-then-ran.acct").read_text().split("\n")[0]
+    [run] = runs_of(failed, failed)
+    assert (run.state, run.cores, run.hosts) == ("unknown", None, None)
