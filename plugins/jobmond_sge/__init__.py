@@ -27,7 +27,10 @@ from jobmond_sge.jobs import ANY_QUEUE, IN_ERROR, JobMaker
 __all__ = ["GridEngine"]
 
 # `-u` and `-s` override a .sge_qstat file. `-ext` has the CPU time, but alone it drops all times.
-EVERY_JOB = ("-u", "*", "-s", "a", "-f", "-F", "h_rt,s_rt", "-r", "-ext", "-urg", "-xml")
+_IN_FULL = ("-f", "-F", "h_rt,s_rt", "-r", "-ext", "-urg", "-xml")
+EVERY_JOB = ("-u", "*", "-s", "a", *_IN_FULL)
+# Where qstat has `-ectx`, `-s a` would also list all the finished jobs that qmaster keeps.
+EVERY_JOB_ON_CLIENT = ("-ectx", "client", "-u", "*", "-s", "prs", *_IN_FULL)
 DEFERRED_JOBS = ("-u", "*", "-s", "ha", "-xml")  # nothing else tells that a start time lies ahead
 QSTAT = "qstat's output"
 ENDED_SECONDS = 300  # for how long a poll lists a job that has ended
@@ -57,6 +60,7 @@ class GridEngine(Backend):
     def fetch(self) -> Sequence[Answer]:
         client = self.client
         deferred = Answer(qstat.DEFERRED, client.run("qstat", *DEFERRED_JOBS), QSTAT)
+        every_job = EVERY_JOB_ON_CLIENT if client.can_print_on_master() else EVERY_JOB
         defined = client.resources()
         site = self._resources_in(defined.text())
         wanted = [resource.name for resource in (*site.memory, *site.gpus)]
@@ -65,7 +69,7 @@ class GridEngine(Backend):
         return [
             defined,
             deferred,
-            Answer(qstat.JOBS, client.stream("qstat", *EVERY_JOB), QSTAT),
+            Answer(qstat.JOBS, client.stream("qstat", *every_job), QSTAT),
             Answer(hosts.KIND, client.stream("qhost", "-xml", "-q", "-F", shown), "qhost's output"),
             *self._just_ended(),
         ]

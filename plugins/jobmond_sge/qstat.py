@@ -15,6 +15,7 @@ from jobmond_sge import values
 from jobmond_sge.resources import MASTER, SLAVE, Requests
 
 JOBS, DEFERRED = "jobs", "deferred-jobs"
+FINISHED = "f"  # Open Cluster Scheduler may keep such jobs, but only the accounting has their ends
 _REQUESTS = {
     "def_hard_request": "",
     "hard_request": "",
@@ -95,6 +96,8 @@ class Listing:
                 self._snapshot.skip(f"job record {good + bad}", error)
                 continue
             good += 1
+            if FINISHED in record.fields.get("state", ""):
+                continue
             if record.place:
                 key = record.fields["JB_job_number"], record.fields.get("tasks")
                 placed.setdefault(key, []).append(record)

@@ -305,3 +305,13 @@ def test_a_job_is_not_called_held_after_starts_that_its_queue_failed():
     failed = (CASES / "sge-failed-start-then-ran.acct").read_text().split("\n")[0]
     [run] = runs_of(failed, failed)
     assert (run.state, run.cores, run.hosts) == ("unknown", None, None)
+
+
+@pytest.mark.parametrize("letters", ["f", "df", "hRf", "sf"])
+def test_a_finished_job_that_qmaster_keeps_comes_from_the_accounting(letters):
+    kept = listing(record(state=letters) + record(state=letters, number=2), n1="")
+    snapshot = poll(jobs=kept, accounting=line(1))
+    assert [(job.id, job.state, job.run_seconds) for job in snapshot.jobs] == [
+        ("1", "completed", 3600)
+    ]
+    assert snapshot.skipped == 0

@@ -4,10 +4,11 @@ import time
 
 import pytest
 
+from jobmond.config.setting import Config
 from jobmond.toolkit.runner import Runner
-from jobmond_sge import DEFERRED_JOBS, EVERY_JOB
+from jobmond_sge import DEFERRED_JOBS, EVERY_JOB, GridEngine
 from jobmond_sge.client import RESOURCES_SECONDS, Client
-from tests.sge.test_listings import LAB
+from tests.sge.test_listings import LAB, listing, record
 from tests.standins import FakeCommands, Listener
 from tests.support import dry_run, jobmond
 
@@ -22,6 +23,7 @@ def sge(tmp_path):
     commands.reply(" ".join(["qstat", *DEFERRED_JOBS]), LAB / "busy.qstat-s-ha.xml")
     commands.reply(QHOST, LAB / "busy.qhost.xml")
     commands.reply("qconf -sc", LAB / "qconf-sc.txt")
+    commands.reply("qstat -help", "SGE 8.1.9\nusage: qstat [options]\n        [-ext]\n")
     version = (LAB / "error.version-flag.txt.stderr").read_text()
     commands.reply("qstat --version", stderr=version, exit=1)
     return commands
@@ -80,6 +82,21 @@ def test_qconfs_answer_serves_for_an_hour_and_then_until_there_is_a_new_one(sge,
     assert client.resources().data() == first
     sge.reply("qconf -sc", "new")
     assert client.resources().data() == b"new"
+
+
+def test_a_qstat_that_would_print_in_the_masters_zone_is_told_to_print_by_itself(sge):
+    def started(at):
+        return listing(n1=record(f"<JAT_start_time>2027-01-15T{at}.000017</JAT_start_time>", "r"))
+
+    sge.reply("qstat -help", "OCS 9.2.0\nusage: qstat [options]\n        [-ectx client|server]\n")
+    sge.reply(QSTAT, started("03:00:00"))  # qmaster is at UTC-5
+    on_client = "qstat -ectx client -u * -s prs -f -F h_rt,s_rt -r -ext -urg -xml"
+    sge.reply(on_client, started("08:00:00"))
+    reader = GridEngine("sge", Config(), Runner([str(sge.folder)], 30, 1 << 20))
+    for _ in range(2):
+        [job] = reader.read(reader.fetch(), 1_800_003_600).jobs
+        assert job.start_time == 1_800_000_000
+    assert len(sge.calls("qstat -help")) == 1
 
 
 @pytest.mark.slow
