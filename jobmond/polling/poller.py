@@ -13,6 +13,7 @@ from jobmond.errors import ReadError
 from jobmond.model import HOLDING, Job, Run, Snapshot
 from jobmond.polling.collectors import AccountingCollection, Collected, Collection
 from jobmond.polling.policy import Policy
+from jobmond.polling.sources.accounting_file import doubts_of
 from jobmond.polling.sources.clusters import Clusters
 from jobmond.polling.sources.saved_output import ACCOUNTING
 from jobmond.polling.sources.source import Source
@@ -88,6 +89,7 @@ class Poller:
                 answer.text().split("\n"), lambda line, cause: snapshot.skip(f"line {line}", cause)
             )
             found += clusters.select(answer.origin, self.backend.name, records)
+            snapshot.problems += doubts_of(self.backend)
         if snapshot.skipped and not found:
             raise ReadError(f"no job record could be read; {snapshot.problems[0]}")
         found.sort(key=lambda run: run.end_time or math.inf)

@@ -22,6 +22,7 @@ from jobmond_sge.checks import findings
 from jobmond_sge.client import Client
 from jobmond_sge.earlier import EarlierPolls
 from jobmond_sge.ended import runs
+from jobmond_sge.guessed_gpus import GuessedGpus
 from jobmond_sge.jobs import ANY_QUEUE, IN_ERROR, JobMaker
 
 __all__ = ["GridEngine"]
@@ -56,6 +57,7 @@ class GridEngine(Backend):
         self._resources = resources.Resources(config)
         self._nodes = hosts.NodeMaker()
         self._earlier = EarlierPolls()
+        self._guessed_gpus = GuessedGpus()
 
     def fetch(self) -> Sequence[Answer]:
         client = self.client
@@ -108,7 +110,15 @@ class GridEngine(Backend):
         return accounting.recognise(start)
 
     def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
-        return runs(accounting.entries(lines, bad_line), self._resources)
+        for run in runs(accounting.entries(lines, bad_line), self._resources):
+            self._guessed_gpus.note(run)
+            yield run
+
+    def take_doubts(self) -> list[str]:
+        """What had to be guessed in the accounting files read since the last call."""
+        guessed, self._guessed_gpus = self._guessed_gpus, GuessedGpus()
+        is_told = self._resources.defined or self.config.is_set(settings.PER_JOB)
+        return [] if is_told else guessed.warnings()
 
     def flags_for_tasks(self, job: Job, tasks: Sequence[int]) -> Sequence[str]:
         return [f"-t {span}" for span in ranges.fold(tasks, with_steps=True)]  # qsub takes no list

@@ -315,3 +315,20 @@ def test_a_finished_job_that_qmaster_keeps_comes_from_the_accounting(letters):
         ("1", "completed", 3600)
     ]
     assert snapshot.skipped == 0
+
+
+@pytest.mark.parametrize("command", [("import",), ("jobs", "--input"), ("report", "--input")])
+def test_gpus_are_never_multiplied_by_slots_in_silence(command, conf, past, tmp_path):
+    def warnings(*lines, **settings):
+        (tmp_path / "file").write_text("\n".join(lines))
+        more = ("--history", past.path) if command == ("import",) else ()
+        done = jobmond(*command, tmp_path / "file", "-c", conf(**settings), *more)
+        assert done.returncode == 0
+        return done.stderr
+
+    alone, *parallel = (line(n, pe=f"threads:{n}", asked="-l gpu=1") for n in (1, 16, 2))
+    expected = "gpu was counted for each slot in 2 parallel runs, so job 16 has 16 GPUs"
+    assert expected in warnings(alone, *parallel)
+    assert "slot" not in warnings(alone)
+    assert "slot" not in warnings(*parallel, SGE_PER_JOB_RESOURCES="gpu")
+    assert "slot" not in warnings(*parallel, SGE_PER_JOB_RESOURCES="none")

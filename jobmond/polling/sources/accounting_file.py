@@ -24,6 +24,11 @@ MAX_LINE = 4 << 20  # characters
 MAX_EXAMPLES = 3  # of bad lines
 
 
+def doubts_of(reader: Backend) -> list[str]:
+    """What a backend had to guess in the file that it has just read, if it keeps such notes."""
+    return list(getattr(reader, "take_doubts", list)())
+
+
 class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
     """Read as a stream, so only once. `-` is standard input."""
 
@@ -32,6 +37,7 @@ class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
         self.is_piped_in = path == "-"
         self.bad_lines = 0
         self._examples: list[str] = []
+        self._doubts: list[str] = []
         try:
             raw = io.FileIO(sys.stdin.fileno(), closefd=False) if path == "-" else io.FileIO(path)
             self._raw = io.BufferedReader(raw)
@@ -69,6 +75,8 @@ class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
             )
         except ReadError as error:
             raise ReadError(f"{self.name}: {error}") from None
+        finally:
+            self._doubts = doubts_of(reader)
 
     def pieces(self) -> Iterator[bytes]:
         return itertools.chain([self.first_bytes], iter(self._read, b""))
@@ -84,10 +92,11 @@ class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
             self._examples.append(cause)
 
     def warnings(self) -> list[str]:
+        doubts = [f"{self.name}: {doubt}" for doubt in self._doubts]
         if not self.bad_lines:
-            return []
+            return doubts
         examples = "; ".join(self._examples) + "; ..." * (self.bad_lines > MAX_EXAMPLES)
-        return [f"{self.name}: skipped {counted(self.bad_lines, 'bad line')} ({examples})"]
+        return [*doubts, f"{self.name}: skipped {counted(self.bad_lines, 'bad line')} ({examples})"]
 
     def share_read(self) -> float | None:
         size = os.fstat(self._raw.fileno()).st_size
