@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Sequence
 from typing import Callable, Literal, NamedTuple
@@ -15,6 +14,7 @@ from jobmond.polling.collectors import AccountingCollection, Collected, Collecti
 from jobmond.polling.policy import Policy
 from jobmond.polling.sources.accounting_file import doubts_of
 from jobmond.polling.sources.clusters import Clusters
+from jobmond.polling.sources.last_runs import last_runs
 from jobmond.polling.sources.saved_output import ACCOUNTING
 from jobmond.polling.sources.source import Source
 from jobmond.toolkit import runs
@@ -82,18 +82,17 @@ class Poller:
 
     def _add_accounted(self, snapshot: Snapshot, answers: Sequence[Answer]) -> None:
         """Each job's last run, for saved accounting."""
-        found: list[Run] = []
+        files: list[list[Run]] = []
         clusters = Clusters()
         for answer in answers:
             records = self.backend.read_clusters(
                 answer.text().split("\n"), lambda line, cause: snapshot.skip(f"line {line}", cause)
             )
-            found += clusters.select(answer.origin, self.backend.name, records)
+            files.append(list(clusters.select(answer.origin, self.backend.name, records)))
             snapshot.problems += doubts_of(self.backend)
-        if snapshot.skipped and not found:
+        if snapshot.skipped and not any(files):
             raise ReadError(f"no job record could be read; {snapshot.problems[0]}")
-        found.sort(key=lambda run: run.end_time or math.inf)
-        jobs = [*map(runs.to_job, found), *(snapshot.jobs or ())]
+        jobs = [*map(runs.to_job, last_runs(files, time.time())), *(snapshot.jobs or ())]
         snapshot.jobs = list({job.id: job for job in jobs}.values())
 
     def _collected(self) -> list[Collected]:
