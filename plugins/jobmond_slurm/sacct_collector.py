@@ -78,7 +78,8 @@ class Sacct(Accounting):
         return Answer("sacct", self._sacct(f"--jobs={','.join(ids)}", *flags, *layout), "sacct")
 
     def _sacct(self, *flags: str) -> bytes:
-        always = ("--allusers", "--duplicates", "--parsable2")
+        # With fed_display, sacct would otherwise list the jobs of the whole federation.
+        always = ("--local", "--allusers", "--duplicates", "--parsable2")
         return client.ask_if_offered(self.runner, "sacct", *always, *flags)
 
 
