@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 import inspect
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from jobmond.errors import excerpt
+from jobmond.toolkit.cache import cached
 from jobmond.toolkit.fields import duration_reader
 from jobmond.toolkit.numbers import parse_int
+
+ZONELESS = len("2026-01-01T00:00:00")
 
 seconds = duration_reader(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d)")
 uncached_seconds = inspect.unwrap(seconds)  # for durations that are new at every poll
 
 
 def instant(text: str) -> int | None:
-    """Epoch seconds, or a time without a zone, which is read as this host's."""
-    if len(text) == len("2026-01-01T00:00:00") and not text.isdecimal():
-        try:
-            return int(datetime.fromisoformat(text).timestamp())
-        except (ValueError, OverflowError):
-            return None
-    return parse_int(text) or None
+    """Epoch seconds, or an ISO time. One without an offset from UTC is read as this host's."""
+    if len(text) < ZONELESS or text.isdecimal():
+        return parse_int(text) or None
+    try:
+        moment = datetime.fromisoformat(text[:ZONELESS])
+        if offset := text[ZONELESS:].strip():
+            moment = moment.replace(tzinfo=_zone(offset))
+        return int(moment.timestamp())
+    except (ValueError, OverflowError):
+        return None
+
+
+@cached
+def _zone(offset: str) -> tzinfo | None:
+    """From `+0100`, `+01:00`, `Z` or `UTC`. A name such as IST is ambiguous: ValueError."""
+    return datetime.strptime("Z" if offset in ("UTC", "GMT") else offset, "%z").tzinfo
 
 
 def demand_instant(text: str) -> int | None:

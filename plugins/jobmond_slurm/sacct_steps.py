@@ -56,6 +56,8 @@ class Steps:
         if not is_srun:
             self._lasting_bytes += memory
             return
+        if len(start) > clock.ZONELESS:  # texts with different offsets do not sort by time
+            start, end = (str(clock.instant(text) or text) for text in (start, end))
         if start:
             self._overlapping = [other for other in self._overlapping[-999:] if other[0] > start]
             self._overlapping.append((end, memory))

@@ -25,12 +25,12 @@ _XDMOD = (
     "reqcpus", "reqmem", "reqtres", "alloctres", "timelimit", "nodelist", "jobname",
 )  # fmt: skip
 _XDMOD_ROW = re.compile(
-    r"\d[^|]*\|\d+\|(?P<names>(?:[^|]*\|){4,5})\d+\|[^|]*\|\d+\|\d{4}-[^|]{14}\|"
+    r"\d[^|]*\|\d+\|(?P<names>(?:[^|]*\|){4,5})\d+\|[^|]*\|\d+\|\d{4}-[^|]{14,21}\|"
     r"(?:[^|]*\|){4}\d+:\d+\|[A-Z_]+"
 )
 # Names with one delimiter between them. Not blanks: sacct's aligned table cuts values short.
 _HEADING = re.compile(r"[A-Za-z]\w*([^\w \n]{1,4}|~\w+~)(?:[A-Za-z]\w*\1)*(?:[A-Za-z]\w*)?")
-_TIME = re.compile(r"\d{4}-.{14}|\d{9,10}|Unknown|None|")
+_TIME = re.compile(r"\d{4}-.{14,21}|\d{9,10}|Unknown|None|")
 _FORMS = {
     **dict.fromkeys(("submit", "start", "end"), _TIME),
     **dict.fromkeys(("jobid", "jobidraw"), re.compile(r"\d\S*")),
