@@ -27,6 +27,7 @@ _COLUMNS = (
     _ID, ("jobidraw",), ("state",), ("exitcode",), ("submit",), ("start",), ("end",), _ELAPSED,
     ("user", "uid"), ("account",), ("partition",), ("qos",), ("jobname",), ("nodelist",),
     ("totalcpu",), _CORE_TIME, ("restarts",), ("workdir",), ("stderr",), ("stdout",), ("reason",),
+    ("usercpu",), ("systemcpu",),
     ("timelimitraw", "timelimit"), _CORES, ("nnodes", "allocnodes"), ("alloctres",), ("reqtres",),
     ("reqmem",),
 )  # fmt: skip
@@ -101,12 +102,12 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
     (
         job_id, raw_id, word, exit_text, submit, start_text, end_text, elapsed,
         owner, account, queue, qos, name, hosts, total_cpu, core_time, restarts, work_dir,
-        stderr, stdout, reason,
-    ) = fields[:21]  # fmt: skip
+        stderr, stdout, reason, user_cpu, system_cpu,
+    ) = fields[:23]  # fmt: skip
     job_id = job_id.strip()
     count = 1 if job_id.isdecimal() else _count(job_id)
     state, outcome, code, signal = _ending(word, exit_text)
-    limit, cores, nodes, gpus, memory = _request(*fields[21:])
+    limit, cores, nodes, gpus, memory = _request(*fields[23:])
     start, end, seconds = _times(start_text, end_text, elapsed, has_end)
     if state in HOLDING or state in WAITING:
         end = None
@@ -118,7 +119,7 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
         cores = (parse_int(core_time) or clock.uncached_seconds(core_time) or 0) // seconds or None
 
     # Without steps, as with -X, or without a sampler, TotalCPU is 0 for every job.
-    cpu = max(clock.cpu_seconds(total_cpu) or 0, steps.cpu_seconds) or None
+    cpu = max(_cpu_seconds(total_cpu, user_cpu, system_cpu), steps.cpu_seconds) or None
     lasted = seconds or (end - start if start and end else None)
     cpu, measured = believable_cpu(cpu, lasted, cores), None
     if cpu:
@@ -146,6 +147,14 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
         # Of a job that started, it is only why it once waited.
         reason=None if start or reason in ("", "None") else reason, peak_own_memory_bytes=own_peak,
     )  # fmt: skip
+
+
+def _cpu_seconds(total: str, user: str, system: str) -> float:
+    """TotalCPU is the sum of the other two. One of those alone would make a job look idle."""
+    if total:
+        return clock.cpu_seconds(total) or 0
+    in_user, in_system = clock.cpu_seconds(user), clock.cpu_seconds(system)
+    return 0 if in_user is None or in_system is None else in_user + in_system
 
 
 def _times(start_text: str, end_text: str, elapsed: str, has_end: bool) -> tuple[int | None, ...]:

@@ -59,3 +59,11 @@ def test_steps_do_not_overlap_because_summer_time_ends():
         f"7.1|{times[2]}|{times[2]}|4|mem=2G"
     )
     assert (run.end_time - run.start_time, run.peak_memory_bytes) == (4200, 2 << 30)
+
+
+def test_user_and_system_time_stand_for_the_total_but_only_together():
+    text = (FIXTURES / "cases/sacct-usercpu-systemcpu-only.txt").read_text()
+    [run], _ = read(text)
+    assert (run.cores, run.measured_seconds, run.cpu_seconds) == (4, 7200, 7200)  # 6 of 8 h idle
+    [run], _ = read(text.replace("SystemCPU", "Other"))
+    assert (run.measured_seconds, run.cpu_seconds) == (None, None)
