@@ -33,6 +33,7 @@ _COLUMNS = (
 )  # fmt: skip
 _JOB_ID = re.compile(r"[0-9]{1,18}(?:[+_][0-9]{1,18}|_\[(?P<tasks>[^\]\s]*)\]?)?")
 _MEMORY_PER = {"c": "cpu", "n": "node"}  # by the end of ReqMem, which says so only before 21.08
+_WHY_A_DOT = "did a spreadsheet add .0?"
 HOW_TO_SAVE = (
     "sacct -a -D -P -S DATE -o JobID,JobIDRaw,User,Account,Partition,State,ExitCode,Submit,Start,"
     "End,Elapsed,Timelimit,AllocTRES,TotalCPU,TRESUsageInTot,NodeList,Cluster,JobName"
@@ -52,7 +53,7 @@ def records(lines: Iterable[str], bad_line: BadLine) -> Iterator[tuple[str | Non
     layout, rows = sacct_table.split(lines, bad_line)
     _demand_enough(layout.names)
     has_end = "end" in layout.names
-    for number, job, steps in _jobs_with_steps(layout.names, rows):
+    for number, job, steps in _jobs_with_steps(layout.names, rows, bad_line):
         try:
             if job[2] != "REVOKED":  # the state; another cluster of the federation ran it
                 yield job[-1].strip() or None, _to_run(job[:-1], steps, has_end)
@@ -60,9 +61,12 @@ def records(lines: Iterable[str], bad_line: BadLine) -> Iterator[tuple[str | Non
             bad_line(number, error)
 
 
-def _jobs_with_steps(names: Sequence[str], rows: Rows) -> Iterator[tuple[int, Fields, Steps]]:
+def _jobs_with_steps(
+    names: Sequence[str], rows: Rows, bad_line: BadLine
+) -> Iterator[tuple[int, Fields, Steps]]:
     """Each job's line, its _COLUMNS and cluster, and its steps, which the next job overwrites."""
     id_place = _place(names, _ID)
+    only_of_jobs = _place(names, ("user", "partition"))  # a step has neither
     pick = operator.itemgetter(*(_place(names, choices) for choices in (*_COLUMNS, ["cluster"])))
     steps = Steps([_place(names, [name]) for name in sacct_steps.COLUMNS])
     job_line, job, step = 0, None, ""
@@ -76,10 +80,12 @@ def _jobs_with_steps(names: Sequence[str], rows: Rows) -> Iterator[tuple[int, Fi
             steps.clear()
         elif job and job_id == job[0]:
             steps.add(step, row)
+        elif step.isdecimal() and row[only_of_jobs]:
+            bad_line(number, f"the job {excerpt(row[id_place])} has a step's id; {_WHY_A_DOT}")
     if job:
         yield job_line, job, steps
     elif step:
-        raise ReadError("each of its ids has a dot, as a step's has; did a spreadsheet add .0?")
+        raise ReadError(f"each of its ids has a dot, as a step's has; {_WHY_A_DOT}")
 
 
 def _place(names: Sequence[str], choices: Sequence[str]) -> int:

@@ -5,6 +5,8 @@ Slurm escapes nothing, so a field that users write may hold the delimiter or a n
 
 from __future__ import annotations
 
+import contextlib
+import csv
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +31,8 @@ _XDMOD_ROW = re.compile(
     r"(?:[^|]*\|){4}\d+:\d+\|[A-Z_]+"
 )
 # Names with one delimiter between them. Not blanks: sacct's aligned table cuts values short.
-_HEADING = re.compile(r"[A-Za-z]\w*([^\w \n]{1,4}|~\w+~)(?:[A-Za-z]\w*\1)*(?:[A-Za-z]\w*)?")
+_NAME = r' *"?[A-Za-z]\w*"? *'
+_HEADING = re.compile(rf'{_NAME}([^\w \n"]{{1,4}}|~\w+~)(?:{_NAME}\1)*(?:{_NAME}|"")?')
 _TIME = re.compile(r"\d{4}-.{14,21}|\d{9,10}|Unknown|None|")
 _FORMS = {
     **dict.fromkeys(("submit", "start", "end"), _TIME),
@@ -42,14 +45,17 @@ _FORMS = {
 class Layout(NamedTuple):
     names: Sequence[str]  # in lower case
     delimiter: str
+    is_padded: bool = False  # as by `column -t`
+    is_quoted: bool = False  # as by a spreadsheet
 
 
 def layout_of(line: str) -> Layout | None:
     """The layout of the table that begins with this line, if one does."""
     line = line.strip()
     if heading := _HEADING.fullmatch(line[:10_000]):
-        names = line.lower().split(heading[1].lower())
-        return Layout(names, heading[1]) if {"jobid", "jobidraw"} & set(names) else None
+        names = [name.strip(' "') for name in line.lower().split(heading[1].lower())]
+        layout = Layout(names, heading[1], " " in line, '"' in line)
+        return layout if {"jobid", "jobidraw"} & set(names) else None
     if row := _XDMOD_ROW.match(line):
         has_qos = row["names"].count("|") == 5
         return Layout([name for name in _XDMOD if has_qos or name != "qos"], "|")
@@ -68,12 +74,12 @@ def split(lines: Iterable[str], bad_line: BadLine) -> tuple[Layout, Rows]:
 
 
 def _rows(layout: Layout, body: Iterable[tuple[int, str]], heading: str, bad_line: BadLine) -> Rows:
-    width, delimiter = len(layout.names), layout.delimiter
+    width = len(layout.names)
     too_few = f"it has fewer than {width} fields"
     begun: list[str] = []  # the fields of a row that a newline has interrupted
     begun_at = 0
     for number, line in body:
-        fields = line.split(delimiter)
+        fields = _fields(layout, line)
         if begun:
             if len(begun) + len(fields) - 1 <= width and number - begun_at < MAX_LINES_OF_A_ROW:
                 fields = [*begun[:-1], f"{begun[-1]}\n{fields[0]}", *fields[1:]]
@@ -82,7 +88,7 @@ def _rows(layout: Layout, body: Iterable[tuple[int, str]], heading: str, bad_lin
                 bad_line(begun_at, too_few)
             begun = []
         if len(fields) == width:
-            if line != heading or line[0].isdecimal():  # joined files repeat their heading
+            if line.strip() != heading or line[0].isdecimal():  # joined files repeat their heading
                 yield number, fields
         elif len(fields) > width:
             if mended := _with_one_field_joined(layout, fields):
@@ -95,6 +101,19 @@ def _rows(layout: Layout, body: Iterable[tuple[int, str]], heading: str, bad_lin
             bad_line(number, too_few)
     if begun:
         bad_line(begun_at, too_few)
+
+
+def _fields(layout: Layout, line: str) -> list[str]:
+    """sacct quotes nothing. A spreadsheet quotes every text, or those that hold its delimiter."""
+    delimiter = layout.delimiter
+    fields = line.split(delimiter)
+    if '"' in line and len(delimiter) == 1:
+        has_quoted_delimiter = delimiter != "|" and len(fields) > len(layout.names)
+        if layout.is_quoted or has_quoted_delimiter:
+            reader = csv.reader([line], delimiter=delimiter, skipinitialspace=layout.is_padded)
+            with contextlib.suppress(csv.Error):
+                fields = next(reader)
+    return [field.strip() for field in fields] if layout.is_padded else fields
 
 
 def _with_one_field_joined(layout: Layout, fields: list[str]) -> list[str] | None:

@@ -1,12 +1,15 @@
 """What sacct is asked, and its output as people save it."""
 
+import csv
+import io
+
 import pytest
 
 from jobmond.config.setting import Config
 from jobmond.toolkit.runner import Runner
 from jobmond_slurm import Slurm, client, sacct
 from jobmond_slurm.sacct_collector import Sacct
-from tests.support import FIXTURES
+from tests.support import FIXTURES, jobmond
 
 WITH_OFFSET = (FIXTURES / "cases/sacct-time-with-offset.txt").read_text()
 NINE_UTC = 1793696400
@@ -67,3 +70,52 @@ def test_user_and_system_time_stand_for_the_total_but_only_together():
     assert (run.cores, run.measured_seconds, run.cpu_seconds) == (4, 7200, 7200)  # 6 of 8 h idle
     [run], _ = read(text.replace("SystemCPU", "Other"))
     assert (run.measured_seconds, run.cpu_seconds) == (None, None)
+
+
+def as_csv(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n", **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def padded(rows, between):
+    return "".join(between.join(cell.ljust(30) for cell in row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda rows: padded(rows, "|"),
+        lambda rows: padded(rows, " | "),
+        lambda rows: padded(rows[:1], "|") + "|".join(rows[1]) + "\n",
+        lambda rows: as_csv(rows),
+        lambda rows: as_csv(rows, quoting=csv.QUOTE_ALL),
+        lambda rows: as_csv(rows, quoting=csv.QUOTE_ALL).replace('","', '", "'),
+        lambda rows: as_csv(rows, quoting=csv.QUOTE_ALL, delimiter="|"),
+        lambda rows: as_csv([[*row, ""] for row in rows], quoting=csv.QUOTE_ALL, delimiter="\t"),
+    ],
+)
+def test_a_table_that_is_padded_or_quoted(saved):
+    text = WITH_OFFSET.replace("|a\n", '|a "b", c\n')
+    [run], _ = read(text)
+    assert (run.name, run.cores, run.memory_bytes) == ('a "b", c', 4, 16 << 30)
+    table = saved([line.split("|") for line in text.splitlines()])
+    assert read(table + table) == ([run, run], [])
+
+
+def test_quotes_in_saccts_own_table_are_text():
+    [run], _ = read(WITH_OFFSET.replace("|a\n", '|"a|b"\n'))
+    assert run.name == '"a|b"'
+
+
+@pytest.mark.parametrize("command", ["jobs", "report"])
+def test_ids_that_all_look_like_steps_are_refused(command):
+    done = jobmond(command, "--input", "-", stdin=WITH_OFFSET.replace("511|", "511.0|"))
+    assert done.returncode == 1 and "did a spreadsheet add .0?" in done.stderr
+
+
+def test_such_an_id_among_others_is_a_bad_line_but_a_step_without_its_job_is_not():
+    heading, row = WITH_OFFSET.splitlines()
+    step = row.replace("511|ann|", "9.0||")
+    runs, [cause] = read("\n".join([heading, step, "7_" + row, row.replace("511|", "511.0|")]))
+    assert [run.id for run in runs] == ["7_511"] and "'511.0' has a step's id" in cause
