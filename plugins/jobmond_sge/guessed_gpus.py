@@ -7,6 +7,8 @@ from jobmond.toolkit.dialect import Dialect
 from jobmond.toolkit.terminal import counted
 from jobmond_sge import settings
 
+USUAL_MOST = 8  # GPUs in a host; only a run with more casts doubt on the guess
+
 
 class GuessedGpus:
     """Notes the runs whose GPUs were multiplied by their slots."""
@@ -23,10 +25,11 @@ class GuessedGpus:
 
     def warnings(self) -> list[str]:
         run = self._largest
-        if not run or not (resource := Dialect.parse(run.dialect).gpus):
+        resource = run and Dialect.parse(run.dialect).gpus
+        if not (run and resource) or (run.gpus or 0) <= USUAL_MOST:
             return []
         return [
             f"{resource.name} was counted for each slot in {counted(self._runs, 'parallel run')}, "
-            f"so job {run.id} has {run.gpus} GPUs; if it counts once for a job, name it in "
-            f"{settings.PER_JOB.key}, and if not, set that to none"
+            f"so job {run.id} has {run.gpus} GPUs, more than most hosts; if it counts once for "
+            f"a job, name it in {settings.PER_JOB.key}, and if not, set that to none"
         ]

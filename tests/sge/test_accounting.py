@@ -318,7 +318,7 @@ def test_a_finished_job_that_qmaster_keeps_comes_from_the_accounting(letters):
 
 
 @pytest.mark.parametrize("command", [("import",), ("jobs", "--input"), ("report", "--input")])
-def test_gpus_are_never_multiplied_by_slots_in_silence(command, conf, past, tmp_path):
+def test_a_warning_where_slots_multiply_gpus_past_what_a_host_has(command, conf, past, tmp_path):
     def warnings(*lines, **settings):
         (tmp_path / "file").write_text("\n".join(lines))
         more = ("--history", past.path) if command == ("import",) else ()
@@ -326,9 +326,9 @@ def test_gpus_are_never_multiplied_by_slots_in_silence(command, conf, past, tmp_
         assert done.returncode == 0
         return done.stderr
 
-    alone, *parallel = (line(n, pe=f"threads:{n}", asked="-l gpu=1") for n in (1, 16, 2))
+    alone, *parallel = (line(n, pe=f"threads:{n}", asked="-l gpu=1") for n in (1, 16, 8))
     expected = "gpu was counted for each slot in 2 parallel runs, so job 16 has 16 GPUs"
     assert expected in warnings(alone, *parallel)
-    assert "slot" not in warnings(alone)
-    assert "slot" not in warnings(*parallel, SGE_PER_JOB_RESOURCES="gpu")
-    assert "slot" not in warnings(*parallel, SGE_PER_JOB_RESOURCES="none")
+    assert "each slot" not in warnings(alone, parallel[1])
+    assert "each slot" not in warnings(*parallel, SGE_PER_JOB_RESOURCES="gpu")
+    assert "each slot" not in warnings(*parallel, SGE_PER_JOB_RESOURCES="none")
