@@ -22,6 +22,7 @@ from jobmond_slurm import (
     demo,
     flags,
     jobcomp,
+    limits,
     postmortem,
     privacy,
     reasons,
@@ -129,7 +130,7 @@ class Slurm(Backend):
         return [f"--array={spans}" for spans in ranges.lists(ranges.fold(tasks, with_steps=True))]
 
     def with_facts(self, jobs: list[Job], facts: Sequence[Fact]) -> list[Job]:
-        return jobs
+        return limits.with_limits(jobs, facts)
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         return reasons.why_it_waits(job)

@@ -1,4 +1,4 @@
-"""The slower questions: the controller's health, fair shares, licences and reservations."""
+"""The slower questions: the controller's health, fair shares, licences, reservations and limits."""
 
 from __future__ import annotations
 
@@ -7,16 +7,19 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from jobmond.backend import Answer, Collector
-from jobmond.errors import NotOffered, excerpt
+from jobmond.errors import NotOffered, ReadError, excerpt
 from jobmond.model import Caller, Licence, Reservation, Share, Snapshot
 from jobmond.toolkit import measures
 from jobmond.toolkit.listing import nonsense
 from jobmond.toolkit.numbers import parse_int
-from jobmond_slurm import client, clock, demo, resources
+from jobmond_slurm import assoc_mgr, client, clock, demo, limits, resources
 
 _PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
 _CALLER = re.compile(r"(?m)^\s*(\S*?) *\( *(\d{1,10})\) count:(\d{1,20}) .*total_time:(\d{1,20})")
 _SHARE_COLUMNS = "Account,User,NormShares,EffectvUsage,FairShare"
+_WAITING_COLUMNS = "JobID:|,UserName:|,tres-alloc:|,Reason:|"
+_WAITING = re.compile(r"(?m)^([0-9]+)\|([^|\n]+)\|([^|\n]*)\|(\w+)\|$")
+MOST_OWNERS = 500  # to ask for by name; the controller compares each with each association
 
 
 class Question(Collector):
@@ -136,7 +139,52 @@ class Reservations(Question):
             snapshot.facts.append(Reservation(name, start, end, nodes, cores, hosts))
 
 
-BY_NAME = {question.name: question for question in (Sdiag, Sshare, Licences, Reservations)}
+class Limits(Question):
+    """Asks only about the owners who wait at a limit: 10,000 associations would make 10 MB."""
+
+    name = "limits"
+    subject = "the limits that jobs wait at"
+    command = ("scontrol", "--oneliner", "show", "assoc_mgr", "flags=assoc,qos")
+    mark = assoc_mgr.MARK
+    add = staticmethod(assoc_mgr.add)
+
+    def fetch(self) -> Sequence[Answer]:
+        # This comes first, so that a site without slurmdbd costs its controller nothing.
+        flags = self._ask("sacctmgr", "-P", "show", "qos", f"format={assoc_mgr.QOS_COLUMNS}")
+        waiting = self._ask("squeue", "-h", "-a", "-t", "PD", "-O", _WAITING_COLUMNS)
+        rows = [row for row in _WAITING.finditer(waiting.text()) if limits.kind_of(row[4])]
+        if not rows:
+            return [flags]
+        owners = sorted({row[2] for row in rows})
+        only = [f"users={','.join(owners)}"] if len(owners) <= MOST_OWNERS else []
+        return [
+            flags,
+            self._ask(*self.command, *only),
+            self._ask("scontrol", "--oneliner", "--all", "show", "partitions"),
+            Answer("requests", "\n".join(row[0] for row in rows).encode(), waiting.origin),
+        ]
+
+    def read(self, answers: Sequence[Answer], now: float | None) -> Snapshot:
+        snapshot = super().read([answer for answer in answers if answer.kind == self.name], now)
+        for answer in answers:
+            if answer.kind == "requests":  # with billing and licences, which a poll's jobs lack
+                requests = {row[1]: row[3] for row in _WAITING.finditer(answer.text())}
+                snapshot.facts.append(assoc_mgr.Tables(requests=requests))
+        return snapshot
+
+    def _ask(self, *argv: str) -> Answer:
+        try:
+            output = client.ask_if_offered(self.runner, *argv)
+        except ReadError as error:
+            if "Only 'accounting_storage/slurmdbd'" in str(error):  # sacctmgr's last line
+                raise NotOffered("there is no slurmdbd") from None
+            if re.search("Invalid user id|Access/permission denied", str(error)):
+                raise NotOffered("PrivateData hides the limits from this account") from None
+            raise
+        return Answer(self.name, output, f"{argv[0]}'s output")
+
+
+BY_NAME = {question.name: question for question in (Sdiag, Sshare, Licences, Reservations, Limits)}
 
 
 def recognise(text: str) -> list[str]:

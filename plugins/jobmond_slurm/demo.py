@@ -37,12 +37,16 @@ Remote Procedure Call statistics by user
 
 
 def answers(now: float) -> Sequence[Answer]:
+    return listings(*_cluster(now))
+
+
+def _cluster(now: float) -> tuple[list[Job], list[Node]]:
     jobs, nodes = example.cluster(now, "cn", 64, 48210, example.USUAL + example.WASTEFUL)
     jobs, nodes = example.with_troubles(jobs, nodes, now)
     array = next(job for job in jobs if job.state == "queued" and job.cores == 4)
     limited = array._replace(reason_class="limit", estimated_start=None, depends_on=None)
     jobs[jobs.index(array)] = limited._replace(id=f"{array.id}_[1-40%8]", node_side_id=array.id)
-    return listings(jobs, nodes)
+    return jobs, nodes
 
 
 def listings(jobs: Iterable[Job], nodes: Iterable[Node]) -> Sequence[Answer]:
@@ -59,6 +63,8 @@ def listings(jobs: Iterable[Job], nodes: Iterable[Node]) -> Sequence[Answer]:
 
 
 def further_output(collector: str, now: float) -> str:
+    if collector == "limits":
+        return _limits(_cluster(now)[0])
     morning = int(now) // 86400 * 86400 + 3 * 86400 + 6 * 3600
     return {
         "sdiag": _SDIAG,
@@ -68,6 +74,16 @@ def further_output(collector: str, now: float) -> str:
         "reservations": f"ReservationName=firmware StartTime={morning} EndTime={morning + 14400} "
         "Nodes=cn[01-16] NodeCnt=16 TRES=cpu=512",
     }[collector]
+
+
+def _limits(jobs: Sequence[Job]) -> str:
+    """The owner of the array that waits holds as many cores as the QOS allows a user."""
+    owner = next(job.owner for job in jobs if "[" in job.id)
+    cores = sum(job.cores or 0 for job in jobs if job.owner == owner and job.state == "running")
+    return (
+        "QOS=normal(1) UsageRaw=0 Account Limits=No Accounts "
+        f"User Limits= {owner}(1009)={{MaxJobsPU=N(0) MaxTRESPU=cpu={cores}({cores})}}"
+    )
 
 
 def _shares() -> Iterator[str]:

@@ -145,7 +145,7 @@ def busy_gmonds():
 
 def commands_from_here(folder):
     """Slurm's, for a jobmond in another network namespace: they reach the controller from ours."""
-    for name in ("squeue", "sinfo", "sdiag", "sshare", "scontrol", "sacct"):
+    for name in ("squeue", "sinfo", "sdiag", "sshare", "scontrol", "sacct", "sacctmgr"):
         script = f'#!/bin/sh\nexec nsenter --net --target {os.getpid()} {shutil.which(name)} "$@"'
         (folder / name).write_text(script)
         (folder / name).chmod(0o755)

@@ -137,7 +137,7 @@ def replayed(backend, size, all_differ=False):
             (folder / command).write_text(REPLAY)
             (folder / command).chmod(0o755)
         churn()
-        collectors = ("SDIAG", "SSHARE", "LICENCES", "RESERVATIONS", "SACCT")
+        collectors = ("SDIAG", "SSHARE", "LICENCES", "RESERVATIONS", "LIMITS", "SACCT")
         settings = {f"SLURM_{name}": 0 for name in collectors}  # there is no controller to ask
         settings["SGE_ACCOUNTING_FILE"] = folder / "accounting.out"
         yield {"BATCH_API": backend, "BATCH_PATH": folder, **settings}, {}, churn

@@ -11,6 +11,7 @@ COLLECTORS = {
     "sshare": "sshare",
     "licences": "scontrol",
     "reservations": "scontrol",
+    "limits": "sacctmgr",
 }
 
 
