@@ -14,12 +14,13 @@ from jobmond.model import Request
 from jobmond.polling.collectors import LONGEST_WINDOW, AccountingCollection
 from jobmond.polling.poller import Reading
 from jobmond.polling.sources.source import Live
+from jobmond.toolkit.logs import BLOCK_BYTES
 from jobmond.toolkit.measures import PER_MINUTE
 from jobmond.toolkit.runner import Runner
 from jobmond.toolkit.runs import to_job
 from jobmond_sge import GridEngine
 from jobmond_sge.accounting import without_command
-from jobmond_sge.accounting_file import BLOCK_BYTES, AccountingFile
+from jobmond_sge.accounting_file import AccountingFile
 from jobmond_sge.collector import AccountingCollector
 from tests.sge.test_listings import LAB, listing, poll, record
 from tests.standins import FakeCommands, backend
