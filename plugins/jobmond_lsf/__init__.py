@@ -1,29 +1,31 @@
-"""IBM Spectrum LSF, from the JSON of `bjobs`, `bhosts` and `lshosts`."""
+"""IBM Spectrum LSF, from the JSON of `bjobs`, `bhosts` and `lshosts`, and from lsb.acct."""
 
 from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from jobmond.backend import Answer, Backend, Finding
-from jobmond.config.setting import Config
+from jobmond.backend import Answer, Backend, BadLine, Finding
+from jobmond.config.setting import SWITCH, Config, Setting
+from jobmond.config.settings import HISTORY
 from jobmond.errors import ReadError
-from jobmond.model import Job, Request, Snapshot
+from jobmond.model import Job, Request, Run, Snapshot
 from jobmond.toolkit import ranges
 from jobmond.toolkit.listing import add_jobs
 from jobmond.toolkit.measures import JOBS_BY_OUTCOME, PER_MINUTE
 from jobmond.toolkit.memo import Kept
 from jobmond.toolkit.runner import Runner
 from jobmond.toolkit.terminal import on_hold
-from jobmond_lsf import demo, hosts, listing, postmortem, settings
+from jobmond_lsf import accounting, demo, ended, hosts, listing, postmortem, settings
 from jobmond_lsf.client import Client
+from jobmond_lsf.collector import AccountingCollector
 from jobmond_lsf.jobs import JobMaker
 from jobmond_lsf.listing import HOSTS, JOBS, SIZES
 
 __all__ = ["Lsf"]
 
-SIZES_SECONDS = 3600  # for which the hosts' processors and memory are kept
+SIZES_SECONDS = 3600  # for which the hosts' processors and memory, and the cluster's name, are kept
 
 
 class Lsf(Backend):
@@ -32,6 +34,7 @@ class Lsf(Backend):
     name_on_nodes = "lsf"
     commands = ("bjobs", "bhosts")
     settings = settings.ALL
+    collector_types = (AccountingCollector,)
     monarch = True
     how_to_save = "'bjobs -u all -a -json -o FIELDS', 'bhosts -w' or 'lshosts -w' (LSF)"
     how_to_see_all_jobs = (
@@ -44,6 +47,12 @@ class Lsf(Backend):
         self._client = Client(runner)
         self._sizes = Kept(lambda: self._client.ask(SIZES), SIZES_SECONDS)
         self._sizes_fault: str | None = None
+        self._identity = Kept(lambda: self._client.run("lsid"), SIZES_SECONDS)
+
+    def identity(self) -> str:
+        """What lsid prints: LSF's release, and the cluster's name."""
+        self._identity.refresh()
+        return (self._identity.answer or b"").decode(errors="replace")
 
     def fetch(self) -> Sequence[Answer]:
         answers = [self._client.ask(JOBS), self._client.ask(HOSTS)]
@@ -70,6 +79,12 @@ class Lsf(Backend):
         if self._sizes_fault:
             snapshot.problems.append(self._sizes_fault)
         return snapshot
+
+    def is_accounting(self, start: str) -> bool:
+        return accounting.recognise(start)
+
+    def read_accounting(self, lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
+        return ended.runs(lines, bad_line, self.config)
 
     def flags_for_tasks(self, job: Job, tasks: Sequence[int]) -> Sequence[str]:
         plain = re.fullmatch(r"(\w[\w.-]{0,79})(\[.*\])?", job.name or "", re.A)
@@ -103,5 +118,7 @@ class Lsf(Backend):
         else:
             advice = f"set {settings.UNIT.key} as in lsf.conf, and check {settings.MEMORY_PER.key}"
             yield Finding("warning", "memory", f"what jobs ask for is unknown; {advice}")
-        release = self._client.run("lsid").decode(errors="replace").partition("\n")[0]
-        yield Finding("ok", "version", release)
+        yield Finding("ok", "version", self.identity().partition("\n")[0])
+        collects = Setting(f"{self.name}_{AccountingCollector.name}".upper(), SWITCH, "1", "")
+        if self.config[HISTORY] and self.config[collects]:
+            yield AccountingCollector(self).check()

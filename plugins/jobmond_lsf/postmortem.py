@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from jobmond.model import Job, Request
 from jobmond.toolkit.dialect import Dialect, Resource, share_of
+from jobmond_lsf.causes import SENTENCES
 
 
 def why_it_ended(job: Job) -> str | None:
     cause, _, words = (job.reason or "").partition(": ")
+    if not words and cause in SENTENCES:  # as lsb.acct has it
+        return f"{SENTENCES[cause]} ({cause})."
     return f"LSF says: {words} ({cause})." if cause.startswith("TERM_") and words else None
 
 

@@ -1,6 +1,6 @@
-"""What LSF's output does not say about the memory that jobs ask for."""
+"""What LSF's output does not say about the memory that jobs ask for, and where it accounts."""
 
-from jobmond.config.setting import Setting, one_of, optional
+from jobmond.config.setting import PATH, Setting, one_of, optional
 
 UNIT = Setting(
     "LSF_UNIT_FOR_LIMITS",
@@ -16,4 +16,11 @@ MEMORY_PER = Setting(
     "What rusage[mem=...] counts for: task if lsb.params has RESOURCE_RESERVE_PER_TASK. "
     "GPUs then count for each task too.",
 )
-ALL = (UNIT, MEMORY_PER)
+ACCOUNTING_FILE = Setting(
+    "LSF_ACCOUNTING_FILE",
+    PATH,
+    "",
+    "LSF's lsb.acct, which tells of ended jobs. If empty, the cluster's own below the "
+    "LSB_SHAREDIR of $LSF_ENVDIR/lsf.conf.",
+)
+ALL = (UNIT, MEMORY_PER, ACCOUNTING_FILE)

@@ -130,7 +130,7 @@ def records(data):
 
 def accounting(data):
     """Any file is refused in words, or goes into a history and out again."""
-    for reader in map(backend, ("slurm", "torque", "sge")):
+    for reader in map(backend, ("slurm", "torque", "sge", "lsf")):
         text = data.decode(errors="replace")
         if not reader.is_accounting(text):
             continue
@@ -149,7 +149,7 @@ def collectors(data):
     slurm = backend("slurm")
     readers = [
         functools.partial(kind(source).read, [answer], 9)
-        for source in (slurm, backend("torque"), backend("sge"))
+        for source in (slurm, backend("torque"), backend("sge"), backend("lsf"))
         for kind in source.collector_types
     ]
     readers.append(functools.partial(scontrol.usable_cores, answer))

@@ -6,6 +6,7 @@ import pytest
 
 from jobmond_lsf import demo
 from jobmond_lsf.client import ARGUMENTS
+from tests.lsf.test_accounting import record
 from tests.running import Past
 from tests.standins import FakeCommands, backend
 from tests.support import dry_run, eventually, jobmond
@@ -114,3 +115,32 @@ def test_check_a_recording_and_the_history(lsf, settings, gmond, tmp_path):
     # The history keeps LSF's own words, so they are those of before the job left the list.
     why = "LSF says: job killed after reaching LSF run time limit (TERM_RUNLIMIT)."
     assert why in past.run("jobs", "76433", "-c", settings).stdout
+
+
+def test_the_accounting_is_found_where_lsf_puts_it(lsf, conf, gmond, tmp_path):
+    lsf.reply(
+        "lsid", "IBM Spectrum LSF 10.1.0.15\n\nMy cluster name is north\nMy master name is m\n"
+    )
+    past, now = Past(tmp_path / "history.sqlite"), int(time.time())
+
+    def run(*words, **more):
+        settings = conf(BATCH_API="lsf", BATCH_PATH=lsf.folder, HISTORY_FILE=past.path, **more)
+        return jobmond(*words, "-c", settings, LSF_ENVDIR=str(tmp_path)).stdout
+
+    def checked(**more):
+        lines = run("check", "--target", gmond.address, **more).split("\n")
+        return "".join(line for line in lines if "lsf accounting" in line)
+
+    assert f"there is no {tmp_path}/lsf.conf" in checked()
+    assert checked(LSF_ACCOUNTING=0) == ""
+    (tmp_path / "lsf.conf").write_text(f'#LSB_SHAREDIR=/old\nLSB_SHAREDIR="{tmp_path}/work"\r\n')
+    path = tmp_path / "work/north/logdir/lsb.acct"
+    assert f"there is no {path}" in checked() and "LSF_ACCOUNTING_FILE" in checked()
+    path.parent.mkdir(parents=True)
+    path.write_text(record(5, now - 90, now - 30, submit=now - 99, status=32, cause=16))
+    assert checked().startswith("OK") and str(path) in checked()
+    assert "(TERM_MEMLIMIT)" in run("jobs", "5")  # before the history has it
+    for switch in (0, 1):
+        past.path = tmp_path / f"history-{switch}.sqlite"
+        run("--once", "--target", gmond.address, LSF_ACCOUNTING=switch)
+        assert [job["id"] for job in past.runs()].count("5") == switch

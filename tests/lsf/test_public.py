@@ -7,6 +7,7 @@ import pytest
 
 from jobmond.backend import Answer
 from jobmond.errors import ReadError
+from tests.running import Past
 from tests.standins import backend, jobs_in, read
 from tests.support import dry_run, public_sample
 
@@ -70,3 +71,12 @@ def test_a_full_host_is_in_service_and_has_its_memory_from_lshosts():
     assert node["memory_bytes"] == 16030 << 20
     [alone] = read(sizes).nodes
     assert (alone.state, alone.cores, alone.memory_bytes) == ("unknown", 4, 16030 << 20)
+
+
+def test_the_accounting_has_one_job_in_two_spellings(tmp_path):
+    sample, past = public_sample("accounting/lsf-9.1-lsb-acct.txt"), Past(tmp_path / "history")
+    past.run("import", sample)
+    [job] = past.runs()
+    assert (job["id"], job["cores"], job["run_seconds"]) == ("404717", 128, 40368)
+    assert (job["time_limit_seconds"], job["peak_memory_bytes"]) == (12 * 3600, 10725376 << 10)
+    assert round(job["cpu_seconds"]) == 5794523
