@@ -44,6 +44,7 @@ def _began(run: Run) -> int:
 
 def _is_same_run(first: Run, second: Run) -> bool:
     """`first` does not start after `second`."""
+    first, second = _with_seconds_of(first, second), _with_seconds_of(second, first)
     if first.start_time and first.start_time == second.start_time:
         # One owner may go by a name and a number, and a requeue may change the time of submission.
         is_other_job = _differ(first.owner, second.owner)
@@ -67,6 +68,17 @@ def _is_same_run(first: Run, second: Run) -> bool:
     shorter = min(ends[0] - first.start_time, ends[1] - second.start_time)
     overlaps = min(ends) - second.start_time > max(shorter, 0) / 2
     return overlaps or _local_times(first) == _local_times(second)
+
+
+def _with_seconds_of(run: Run, other: Run) -> Run:
+    """A listing may give times only to the minute, where the accounting has their seconds."""
+    if not run.is_watched or other.is_watched or _differ(run.restarts, other.restarts):
+        return run
+    if not other.submit_time or run.submit_time != other.submit_time // 60 * 60:
+        return run
+    is_same_start = other.start_time and run.start_time == other.start_time // 60 * 60
+    start = other.start_time if is_same_start else run.start_time
+    return run._replace(submit_time=other.submit_time, start_time=start)
 
 
 def _is_forecast_of(first: Run, second: Run) -> bool:
