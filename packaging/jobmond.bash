@@ -7,7 +7,7 @@ _jobmond_flags() {
         status) echo "$shared $any --all --format" ;;
         jobs)
             echo "$shared $any $period -u --user --me --account --queue --host --state --wasteful"
-            echo "--columns --sort -r --reverse --all --format"
+            echo "--verdict --columns --sort -r --reverse --all --format"
             ;;
         nodes) echo "$shared $any --queue --state --strays --all --format" ;;
         alerts) echo "$shared $any --rule --skip --format" ;;
@@ -71,6 +71,7 @@ _jobmond() {
             return
             ;;
         --rule | --skip) offer=(-W "stale nodes_down black_hole idle_while_waiting long_wait strays scheduler history") ;;
+        --verdict) offer=(-W "idle stalled serial pinned low_efficiency unused_node oversubscribed memory idle_gpu low_gpu time_limit") ;;
         -u | --user) offer=(-A user) ;;
         --host) offer=(-A hostname) ;;
         --backend) offer=(-W "slurm torque pbs sge lsf workqueue node") ;;

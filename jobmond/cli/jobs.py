@@ -7,6 +7,7 @@ import os
 import pwd
 from typing import get_args
 
+from jobmond.analysis import verdicts
 from jobmond.cli import Parser, common, options, period
 from jobmond.errors import UsageError
 from jobmond.model import JobState, Outcome
@@ -37,6 +38,9 @@ def add_arguments(parser: Parser) -> None:
     options.add_states(parser, "jobs", STATES, OTHER_WORDS)
     period.add_options(parser, "list the history's runs,")
     add("--wasteful", action="store_true", help="only jobs with a verdict, the worst first")
+    what = f"likewise, with one of these: {', '.join(verdicts.KINDS)}; repeatable"
+    names = options.as_type(verdicts.parse_names)
+    add("--verdict", metavar="NAME", action="extend", type=names, default=[], help=what)
     columns = options.words_among(list(job_table.COLUMNS), job_table.ALIASES)
     shown, order = f"show these: {', '.join(job_table.COLUMNS)}", "sizes from the largest"
     add("--columns", metavar="A,B", type=columns, help=shown)
@@ -82,8 +86,9 @@ def _question(arguments: argparse.Namespace) -> jobs.Question:
         options.names(arguments.queue),
         common.hosts(arguments.host),
         set(arguments.state or ()),
-        arguments.wasteful,
+        arguments.wasteful or bool(arguments.verdict),
         *period.chosen(arguments),
+        verdicts=set(arguments.verdict),
     )
 
 

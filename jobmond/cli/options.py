@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Callable
 
 from jobmond.config.options import DEFAULT_CONFIG, Options
-from jobmond.errors import excerpt
+from jobmond.errors import UsageError, excerpt
 
 
 def add_shared(
@@ -77,5 +77,17 @@ def words_among(
         if not set(words) <= set(known):
             raise argparse.ArgumentTypeError(f"choose from {', '.join(known)}")
         return words
+
+    return convert
+
+
+def as_type(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """So that an error names its flag."""
+
+    def convert(text: str) -> object:
+        try:
+            return parse(text)
+        except UsageError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
 
     return convert

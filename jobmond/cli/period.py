@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from typing import Callable
 
+from jobmond.cli.options import as_type
 from jobmond.errors import UsageError
 from jobmond.queries.periods import parse_month, parse_period, parse_time
 
 
 def add_options(parser: argparse.ArgumentParser, what: str) -> None:
-    add, moment, month = parser.add_argument, _as_type(_checked), _as_type(parse_month)
+    add, moment, month = parser.add_argument, as_type(_checked), as_type(parse_month)
     add("--since", metavar="T", type=moment, help=f"{what} from a date, a time, or 7d or 12h ago")
     add("--until", metavar="T", type=moment, help="and before this one")
     add("--month", metavar="YYYY-MM", type=month, help="in place of those two; or 'last'")
@@ -29,15 +29,3 @@ def _checked(text: str) -> str:
     """It stays text, since the day of a time such as 06:00 can depend on the other flag."""
     parse_time(text)
     return text
-
-
-def _as_type(parse: Callable[[str], object]) -> Callable[[str], object]:
-    """So that an error names its flag."""
-
-    def convert(text: str) -> object:
-        try:
-            return parse(text)
-        except UsageError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return convert

@@ -12,6 +12,7 @@ from jobmond.analysis import down_hosts, outlook
 from jobmond.analysis.arrays import number_of
 from jobmond.analysis.efficiency import with_run_time
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.verdicts import has_one_of
 from jobmond.errors import JobmondError, ReadError, UsageError, excerpt
 from jobmond.model import STATES_IN_ORDER, WAITING, Job
 from jobmond.notices import Notices
@@ -40,6 +41,7 @@ class Question(NamedTuple):
     only_wasteful: bool
     since: int | None
     until: int | None
+    verdicts: Set[str] = frozenset()  # narrows `only_wasteful`
 
     @property
     def is_of_the_past(self) -> bool:
@@ -60,6 +62,7 @@ class Question(NamedTuple):
             and (not self.states or not self.states.isdisjoint(words))
             and (not self.hosts or not self.hosts.isdisjoint(hosts))
             and (not self.only_wasteful or bool(job.verdicts))
+            and (not self.verdicts or has_one_of(job, self.verdicts))
         )
 
 

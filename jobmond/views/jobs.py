@@ -33,7 +33,7 @@ def as_text(question: Question, answer: Answer, layout: Layout, screen: Screen) 
     if answer.arrays and not wants_tasks:
         return _arrays(answer, screen)
     if not rows and question.only_wasteful:
-        return screen.prose(f"No job has a verdict. {_coverage(question, answer)}")
+        return screen.prose(f"{_none_has_a_verdict(question)} {_coverage(question, answer)}")
     if not rows:
         unmatched = f"None of {counted(answer.total, 'job')} matches."
         return screen.prose(unmatched if answer.total else "No jobs.")
@@ -76,6 +76,15 @@ def _arrays(answer: Answer, screen: Screen) -> str:
         more = len(lines) - MOST_BELOW_AN_ARRAY
         parts.append(f"{table}\nand {more:,} more" if more > 0 else table)
     return "\n\n".join([*parts, "--all lists every task."])
+
+
+def _none_has_a_verdict(question: Question) -> str:
+    if not question.verdicts:
+        return "No job has a verdict."
+    text = f"No job has the verdict {' or '.join(sorted(question.verdicts))}."
+    if "time_limit" in question.verdicts and not question.is_of_the_past:
+        text += " Only ended runs get time_limit; add --since."
+    return text
 
 
 def _by_state(rows: Sequence[Row]) -> str:

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from jobmond.analysis.verdicts import KINDS
 from jobmond.cli import COMMANDS, parser_of
 from jobmond.polling import bundled
 from tests.packaging.packages import PACKAGING, output
@@ -65,6 +66,11 @@ def test_completion_offers_each_flag_and_choice(command):
     for flag, action in real.items():
         if action.choices:
             assert completions(command, flag, "") == set(action.choices)
+
+
+def test_completion_and_the_manual_have_each_verdict():
+    assert completions("jobs", "--verdict", "") == set(KINDS)
+    assert set(KINDS) <= set(re.findall(r"\w+", manual_section("jobmond jobs")))
 
 
 def test_completion_offers_the_commands_and_backends():

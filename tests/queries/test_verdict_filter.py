@@ -14,6 +14,7 @@ from jobmond.queries.public_history import PublicHistory
 from jobmond.site import Site
 from jobmond.toolkit.runs import to_job
 from tests.queries.test_web_query import ended
+from tests.support import as_json, jobmond
 
 MEASURED = {"measured_seconds": 1800}
 RUNS = [
@@ -69,3 +70,27 @@ def test_final_figures_never_give_a_verdict_that_needs_watching():
             job = to_job(ended("1", 1, cpu_seconds=cpu_seconds, hosts=hosts, **MEASURED))
             given.update(verdict.name for verdict in Judge(Config()).judge_ended(job).verdicts)
     assert len(given) > 2 and not any(KINDS[name].needs_watching for name in given)
+
+
+@pytest.mark.parametrize(("names", "ids"), CASES)
+def test_the_historys_runs(history, names, ids):
+    runs = as_json("jobs", "--history", history, "--since", "2026-01-01", "--verdict", names)
+    assert sorted(run["id"] for run in runs["jobs"]) == ids.split()
+
+
+def test_running_jobs_come_with_the_worst_first():
+    def names(*words):
+        return [job["name"] for job in as_json("jobs", "--demo", "--backend=slurm", *words)["jobs"]]
+
+    assert names("--verdict", "idle") == ["notebook"]
+    both = names("--verdict", "pinned,idle", "--verdict", "idle_gpu")
+    assert both == ["finetune-model", "notebook", "lammps-melt"]
+    assert names("--verdict", "pinned,idle", "--user", "user02") == ["lammps-melt"]
+
+
+def test_the_command_says_why_it_lists_nothing():
+    done = jobmond("jobs", "--demo", "--verdict", "idle,lazy")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "--verdict: there is no verdict 'lazy'; choose from idle, stalled" in done.stderr
+    said = jobmond("jobs", "--demo", "--verdict", "time_limit").stdout
+    assert said.startswith("No job has the verdict time_limit. Only ended runs get time_limit;")
