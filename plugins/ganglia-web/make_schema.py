@@ -13,6 +13,7 @@ from typing import Any, get_args
 import graphs
 
 from jobmond import fields, model
+from jobmond.analysis import verdicts
 from jobmond.ganglia.records import keys, overview
 from jobmond.history import period
 from jobmond.polling import bundled, registry
@@ -35,6 +36,7 @@ def schema() -> dict[str, Any]:
         "labels": {key: field.label for key, field in fields.BY_KEY.items() if field.label},
         "size_units": keys.SIZE_UNITS,
         "outcomes": get_args(model.Outcome),
+        "verdicts": list(verdicts.KINDS),
         "groupings": list(period.COLUMN_OF),
         "overview": {
             name: {field: "text" if field in overview.TEXTS else "number" for field in row._fields}

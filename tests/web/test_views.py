@@ -192,6 +192,19 @@ def test_a_search_leads_to_a_post_mortem_and_to_graphs_of_the_run(site, page):
     assert page.texts("a.job:focus") == [runs[-1]["id"]] and "run" not in query(page)
 
 
+def test_the_history_is_searched_by_verdict(site, page):
+    words = ["--history", site.folder / "history.sqlite", "--since=3d", "--verdict=serial"]
+    runs = [run["id"] for run in told("jobs", *words)["jobs"] if run["end_time"]]
+    page.open(site.page(view="history", since="3d", tasks="all"), ROWS)
+    page.click("select[name=verdict] option[value=serial]")
+    eventually(lambda: sorted(ids(page)) == sorted(runs) != [])
+    page.click(".chips .button:last-child")
+    assert query(page)["view"] == "history" and "verdict" not in query(page)
+    for view in ("history", ""):
+        page.open(site.page(view=view, verdict="lazy"), ".empty")
+        eventually(lambda: "There is no verdict 'lazy'; choose from" in page.texts(".empty")[0])
+
+
 def test_a_running_and_an_ended_job_have_charts_of_their_own_use(site, page):
     words = ["jobs", "--history", site.folder / "history.sqlite"]
     runs = told(*words, "--since=3d", "--queue=gpu")["jobs"]

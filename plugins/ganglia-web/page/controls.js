@@ -1,12 +1,11 @@
 // The fields and buttons above a list. main.js fills each from the URL parameter of its name.
 
-import {FILTERS, PERIOD, chosen, link, without} from './choice.js';
+import {FILTERS, PERIOD, chosen, link, view, without} from './choice.js';
 import {h} from './dom.js';
 import * as show from './format.js';
 import {naturally} from './jobs.js';
 
 export const PAGE_ROWS = 100;
-const CLEARED = [...FILTERS, ...PERIOD].filter((name) => name !== 'verdict'); // that one makes the view
 
 /** The row above a list: a field to search in, and then the other controls. */
 export function searchBar(hint, ...controls) {
@@ -27,7 +26,8 @@ export const day = (name, label) => h('label', label, ' ', h('input', {type: 'da
 export function chips(names) {
   const chip = (name) =>
     h('a.button.on', {href: link({[name]: null}), title: 'Remove this filter'}, `${name}: ${chosen(name)} ×`);
-  const clear = CLEARED.some(chosen) && h('a.button', {href: link(without(CLEARED))}, 'Clear');
+  const cleared = [...FILTERS, ...PERIOD].filter((name) => name !== 'verdict' || view() !== 'waste'); // which it makes
+  const clear = cleared.some(chosen) && h('a.button', {href: link(without(cleared))}, 'Clear');
   return h('span.chips', names.filter(chosen).map(chip), clear);
 }
 

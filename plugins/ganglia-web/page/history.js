@@ -8,7 +8,7 @@ import {answerTo, question} from './past.js';
 import {schema} from './schema.js';
 import {OF_RUNS, rows} from './table.js';
 
-const SEARCHED_BY = ['q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'page', ...PERIOD];
+const SEARCHED_BY = ['q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'verdict', 'page', ...PERIOD];
 
 export function howToGetOne() {
   const cluster = `'${chosen('c').replace(/['\\]/g, '\\$&')}'`;
@@ -44,6 +44,13 @@ export function howToGetOne() {
 
 export const withSource = (data, run) => ({...run, source: data.sourceOf(run.backend)});
 
+function verdictMenu() {
+  const options = new Map([['', 'Verdict or not'], ['any', 'Any verdict']]);
+  for (const name of [...schema.verdicts, chosen('verdict')]) if (!options.has(name)) options.set(name, name);
+  const option = ([value, label]) => h('option', {value}, label);
+  return h('select', {name: 'verdict', 'aria-label': 'verdict'}, [...options].map(option));
+}
+
 export function endedJobs(data) {
   const answer = answerTo(question('search', SEARCHED_BY, {fold: chosen('tasks') ? null : '1'}));
   const runs = answer?.runs?.map((run) => withSource(data, run)) ?? [];
@@ -62,6 +69,7 @@ export function endedJobs(data) {
       'Id or name',
       [field('user', 'User'), field('account', 'Account'), field('queue', 'Queue'), field('node', 'Node')],
       menu('state', [...schema.outcomes, 'unknown']),
+      verdictMenu(),
       [day('since', 'Ended from'), day('until', 'before')],
       chips(['backend', 'month', 'tasks', ...['since', 'until'].filter((name) => !/^\d{4}-\d\d-\d\d$/.test(chosen(name)))]),
       h('span.count', {role: 'status'}, showsAll && show.plural(runs.length, runs.some((run) => run.outcomes) ? 'row' : 'run')),

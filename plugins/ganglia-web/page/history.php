@@ -9,7 +9,7 @@ require __DIR__ . '/../src/load.php';
 
 const PARAMETERS = [
     'ask', 'job', 'run', 'q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'page',
-    'since', 'until', 'month', 'by', 'reason', 'reason_class', 'can_never_start', 'fold',
+    'since', 'until', 'month', 'by', 'reason', 'reason_class', 'can_never_start', 'fold', 'verdict',
 ];
 const MAX_CHARACTERS = 200;
 

@@ -164,6 +164,8 @@ export function table({jobs, backends}) {
 }
 
 function whyEmpty(jobs, backends, isWaste) {
+  const unknown = chosen('verdict').split(',').find((name) => name && name !== 'any' && !schema.verdicts.includes(name));
+  if (unknown) return `There is no verdict '${unknown}'; choose from ${schema.verdicts.join(', ')}.`;
   if (isWaste && !backends.some(({figures}) => figures.cores_measured)) {
     return "No job's use is measured now. That takes the node backend on the nodes, and VERDICTS : 1 on the head node.";
   }
