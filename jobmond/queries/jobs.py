@@ -116,8 +116,9 @@ def _of_the_present(site: Site, notices: Notices, question: Question) -> Answer:
 
 
 def _rows_of(poll: Poll) -> list[Row]:
-    # Ganglia's records do not say which of a job's hosts are down, but it has the nodes.
-    jobs = down_hosts.marked(poll.jobs or (), poll.nodes or ())
+    jobs: Sequence[Job] = poll.jobs or ()
+    if poll.age_seconds is not None:  # a job's record in Ganglia does not have `down_hosts`
+        jobs = down_hosts.marked(jobs, poll.nodes or ())
     return [Row(poll, with_run_time(job, poll.as_of)) for job in jobs]
 
 

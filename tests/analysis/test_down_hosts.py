@@ -3,12 +3,19 @@
 import pytest
 
 from jobmond.analysis import down_hosts
-from jobmond.model import Node
+from jobmond.analysis.analyst import Analyst
+from jobmond.analysis.usage import FromNodes
+from jobmond.ganglia.records import decode_poll
+from jobmond.history.watcher import Watcher
+from jobmond.model import Node, Snapshot
+from jobmond.polling.poller import Reading
+from jobmond.queries.jobs import _rows_of
+from jobmond.toolkit import measures
 from jobmond_lsf import demo as lsf
 from jobmond_slurm import demo as slurm
 from jobmond_torque import demo as torque
 from tests.analysis.test_verdicts import node, verdict
-from tests.standins import NOW, a_job
+from tests.standins import NOW, a_job, backend, encoder
 from tests.support import FIXTURES, as_json, jobmond
 
 SGE = FIXTURES / "sge" / "8.1.9"
@@ -81,3 +88,17 @@ def test_an_arrays_task_on_such_a_host_has_a_line_of_its_own(tmp_path):
     inputs = saved(tmp_path, slurm.listings(tasks, NODES))
     lines = jobmond("jobs", *inputs, "--columns", "id,note").stdout.splitlines()
     assert lines[1:3] == ["7_[1,3]  2 tasks on n[1,3]", "7_2      n2; n2 is down"]
+
+
+def test_the_daemon_blames_it_in_no_graph_record_or_run():
+    idle = {"cores": 4, "cpu_seconds": 1, "start_time": NOW - 3600}
+    jobs = [a_job(number, hosts=(f"n{number}",), **idle) for number in (1, 2)]
+    sge = backend("sge")
+    poll = Analyst(sge).analyse(Reading(Snapshot(jobs, NODES), NOW, NOW), FromNodes("sge", {}))
+    assert (poll.figures[measures.JOBS_WASTEFUL], poll.figures[measures.CORES_MEASURED]) == (1, 4)
+    runs = Watcher().changes(poll.jobs, NOW)
+    assert [(bool(run.verdicts), run.cpu_seconds) for run in runs] == [(True, 1), (False, None)]
+    sent = {name: str(value) for name, value, _ in encoder(sge).encode(poll)}
+    read_back = decode_poll.poll("sge", sent, 0)
+    assert [bool(job.verdicts) for job in read_back.jobs] == [True, False]
+    assert [row.outage for row in _rows_of(read_back)] == ["", "n2 is down"]

@@ -140,6 +140,21 @@ def test_a_job_on_an_unreachable_host_is_not_called_idle(lab, settings):
     assert "n2 is down, so" in jobmond("jobs", "7", "-c", settings, **lab.env).stdout
 
 
+@pytest.fixture
+def with_verdicts(settings):
+    settings.write_text(settings.read_text() + "VERDICTS : 1\nVERDICT_MIN_SECONDS : 1\n")
+
+
+def test_nor_does_the_daemon_call_it_idle(lab, with_verdicts, daemon):
+    def records():
+        values = daemon[0]()
+        return [values.get(f"zplugin_monarch_job_0_{job}", "") for job in (5, 7)]
+
+    lab.run(LAB / "sge-lab", "stop", lab.folder, "n2")
+    eventually(lambda: daemon[0]().get("nodes_down") == "2" and all(records()), 90)
+    eventually(lambda: [" verdict=idle" in record for record in records()] == [True, False])
+
+
 def test_a_job_that_is_deleted_from_a_dead_host_is_cancelled(lab, settings):
     lab.run(LAB / "sge-lab", "stop", lab.folder, "n2")
     lab.run("qdel", "-f", "7")
