@@ -85,7 +85,7 @@ COLUMNS = {
     "cpu": Column(lambda row: efficiency.shares(row.job).cpu_efficiency_percent, "{:.0f}%".format),
     "idle": Column(lambda row: row.job.wasted_core_hours, "{:.1f}".format, "IDLE CORE-HOURS"),
     "gpu": Column(lambda row: efficiency.shares(row.job).gpu_efficiency_percent, "{:.0f}%".format),
-    "idle_gpu": Column(lambda row: row.job.wasted_gpu_hours, "{:.1f}".format, "GPU-HOURS"),
+    "idle_gpu": Column(lambda row: row.job.wasted_gpu_hours, "{:.1f}".format, "IDLE GPU-HOURS"),
     "hosts": Column(lambda row: hostlist.fold(row.job.hosts) or None),
     "reason": Column(lambda row: row.job.reason),
     "verdict": Column(lambda row: row.verdict),

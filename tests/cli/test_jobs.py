@@ -161,3 +161,14 @@ def test_each_schedulers_jobs_can_be_sorted_by_their_time_left(backend):
     left = [job["time_limit_seconds"] - job["run_seconds"] for job in limited]
     assert [job["time_left_seconds"] for job in limited] == left == sorted(left)
     assert left[0] > 0
+
+
+def test_held_and_idle_gpu_hours_have_two_names():
+    def headings(*words):
+        lines = jobmond(*words, "--demo", "--backend", "torque").stdout.splitlines()
+        return [cell for line in lines for cell in line.split("  ") if "GPU-HOURS" in cell]
+
+    assert (headings("jobs", "--wasteful"), headings("report")) == (
+        ["IDLE GPU-HOURS"],
+        ["GPU-HOURS"],
+    )
