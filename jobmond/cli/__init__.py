@@ -54,14 +54,19 @@ class Parser(argparse.ArgumentParser):
         return flags.get(word, by_prefix)
 
     def run(self, words: list[str]) -> int:
+        arguments = None
         try:
             arguments = self.parse_words(words)
             status: int = arguments.run(arguments)
             return status
         except JobmondError as error:
-            if self.on_error is None:
-                raise
-            return self.on_error(error)
+            if self.on_error:
+                return self.on_error(error)
+            if _prints_json(arguments):
+                from jobmond.views import no_answer  # here, since only an error needs it
+
+                print(no_answer.as_json([str(error)]))
+            raise
 
     def error(self, message: str) -> NoReturn:
         """Reports bad usage in one line, like every other expected error."""
@@ -72,6 +77,11 @@ class Parser(argparse.ArgumentParser):
             for near in difflib.get_close_matches(message.split()[2], known, 1, cutoff=0.75):
                 message += f" (did you mean {near}?)"
         raise UsageError(f"{message}; see '{self.prog} --help'")
+
+
+def _prints_json(arguments: argparse.Namespace | None) -> bool:
+    is_to_a_file = getattr(arguments, "output", None) not in (None, "-")
+    return getattr(arguments, "format", None) == "json" and not is_to_a_file
 
 
 def parser_of(command: str) -> Parser:

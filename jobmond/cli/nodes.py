@@ -9,7 +9,7 @@ from jobmond.errors import ReadError
 from jobmond.queries.nodes import STATES, Filters, matching
 from jobmond.queries.polls import of_cluster
 from jobmond.toolkit.screen import Screen
-from jobmond.views import nodes
+from jobmond.views import no_answer, nodes
 
 
 def add_arguments(parser: Parser) -> None:
@@ -30,6 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
     polls = of_cluster(site, notices, needs=lambda collector: False).polls
     if all(poll.nodes is None for poll in polls):
         if status := common.conclude(notices, polls):
+            if arguments.format == "json":
+                print(no_answer.as_json(notices.failures, polls))
             return status
         raise ReadError("the input lists no nodes" if arguments.input else "no nodes are known")
     rows = list(matching(polls, Filters(names, queues, arguments.state or ())))

@@ -7,7 +7,7 @@ import argparse
 from jobmond.cli import Parser, common, options
 from jobmond.queries.polls import of_cluster
 from jobmond.toolkit.screen import Screen
-from jobmond.views import status
+from jobmond.views import no_answer, status
 
 
 def add_arguments(parser: Parser) -> None:
@@ -25,4 +25,6 @@ def run(arguments: argparse.Namespace) -> int:
             print(status.as_json(polls))
         else:
             print(status.as_text(polls, Screen.of_stdout(), arguments.all))
+    elif arguments.format == "json":
+        print(no_answer.as_json(notices.failures, polls))
     return common.conclude(notices, polls)

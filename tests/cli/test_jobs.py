@@ -172,3 +172,21 @@ def test_held_and_idle_gpu_hours_have_two_names():
         ["IDLE GPU-HOURS"],
         ["GPU-HOURS"],
     )
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("jobs", "--since", "1d"), "there is no history"),
+        (("jobs", "--input", TORQUE / "busy.pbsnodes-x.xml"), "nodes, not jobs"),
+        (("nodes", *BUSY), "lists no nodes"),
+        (("nodes", "--backend", "slurm"), "is not on"),
+        (("status", "--backend", "slurm"), "is not on"),
+        (("report",), "there is no history"),
+        (("import", "--list"), "there is no history"),
+        (("notify",), "there is no history"),
+    ],
+)
+def test_any_command_without_an_answer_says_why_in_json(words, cause, conf, tmp_path):
+    told = as_json(*words, "-c", conf(HISTORY_FILE=tmp_path / "none"), status=1, PATH="")
+    assert set(told) == {"problems", "from_ganglia"} and cause in told["problems"][0]
