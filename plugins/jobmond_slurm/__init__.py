@@ -71,7 +71,8 @@ class Slurm(Backend):
     def fetch(self) -> Sequence[Answer]:
         token = columns.fresh_token()
         layout = columns.option(columns.SQUEUE, token)
-        jobs = self.ask("squeue", "-h", "-a", "-t", "all", "-O", layout)
+        # Without --local, fed_display has each member of a federation list the others' jobs too.
+        jobs = self.ask("squeue", "-h", "--local", "-a", "-t", "all", "-O", layout)
         nodes = self._ask_sinfo(token)
         answers = [Answer("squeue", jobs, "squeue's output", columns.SQUEUE), nodes]
         return answers + self._ask_usable_cores(nodes)
@@ -190,7 +191,8 @@ class Slurm(Backend):
 
     def _ask_sinfo(self, token: str) -> Answer:
         try:
-            nodes = self.ask("sinfo", "-h", "-a", "-N", "-O", columns.option(columns.SINFO, token))
+            layout = columns.option(columns.SINFO, token)
+            nodes = self.ask("sinfo", "-h", "--local", "-a", "-N", "-O", layout)
         except ReadError as error:
             if "Access/permission denied" not in str(error):  # PrivateData=nodes or partitions
                 raise
