@@ -207,6 +207,10 @@ class Collector(Question):
         self.config = backend.config
         self.runner = backend.runner
 
+    def explains(self, job: Job) -> bool:
+        """Whether its facts may add to this job. If so, `jobmond jobs ID` asks it too."""
+        return False
+
 
 class Accounting(Collector):
     """A collector that asks the scheduler's own records for the history.

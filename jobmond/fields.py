@@ -97,6 +97,7 @@ FIELDS = (
     Field("limit_value", "number", NOT_STORED, "that limit"),
     Field("limit_used", "number", NOT_STORED, "how much of it is in use"),
     Field("down_hosts", "local", NOT_STORED, "those that it holds, and that are down"),
+    Field("queue_priorities", "local", NOT_STORED, "if its queues each give it a priority"),
 )
 # The fields that a record holds simply as `key=value`, by that key.
 BY_KEY = {row.key or row.name: row for row in FIELDS if row.form not in ("special", "local")}

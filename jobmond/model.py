@@ -181,6 +181,8 @@ class Job(NamedTuple):
     limit_value: int | None = None
     limit_used: int | None = None  # None for a limit on one job
     down_hosts: tuple[str, ...] = ()  # those of `hosts` that are down; set by jobmond's analysis
+    # If its queues each give it a priority: those, in the order of `queues`.
+    queue_priorities: tuple[int | None, ...] = ()
 
     @property
     def queues(self) -> list[str]:

@@ -111,7 +111,8 @@ class Analyst:
         self._recent.add(ended, now)
         if snapshot.nodes and knows_ends:
             snapshot.nodes = list(map(self._recent.counted_on, snapshot.nodes))
-        return poll._replace(overview=summary, places=MappingProxyType(places.of(groups["queued"])))
+        in_line = places.of(groups["queued"], groups["running"] + groups["suspended"])
+        return poll._replace(overview=summary, places=MappingProxyType(in_line))
 
     def _raise_alerts(
         self, reading: Reading, snapshot: Snapshot, poll: Poll, groups: ByState, samples: Samples

@@ -17,6 +17,8 @@ ByState = dict[str, list[Job]]
 OUT_OF_SERVICE = ("down", "offline")
 # Such a job could not start on an empty cluster, so its wait says nothing about the load.
 NOT_YET_ELIGIBLE = ("dependency", "begin_time")
+# Such a job waits for something other than its turn, and so is ahead of nobody.
+NOT_IN_LINE = (*NOT_YET_ELIGIBLE, "limit", "unavailable")
 _count_of = operator.attrgetter("count")
 
 
@@ -59,9 +61,9 @@ def job_figures(groups: ByState, counts: Mapping[str, int], now: float) -> Figur
         ("memory_bytes", measures.MEMORY_USED, measures.MEMORY_WAITING),
     ):
         figures[used], figures[waiting] = total_of(running, field), total_of(can_start, field)
-    competing = eligible(queued)
-    figures[measures.WAIT_MEDIAN] = _median_wait(competing, now)
-    figures[measures.WAIT_LONGEST] = longest_wait(competing, now)
+    kept_waiting = eligible(queued)
+    figures[measures.WAIT_MEDIAN] = _median_wait(kept_waiting, now)
+    figures[measures.WAIT_LONGEST] = longest_wait(kept_waiting, now)
     reasons = dict.fromkeys(measures.WAITING_BY_REASON, 0)
     for job in queued:
         reasons[job.reason_class] += job.count
@@ -111,10 +113,15 @@ def startable(queued: Iterable[Job]) -> list[Job]:
 
 
 def eligible(queued: Iterable[Job]) -> list[Job]:
-    """Those that compete for the cluster now."""
+    """Those that the cluster keeps waiting."""
     return [
         job for job in queued if not (job.can_never_start or job.reason_class in NOT_YET_ELIGIBLE)
     ]
+
+
+def competing(queued: Iterable[Job]) -> list[Job]:
+    """Those that would take nodes now, if there were room."""
+    return [job for job in queued if not (job.can_never_start or job.reason_class in NOT_IN_LINE)]
 
 
 def grouped(jobs: Sequence[Job], field: str) -> dict[str | None, list[Job]]:
@@ -150,18 +157,18 @@ def total_of(jobs: Sequence[Job], field: str) -> int | None:
     return sum([size * job.count for size, job in zip(sizes, jobs) if size])
 
 
-def longest_wait(competing: Sequence[Job], now: float) -> int | None:
-    if not competing:
+def longest_wait(waiting: Sequence[Job], now: float) -> int | None:
+    if not waiting:
         return 0
-    first = min([job.submit_time for job in competing if job.submit_time], default=None)
+    first = min([job.submit_time for job in waiting if job.submit_time], default=None)
     return None if first is None else max(int(now - first), 0)
 
 
-def _median_wait(competing: Sequence[Job], now: float) -> int | None:
+def _median_wait(waiting: Sequence[Job], now: float) -> int | None:
     """Each task of an array counts."""
-    if not competing:
+    if not waiting:
         return 0
-    submitted = sorted([(job.submit_time, job.count) for job in competing if job.submit_time])
+    submitted = sorted([(job.submit_time, job.count) for job in waiting if job.submit_time])
     if not submitted:
         return None
     half = sum([tasks for _, tasks in submitted]) / 2

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from jobmond.analysis import cluster
 from jobmond.analysis.places import Place
 from jobmond.analysis.poll import Poll
 from jobmond.backend import Backend
@@ -43,11 +44,22 @@ class Outlook(NamedTuple):
     why: str
     advice: str
     dependencies: Sequence[Dependency]
+    why_no_place: str | None = None
 
 
 def of(job: Job, poll: Poll, backend: Backend) -> Outlook:
     places, dependencies = poll.places.get(job.id, ()), _dependencies(job, poll.jobs or ())
-    return Outlook(places, *cause_and_advice(job, backend), dependencies)
+    no_place = None if places else why_no_place(job)
+    return Outlook(places, *cause_and_advice(job, backend), dependencies, no_place)
+
+
+def why_no_place(job: Job) -> str:
+    """For a job that has none."""
+    if job.state != "queued" or not cluster.competing([job]):
+        return "none; it does not compete now, and is ahead of no job"
+    if len(job.queues) > 1:
+        return "unknown; each of its queues gives it a priority, and those are not known"
+    return "unknown"
 
 
 def cause_and_advice(job: Job, backend: Backend) -> tuple[str, str]:

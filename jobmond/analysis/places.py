@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from jobmond.analysis import cluster
 from jobmond.model import Job
 from jobmond.toolkit.hostlist import natural_order
+from jobmond.toolkit.ranges import array_of
+
+_THROTTLE = re.compile(r"%([0-9]{1,9})\]")  # as in 17_[1-1000%2]
 
 
 class Place(NamedTuple):
@@ -20,13 +25,17 @@ class Place(NamedTuple):
 Places = Mapping[str, Sequence[Place]]  # by job id, in the order of the job's queues
 
 
-def of(queued: Iterable[Job]) -> Places:
-    """Only the jobs that compete now have any."""
+def of(queued: Iterable[Job], holding: Iterable[Job] = ()) -> Places:
+    """Only the jobs that compete now have any, and only if their priority in each is known."""
+    competing = cluster.competing(queued)
+    allowances = _allowances(competing, holding)
     places: dict[str, Sequence[Place]] = {}
-    for queue, line in cluster.by_queue(cluster.eligible(queued)).items():
-        line.sort(key=_rank)
-        *firsts, after_last = itertools.accumulate([job.count for job in line], initial=1)
-        for job, first in zip(line, firsts):
+    for queue, line in _lines(competing):
+        tasks = list(_competing_tasks(line, dict(allowances)))
+        *firsts, after_last = itertools.accumulate(tasks, initial=1)
+        for job, number, first in zip(line, tasks, firsts):
+            if not number or None in job.queue_priorities:
+                continue
             place = Place(queue, first, after_last - 1)
             if job.id in places:
                 every = [*places[job.id], place]
@@ -36,6 +45,35 @@ def of(queued: Iterable[Job]) -> Places:
     return places
 
 
-def _rank(job: Job) -> tuple[int, int, str]:
+def _lines(competing: Sequence[Job]) -> Iterator[tuple[str, list[Job]]]:
+    """Each queue's jobs in their order. A reservation has nodes of its own, and so a line too."""
+    for queue, jobs in cluster.by_queue(competing).items():
+        for line in cluster.grouped(jobs, "reservation").values():
+            yield queue, sorted(line, key=lambda job: _rank(job, queue))
+
+
+def _rank(job: Job, queue: str) -> tuple[int, int, str]:
+    in_queue = job.queue_priorities and job.queue_priorities[job.queues.index(queue)]
     by_id = job.id.zfill(20) if job.id.isdecimal() else "".join(natural_order(job.id))
-    return -(job.priority or 0), job.submit_time or 0, by_id
+    return -(in_queue or job.priority or 0), job.submit_time or 0, by_id
+
+
+def _allowances(competing: Sequence[Job], holding: Iterable[Job]) -> dict[str, int]:
+    """For each array with a throttle, how many more of its tasks may run now."""
+    throttles = {
+        array_of(job.id): int(throttle[1])
+        for job in competing
+        if "%" in job.id and (throttle := _THROTTLE.search(job.id))
+    }
+    running = Counter(array_of(job.id) for job in holding) if throttles else Counter()
+    return {array: max(most - running[array], 0) for array, most in throttles.items() if most}
+
+
+def _competing_tasks(line: Sequence[Job], allowances: dict[str, int]) -> Iterator[int]:
+    for job in line:
+        if allowances and (array := array_of(job.id)) in allowances:
+            tasks = min(job.count, allowances[array])
+            allowances[array] -= tasks
+            yield tasks
+        else:
+            yield job.count

@@ -24,6 +24,7 @@ from jobmond_slurm import (
     jobcomp,
     limits,
     postmortem,
+    priorities,
     privacy,
     reasons,
     report_page,
@@ -54,7 +55,7 @@ class Slurm(Backend):
     name_on_nodes = "slurm"
     commands = ("squeue", "sinfo")
     settings = (CORE_SPEC,)
-    collector_types = (Sacct, *collectors.BY_NAME.values())
+    collector_types = (Sacct, *collectors.BY_NAME.values(), priorities.Sprio)
     measures = (JOBS_UNCERTAIN,)
     monarch = True
     how_to_save = "'scontrol -d show job' or 'scontrol -d show node' (Slurm)"
@@ -131,7 +132,7 @@ class Slurm(Backend):
         return [f"--array={spans}" for spans in ranges.lists(ranges.fold(tasks, with_steps=True))]
 
     def with_facts(self, jobs: list[Job], facts: Sequence[Fact]) -> list[Job]:
-        return limits.with_limits(jobs, facts)
+        return limits.with_limits(priorities.with_priorities(jobs, facts), facts)
 
     def why_it_waits(self, job: Job) -> tuple[str, str] | None:
         return reasons.why_it_waits(job)

@@ -149,6 +149,7 @@ def _with_outlook(job: Job, fields: Fields) -> Job:
         estimated_start=estimate,
         gpu_type=_gpu_type(fields) if job.gpus else None,
         eligible_time=clock.instant(fields.get("EligibleTime", "")),
+        queue_priorities=(None,) * len(job.queues) if len(set(job.queues)) > 1 else (),
         is_choosy=bool(_text(fields.get("ReqNodes", "")) or _text(fields.get("Feature", ""))),
     )
 

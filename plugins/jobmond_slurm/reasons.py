@@ -21,6 +21,10 @@ _CAUSE_AND_ADVICE = {
         "Cancel it, or drop the dependency: scontrol update job=ID dependency=",
     ),
     "^Licenses": ("The licences that it needs are all in use.", "Wait; jobmond status shows them."),
+    "^Nodes.required": (
+        "The nodes that would suit it are busy, out of service, or kept for another partition.",
+        "Wait; jobmond nodes shows what is out.",
+    ),
     "^JobArrayTaskLimit": (
         "Its array runs as many tasks at once as it allows itself.",
         "Wait, or allow more: scontrol update job=ID arraytaskthrottle=N",

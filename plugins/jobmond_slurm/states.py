@@ -46,10 +46,12 @@ _NEVER = re.compile(
 REASONS = Reasons(
     [
         ("resources", r"^(Resources|Licenses|BurstBufferResources)"),
+        # Slurm says this whenever a job of another partition is ahead, also of nodes that are full.
+        ("resources", r"^Nodes.required"),
         ("priority", r"^Priority"),
         ("dependency", r"^Dependency"),
         ("begin_time", r"^BeginTime"),
-        ("unavailable", r"^(ReqNodeNotAvail|Nodes.required|NodeDown|Reservation)"),
+        ("unavailable", r"^(ReqNodeNotAvail|NodeDown|Reservation)"),
         ("unavailable", r"^Partition(Down|Inactive)"),
         ("limit", r"^(Assoc|QOS)(?!NotAllowed)|^Max|Limit"),
     ]

@@ -18,7 +18,7 @@ SLURM = FIXTURES / "slurm/24.11"
     [
         ("12", ["owner has put it on hold", "scontrol release 12"]),
         ("14", ["not to start before", "2026-12-26 17:25:40", "scheduler's estimate"]),
-        ("42", ["limit for each user", "of 21 in batch"]),
+        ("42", ["limit for each user", "ahead of no job"]),
         ("45", ["licences"]),
         ("46", ["not free yet", "2026-12-27 17:25:39", "GPU type:", "a100"]),
         ("7_5", ["arraytaskthrottle", "job=7 "]),
@@ -75,7 +75,7 @@ def test_ties_go_by_id_and_places_follow_the_jobs_own_order_of_queues(analyse):
 )
 def test_a_job_that_can_never_start_is_not_told_to_wait(analyse, reason, kind, words):
     job = a_job(1, "queued", reason=reason, reason_class=kind, can_never_start=True)
-    places, why, advice, _ = outlook.of(job, analyse([job]), backend("slurm"))
+    places, why, advice, *_ = outlook.of(job, analyse([job]), backend("slurm"))
     assert not places and words in why and "Wait" not in advice
 
 

@@ -54,7 +54,7 @@ def poll(backend: str, values: Mapping[str, str], age_seconds: int, is_whole: bo
     fresh = [record for record in records if record.reported >= heartbeat]
     known_places: Places = {record.job.id: record.places for record in fresh if record.places}
     if is_whole and not (known_places or omitted):  # the daemon of an earlier release sends none
-        known_places = places.of(groups["queued"])
+        known_places = places.of(groups["queued"], groups["running"] + groups["suspended"])
     problems = ["the daemon's latest poll has failed"] if own.get(measures.UP.name) == "0" else []
     if not omitted and (missing := int(counted - cluster.count(jobs))) > 0:
         problems.append(f"{missing} of its jobs are not in Ganglia")
