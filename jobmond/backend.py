@@ -151,6 +151,10 @@ class Backend(Question):
         """The same runs, each with the name of its cluster where the file tells it."""
         return ((None, run) for run in self.read_accounting(lines, bad_line))
 
+    def take_doubts(self) -> list[str]:
+        """What had to be guessed in the accounting files that were read since the last call."""
+        return []
+
     def with_facts(self, jobs: list[Job], facts: Sequence[Fact]) -> list[Job]:
         """A poll's jobs, with what the collectors' facts add to them."""
         return jobs

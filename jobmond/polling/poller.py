@@ -12,7 +12,6 @@ from jobmond.errors import ReadError
 from jobmond.model import HOLDING, Job, Run, Snapshot
 from jobmond.polling.collectors import AccountingCollection, Collected, Collection
 from jobmond.polling.policy import Policy
-from jobmond.polling.sources.accounting_file import doubts_of
 from jobmond.polling.sources.clusters import Clusters
 from jobmond.polling.sources.last_runs import last_runs
 from jobmond.polling.sources.saved_output import ACCOUNTING
@@ -89,7 +88,7 @@ class Poller:
                 answer.text().split("\n"), lambda line, cause: snapshot.skip(f"line {line}", cause)
             )
             files.append(list(clusters.select(answer.origin, self.backend.name, records)))
-            snapshot.problems += doubts_of(self.backend)
+            snapshot.problems += self.backend.take_doubts()
         if snapshot.skipped and not any(files):
             raise ReadError(f"no job record could be read; {snapshot.problems[0]}")
         jobs = [*map(runs.to_job, last_runs(files, time.time())), *(snapshot.jobs or ())]

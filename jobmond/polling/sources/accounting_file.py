@@ -24,11 +24,6 @@ MAX_LINE = 4 << 20  # characters
 MAX_EXAMPLES = 3  # of bad lines
 
 
-def doubts_of(reader: Backend) -> list[str]:
-    """What a backend had to guess in the file that it has just read, if it keeps such notes."""
-    return list(getattr(reader, "take_doubts", list)())
-
-
 class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
     """Read as a stream, so only once. `-` is standard input."""
 
@@ -76,7 +71,7 @@ class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
         except ReadError as error:
             raise ReadError(f"{self.name}: {error}") from None
         finally:
-            self._doubts = doubts_of(reader)
+            self._doubts = reader.take_doubts()
 
     def pieces(self) -> Iterator[bytes]:
         return itertools.chain([self.first_bytes], iter(self._read, b""))
