@@ -212,8 +212,15 @@ class Collector(Question):
         self.runner = backend.runner
 
     def explains(self, job: Job) -> bool:
-        """Whether its facts may add to this job. If so, `jobmond jobs ID` asks it too."""
+        """Whether its facts may add to this queued job.
+
+        A collector that writes this is asked only while there is such a job, by `jobs ID` too.
+        """
         return False
+
+    @property
+    def is_for_jobs(self) -> bool:
+        return type(self).explains is not Collector.explains
 
 
 class Accounting(Collector):

@@ -12,7 +12,7 @@ from typing import Callable, NamedTuple
 from jobmond.backend import Accounting
 from jobmond.config import settings
 from jobmond.errors import NotOffered, explain
-from jobmond.model import Fact, Figures, Measure, Run, Snapshot
+from jobmond.model import Fact, Figures, Job, Measure, Run, Snapshot
 from jobmond.polling import collector_settings
 from jobmond.polling.sources.source import Source
 from jobmond.toolkit import threads
@@ -60,6 +60,9 @@ class Collection:
         backend = source.backend
         interval = backend.config[collector_settings.interval(backend.name, type(source.collector))]
         self.name = source.collector.name
+        self.is_for_jobs = source.collector.is_for_jobs
+        self._explains = source.collector.explains
+        self._is_needed = True
         self._source = source
         self._poll_interval = backend.config[settings.POLL_INTERVAL]
         self._interval = max(interval, self._poll_interval)  # it is started by polls
@@ -75,6 +78,14 @@ class Collection:
             self._started = time.monotonic()
             self._thread = threads.start(self._collect)
 
+    def start_if_needed(self, jobs: Sequence[Job]) -> None:
+        """The scheduler is spared the question while no job waits that it would explain."""
+        self._is_needed = any(self._explains(job) for job in jobs if job.state == "queued")
+        if self._is_needed:
+            self.start_if_due()
+        elif self._good and time.monotonic() - self._good.time > self._interval:
+            self._good = None  # so that its age is no failure when it is next needed
+
     def _is_due(self) -> bool:
         pause = max(self._interval, self._absent_seconds if self._is_absent else 0)
         # The poll that is nearest to its time starts it, even if that is a moment early.
@@ -89,7 +100,7 @@ class Collection:
                 self._failure = "it did not answer in time"
 
     def latest(self) -> Collected:
-        if self._is_absent:
+        if self._is_absent or not self._is_needed:
             return Collected(self.name, None, {}, [])
         good, failure = self._good, self._failure  # its thread may replace them at any moment
         age = time.monotonic() - (good.time if good else self._started)

@@ -55,7 +55,8 @@ class Poller:
     def read(self) -> Reading:
         """Raises whatever the backend does."""
         for collection in self._collections:
-            collection.start_if_due()
+            if not collection.is_for_jobs:
+                collection.start_if_due()
         began = time.monotonic()
         answers, given_at = self.source.ask()
         asking_seconds = time.monotonic() - began
@@ -72,6 +73,9 @@ class Poller:
             self._policy.select(snapshot)
         self._policy.rename_hosts(snapshot)
         jobs, nodes = snapshot.jobs or [], snapshot.nodes or []
+        for collection in self._collections:
+            if collection.is_for_jobs:
+                collection.start_if_needed(jobs)
         snapshot.problems += [f"job {job.id}: {job.problem}" for job in jobs if job.problem]
         snapshot.problems += [f"node {node.name}: {node.problem}" for node in nodes if node.problem]
         now = as_of = self._policy.scheduler_time(snapshot, given_at or time.time())

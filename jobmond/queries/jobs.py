@@ -128,7 +128,9 @@ def are_of_one_id(rows: Sequence[Row]) -> bool:
 
 def _polls(site: Site, notices: Notices, question: Question) -> list[Poll]:
     try:
-        return of_jobs(site, notices, needs_usage=question.only_wasteful)
+        return of_jobs(
+            site, notices, needs_usage=question.only_wasteful, explains=bool(question.ids)
+        )
     except JobmondError as error:
         if not (question.ids and site.options.live and os.path.isfile(site.history_path)):
             raise

@@ -22,13 +22,18 @@ class Cluster(NamedTuple):
     gmond: SharedReading | None  # the reading that they have used, unless they are from Ganglia
 
 
-def of_jobs(site: Site, notices: Notices, needs_usage: bool) -> list[Poll]:
-    """Without collectors. Unless it `needs_usage`, a missing gmond is not worth a warning."""
+def of_jobs(site: Site, notices: Notices, needs_usage: bool, explains: bool = False) -> list[Poll]:
+    """Unless it `needs_usage`, a missing gmond is not worth a warning.
+
+    No collector is asked, or if it `explains`, only those that add to waiting jobs.
+    """
     if site.options.from_ganglia:
         return for_each(assembly.from_ganglia(site, notices), Pipeline.poll)
     route, sources = assembly.optional_route(site, notices), assembly.sources(site, notices)
     ask = assembly.nodes_asker(site, assembly.gmond_reading(site, sources, route), needs_usage)
-    pipelines = [assembly.pipeline(site, source, ask_nodes=ask) for source in sources]
+    for source in sources:
+        source.keep_collectors(lambda collector: explains and collector.is_for_jobs)
+    pipelines = [assembly.pipeline(site, source, "wait", ask) for source in sources]
     return for_each(pipelines, Pipeline.poll)
 
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from jobmond.backend import Answer, Collector
 from jobmond.errors import NotOffered, ReadError, excerpt
-from jobmond.model import Caller, Licence, Reservation, Share, Snapshot
+from jobmond.model import Caller, Job, Licence, Reservation, Share, Snapshot
 from jobmond.toolkit import measures
 from jobmond.toolkit.listing import nonsense
 from jobmond.toolkit.numbers import parse_int
@@ -148,10 +148,13 @@ class Limits(Question):
     mark = assoc_mgr.MARK
     add = staticmethod(assoc_mgr.add)
 
+    def explains(self, job: Job) -> bool:
+        return job.reason_class == "limit" and bool(limits.kind_of(job.reason or ""))
+
     def fetch(self) -> Sequence[Answer]:
         # This comes first, so that a site without slurmdbd costs its controller nothing.
         flags = self._ask("sacctmgr", "-P", "show", "qos", f"format={assoc_mgr.QOS_COLUMNS}")
-        waiting = self._ask("squeue", "-h", "-a", "-t", "PD", "-O", _WAITING_COLUMNS)
+        waiting = self._ask("squeue", "-h", "--local", "-a", "-t", "PD", "-O", _WAITING_COLUMNS)
         rows = [row for row in _WAITING.finditer(waiting.text()) if limits.kind_of(row[4])]
         if not rows:
             return [flags]

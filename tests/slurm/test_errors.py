@@ -11,7 +11,6 @@ COLLECTORS = {
     "sshare": "sshare",
     "licences": "scontrol",
     "reservations": "scontrol",
-    "limits": "sacctmgr",
 }
 
 

@@ -17,7 +17,7 @@ TRUE = {name: (case.name, case.value, case.used) for name, case in CASES.items()
 NOTHING = (None, None, None)
 ALL = ("scontrol-o-assoc_mgr", "scontrol-o-partition", "sacctmgr-qos")
 QOS = "sacctmgr -P show qos format=Name,Flags,LimitFactor"
-WAITING = "squeue -h -a -t PD -O JobID:|,UserName:|,tres-alloc:|,Reason:|"
+WAITING = "squeue -h --local -a -t PD -O JobID:|,UserName:|,tres-alloc:|,Reason:|"
 LIMITS = "scontrol --oneliner show assoc_mgr flags=assoc,qos"
 
 

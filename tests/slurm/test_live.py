@@ -107,19 +107,26 @@ def test_reserved_and_specialised_cores_are_not_free(slurm, conf):
 
 
 def test_a_poll_is_two_commands_and_the_collectors_few_more(slurm, conf, tmp_path):
-    for name in ("squeue", "sinfo", "scontrol", "sdiag", "sshare", "sstat", "sacct", "sacctmgr"):
+    for name in (
+        "squeue",
+        "sinfo",
+        "scontrol",
+        "sdiag",
+        "sshare",
+        "sstat",
+        "sacct",
+        "sacctmgr",
+        "sprio",
+    ):
         spy, real = tmp_path / name, shutil.which(name, path=slurm.env["PATH"])
         spy.write_text(f'#!/bin/sh\necho {name} >>{tmp_path}/calls\nexec {real} "$@"\n')
         spy.chmod(0o755)
     dry_run("-c", conf(BATCH_PATH=tmp_path), **slurm.env)
     calls = sorted((tmp_path / "calls").read_text().split())
-    # The limits are not asked for, since no job waits at one.
-    of_limits = ["sacctmgr", "squeue"] if (slurm.folder / "slurmdbd.rec").exists() else ["sacctmgr"]
-    assert calls == sorted(
-        ["scontrol", "scontrol", "sdiag", "sinfo", "squeue", "sshare", *of_limits]
-    )
+    # No job waits at a limit of slurmdbd's, but one does in several partitions.
+    assert calls == ["scontrol", "scontrol", "sdiag", "sinfo", "sprio", "squeue", "sshare"]
     (tmp_path / "calls").unlink()
-    off = {f"SLURM_{name}": 0 for name in ("SDIAG", "SSHARE", "LICENCES", "RESERVATIONS", "LIMITS")}
+    off = {f"SLURM_{name}": 0 for name in ("SDIAG", "SSHARE", "LICENCES", "RESERVATIONS", "SPRIO")}
     dry_run("-c", conf(BATCH_PATH=tmp_path, **off), **slurm.env)
     assert (tmp_path / "calls").read_text().split() == ["squeue", "sinfo"]
 
