@@ -98,6 +98,10 @@ FIELDS = (
     Field("limit_used", "number", NOT_STORED, "how much of it is in use"),
     Field("down_hosts", "local", NOT_STORED, "those that it holds, and that are down"),
     Field("queue_priorities", "local", NOT_STORED, "if its queues each give it a priority"),
+    Field("wanted_features", "text", NOT_STORED, "of a waiting job", label="Features"),
+    Field("wanted_licences", "text", NOT_STORED, "likewise", label="Licences"),
+    Field("planned_hosts", "local", NOT_STORED, "the nodes that the scheduler keeps for it"),
+    Field("short_of", "text", NOT_STORED, "[what it waits for](status.md#a-waiting-job)"),
 )
 # The fields that a record holds simply as `key=value`, by that key.
 BY_KEY = {row.key or row.name: row for row in FIELDS if row.form not in ("special", "local")}

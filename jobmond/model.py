@@ -17,8 +17,8 @@ from jobmond.errors import ReadError
 __all__ = [
     "ENDED", "GPU_USE", "HOLDING", "WAITING", "Caller", "Category", "Detail", "Fact", "Figures",
     "GpuType", "Job", "JobState", "Licence", "Measure", "Node", "NodeState", "Outcome", "OwnFact",
-    "Placement", "QueueLimit", "ReasonClass", "Request", "Reservation", "Run", "Share", "Snapshot",
-    "Usage", "Withheld", "state_by_use",
+    "Placement", "QueueLimit", "QueueRules", "ReasonClass", "Request", "Reservation", "Run",
+    "Share", "Snapshot", "Usage", "Withheld", "state_by_use",
 ]  # fmt: skip
 
 MAX_SKIPPED = 10_000
@@ -32,6 +32,7 @@ ReasonClass = Literal[
 NodeState = Literal["idle", "mixed", "allocated", "offline", "down", "powered_down", "unknown"]
 # "closed" is for a node that takes no job for any other cause, or of which a part is offline.
 Withheld = Literal["reserved", "planned", "rebooting", "exclusive", "specialised", "closed"]
+Booked = Literal["planned", "reserved"]  # for a waiting job, or for a reservation
 # The order in which jobs are listed. Under the cap on records, the first are kept.
 STATES_IN_ORDER: tuple[JobState, ...] = (
     "running", "suspended", "queued", "held", "unknown", "failed", "completed",
@@ -183,6 +184,11 @@ class Job(NamedTuple):
     down_hosts: tuple[str, ...] = ()  # those of `hosts` that are down; set by jobmond's analysis
     # If its queues each give it a priority: those, in the order of `queues`.
     queue_priorities: tuple[int | None, ...] = ()
+    wanted_features: str | None = None  # of a waiting job, as `avx&ib` or `rome|milan`
+    wanted_licences: str | None = None  # likewise, as `matlab:2,comsol`
+    # A host list: the nodes kept for it from `estimated_start`. Empty if that is too far ahead.
+    planned_hosts: str | None = None
+    short_of: str | None = None  # set by jobmond's analysis, as `GPUs:a100,memory`
 
     @property
     def queues(self) -> list[str]:
@@ -268,6 +274,18 @@ class QueueLimit(NamedTuple):
     cores_free: int
 
 
+class QueueRules(NamedTuple):
+    """What a queue lets one job have. None means no limit."""
+
+    queue: str
+    is_open: bool  # it starts ordinary users' jobs
+    most_seconds: int | None = None
+    least_nodes: int = 1
+    most_nodes: int | None = None
+    most_cores: int | None = None  # of one node
+    takes_whole_nodes: bool = False
+
+
 class Node(NamedTuple):
     """One compute node. Sizes are as the scheduler counts them."""
 
@@ -291,6 +309,10 @@ class Node(NamedTuple):
     jobs_ended: int | None = None  # here, of late; jobmond's analysis sets this and the next
     jobs_failed: int | None = None
     queue_limits: tuple[QueueLimit, ...] = ()
+    booked_for: Booked | None = None  # its free cores are only for jobs that end by `free_until`
+    free_until: int | None = None
+    features: tuple[str, ...] = ()
+    queue_rules: tuple[QueueRules, ...] = ()  # without these, nothing is said to be able to start
 
     def for_queue(self, queue: str) -> Node:
         """The node with only the cores that this queue may use."""
@@ -319,6 +341,16 @@ class Node(NamedTuple):
         if self.cores_free is None or self.gpus is None or self.gpus_used is None:
             return None
         return max(self.gpus - self.gpus_used, 0)
+
+    @property
+    def memory_free_bytes(self) -> int | None:
+        """What a new job could have now, which takes a free core too."""
+        if self.memory_bytes is None or self.cores_free is None:
+            return None
+        if self.cores_free == 0:
+            return 0
+        used = self.memory_used_bytes
+        return None if used is None else max(self.memory_bytes - used, 0)
 
     @property
     def cores_withheld(self) -> int | None:

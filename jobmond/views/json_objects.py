@@ -17,6 +17,7 @@ def job_object(poll: Poll, job: Job) -> dict[str, Any]:
     job = efficiency.with_run_time(job, poll.as_of)
     fields = job._asdict()
     del fields["usage"], fields["verdicts"], fields["dialect"], fields["use_now"]
+    del fields["queue_priorities"], fields["planned_hosts"]
     waste = {name: value for name in WASTE if (value := fields.pop(name)) is not None}
     return {
         "backend": poll.backend,
@@ -43,13 +44,14 @@ def post_mortem_object(post_mortem: PostMortem) -> dict[str, Any]:
 
 def node_object(poll: Poll, node: Node) -> dict[str, Any]:
     fields = node._asdict()
-    del fields["cores_open"], fields["queue_limits"]
+    del fields["cores_open"], fields["queue_limits"], fields["queue_rules"]
     return {
         "backend": poll.backend,
         **fields,
         "gpu_types": [gpus._asdict() for gpus in node.gpu_types],
         "cores_free": node.cores_free,
         "cores_withheld": node.cores_withheld,
+        "memory_free_bytes": node.memory_free_bytes,
         "gpus_free": node.gpus_free,
         "jobs_failed_percent": percent(node.jobs_failed, node.jobs_ended),
     }

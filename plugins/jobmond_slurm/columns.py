@@ -29,9 +29,16 @@ _SECOND_SQUEUE = (
     *_FIRST_SQUEUE, "Dependency", "EligibleTime", "ReqNodes", "Feature",
     "RestartCnt", "WorkDir", "STDERR", "STDOUT", "TimeUsed",
 )  # fmt: skip
-SQUEUE = (*_SECOND_SQUEUE[:-1], "cpus-per-task", "mem-per-tres", "TimeUsed")
+SQUEUE = (
+    *_SECOND_SQUEUE[:-1], "cpus-per-task", "mem-per-tres", "Licenses", "Reservation", "SchedNodes",
+    "TimeUsed",
+)  # fmt: skip
 _FIRST_SINFO = ("NodeList", "StateComplete", "CPUsState", "Memory", "AllocMem", "Gres", "GresUsed")
-SINFO = (*_FIRST_SINFO, "Reason", "Timestamp", "PartitionName")
+_SECOND_SINFO = (*_FIRST_SINFO, "Reason", "Timestamp", "PartitionName")
+SINFO = (
+    *_SECOND_SINFO, "Features", "Available", "Root", "Time", "Size", "MaxCPUsPerNode",
+    "OverSubscribe",
+)  # fmt: skip
 
 # A saved listing, or a recording of format 1, does not name its fields, so their number tells.
 # A change to SQUEUE or SINFO has to keep the earlier layout here.
@@ -52,7 +59,7 @@ Parser = Callable[[bytes], Parsed]
 Layouts = Mapping[int, Sequence[str]]  # the names of the fields, by their number
 Listing = tuple[Sequence[str], list[bytes]]  # the names of the fields, and the records
 _EVERY_SQUEUE = (_FIRST_SQUEUE, (*_FIRST_SQUEUE, "TimeUsed"), _SECOND_SQUEUE, SQUEUE, _WIDE_SQUEUE)
-_EVERY_SINFO = (_FIRST_SINFO, (*_FIRST_SINFO, "Reason"), SINFO, _WIDE_SINFO)
+_EVERY_SINFO = (_FIRST_SINFO, (*_FIRST_SINFO, "Reason"), _SECOND_SINFO, SINFO, _WIDE_SINFO)
 SQUEUE_LAYOUTS: Layouts = {len(fields): fields for fields in _EVERY_SQUEUE}
 SINFO_LAYOUTS: Layouts = {len(fields): fields for fields in _EVERY_SINFO}
 

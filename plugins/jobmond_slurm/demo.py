@@ -18,6 +18,7 @@ _REASONS = {
     "dependency": "Dependency",
 }
 _NODE_STATES = {"down": "down+not_responding", "offline": "idle+drain"}
+_PARTITION = {"Available": "up", "Root": "no", "Time": "2-00:00:00", "Size": "1-infinite"}
 _SDIAG = """
 Server thread count:  4
 Agent queue size:     0
@@ -143,4 +144,5 @@ def _node_row(node: Node) -> Mapping[str, object]:
         "Reason": node.reason or "none",
         "Timestamp": node.since,
         "PartitionName": ",".join(node.queues),
+        **_PARTITION,
     }

@@ -141,15 +141,25 @@ def _with_outlook(job: Job, fields: Fields) -> Job:
     depends_on = _text(fields.get("Dependency", ""))
     has_forecast = job.state == "queued" and job.scheduler_state not in states.ENDING
     estimate = clock.instant(fields["StartTime"]) if has_forecast else None
+    planned_hosts = _text(fields.get("SchedNodes", "")) if has_forecast else None
     # Behind jobs without a time limit, Slurm's estimate is a year from now.
     if job.can_never_start or (estimate or 0) > (job.submit_time or 0) + LONGEST_FORECAST:
-        estimate = None
+        estimate, planned_hosts = None, ""
+    # Slurm lists the nodes that are out, even if it has planned the job on others.
+    has_other_nodes = planned_hosts and "UnavailableNodes" in (job.reason or "")
+    reservation = _text(fields.get("Reservation", ""))
     return job._replace(
         depends_on=depends_on and re.sub(r"\(\w+\)", "", depends_on),  # as "(unfulfilled)"
         estimated_start=estimate,
         gpu_type=_gpu_type(fields) if job.gpus else None,
         eligible_time=clock.instant(fields.get("EligibleTime", "")),
         queue_priorities=(None,) * len(job.queues) if len(set(job.queues)) > 1 else (),
+        planned_hosts=planned_hosts,
+        reason_class="resources" if has_other_nodes else job.reason_class,
+        wanted_features=_text(fields.get("Feature", "")),
+        wanted_licences=_text(fields.get("Licenses", "")),
+        # A queue of the same name would be taken for the reservation's own.
+        reservation=None if reservation == job.queue else reservation,
         is_choosy=bool(_text(fields.get("ReqNodes", "")) or _text(fields.get("Feature", ""))),
     )
 

@@ -6,19 +6,20 @@ import re
 from collections.abc import Mapping
 
 from jobmond.errors import excerpt
-from jobmond.model import GpuType, Node, NodeState, Withheld, state_by_use
+from jobmond.model import GpuType, Node, NodeState, QueueRules, Withheld, state_by_use
+from jobmond.toolkit.cache import cached
 from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int
 from jobmond_slurm import clock, resources
 
 _CPUS = re.compile(r"(\d+)/\d+/\d+/(\d+)", re.A)  # allocated, idle, other, total
+_RULES = ("PartitionName", "Available", "Root", "Time", "Size", "MaxCPUsPerNode", "OverSubscribe")
 _CLOSED = {"DRAIN", "DRAINING", "DRAINED", "MAINT", "MAINTENANCE", "FAIL", "INVALID_REG"}
 _ASLEEP = {"POWERED_DOWN", "POWERING_DOWN", "POWER"}
 _WAKING = {"POWERING_UP", "POWER_UP", "REBOOT_ISSUED"}
 _IN_SERVICE = {"IDLE", "MIXED", "ALLOCATED", "COMPLETING", "RESERVED", "PLANNED"}
 _WITHHOLDING: dict[str, Withheld] = {
     "RESERVED": "reserved",
-    "PLANNED": "planned",
     "REBOOT_REQUESTED": "rebooting",
     "REBOOT_ISSUED": "rebooting",
     "REBOOT": "rebooting",
@@ -54,6 +55,8 @@ def to_node(fields: Mapping[str, str]) -> Node:
     reason = fields.get("Reason", "none")
     state = _state(words, cores, used)
     queues = fields.get("PartitionName") or fields.get("Partition", "").removesuffix("*")
+    features = fields.get("Features", "")
+    rules = "\0".join(fields.get(name, "") for name in _RULES) if "Available" in fields else ""
     node = Node(
         name=name,
         state=state,
@@ -71,6 +74,9 @@ def to_node(fields: Mapping[str, str]) -> Node:
         queues=() if queues in resources.EMPTY else tuple(queues.split(",")),
         gpu_types=_gpu_types(fields, gpus_used) if gpus else (),
         since=clock.instant(fields.get("Timestamp", "")) if state in ("down", "offline") else None,
+        booked_for="planned" if "PLANNED" in words else None,
+        features=() if features in resources.EMPTY else tuple(features.split(",")),
+        queue_rules=_rules(rules) if rules else (),
     )
     # A node is ALLOCATED once all but the cores that it keeps for the system are taken.
     usable = used if node.state == "allocated" else parse_int(fields.get("CPUEfctv"))
@@ -87,7 +93,27 @@ def with_usable_cores(node: Node, usable: int | None) -> Node:
 
 def merged(earlier: Node, later: Node) -> Node:
     """sinfo has a row for each partition of a node."""
-    return later._replace(queues=tuple(sorted({*earlier.queues, *later.queues})))
+    return later._replace(
+        queues=tuple(sorted({*earlier.queues, *later.queues})),
+        queue_rules=tuple(dict.fromkeys(earlier.queue_rules + later.queue_rules)),
+    )
+
+
+@cached
+def _rules(text: str) -> tuple[QueueRules, ...]:
+    """From a partition's fields, joined. A job's size in nodes is as `1-infinite`, `2-8` or `4`."""
+    names, available, root_only, time_limit, size, most_cores, sharing = text.split("\0")
+    least, _, most = size.partition("-")
+    rules = QueueRules(
+        "",
+        is_open=available == "up" and root_only == "no",
+        most_seconds=clock.seconds(time_limit),
+        least_nodes=resources.parse_count(least) or 1,
+        most_nodes=resources.parse_count(most or least),
+        most_cores=parse_int(most_cores),
+        takes_whole_nodes=sharing == "EXCLUSIVE",
+    )
+    return tuple(rules._replace(queue=name) for name in names.split(","))
 
 
 def _gpu_types(fields: Mapping[str, str], all_used: int | None) -> tuple[GpuType, ...]:

@@ -46,7 +46,7 @@ EPOCH_DIGITS = (9, 10)
 _SAME_IN_SQUEUE = (
     "Reason", "Partition", "QOS", "Dependency", "EligibleTime", "NumNodes", "NumCPUs", "NumTasks",
     "NodeList", "SubmitTime", "StartTime", "EndTime", "TimeLimit", "JOB_GRES", "MinMemoryNode",
-    "MinMemoryCPU",
+    "MinMemoryCPU", "Licenses", "Reservation",
 )  # fmt: skip
 _KEY_OF_FIELD = {  # scontrol's key for each of squeue's fields
     "JobID": "JobId",
@@ -57,6 +57,7 @@ _KEY_OF_FIELD = {  # scontrol's key for each of squeue's fields
     "exit_code": "ExitCode",
     "ReqNodes": "ReqNodeList",
     "Feature": "Features",
+    "SchedNodes": "SchedNodeList",
     "cpus-per-task": "CPUs/Task",
     "mem-per-tres": "MemPerTres",
     **{f"tres-per-{unit}": f"TresPer{unit.title()}" for unit in ("job", "node", "task", "socket")},
@@ -229,6 +230,7 @@ def read_node(record: str) -> Node:
         "Gres": pairs.get("Gres", ""),
         "Reason": reason[1].strip() if reason else "",
         "Timestamp": (reason and reason[2]) or "",
+        "Features": pairs.get("AvailableFeatures", ""),
         "PartitionName": pairs.get("Partitions", ""),
     }
     if "GresUsed" in pairs:

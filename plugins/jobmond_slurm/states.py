@@ -48,6 +48,7 @@ REASONS = Reasons(
         ("resources", r"^(Resources|Licenses|BurstBufferResources)"),
         # Slurm says this whenever a job of another partition is ahead, also of nodes that are full.
         ("resources", r"^Nodes.required"),
+        ("resources", r"^ReqNodeNotAvail,.May.be"),  # full too, and a reservation lies ahead
         ("priority", r"^Priority"),
         ("dependency", r"^Dependency"),
         ("begin_time", r"^BeginTime"),

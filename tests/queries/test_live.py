@@ -146,11 +146,7 @@ def test_every_figure_of_status_equals_slurms_own(slurm, conf):
     }
     for queue in status["queues"]:
         allocated, idle, _, total = cores.pop(queue["name"])
-        # sinfo also counts as idle a node that is planned for a waiting job.
-        assert (queue["cores_total"], queue["cores_free"] + queue["cores_withheld"]) == (
-            total,
-            idle,
-        )
+        assert (queue["cores_total"], queue["cores_free"]) == (total, idle)
         assert queue["cores_used"] + queue["cores_used_by_others"] == allocated
     assert not cores
     assert by_name(status["gpus"], "total", "used", "waiting") == {

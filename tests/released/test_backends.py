@@ -50,7 +50,9 @@ def test_a_copy_gets_the_usage_that_nodes_report_for_its_scheduler(site, release
     now = frozen.NOW
     job = a_job(7, hosts=("n1",), start_time=now - 1000, cores=8)
     listing = listings([job], [])[0].data()
-    listing = re.sub(rb"(?:[^~]*~\w+~){2}([^~]*~\w+~)$", rb"\1", listing)  # two are newer than both
+    listing = re.sub(
+        rb"(?:[^~]*~\w+~){5}([^~]*~\w+~)$", rb"\1", listing
+    )  # five are newer than both
     if release == FIRST:  # which asked for nine columns fewer
         listing = re.sub(rb"([^~]*~\w+~){9}$", b"", listing)
     (tmp_path / "listing").write_bytes(listing)
