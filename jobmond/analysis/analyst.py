@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from types import MappingProxyType
 
-from jobmond.analysis import alerts, cluster, down_hosts, overview, places, unstartable
+from jobmond.analysis import alerts, cluster, down_hosts, overview, places, shortage, unstartable
 from jobmond.analysis.cluster import ByState
 from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
@@ -77,6 +77,7 @@ class Analyst:
             snapshot.jobs = self.backend.with_facts(snapshot.jobs, snapshot.facts)
         if snapshot.jobs and snapshot.nodes and not snapshot.skipped:
             snapshot.jobs = unstartable.marked(snapshot.jobs, snapshot.nodes)
+            snapshot.jobs = shortage.marked(snapshot.jobs, snapshot.nodes, snapshot.facts)
         if snapshot.jobs and snapshot.nodes:
             snapshot.jobs = down_hosts.marked(snapshot.jobs, snapshot.nodes)
         samples, efficiency = Samples("", {}, ()), Figures()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from jobmond.analysis import cluster
+from jobmond.analysis import cluster, shortage
 from jobmond.analysis.places import Place
 from jobmond.analysis.poll import Poll
 from jobmond.backend import Backend
@@ -69,7 +69,17 @@ def cause_and_advice(job: Job, backend: Backend) -> tuple[str, str]:
         words = _NEVER_MET if job.reason_class == "dependency" else _NEVER
     if not words and job.state == "held" and job.reason_class != "dependency":
         words = _HELD
-    return words or _WORDS.get(job.reason_class, _WORDS["other"])
+    cause, advice = words or _WORDS.get(job.reason_class, _WORDS["other"])
+    if job.short_of:
+        is_behind = job.reason_class == "priority"
+        cause = (
+            f"It is short of {shortage.in_words(job.short_of)}.{f' {cause}' if is_behind else ''}"
+        )
+        advice = advice if shortage.wants_only_a_licence(job) else _SOONER
+    if job.limit_name and job.limit_value is not None:
+        use = "" if job.limit_used is None else f", with {job.limit_used:,} in use"
+        cause += f" The limit on {job.limit_name} is {job.limit_value:,}{use}."
+    return cause, advice
 
 
 def _dependencies(job: Job, listed: Sequence[Job]) -> list[Dependency]:

@@ -24,7 +24,7 @@ def marked(jobs: list[Job], nodes: Sequence[Node]) -> list[Job]:
         if job.state == "queued"
         and ((job.cores or 0) > cores or (job.gpus or 0) > gpus or (job.memory_bytes or 0) > memory)
     }
-    if not too_large or not _are_all_listed(jobs, nodes):
+    if not too_large or not are_all_listed(jobs, nodes):
         return jobs
     return [job._replace(can_never_start=True) if job.id in too_large else job for job in jobs]
 
@@ -35,7 +35,7 @@ def _capacity(sizes: Sequence[int | None]) -> float:
     return sum(known) + sizes.count(None) * UNKNOWN_NODE * max(known) if known else math.inf
 
 
-def _are_all_listed(jobs: Sequence[Job], nodes: Sequence[Node]) -> bool:
+def are_all_listed(jobs: Sequence[Job], nodes: Sequence[Node]) -> bool:
     """Saved output may have only some of the nodes."""
     names = {node.name for node in nodes}
     return all(names.issuperset(job.hosts) for job in jobs if job.state == "running")

@@ -29,6 +29,7 @@ from jobmond.queries.job_rows import Row, as_one_array
 from jobmond.queries.periods import parse_month, parse_period
 from jobmond.site import Site
 from jobmond.toolkit import ranges
+from jobmond.toolkit.numbers import parse_int
 
 MOST_CHARACTERS, MOST_WORDS = 200, 5  # of a value, and of a search
 PAGE_RUNS, MOST_PAGES = 100, 1000
@@ -147,7 +148,13 @@ class PublicHistory:
         job = Job(
             job_id, state, reason=question.get("reason"), reason_class=cast(ReasonClass, kind)
         )
-        job = job._replace(can_never_start="can_never_start" in question)
+        job = job._replace(
+            can_never_start="can_never_start" in question,
+            short_of=question.get("short_of"),
+            limit_name=question.get("limit_name"),
+            limit_value=parse_int(question.get("limit_value")),
+            limit_used=parse_int(question.get("limit_used")),
+        )
         return outlook.cause_and_advice(job, self.site.backends.get_or_blank(name))
 
     def report(self, question: Question, is_whole: bool) -> report.Report:

@@ -47,7 +47,8 @@ def _outlook(row: Row, outlook: Outlook) -> Facts:
     job = row.job
     places = "; ".join(f"{place:,} of {last:,} in {queue}" for queue, place, last in outlook.places)
     whose = " for the first task" if job.count > 1 else ""
-    yield "Place in queue", places and f"{places}{whose}, by priority"
+    order = "by submission, since no priority is shown" if job.priority is None else "by priority"
+    yield "Place in queue", f"{places}{whose}, {order}" if places else outlook.why_no_place
     yield "Why it waits", outlook.why
     states = [f"{other}: {state or 'no longer listed'}" for other, state in outlook.dependencies]
     yield "Depends on", job.depends_on and "; ".join([job.depends_on, *states])

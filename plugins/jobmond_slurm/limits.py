@@ -84,7 +84,12 @@ def with_limits(jobs: list[Job], facts: Sequence[Fact]) -> list[Job]:
         found = look_up(wait) if wait else None
         if not found:
             return job
-        return job._replace(limit_name=found.name, limit_value=found.value, limit_used=found.used)
+        return job._replace(
+            limit_name=found.name,
+            limit_value=found.value,
+            limit_used=found.used,
+            can_never_start=job.can_never_start or found.used == 0,  # it passes the limit alone
+        )
 
     return [with_limit(job) if job.reason_class == "limit" else job for job in jobs]
 

@@ -25,6 +25,10 @@ _CAUSE_AND_ADVICE = {
         "The nodes that would suit it are busy, out of service, or kept for another partition.",
         "Wait; jobmond nodes shows what is out.",
     ),
+    "^ReqNodeNotAvail,.May.be": (
+        "The nodes that would suit it are busy, or reserved before it would end.",
+        "Wait. With a shorter time limit, it may fit in before the reservation.",
+    ),
     "^JobArrayTaskLimit": (
         "Its array runs as many tasks at once as it allows itself.",
         "Wait, or allow more: scontrol update job=ID arraytaskthrottle=N",
@@ -59,17 +63,19 @@ _CAUSE_AND_ADVICE = {
         "Submit it with a larger request, or with another QOS.",
     ),
     r"^(Assoc|QOS)Grp(?!\w*Run)\w*(Minutes|Wall)": (
-        "The time that its account or QOS was granted is used up.",
-        _ASK,
+        "Too little is left of the time that its account or QOS was granted.",
+        "Ask the administrator. If some is left, a shorter time limit may do.",
     ),
     r"PerUser|^AssocMaxJobs": (
         "Its owner is at a limit for each user.",
         "Wait for the owner's other jobs to end.",
     ),
     "^(Assoc|QOS)Grp|PerAccount": (
-        "Its account or QOS is at a limit that it shares with others.",
-        "Wait for other jobs of that account or QOS to end.",
+        "A limit of its account or QOS leaves no room for it.",
+        "Wait for the other jobs under that limit to end.",
     ),
+    "^MaxPoweredUpNodes": ("No more nodes may be powered up.", "Wait for other jobs to end."),
+    "^QOSUsageThreshold": ("Its fair share is too low for its QOS.", "Wait, or use another QOS."),
     "(?i)reserved.for.maintenance": (
         "It would still be running when maintenance begins.",
         "Wait until afterwards, or shorten it: scontrol update job=ID timelimit=TIME",
@@ -82,6 +88,8 @@ _CAUSE_AND_ADVICE = {
 
 
 def why_it_waits(job: Job) -> tuple[str, str] | None:
+    if job.can_never_start and job.limit_used == 0:
+        return "It asks for more than a limit allows, even with no other job.", _SMALLER
     job_id = job.id.partition("_[")[0]
     for pattern, (cause, advice) in _CAUSE_AND_ADVICE.items():
         if re.search(pattern, job.reason or ""):

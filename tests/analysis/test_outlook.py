@@ -20,7 +20,7 @@ SLURM = FIXTURES / "slurm/24.11"
         ("14", ["not to start before", "2026-12-26 17:25:40", "scheduler's estimate"]),
         ("42", ["limit for each user", "ahead of no job"]),
         ("45", ["licences"]),
-        ("46", ["not free yet", "2026-12-27 17:25:39", "GPU type:", "a100"]),
+        ("46", ["2026-12-27 17:25:39", "GPU type:", "a100"]),
         ("7_5", ["arraytaskthrottle", "job=7 "]),
         ("18", ["partition is closed", "has no estimate"]),
     ],
@@ -28,6 +28,14 @@ SLURM = FIXTURES / "slurm/24.11"
 def test_slurms_reasons(listing, job_id, words):
     text = jobmond("jobs", job_id, "--input", SLURM / listing).stdout
     assert [word for word in words if word not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("listing", "why"),
+    [("squeue.json.gz", "not free yet"), ("recording", "short of GPUs of the type a100.")],
+)
+def test_it_takes_the_nodes_to_tell_what_is_short(listing, why):
+    assert why in jobmond("jobs", "46", "--input", SLURM / listing).stdout
 
 
 @pytest.mark.parametrize(

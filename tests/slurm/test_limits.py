@@ -9,7 +9,7 @@ from jobmond.errors import NotOffered, ReadError
 from jobmond.toolkit.runner import Runner
 from jobmond_slurm import Slurm, collectors, limits
 from tests.slurm.limit_cases import CASES
-from tests.standins import FakeCommands, read
+from tests.standins import FakeCommands, a_job, backend, read
 from tests.support import FIXTURES, dry_run
 
 RELEASES = ("22.05", "24.11")
@@ -61,8 +61,8 @@ class Site(FakeCommands):
         self.reply("scontrol --oneliner --all show partitions", partitions)
 
     def collect(self):
-        backend = Slurm("slurm", Config({}), Runner([str(self.folder)], 60, 1 << 28))
-        collector = collectors.Limits(backend)
+        slurm = Slurm("slurm", Config({}), Runner([str(self.folder)], 60, 1 << 28))
+        collector = collectors.Limits(slurm)
         return collector.read(collector.fetch(), 0)
 
 
@@ -172,6 +172,12 @@ def test_a_comment_sets_no_limit_and_a_bad_record_costs_only_itself():
     assert problem.startswith("skipped the limits of")
     assert limit_of("factor", ("factor|", "|2.", "|2,")) == NOTHING
     assert len(read("Name|Flags|LimitFactor\nnormal||\nlong||NaN\n").problems) == 1
+
+
+def test_a_job_that_passes_a_limit_alone_is_not_told_to_wait():
+    job = a_job(1, "queued", reason="AssocGrpCpuLimit", can_never_start=True, limit_used=0)
+    why, advice = backend("slurm").why_it_waits(job)
+    assert "even with no other job" in why and "Wait" not in advice
 
 
 def test_like_jobs_are_looked_up_once_and_others_are_left_alone(monkeypatch):

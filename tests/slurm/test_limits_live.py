@@ -6,7 +6,7 @@ import pytest
 
 from tests import labs
 from tests.slurm.limit_cases import CASES, SETTINGS, fill, set_limit
-from tests.support import dry_run
+from tests.support import dry_run, jobmond
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 
@@ -31,7 +31,11 @@ def test_a_job_starts_once_the_limit_that_is_named_is_raised(conf):
             for name, job in jobs.items()
         } == {name: (case.name, case.value, case.used) for name, case in CASES.items()}
 
+        text = jobmond(
+            "jobs", waiting["account"], "-c", conf(BATCH_API="slurm"), **slurm.env
+        ).stdout
         job = jobs["account"]
+        assert f"of its account is {job['limit_value']}, with {job['limit_used']} in use." in text
         question = "-nP", "show", "assoc", "account=account", "user=", "format=GrpTRES"
         assert slurm.run("sacctmgr", *question) == f"cpu={job['limit_value']}"
         held = slurm.run("squeue", "-h", "-t", "R", "-A", "account", "-o", "%C")

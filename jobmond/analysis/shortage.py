@@ -1,0 +1,204 @@
+"""What each waiting job is short of. Only what is certainly missing is named."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jobmond.analysis import cluster
+from jobmond.analysis.unstartable import are_all_listed
+from jobmond.model import Fact, Job, Licence, Node
+
+CORES, MEMORY, GPUS, LICENCE, FEATURE = "cores", "memory", "GPUs", "licence", "feature"
+MOST_COMPARISONS = 100_000  # of a kind of request with a kind of node, in one poll
+_WANTS_ROOM = ("resources", "priority", "unstated")
+_ALL_OF, _ANY_OF = re.compile(r"[\w.-]+(?:[&,][\w.-]+)*"), re.compile(r"[\w.-]+(?:\|[\w.-]+)+")
+
+
+class _Amounts(NamedTuple):
+    """Asked for, or free. What a node does not tell is infinite, so that it is never short."""
+
+    gpus: float
+    cores: float
+    memory: float
+
+
+_Rooms = Counter[_Amounts]  # how many nodes have so much free
+
+
+def marked(jobs: list[Job], nodes: Sequence[Node], facts: Sequence[Fact]) -> list[Job]:
+    """The jobs, with `short_of` set on those that wait for room."""
+    supply = _Supply(nodes, facts)
+    marked_jobs = [
+        job._replace(short_of=missing)
+        if job.state == "queued" and (missing := supply.lacks(job))
+        else job
+        for job in jobs
+    ]
+    return marked_jobs if supply.has_lacked and are_all_listed(jobs, nodes) else jobs
+
+
+def wants_only_a_licence(job: Job) -> bool:
+    return bool(job.short_of and job.short_of.startswith(LICENCE))
+
+
+def in_words(short_of: str) -> str:
+    def phrase(item: str) -> str:
+        kind, _, name = item.partition(":")
+        named = {
+            GPUS: f"GPUs of the type {name}",
+            LICENCE: f"the licence {name}",
+            FEATURE: f"free nodes with the feature {name}",
+        }
+        return named.get(kind, item) if name else "a licence" if kind == LICENCE else kind
+
+    *others, last = map(phrase, short_of.split(","))
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+class _Supply:
+    """What is free at one poll. Like requests are compared with it only once."""
+
+    def __init__(self, nodes: Sequence[Node], facts: Sequence[Fact]) -> None:
+        self._nodes = nodes
+        self._served = cluster.nodes_by_queue(nodes)
+        self._licences = {fact.name: fact.free for fact in facts if isinstance(fact, Licence)}
+        self._rooms: dict[tuple[str | None, ...], _Rooms] = {}
+        self._answers: dict[tuple[object, ...], str] = {}
+        self._comparisons = 0
+
+    @property
+    def has_lacked(self) -> bool:
+        return any(self._answers.values())
+
+    def lacks(self, job: Job) -> str:
+        if job.reason_class not in _WANTS_ROOM or job.can_never_start or job.reservation:
+            return ""
+        request = (
+            job.queue, job.nodes, job.tasks, job.cores, job.memory_bytes, job.gpus, job.gpu_type,
+            job.wanted_features, job.wanted_licences, job.reason, job.reason_class,
+        )  # fmt: skip
+        answer = self._answers.get(request)
+        if answer is None:
+            answer = ",".join([*self._on_nodes(job), *self._missing_licences(job)])
+            self._answers[request] = answer
+        return answer
+
+    def _missing_licences(self, job: Job) -> list[str]:
+        """A request is as `matlab:2,comsol`."""
+        items = [item.partition(":") for item in (job.wanted_licences or "").split(",") if item]
+        wanted = {name: int(count) if count.isdecimal() else 1 for name, _, count in items}
+        # The scheduler's word is newer than the count of free licences, and so comes first.
+        if not re.search("(?i)licen[cs]e", job.reason or ""):
+            return []
+        scarce = [name for name in wanted if _is_below(self._licences.get(name), wanted[name])]
+        names = list(wanted) if len(wanted) == 1 else scarce
+        return [f"{LICENCE}:{name}" for name in names] or [LICENCE] * bool(wanted)
+
+    def _on_nodes(self, job: Job) -> list[str]:
+        if self._comparisons > MOST_COMPARISONS:
+            return []
+        missing = self._missing(job, job.wanted_features)
+        if missing and job.wanted_features and not self._missing(job, None):
+            return [f"{FEATURE}:{job.wanted_features.replace(',', '&')}"]
+        return missing
+
+    def _missing(self, job: Job, features: str | None) -> list[str]:
+        key = job.queue, job.gpu_type, features
+        if key not in self._rooms:
+            self._rooms[key] = _rooms(self._nodes_of(job), job.gpu_type, features)
+            self._comparisons += len(self._nodes) // 10
+        rooms = self._rooms[key]
+        self._comparisons += len(rooms)
+        if not rooms:  # its nodes are all out, which is no shortage
+            return []
+        is_one_piece = job.tasks == 1 or job.cores == 1
+        missing = _too_little(job, rooms, 1 if is_one_piece else None)
+        # Its count of nodes may be an estimate. But a job that could spread out would have started.
+        if (
+            not (missing or is_one_piece)
+            and job.reason_class == "resources"
+            and not job.wanted_licences
+        ):
+            return _too_little(job, rooms, job.nodes)
+        return missing
+
+    def _nodes_of(self, job: Job) -> Sequence[Node]:
+        each = [self._served.get(queue) for queue in job.queues]
+        if not (each and all(each)):
+            return self._nodes
+        if len(each) == 1:
+            return self._served[job.queues[0]]
+        return [node for node in self._nodes if not set(job.queues).isdisjoint(node.queues)]
+
+
+def _is_below(free: int | None, wanted: int) -> bool:
+    return free is not None and free < wanted
+
+
+def _rooms(nodes: Sequence[Node], gpu_type: str | None, features: str | None) -> _Rooms:
+    # If no node has any, the scheduler may not count them.
+    counts_gpus = any(_gpus(node, gpu_type)[0] for node in nodes)
+    if features and any(node.features for node in nodes):
+        nodes = [node for node in nodes if _has(node, features)]
+    return Counter(
+        _Amounts(
+            _unused(*_gpus(node, gpu_type)) if counts_gpus else math.inf,
+            math.inf if node.cores_free is None else node.cores_free,
+            _unused(node.memory_bytes or None, node.memory_used_bytes),
+        )
+        for node in nodes
+        if _takes_jobs(node)
+    )
+
+
+def _takes_jobs(node: Node) -> bool:
+    """A node that is merely full does: a job that it would suit is short of cores."""
+    is_withheld = node.withheld_for not in (None, "specialised") and node.cores_withheld
+    return node.state not in cluster.OUT_OF_SERVICE and not (is_withheld and not node.cores_free)
+
+
+def _has(node: Node, features: str) -> bool:
+    """Any more than "all of these" or "one of these" is not looked into."""
+    if _ALL_OF.fullmatch(features):
+        return set(re.split("[&,]", features)).issubset(node.features)
+    return not (_ANY_OF.fullmatch(features) and set(features.split("|")).isdisjoint(node.features))
+
+
+def _gpus(node: Node, gpu_type: str | None) -> tuple[int | None, int | None]:
+    """The total, and those in use."""
+    if not gpu_type:
+        return node.gpus, node.gpus_used
+    return next((gpus[1:] for gpus in node.gpu_types if gpus.name == gpu_type), (0, 0))
+
+
+def _unused(total: int | None, used: int | None) -> float:
+    return 0 if total == 0 else math.inf if total is None or used is None else max(total - used, 0)
+
+
+def _too_little(job: Job, rooms: _Rooms, most_nodes: int | None) -> list[str]:
+    """Each resource is looked for on the nodes that the ones before it have left."""
+    names = f"{GPUS}:{job.gpu_type}" if job.gpu_type else GPUS, CORES, MEMORY
+    wanted = _Amounts(job.gpus or 0, job.cores or 0, job.memory_bytes or 0)
+    least_on_a_node = wanted if most_nodes == 1 else _Amounts(0, 1, 0)
+    missing = []
+    for index, name in enumerate(names):
+        if _most(rooms, index, most_nodes) < wanted[index]:
+            missing.append(name)
+        else:
+            enough = {room: rooms[room] for room in rooms if room[index] >= least_on_a_node[index]}
+            rooms = Counter(enough)
+    return missing
+
+
+def _most(rooms: _Rooms, index: int, most_nodes: int | None) -> float:
+    """How much of one resource the nodes with the most of it have."""
+    total, left = 0.0, most_nodes or sum(rooms.values())
+    for amount, nodes in sorted(((room[index], rooms[room]) for room in rooms), reverse=True):
+        if left <= 0:
+            break
+        total, left = total + amount * min(nodes, left), left - nodes
+    return total
