@@ -119,7 +119,7 @@ def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Trouble]:
         nodes = served.get(queue) or [node for node in at.nodes if not node.queues]
         least = max(config[limits.IDLE_PERCENT] / 100 * sum(node.cores or 0 for node in nodes), 1)
         if sum(node.cores_free or 0 for node in nodes) >= least:
-            number, cores = fitting.would_start(jobs, nodes)
+            number, cores = fitting.would_start(jobs, nodes, at.now)
             if cores >= least:
                 fit = f"{counted(number, 'job')} in {queue} would fit {counted(cores, 'idle core')}"
                 verb = "has" if number == 1 else "have"

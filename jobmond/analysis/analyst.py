@@ -6,7 +6,17 @@ import dataclasses
 from collections.abc import Sequence
 from types import MappingProxyType
 
-from jobmond.analysis import alerts, cluster, down_hosts, overview, places, shortage, unstartable
+from jobmond.analysis import (
+    alerts,
+    bookings,
+    cluster,
+    down_hosts,
+    openings,
+    overview,
+    places,
+    shortage,
+    unstartable,
+)
 from jobmond.analysis.cluster import ByState
 from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
@@ -88,6 +98,9 @@ class Analyst:
                 poll = poll._replace(lacks_usage=bool(from_nodes.failure))
         groups = cluster.by_state(snapshot.jobs or ())
         poll = poll._replace(job_counts=cluster.counts(groups), knows_strays=samples.has_reports)
+        if snapshot.nodes:
+            queued = groups["queued"]
+            snapshot.nodes = bookings.marked(snapshot.nodes, queued, snapshot.facts, poll.as_of)
         if snapshot.jobs is None:
             poll = poll._replace(overview=overview.of_facts(snapshot.facts))
         else:
@@ -103,6 +116,8 @@ class Analyst:
     ) -> Poll:
         now, queues = poll.as_of, self.backend.config[settings.QUEUE]
         summary = overview.of_jobs(groups, snapshot.nodes, snapshot.facts, queues, now)
+        if snapshot.nodes and not (queues or snapshot.skipped):  # or a job in the way may be unseen
+            summary = summary._replace(openings=openings.of(snapshot.nodes, groups["queued"], now))
         knows_ends = reading.snapshot.figures.get(measures.JOBS_BY_STATE["failed"], 0) is not None
         snapshot.figures.update(cluster.job_figures(groups, poll.job_counts, now))
         snapshot.figures.update(self.rosters.figures(summary))

@@ -17,17 +17,25 @@ class _Room:
     gpus: int
     memory: float
     gpus_by_type: dict[str | None, int]
+    seconds: float  # until it is booked
 
 
-def would_start(jobs: Sequence[Job], nodes: Sequence[Node]) -> tuple[int, int]:
-    """How many jobs, and their cores. Only sizes are compared: no features, and no time limits."""
-    rooms = [_room(node) for node in nodes if node.cores_free and node.state != "powered_down"]
+def would_start(jobs: Sequence[Job], nodes: Sequence[Node], now: float) -> tuple[int, int]:
+    """How many jobs, and their cores. Sizes and time limits are compared, and features are not."""
+    rooms = [_room(node, now) for node in nodes if node.cores_free and node.state != "powered_down"]
     too_large: set[tuple[object, ...]] = set()
     started = cores = 0
     for job in jobs:
         if not rooms or len(too_large) >= MOST_SHAPES:
             break
-        shape = job.nodes, job.cores, job.gpus, job.gpu_type, job.memory_bytes
+        shape = (
+            job.nodes,
+            job.cores,
+            job.gpus,
+            job.gpu_type,
+            job.memory_bytes,
+            job.time_limit_seconds,
+        )
         for _ in range(job.count if job.cores and shape not in too_large else 0):
             if not _place(job, rooms):
                 too_large.add(shape)
@@ -36,13 +44,14 @@ def would_start(jobs: Sequence[Job], nodes: Sequence[Node]) -> tuple[int, int]:
     return started, cores
 
 
-def _room(node: Node) -> _Room:
+def _room(node: Node, now: float) -> _Room:
     is_known = node.memory_bytes is not None and node.memory_used_bytes is not None
     memory = (node.memory_bytes or 0) - (node.memory_used_bytes or 0) if is_known else math.inf
     by_type: dict[str | None, int] = {
         gpus.name: gpus.total - gpus.used for gpus in node.gpu_types if gpus.used is not None
     }
-    return _Room(node.cores_free or 0, node.gpus_free or 0, memory, by_type)
+    seconds = (node.free_until or now) - now if node.booked_for else math.inf
+    return _Room(node.cores_free or 0, node.gpus_free or 0, memory, by_type, seconds)
 
 
 def _place(job: Job, rooms: list[_Room]) -> bool:
@@ -54,7 +63,8 @@ def _place(job: Job, rooms: list[_Room]) -> bool:
     for place in reversed(range(len(rooms))):
         room = rooms[place]
         has_gpus = min(room.gpus, room.gpus_by_type.get(gpu_type, 0)) if gpu_type else room.gpus
-        if room.cores >= cores and has_gpus >= gpus and room.memory >= memory:
+        ends_in_time = (job.time_limit_seconds or math.inf) <= room.seconds
+        if room.cores >= cores and has_gpus >= gpus and room.memory >= memory and ends_in_time:
             chosen.append(place)
             if len(chosen) == nodes:
                 break

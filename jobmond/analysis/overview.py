@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jobmond.analysis import cluster
 from jobmond.analysis.cluster import ByState, count, grouped, startable, total_of
+from jobmond.analysis.openings import Opening
 from jobmond.analysis.usage import Stray
 from jobmond.model import Caller, Fact, Job, Licence, Node, Reservation, Share
 from jobmond.toolkit.numbers import known_sum
@@ -37,6 +38,15 @@ class Queue(NamedTuple):
     top_holder_cores: int | None
     top_waiter: str | None  # the user with the most of its queued jobs
     top_waiter_jobs: int | None
+
+
+class Room(NamedTuple):
+    """More of what is free on a queue's nodes."""
+
+    queue: str
+    memory_free_bytes: int | None
+    cores_booked: int  # of its free cores, those that are planned or reserved for later
+    free_until: int | None  # when the first of those will be taken
 
 
 class Holder(NamedTuple):
@@ -72,6 +82,13 @@ class Overview(NamedTuple):
     reservations: Sequence[Reservation] = ()
     callers: Sequence[Caller] = ()
     strays: Sequence[Stray] = ()
+    rooms: Sequence[Room] = ()
+    openings: Sequence[Opening] = ()
+
+    def room_of(self, queue: str) -> Room:
+        return next(
+            (room for room in self.rooms if room.queue == queue), Room(queue, None, 0, None)
+        )
 
 
 def of_facts(facts: Sequence[Fact]) -> Overview:
@@ -95,8 +112,11 @@ def of_jobs(
     running, queued = groups["running"], groups["queued"]
     shares = {(fact.account, fact.user): fact for fact in facts if isinstance(fact, Share)}
     accounts = _holders(running, queued, "account", shares)
+    served = cluster.nodes_by_queue(nodes or ())
+    queues = _queues(running, queued, served, wanted_queues, now)
     return of_facts(facts)._replace(
-        queues=_queues(running, queued, nodes or (), wanted_queues, now),
+        queues=queues,
+        rooms=[_room(queue.name, served[queue.name]) for queue in queues if queue.name in served],
         users=_holders(running, queued, "owner", shares),
         accounts=accounts if any(account.name for account in accounts) else [],
         gpus=_gpus(running, startable(queued), nodes),
@@ -104,10 +124,13 @@ def of_jobs(
 
 
 def _queues(
-    running: list[Job], queued: list[Job], nodes: Sequence[Node], wanted: Sequence[str], now: float
+    running: list[Job],
+    queued: list[Job],
+    served: Mapping[str, list[Node]],
+    wanted: Sequence[str],
+    now: float,
 ) -> list[Queue]:
     runs, waits = cluster.by_queue(running), cluster.by_queue(queued)
-    served = cluster.nodes_by_queue(nodes)
     names = {*runs, *waits, *(name for name in served if name in wanted or not wanted)}
     rows = [
         _queue(name, runs.get(name, []), waits.get(name, []), served.get(name, []), now)
@@ -142,6 +165,18 @@ def _queue(name: str, runs: list[Job], waits: list[Job], nodes: list[Node], now:
         of_nodes(node.cores_withheld for node in nodes),
         *_top(held),
         *_top(waiting),
+    )
+
+
+def _room(queue: str, nodes: Sequence[Node]) -> Room:
+    booked = [node for node in nodes if node.booked_for and node.cores_free]
+    ends = [node.free_until or 0 for node in booked]  # one that is unknown may be the first
+    memory = [node.memory_free_bytes for node in nodes if node.state != "unknown"]
+    return Room(
+        queue,
+        None if None in memory else known_sum(memory),
+        sum([node.cores_free or 0 for node in booked]),
+        min(ends, default=0) or None,
     )
 
 

@@ -27,7 +27,9 @@ def add_arguments(parser: Parser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     names, queues = common.hosts(arguments.names), options.names(arguments.queue)
     site, notices = common.begin(arguments)
-    polls = of_cluster(site, notices, needs=lambda collector: False).polls
+    polls = of_cluster(
+        site, notices, needs=lambda collector: collector.name == "reservations"
+    ).polls
     if all(poll.nodes is None for poll in polls):
         if status := common.conclude(notices, polls):
             if arguments.format == "json":

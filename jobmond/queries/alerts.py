@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jobmond.analysis.alerts import Alert, of_findings, rules_in_force
 from jobmond.analysis.poll import Poll
-from jobmond.backend import Finding
+from jobmond.backend import Collector, Finding
 from jobmond.config import alert_settings, settings
 from jobmond.config.setting import Entry
 from jobmond.errors import ReadError, UsageError, explain
@@ -86,11 +86,15 @@ def _of_history(site: Site, polls: Sequence[Poll]) -> list[Finding]:
 
 def _examine(site: Site, notices: Notices, rules: list[str]) -> tuple[list[Poll], list[Raised]]:
     """The polls, and the alerts about those that failed or did not reach Ganglia."""
-    options, wants_health = site.options, "scheduler" in rules
+    options = site.options
+
+    def is_needed(collector: Collector) -> bool:
+        if collector.name == "reservations":  # before one, nodes stand idle with good cause
+            return "idle_while_waiting" in rules
+        return "scheduler" in rules and bool(collector.measures)
+
     try:
-        polls, gmond = of_cluster(
-            site, notices, lambda collector: wants_health and bool(collector.measures), True
-        )
+        polls, gmond = of_cluster(site, notices, is_needed, True)
     except ReadError as error:
         if not (options.from_ganglia and "stale" in rules):
             raise

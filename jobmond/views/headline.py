@@ -9,7 +9,7 @@ from jobmond.analysis.poll import Poll
 from jobmond.model import Measure
 from jobmond.toolkit import measures
 from jobmond.toolkit.screen import Screen
-from jobmond.toolkit.terminal import counted, span
+from jobmond.toolkit.terminal import counted, moment, span
 
 REASON_WORDS = {
     "resources": "for resources",
@@ -67,7 +67,9 @@ def sentences(poll: Poll) -> str:
     jobs, words = next(iter(reasons(poll)), (0, ""))
     if 2 * jobs > queued and words != REASON_WORDS["unstated"]:
         waits += f", mostly {words}" if jobs < queued else f", {words}"
-    demand = next((_of_queue(queue) for queue in poll.overview.queues if queue.jobs_queued), "")
+    demand = next(
+        (_of_queue(queue, poll) for queue in poll.overview.queues if queue.jobs_queued), ""
+    )
     return f"{runs}, and {waits}.{demand}"
 
 
@@ -82,7 +84,15 @@ def _top_user(poll: Poll, used: int | None) -> str:
     return ""
 
 
-def _of_queue(queue: Queue) -> str:
+def only_until(free_until: int | None, now: float) -> str:
+    """For which jobs booked cores are free."""
+    if not free_until:
+        return "only for short jobs"
+    form = "%H:%M" if free_until - now < 12 * 3600 else "%b %d %H:%M"
+    return f"only for jobs that end by {moment(free_until, form)}"
+
+
+def _of_queue(queue: Queue, poll: Poll) -> str:
     """Who fills it, and who waits in it."""
     cores = queue.cores_total or queue.cores_used
     of_cores = f"its {cores:,} cores" if queue.cores_total else f"the {cores or 0:,} cores in use"
@@ -90,7 +100,13 @@ def _of_queue(queue: Queue) -> str:
     if queue.cores_total and queue.cores_free is not None:
         verb = "are" if queue.cores_free > 1 else "is"
         parts.append(f"{queue.cores_free or 'none'} of {of_cores} {verb} free")
-        of_cores = "them"
+        room = poll.overview.room_of(queue.name)
+        if room.cores_booked:
+            some = (
+                "" if room.cores_booked == queue.cores_free else f"{room.cores_booked:,} of those "
+            )
+            parts[-1] += f", {some}{only_until(room.free_until, poll.as_of)}"
+        of_cores = f"the {cores:,}" if queue.cores_free else "them"
     holds = _is_worth_naming(queue.top_holder_cores, cores)
     if holds:
         holder = queue.top_holder or "one user"

@@ -12,11 +12,23 @@ from jobmond.queries.nodes import STATES, Row, strays_on
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.numbers import known_sum
 from jobmond.toolkit.screen import Screen
-from jobmond.toolkit.terminal import counted, moment, span
+from jobmond.toolkit.terminal import counted, moment, size, span
 from jobmond.views import json_objects
 from jobmond.views.headline import with_age
 
-HEADING = ("NODES", "COUNT", "STATE", "CORES", "FREE", "GPUS", "FREE", "FAILED", "SINCE", "NOTE")
+HEADING = (
+    "NODES",
+    "COUNT",
+    "STATE",
+    "CORES",
+    "FREE",
+    "GPUS",
+    "FREE",
+    "MEM-FREE",
+    "FAILED",
+    "SINCE",
+    "NOTE",
+)
 SIZES = ("cores", "cores_free", "gpus", "gpus_free")
 
 
@@ -39,7 +51,9 @@ def as_text(rows: Sequence[Row], polls: Sequence[Poll], screen: Screen, is_unfol
         likeness = node.state, node.cores, node.gpus, _failed(node), _since(row), _note(row)
         groups.setdefault((row.poll.backend, likeness, is_unfolded and node.name), []).append(row)
     lines = [HEADING, *map(_line, groups.values())]
-    table = screen.table(lines, {1, 3, 4, 5, 6, 7}, spare=[6, 5, 3, 4, 1], whole=(8,), wraps=[0, 9])
+    table = screen.table(
+        lines, {1, 3, 4, 5, 6, 7, 8}, spare=[6, 5, 3, 7, 4, 1], whole=(9,), wraps=[0, 10]
+    )
     states = Counter(sorted((row.node.state for row in rows), key=STATES.index))
     summary = ", ".join(f"{number} {state.replace('_', ' ')}" for state, number in states.items())
     if any(row.node.jobs_failed for row in rows):
@@ -73,8 +87,10 @@ def _order(row: Row) -> tuple[object, ...]:
 def _line(alike: Sequence[Row]) -> tuple[object, ...]:
     nodes, first = [row.node for row in alike], alike[0]
     names = hostlist.fold([node.name for node in nodes])
-    sizes = [known_sum(getattr(node, size) for node in nodes) for size in SIZES]
-    return names, len(nodes), nodes[0].state, *sizes, _failed(nodes[0]), _since(first), _note(first)
+    sizes = [known_sum(getattr(node, field) for node in nodes) for field in SIZES]
+    memory = size(known_sum(node.memory_free_bytes for node in nodes))
+    about = _failed(nodes[0]), _since(first), _note(first)
+    return names, len(nodes), nodes[0].state, *sizes, memory, *about
 
 
 def _since(row: Row) -> str:
@@ -89,6 +105,11 @@ def _failed(node: Node) -> str | None:
     return f"{node.jobs_failed}/{node.jobs_ended}" if node.jobs_failed else "0"
 
 
+def _booking(row: Row) -> str:
+    until = row.node.free_until
+    return f"{row.node.booked_for} from {moment(until, '%b %d %H:%M')}" if until else "planned"
+
+
 def _note(row: Row) -> str:
     node = row.node
     is_emptying = node.state == "offline" and node.cores_used
@@ -97,6 +118,7 @@ def _note(row: Row) -> str:
         node.reason,
         is_emptying and "jobs are still running",
         node.cores_withheld and node.withheld_for,
+        node.cores_free and node.booked_for and _booking(row),
         row.has_strays and "strays",
     )
     return "; ".join(str(note) for note in notes if note)

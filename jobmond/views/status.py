@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import json
 import operator
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 
+from jobmond.analysis.openings import Opening
 from jobmond.analysis.overview import Overview
 from jobmond.analysis.poll import Poll
 from jobmond.model import Reservation
 from jobmond.toolkit import measures
 from jobmond.toolkit.screen import Screen
-from jobmond.toolkit.terminal import UNKNOWN, counted, moment, span
+from jobmond.toolkit.terminal import UNKNOWN, counted, duration, moment, size, span
 from jobmond.views import headline, json_objects
-from jobmond.views.headline import figure
+from jobmond.views.headline import figure, only_until
 
 MOST_QUEUES, MOST_ROWS = 8, 5  # without --all
 
 Column = tuple[str, str]  # its heading, and the rows' field
 HELD = (("CORES", "cores_total"), ("USED", "cores_used"))
 ROOM = (("FREE", "cores_free"), ("WANTED", "cores_waiting"))
+MEMORY = ("MEM-FREE", "memory_free_bytes")
 QUEUE_GPUS = (
     ("GPUS", "gpus_total"),
     ("GPU-USED", "gpus_used"),
@@ -41,7 +45,14 @@ HEALTH = {
     measures.ACCOUNTING_QUEUE: "accounting queue {:,.0f}",
 }
 # What a narrow terminal leaves out, in this order.
-SPARE = ("jobs_running", "gpus_total", "cores_withheld", "cores_used_by_others", "gpus_used")
+SPARE = (
+    "jobs_running",
+    "gpus_total",
+    "cores_withheld",
+    "cores_used_by_others",
+    "gpus_used",
+    "gpus_waiting",
+)
 
 
 def as_text(polls: Sequence[Poll], screen: Screen, wants_all: bool) -> str:
@@ -77,10 +88,14 @@ def parts(poll: Poll, screen: Screen, wants_all: bool) -> Iterator[str]:
     if most and len(alerts) > most + 2:
         alerts[most:] = [("", f"and {len(alerts) - most} more; see jobmond alerts")]
     yield screen.table(alerts, wraps=[1])
-    queues = overview.queues
-    cores = [*HELD, *_if_any(queues, OTHERS), *_if_any(queues, WITHHELD), *ROOM]
+    queues = [
+        SimpleNamespace(**queue._asdict(), **overview.room_of(queue.name)._asdict())
+        for queue in overview.queues
+    ]
+    cores = [*HELD, *_if_any(queues, OTHERS), *_if_any(queues, WITHHELD), *ROOM, MEMORY]
     columns = [*cores, *_if_any(queues, *QUEUE_GPUS), *JOBS]
     yield _table("QUEUE", queues, columns, screen, most and MOST_QUEUES)
+    yield _openings(overview.openings, screen, most)
     if any(row.name for row in overview.gpus):
         gpus = [row._replace(name=row.name or "(any)") for row in overview.gpus]
         yield _table("GPU TYPE", gpus, GPU_TYPES, screen, most)
@@ -90,6 +105,23 @@ def parts(poll: Poll, screen: Screen, wants_all: bool) -> Iterator[str]:
         yield _table(title, rows, [*columns, *shares, FAIR_SHARE], screen, most)
     notes = [(f"{name}:", "; ".join(items)) for name, items in _notes(poll, most).items() if items]
     yield screen.table(notes, wraps=[1])
+
+
+def _openings(openings: Sequence[Opening], screen: Screen, most: int | None) -> str:
+    """If they are too many, each queue's first ones are kept."""
+    ranks = Counter[str]()
+    ranked = []
+    for place, opening in enumerate(openings):
+        ranks[opening.queue] += 1
+        ranked.append((ranks[opening.queue], place))
+    shown = [openings[place] for place in sorted(place for _, place in sorted(ranked)[:most])]
+    lines = [
+        (queue, f"{nodes:,}", cores, f"{memory >> 30} GiB", gpus, duration(seconds))
+        for queue, nodes, cores, memory, gpus, seconds in shown
+    ]
+    heading = "COULD START NOW", "NODES", "CORES/NODE", "MEMORY/NODE", "GPUS/NODE", "FOR"
+    text = screen.table([heading, *lines], range(1, 6), whole=()) if lines else ""
+    return text + (f"\nand {len(openings) - len(lines)} more" if len(openings) > len(lines) else "")
 
 
 def _if_any(rows: Sequence[Any], *columns: Column) -> Sequence[Column]:
@@ -116,6 +148,8 @@ def _table(
 
 def _cell(row: Any, field: str) -> str:
     value = getattr(row, field)
+    if field.endswith("bytes"):
+        return size(value)
     form = ".2f" if field == "fair_share" else ".1f" if field.endswith("percent") else ",.0f"
     return UNKNOWN if value is None else format(value, form)
 
@@ -135,12 +169,25 @@ def _notes(poll: Poll, most: int | None) -> dict[str, list[str]]:
     rates = {event: figures.get(measure) for event, measure in measures.PER_MINUTE.items()}
     return {
         "Waiting": list(_waits(poll)),
+        "Booked": first_few(_bookings(poll)),
         "Licences": first_few(licences),
         "Reserved": first_few([_reservation(held, poll.as_of) for held in overview.reservations]),
         "A minute": [f"{rate:.0f} {event}" for event, rate in rates.items() if rate is not None],
         "Scheduler": [text.format(figures[key]) for key, text in HEALTH.items() if key in figures],
         "Most requests": [f"{user.name} {_cell(user, 'calls')}" for user in overview.callers],
     }
+
+
+def _bookings(poll: Poll) -> list[str]:
+    """Queues that share their nodes are named together."""
+    alike: dict[tuple[int, int | None], list[str]] = {}
+    for queue, _, cores, until in poll.overview.rooms:
+        if cores:
+            alike.setdefault((cores, until), []).append(queue)
+    return [
+        f"{counted(cores, 'free core')} in {'/'.join(queues)}, {only_until(until, poll.as_of)}"
+        for (cores, until), queues in alike.items()
+    ]
 
 
 def _waits(poll: Poll) -> Iterator[str]:

@@ -72,6 +72,12 @@ def test_pbs_reservations():
     }
 
 
+def test_the_headline_does_not_give_a_user_the_free_cores(analyse):
+    jobs = [a_job(1, owner="alice", cores=11), a_job(2, "queued", cores=4)]
+    sentence = headline.sentences(analyse(jobs, [Node("n1", "mixed", 32, 30, queues=("batch",))]))
+    assert sentence.endswith("2 of its 32 cores are free; alice holds 11 of the 32.")
+
+
 def test_one_user_who_fills_a_queue_is_named_first(analyse):
     nodes = [Node(f"n{n}", "allocated", 16, 16, queues=("small",)) for n in range(4)]
     nodes += [Node(f"b{n}", "idle", 16, 0, queues=("big",)) for n in range(20)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
@@ -17,7 +16,7 @@ from jobmond.errors import ReadError
 from jobmond.ganglia.catalogue import MONARCH
 from jobmond.ganglia.records import decode_job, overview, syntax
 from jobmond.ganglia.records.decode_job import Record, number
-from jobmond.model import Measure, Node, NodeState, Withheld
+from jobmond.model import Booked, Measure, Node, NodeState, Withheld
 from jobmond.toolkit import hostlist, measures
 from jobmond.toolkit.numbers import parse_int
 
@@ -60,7 +59,7 @@ def poll(backend: str, values: Mapping[str, str], age_seconds: int, is_whole: bo
         problems.append(f"{missing} of its jobs are not in Ganglia")
     node_lists, nodes_are_whole = _lists(own, "nodes")
     lists, overview_is_whole = _lists(own, "overview")
-    summary, alerts, like_nodes = overview.decode(lists)
+    decoded = overview.decode(lists)
     if not (overview_is_whole and nodes_are_whole):
         problems.append("a part of its nodes or its overview is not in Ganglia")
     return Poll(
@@ -68,13 +67,13 @@ def poll(backend: str, values: Mapping[str, str], age_seconds: int, is_whole: bo
         heartbeat,
         heartbeat,
         jobs=tuple(jobs),
-        nodes=_nodes(node_lists, like_nodes) if node_lists and nodes_are_whole else None,
+        nodes=_nodes(node_lists, decoded) if node_lists and nodes_are_whole else None,
         figures=MappingProxyType(figures),
         job_counts=cluster.counts(groups),
         problems=tuple(problems),
-        overview=summary,
+        overview=decoded.overview,
         places=known_places,
-        alerts=tuple(alerts),
+        alerts=tuple(decoded.alerts),
         age_seconds=age_seconds,
         omitted=omitted,
     )
@@ -112,9 +111,7 @@ def _lists(own: Mapping[str, str], name: str) -> tuple[dict[str, list[str]], boo
     return {key: list(items) for key, items in lists.items()}, is_whole
 
 
-def _nodes(
-    lists: Mapping[str, Sequence[str]], like_nodes: Sequence[overview.LikeNodes]
-) -> tuple[Node, ...]:
+def _nodes(lists: Mapping[str, Sequence[str]], decoded: overview.Decoded) -> tuple[Node, ...]:
     nodes: dict[str, Node] = {}
     for item in lists.get("nodes", ()):
         name, state, *sizes, reason = (item.split(",") + [""] * 6)[:7]
@@ -131,15 +128,31 @@ def _nodes(
                 withheld_for=cast(Withheld, cause) or None,
                 cores_open=max(unused - (parse_int(withheld) or 0), 0) if cause else 0,
             )
-    for alike in like_nodes:
-        with contextlib.suppress(ValueError):
-            for name in nodes.keys() & hostlist.expand(alike.hosts or ""):
-                nodes[name] = nodes[name]._replace(
-                    queues=tuple(alike.queues.split(",")) if alike.queues else (),
-                    memory_bytes=alike.memory_bytes,
-                    drained=bool(alike.drained),
-                    since=alike.since,
-                    jobs_failed=alike.jobs_failed,
-                    jobs_ended=alike.jobs_ended,
-                )
+    for alike in decoded.like_nodes:
+        for name in nodes.keys() & _hosts(alike.hosts):
+            nodes[name] = nodes[name]._replace(
+                queues=tuple(alike.queues.split(",")) if alike.queues else (),
+                memory_bytes=alike.memory_bytes,
+                drained=bool(alike.drained),
+                since=alike.since,
+                jobs_failed=alike.jobs_failed,
+                jobs_ended=alike.jobs_ended,
+            )
+    for hosts, memory_free, booked_for, free_until in decoded.free_nodes:
+        for name in nodes.keys() & _hosts(hosts):
+            memory = nodes[name].memory_bytes
+            nodes[name] = nodes[name]._replace(
+                memory_used_bytes=None
+                if memory is None or memory_free is None
+                else memory - memory_free,
+                booked_for=cast(Booked, booked_for),
+                free_until=free_until,
+            )
     return tuple(nodes.values())
+
+
+def _hosts(hosts: str | None) -> Sequence[str]:
+    try:
+        return hostlist.expand(hosts or "")
+    except ValueError:  # anyone can send a record
+        return ()

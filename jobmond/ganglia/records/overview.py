@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, get_args
 from urllib.parse import quote, unquote
 
 from jobmond.analysis.alerts import Alert, Level
-from jobmond.analysis.overview import Gpus, Holder, Overview, Queue
+from jobmond.analysis.openings import Opening
+from jobmond.analysis.overview import Gpus, Holder, Overview, Queue, Room
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.usage import Stray
 from jobmond.ganglia.records import decode_job, syntax
@@ -32,6 +33,15 @@ class LikeNodes(NamedTuple):
     since: int | None
     jobs_failed: int | None
     jobs_ended: int | None  # only where some have failed
+
+
+class FreeNodes(NamedTuple):
+    """For nodes that have a free core, and are alike in this."""
+
+    hosts: str
+    memory_free_bytes: int | None
+    booked_for: str | None
+    free_until: int | None
 
 
 class LongReason(NamedTuple):
@@ -60,12 +70,16 @@ ROWS: dict[str, Any] = {
     "callers": Caller,
     "strays": Stray,
     "like_nodes": LikeNodes,
+    "long_reasons": LongReason,
+    "gpu_nodes": GpuNodes,
+    "rooms": Room,
+    "openings": Opening,
+    "free_nodes": FreeNodes,
 }
-# Only the web page reads these.
-PAGE_ROWS: dict[str, Any] = {"long_reasons": LongReason, "gpu_nodes": GpuNodes}
+_ONLY_FOR_THE_PAGE = ("long_reasons", "gpu_nodes")
 TEXTS = {
     "name", "rule", "level", "subject", "text", "hosts", "queues", "top_holder", "top_waiter",
-    "node", "owner", "command", "job",
+    "node", "owner", "command", "job", "queue", "booked_for",
 }  # fmt: skip
 
 
@@ -74,9 +88,10 @@ def chunks(poll: Poll, gpu_weight: int | None = None) -> list[str]:
     more = {name: len(some) - MAX_ITEMS for name, some in rows.items() if len(some) > MAX_ITEMS}
     rows = {name: some[:MAX_ITEMS] for name, some in rows.items()}
     rows["like_nodes"] = list(_like_nodes(poll.nodes or ()))
+    rows["free_nodes"] = list(_free_nodes(poll.nodes or ()))
     rows["long_reasons"] = list(_long_reasons(poll.nodes or ()))
     rows["gpu_nodes"] = list(_gpu_nodes(poll.nodes or ()))
-    lists = [(name, list(map(_item, rows[name]))) for name in (*ROWS, *PAGE_ROWS) if rows[name]]
+    lists = [(name, list(map(_item, rows[name]))) for name in ROWS if rows[name]]
     pairs = [f"{name}{OMITTED}={number}" for name, number in more.items()]
     if gpu_weight is not None:
         pairs.append(f"gpu_weight={gpu_weight}")
@@ -101,6 +116,16 @@ def _like_nodes(nodes: Sequence[Node]) -> Iterator[LikeNodes]:
         groups.setdefault((*facts, node.jobs_failed, ended), []).append(node.name)
     for alike, names in groups.items():
         yield from (LikeNodes(hosts, *alike) for hosts in _short_lists(names))
+
+
+def _free_nodes(nodes: Sequence[Node]) -> Iterator[FreeNodes]:
+    groups: dict[tuple[Any, ...], list[str]] = {}
+    for node in nodes:
+        if node.cores_free and (node.booked_for or node.memory_free_bytes is not None):
+            facts = node.memory_free_bytes, node.booked_for, node.free_until
+            groups.setdefault(facts, []).append(node.name)
+    for alike, names in groups.items():
+        yield from (FreeNodes(hosts, *alike) for hosts in _short_lists(names))
 
 
 def _long_reasons(nodes: Sequence[Node]) -> Iterator[LongReason]:
@@ -139,17 +164,26 @@ def _short_lists(names: Sequence[str]) -> Iterator[str]:
         yield from _short_lists(names[len(names) // 2 :])
 
 
-def decode(lists: Mapping[str, Sequence[str]]) -> tuple[Overview, list[Alert], list[LikeNodes]]:
+class Decoded(NamedTuple):
+    overview: Overview
+    alerts: list[Alert]
+    like_nodes: list[LikeNodes]
+    free_nodes: list[FreeNodes]
+
+
+def decode(lists: Mapping[str, Sequence[str]]) -> Decoded:
     """Anyone can send a record, so a row that makes no sense is left out."""
     rows = {
         name: [row for item in lists.get(name, ()) if (row := _row(kind, item))]
         for name, kind in ROWS.items()
+        if name not in _ONLY_FOR_THE_PAGE
     }
     levels = get_args(Level)
     alerts = [alert for alert in rows.pop("alerts") if alert.level in levels and all(alert)]
     rows["strays"] = [stray._replace(is_login=bool(stray.is_login)) for stray in rows["strays"]]
-    like_nodes = rows.pop("like_nodes")
-    return Overview(**rows), alerts, like_nodes
+    rows["openings"] = [opening for opening in rows["openings"] if None not in opening]
+    like_nodes, free_nodes = rows.pop("like_nodes"), rows.pop("free_nodes")
+    return Decoded(Overview(**rows), alerts, like_nodes, free_nodes)
 
 
 def _row(kind: Any, item: str) -> Any:

@@ -1,0 +1,46 @@
+"""Free cores that a reservation or a waiting job will take later. They are free until then."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Sequence
+
+from jobmond.model import Fact, Job, Node, Reservation
+from jobmond.toolkit import hostlist
+
+HORIZON_SECONDS = 7 * 86400  # what lies further ahead is not looked at
+
+
+def marked(
+    nodes: Sequence[Node], queued: Sequence[Job], facts: Sequence[Fact], now: float
+) -> list[Node]:
+    """The nodes, with the first booking of each that has a free core."""
+    plans = _first_starts((job.estimated_start, job.planned_hosts) for job in queued)
+    reservations = _first_starts(
+        (fact.start_time, fact.hosts)
+        for fact in facts
+        if isinstance(fact, Reservation) and now < (fact.start_time or 0) < now + HORIZON_SECONDS
+    )
+
+    def with_booking(node: Node) -> Node:
+        planned, reserved = plans.get(node.name), reservations.get(node.name)
+        if not (planned or reserved) or not node.cores_free:
+            return node
+        if node.booked_for and not planned:  # by a job whose start is unknown, and may be sooner
+            return node
+        if reserved and not (planned and planned < reserved):
+            return node._replace(booked_for="reserved", free_until=reserved)
+        is_near = (planned or 0) < now + HORIZON_SECONDS
+        return node._replace(booked_for="planned", free_until=planned) if is_near else node
+
+    return list(map(with_booking, nodes)) if plans or reservations else list(nodes)
+
+
+def _first_starts(bookings: Iterable[tuple[int | None, str | None]]) -> dict[str, int]:
+    """By host. A booking is its start, and a host list."""
+    first: dict[str, int] = {}
+    latest_first = sorted(((start, hosts) for start, hosts in bookings if start and hosts))[::-1]
+    for start, hosts in latest_first:
+        with contextlib.suppress(ValueError):
+            first.update(dict.fromkeys(hostlist.expand(hosts), start))
+    return first
