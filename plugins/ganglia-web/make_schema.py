@@ -13,7 +13,7 @@ from typing import Any, get_args
 import graphs
 
 from jobmond import fields, model
-from jobmond.analysis import verdicts
+from jobmond.analysis import cluster, verdicts
 from jobmond.ganglia.records import keys, overview
 from jobmond.history import period
 from jobmond.polling import bundled, registry
@@ -32,6 +32,7 @@ def schema() -> dict[str, Any]:
         "open_states": (*model.HOLDING, *model.WAITING),
         "node_states": get_args(model.NodeState),
         "reason_classes": get_args(model.ReasonClass),
+        "not_in_line": cluster.NOT_IN_LINE,
         "keys": {**keys.FORMS, **lists},
         "labels": {key: field.label for key, field in fields.BY_KEY.items() if field.label},
         "size_units": keys.SIZE_UNITS,
@@ -40,7 +41,7 @@ def schema() -> dict[str, Any]:
         "groupings": list(period.COLUMN_OF),
         "overview": {
             name: {field: "text" if field in overview.TEXTS else "number" for field in row._fields}
-            for name, row in {**overview.ROWS, **overview.PAGE_ROWS}.items()
+            for name, row in overview.ROWS.items()
             if name not in ("licences", "reservations", "callers")  # which the page does not show
         },
         **graphs.schema(),

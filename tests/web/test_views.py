@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from jobmond.history import file, store
+from jobmond.toolkit.terminal import size
 from tests.queries import questions
 from tests.queries.test_arrays import sweep
 from tests.support import eventually, jobmond
@@ -46,8 +47,11 @@ def test_the_overview_is_what_status_says(site, page):
         return [[row["name"], *(f"{row[key]:,}" for key in keys)] for row in status[part]]
 
     of_queues = expected("queues", "cores_used", "cores_free", "cores_waiting", "jobs_queued")
-    assert [row[:5] for row in cells(page, ".queues")] == of_queues
-    assert cells(page, ".queues")[0][5] == "user07 31"
+    for row, room in zip(of_queues, status["rooms"]):
+        row[2] += f" ({room['cores_booked']} booked)" * bool(room["cores_booked"])
+        row.insert(3, size(room["memory_free_bytes"]))
+    assert [row[:6] for row in cells(page, ".queues")] == of_queues
+    assert cells(page, ".queues")[0][6] == "user07 31"
     assert cells(page, ".users") == expected("users", "cores_used", "jobs_queued")
     assert cells(page, ".accounts") == expected("accounts", "cores_used", "jobs_queued")[:4]
     assert cells(page, ".gpus")[:2] == [["a100", "24 of 24", "0"], ["h100", "0 of 8", "8"]]
@@ -62,8 +66,8 @@ def test_the_overview_is_what_status_says(site, page):
     ("card", "row", "place", "summed"),
     [
         ("queues", 1, 2, "cores"),
-        ("queues", 3, 4, "cores"),
-        ("queues", 3, 5, None),
+        ("queues", 3, 5, "cores"),
+        ("queues", 3, 6, None),
         ("reasons", 1, 2, None),
         ("users", 1, 2, "cores"),
         ("accounts", 3, 3, None),
@@ -135,7 +139,7 @@ def test_each_waiting_job_has_the_commands_place_and_estimate(site, page):
     titles = page.each("td[data-column=place] span", "e.title")
     shown = dict(zip(ids(page), zip(titles, column(page, "estimate"))))
     jobs = of_slurm("jobs", *list(shown)[::2])["jobs"]
-    for job in jobs:
+    for job in filter(lambda job: job["outlook"]["places"], jobs):
         places = (
             "{place} of {out_of} in {queue}".format(**place) for place in job["outlook"]["places"]
         )
@@ -150,19 +154,37 @@ def test_each_waiting_job_has_the_commands_place_and_estimate(site, page):
 
 def test_a_waiting_job_has_the_commands_cause_and_advice(site, page):
     listed = [job for job in of_slurm("jobs")["jobs"] if job["state"] in ("queued", "held")]
-    kinds = {(job["reason"], job["can_never_start"]): job["id"] for job in listed}
+    kinds = {
+        (job["reason"], job["can_never_start"], job["short_of"], job["count"]): job["id"]
+        for job in listed
+    }
     jobs = of_slurm("jobs", *kinds.values())["jobs"]
     for job in jobs:
         page.open(site.page(job=f"slurm:{job['id']}"), ".outlook")
         assert page.texts(".outlook p") == [job["outlook"]["why"], job["outlook"]["advice"]]
+        assert facts(page).get("Short of") == job["short_of"]
+        assert ("Limit" in facts(page)) == bool(job["limit_name"])
+        if job["state"] == "queued" and not job["outlook"]["places"]:
+            assert facts(page)["Place"] == job["outlook"]["why_no_place"]
+    assert any(job["short_of"] for job in jobs) and any(job["limit_name"] for job in jobs)
     assert len(jobs) > 4 and any("scontrol" in job["outlook"]["advice"] for job in jobs)
+
+
+def test_what_could_start_now_is_what_status_says(site, page):
+    page.open(site.page(view="nodes", backend="slurm"), ".openings")
+    openings = of_slurm("status")["openings"]
+    assert len(cells(page, ".openings")) == len(openings) > 1
+    for (queue, nodes, each, _), opening in zip(cells(page, ".openings"), openings):
+        assert (queue, int(nodes)) == (opening["queue"], opening["nodes"])
+        assert each.startswith(f"{opening['cores']} cores, {size(opening['memory_bytes'])}")
+    assert any(note.startswith("reserved from ") for note in column(page, "note"))
 
 
 def test_the_nodes_that_need_somebody_come_first(site, page):
     page.open(site.page(), ROWS)
     page.click(".alert.critical")
     assert cells(page, ".of-nodes") == [
-        ["cn64", "idle", "0 of 32", "0 of 4", "8 of 8", "", "black hole", ""]
+        ["cn64", "idle", "0 of 32", "0 of 4", "128 GiB", "8 of 8", "", "black hole", ""]
     ]
     page.click("[data-backend=slurm] a[href*='state=out']")
     assert column(page, "note") == ["Not responding", "bad DIMM"]

@@ -121,6 +121,10 @@ function outlook(job) {
     reason: printable(job.reason),
     reason_class: job.reason_class,
     can_never_start: job.can_never_start,
+    short_of: printable(job.short_of),
+    limit_name: printable(job.limit_name),
+    limit_value: job.limit_value?.toString(),
+    limit_used: job.limit_used?.toString(),
   };
   const words = answerTo(question('waiting', [], about));
   return words?.why && explanation('outlook', words);
@@ -164,6 +168,17 @@ function forecast(job) {
   return estimate(job) ? `${show.time(estimate(job))}, by the scheduler's estimate` : 'the scheduler has no estimate';
 }
 
+function limit({limit_name: name, limit_value: value, limit_used: used}) {
+  return `${show.number(value)} ${name}${used == null ? '' : `, with ${show.number(used)} in use`}`;
+}
+
+function place(job) {
+  const order = job.priority == null ? 'by submission, since no priority is shown' : 'by priority';
+  if (placesInWords(job)) return `${placesInWords(job)}, ${order}`;
+  const competes = !job.can_never_start && !schema.not_in_line.includes(job.reason_class);
+  return competes ? 'unknown' : 'none; it does not compete now, and is ahead of no job';
+}
+
 const batchFacts = (job) => [
   identity(job),
   [
@@ -182,7 +197,9 @@ const batchFacts = (job) => [
     [waits(job) ? 'Waiting' : 'Waited', waited(job), show.duration],
     ['Reason', why(job)],
     ['Depends on', job.depends_on],
-    ['Place', placesInWords(job), (text) => `${text}, by priority`],
+    ['Short of', job.short_of, (items) => items.replaceAll(',', ', ').replaceAll(':', ': ')],
+    ['Limit', job.limit_name && limit(job)],
+    ['Place', job.state === 'queued' ? place(job) : null],
     ['Will start', job.state === 'queued' ? forecast(job) : null],
     ['Started', job.start_timestamp, show.time],
     outOf('Ran', ran(job), job.requested_time, show.duration),

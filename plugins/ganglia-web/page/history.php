@@ -10,6 +10,7 @@ require __DIR__ . '/../src/load.php';
 const PARAMETERS = [
     'ask', 'job', 'run', 'q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'page',
     'since', 'until', 'month', 'by', 'reason', 'reason_class', 'can_never_start', 'fold', 'verdict',
+    'short_of', 'limit_name', 'limit_value', 'limit_used',
 ];
 const MAX_CHARACTERS = 200;
 

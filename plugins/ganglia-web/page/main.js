@@ -9,7 +9,7 @@ import {endedJobs, howToGetOne, report} from './history.js';
 import {named} from './ids.js';
 import {map, moveInMap} from './map.js';
 import {matchingNodes, nodeList} from './nodes.js';
-import {alerts, overview} from './overview.js';
+import {alerts, couldStart, overview} from './overview.js';
 import {forgetUnshown, retry} from './past.js';
 import {fetchJson} from './server.js';
 import {summary} from './summary.js';
@@ -50,7 +50,7 @@ const VIEWS = {
     {},
     () => [top(), alerts(data), overview(data), beside([detail(data), table(data)], map(data, litByJob()))],
   ],
-  nodes: ['Nodes', {view: 'nodes'}, () => [top(), beside(nodeList(data), map(data, litByFilters()))]],
+  nodes: ['Nodes', {view: 'nodes'}, () => [top(), couldStart(data), beside(nodeList(data), map(data, litByFilters()))]],
   waste: ['Waste', {verdict: 'any', state: 'running'}, () => [top(), detail(data), table(data)]],
   history: ['History', {view: 'history'}, () => (data.has_history ? [detail(data), endedJobs(data)] : howToGetOne())],
   reports: ['Reports', {view: 'reports'}, () => (data.has_history ? report() : howToGetOne())],

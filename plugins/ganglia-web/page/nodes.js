@@ -49,6 +49,7 @@ const notes = (node) =>
     node.state === 'offline' && node.cores_used > 0 && h('span.note', 'jobs are still running'),
     node.cores_withheld > 0 &&
       h('span.note', `${show.plural(node.cores_withheld, 'core')} ${node.withheld_for || 'withheld'}`),
+    node.booked_for && h('span.note', node.booked_for, node.free_until && ` from ${show.time(node.free_until)}`),
   );
 
 /** Each column is its name, its heading, its kind and its cell. */
@@ -77,6 +78,7 @@ function nodeColumns(data) {
     ['condition', 'State', 'text', state],
     ['use', 'Cores used', 'number', (node) => use(node.cores_used, node.cores)],
     ['gpu_use', 'GPUs used', 'number', (node) => use(node.gpus_used, node.gpus)],
+    ['memory', 'Memory free', 'number', (node) => node.memory_free_bytes != null && show.bytes(node.memory_free_bytes)],
     ['failed', 'Jobs failed', 'number', failed],
     ['since', 'Out since', 'text', since],
     ['note', 'Why', 'text', notes],

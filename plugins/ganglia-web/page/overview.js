@@ -63,6 +63,13 @@ export function overview(data) {
   );
 }
 
+/** For the list of nodes. */
+export function couldStart(data) {
+  const sources = live(data).filter(({name}) => [name, ''].includes(chosen('backend')));
+  const cards = sources.map(openings).filter(Boolean);
+  return h('section.overview', {'aria-label': 'Could start now', hidden: !cards.length && ''}, cards);
+}
+
 /** A row is its name, the filter for its jobs, and for each heading a figure with a further filter. */
 function card(source, part, [title, ...headings], rows) {
   if (!rows.length) return null;
@@ -87,12 +94,22 @@ function card(source, part, [title, ...headings], rows) {
 const used = (part, whole) => [show.number(part), {state: 'running'}, barOrGap(part, whole)];
 const waiting = (count) => [h(count ? 'span.waiting' : 'span.note', show.number(count)), {state: 'queued'}];
 
+const freeNodes = (queue) => ({view: 'nodes', state: 'free', queue});
+
+function freeCores(queue, {cores_booked: booked, free_until: until}) {
+  const jobs = until ? `jobs that end by ${show.time(until)}` : 'short jobs';
+  const title = `${show.number(booked)} of them are only for ${jobs}`;
+  return [show.number(queue.cores_free), booked > 0 && h('span.note', {title}, ` (${show.number(booked)} booked)`)];
+}
+
 function queues(source) {
+  const roomOf = ({name}) => source.overview.rooms.find(({queue}) => queue === name) ?? {};
   const rows = source.overview.queues.map((queue) => [
     queue.name,
     {queue: queue.name},
     used(queue.cores_used, queue.cores_total),
-    [show.number(queue.cores_free), {view: 'nodes', state: 'free', queue: queue.cores_total && queue.name}],
+    [freeCores(queue, roomOf(queue)), freeNodes(queue.cores_total && queue.name)],
+    [show.bytes(roomOf(queue).memory_free_bytes), freeNodes(queue.cores_total && queue.name)],
     waiting(queue.cores_waiting),
     waiting(queue.jobs_queued),
     [
@@ -100,7 +117,15 @@ function queues(source) {
       {state: 'queued', user: queue.top_waiter},
     ],
   ]);
-  return card(source, 'queues', ['Queue', 'Cores used', 'Free', 'Wanted', 'Waiting', 'Waits most'], rows);
+  return card(source, 'queues', ['Queue', 'Cores used', 'Free', 'Mem. free', 'Wanted', 'Waiting', 'Waits most'], rows);
+}
+
+function openings(source) {
+  const rows = source.overview.openings.map(({queue, nodes, cores, memory_bytes: memory, gpus, seconds}) => {
+    const each = [show.plural(cores, 'core'), show.bytes(memory), gpus > 0 && show.plural(gpus, 'GPU')];
+    return [queue, freeNodes(queue), [show.number(nodes)], [each.filter(Boolean).join(', ')], [show.duration(seconds)]];
+  });
+  return card(source, 'openings', [`Could start now in ${source.title}`, 'Nodes', 'On each', 'For'], rows);
 }
 
 function reasons(source) {
