@@ -173,9 +173,9 @@ class Slurm:
         start = ("sbatch", "--parsable", "-o", "/dev/null", "--export=PATH")
         return self.run(*start, *options, "--wrap", command)
 
-    def await_state(self, job, state):
+    def await_state(self, job, state, seconds=90):
         eventually(
-            lambda: self.run("squeue", "-h", "-t", "all", "-j", job, "-o", "%T") == state, 90
+            lambda: self.run("squeue", "-h", "-t", "all", "-j", job, "-o", "%T") == state, seconds
         )
 
     @contextlib.contextmanager
