@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
-from jobmond.model import Job, Run, Snapshot
+from jobmond.model import Fact, Job, Reservation, Run, Snapshot
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.cache import cached
 from jobmond.toolkit.memo import JobMemo
@@ -53,7 +53,11 @@ class Policy:
             return
         self._renamed.next_poll()
         if snapshot.jobs:
-            snapshot.jobs = [self._renamed(job) if job.hosts else job for job in snapshot.jobs]
+            snapshot.jobs = [
+                self._renamed(job) if job.hosts or job.planned_hosts else job
+                for job in snapshot.jobs
+            ]
+        snapshot.facts = self.with_host_names(snapshot.facts)
         if snapshot.nodes:
             snapshot.nodes = [node._replace(name=self._host(node.name)) for node in snapshot.nodes]
             [(name, nodes)] = Counter(node.name for node in snapshot.nodes).most_common(1)
@@ -65,12 +69,17 @@ class Policy:
         for run in runs:
             if self.queues and self.queues.isdisjoint((run.queue or "").split(",")):
                 continue
-            has_suffix = self.suffix and self.suffix in (run.hosts or "")
-            if run.hosts and (self.rules or has_suffix):
-                with contextlib.suppress(ValueError):  # a list that cannot be read stays as it is
-                    hosts = dict.fromkeys(map(self._host, hostlist.expand(run.hosts)))
-                    run = run._replace(hosts=hostlist.fold(list(hosts)))
-            yield run
+            hosts = self._host_list(run.hosts)
+            yield run if hosts == run.hosts else run._replace(hosts=hosts)
+
+    def with_host_names(self, facts: Iterable[Fact]) -> list[Fact]:
+        """Reservations name their hosts as a poll does."""
+        return [
+            fact._replace(hosts=self._host_list(fact.hosts))
+            if isinstance(fact, Reservation)
+            else fact
+            for fact in facts
+        ]
 
     def scheduler_time(self, snapshot: Snapshot, now: float) -> float:
         if not self.follow_clock:
@@ -92,7 +101,14 @@ class Policy:
             host = pattern.sub(replacement, host)
         return host
 
+    def _host_list(self, hosts: str | None) -> str | None:
+        if hosts and (self.rules or (self.suffix and self.suffix in hosts)):
+            with contextlib.suppress(ValueError):  # a list that cannot be read stays as it is
+                return hostlist.fold(list(dict.fromkeys(map(self._host, hostlist.expand(hosts)))))
+        return hosts
+
     def _rename(self, job: Job) -> Job:
         hosts = tuple(dict.fromkeys(map(self._host, job.hosts)))
         placements = [place._replace(host=self._host(place.host)) for place in job.placements]
-        return job._replace(hosts=hosts, placements=tuple(placements))
+        planned = self._host_list(job.planned_hosts)
+        return job._replace(hosts=hosts, placements=tuple(placements), planned_hosts=planned)

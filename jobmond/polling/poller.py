@@ -110,7 +110,8 @@ class Poller:
             stretch._replace(runs=list(self._policy.applied_to(stretch.runs)))
             for stretch in collected.accounted
         ]
-        return collected._replace(accounted=accounted)
+        facts = self._policy.with_host_names(collected.facts)
+        return collected._replace(accounted=accounted, facts=facts)
 
     def _notice_missing_jobs(self, snapshot: Snapshot) -> None:
         """Fails the poll if cores are in use but no job is listed, twice in a row.

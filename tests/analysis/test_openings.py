@@ -2,11 +2,12 @@
 
 import pytest
 
-from jobmond.model import Node, QueueRules, Reservation
+from jobmond.model import Node, QueueRules, Reservation, Snapshot
+from jobmond.polling.policy import Policy
 from jobmond.toolkit.screen import Screen
 from jobmond.views import headline, status
 from tests.slurm.test_listings import NODE, listing
-from tests.standins import NOW, a_job, read
+from tests.standins import NOW, a_job, backend, read
 from tests.support import as_json, jobmond
 
 GIB, HOUR, WEEK = 1 << 30, 3600, 7 * 86400
@@ -107,3 +108,12 @@ def test_memory_shows_in_status_and_nodes():
     )
     for command in ("status", "nodes"):
         assert "MEM-FREE" in jobmond(command, "--demo", "--backend", "slurm").stdout
+
+
+def test_bookings_follow_the_nodes_to_their_translated_names(conf):
+    path = conf(BATCH_HOST_TRANSLATE="/^cn/node/")
+    nodes = as_json("nodes", "--demo", "--backend", "slurm", "-c", path)["nodes"]
+    assert [node["name"] for node in nodes if node["booked_for"]] == ["node14"]
+    snapshot = Snapshot([waiting(planned_hosts="n[1-2].example.org")])
+    Policy(backend("slurm").config, "example.org").rename_hosts(snapshot)
+    assert snapshot.jobs[0].planned_hosts == "n[1-2]"
