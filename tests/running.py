@@ -40,4 +40,4 @@ class Past:
 
     def runs(self):
         done = jobmond("jobs", "--since", "1980-01-01", "--format=json", "--history", self.path)
-        return json.loads(done.stdout)["jobs"] if done.stdout else []
+        return json.loads(done.stdout).get("jobs", [])

@@ -69,7 +69,7 @@ def test_each_behaviour_gets_its_verdict_and_no_other(gmond, conf, daemon, tmp_p
 
         def verdicts(*words):
             done = jobmond("jobs", "-c", path, "--format=json", *words, **slurm.env)
-            jobs = json.loads(done.stdout or '{"jobs": []}')["jobs"]
+            jobs = json.loads(done.stdout).get("jobs", [])
             return {job["name"]: job["details"].get("verdict", "") for job in jobs}
 
         ids, pids = {}, {}

@@ -10,7 +10,7 @@ def running_jobs(history):
     done = jobmond(
         "jobs", "--since", "1d", "--state=running", "--format=json", "--history", history
     )
-    return json.loads(done.stdout)["jobs"] if done.stdout else []
+    return json.loads(done.stdout).get("jobs", [])
 
 
 def test_it_keeps_a_history_without_ganglia(daemon, conf, torque, tmp_path):

@@ -152,9 +152,7 @@ def test_a_daemon_keeps_a_history_and_a_copy_for_all_and_sends_nothing(
 
     def stored():
         done = jobmond("jobs", "--since", "1980-01-01", "--format=json", "--history", history)
-        return {
-            job["id"]: job["state"] for job in json.loads(done.stdout or '{"jobs": []}')["jobs"]
-        }
+        return {job["id"]: job["state"] for job in json.loads(done.stdout).get("jobs", [])}
 
     with (
         server(lambda _: gmond.xml(), asks=False) as address,

@@ -19,7 +19,7 @@ def summary(lab, settings, number, outcomes):
 
     def ask():
         done = jobmond("jobs", number, "-c", settings, "--format=json", **lab.env)
-        found = json.loads(done.stdout or "{}").get("arrays", [])
+        found = json.loads(done.stdout).get("arrays", [])
         return [array for array in found if array["outcomes"] == outcomes]
 
     return eventually(ask, 120)[0]
