@@ -43,6 +43,8 @@ class Privacy:
         # A reason is free text, as in "Job held by USER"; its class stays. Paths hold names too.
         reason = None if self._hide_names or self._hide_owners else job.reason
         job = job._replace(reason=reason, work_dir=None, error_file=None)
+        if (self._hide_names or self._hide_owners) and job.reservation != job.queue:
+            job = job._replace(reservation=None)
         if self._hide_owners and job.outcome == "cancelled" and job.scheduler_state:
             job = job._replace(scheduler_state=job.scheduler_state.partition(" ")[0])  # "by UID"
         if self._hide_names:

@@ -8,6 +8,7 @@ from jobmond.errors import ReadError
 from jobmond_slurm.priorities import Sprio
 from tests.slurm.test_listings import JOB, listing
 from tests.standins import a_job, backend, read
+from tests.support import jobmond
 
 
 def waiting(job_id, priority, **fields):
@@ -64,3 +65,11 @@ def test_without_those_priorities_the_place_is_unknown(analyse, answers):
 def test_sprio_that_makes_no_sense_is_refused(analyse):
     with pytest.raises(ReadError):
         places_with(analyse, Answer("sprio", b"Segmentation fault"))
+
+
+@pytest.mark.parametrize("setting", ["HIDE_OWNERS", "HIDE_JOB_NAMES"])
+def test_a_jobs_reservation_stays_behind(conf, setting):
+    saved = listing(JOB, {"State": "PENDING", "Reservation": "user01_secret"})
+    words = "--dry-run", "--format=gmetric", "--input=-"
+    assert "user01_secret" in jobmond(*words, stdin=saved).stdout
+    assert "user01_secret" not in jobmond(*words, "-c", conf(**{setting: 1}), stdin=saved).stdout
