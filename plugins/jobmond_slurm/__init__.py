@@ -23,6 +23,7 @@ from jobmond_slurm import (
     flags,
     jobcomp,
     limits,
+    outages,
     postmortem,
     priorities,
     privacy,
@@ -111,6 +112,8 @@ class Slurm(Backend):
         if snapshot.nodes and self._usable_cores:
             usable = self._usable_cores.get
             snapshot.nodes = [with_usable_cores(node, usable(node.name)) for node in snapshot.nodes]
+        if snapshot.jobs and snapshot.nodes:
+            snapshot.jobs = outages.marked(snapshot.jobs, snapshot.nodes)
         _size_whole_node_jobs(snapshot)
         return snapshot
 

@@ -6,7 +6,7 @@ from jobmond.analysis import outlook
 from jobmond.backend import Answer
 from jobmond.errors import ReadError
 from jobmond_slurm.priorities import Sprio
-from tests.slurm.test_listings import JOB, listing
+from tests.slurm.test_listings import JOB, NODE, listing
 from tests.standins import a_job, backend, read
 from tests.support import jobmond
 
@@ -73,3 +73,24 @@ def test_a_jobs_reservation_stays_behind(conf, setting):
     words = "--dry-run", "--format=gmetric", "--input=-"
     assert "user01_secret" in jobmond(*words, stdin=saved).stdout
     assert "user01_secret" not in jobmond(*words, "-c", conf(**{setting: 1}), stdin=saved).stdout
+
+
+@pytest.mark.parametrize(
+    ("state", "asked", "kind"),
+    [
+        ("mixed", {"NumNodes": "2"}, "resources"),
+        ("down", {}, "resources"),
+        ("down", {"NumNodes": "2"}, "unavailable"),
+        ("down", {"ReqNodes": "n2"}, "unavailable"),
+        ("down", {"Feature": "ib", "SchedNodes": "n1"}, "resources"),
+    ],
+)
+def test_slurms_one_reason_for_full_nodes_and_for_dead_ones(state, asked, kind):
+    reason = "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority"
+    job = {**JOB, "State": "PENDING", "Reason": reason, "Partition": "batch"}
+    node = {**NODE, "Timestamp": "", "PartitionName": "batch"}
+    answers = [
+        Answer("squeue", listing(job, asked).encode()),
+        Answer("sinfo", listing(node, {}, {"NodeList": "n2", "StateComplete": state}).encode()),
+    ]
+    assert backend("slurm").read(answers, None).jobs[0].reason_class == kind
