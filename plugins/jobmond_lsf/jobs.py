@@ -46,7 +46,8 @@ _REASONS = Reasons(
     [
         ("dependency", "(?i)dependency"),
         ("begin_time", "(?i)specified start time|begin time"),
-        # A host that is full is also said to be at its limit.
+        # A host that is full is also said to be at its limit. Other hosts' limits then matter less.
+        ("resources", "(?i)^ *job slot limit reached"),
         ("limit", "(?i)(user|group|queue|array|project).*limit|limit.*(user|group|queue|project)"),
         ("limit", "(?i)(user|groups|queue) has not enough|per-user"),
         ("priority", "(?i)higher.priority|new job is waiting"),

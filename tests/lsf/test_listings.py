@@ -174,6 +174,7 @@ def test_how_a_job_ended(reason, outcome):
         ("Job slot limit reached: 12 hosts;", "resources"),
         ("Not enough job slot(s): 3 hosts; Closed by LSF administrator: 1 host;", "resources"),
         ("Job slot limit reached: 40 hosts; Not usable to the queue: 12 hosts;", "resources"),
+        ("Job slot limit reached: 40 hosts; Queue's per-host job slot limit: 1 host;", "resources"),
         ("There is no such user account: 1 host; Job slot limit reached: 2 hosts;", "resources"),
         ("Not usable to the queue: 9 hosts; Queue's per-host job slot limit reached;", "limit"),
         ("The queue has not enough job slots for the parallel job;", "limit"),
