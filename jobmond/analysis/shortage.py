@@ -88,14 +88,15 @@ class _Supply:
         return answer
 
     def _missing_licences(self, job: Job) -> list[str]:
-        """A request is as `matlab:2,comsol`."""
-        items = [item.partition(":") for item in (job.wanted_licences or "").split(",") if item]
-        wanted = {name: int(count) if count.isdecimal() else 1 for name, _, count in items}
+        """A request is as `matlab:2,comsol` or `matlab*2`. In `a|b`, either will do."""
+        items = re.findall(r"([^,|:*]+)(?:[:*]([0-9]{1,9}))?", job.wanted_licences or "")
+        wanted = {name: int(count or 1) for name, count in items}
         # The scheduler's word is newer than the count of free licences, and so comes first.
         if not re.search("(?i)licen[cs]e", job.reason or ""):
             return []
         scarce = [name for name in wanted if _is_below(self._licences.get(name), wanted[name])]
-        names = list(wanted) if len(wanted) == 1 else scarce
+        lacks_all = len(wanted) == 1 or "|" in (job.wanted_licences or "")
+        names = list(wanted) if lacks_all else scarce
         return [f"{LICENCE}:{name}" for name in names] or [LICENCE] * bool(wanted)
 
     def _on_nodes(self, job: Job) -> list[str]:
@@ -131,8 +132,15 @@ class _Supply:
         if not (each and all(each)):
             return self._nodes
         if len(each) == 1:
-            return self._served[job.queues[0]]
+            own = [node for node in self._nodes if job.queues[0] in node.queues]
+            # A queue that cannot use a node's free cores may be disabled there, and not full.
+            pairs = zip(own, self._served[job.queues[0]])
+            return [part for whole, part in pairs if part.cores_free or not _has_unused(whole)]
         return [node for node in self._nodes if not set(job.queues).isdisjoint(node.queues)]
+
+
+def _has_unused(node: Node) -> bool:
+    return bool(node.queue_limits) and (node.cores or 0) > (node.cores_used or 0)
 
 
 def _is_below(free: int | None, wanted: int) -> bool:

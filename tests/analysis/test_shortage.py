@@ -5,6 +5,7 @@ import pytest
 from jobmond.analysis import outlook, shortage
 from jobmond.model import GpuType, Licence, Node
 from tests.standins import a_job, backend
+from tests.support import FIXTURES, as_json
 
 GIB = 1 << 30
 
@@ -72,6 +73,8 @@ def test_what_is_unknown_or_out_of_service_is_not_short():
         ("Licenses", "ansys", "licence:ansys"),
         ("Licenses", "matlab:2,comsol", "licence:matlab"),
         ("Licenses", "ansys,comsol", "licence"),
+        ("Licenses", "matlab*2", "licence:matlab"),
+        ("Licenses", "a:1|b:1", "licence:a,licence:b"),
         ("Priority", "comsol", None),
     ],
 )
@@ -89,3 +92,9 @@ def test_the_words():
     limit = {"limit_name": "cores of its account", "limit_value": 1024, "limit_used": 1020}
     why, _ = outlook.cause_and_advice(a_job(1, "queued", **limit), backend("slurm"))
     assert why.endswith(" The limit on cores of its account is 1,024, with 1,020 in use.")
+
+
+def test_a_disabled_queue_is_no_shortage():
+    saved = [f"--input={FIXTURES}/sge/8.1.9/busy.{name}.xml" for name in ("qstat", "qhost")]
+    [job] = as_json("jobs", "20", *saved)["jobs"]
+    assert (job["queue"], job["cores"], job["short_of"]) == ("closed.q", 1, None)
