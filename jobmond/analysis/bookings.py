@@ -30,6 +30,8 @@ def marked(
             return node
         if reserved and not (planned and planned < reserved):
             return node._replace(booked_for="reserved", free_until=reserved)
+        if (planned or 0) <= now:  # it is overdue, and may start at any moment
+            return node._replace(booked_for="planned")
         is_near = (planned or 0) < now + HORIZON_SECONDS
         return node._replace(booked_for="planned", free_until=planned) if is_near else node
 

@@ -52,7 +52,7 @@ def as_text(rows: Sequence[Row], polls: Sequence[Poll], screen: Screen, is_unfol
         groups.setdefault((row.poll.backend, likeness, is_unfolded and node.name), []).append(row)
     lines = [HEADING, *map(_line, groups.values())]
     table = screen.table(
-        lines, {1, 3, 4, 5, 6, 7, 8}, spare=[6, 5, 3, 7, 4, 1], whole=(9,), wraps=[0, 10]
+        lines, {1, 3, 4, 5, 6, 7, 8}, spare=[6, 5, 3, 1, 7, 4], whole=(9,), wraps=[0, 10]
     )
     states = Counter(sorted((row.node.state for row in rows), key=STATES.index))
     summary = ", ".join(f"{number} {state.replace('_', ' ')}" for state, number in states.items())

@@ -116,7 +116,7 @@ def _openings(openings: Sequence[Opening], screen: Screen, most: int | None) -> 
         ranked.append((ranks[opening.queue], place))
     shown = [openings[place] for place in sorted(place for _, place in sorted(ranked)[:most])]
     lines = [
-        (queue, f"{nodes:,}", cores, f"{memory >> 30} GiB", gpus, duration(seconds))
+        (queue, f"{nodes:,}", cores, f"{memory / 2**30:.0f} GiB", gpus, duration(seconds))
         for queue, nodes, cores, memory, gpus, seconds in shown
     ]
     heading = "COULD START NOW", "NODES", "CORES/NODE", "MEMORY/NODE", "GPUS/NODE", "FOR"

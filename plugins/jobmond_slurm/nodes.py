@@ -76,7 +76,7 @@ def to_node(fields: Mapping[str, str]) -> Node:
         since=clock.instant(fields.get("Timestamp", "")) if state in ("down", "offline") else None,
         booked_for="planned" if "PLANNED" in words else None,
         features=() if features in resources.EMPTY else tuple(features.split(",")),
-        queue_rules=_rules(rules) if rules else (),
+        queue_rules=_rules(rules) if rules and not words & _WAKING else (),
     )
     # A node is ALLOCATED once all but the cores that it keeps for the system are taken.
     usable = used if node.state == "allocated" else parse_int(fields.get("CPUEfctv"))

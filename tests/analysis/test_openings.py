@@ -2,6 +2,7 @@
 
 import pytest
 
+from jobmond.ganglia.records import overview
 from jobmond.model import Node, QueueRules, Reservation, Snapshot
 from jobmond.polling.policy import Policy
 from jobmond.toolkit.screen import Screen
@@ -92,6 +93,7 @@ def test_sinfos_rules_for_each_partition():
     order = [*NODE, "Timestamp", "PartitionName", "Features", "Available", "Root", "Time", "Size"]
     row = {name: fields[name] for name in [*order, "MaxCPUsPerNode", "OverSubscribe"]}
     [found] = read(listing(row, {}, {**small, "Available": "down"})).nodes
+    assert not read(listing(row, {"StateComplete": "idle+powering_up"})).nodes[0].queue_rules
     assert found.features == ("ib", "avx")
     assert found.queue_rules == (
         QueueRules("wide", True, least_nodes=2),
@@ -117,3 +119,14 @@ def test_bookings_follow_the_nodes_to_their_translated_names(conf):
     snapshot = Snapshot([waiting(planned_hosts="n[1-2].example.org")])
     Policy(backend("slurm").config, "example.org").rename_hosts(snapshot)
     assert snapshot.jobs[0].planned_hosts == "n[1-2]"
+
+
+def test_a_plan_that_is_overdue_gives_no_time(analyse):
+    poll = analyse([waiting(planned_hosts="n1", estimated_start=NOW - 600)], [node("n1")])
+    assert not openings(poll) and "are free, only for short jobs" in headline.sentences(poll)
+
+
+def test_odd_rows_from_ganglia_do_not_stop_status(analyse):
+    decoded = overview.decode({"rooms": [",1,2,3"], "openings": ["q,1,2,1.5,0,60", "q,,,,,"]})
+    poll = analyse([])._replace(overview=decoded.overview)
+    assert status.as_text([poll], Screen(80), False).endswith("0  0:01:00")

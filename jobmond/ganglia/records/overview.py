@@ -181,6 +181,7 @@ def decode(lists: Mapping[str, Sequence[str]]) -> Decoded:
     levels = get_args(Level)
     alerts = [alert for alert in rows.pop("alerts") if alert.level in levels and all(alert)]
     rows["strays"] = [stray._replace(is_login=bool(stray.is_login)) for stray in rows["strays"]]
+    rows["rooms"] = [room for room in rows["rooms"] if room.queue]
     rows["openings"] = [opening for opening in rows["openings"] if None not in opening]
     like_nodes, free_nodes = rows.pop("like_nodes"), rows.pop("free_nodes")
     return Decoded(Overview(**rows), alerts, like_nodes, free_nodes)
