@@ -36,7 +36,7 @@ class Sprio(Collector):
         try:
             rows = client.ask_if_offered(self.runner, "sprio", "--local", "-h", "-o", "%i|%r|%Y")
         except ReadError as error:
-            if "supported priority plugin" not in str(error):
+            if "Only 'priority/multifactor'" not in str(error):  # sprio's last line
                 raise
             return [Answer("basic", b"")]
         return [Answer(self.name, rows, "sprio's output")]
