@@ -176,7 +176,9 @@ def test_the_url_needs_no_last_slash_and_private_clusters_ask_for_a_login(page, 
 
 def test_a_sparse_array_has_a_short_row_and_is_found_without_its_backend(page, gmetad, url):
     tasks = ",".join(map(str, range(101, 600, 7)))
-    record = job("7-sparse", f"id=7_[{tasks}] count=72 queue=batch places=1/72", status="Q")
+    record = job(
+        "7-sparse", f"id=7_[{tasks}] count=72 queue=batch priority=5 places=1/72", status="Q"
+    )
     gmetad.clusters = cluster(head=poll(jobs_queued=72) + record)
     page.open(url, ROWS)
     assert page.texts("a.job") == ["7_[101,108,1…1,598]"]
