@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterable, Sequence
 
 from jobmond.model import Fact, Job, Node, Reservation
@@ -36,6 +37,11 @@ def marked(
         return node._replace(booked_for="planned", free_until=planned) if is_near else node
 
     return list(map(with_booking, nodes)) if plans or reservations else list(nodes)
+
+
+def free_until(node: Node, now: float) -> float:
+    """Until when a new job could keep its free cores. A booking without a time may start now."""
+    return node.free_until or (now if node.booked_for else math.inf)
 
 
 def _first_starts(bookings: Iterable[tuple[int | None, str | None]]) -> dict[str, int]:

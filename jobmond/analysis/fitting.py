@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from jobmond.analysis.bookings import free_until
 from jobmond.model import Job, Node
 
 MOST_SHAPES = 50  # of requests that are tried on all nodes in vain, before giving up
@@ -50,7 +51,7 @@ def _room(node: Node, now: float) -> _Room:
     by_type: dict[str | None, int] = {
         gpus.name: gpus.total - gpus.used for gpus in node.gpu_types if gpus.used is not None
     }
-    seconds = (node.free_until or now) - now if node.booked_for else math.inf
+    seconds = free_until(node, now) - now
     return _Room(node.cores_free or 0, node.gpus_free or 0, memory, by_type, seconds)
 
 

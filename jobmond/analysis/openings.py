@@ -6,12 +6,11 @@ nodes. Where the scheduler has not said when that is, nothing is promised.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Callable, NamedTuple
 
 from jobmond.analysis import cluster
-from jobmond.analysis.bookings import HORIZON_SECONDS
+from jobmond.analysis.bookings import HORIZON_SECONDS, free_until
 from jobmond.analysis.shortage import wants_only_a_licence
 from jobmond.model import Job, Node, QueueRules
 
@@ -44,15 +43,13 @@ class _Room(NamedTuple):
 
 
 def of(nodes: Sequence[Node], queued: Sequence[Job], now: float) -> list[Opening]:
-    free = [node for node in nodes if node.cores_free and node.state != "powered_down"]
+    with_rules = (node for node in nodes if node.queue_rules)
+    free = [node for node in with_rules if node.cores_free and node.state != "powered_down"]
     wanted_from = _first_claims(queued, now) if free else {}
     rooms: dict[QueueRules, list[_Room]] = {}
     for node in free:
-        until = min(
-            _free_until(node, now),
-            *[wanted_from.get(name, math.inf) for name in node.queues],
-            math.inf,
-        )
+        claims = [wanted_from[name] for name in node.queues if name in wanted_from]
+        until = min([free_until(node, now), *claims])
         for rules in node.queue_rules:
             if room := _room(node, rules, until - now):
                 rooms.setdefault(rules, []).append(room)
@@ -61,10 +58,6 @@ def of(nodes: Sequence[Node], queued: Sequence[Job], now: float) -> list[Opening
         for rules in sorted(rooms, key=lambda rules: rules.queue)
         for opening in _best(rules, rooms[rules])
     ]
-
-
-def _free_until(node: Node, now: float) -> float:
-    return node.free_until or (now if node.booked_for else math.inf)
 
 
 def _first_claims(queued: Sequence[Job], now: float) -> dict[str, float]:
