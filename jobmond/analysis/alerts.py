@@ -18,7 +18,6 @@ from jobmond.toolkit import hostlist, measures
 from jobmond.toolkit.terminal import counted, shorten, span
 
 # Other reasons, such as a limit, keep a job from cores that are free.
-_WANTS_ONLY_ROOM = ("resources", "priority", "unstated")
 
 Level = Literal["warning", "critical"]
 Trouble = tuple[Level, str, str]  # what a rule finds: an Alert's level, subject and text
@@ -89,7 +88,9 @@ def _gpu_missing(config: Config, at: Situation) -> Iterator[Trouble]:
     """One alert for all nodes, since a bad update kills the driver on hundreds."""
     if not at.missing_gpus:
         return
-    closed = {node.name for node in at.nodes if node.drained or node.state in ("down", "offline")}
+    closed = {
+        node.name for node in at.nodes if node.drained or node.state in cluster.OUT_OF_SERVICE
+    }
     names = sorted(at.missing_gpus.keys() - closed, key=hostlist.natural_order)
     if not names:
         return
@@ -110,7 +111,7 @@ def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Trouble]:
     patient = [
         job
         for job in _waiting_since(at, at.now - 60 * minutes)
-        if job.reason_class in _WANTS_ONLY_ROOM
+        if job.reason_class in cluster.WANTS_ONLY_ROOM
         and not job.is_choosy
         and not re.search("(?i)licen[cs]e|burst", job.reason or "")
     ]

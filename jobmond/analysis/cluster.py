@@ -19,6 +19,7 @@ OUT_OF_SERVICE = ("down", "offline")
 NOT_YET_ELIGIBLE = ("dependency", "begin_time")
 # Such a job waits for something other than its turn, and so is ahead of nobody.
 NOT_IN_LINE = (*NOT_YET_ELIGIBLE, "limit", "unavailable")
+WANTS_ONLY_ROOM = ("resources", "priority", "unstated")
 _count_of = operator.attrgetter("count")
 
 

@@ -14,7 +14,6 @@ from jobmond.model import Fact, Job, Licence, Node
 
 CORES, MEMORY, GPUS, LICENCE, FEATURE = "cores", "memory", "GPUs", "licence", "feature"
 MOST_COMPARISONS = 100_000  # of a kind of request with a kind of node, in one poll
-_WANTS_ROOM = ("resources", "priority", "unstated")
 _ALL_OF, _ANY_OF = re.compile(r"[\w.-]+(?:[&,][\w.-]+)*"), re.compile(r"[\w.-]+(?:\|[\w.-]+)+")
 
 
@@ -64,7 +63,6 @@ class _Supply:
 
     def __init__(self, nodes: Sequence[Node], facts: Sequence[Fact]) -> None:
         self._nodes = nodes
-        self._served = cluster.nodes_by_queue(nodes)
         self._licences = {fact.name: fact.free for fact in facts if isinstance(fact, Licence)}
         self._rooms: dict[tuple[str | None, ...], _Rooms] = {}
         self._answers: dict[tuple[object, ...], str] = {}
@@ -75,7 +73,11 @@ class _Supply:
         return any(self._answers.values())
 
     def lacks(self, job: Job) -> str:
-        if job.reason_class not in _WANTS_ROOM or job.can_never_start or job.reservation:
+        if (
+            job.reason_class not in cluster.WANTS_ONLY_ROOM
+            or job.can_never_start
+            or job.reservation
+        ):
             return ""
         request = (
             job.queue, job.nodes, job.tasks, job.cores, job.memory_bytes, job.gpus, job.gpu_type,
@@ -89,11 +91,11 @@ class _Supply:
 
     def _missing_licences(self, job: Job) -> list[str]:
         """A request is as `matlab:2,comsol` or `matlab*2`. In `a|b`, either will do."""
-        items = re.findall(r"([^,|:*]+)(?:[:*]([0-9]{1,9}))?", job.wanted_licences or "")
-        wanted = {name: int(count or 1) for name, count in items}
         # The scheduler's word is newer than the count of free licences, and so comes first.
         if not re.search("(?i)licen[cs]e", job.reason or ""):
             return []
+        items = re.findall(r"([^,|:*]+)(?:[:*]([0-9]{1,9}))?", job.wanted_licences or "")
+        wanted = {name: int(count or 1) for name, count in items}
         scarce = [name for name in wanted if _is_below(self._licences.get(name), wanted[name])]
         lacks_all = len(wanted) == 1 or "|" in (job.wanted_licences or "")
         names = list(wanted) if lacks_all else scarce
@@ -110,7 +112,7 @@ class _Supply:
     def _missing(self, job: Job, features: str | None) -> list[str]:
         key = job.queue, job.gpu_type, features
         if key not in self._rooms:
-            self._rooms[key] = _rooms(self._nodes_of(job), job.gpu_type, features)
+            self._rooms[key] = _rooms(_nodes_of(job.queues, self._nodes), job.gpu_type, features)
             self._comparisons += len(self._nodes) // 10
         rooms = self._rooms[key]
         self._comparisons += len(rooms)
@@ -127,16 +129,18 @@ class _Supply:
             return _too_little(job, rooms, job.nodes)
         return missing
 
-    def _nodes_of(self, job: Job) -> Sequence[Node]:
-        each = [self._served.get(queue) for queue in job.queues]
-        if not (each and all(each)):
-            return self._nodes
-        if len(each) == 1:
-            own = [node for node in self._nodes if job.queues[0] in node.queues]
-            # A queue that cannot use a node's free cores may be disabled there, and not full.
-            pairs = zip(own, self._served[job.queues[0]])
-            return [part for whole, part in pairs if part.cores_free or not _has_unused(whole)]
-        return [node for node in self._nodes if not set(job.queues).isdisjoint(node.queues)]
+
+def _nodes_of(queues: Sequence[str], nodes: Sequence[Node]) -> Sequence[Node]:
+    """All nodes, unless the scheduler ties some to each of those queues."""
+    wanted = set(queues)
+    own = [node for node in nodes if not wanted.isdisjoint(node.queues)]
+    if not wanted or wanted.difference(*[node.queues for node in own]):
+        return nodes
+    if len(queues) > 1:
+        return own
+    # A queue that cannot use a node's free cores may be disabled there, and not full.
+    parts = ((node, node.for_queue(queues[0])) for node in own)
+    return [part for whole, part in parts if part.cores_free or not _has_unused(whole)]
 
 
 def _has_unused(node: Node) -> bool:
