@@ -121,7 +121,11 @@ def _openings(openings: Sequence[Opening], screen: Screen, most: int | None) -> 
     ]
     heading = "COULD START NOW", "NODES", "CORES/NODE", "MEMORY/NODE", "GPUS/NODE", "FOR"
     text = screen.table([heading, *lines], range(1, 6), whole=()) if lines else ""
-    return text + (f"\nand {len(openings) - len(lines)} more" if len(openings) > len(lines) else "")
+    return _with_rest(text, len(openings) - len(lines))
+
+
+def _with_rest(table: str, left_out: int) -> str:
+    return f"{table}\nand {left_out} more" if left_out else table
 
 
 def _if_any(rows: Sequence[Any], *columns: Column) -> Sequence[Column]:
@@ -143,7 +147,7 @@ def _table(
     lines = [[row.name, *(_cell(row, field) for field in fields[1:])] for row in rows[:most]]
     spare = [fields.index(field) for field in SPARE if field in fields]
     text = screen.table([headings, *lines], range(1, len(fields)), spare, whole=())
-    return text + (f"\nand {len(rows) - len(lines)} more" if len(rows) > len(lines) else "")
+    return _with_rest(text, len(rows) - len(lines))
 
 
 def _cell(row: Any, field: str) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple, get_args
 from urllib.parse import quote, unquote
 
@@ -109,23 +110,20 @@ def _item(row: Any) -> str:
 
 
 def _like_nodes(nodes: Sequence[Node]) -> Iterator[LikeNodes]:
-    groups: dict[tuple[Any, ...], list[str]] = {}
-    for node in nodes:
-        ended = node.jobs_ended if node.jobs_failed else None
-        facts = ",".join(node.queues) or None, node.memory_bytes, int(node.drained), node.since
-        groups.setdefault((*facts, node.jobs_failed, ended), []).append(node.name)
-    for alike, names in groups.items():
-        yield from (LikeNodes(hosts, *alike) for hosts in _short_lists(names))
+    def facts(node: Node) -> tuple[Any, ...]:
+        queues, ended = ",".join(node.queues) or None, node.jobs_ended if node.jobs_failed else None
+        return queues, node.memory_bytes, int(node.drained), node.since, node.jobs_failed, ended
+
+    return starmap(LikeNodes, _grouped((node.name, facts(node)) for node in nodes))
 
 
 def _free_nodes(nodes: Sequence[Node]) -> Iterator[FreeNodes]:
-    groups: dict[tuple[Any, ...], list[str]] = {}
-    for node in nodes:
-        if node.cores_free and (node.booked_for or node.memory_free_bytes is not None):
-            facts = node.memory_free_bytes, node.booked_for, node.free_until
-            groups.setdefault(facts, []).append(node.name)
-    for alike, names in groups.items():
-        yield from (FreeNodes(hosts, *alike) for hosts in _short_lists(names))
+    facts = (
+        (node.name, (node.memory_free_bytes, node.booked_for, node.free_until))
+        for node in nodes
+        if node.cores_free and (node.booked_for or node.memory_free_bytes is not None)
+    )
+    return starmap(FreeNodes, _grouped(facts))
 
 
 def _long_reasons(nodes: Sequence[Node]) -> Iterator[LongReason]:
@@ -147,12 +145,17 @@ def _pieces(text: str) -> list[str]:
 
 
 def _gpu_nodes(nodes: Sequence[Node]) -> Iterator[GpuNodes]:
-    groups: dict[str, list[str]] = {}
-    for node in nodes:
-        for kind in node.gpu_types:
-            groups.setdefault(kind.name, []).append(node.name)
-    for name, names in groups.items():
-        yield from (GpuNodes(hosts, name) for hosts in _short_lists(names))
+    facts = ((node.name, (kind.name,)) for node in nodes for kind in node.gpu_types)
+    return starmap(GpuNodes, _grouped(facts))
+
+
+def _grouped(facts: Iterable[tuple[str, tuple[Any, ...]]]) -> Iterator[tuple[Any, ...]]:
+    """From nodes' names with their facts, to rows: a host list, and the facts that it shares."""
+    groups: dict[tuple[Any, ...], list[str]] = {}
+    for name, alike in facts:
+        groups.setdefault(alike, []).append(name)
+    for alike, names in groups.items():
+        yield from ((hosts, *alike) for hosts in _short_lists(names))
 
 
 def _short_lists(names: Sequence[str]) -> Iterator[str]:
