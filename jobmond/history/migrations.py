@@ -34,6 +34,11 @@ STEPS: list[Sequence[str]] = [
         # What the daemon could not keep. With a `since`, no accounting makes that time known.
         "CREATE TABLE losses (backend TEXT NOT NULL, cause TEXT, since INT, until INT, runs INT)",
     ],
+    [
+        # The nodes' outages.
+        # The alerts that opened and closed.
+        # What reports sum.
+    ],
 ]
 
 
