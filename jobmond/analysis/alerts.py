@@ -17,10 +17,9 @@ from jobmond.model import Figures, Job, Node
 from jobmond.toolkit import hostlist, measures
 from jobmond.toolkit.terminal import counted, shorten, span
 
-# Other reasons, such as a limit, keep a job from cores that are free.
-
 Level = Literal["warning", "critical"]
-Trouble = tuple[Level, str, str]  # what a rule finds: an Alert's level, subject and text
+# What a rule finds: an Alert's level, subject, text and members.
+Trouble = tuple[Level, str, str, tuple[str, ...]]
 
 
 class Alert(NamedTuple):
@@ -28,6 +27,9 @@ class Alert(NamedTuple):
     level: Level
     subject: str
     text: str
+    # All the nodes of an alert about many, whose subject changes as they join. They stay in the
+    # process that raised it: neither Ganglia's records nor the JSON have them.
+    members: tuple[str, ...] = ()
 
 
 class Situation(NamedTuple):
@@ -74,14 +76,15 @@ def _nodes_down(config: Config, at: Situation) -> Iterator[Trouble]:
         is_many = 100 * len(down) >= config[limits.NODES_DOWN_PERCENT] * len(at.nodes)
         level: Level = "critical" if is_many and len(down) > 1 else "warning"
         verb, hosts = "is" if len(down) == 1 else "are", _hosts(down)
-        yield level, hosts, f"{len(down)} of {counted(len(at.nodes), 'node')} {verb} down: {hosts}"
+        text = f"{len(down)} of {counted(len(at.nodes), 'node')} {verb} down: {hosts}"
+        yield level, hosts, text, tuple(down)
 
 
 def _black_hole(config: Config, at: Situation) -> Iterator[Trouble]:
     jobs, users = config[limits.BLACK_HOLE_JOBS], config[limits.BLACK_HOLE_USERS]
     for hole in at.recent.black_holes(at.nodes, at.groups["running"], at.now, jobs, users):
         text = f"{hole.node} has failed its last {hole.jobs} jobs, of {hole.users} users"
-        yield "critical", hole.node, f"{text}, while other nodes work; drain it"
+        yield "critical", hole.node, f"{text}, while other nodes work; drain it", ()
 
 
 def _gpu_missing(config: Config, at: Situation) -> Iterator[Trouble]:
@@ -103,7 +106,7 @@ def _gpu_missing(config: Config, at: Situation) -> Iterator[Trouble]:
     if first.missing < first.cards and first.buses:
         where.append(shorten(", ".join(first.buses), 60))
     details = [*where, shorten(first.cause, 160) or "no cause is known"]
-    yield "critical", hosts, f"{text} ({': '.join(details)})"
+    yield "critical", hosts, f"{text} ({': '.join(details)})", tuple(names)
 
 
 def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Trouble]:
@@ -124,7 +127,7 @@ def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Trouble]:
             if cores >= least:
                 fit = f"{counted(number, 'job')} in {queue} would fit {counted(cores, 'idle core')}"
                 verb = "has" if number == 1 else "have"
-                yield "warning", queue, f"{fit}, yet {verb} waited over {minutes} min"
+                yield "warning", queue, f"{fit}, yet {verb} waited over {minutes} min", ()
 
 
 def _long_wait(config: Config, at: Situation) -> Iterator[Trouble]:
@@ -136,7 +139,7 @@ def _long_wait(config: Config, at: Situation) -> Iterator[Trouble]:
         waited = span(at.now - _competes_since(first))
         text = f"job {shorten(first.id, 40)} has waited {waited} in {queue}"
         more = f"; {number} jobs there have waited over {span(seconds)}" if number > 1 else ""
-        yield "warning", queue, text + more
+        yield "warning", queue, text + more, ()
 
 
 def _waiting_since(at: Situation, time: float) -> list[Job]:
@@ -153,7 +156,8 @@ def _strays(config: Config, at: Situation) -> Iterator[Trouble]:
     if found:
         number, hosts = sum(found.values()), _hosts(list(found))
         processes = "1 process" if number == 1 else f"{number} processes"
-        yield "warning", hosts, f"{processes} of no job on {hosts}; see jobmond nodes --strays"
+        text = f"{processes} of no job on {hosts}; see jobmond nodes --strays"
+        yield "warning", hosts, text, tuple(found)
 
 
 def _scheduler(config: Config, at: Situation) -> Iterator[Trouble]:
@@ -171,7 +175,7 @@ def _scheduler(config: Config, at: Situation) -> Iterator[Trouble]:
         if isinstance(amount, (int, float)) and amount >= limit
     ]
     if signs:
-        yield "warning", at.backend, f"the scheduler struggles: {'; '.join(signs)}"
+        yield "warning", at.backend, f"the scheduler struggles: {'; '.join(signs)}", ()
 
 
 _RULES = {

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Callable
 
 from jobmond.analysis import efficiency, profile
+from jobmond.analysis.alerts import Alert
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
 from jobmond.fields import WASTE, details_of
@@ -55,6 +56,12 @@ def node_object(poll: Poll, node: Node) -> dict[str, Any]:
         "gpus_free": node.gpus_free,
         "jobs_failed_percent": percent(node.jobs_failed, node.jobs_ended),
     }
+
+
+def alert_object(backend: str | None, alert: Alert) -> dict[str, Any]:
+    fields = alert._asdict()
+    del fields["members"]
+    return {"backend": backend, **fields}
 
 
 def rows(polls: Sequence[Poll], of: Callable[[Poll], Iterable[Any]]) -> list[dict[str, Any]]:

@@ -28,7 +28,7 @@ def findings(results: Sequence[Finding], screen: Screen) -> str:
 
 
 def alerts_as_json(health: Health) -> str:
-    alerts = [{"backend": backend, **alert._asdict()} for backend, alert in health.alerts]
+    alerts = [json_objects.alert_object(backend, alert) for backend, alert in health.alerts]
     return json.dumps({"alerts": alerts, "level": health.level, **json_objects.about(health.polls)})
 
 

@@ -75,7 +75,9 @@ def as_json(polls: Sequence[Poll]) -> str:
         }
         for poll in good
     ]
-    alerts = json_objects.rows(good, lambda poll: poll.alerts)
+    alerts = [
+        json_objects.alert_object(poll.backend, alert) for poll in good for alert in poll.alerts
+    ]
     about = json_objects.about(polls)
     return json.dumps({**lists, "clusters": clusters, "alerts": alerts, **about})
 

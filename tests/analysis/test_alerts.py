@@ -105,6 +105,12 @@ def test_nodes_down(analyse, states, level):
     assert not analyse([], [node._replace(drained=True) for node in nodes]).alerts
 
 
+def test_an_alert_about_many_nodes_knows_them_all(analyse):
+    names = tuple(f"x{2 * number}" for number in range(1000))
+    [alert] = analyse([], [*(Node(name, "down") for name in names), *NODES]).alerts
+    assert alert.members == names and len(alert.subject) <= 120
+
+
 @pytest.mark.parametrize(
     ("job", "node", "fires"),
     [

@@ -24,6 +24,15 @@ MAX_SENTENCE = 450
 MAX_REASON = 1000  # characters
 
 
+class SentAlert(NamedTuple):
+    """An alert without its members, which may be thousands."""
+
+    rule: str
+    level: Level
+    subject: str
+    text: str
+
+
 class LikeNodes(NamedTuple):
     """What the nodes' own record leaves out, for nodes that are alike in it."""
 
@@ -61,7 +70,7 @@ class GpuNodes(NamedTuple):
 
 
 ROWS: dict[str, Any] = {
-    "alerts": Alert,
+    "alerts": SentAlert,
     "queues": Queue,
     "gpus": Gpus,
     "licences": Licence,
@@ -85,7 +94,10 @@ TEXTS = {
 
 
 def chunks(poll: Poll, gpu_weight: int | None = None) -> list[str]:
-    rows = {"alerts": poll.alerts, **poll.overview._asdict()}
+    alerts = [
+        SentAlert(alert.rule, alert.level, alert.subject, alert.text) for alert in poll.alerts
+    ]
+    rows = {"alerts": alerts, **poll.overview._asdict()}
     more = {name: len(some) - MAX_ITEMS for name, some in rows.items() if len(some) > MAX_ITEMS}
     rows = {name: some[:MAX_ITEMS] for name, some in rows.items()}
     rows["like_nodes"] = list(_like_nodes(poll.nodes or ()))
@@ -182,7 +194,7 @@ def decode(lists: Mapping[str, Sequence[str]]) -> Decoded:
         if name not in _ONLY_FOR_THE_PAGE
     }
     levels = get_args(Level)
-    alerts = [alert for alert in rows.pop("alerts") if alert.level in levels and all(alert)]
+    alerts = [Alert(*sent) for sent in rows.pop("alerts") if sent.level in levels and all(sent)]
     rows["strays"] = [stray._replace(is_login=bool(stray.is_login)) for stray in rows["strays"]]
     rows["rooms"] = [room for room in rows["rooms"] if room.queue]
     rows["openings"] = [opening for opening in rows["openings"] if None not in opening]
