@@ -15,17 +15,22 @@ from typing import Literal, NamedTuple, Union
 from jobmond.errors import ReadError
 
 __all__ = [
-    "ENDED", "GPU_USE", "HOLDING", "WAITING", "Caller", "Category", "Detail", "Fact", "Figures",
-    "GpuType", "Job", "JobState", "Licence", "Measure", "Node", "NodeState", "Outcome", "OwnFact",
-    "Placement", "QueueLimit", "QueueRules", "ReasonClass", "Request", "Reservation", "Run",
-    "Share", "Snapshot", "Usage", "Withheld", "state_by_use",
+    "BLAMELESS", "ENDED", "GPU_USE", "HOLDING", "WAITING", "Caller", "Category", "Detail", "Fact",
+    "Figures", "GpuType", "Job", "JobState", "Licence", "Measure", "Node", "NodeState", "Outcome",
+    "OwnFact", "Placement", "QueueLimit", "QueueRules", "ReasonClass", "Request", "Reservation",
+    "Run", "Share", "Snapshot", "Usage", "Withheld", "state_by_use",
 ]  # fmt: skip
 
 MAX_SKIPPED = 10_000
 
 JobState = Literal["running", "queued", "held", "suspended", "completed", "failed", "unknown"]
 # Only a run in the history is "requeued": its job went on in another run.
-Outcome = Literal["completed", "failed", "cancelled", "timeout", "out_of_memory", "requeued"]
+Outcome = Literal[
+    "completed", "failed", "cancelled", "timeout", "out_of_memory", "requeued", "node_failure",
+    "preempted",
+]  # fmt: skip
+# The cluster ended such a run, and not the job or its owner. The job may go on in another run.
+BLAMELESS: tuple[Outcome, ...] = ("node_failure", "preempted")
 ReasonClass = Literal[
     "resources", "priority", "limit", "dependency", "begin_time", "unavailable", "other", "unstated"
 ]

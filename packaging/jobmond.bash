@@ -40,7 +40,7 @@ _jobmond_states() {
         nodes) echo "down offline unknown mixed allocated idle powered_down" ;;
         *)
             echo "running queued held suspended completed failed unknown"
-            echo "cancelled timeout out_of_memory requeued ending"
+            echo "cancelled timeout out_of_memory node_failure preempted requeued ending"
             ;;
     esac
 }

@@ -41,8 +41,12 @@ class RecentRuns:
             tells_of_nodes = job.state in ENDED and len(job.hosts) <= WIDEST
             if tells_of_nodes and job.end_time and job.start_time:
                 # Running out of time or memory is the job's own doing.
-                is_stopped = job.outcome in ("cancelled", "requeued")
-                has_failed = job.state == "failed" and job.outcome in ("failed", None)
+                is_stopped = job.outcome in ("cancelled", "requeued", "preempted")
+                has_failed = job.state == "failed" and job.outcome in (
+                    "failed",
+                    "node_failure",
+                    None,
+                )
                 result = None if is_stopped else has_failed
                 run = _Run(job.start_time, job.end_time, job.owner, job.hosts, result)
                 self._runs[job.id, job.start_time] = run

@@ -10,9 +10,9 @@ from typing import get_args
 
 from jobmond.history import lookup
 from jobmond.history.file import transaction
-from jobmond.model import Outcome
+from jobmond.model import BLAMELESS, Outcome
 
-OUTCOMES = (*get_args(Outcome), "unknown")
+OUTCOMES = (*(outcome for outcome in get_args(Outcome) if outcome not in BLAMELESS), "unknown")
 _ENDINGS = ", ".join(f"count(start_time AND ending = '{outcome}' OR NULL)" for outcome in OUTCOMES)
 
 # Gives rows for the table day_sums. A run's figures are spread evenly from its start to its end.
@@ -36,7 +36,8 @@ SUMS_OF = f"""
                 1.0 * (min(end_time, :until) - max(start_time, :since)) / (end_time - start_time)
             END AS share,
             CASE WHEN {lookup.LAST_SECOND} < :until AND NOT {lookup.IS_OPEN}
-                THEN coalesce(outcome, 'unknown')
+                THEN CASE WHEN outcome IN {BLAMELESS} THEN 'failed'
+                    ELSE coalesce(outcome, 'unknown') END
             END AS ending
         FROM ({{runs}})
     )

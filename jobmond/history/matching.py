@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jobmond.analysis.profile import overlaid
-from jobmond.model import GPU_USE, HOLDING, Run
+from jobmond.model import BLAMELESS, GPU_USE, HOLDING, Run
 from jobmond.toolkit.runs import own_peak
 
 RESUBMIT_SECONDS = 5  # a scheduler may give a job that it requeues a new time of submission
@@ -180,5 +180,5 @@ def _continues(earlier: Run, run: Run) -> bool:
     if not run.submit_time:
         return False
     is_resubmitted = abs(run.submit_time - (earlier.end_time or 0)) <= RESUBMIT_SECONDS
-    was_thrown_off = earlier.outcome in ("failed", "cancelled") and run.restarts is None
+    was_thrown_off = earlier.outcome in ("failed", "cancelled", *BLAMELESS) and run.restarts is None
     return run.submit_time == earlier.submit_time or (is_resubmitted and was_thrown_off)

@@ -73,7 +73,7 @@ def test_the_history_answers_while_the_scheduler_is_down(past, site, torque):
     torque.reply("qstat -x -t", stderr="cannot connect", exit=1)
     done = past.run("jobs", "808", "-c", site())
     assert (
-        "2: 2 failed" in done.stdout
+        "2: 1 failed, 1 node failure" in done.stdout
         and "--array=1-2" in done.stdout
         and "cannot connect" in done.stderr
     )
