@@ -20,7 +20,6 @@ LONGEST_RUN = 5 * 366 * DAY
 LATEST_TIME = 2**33
 MAX_NAME, MAX_PATH = 200, 1000  # characters
 _COLUMNS = ", ".join(Run._fields)
-_INSERT = f"INSERT INTO runs ({_COLUMNS}, backend, origins) VALUES ({'?, ' * len(Run._fields)}?, ?)"
 _Rows = dict[Run, tuple[int, origins.Stored]]  # of one id: each run with its row and its origins
 _Part = tuple[Run, Sequence[Account]]
 
@@ -197,9 +196,17 @@ class _Changes:
         history.executemany(
             "DELETE FROM runs WHERE rowid = ?", [row[:1] for row in removed.values()]
         )
-        history.executemany(_INSERT, [(*from_run(run), backend, by) for run, by in added])
+        _insert(history, [(*from_run(run), backend, by) for run, by in added])
         changed = [run for run, _ in added] + list(removed)
         if ended := [run for run in changed if run.state not in HOLDING]:
             since = min(run.start_time or run.end_time or 0 for run in ended)
             days.forget(history, since, max(run.end_time or 0 for run in ended))
         return len(added) - len(removed)
+
+
+def _insert(history: sqlite3.Connection, rows: Sequence[Sequence[object]]) -> None:
+    """Columns that no row knows are left out, since Python is slow to bind None."""
+    columns = zip((*Run._fields, "backend", "origins"), zip(*rows))
+    if known := {name: values for name, values in columns if values.count(None) < len(rows)}:
+        insert = f"INSERT INTO runs ({', '.join(known)}) VALUES ({', '.join('?' * len(known))})"
+        history.executemany(insert, zip(*known.values()))
