@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import pwd
+from collections.abc import Iterable
 from typing import get_args
 
 from jobmond.analysis import verdicts
@@ -15,7 +16,7 @@ from jobmond.queries import job_ids, jobs, profiles
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import warn
 from jobmond.views import headline, job_files, job_table, no_answer
-from jobmond.views.jobs import Layout, as_text
+from jobmond.views.jobs import Layout, as_lines
 
 # `failed` takes in the outcomes that follow it, and `running` the jobs that are ending.
 STATES = tuple(dict.fromkeys([*get_args(JobState), *get_args(Outcome), "ending"]))
@@ -59,9 +60,9 @@ def run(arguments: argparse.Namespace) -> int:
     if answer.rows is not None:
         job_table.sort(answer.rows, arguments.sort, arguments.reverse)
         if arguments.format == "json":
-            print(job_files.as_json(answer.rows, answer.polls, answer.arrays))
+            _print(job_files.as_json(answer.rows, answer.polls, answer.arrays))
         elif arguments.format == "csv":
-            print(job_files.as_csv(answer.rows), end="")
+            _print(job_files.as_csv(answer.rows))
             for note in headline.notes_on_age(answer.polls):
                 warn(note)
         elif answer.rows or not answer.lacks_usage:  # or else nobody knows that none is wasteful
@@ -69,13 +70,20 @@ def run(arguments: argparse.Namespace) -> int:
                 arguments.columns or (), arguments.sort, arguments.reverse, arguments.all
             )
             screen = Screen.of_stdout()
-            text = as_text(question, answer, layout, screen)
-            print(headline.with_age(text, answer.polls, screen))
+            for line in as_lines(question, answer, layout, screen):
+                print(line)
+            if age := headline.with_age("", answer.polls, screen):
+                print(f"\n{age}")
     elif arguments.format == "json":
         is_known = question.ids and not any(poll.error for poll in answer.polls)
         empty = ("jobs", "arrays") if is_known else ()
         print(no_answer.as_json(notices.failures, answer.polls, empty))
     return common.conclude(notices, answer.polls) or int(answer.lacks_usage)
+
+
+def _print(pieces: Iterable[str]) -> None:
+    for piece in pieces:
+        print(piece, end="")
 
 
 def _question(arguments: argparse.Namespace) -> jobs.Question:

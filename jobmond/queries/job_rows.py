@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Union
 
 from jobmond.analysis.arrays import Tally, number_of
 from jobmond.analysis.outlook import Outlook
@@ -10,6 +11,7 @@ from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
 from jobmond.model import STATES_IN_ORDER, WAITING, Job, JobState
 from jobmond.toolkit import hostlist
+from jobmond.toolkit.packed import Packed
 
 
 class Row(NamedTuple):
@@ -53,6 +55,28 @@ class Row(NamedTuple):
             job.signal and f"signal {job.signal}",
         )
         return ", ".join(str(part) for part in parts if part)
+
+    def without_profile(self) -> Row:
+        return self._replace(job=self.job._replace(profile=None)) if self.job.profile else self
+
+
+class PackedRows(Packed[Row]):
+    """For a list of the past, which may be of 200,000 runs."""
+
+    def __init__(self, rows: Iterable[Row] = ()) -> None:
+        self._polls: dict[tuple[str, float], Poll] = {}
+        super().__init__(rows)
+
+    def to_plain_data(self, row: Row) -> Any:
+        key = row.poll.backend, row.poll.as_of
+        self._polls.setdefault(key, row.poll)
+        return key, tuple(row.job), *row[2:]
+
+    def from_plain_data(self, data: Any) -> Row:
+        return Row(self._polls[data[0]], Job._make(data[1]), *data[2:])
+
+
+Rows = Union[list[Row], PackedRows]
 
 
 def as_one_array(longest: Row, tally: Tally, end_time: int | None) -> Row:

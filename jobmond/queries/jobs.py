@@ -19,7 +19,7 @@ from jobmond.notices import Notices
 from jobmond.queries import arrays, job_ids
 from jobmond.queries.arrays import Array
 from jobmond.queries.ended_jobs import EndedJobs
-from jobmond.queries.job_rows import Row
+from jobmond.queries.job_rows import PackedRows, Row, Rows
 from jobmond.queries.polls import of_jobs
 from jobmond.site import Site
 from jobmond.toolkit import hostlist
@@ -67,7 +67,7 @@ class Question(NamedTuple):
 
 
 class Answer(NamedTuple):
-    rows: list[Row] | None  # None if there is no list to show; the polls or the notices say why
+    rows: Rows | None  # None if there is no list to show; the polls or the notices say why
     polls: Sequence[Poll] = ()
     total: int = 0  # before the filters
     measurable: int = 0  # the running jobs, or the runs
@@ -123,7 +123,9 @@ def _rows_of(poll: Poll) -> list[Row]:
 
 
 def are_of_one_id(rows: Sequence[Row]) -> bool:
-    return len({(row.poll.backend, row.job.id) for row in rows}) == 1
+    ids = ((row.poll.backend, row.job.id) for row in rows)
+    first = next(ids, None)
+    return first is not None and all(other == first for other in ids)
 
 
 def _polls(site: Site, notices: Notices, question: Question) -> list[Poll]:
@@ -182,7 +184,7 @@ def _with_outlook(site: Site, row: Row) -> Row:
 
 
 def _of_the_past(site: Site, notices: Notices, question: Question) -> Answer:
-    chosen: list[Row] = []
+    chosen = PackedRows()
     total = measured = 0
     ended = EndedJobs(site, notices)
     rows = ended.in_period(question.since, question.until, sorted(question.users))
@@ -191,7 +193,9 @@ def _of_the_past(site: Site, notices: Notices, question: Question) -> Answer:
         measured += sum(bool(row.job.measured_seconds) for row in batch)
         if question.ids:
             batch = [row for asked in question.ids for row in job_ids.find(batch, asked)]
-        chosen += [row for row in batch if question.matches(row.job)]
+        else:  # a list would be several times as large with the profiles
+            batch = [row.without_profile() for row in batch]
+        chosen.extend(row for row in batch if question.matches(row.job))
         if len(chosen) > MOST_LISTED:
             remedy = "shorten the period, or add a filter"
             raise UsageError(f"over {MOST_LISTED:,} runs match; {remedy}")

@@ -13,12 +13,12 @@ from jobmond.site import Site
 
 
 def settled(site: Site, notices: Notices, question: Question, answer: Answer) -> Answer:
-    if not answer.rows:
+    if not answer.rows or question.is_of_the_past:
         return answer
-    if not question.ids:  # a list of the past would be several times as large with them
-        return answer._replace(rows=list(map(_without, answer.rows)))
+    if not question.ids:
+        return answer._replace(rows=[row.without_profile() for row in answer.rows])
     backends = {row.poll.backend for row in answer.rows if row.job.state in HOLDING}
-    if not backends or question.is_of_the_past or site.options.inputs:
+    if not backends or site.options.inputs:
         return answer
     try:
         with past.history(site, notices) as history:
@@ -31,10 +31,6 @@ def settled(site: Site, notices: Notices, question: Question, answer: Answer) ->
         return answer
     rows = [_with(row, stored.get((row.poll.backend, row.job.id))) for row in answer.rows]
     return answer._replace(rows=rows)
-
-
-def _without(row: Row) -> Row:
-    return row._replace(job=row.job._replace(profile=None)) if row.job.profile else row
 
 
 def _with(row: Row, run: Run | None) -> Row:

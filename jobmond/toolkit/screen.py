@@ -12,7 +12,7 @@ import itertools
 import shutil
 import sys
 import textwrap
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jobmond.toolkit import terminal
@@ -55,10 +55,20 @@ class Screen(NamedTuple):
 
         Those in `right` or `whole` are cut last. Those in `wraps` go on in further lines.
         """
+        return "\n".join(self.table_lines(rows, right, spare, whole, wraps))
+
+    def table_lines(
+        self,
+        rows: Iterable[Sequence[object]],
+        right: Container[int],
+        spare: Sequence[int],
+        whole: Container[int],
+        wraps: Container[int],
+    ) -> Iterator[str]:
         if not self.width:
-            return terminal.table(rows, right)
+            return terminal.table_lines(rows, right)
         cells = terminal.as_text(rows)
-        widths = dict(enumerate(max(map(width_of, column)) for column in zip(*cells)))
+        widths = dict(enumerate(terminal.column_widths(cells)))
         readable, shortest = dict(widths), dict(widths)  # two floors for each column's width
         for index, width in widths.items():
             if index not in right:
@@ -69,9 +79,9 @@ class Screen(NamedTuple):
                 del widths[index], readable[index]
         for floor in (readable, shortest):
             _shrink(widths, floor, self.width)
-        lines = [line for row in cells for line in _lines(row, widths, wraps)]
+        lines = (line for row in cells for line in _lines(row, widths, wraps))
         right_places = {place for place, index in enumerate(widths) if index in right}
-        return terminal.table(lines, right_places)
+        return terminal.table_lines(lines, right_places)
 
 
 def _length(widths: dict[int, int]) -> int:

@@ -9,7 +9,9 @@ from __future__ import annotations
 import sys
 import time
 import unicodedata
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+
+from jobmond.toolkit.packed import Packed
 
 __all__ = ["counted", "duration", "on_hold", "printable", "size", "table"]
 
@@ -41,23 +43,34 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
-def as_text(rows: Iterable[Sequence[object]]) -> list[list[str]]:
-    return [[UNKNOWN if cell is None else printable(str(cell)) for cell in row] for row in rows]
+def as_text(rows: Iterable[Sequence[object]]) -> Sequence[list[str]]:
+    return Packed(
+        [UNKNOWN if cell is None else printable(str(cell)) for cell in row] for row in rows
+    )
+
+
+def column_widths(cells: Sequence[list[str]], most: int = sys.maxsize) -> list[int]:
+    """That of each column's widest cell, of those that are at most so wide."""
+    widest = [0] * len(cells[0]) if cells else []
+    for row in cells:
+        widest = [new if old < new <= most else old for old, new in zip(widest, map(width_of, row))]
+    return widest
 
 
 def table(rows: Iterable[Sequence[object]], right: Container[int] = ()) -> str:
     """Aligned columns; `right` has the indexes of those aligned to the right. None is a dash."""
+    return "\n".join(table_lines(rows, right))
+
+
+def table_lines(rows: Iterable[Sequence[object]], right: Container[int] = ()) -> Iterator[str]:
     cells = as_text(rows)
-    widths = [
-        max((width for width in map(width_of, column) if width <= WIDEST_ALIGNED), default=0)
-        for column in zip(*cells)
-    ]
+    widths = column_widths(cells, WIDEST_ALIGNED)
 
     def pad(index: int, cell: str) -> str:
         gap = " " * (widths[index] - width_of(cell))
         return gap + cell if index in right else cell + gap
 
-    return "\n".join("  ".join(pad(*cell) for cell in enumerate(row)).rstrip() for row in cells)
+    return ("  ".join(pad(*cell) for cell in enumerate(row)).rstrip() for row in cells)
 
 
 def width_of(text: str) -> int:

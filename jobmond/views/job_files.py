@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from jobmond.analysis.poll import Poll
 from jobmond.queries.arrays import Array
@@ -21,23 +22,32 @@ CSV_COLUMNS = (
     "hosts", "account", "reason", "outcome", "exit_code", "signal", "time_limit_used_percent",
     "cpu_efficiency_percent", "memory_efficiency_percent", "verdict", "wasted_core_hours",
 )  # fmt: skip
+_BEFORE_A_FORMULA = re.compile(r"(?:^|;)(?=[\s\"]*[=+@-])")
 
 
-def as_json(rows: Sequence[Row], polls: Sequence[Poll], summaries: Sequence[Array] = ()) -> str:
-    jobs = [job_object(row.poll, row.job) for row in rows]
-    for job, (_, _, post_mortem, outlook, _) in zip(jobs, rows):
-        job["post_mortem"] = post_mortem and post_mortem_object(post_mortem)
-        job["outlook"] = outlook and {
-            **outlook._asdict(),
-            "places": [place._asdict() for place in outlook.places],
-            "dependencies": [other._asdict() for other in outlook.dependencies],
-        }
-    return json.dumps(
-        {"jobs": jobs, "arrays": list(map(arrays.as_object, summaries)), **about(polls)}
-    )
+def as_json(
+    rows: Sequence[Row], polls: Sequence[Poll], summaries: Sequence[Array] = ()
+) -> Iterator[str]:
+    """In pieces, as is `as_csv`, so that a long list is never in memory as a whole."""
+    yield '{"jobs": ['
+    for place, row in enumerate(rows):
+        yield (", " if place else "") + json.dumps(_as_object(row))
+    rest = {"arrays": list(map(arrays.as_object, summaries)), **about(polls)}
+    yield f"], {json.dumps(rest)[1:]}\n"
 
 
-def as_csv(rows: Sequence[Row]) -> str:
+def _as_object(row: Row) -> dict[str, object]:
+    job, outlook = job_object(row.poll, row.job), row.outlook
+    job["post_mortem"] = row.post_mortem and post_mortem_object(row.post_mortem)
+    job["outlook"] = outlook and {
+        **outlook._asdict(),
+        "places": [place._asdict() for place in outlook.places],
+        "dependencies": [other._asdict() for other in outlook.dependencies],
+    }
+    return job
+
+
+def as_csv(rows: Sequence[Row]) -> Iterator[str]:
     objects = (
         {
             **job_object(row.poll, row.job),
@@ -47,15 +57,22 @@ def as_csv(rows: Sequence[Row]) -> str:
         }
         for row in rows
     )
-    return csv_table(CSV_COLUMNS, objects)
+    return _csv_lines(CSV_COLUMNS, objects)
 
 
 def csv_table(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
+    return "".join(_csv_lines(columns, rows))
+
+
+def _csv_lines(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> Iterator[str]:
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    return output.getvalue()
+    cells = ([_cell(row.get(column)) for column in columns] for row in rows)
+    for line in itertools.chain([columns], cells):
+        writer.writerow(line)
+        yield output.getvalue()
+        output.seek(0)
+        output.truncate()
 
 
 def _cell(value: object) -> object:
@@ -65,4 +82,4 @@ def _cell(value: object) -> object:
     """
     if not isinstance(value, str):
         return value
-    return re.sub(r"(^|;)(?=[\s\"]*[=+@-])", r"\1'", printable(value))
+    return _BEFORE_A_FORMULA.sub(lambda before: f"{before[0]}'", printable(value))

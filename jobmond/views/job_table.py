@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any, Callable, NamedTuple, get_args
 
 from jobmond.analysis import arrays, efficiency
 from jobmond.model import ENDED, WAITING, ReasonClass
 from jobmond.queries.arrays import grouped
-from jobmond.queries.job_rows import Row, as_one_array
+from jobmond.queries.job_rows import PackedRows, Row, Rows, as_one_array
 from jobmond.toolkit import hostlist, ranges
 from jobmond.toolkit.numbers import column_sums
 from jobmond.toolkit.screen import Screen
@@ -25,8 +27,12 @@ class Column(NamedTuple):
     show: Callable[[Any], object] | None = None  # for a number, which is aligned to the right
     heading: str = ""
 
-    def sort_key(self, row: Row) -> Any:
-        return self.value(row) if self.show else hostlist.natural_order(self.value(row))
+    def sort_key(self, is_descending: bool, row: Row) -> tuple[Any, ...]:
+        """What is unknown comes last, either way."""
+        if (value := self.value(row)) is None:
+            return (not is_descending,)
+        # One string takes far less memory than its parts.
+        return is_descending, value if self.show else "\0".join(hostlist.natural_order(value))
 
 
 def _note(row: Row) -> str:
@@ -107,13 +113,11 @@ _SPARE = ("backend", "limit", "gpus", "queue", "name", "time", "cores", "left")
 _WRAPPED = ("verdict", "hosts")
 
 
-def sort(rows: list[Row], names: Sequence[str], reverse: bool) -> None:
+def sort(rows: Rows, names: Sequence[str], reverse: bool) -> None:
     """Numbers from the largest down, and text from A up. What is unknown comes last."""
     for column in (COLUMNS[name] for name in reversed(names)):
-        known = [row for row in rows if column.value(row) is not None]
-        unknown = [row for row in rows if column.value(row) is None]
-        known.sort(key=column.sort_key, reverse=bool(column.show) != reverse)
-        rows[:] = known + unknown
+        is_descending = bool(column.show) != reverse
+        rows.sort(key=functools.partial(column.sort_key, is_descending), reverse=is_descending)
     if reverse and not names:
         rows.reverse()
 
@@ -130,16 +134,28 @@ def folded(rows: Sequence[Row]) -> list[Row]:
     return [alike[0] if len(alike) == 1 else _as_one(alike) for alike in groups.values()]
 
 
-def with_arrays_as_one(rows: Sequence[Row]) -> list[Row]:
+def with_arrays_as_one(rows: Rows) -> Rows:
     """With one row for an array's ended runs, in the place of the last of them."""
-    lines = {id(row): row for row in rows}
-    places = {key: place for place, key in enumerate(lines)}
-    for tasks in grouped(row for row in rows if arrays.is_over(row.job)):
-        *others, last = sorted(map(id, tasks), key=places.__getitem__)
-        lines[last] = array_row(tasks)
-        for key in others:
-            del lines[key]
-    return list(lines.values())
+    by_array: dict[str, list[int]] = {}
+    for place, row in enumerate(rows):
+        if arrays.is_over(row.job) and (number := arrays.number_of(row.job)):
+            by_array.setdefault(number, []).append(place)
+    if not by_array:
+        return rows
+    wholes, whole_at, left_out = PackedRows(), {}, set()
+    for places in by_array.values():  # one at a time, since the rows may be packed
+        of_one_id = [rows[place] for place in places]
+        place_of = dict(zip(map(id, of_one_id), places))
+        for tasks in grouped(of_one_id):
+            *others, last = sorted(place_of[id(task)] for task in tasks)
+            whole_at[last] = len(wholes)
+            wholes.extend([array_row(tasks)])
+            left_out.update(others)
+    return PackedRows(
+        wholes[whole_at[place]] if place in whole_at else row
+        for place, row in enumerate(rows)
+        if place not in left_out
+    )
 
 
 def array_row(tasks: Sequence[Row]) -> Row:
@@ -174,28 +190,34 @@ def _as_one(tasks: Sequence[Row]) -> Row:
     return longest._replace(job=job)
 
 
-def columns(
+def columns(rows: Sequence[Row], names: Sequence[str], screen: Screen) -> str:
+    return "\n".join(lines(rows, names, screen))
+
+
+def lines(
     rows: Sequence[Row], names: Sequence[str], screen: Screen, are_chosen: bool = False
-) -> str:
+) -> Iterator[str]:
     chosen = [COLUMNS[name] for name in names]
     heading = [column.heading or name.upper() for name, column in zip(names, chosen)]
-    lines = [[_cell(column, row) for column in chosen] for row in rows]
     has_a_line_a_row = not set(names) & set(_WRAPPED)
     places_remarks = screen.width and names[-1] == "note" and has_a_line_a_row
-    remarks = [_remark(row) if places_remarks and _is_placed(row) else "" for row in rows]
-    for cells, row, remark in zip(lines, rows, remarks):
-        cells[-1] = _situation(row) if remark else cells[-1]
-    table = screen.table(
-        [heading, *lines],
+    remarks: dict[int, str] = {}  # by the number of the line
+
+    def cells_of(number: int, row: Row) -> list[object]:
+        cells = [_cell(column, row) for column in chosen]
+        if places_remarks and _is_placed(row) and (remark := _remark(row)):
+            remarks[number], cells[-1] = remark, _situation(row)
+        return cells
+
+    table = screen.table_lines(
+        itertools.chain([heading], map(cells_of, itertools.count(1), rows)),
         right={place for place, column in enumerate(chosen) if column.show},
         spare=[names.index(name) for name in _SPARE if name in names and not are_chosen],
         whole={place for place, name in enumerate(names) if name in ("id", "verdict")},
         wraps={place for place, name in enumerate(names) if name in _WRAPPED},
     )
-    if not any(remarks):
-        return table
-    pairs = zip(table.split("\n"), ["", *remarks])
-    return "\n".join(_with_remark(line, remark, screen) for line, remark in pairs)
+    for number, line in enumerate(table):
+        yield _with_remark(line, remarks.get(number, ""), screen)
 
 
 def _is_placed(row: Row) -> bool:

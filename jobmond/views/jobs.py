@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jobmond.analysis.arrays import is_over
-from jobmond.queries.job_rows import Row
+from jobmond.queries.job_rows import Row, Rows
 from jobmond.queries.jobs import Answer, Question, are_of_one_id
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import counted
@@ -24,19 +24,24 @@ class Layout(NamedTuple):
     is_unfolded: bool
 
 
-def as_text(question: Question, answer: Answer, layout: Layout, screen: Screen) -> str:
+def as_lines(question: Question, answer: Answer, layout: Layout, screen: Screen) -> Iterable[str]:
     rows = answer.rows or []
     wants_a_table = question.is_of_the_past or layout.columns or not question.ids
-    if are_of_one_id(rows) and not wants_a_table:
-        return _one_job(rows, screen)
+    if not wants_a_table and are_of_one_id(rows):
+        return [_one_job(rows, screen)]
     wants_tasks = wants_a_table or layout.is_unfolded or layout.sort or question.has_filters
     if answer.arrays and not wants_tasks:
-        return _arrays(answer, screen)
+        return [_arrays(answer, screen)]
     if not rows and question.only_wasteful:
-        return screen.prose(f"{_none_has_a_verdict(question)} {_coverage(question, answer)}")
+        return [screen.prose(f"{_none_has_a_verdict(question)} {_coverage(question, answer)}")]
     if not rows:
         unmatched = f"None of {counted(answer.total, 'job')} matches."
-        return screen.prose(unmatched if answer.total else "No jobs.")
+        return [screen.prose(unmatched if answer.total else "No jobs.")]
+    return _table(question, answer, layout, screen)
+
+
+def _table(question: Question, answer: Answer, layout: Layout, screen: Screen) -> Iterator[str]:
+    rows: Rows = answer.rows or []
     lines = rows
     if not (layout.is_unfolded or question.ids):
         lines = job_table.with_arrays_as_one(rows)
@@ -48,9 +53,9 @@ def as_text(question: Question, answer: Answer, layout: Layout, screen: Screen) 
     usual = job_table.OF_THE_PAST if question.is_of_the_past else job_table.USUAL
     of_waste = job_table.OF_PAST_WASTE if question.is_of_the_past else job_table.OF_WASTE
     columns = layout.columns or (of_waste if question.only_wasteful else usual)
-    table = job_table.columns(lines, columns, screen, are_chosen=bool(layout.columns))
+    yield from job_table.lines(lines, columns, screen, are_chosen=bool(layout.columns))
     footer = _coverage(question, answer) if question.only_wasteful else _by_state(rows)
-    return f"{table}\n\n{screen.prose(footer)}"
+    yield f"\n{screen.prose(footer)}"
 
 
 def _one_job(runs: Sequence[Row], screen: Screen) -> str:

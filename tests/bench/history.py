@@ -22,6 +22,7 @@ from tests.bench.workload import WORDS, varied
 
 MONTH = 30 * 86400
 END = int(time.time()) // 86400 * 86400 - 86400
+LISTED = 100_000
 SACCT = (
     "JobID|JobIDRaw|User|Account|Partition|State|ExitCode|Submit|Start|End|ElapsedRaw|"
     "TimelimitRaw|AllocTRES|TotalCPU|TRESUsageInTot|NodeList|WorkDir|JobName\n"
@@ -109,25 +110,47 @@ def torque(run):
     )
 
 
+def cost(*words):
+    """A command's first lines of output, its CPU seconds, and its peak memory in MB."""
+    command = [sys.executable, "-m", "jobmond", *words]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        told = child.stdout.read(1000).decode(errors="replace")
+        while child.stdout.read(1 << 16):  # a child's peak starts at this process's
+            pass
+        _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, words
+    return told, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+
+
+def lists(history, number):
+    for flags in (["--format=table"], ["--sort=name"], ["--format=json"], ["--format=csv"]):
+        _, seconds, megabytes = cost(
+            "jobs", "--since=30d", "--history", history, "-c", os.devnull, *flags
+        )
+        row(
+            f"{number:,}",
+            f"jobs --since 30d {flags[0]}",
+            f"{seconds:.1f} CPU s, {megabytes:.0f} MB",
+        )
+
+
 def imported(folder, line_of, number):
     """Prints the import's row, and returns the history's path."""
     source, history = folder / "accounting", folder / f"{line_of.__name__}-{number}.sqlite"
+    history.unlink(missing_ok=True)
     with source.open("w") as file:
         file.write(SACCT if line_of is sacct else "")
         file.writelines(map(line_of, runs(number)))
-    began = time.monotonic()
     (folder / "unbounded.conf").write_text("HISTORY_MAX_MB: 100000\n")
-    flags = ["--history", history, "-c", folder / "unbounded.conf"]
-    command = [sys.executable, "-m", "jobmond", "import", source, *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-        told, usage = child.stdout.read().decode(), os.wait4(child.pid, 0)[2]
-    seconds = time.monotonic() - began
+    told, seconds, megabytes = cost(
+        "import", source, "--history", history, "-c", folder / "unbounded.conf"
+    )
     assert f"{number:,} runs, {number:,} of them new" in told, told
     source.unlink()
     row(
         f"{number:,}",
         f"import of {line_of.__name__}",
-        f"{number / seconds:,.0f} runs a second, {usage.ru_maxrss * 1024 / 1e6:.0f} MB, "
+        f"{number / seconds:,.0f} runs a CPU second, {megabytes:.0f} MB, "
         f"{history.stat().st_size / number:.0f} bytes a run",
     )
     return history
@@ -170,6 +193,7 @@ if __name__ == "__main__":
     row("runs", "what", "result")
     row(*["---"] * 3)
     with tempfile.TemporaryDirectory() as scratch:
+        lists(imported(Path(scratch), sacct, LISTED), LISTED)
         for other in (jobcomp, torque):
             imported(Path(scratch), other, sizes[0]).unlink()
         for size, path in [(size, imported(Path(scratch), sacct, size)) for size in sizes]:

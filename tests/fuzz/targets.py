@@ -85,7 +85,7 @@ def listing(data):
     rows = [Row(poll, job) for job in poll.jobs or ()]
     for shown in (
         job_table.columns(job_table.folded(rows), list(job_table.COLUMNS), Screen(80)),
-        job_files.as_csv(rows),
+        "".join(job_files.as_csv(rows)),
         *(job_detail.in_detail(row, Screen()) for row in rows),
     ):
         assert shown.replace("\n", "").isprintable()
