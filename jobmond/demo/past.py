@@ -1,19 +1,21 @@
 """The three months that led up to a poll of the demo: on its nodes, with its kinds of job.
 
-They have a day of maintenance, and a day and a half that jobmond did not watch.
+They have a few failures of nodes, a day of maintenance, and a day and a half that jobmond
+did not watch.
 """
 
 from __future__ import annotations
 
 import datetime
 import heapq
+import math
 import random
 import sqlite3
 from collections.abc import Iterator, Sequence
 
 from jobmond.analysis.cluster import OUT_OF_SERVICE, Capacity
 from jobmond.analysis.poll import Poll
-from jobmond.demo import example, profiles
+from jobmond.demo import example, incidents, profiles
 from jobmond.demo.example import Kind
 from jobmond.history import coverage, store
 from jobmond.history.file import transaction
@@ -41,7 +43,9 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
     begin = int(datetime.datetime(year, month + 1, 1).timestamp())
     maintenance = range(begin + 77 * DAY + 6 * HOUR, begin + 78 * DAY + 2 * HOUR)
     gap = range(begin + 40 * DAY, begin + 41 * DAY + 12 * HOUR)
-    runs = [*_runs(poll, begin, maintenance), *Watcher().changes(poll.jobs or (), now)]
+    failures = incidents.failures(nodes, begin, now)
+    earlier = incidents.struck(list(_runs(poll, begin, maintenance)), failures)
+    runs = [*earlier, *Watcher().changes(poll.jobs or (), now)]
     hours = range(begin, now, HOUR)
     cores, gpus = [0] * len(hours), [0] * len(hours)
     for run in filter(lambda run: run.start_time, runs):
@@ -54,15 +58,16 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
         seen = [run for run in runs if not (run.start_time in gap and run.end_time in gap)]
         store.add_runs(history, poll.backend, list(map(profiles.added_to, seen)))
         for hour, time in enumerate(hours):
-            out = [node for node in nodes if time in maintenance or _out_since(node) <= time]
-            down = sum(node.cores or 0 for node in out)
+            out = {node.name for node in nodes if time in maintenance or _out_since(node) <= time}
+            out |= {node for node, since, until, _ in failures if since <= time < (until or now)}
+            down = sum(node.cores or 0 for node in nodes if node.name in out)
             capacity = Capacity(whole.cores, cores[hour], down, whole.gpus, gpus[hour])
             for moment in () if time in gap else (time, min(time + HOUR, now)):
                 coverage.add_poll(history, poll.backend, moment, capacity, HOUR)
 
 
 def _out_since(node: Node) -> float:
-    return (node.since or 0) if node.state in OUT_OF_SERVICE else float("inf")
+    return (node.since or 0) if node.state in OUT_OF_SERVICE else math.inf
 
 
 class _Pool:
@@ -73,7 +78,11 @@ class _Pool:
         self._free = {node.name: node.cores or 0 for node in nodes}
         self._ends: list[tuple[int, int, list[str]]] = []  # a heap, with the cores that each frees
         # From when the poll's own jobs and outages take how many of a node's cores.
-        self._claims = [(_out_since(node), node.name, node.cores or 0) for node in nodes]
+        # Nobody foresaw that a node would go down, so it has jobs until then.
+        self._claims = [
+            (math.inf if node.state == "down" else _out_since(node), node.name, node.cores or 0)
+            for node in nodes
+        ]
         for job in poll.jobs or ():
             for host in self._free.keys() & job.hosts:
                 self._claims.append((job.start_time or 0, host, (job.cores or 0) // len(job.hosts)))

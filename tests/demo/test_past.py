@@ -50,3 +50,12 @@ def test_its_report_has_the_same_cores(ask):
     [cluster], report = ask("status")["clusters"], ask("report", "--since", "7d")["cluster"]
     assert report["capacity_core_hours"] == pytest.approx(7 * 24 * cluster["cores_total"], rel=1e-3)
     assert 50 < report["utilisation_percent"] < 97
+
+
+def test_it_has_node_failures_and_preemptions_of_which_some_ran_again():
+    listed = jobmond("jobs", "--since", "200d", "--demo", "--backend=slurm", "--format=json")
+    runs = json.loads(listed.stdout)["jobs"]
+    again = {run["id"] for run in runs if run["restarts"]}
+    for outcome in ("node_failure", "preempted"):
+        lost = {run["id"] for run in runs if run["outcome"] == outcome}
+        assert lost & again and lost - again
