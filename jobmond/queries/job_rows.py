@@ -10,8 +10,8 @@ from jobmond.analysis.outlook import Outlook
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
 from jobmond.model import STATES_IN_ORDER, WAITING, Job, JobState
+from jobmond.packed import Packed
 from jobmond.toolkit import hostlist
-from jobmond.toolkit.packed import Packed
 
 
 class Row(NamedTuple):

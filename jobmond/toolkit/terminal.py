@@ -11,7 +11,7 @@ import time
 import unicodedata
 from collections.abc import Container, Iterable, Iterator, Sequence
 
-from jobmond.toolkit.packed import Packed
+from jobmond.packed import Packed
 
 __all__ = ["counted", "duration", "on_hold", "printable", "size", "table"]
 

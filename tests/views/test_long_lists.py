@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from jobmond import packed
 from jobmond.cli import main
-from jobmond.toolkit import packed
-from jobmond.toolkit.packed import Packed
+from jobmond.packed import Packed
 from jobmond.toolkit.screen import Screen
 from tests.bench import history
 

@@ -1,10 +1,4 @@
-"""A list that holds a great many items in a small part of their usual memory.
-
->>> squares = Packed(number * number for number in range(10_000))
->>> squares.sort(key=lambda square: square % 10_000, reverse=True)
->>> len(squares), squares[0] % 10_000
-(10000, 9984)
-"""
+"""A list that holds a great many items in a small part of their usual memory."""
 
 from __future__ import annotations
 
