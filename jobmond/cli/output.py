@@ -13,6 +13,11 @@ from jobmond.toolkit.screen import Screen
 
 FORMATS = ("text", "json", "html")
 FORMAT_BY_ENDING = {".json": "json", ".csv": "csv", ".html": "html", ".htm": "html"}
+# A program that opens one of these would call the report damaged.
+FOREIGN_ENDINGS = (
+    ".pdf", ".ps", ".rtf", ".doc", ".docx", ".odt", ".xls", ".xlsx", ".ods", ".ppt", ".pptx",
+    ".png", ".jpg", ".jpeg", ".gif", ".svg", ".xml", ".gz", ".zip",
+)  # fmt: skip
 
 
 def add_options(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
@@ -32,7 +37,11 @@ class Output:
         self.path = None if arguments.output in (None, "-") else Path(arguments.output)
         ending = self.path.suffix.lower() if self.path else ""
         by_ending = FORMAT_BY_ENDING.get(ending, "text")
-        self.format: str = arguments.format or (by_ending if by_ending in formats else "text")
+        self.format: str = arguments.format or by_ending
+        if ending in FOREIGN_ENDINGS or self.format not in formats:
+            endings = ", ".join(".txt" if name == "text" else f".{name}" for name in formats)
+            to_print = "; a browser prints the .html as a PDF" if ending == ".pdf" else ""
+            raise UsageError(f"this makes no {ending} file; choose from {endings}{to_print}")
         self.screen = Screen() if self.path else Screen.of_stdout()
         if self.path:
             target = self.path if os.path.exists(self.path) else self.path.parent
