@@ -12,6 +12,7 @@ from typing import NamedTuple
 from jobmond.analysis import likeness, verdicts
 from jobmond.analysis.arrays import is_over, number_of
 from jobmond.config import notify_settings
+from jobmond.config.setting import Config
 from jobmond.errors import excerpt
 from jobmond.history.store import DAY
 from jobmond.notices import Notices
@@ -24,7 +25,7 @@ from jobmond.toolkit import runs
 
 MOST_ENTRIES = 5
 EARLY_SECONDS = 2 * 3600  # so that a weekly timer that is a little early does not skip a week
-_LOGIN_NAME = re.compile(r"\w[\w.+-]{0,63}(@[\w.-]{1,200})?", re.A)
+_ADDRESS = re.compile(r"\w[\w.+-]{0,63}(@(?=.{1,200}$)[\w-]+(\.[\w-]+)*)?", re.A)
 
 
 class Entry(NamedTuple):
@@ -106,6 +107,11 @@ def _idle(rows: Sequence[Row]) -> tuple[float, float]:
     return cores, sum(row.job.wasted_gpu_hours or 0 for row in rows)
 
 
+def address_of(user: str, config: Config) -> str:
+    domain = config[notify_settings.DOMAIN]
+    return f"{user}@{domain}" if domain and "@" not in user else user
+
+
 def due(
     site: Site, notices: Notices, digests: Sequence[Digest], last_told: Mapping[str, int]
 ) -> Iterator[Digest]:
@@ -113,7 +119,7 @@ def due(
     for digest in digests:
         if time.time() - last_told.get(digest.user, 0) < days * DAY - EARLY_SECONDS:
             notices.warnings.append(f"{digest.user} was told less than {days} days ago")
-        elif not _LOGIN_NAME.fullmatch(digest.user):
-            notices.warnings.append(f"{excerpt(digest.user)} makes no mail address")
+        elif not _ADDRESS.fullmatch(address := address_of(digest.user, site.config)):
+            notices.warnings.append(f"{excerpt(address)} makes no mail address")
         else:
             yield digest

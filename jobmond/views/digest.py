@@ -13,7 +13,7 @@ from jobmond.analysis.arrays import is_over
 from jobmond.config import notify_settings
 from jobmond.config.setting import Config
 from jobmond.mail.template import Template
-from jobmond.queries.digests import Digest, Entry
+from jobmond.queries.digests import Digest, Entry, address_of
 from jobmond.toolkit.terminal import counted, printable, shorten, span
 from jobmond.views.report_words import hours
 
@@ -65,10 +65,10 @@ def as_mail(digest: Digest, template: Template, config: Config) -> EmailMessage:
         "gpu_hours": hours(digest.idle_gpu_hours),
         "jobs": "\n\n".join(paragraphs),
     }
-    mail, domain = EmailMessage(), config[notify_settings.DOMAIN]
+    mail = EmailMessage()
     if sender := config[notify_settings.SENDER]:
         mail["From"] = sender
-    mail["To"] = f"{digest.user}@{domain}" if domain and "@" not in digest.user else digest.user
+    mail["To"] = address_of(digest.user, config)
     mail["Subject"] = template.subject.substitute(values, jobs=counted(digest.jobs, "job"))
     mail["Auto-Submitted"] = "auto-generated"  # so that no holiday notice answers it
     mail.set_content(template.body.substitute(values))

@@ -127,3 +127,13 @@ def test_a_sites_own_wording(site, tmp_path, template, status, words):
 def test_the_demo_has_digests_and_mails_nobody():
     assert "core-hours stood idle" in jobmond("notify", "--demo").stdout
     assert jobmond("notify", "--demo", "--send").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("owner", "domain"), [("u@x..y", ""), ("u@.", ""), ("u@x.", "x.org"), ("u", ".x.org")]
+)
+def test_an_address_that_is_none_gets_no_mail(site, past, owner, domain):
+    with file.writing(str(past.path)) as history, file.transaction(history):
+        history.execute("UPDATE runs SET owner = ? WHERE owner = 'user1'", [owner])
+    done = site("--send", "-u", owner, NOTIFY_DOMAIN=domain)
+    assert "makes no mail address" in done.stderr and site.told() == []
