@@ -13,10 +13,13 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Callable
 
+from jobmond.analysis.alerts import rules_in_force
+from jobmond.analysis.analyst import Analyst
 from jobmond.analysis.usage import NodeReport
 from jobmond.backend import Accounting, Backend
 from jobmond.config import settings
 from jobmond.demo import nodes as demo_nodes
+from jobmond.demo.analyst import DemoAnalyst
 from jobmond.errors import ReadError, UsageError
 from jobmond.ganglia import node_reports
 from jobmond.ganglia.mirror import Mirror
@@ -29,20 +32,32 @@ from jobmond.output import Output
 from jobmond.pipeline import AskNodes, Pipeline
 from jobmond.polling.poller import Collecting, Poller
 from jobmond.polling.sources import choose
-from jobmond.polling.sources.source import Source
+from jobmond.polling.sources.source import Ping, Source
 from jobmond.site import Site
 from jobmond.state import StateFolder
 
 
-def sources(site: Site, notices: Notices, with_accounting: bool = False) -> list[Source]:
-    """One for each backend. Only the history has a use for the accounting collectors."""
+def sources(
+    site: Site, notices: Notices, with_accounting: bool = False, with_pings: bool = False
+) -> list[Source]:
+    """One for each backend. Only the history has a use for the accounting collectors.
+
+    Without them, `with_pings` still finds out whether accounting answers, if a rule wants that.
+    """
     if site.options.inputs:
         chosen, refused = choose.from_files(site.backends, site.options.inputs)
         notices.failures.extend(refused)
         return chosen
     chosen = choose.demo(site.backends) if site.options.demo else choose.live(site.backends)
+    wants_pings = with_pings and site.options.live and "collector" in rules_in_force(site.config)
     for source in () if with_accounting else chosen:
+        pings = [
+            Ping(part.backend, part.collector)
+            for part in source.of_collectors
+            if wants_pings and isinstance(part.collector, Accounting)
+        ]
         source.keep_collectors(lambda collector: not isinstance(collector, Accounting))
+        source.of_collectors = [*source.of_collectors, *pings]
     return chosen
 
 
@@ -99,7 +114,9 @@ def pipeline(
 
     ended = itertools.chain(ended, *(output.recently_ended() for output in outputs))
     poller = Poller(source, site.domain, collecting, collected_until)
-    return Pipeline.of(poller, outputs, state or StateFolder(site.state_folder), ask_nodes, ended)
+    state = state or StateFolder(site.state_folder)
+    analyst_type = DemoAnalyst if site.options.demo else Analyst
+    return Pipeline.of(poller, outputs, state, ask_nodes, ended, analyst_type)
 
 
 def from_ganglia(

@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Callable, ClassVar, Literal, NamedTuple, get_args
 
 from jobmond.config.setting import Config, Setting
+from jobmond.errors import NotOffered
 from jobmond.model import Fact, Job, Measure, Request, Run, Snapshot
 from jobmond.toolkit.runner import Runner
 
@@ -232,6 +233,13 @@ class Accounting(Collector):
 
     subject = "the jobs that have ended"
     since = until = 0
+
+    def ping(self) -> None:
+        """The cheapest question to accounting's daemon, for the alerts where no history is kept.
+
+        Raises ReadError if it does not answer.
+        """
+        raise NotOffered("accounting has no daemon")
 
     def runs_of(self, job_id: str) -> Sequence[Run]:
         """For `jobmond jobs ID`. The id is as a user typed it."""

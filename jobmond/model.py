@@ -318,6 +318,8 @@ class Node(NamedTuple):
     free_until: int | None = None
     features: tuple[str, ...] = ()
     queue_rules: tuple[QueueRules, ...] = ()  # without these, nothing is said to be able to start
+    # It is out for a maintenance reservation, a calendar, a reboot or power saving, and no more.
+    is_out_by_plan: bool = False
 
     def for_queue(self, queue: str) -> Node:
         """The node with only the cores that this queue may use."""

@@ -57,12 +57,13 @@ class Pipeline:
         state: StateFolder,
         ask_nodes: AskNodes | None = None,
         ended: Iterable[Job] = (),
+        analyst_type: type[Analyst] = Analyst,
     ) -> Pipeline:
         """The usual one, which reads all that the analysis needs.
 
         Without `ask_nodes`, there are no verdicts. `ended` are jobs from before its first poll.
         """
-        backend, analyst, unread = poller.backend, Analyst(poller.backend), iter(ended)
+        backend, analyst, unread = poller.backend, analyst_type(poller.backend), iter(ended)
         scheduler = registry.name_on_nodes(backend) if ask_nodes and backend.batch else ""
 
         def make_poll() -> Poll:
@@ -75,6 +76,7 @@ class Pipeline:
             return analyst.analyse(reading, usage, list(unread), troubles)
 
         keepers: dict[str, Keeper] = {**analyst.rosters.by_part_of_state, "backend": backend}
+        keepers.update(nodes=analyst.watch, collectors=poller)
         return cls(backend, make_poll, outputs, state, keepers)
 
     def poll(self) -> Poll:

@@ -70,7 +70,7 @@ _jobmond() {
             compopt +o default 2>/dev/null
             return
             ;;
-        --rule | --skip) offer=(-W "stale nodes_down black_hole idle_while_waiting long_wait strays scheduler history gpu_missing") ;;
+        --rule | --skip) offer=(-W "stale nodes_down black_hole idle_while_waiting long_wait strays scheduler history gpu_missing node_drained node_flapping collector") ;;
         --verdict) offer=(-W "idle stalled serial pinned low_efficiency unused_node oversubscribed memory idle_gpu low_gpu time_limit") ;;
         -u | --user) offer=(-A user) ;;
         --host) offer=(-A hostname) ;;

@@ -8,14 +8,19 @@ from typing import Literal, NamedTuple
 
 from jobmond.analysis import cluster, fitting
 from jobmond.analysis.cluster import ByState
+from jobmond.analysis.node_watch import NodeWatch, is_closed
 from jobmond.analysis.recent import RecentRuns
 from jobmond.analysis.usage import MissingGpus
 from jobmond.backend import Finding
 from jobmond.config import alert_settings as limits
+from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.model import Figures, Job, Node
+from jobmond.polling.collectors import Collected
 from jobmond.toolkit import hostlist, measures
 from jobmond.toolkit.terminal import counted, shorten, span
+
+MOST_REASONS = 2  # in one text, which has to fit a record
 
 Level = Literal["warning", "critical"]
 # What a rule finds: an Alert's level, subject, text and members.
@@ -44,6 +49,8 @@ class Situation(NamedTuple):
     strays: Mapping[str, int]  # processes, by node
     asking_seconds: float
     missing_gpus: Mapping[str, MissingGpus]  # by node
+    watch: NodeWatch
+    collected: Sequence[Collected]
 
 
 def rules_in_force(config: Config) -> list[str]:
@@ -65,8 +72,8 @@ def of_findings(config: Config, findings: Sequence[Finding]) -> Iterator[Alert]:
             yield Alert(rule, level, rule, text)
 
 
-def _hosts(names: Sequence[str]) -> str:
-    return shorten(hostlist.fold(sorted(names, key=hostlist.natural_order)), 120)
+def _hosts(names: Sequence[str], length: int = 120) -> str:
+    return shorten(hostlist.fold(sorted(names, key=hostlist.natural_order)), length)
 
 
 def _nodes_down(config: Config, at: Situation) -> Iterator[Trouble]:
@@ -78,6 +85,61 @@ def _nodes_down(config: Config, at: Situation) -> Iterator[Trouble]:
         verb, hosts = "is" if len(down) == 1 else "are", _hosts(down)
         text = f"{len(down)} of {counted(len(at.nodes), 'node')} {verb} down: {hosts}"
         yield level, hosts, text, tuple(down)
+
+
+def _node_drained(config: Config, at: Situation) -> Iterator[Trouble]:
+    nodes = _unacknowledged(config, at.watch.newly_closed(at.nodes, at.now))
+    if not nodes:
+        return
+    by_reason: dict[str, list[str]] = {}
+    for node in nodes:
+        by_reason.setdefault(shorten(node.reason or "no reason given", 70), []).append(node.name)
+    names = [node.name for node in nodes]
+    if len(nodes) == 1:
+        what = f"{_hosts(names)} was drained or closed ({next(iter(by_reason))})"
+        text = f"{what}; mend it, and put it back in service"
+    else:
+        commonest = sorted(by_reason, key=lambda reason: -len(by_reason[reason]))[:MOST_REASONS]
+        parts = [f"{_hosts(by_reason[reason], 40)} ({reason})" for reason in commonest]
+        if others := len(nodes) - sum(len(by_reason[reason]) for reason in commonest):
+            parts.append(f"and {others} more")
+        what = f"{len(nodes)} nodes were drained or closed"
+        text = f"{what}; see jobmond nodes, and mend them: {', '.join(parts)}"
+    yield "warning", _hosts(names), text, tuple(names)
+
+
+def _node_flapping(config: Config, at: Situation) -> Iterator[Trouble]:
+    if names := [node.name for node in _unacknowledged(config, at.watch.flapping(at.nodes))]:
+        hosts, period = _hosts(names), span(60 * config[limits.FLAPPING_MINUTES])
+        who = f"{hosts} has" if len(names) == 1 else f"{len(names)} nodes, {hosts}, have"
+        text = f"{who} gone out at least {config[limits.FLAPPING_TIMES]} times in {period}"
+        remedy = f"keep {'it' if len(names) == 1 else 'them'} drained until the cause is found"
+        yield "warning", hosts, f"{text}; {remedy}", tuple(names)
+
+
+def _unacknowledged(config: Config, nodes: Sequence[Node]) -> list[Node]:
+    known = tuple(word.lower() for word in config[limits.KNOWN_REASONS])
+    return [
+        node
+        for node in nodes
+        if not (is_closed(node) and (node.reason or "").lower().startswith(known))
+    ]
+
+
+def _collector(config: Config, at: Situation) -> Iterator[Trouble]:
+    # A command's own complaint may name a user or a job.
+    hides_causes = config[settings.HIDE_OWNERS] or config[settings.HIDE_JOB_NAMES]
+    for part in at.collected:
+        if not part.outage:
+            continue
+        cause = "see jobmond's log" if hides_causes else shorten(part.outage, 160)
+        if part.is_accounting:
+            text = f"accounting cannot be read ({cause}); check its daemon or its file"
+            yield "warning", "accounting", text, ()
+        else:
+            remedy = f"mend that, or set {at.backend.upper()}_{part.name.upper()} : 0"
+            text = f"the collector {part.name} keeps failing ({cause}); {remedy}"
+            yield "warning", part.name, text, ()
 
 
 def _black_hole(config: Config, at: Situation) -> Iterator[Trouble]:
@@ -106,7 +168,8 @@ def _gpu_missing(config: Config, at: Situation) -> Iterator[Trouble]:
     if first.missing < first.cards and first.buses:
         where.append(shorten(", ".join(first.buses), 60))
     details = [*where, shorten(first.cause, 160) or "no cause is known"]
-    yield "critical", hosts, f"{text} ({': '.join(details)})", tuple(names)
+    remedy = f"drain the {'node' if len(names) == 1 else 'nodes'}"
+    yield "critical", hosts, f"{text} ({': '.join(details)}); {remedy}", tuple(names)
 
 
 def _idle_while_waiting(config: Config, at: Situation) -> Iterator[Trouble]:
@@ -186,4 +249,7 @@ _RULES = {
     "long_wait": _long_wait,
     "strays": _strays,
     "scheduler": _scheduler,
+    "collector": _collector,
+    "node_drained": _node_drained,
+    "node_flapping": _node_flapping,
 }

@@ -19,6 +19,7 @@ from jobmond.analysis import (
 )
 from jobmond.analysis.cluster import ByState
 from jobmond.analysis.judge import Judge
+from jobmond.analysis.node_watch import NodeWatch
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.rates import Rates
 from jobmond.analysis.recent import MOST_RUNS, RecentRuns
@@ -38,6 +39,7 @@ class Analyst:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.rosters = Rosters(backend.config)
+        self.watch = NodeWatch(backend.config)
         self._judge = Judge(backend.config)
         self._rates = Rates(backend.config[settings.POLL_INTERVAL])
         self._recent = RecentRuns()
@@ -134,6 +136,9 @@ class Analyst:
         self, reading: Reading, snapshot: Snapshot, poll: Poll, groups: ByState, samples: Samples
     ) -> Poll:
         holding = groups["running"] + groups["suspended"]
+        if snapshot.nodes:
+            poll = poll._replace(has_watched_nodes=self.watch.is_watching(poll.as_of))
+            self.watch.see(snapshot.nodes, poll.as_of)
         situation = alerts.Situation(
             poll.backend,
             poll.as_of,
@@ -144,6 +149,8 @@ class Analyst:
             samples.strays(holding),
             reading.asking_seconds,
             samples.missing_gpus(),
+            self.watch,
+            reading.collected,
         )
         raised = alerts.raised(self.backend.config, situation, poll.alerts)
         for level, measure in measures.ALERTS.items():

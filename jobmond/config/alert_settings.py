@@ -6,7 +6,7 @@ from jobmond.config.setting import WORDS, Kind, Setting, declared_in, one_of, wh
 
 RULE_NAMES = (
     "stale", "nodes_down", "black_hole", "idle_while_waiting", "long_wait", "strays", "scheduler",
-    "history", "gpu_missing",
+    "history", "gpu_missing", "node_drained", "node_flapping", "collector",
 )  # fmt: skip
 _COUNT, _PERCENT = whole_number(1, 10**9), whole_number(1, 100)
 _MINUTES = whole_number(0, 10**6)
@@ -21,6 +21,30 @@ RULES_OFF = Setting("ALERT_RULES_OFF", _RULES, "", "Rules to leave out.")
 NODES_DOWN = Setting("ALERT_NODES_DOWN", _COUNT, "1", "So many nodes down are a warning.")
 NODES_DOWN_PERCENT = Setting(
     "ALERT_NODES_DOWN_PERCENT", _PERCENT, "10", "Several nodes down are critical from this share."
+)
+DRAINED_MINUTES = Setting(
+    "ALERT_DRAINED_MINUTES",
+    whole_number(1, 10**6),
+    "1440",
+    "A node that was drained or closed is a warning for so long.",
+)
+KNOWN_REASONS = Setting(
+    "ALERT_KNOWN_REASONS",
+    WORDS,
+    "known, planned",
+    "A closed node whose reason begins with one of these is not told of as drained or flapping.",
+)
+FLAPPING_TIMES = Setting(
+    "ALERT_FLAPPING_TIMES", whole_number(2, 20), "3", "A node flaps if it goes out so many times."
+)
+FLAPPING_MINUTES = Setting(
+    "ALERT_FLAPPING_MINUTES", whole_number(1, 10**6), "1440", "Those are counted over so long."
+)
+COLLECTOR_FAILURES = Setting(
+    "ALERT_COLLECTOR_FAILURES",
+    whole_number(1, 100),
+    "2",
+    "Accounting or a collector is a warning once so many questions in a row have failed.",
 )
 BLACK_HOLE_JOBS = Setting(
     "ALERT_BLACK_HOLE_JOBS", _COUNT, "5", "A black hole has failed so many jobs in a row."

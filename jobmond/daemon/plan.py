@@ -62,7 +62,9 @@ class Plan:
 
     def _polling(self, recording: Recording | None) -> list[Pipeline]:
         site = self.site
-        sources = assembly.sources(site, self.notices, with_accounting=site.keeps_history)
+        sources = assembly.sources(
+            site, self.notices, site.keeps_history, with_pings=self._is_daemon
+        )
         if self.notices.failures and self._is_daemon:
             raise ReadError(self.notices.failures[0])
         if recording:

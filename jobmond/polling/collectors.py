@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Callable, NamedTuple
 
 from jobmond.backend import Accounting
-from jobmond.config import settings
+from jobmond.config import alert_settings, settings
 from jobmond.errors import NotOffered, explain
 from jobmond.model import Fact, Figures, Job, Measure, Run, Snapshot
 from jobmond.polling import collector_settings
@@ -21,6 +21,7 @@ MAX_AGE_INTERVALS = 3  # for how long a collector's last good result serves
 ABSENT_SECONDS = 3600  # between questions for something that the site lacks
 OVERLAP_SECONDS = 300  # accounting may get a job's record some time after its end
 SHORTEST_WINDOW, LONGEST_WINDOW = 60, 6 * 3600  # seconds that one question to accounting covers
+PING_PAUSE_SECONDS = 3  # before a command that polls once asks again
 
 
 class Accounted(NamedTuple):
@@ -41,6 +42,8 @@ class Collected(NamedTuple):
     problems: list[str]
     facts: Sequence[Fact] = ()
     accounted: Sequence[Accounted] = ()  # each is given only once
+    outage: str | None = None  # why it fails, if that is more than a hiccup
+    is_accounting: bool = False
 
 
 class _Good(NamedTuple):
@@ -61,6 +64,9 @@ class Collection:
         interval = backend.config[collector_settings.interval(backend.name, type(source.collector))]
         self.name = source.collector.name
         self.is_for_jobs = source.collector.is_for_jobs
+        self.is_accounting = isinstance(source.collector, Accounting)
+        self.streak: tuple[int, str] = 0, ""  # the failures in a row, and the last one's cause
+        self._lasting_failures = backend.config[alert_settings.COLLECTOR_FAILURES]
         self._explains = source.collector.explains
         self._is_needed = True
         self._source = source
@@ -83,7 +89,9 @@ class Collection:
         self._is_needed = any(self._explains(job) for job in jobs if job.state == "queued")
         if self._is_needed:
             self.start_if_due()
-        elif self._good and time.monotonic() - self._good.time > self._interval:
+            return
+        self.streak = 0, ""
+        if self._good and time.monotonic() - self._good.time > self._interval:
             self._good = None  # so that its age is no failure when it is next needed
 
     def _is_due(self) -> bool:
@@ -113,7 +121,16 @@ class Collection:
             figures=good.figures if good else {},
             problems=[f"collector {self.name}: {problem}" for problem in problems],
             facts=good.facts if good else (),
+            outage=self._outage(),
+            is_accounting=self.is_accounting,
         )
+
+    def _outage(self) -> str | None:
+        failures, cause = self.streak
+        if failures >= self._lasting_failures:
+            return cause
+        is_overdue = time.monotonic() - self._started > MAX_AGE_INTERVALS * self._interval
+        return "it hangs" if is_overdue and self._thread and self._thread.is_alive() else None
 
     def _collect(self) -> None:
         try:
@@ -122,17 +139,45 @@ class Collection:
             figures = {Measure(**key._asdict()): value for key, value in snapshot.figures.items()}
             problems, facts = list(snapshot.problems), tuple(snapshot.facts)
             self._good = _Good(time.monotonic(), figures, problems, facts)
-            self._failure, self._is_absent = None, False
+            self._failure, self._is_absent, self.streak = None, False, (0, "")
         except NotOffered as error:
             # A file may appear at any time, and looking for it costs the scheduler nothing.
             is_a_file = isinstance(error.__cause__, FileNotFoundError)
             self._absent_seconds = 0 if is_a_file else ABSENT_SECONDS
-            self._failure, self._is_absent = None, True
+            self._failure, self._is_absent, self.streak = None, True, (0, "")
         except Exception as error:
             self._failure, self._is_absent = explain(error), False
+            self.streak = min(self.streak[0] + 1, self._lasting_failures), explain(error)
 
     def _ask(self) -> Snapshot:
         return self._source.question.read(*self._source.ask())
+
+
+class PingCollection(Collection):
+    """Whether accounting answers. A command that polls once has to ask again by itself."""
+
+    most_wait = 8  # Nagios gives a check 10 s
+
+    def __init__(self, source: Source, is_only_poll: bool) -> None:
+        super().__init__(source)
+        self._is_only_poll = is_only_poll
+        if is_only_poll:
+            self._lasting_failures = min(self._lasting_failures, 2)
+
+    def wait(self, seconds: float) -> None:
+        super().wait(seconds)
+        if self._failure and self._thread and self._thread.is_alive():
+            self.streak = self._lasting_failures, self._failure
+
+    def _collect(self) -> None:
+        super()._collect()
+        if self._is_only_poll and self._failure and not self._outage():
+            time.sleep(PING_PAUSE_SECONDS)
+            super()._collect()
+
+    def _ask(self) -> Snapshot:
+        self._source.ask()
+        return Snapshot()
 
 
 class AccountingCollection(Collection):

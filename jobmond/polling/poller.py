@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import Callable, Literal, NamedTuple
+from typing import Any, Callable, Literal, NamedTuple
 
 from jobmond.backend import Accounting, Answer
 from jobmond.config import settings
 from jobmond.errors import ReadError
 from jobmond.model import HOLDING, Job, Run, Snapshot
-from jobmond.polling.collectors import AccountingCollection, Collected, Collection
+from jobmond.polling.collectors import AccountingCollection, Collected, Collection, PingCollection
 from jobmond.polling.policy import Policy
 from jobmond.polling.sources.clusters import Clusters
 from jobmond.polling.sources.last_runs import last_runs
 from jobmond.polling.sources.saved_output import ACCOUNTING
-from jobmond.polling.sources.source import Source
+from jobmond.polling.sources.source import Ping, Source
 from jobmond.toolkit import runs
 
 
@@ -45,15 +45,32 @@ class Poller:
         self._jobs_were_missing = False
         self._collecting = collecting
         self._collections = [
-            AccountingCollection(of_collector, collected_until)
-            if isinstance(of_collector.collector, Accounting)
-            else Collection(of_collector)
+            _collection(of_collector, collecting, collected_until)
             for of_collector in source.of_collectors
             if collecting != "never"
         ]
 
+    def save_state(self) -> dict[str, tuple[int, str]]:
+        """The collectors that fail, so that a restart does not pass for their recovery."""
+        return {part.name: part.streak for part in self._collections if part.streak[0]}
+
+    def restore_state(self, saved: Any) -> None:
+        for collection in self._collections:
+            failures, cause = saved.get(collection.name, (0, ""))
+            collection.streak = int(failures), str(cause)
+
     def read(self) -> Reading:
         """Raises whatever the backend does."""
+        try:
+            return self._read()
+        except Exception:
+            # These fail with the scheduler, and may not be asked again for long after it is back.
+            for collection in self._collections:
+                if not collection.is_accounting:
+                    collection.streak = 0, ""
+            raise
+
+    def _read(self) -> Reading:
         for collection in self._collections:
             if not collection.is_for_jobs:
                 collection.start_if_due()
@@ -128,6 +145,16 @@ class Poller:
             if again:
                 raise ReadError(cause)
             snapshot.problems.append(cause)
+
+
+def _collection(
+    source: Source, collecting: Collecting, collected_until: Callable[[], float | None]
+) -> Collection:
+    if isinstance(source, Ping):
+        return PingCollection(source, is_only_poll=collecting == "wait")
+    if isinstance(source.collector, Accounting):
+        return AccountingCollection(source, collected_until)
+    return Collection(source)
 
 
 def _last_event(job: Job) -> int:

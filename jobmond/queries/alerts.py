@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from jobmond.analysis.alerts import Alert, of_findings, rules_in_force
+from jobmond.analysis.node_watch import is_closed
 from jobmond.analysis.poll import Poll
-from jobmond.backend import Collector, Finding
+from jobmond.backend import Accounting, Collector, Finding
 from jobmond.config import alert_settings, settings
 from jobmond.config.setting import Entry
 from jobmond.errors import ReadError, UsageError, explain
@@ -67,6 +68,9 @@ def _has_data(site: Site, rule: str, poll: Poll) -> bool:
     needs = {
         "stale": site.sends_to_ganglia or site.options.from_ganglia,
         "nodes_down": has_nodes,
+        "node_drained": has_nodes and (poll.has_watched_nodes or _dates_its_closings(poll)),
+        "node_flapping": has_nodes and poll.has_watched_nodes,
+        "collector": not site.options.inputs,
         "black_hole": has_jobs and has_nodes,
         "idle_while_waiting": has_jobs and has_nodes,
         "long_wait": has_jobs,
@@ -75,6 +79,11 @@ def _has_data(site: Site, rule: str, poll: Poll) -> bool:
         "history": site.options.from_ganglia,
     }
     return needs.get(rule, True)
+
+
+def _dates_its_closings(poll: Poll) -> bool:
+    closed = [node for node in poll.nodes or () if node.state == "offline" and is_closed(node)]
+    return not closed or any(node.since for node in closed)
 
 
 def _of_history(site: Site, polls: Sequence[Poll]) -> list[Finding]:
@@ -91,6 +100,8 @@ def _examine(site: Site, notices: Notices, rules: list[str]) -> tuple[list[Poll]
     def is_needed(collector: Collector) -> bool:
         if collector.name == "reservations":  # before one, nodes stand idle with good cause
             return "idle_while_waiting" in rules
+        if isinstance(collector, Accounting):  # which is only pinged
+            return "collector" in rules
         return "scheduler" in rules and bool(collector.measures)
 
     try:

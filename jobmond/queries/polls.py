@@ -14,7 +14,8 @@ from jobmond.history.output import recently_ended
 from jobmond.model import Job
 from jobmond.notices import Notices
 from jobmond.pipeline import Pipeline, for_each
-from jobmond.site import Site
+from jobmond.site import SERVICE_FOLDER, Site
+from jobmond.state import StateFolder
 
 
 class Cluster(NamedTuple):
@@ -45,13 +46,15 @@ def of_cluster(
     if site.options.from_ganglia:
         pipelines = assembly.from_ganglia(site, notices)
     else:
-        route, sources = assembly.optional_route(site, notices), assembly.sources(site, notices)
+        route = assembly.optional_route(site, notices)
+        sources = assembly.sources(site, notices, with_pings=True)
         gmond = assembly.gmond_reading(site, sources, route)
         ask = assembly.nodes_asker(site, gmond, is_required=False)
         for source in sources:
             source.keep_collectors(needs)
             ended = _recently_ended(site, source.backend.name)
-            pipelines.append(assembly.pipeline(site, source, "wait", ask, ended=ended))
+            state = _daemons_state(site)
+            pipelines.append(assembly.pipeline(site, source, "wait", ask, (), state, ended))
     chosen = [
         pipeline
         for pipeline in pipelines
@@ -60,6 +63,11 @@ def of_cluster(
     if not chosen:
         raise UsageError(f"{pipelines[0].backend.name} is no batch scheduler; try jobmond jobs")
     return Cluster(for_each(chosen, Pipeline.poll), gmond)
+
+
+def _daemons_state(site: Site) -> StateFolder:
+    """It is only read, for what the daemon has seen of nodes. It is closed to most accounts."""
+    return StateFolder((site.state_folder or SERVICE_FOLDER) if site.options.live else "")
 
 
 def _recently_ended(site: Site, backend: str) -> Iterator[Job]:

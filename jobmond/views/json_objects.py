@@ -45,7 +45,12 @@ def post_mortem_object(post_mortem: PostMortem) -> dict[str, Any]:
 
 def node_object(poll: Poll, node: Node) -> dict[str, Any]:
     fields = node._asdict()
-    del fields["cores_open"], fields["queue_limits"], fields["queue_rules"]
+    del (
+        fields["cores_open"],
+        fields["queue_limits"],
+        fields["queue_rules"],
+        fields["is_out_by_plan"],
+    )
     return {
         "backend": poll.backend,
         **fields,

@@ -27,6 +27,7 @@ _OUT_OF_SERVICE = {
     "c": "ambiguously configured",
     "o": "being removed",
 }
+_BY_CALENDAR = {"D", "C"}
 _NAME = re.compile(rb"""<host name=["']([^"'<>]+)["']\s*>""")
 
 
@@ -184,7 +185,10 @@ def _with_slots(host: Host, suspended: int, is_taken: bool) -> Node:
     if all(UNREACHABLE in queue.letters for queue in queues):
         return node._replace(state="down", reason="unreachable")
     if all(faults := [queue.fault for queue in queues]):
-        return node._replace(state="offline", reason="; ".join(faults))
+        # The host is back once the calendar opens a queue that has no other fault.
+        own = (_OUT_OF_SERVICE.keys() & queue.letters for queue in queues)
+        is_planned = any(letters <= _BY_CALENDAR for letters in own)
+        return node._replace(state="offline", reason="; ".join(faults), is_out_by_plan=is_planned)
     free = min(room, sum(queue.open_slots for queue in queues))
     if free >= cores - used:
         return node

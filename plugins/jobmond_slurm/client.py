@@ -18,6 +18,10 @@ FINDS_THE_CONTROLLER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_S
 FAILED_DESPITE_EXIT_0 = re.compile(
     r"format specification|slurm_load_|Unable to contact|Socket timed out|talking to the database"
 )
+# The last of these is sacctmgr's last line.
+NO_SLURMDBD = re.compile(
+    "storage is disabled|supported accounting_storage|Only 'accounting_storage/slurmdbd'"
+)
 
 
 def ask(runner: Runner, *argv: str) -> bytes:
@@ -36,6 +40,6 @@ def ask_if_offered(runner: Runner, *argv: str) -> bytes:
     try:
         return ask(runner, *argv)
     except ReadError as error:
-        if re.search("storage is disabled|supported accounting_storage", str(error)):
+        if NO_SLURMDBD.search(str(error)):
             raise NotOffered("there is no slurmdbd") from None
         raise

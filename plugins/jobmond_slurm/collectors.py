@@ -179,8 +179,6 @@ class Limits(Question):
         try:
             output = client.ask_if_offered(self.runner, *argv)
         except ReadError as error:
-            if "Only 'accounting_storage/slurmdbd'" in str(error):  # sacctmgr's last line
-                raise NotOffered("there is no slurmdbd") from None
             if re.search("Invalid user id|Access/permission denied", str(error)):
                 raise NotOffered("PrivateData hides the limits from this account") from None
             raise

@@ -14,7 +14,8 @@ from jobmond_slurm import clock, resources
 
 _CPUS = re.compile(r"(\d+)/\d+/\d+/(\d+)", re.A)  # allocated, idle, other, total
 _RULES = ("PartitionName", "Available", "Root", "Time", "Size", "MaxCPUsPerNode", "OverSubscribe")
-_CLOSED = {"DRAIN", "DRAINING", "DRAINED", "MAINT", "MAINTENANCE", "FAIL", "INVALID_REG"}
+_MAINTENANCE = {"MAINT", "MAINTENANCE"}
+_CLOSED = {"DRAIN", "DRAINING", "DRAINED", "FAIL", "INVALID_REG", *_MAINTENANCE}
 _ASLEEP = {"POWERED_DOWN", "POWERING_DOWN", "POWER"}
 _WAKING = {"POWERING_UP", "POWER_UP", "REBOOT_ISSUED"}
 _IN_SERVICE = {"IDLE", "MIXED", "ALLOCATED", "COMPLETING", "RESERVED", "PLANNED"}
@@ -77,6 +78,7 @@ def to_node(fields: Mapping[str, str]) -> Node:
         booked_for="planned" if "PLANNED" in words else None,
         features=() if features in resources.EMPTY else tuple(features.split(",")),
         queue_rules=_rules(rules) if rules and not words & _WAKING else (),
+        is_out_by_plan=state in ("down", "offline") and _is_planned(words, reason),
     )
     # A node is ALLOCATED once all but the cores that it keeps for the system are taken.
     usable = used if node.state == "allocated" else parse_int(fields.get("CPUEfctv"))
@@ -123,6 +125,15 @@ def _gpu_types(fields: Mapping[str, str], all_used: int | None) -> tuple[GpuType
         return (GpuType(*totals[0], all_used),)
     if_unlisted = 0 if used or all_used == 0 else None
     return tuple(GpuType(name, total, used.get(name, if_unlisted)) for name, total in totals)
+
+
+def _is_planned(words: set[str], reason: str) -> bool:
+    """`scontrol reboot ASAP` and `State=POWER_DOWN_ASAP` drain a node too, until it is empty."""
+    if "REBOOT_ISSUED" in words or "POWER_DOWN" in words or reason.startswith("Reboot ASAP"):
+        return True
+    if "POWERING_DOWN" in words and reason in ("none", *resources.EMPTY):
+        return True
+    return bool(words & _MAINTENANCE) and words & _CLOSED <= _MAINTENANCE
 
 
 def _count_gpus(text: str) -> int:

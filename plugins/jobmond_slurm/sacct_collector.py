@@ -59,6 +59,9 @@ class Sacct(Accounting):
             return []
         return self.read([self._rows_of([job_id])], None).runs
 
+    def ping(self) -> None:
+        client.ask_if_offered(self.runner, "sacctmgr", "-nP", "show", "cluster", "format=Cluster")
+
     def is_hidden(self) -> bool:
         """Whether slurmdbd hides jobs from us. If it will not say, its last word holds."""
         try:

@@ -73,6 +73,7 @@ def to_node(attributes: Mapping[str, str], in_utc: bool = True) -> Node:
         cores_open=cores_open,
         queues=(attributes["queue"],) if get("queue") else (),
         since=_since(attributes, state, in_utc),
+        is_out_by_plan="maintenance" in words and "offline" not in words,
     )
 
 

@@ -45,6 +45,7 @@ def _host(name: str, vnodes: list[Node]) -> Node:
         name,
         parts[0].state,
         drained=all(part.drained for part in parts),
+        is_out_by_plan=all(part.is_out_by_plan for part in parts),
         reason=_joined(vnode.reason for vnode in vnodes),
         problem=_joined(vnode.problem for vnode in vnodes),
         scheduler_state=_joined(part.scheduler_state for part in parts),

@@ -71,7 +71,8 @@ def test_a_black_hole_is_remembered_for_an_hour_or_until_it_is_drained(analyse):
         poll = analyse([job], NODES)
     counts = [(node.jobs_ended, node.jobs_failed) for node in poll.nodes[:3]]
     assert rules(poll) and counts == [(6, 6), (1, 0), (0, 0)]
-    assert not rules(analyse([], [NODES[0]._replace(state="offline"), *NODES[1:]]))
+    drained = [NODES[0]._replace(state="offline"), *NODES[1:]]
+    assert rules(analyse([], drained)) == [("node_drained", "warning", "n1")]
     assert rules(analyse([], NODES, NOW + 3000)) and not rules(analyse([], NODES, NOW + 3700))
 
 
@@ -175,7 +176,7 @@ def test_thresholds_and_rules_are_settings(analyse):
     ("words", "status"),
     [
         (["--demo"], 2),
-        (["--demo", "--skip", "black_hole"], 1),
+        (["--demo", "--skip", "black_hole,gpu_missing"], 1),
         (["--demo", "--backend", "torque", "--rule", "black_hole,long_wait"], 0),
         (["--input", TORQUE / "busy.qstat-x-t.xml", "--rule", "nodes_down,strays"], 3),
         (["--demo", "--rule", "nothing"], 3),
@@ -203,6 +204,10 @@ def test_the_rules_that_the_demo_shows():
         "long_wait",
         "strays",
         "scheduler",
+        "gpu_missing",
+        "node_drained",
+        "node_flapping",
+        "collector",
     }
 
 
@@ -269,7 +274,7 @@ def test_a_lost_gpu_reaches_the_head_node_and_is_over_once_it_answers(site, conf
     machine.smi.script("echo NVIDIA-SMI has failed; exit 9")
     cause = "nvidia-smi failed (exit 9): NVIDIA-SMI has failed"
     assert alerts_after("cards=3 missing=3", 2) == [
-        ("node01", f"3 of 3 GPUs on node01 do not answer ({cause})")
+        ("node01", f"3 of 3 GPUs on node01 do not answer ({cause}); drain the node")
     ]
     machine.smi.has((10,), (0,), (0,))
     machine.smi.loses(1)
@@ -296,7 +301,7 @@ def test_missing_gpus_are_one_alert_for_the_nodes_that_are_in_service():
 
     lost, dead = "cards=4 missing=1 buses=0000:3b:00.0 cause=a%20b", "cards=2 missing=2"
     assert texts(NODES, n1=lost, n2=dead, n3="cards=4 missing=0", n4="missing=x", login1=dead) == [
-        "3 of 6 GPUs on n[1-2] do not answer (n1: 0000:3b:00.0: a b)"
+        "3 of 6 GPUs on n[1-2] do not answer (n1: 0000:3b:00.0: a b); drain the nodes"
     ]
     for closed in ({"drained": True}, {"state": "offline"}, {"state": "down"}):
         assert texts([NODES[0]._replace(**closed)], n1=lost) == []

@@ -187,13 +187,23 @@ def test_the_nodes_that_need_somebody_come_first(site, page):
         ["cn64", "idle", "0 of 32", "0 of 4", "128 GiB", "8 of 8", "", "black hole", ""]
     ]
     page.click("[data-backend=slurm] a[href*='state=out']")
-    assert column(page, "note") == ["Not responding", "bad DIMM"]
+    assert column(page, "note") == ["keeps going out Not responding", "bad DIMM"]
     assert column(page, "since")[1].endswith(" (3d 8h)")
     page.click("[data-view=nodes]")
-    assert column(page, "id")[:6] == ["cn64", "cn33", "old09", "cn22", "old06", "cn20"]
+    assert column(page, "id")[:7] == ["cn64", "cn33", "old09", "cn22", "old06", "cn20", "cn58"]
     page.click("a[href*=strays]")
     assert cells(page, ".strays")[0] == ["cn20", "python3", "user03", "3", "2d 4h", "job 7702"]
     assert page.texts(".node.lit.suspect") == ["cn20"]
+
+
+@pytest.mark.parametrize(
+    ("state", "nodes"),
+    [("gpu_missing", ["cn58"]), ("flapping", ["cn33"]), ("out", ["old09", "old06"])],
+)
+def test_an_alert_leads_to_its_nodes(site, page, state, nodes):
+    page.open(site.page(all="alerts"), ROWS)
+    page.click(f"a.alert[href*='state={state}']")
+    assert column(page, "id") == nodes
 
 
 def test_a_search_leads_to_a_post_mortem_and_to_graphs_of_the_run(site, page):

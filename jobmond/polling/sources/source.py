@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Callable, NamedTuple
 
-from jobmond.backend import Answer, Backend, Collector, Question
+from jobmond.backend import Accounting, Answer, Backend, Collector, Question
 from jobmond.errors import ReadError
 
 
@@ -42,6 +42,17 @@ class Live(Source):
 
     def ask(self) -> Asked:
         return Asked(self.question.fetch(), time.time())
+
+
+class Ping(Source):
+    """Only finds out whether accounting answers."""
+
+    live = True
+
+    def ask(self) -> Asked:
+        assert isinstance(self.collector, Accounting)
+        self.collector.ping()
+        return Asked((), time.time())
 
 
 class Demo(Source):

@@ -3,6 +3,7 @@
 import {naturally} from './jobs.js';
 
 const MOST_HOSTS = 100_000; // anyone can send a host list
+const MARKS = new Map(Object.entries({node_flapping: 'is_flapping', gpu_missing: 'lacks_gpu'}));
 
 export function prepared(data, before) {
   // gmetad's order changes from poll to poll.
@@ -37,12 +38,22 @@ function completed(nodes, overview) {
     among(hosts).forEach((node) => node.pieces.push(text));
   }
   const holes = new Set(overview.alerts.filter(({rule}) => rule === 'black_hole').map(({subject}) => subject));
+  for (const {rule, subject} of overview.alerts.filter(({rule}) => MARKS.has(rule))) {
+    among(withoutCut(subject)).forEach((node) => (node[MARKS.get(rule)] = true));
+  }
   const withStrays = new Set(overview.strays.filter((stray) => !stray.is_login).map(({node}) => node));
   for (const node of nodes) {
     if (node.reason && node.pieces.length) node.reason = node.pieces.join('');
     [node.is_black_hole, node.has_strays] = [holes.has(node.name), withStrays.has(node.name)];
   }
   return byName;
+}
+
+/** An alert's long host list ends as `n[1,3,1...`, where only the whole items name nodes. */
+function withoutCut(hosts) {
+  if (!hosts?.endsWith('...')) return hosts;
+  const whole = hosts.replace(/,?[^,]*$/, '');
+  return whole.lastIndexOf('[') > whole.lastIndexOf(']') ? `${whole}]` : whole;
 }
 
 /** The names in a list such as `g1,n[08-10,12]`. */

@@ -17,13 +17,16 @@ function wordsFor(node) {
     isOut && 'out',
     hasRoom && 'free',
     node.is_black_hole && 'black_hole',
+    node.is_flapping && 'flapping',
+    node.lacks_gpu && 'gpu_missing',
     node.has_strays && 'strays',
   ];
 }
 
 function urgency(node) {
   const outStates = OUT.map((state) => node.state === state);
-  return [node.is_black_hole, ...outStates, node.has_strays, node.jobs_failed > 0, true].indexOf(true);
+  const isSuspect = Boolean(node.is_flapping || node.lacks_gpu || node.has_strays);
+  return [node.is_black_hole, ...outStates, isSuspect, node.jobs_failed > 0, true].indexOf(true);
 }
 
 export function matchingNodes({nodes}) {
@@ -44,6 +47,8 @@ const use = (part, whole) => whole > 0 && [show.outOf(part, whole), barOrGap(par
 const notes = (node) =>
   spaced(
     node.is_black_hole && h('span.verdict', 'black hole'),
+    node.is_flapping && h('span.verdict', 'keeps going out'),
+    node.lacks_gpu && h('span.verdict', 'GPU missing'),
     node.has_strays && h('a', {href: link({state: 'strays'})}, 'strays'),
     node.reason && h('bdi', node.reason),
     node.state === 'offline' && node.cores_used > 0 && h('span.note', 'jobs are still running'),

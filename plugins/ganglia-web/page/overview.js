@@ -17,6 +17,9 @@ const toggle = (part, hidden) =>
 const WHERE_TO_LOOK = new Map(
   Object.entries({
     nodes_down: () => ({view: 'nodes', state: 'down'}),
+    node_drained: () => ({view: 'nodes', state: 'out'}),
+    node_flapping: () => ({view: 'nodes', state: 'flapping'}),
+    gpu_missing: () => ({view: 'nodes', state: 'gpu_missing'}),
     black_hole: () => ({view: 'nodes', state: 'black_hole'}),
     strays: () => ({view: 'nodes', state: 'strays'}),
     idle_while_waiting: (queue) => ({queue, state: 'queued'}),
