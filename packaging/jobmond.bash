@@ -9,7 +9,7 @@ _jobmond_flags() {
             echo "$shared $any $period -u --user --me --account --queue --host --state --wasteful"
             echo "--verdict --columns --sort -r --reverse --all --format"
             ;;
-        nodes) echo "$shared $any --queue --state --strays --all --format" ;;
+        nodes) echo "$shared $any $period --queue --state --strays --all --format" ;;
         alerts) echo "$shared $any --rule --skip --format" ;;
         report) echo "$shared $saved $period --by --format -o --output" ;;
         import) echo "$shared $saved --cluster --list --undo --format" ;;

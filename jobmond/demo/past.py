@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 
 from jobmond.analysis.cluster import OUT_OF_SERVICE, Capacity
 from jobmond.analysis.poll import Poll
-from jobmond.demo import example, incidents, profiles
+from jobmond.demo import example, incidents, outages, profiles
 from jobmond.demo.example import Kind
 from jobmond.history import coverage, store
 from jobmond.history.file import transaction
@@ -64,6 +64,7 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
             capacity = Capacity(whole.cores, cores[hour], down, whole.gpus, gpus[hour])
             for moment in () if time in gap else (time, min(time + HOUR, now)):
                 coverage.add_poll(history, poll.backend, moment, capacity, HOUR)
+        outages.watch(history, poll, failures, begin, maintenance, gap)
 
 
 def _out_since(node: Node) -> float:

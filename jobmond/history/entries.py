@@ -6,7 +6,7 @@ import contextlib
 import sqlite3
 from collections.abc import Iterator
 
-from jobmond.history import clock, coverage, lookup, store
+from jobmond.history import clock, coverage, lookup, outage_watch, sightings, store
 from jobmond.history.backlog import Entry
 from jobmond.model import HOLDING, Run
 from jobmond.toolkit.terminal import counted
@@ -36,9 +36,15 @@ def write(history: sqlite3.Connection, backend: str, entry: Entry) -> list[str]:
     )
     warnings = [f"the history leaves out job {job_id}: {why}" for job_id, why in refused[:10]]
     if detour:
+        outage_watch.take_back(history, backend, detour)
         clock.take_back(history, backend, detour, now)
         warnings.append(str(detour))
-    coverage.add_poll(history, backend, now, entry.capacity, 0 if detour else entry.longest_gap)
+    longest_gap = 0 if detour else entry.longest_gap
+    coverage.add_poll(history, backend, now, entry.capacity, longest_gap)
+    if entry.node_changes is not None:
+        before = entry.nodes_before or {}
+        nodes = sightings.applied(before, entry.node_changes)
+        outage_watch.add_poll(history, backend, now, nodes, longest_gap, before)
     for since, until, _, is_complete in entry.accounted:
         if is_complete and _goes_on(history, backend, since, now):
             coverage.add_accounted(history, backend, since, min(until, int(now)), is_collected=True)

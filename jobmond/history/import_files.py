@@ -145,6 +145,7 @@ class Importer:
                     on_batch = functools.partial(self._on_batch, result)
                     loader = Loader(into, backend, tally, source.bad_record, on_batch)
                     merging.add_runs(into, other, backend, loader)
+                    merging.add_outages(into, other, backend)
                     warnings += loader.warnings(source.name)
                 saved += tally.runs + tally.never_started
             # A run that is lost may be of any time.

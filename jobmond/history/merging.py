@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jobmond.history import claims, lookup, spans
+from jobmond.history import claims, lookup, outage_merging, spans
 from jobmond.history.importing import CLOCK_LEEWAY, Loader
 from jobmond.history.journal import Import
 from jobmond.history.other_history import OtherHistory
@@ -33,6 +33,15 @@ def add_times(into: Import, other: OtherHistory, backend: str) -> None:
         claims.add_watched(history, number, backend, watched)
         claims.add_accounted(history, number, backend, collected, kind)
         claims.add_accounted(history, number, backend, imported, "imported")
+
+
+def add_outages(into: Import, other: OtherHistory, backend: str) -> None:
+    """If some may be lost, its time stays unwatched: or else it would read as free of them."""
+    found, is_whole = other.outages(backend)
+    watched = other.nodes_watched(backend) if is_whole else []
+    if found or watched:
+        with into.step() as number:
+            outage_merging.add(into.history, number, backend, found, watched)
 
 
 def damage_warning(name: str, saved: int, is_whole: bool) -> str:

@@ -36,6 +36,17 @@ STEPS: list[Sequence[str]] = [
     ],
     [
         # The nodes' outages.
+        # `poll_row` is the row of `watched` in which one began, and `imports` is NULL for our own.
+        "CREATE TABLE outages (backend TEXT NOT NULL, node TEXT NOT NULL, state TEXT NOT NULL,"
+        " reason TEXT, since INT NOT NULL, first_seen INT NOT NULL, is_since_known INT,"
+        " began_after INT, until INT, is_until_known INT, ended_before INT, stamp INT,"
+        " vouched_until INT, times INT NOT NULL, folded_seconds INT, jobs TEXT,"
+        " poll_row INT, imports TEXT)",
+        "CREATE INDEX outages_by_node ON outages (node, since)",
+        "CREATE INDEX outages_by_end ON outages (until)",
+        "CREATE TABLE nodes_watched (backend TEXT NOT NULL, since INT NOT NULL,"
+        " until INT NOT NULL, poll_row INT, imports TEXT)",
+        "CREATE INDEX killed_runs ON runs (end_time) WHERE outcome = 'node_failure'",
         # The alerts that opened and closed.
         # What reports sum.
     ],

@@ -10,10 +10,13 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jobmond.analysis.cluster import OUT_OF_SERVICE
 from jobmond.errors import ReadError, explain
-from jobmond.history import file, lookup, migrations, rows, salvage
+from jobmond.history import file, lookup, migrations, outages, rows, salvage, sightings
 from jobmond.history.claims import WATCHED_COLUMNS, Watched
+from jobmond.history.outages import Outage
 from jobmond.history.spans import Span
+from jobmond.history.store import LATEST_TIME
 from jobmond.model import Run
 from jobmond.polling.sources.accounting_file import AccountingFile
 
@@ -27,6 +30,7 @@ class OtherHistory(contextlib.AbstractContextManager["OtherHistory"]):
         self._source, self._stack = source, contextlib.ExitStack()
         self.is_damaged = False
         self.is_whole = True  # no run is lost
+        self._has_all_outages = True
 
     def __enter__(self) -> OtherHistory:
         try:
@@ -42,7 +46,7 @@ class OtherHistory(contextlib.AbstractContextManager["OtherHistory"]):
         self._stack.close()  # without the error, which is not this file's
 
     def backends(self) -> list[str]:
-        tables = ("runs", "watched", "accounted") if self.is_whole else ("runs",)
+        tables = ("runs", "outages", *(("watched", "accounted") if self.is_whole else ()))
         query = " UNION ".join(f"SELECT DISTINCT backend FROM {table}" for table in tables)
         names = []
         for (name,) in self._rows(query):
@@ -91,6 +95,22 @@ class OtherHistory(contextlib.AbstractContextManager["OtherHistory"]):
         query = "SELECT since, until FROM losses WHERE backend = ?"
         return list(filter(_has_only_numbers, self._rows(query, [backend])))
 
+    def outages(self, backend: str) -> tuple[list[Outage], bool]:
+        """Also whether that is all. One that went on has no known end after the last poll."""
+        query = f"SELECT {outages.COLUMNS} FROM outages WHERE backend = ?"
+        stored = list(map(Outage._make, self._rows(query, [backend])))
+        last = [until for _, until in self._rows(outages.LAST_WATCH, [backend])]
+        last_poll = last[0] if last and isinstance(last[0], int) else 0
+        found = [
+            outage._replace(until=outage.until or max(last_poll, outage.first_seen))
+            for outage in filter(_is_sound, stored)
+        ]
+        return found, self._has_all_outages and len(found) == len(stored)
+
+    def nodes_watched(self, backend: str) -> list[Span]:
+        query = "SELECT since, until FROM nodes_watched WHERE backend = ?"
+        return list(filter(_has_only_numbers, self._rows(query, [backend])))
+
     def _rows(self, query: str, values: Sequence[object] = ()) -> Iterator[Any]:
         try:
             yield from self._history.execute(query, values)
@@ -110,6 +130,8 @@ class OtherHistory(contextlib.AbstractContextManager["OtherHistory"]):
         history = self._stack.enter_context(file.in_memory())
         if not _is_of_a_later_release(self._source.first_bytes):
             self.is_damaged, self.is_whole = True, salvage.salvage(copy, history)
+            [(saved,)] = history.execute("SELECT count(*) FROM outages")
+            self._has_all_outages = saved == salvage.count_rows(copy, "outages")
         if is_only_refused and not history.execute("SELECT 1 FROM runs").fetchone():
             raise ReadError(str(fault).replace(copy, "it"))
         return history
@@ -141,6 +163,17 @@ def _is_of_a_later_release(header: bytes) -> bool:
     """A damaged header may claim any format, but seldom one that is this near."""
     version = int.from_bytes(header[60:64], "big")
     return header.startswith(salvage.MAGIC) and 0 < version - migrations.newest() < 100
+
+
+def _is_sound(outage: Outage) -> bool:
+    texts = outage.backend, outage.node, outage.state, outage.reason or "", outage.jobs or ""
+    numbers = outage[Outage._fields.index("since") : Outage._fields.index("jobs")]
+    return (
+        all(isinstance(text, str) and sightings.storable(text) == text for text in texts)
+        and outage.state in OUT_OF_SERVICE
+        and all(number is None or isinstance(number, int) for number in numbers)
+        and 0 < outage.since <= (outage.until or outage.since) < LATEST_TIME
+    )
 
 
 def _has_only_numbers(row: Sequence[object]) -> bool:

@@ -16,7 +16,7 @@ from jobmond.backend import Finding
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import explain
-from jobmond.history import coverage, entries, file, health, lookup, retention, store
+from jobmond.history import coverage, entries, file, health, lookup, retention, sightings, store
 from jobmond.history.backlog import Backlog, Entry
 from jobmond.history.watcher import Watcher
 from jobmond.model import ENDED, Job
@@ -135,7 +135,7 @@ class History(Output):
             [(job.id, job.submit_time) for job in self._watcher.still_waiting],
             accounted=poll.accounted,
         )
-        if self._backlog.add(entry):
+        if self._backlog.add(entry, sightings.of(poll.nodes or (), poll.jobs or ())):
             self._wants_all = True
 
     def _write_guarded(self) -> None:

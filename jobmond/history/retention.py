@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 
-from jobmond.history import clock, days
+from jobmond.history import clock, days, outages
 from jobmond.history.file import transaction
 from jobmond.history.lookup import IS_OPEN
 from jobmond.history.store import BATCH, DAY, LATEST_TIME
@@ -35,7 +35,7 @@ def tidy(history: sqlite3.Connection, now: float, most_bytes: int) -> int:
     while (surplus := _bytes_used(history) - most_bytes) > 0:
         # A row takes less than 1,000 bytes, so underestimate the rows to delete, then repeat.
         number = _remove_oldest(history, min(surplus // 1000 + 100, 10 * BATCH), LATEST_TIME)
-        if not number:
+        if not number and not outages.remove_oldest(history):
             break
         removed += number
     history.executescript("PRAGMA incremental_vacuum")
@@ -62,6 +62,7 @@ def _remove_oldest(history: sqlite3.Connection, most: int, before: float) -> int
         history.execute("DELETE FROM watched WHERE since < ?", [cut])
         history.execute("DELETE FROM accounted WHERE until < ?", [cut])
         history.execute("UPDATE accounted SET since = ?1 WHERE since < ?1", [int(cut)])
+        outages.remove_before(history, cut)
         if number:
             days.forget(history, 0, last)
     return int(number)

@@ -13,6 +13,7 @@ import struct
 from collections.abc import Iterator
 from typing import IO, Any, get_args
 
+from jobmond.analysis.cluster import OUT_OF_SERVICE
 from jobmond.history.claims import WATCHED_COLUMNS
 from jobmond.history.file import transaction
 from jobmond.model import JobState
@@ -20,6 +21,7 @@ from jobmond.model import JobState
 MAGIC = b"SQLite format 3\0"
 USUAL_PAGE = 4096  # bytes
 FIRST_WIDTH = 39  # the columns that `runs` has in format 1
+OUTAGE_WIDTH = 18
 _TABLE_LEAF = b"\x0d"
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}  # by type
 _CONSTANTS = {0: None, 8: 0, 9: 1}
@@ -29,7 +31,7 @@ _NONSENSE = (ValueError, LookupError, struct.error)
 
 def salvage(path: str, into: sqlite3.Connection) -> bool:
     """Fills a blank history, and returns whether that has all runs. `path` has to be a copy."""
-    expected = _count_runs(path)
+    expected = count_rows(path, "runs")
     [(width,)] = into.execute("SELECT count(*) FROM pragma_table_info('runs')")
     places = set()
     with open(path, "rb") as file, transaction(into):
@@ -40,6 +42,12 @@ def salvage(path: str, into: sqlite3.Connection) -> bool:
                     values = (row + [None] * width)[:width]
                     into.execute(f"INSERT INTO runs VALUES (?{', ?' * (width - 1)})", values)
                     places.add(place)
+                elif len(row) == OUTAGE_WIDTH and row[2] in OUT_OF_SERVICE:
+                    into.execute(f"INSERT INTO outages VALUES (?{', ?' * (len(row) - 1)})", row)
+                elif len(row) == 5 and shape == (str, int, int):
+                    columns = "rowid, backend, since, until, poll_row, imports"
+                    insert = f"INSERT INTO nodes_watched ({columns}) VALUES (?{', ?' * 5})"
+                    into.execute(insert, [place, *row])
                 elif len(row) == 8 and _are_numbers(row[1:]):
                     columns = f"rowid, backend, {WATCHED_COLUMNS}"
                     insert = f"INSERT INTO watched ({columns}) VALUES (?{', ?' * 8})"
@@ -55,14 +63,14 @@ def _are_numbers(values: list[Any]) -> bool:
     return all(isinstance(value, (int, float)) for value in values)
 
 
-def _count_runs(path: str) -> int | None:
+def count_rows(path: str, table: str) -> int | None:
     """None if the table is damaged. This also moves what waits in the -wal file into the file."""
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as copy:
         try:
             copy.execute("PRAGMA writable_schema = ON")  # or it refuses a file that is cut short
             copy.execute("PRAGMA wal_checkpoint")
             # From the table itself, and with the rows that zeros have turned into NULLs.
-            [(count,)] = copy.execute("SELECT count(coalesce(state, 0)) FROM runs NOT INDEXED")
+            [(count,)] = copy.execute(f"SELECT count(coalesce(state, 0)) FROM {table} NOT INDEXED")
             return int(count)
         except (sqlite3.DatabaseError, UnicodeError):
             return None

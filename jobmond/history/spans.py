@@ -36,3 +36,7 @@ def outside(span: Span, others: Sequence[Span]) -> list[Span]:
 def without(spans: Iterable[Span], others: Iterable[Span]) -> list[Span]:
     taken = joined(others)
     return [part for span in joined(spans) for part in outside(span, taken)]
+
+
+def length_within(spans: Iterable[Span], period: Span) -> float:
+    return sum(max(min(until, period[1]) - max(since, period[0]), 0) for since, until in spans)

@@ -8,7 +8,7 @@ import time
 from typing import NamedTuple
 
 from jobmond.errors import UsageError
-from jobmond.history import claims, days, file, journal, lookup, store
+from jobmond.history import claims, days, file, journal, lookup, outage_merging, store
 from jobmond.history.file import transaction
 from jobmond.model import Run
 
@@ -36,6 +36,7 @@ def undo(history: sqlite3.Connection, number: int) -> Undone:
     with transaction(history):  # first, so that no time is known while its runs are going
         journal.set_state(history, number, journal.PARTLY_UNDONE)
         claims.withdraw(history, number)
+        outage_merging.withdraw(history, number)
     [(began,)] = history.execute("SELECT time FROM imports WHERE number = ?", [number])
     history.execute("DROP TABLE IF EXISTS temp.undoing")
     # Ids, and not rows: the daemon may go on writing, and a run that changes gets another row.

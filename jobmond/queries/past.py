@@ -12,7 +12,7 @@ from jobmond.analysis.poll import Poll
 from jobmond.demo import nodes as demo_nodes
 from jobmond.demo import past as demo_past
 from jobmond.errors import ReadError
-from jobmond.history import file, importing, store
+from jobmond.history import file, importing, outage_watch, sightings, store
 from jobmond.history.journal import Import
 from jobmond.history.watcher import Watcher
 from jobmond.notices import Notices
@@ -74,6 +74,8 @@ def _load_listings(
         runs = Watcher().changes(poll.jobs or (), int(poll.as_of))
         with file.transaction(connection):
             store.add_runs(connection, poll.backend, runs)
+            if nodes := sightings.of(poll.nodes or (), poll.jobs or ()):
+                outage_watch.add_poll(connection, poll.backend, poll.as_of, nodes, 0, {})
 
 
 def _polls(site: Site, sources: list[Source]) -> Iterator[Poll]:
