@@ -212,7 +212,7 @@ def test_without_room_it_waits_and_says_how_much_it_needs(old, small_disk, daemo
     assert (format_of(old.path), copies(old)) == (1, [])
     small_disk(10 << 20)
     service.await_log("reach the history again")
-    assert (format_of(old.path), len(copies(old))) == (2, 1)
+    assert (format_of(old.path), len(copies(old))) == (migrations.newest(), 1)
 
 
 @pytest.mark.parametrize("pause_in", ["copy", "step"])
@@ -226,4 +226,4 @@ def test_a_disk_that_fills_halfway(old, small_disk, tmp_path, pause_in):
     assert (format_of(old.path), dump(old.path), copies(old)) == (1, before, [])
     small_disk(10 << 20)
     migrate(old)
-    assert format_of(old.path) == 2
+    assert format_of(old.path) == migrations.newest()
