@@ -15,7 +15,7 @@ _jobmond_flags() {
         import) echo "$shared $saved --cluster --list --undo --format" ;;
         notify) echo "$shared $saved -u --user --send --format" ;;
         check) echo "$shared" ;;
-        web-query) echo "$shared $saved" ;;
+        web-query) echo "$shared $saved --serve --relay" ;;
         request) echo "--format" ;;
         topology) echo "--job --pid --seconds --interval --processes --format -o --output" ;;
         scaling) echo "--format -o --output" ;;

@@ -11,6 +11,8 @@
 %global librarydir %{_libdir}/jobmond
 %global webdir %{_datadir}/jobmond-web
 %global units jobmond.service jobmond-node.service
+# Only an administrator enables these, whatever the presets say.
+%global optional_units jobmond-notify.timer jobmond-history.socket
 # What the scriptlets of one transaction tell each other.
 %global handover /run/jobmond-handover
 # Ship the files as they are. EL8 would compile them with its Python 3.6, and strip psutil.
@@ -94,7 +96,7 @@ install -Dp -m 644 conf/jobmond.conf %{buildroot}%{_sysconfdir}/jobmond.conf
 cd packaging
 install -Dp -m 644 jobmond.sysconfig %{buildroot}%{_sysconfdir}/sysconfig/jobmond
 install -Dp -m 644 jobmond.sysusers %{buildroot}%{_sysusersdir}/jobmond.conf
-install -Dp -m 644 -t %{buildroot}%{_unitdir} %{units} jobmond-notify.*
+install -Dp -m 644 -t %{buildroot}%{_unitdir} %{units} jobmond-notify.* jobmond-history.*
 %if 0%{?rhel} == 8
 # systemd 239 lacks these options, and would log each at every reload.
 sed -i -E '/^(PrivateIPC|ProtectClock|ProtectKernelLogs)=/d' %{buildroot}%{_unitdir}/*.service
@@ -129,9 +131,9 @@ fi
 
 %preun
 if [ "$1" -eq 0 ]; then
-    systemctl --no-reload --quiet disable %{units} jobmond-notify.timer || :
+    systemctl --no-reload --quiet disable %{units} %{optional_units} || :
     if [ -d /run/systemd/system ]; then
-        systemctl stop %{units} jobmond-notify.timer || :
+        systemctl stop %{units} %{optional_units} jobmond-history.service || :
     fi
 fi
 find %{codedir} %{?named_python:%{librarydir}} -path '*/__pycache__*' -delete || :
@@ -149,7 +151,7 @@ if [ -e %{handover}/enabled ]; then
 fi
 if [ -d /run/systemd/system ]; then
     systemctl daemon-reload || :
-    systemctl try-restart %{units} || :
+    systemctl try-restart %{units} jobmond-history.service || :
     if [ -e %{handover}/active ]; then
         systemctl start jobmond.service || :
     fi
@@ -174,6 +176,8 @@ fi
 %{librarydir}
 %endif
 %{_unitdir}/jobmond.service
+%{_unitdir}/jobmond-history.service
+%{_unitdir}/jobmond-history.socket
 %{_unitdir}/jobmond-node.service
 %{_unitdir}/jobmond-notify.service
 %{_unitdir}/jobmond-notify.timer

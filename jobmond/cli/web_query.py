@@ -2,12 +2,14 @@
 
 The question is a JSON object of the page's URL parameters. It comes on standard input, so no text
 from a URL is ever an argument, and sudo can allow one fixed command line.
+With --serve, it answers on systemd's socket instead, and also the questions of users' commands.
 """
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import signal
@@ -16,9 +18,12 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from jobmond.cli import Parser, common, options
+from jobmond.cli import Parser, common, options, socket_answers
+from jobmond.config import settings
+from jobmond.config.options import Options
+from jobmond.daemon import answering
 from jobmond.errors import JobmondError, UsageError
-from jobmond.queries import past, slots
+from jobmond.queries import past, remote, slots
 from jobmond.queries.public_history import PublicHistory, Question, parse_question
 from jobmond.site import Site
 from jobmond.views import report, report_page, web_answers
@@ -34,9 +39,16 @@ def add_arguments(parser: Parser) -> None:
         """It reads JSON such as {"ask": "search", "user": "user01"} from standard input."""
     )
     options.add_shared(parser)
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead("--serve", action="store_true", help=f"answer on the socket of {remote.UNIT}")
+    instead("--relay", action="store_true", help="pass the question on to that socket; for ssh")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.serve:
+        return _serve(options.chosen(arguments))
+    if arguments.relay:
+        return _relay(options.chosen(arguments))
     signal.alarm(MOST_SECONDS)
     os.nice(NICENESS)
     site, notices = common.begin(arguments)
@@ -45,10 +57,28 @@ def run(arguments: argparse.Namespace) -> int:
         with slots.held(_folders_for_slots(site)), past.history(site, notices) as history:
             print(json.dumps(answer(PublicHistory(site, notices, history), question)))
     except JobmondError as error:
-        is_refusal, is_busy = isinstance(error, UsageError), isinstance(error, slots.Busy)
-        print(json.dumps({"error": str(error), "is_refusal": is_refusal, "is_busy": is_busy}))
+        print(remote.refusal(error).decode())
         return error.exit_code
     return common.conclude(notices)
+
+
+def _serve(chosen: Options) -> int:
+    os.nice(NICENESS)
+    answerer = functools.partial(socket_answers.answer, chosen, answer)
+    with answering.passed_socket() as listener:
+        answering.Server(listener, answerer, answering.Limits()).run()
+    return 0
+
+
+def _relay(chosen: Options) -> int:
+    signal.alarm(2 * remote.PATIENCE_SECONDS)  # for a question that never ends
+    question = sys.stdin.buffer.read(remote.MOST_QUESTION_BYTES + 1)
+    try:
+        reply = remote.exchange(Site(chosen).config[settings.HISTORY_SOCKET], question)
+    except JobmondError as error:
+        reply = remote.refusal(error)
+    sys.stdout.buffer.write(b"\n" + reply + b"\n")  # a line of its own, whatever a shell has said
+    return 0
 
 
 def answer(history: PublicHistory, question: Question) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from jobmond.config.setting import (
     Setting,
     declared_in,
     list_of,
+    matching,
     one_of,
     optional,
     unquote,
@@ -223,6 +224,24 @@ HISTORY_MAX_MB = Setting(
     "1900",
     "Past this size, in MiB, the oldest runs are removed. A million runs take 200 to 300.",
 )
+HISTORY_SOCKET = Setting(
+    "HISTORY_SOCKET",
+    _ABSOLUTE_PATH,
+    "/run/jobmond-history.socket",
+    "Where a command asks if its account may not read the history.",
+)
+HISTORY_HOST = Setting(
+    "HISTORY_HOST",
+    matching(r"[A-Za-z0-9][A-Za-z0-9._:-]*", "a host's name"),
+    "",
+    "On a login node: the host that a command then asks, through ssh, if this one has no socket.",
+)
+HISTORY_WEB_USERS = Setting(
+    "HISTORY_WEB_USERS",
+    WORDS,
+    "",
+    "The accounts that may put the jobs page's questions to the socket, such as apache.",
+)
 
 STATE_DIRECTORY = Setting(
     "STATE_DIRECTORY",
@@ -260,7 +279,7 @@ SECTIONS = {
     "Verdicts": verdict_settings.ALL,
     "Notifying users": notify_settings.ALL,
     "Alerts": alert_settings.ALL,
-    "History": _from_to(HISTORY, HISTORY_MAX_MB),
+    "History": _from_to(HISTORY, HISTORY_WEB_USERS),
     "The daemon": _from_to(STATE_DIRECTORY, SYSLOG_FACILITY),
 }
 ALL = tuple(setting for section in SECTIONS.values() for setting in section)

@@ -15,7 +15,7 @@ from jobmond.ganglia import checks as ganglia_checks
 from jobmond.ganglia.targets import Route
 from jobmond.notices import Notices
 from jobmond.pipeline import Pipeline, for_each
-from jobmond.queries import history_health
+from jobmond.queries import history_health, socket_health
 from jobmond.queries.dry_run import Rehearsal, Result
 from jobmond.site import Site
 from jobmond.toolkit.terminal import counted, first_few
@@ -45,6 +45,7 @@ def findings(options: Options) -> Iterator[Finding]:
         yield from of_backend
     backends = [pipeline.backend for pipeline in pipelines]
     yield from history_health.findings(site, backends, is_thorough=True)
+    yield from socket_health.findings(site, os.geteuid() not in (0, _uid_of(SERVICE_ACCOUNT)))
     if not site.sends_to_ganglia:
         yield _without_ganglia(site)
         return
@@ -71,16 +72,16 @@ def _settings(site: Site) -> Iterator[Finding]:
     yield Finding("ok", "setting", "every other has its default; see jobmond.conf(5)")
     for warning in site.warnings():
         yield Finding("warning", "setting", warning)
-    if os.geteuid() == 0 and _has_account(SERVICE_ACCOUNT):
+    if os.geteuid() == 0 and _uid_of(SERVICE_ACCOUNT) is not None:
         advice = f"runuser -u {SERVICE_ACCOUNT} -- jobmond check"
         yield Finding("ok", "account", f"root sees more than the service does; also run: {advice}")
 
 
-def _has_account(name: str) -> bool:
+def _uid_of(name: str) -> int | None:
     try:
-        return bool(pwd.getpwnam(name))
+        return pwd.getpwnam(name).pw_uid
     except KeyError:
-        return False
+        return None
 
 
 def _examine(pipeline: Pipeline) -> list[Finding]:

@@ -15,7 +15,7 @@ from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
 from jobmond.backend import Accounting
-from jobmond.errors import NotOffered, ReadError
+from jobmond.errors import JobmondError, NotOffered, ReadError
 from jobmond.history import like_runs, lookup
 from jobmond.history.file import HistoryError
 from jobmond.history.matching import reconcile
@@ -24,7 +24,7 @@ from jobmond.model import ENDED, HOLDING, Job, Run
 from jobmond.notices import Notices
 from jobmond.polling import collector_settings
 from jobmond.polling.policy import Policy
-from jobmond.queries import job_ids, past
+from jobmond.queries import job_ids, past, remote
 from jobmond.queries.job_rows import Row
 from jobmond.site import Site
 from jobmond.toolkit import ranges, runs
@@ -37,6 +37,7 @@ class EndedJobs:
         self._site, self._notices, self._history = site, notices, history
         self._judge = Judge(site.config)
         self._now = time.time()
+        self._service = None if history else remote.service_for(site)
         self.history_error: str | None = None  # why `with_id` could not search it
 
     def in_period(
@@ -101,6 +102,10 @@ class EndedJobs:
         return examined
 
     def _like_runs(self, backend: str, job: Job) -> list[Run]:
+        if self._service:
+            with self._unless_refused():
+                return self._service.like_runs(backend, job)
+            return []
         try:
             with self._opened() as history:
                 return like_runs.of(history, backend, job, int(self._now))
@@ -119,15 +124,31 @@ class EndedJobs:
             weakref.finalize(self, stack.close)
         yield self._history
 
-    def _stored(self, asked: str, polls: Sequence[Poll]) -> Iterator[lookup.Found]:
+    @contextlib.contextmanager
+    def _unless_refused(self) -> Iterator[None]:
+        """The scheduler may know the job too. A site without the service needs no warning."""
+        try:
+            yield
+        except JobmondError as error:
+            if not (self.history_error or isinstance(error, remote.NotEnabled)):
+                self._notices.warnings.append(str(error))
+            self.history_error = str(error)
+
+    def _in_history(self, asked: str) -> list[lookup.Found]:
+        if self._service:
+            with self._unless_refused():
+                return self._service.runs(asked, past.chosen_backends(self._site))
+            return []
         try:
             with self._opened() as history:
-                stored = stored_runs(history, asked, past.chosen_backends(self._site))
+                return stored_runs(history, asked, past.chosen_backends(self._site))
         except ReadError as error:
             self.history_error = str(error) if isinstance(error, HistoryError) else None
-            return
+            return []
+
+    def _stored(self, asked: str, polls: Sequence[Poll]) -> Iterator[lookup.Found]:
         answered = [poll.backend for poll in polls if poll.jobs is not None]
-        for backend, run in stored:
+        for backend, run in self._in_history(asked):
             # If it were still running, the scheduler would have the last word.
             is_stale = run.state in HOLDING and backend in answered
             yield backend, run._replace(state="unknown") if is_stale else run

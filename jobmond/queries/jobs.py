@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import os
+import time
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from jobmond.analysis.verdicts import has_one_of
 from jobmond.errors import JobmondError, ReadError, UsageError, excerpt
 from jobmond.model import STATES_IN_ORDER, WAITING, Job
 from jobmond.notices import Notices
-from jobmond.queries import arrays, job_ids
+from jobmond.queries import arrays, job_ids, past, remote
 from jobmond.queries.arrays import Array
 from jobmond.queries.ended_jobs import EndedJobs
 from jobmond.queries.job_rows import PackedRows, Row, Rows
@@ -64,6 +65,9 @@ class Question(NamedTuple):
             and (not self.only_wasteful or bool(job.verdicts))
             and (not self.verdicts or has_one_of(job, self.verdicts))
         )
+
+
+EVERY_JOB = Question((), set(), set(), set(), set(), set(), False, None, None)
 
 
 class Answer(NamedTuple):
@@ -134,7 +138,8 @@ def _polls(site: Site, notices: Notices, question: Question) -> list[Poll]:
             site, notices, needs_usage=question.only_wasteful, explains=bool(question.ids)
         )
     except JobmondError as error:
-        if not (question.ids and site.options.live and os.path.isfile(site.history_path)):
+        has_history = os.path.isfile(site.history_path) or remote.is_offered(site)
+        if not (question.ids and site.options.live and has_history):
             raise
         if isinstance(error, ReadError):
             notices.warnings.append(str(error))
@@ -184,9 +189,18 @@ def _with_outlook(site: Site, row: Row) -> Row:
 
 
 def _of_the_past(site: Site, notices: Notices, question: Question) -> Answer:
+    if not (service := remote.service_for(site)):
+        return in_history(EndedJobs(site, notices), question)
+    told = service.ask("jobs", backends=past.chosen_backends(site), **question._asdict())
+    notices.warnings.extend(told["notes"])
+    now = time.time()
+    rows = PackedRows(Row(Poll(name, now, now), job) for name, job in remote.unpacked(Job, told))
+    return Answer(rows, (), told["total"], told["total"], told["measured"])
+
+
+def in_history(ended: EndedJobs, question: Question) -> Answer:
     chosen = PackedRows()
     total = measured = 0
-    ended = EndedJobs(site, notices)
     rows = ended.in_period(question.since, question.until, sorted(question.users))
     while batch := list(itertools.islice(rows, 1000)):
         total += len(batch)

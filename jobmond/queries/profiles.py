@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from jobmond.errors import ReadError
+from jobmond.errors import JobmondError
 from jobmond.history import lookup
 from jobmond.model import HOLDING, Run
 from jobmond.notices import Notices
-from jobmond.queries import past
+from jobmond.queries import past, remote
 from jobmond.queries.job_rows import Row
 from jobmond.queries.jobs import Answer, Question
 from jobmond.site import Site
@@ -21,16 +21,22 @@ def settled(site: Site, notices: Notices, question: Question, answer: Answer) ->
     if not backends or site.options.inputs:
         return answer
     try:
-        with past.history(site, notices) as history:
-            stored = {
-                (backend, run.id): run
-                for backend in backends
-                for run in lookup.going_on(history, backend)
-            }
-    except ReadError:  # an account that may not read the history still gets the rest
+        found = _going_on(site, notices, question, sorted(backends))
+        stored = {(backend, run.id): run for backend, run in found}
+    except JobmondError:  # an account that may not read the history still gets the rest
         return answer
     rows = [_with(row, stored.get((row.poll.backend, row.job.id))) for row in answer.rows]
     return answer._replace(rows=rows)
+
+
+def _going_on(
+    site: Site, notices: Notices, question: Question, backends: list[str]
+) -> list[lookup.Found]:
+    if service := remote.service_for(site):
+        found = (found for asked in question.ids for found in service.runs(asked, backends))
+        return [(backend, run) for backend, run in found if run.state in HOLDING]
+    with past.history(site, notices) as history:
+        return [(name, run) for name in backends for run in lookup.going_on(history, name)]
 
 
 def _with(row: Row, run: Run | None) -> Row:

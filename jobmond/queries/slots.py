@@ -21,6 +21,9 @@ WAIT_SECONDS = 2
 class Busy(ReadError):
     """No slot came free in time."""
 
+    def __init__(self) -> None:
+        super().__init__("the history is busy; try again in a moment")
+
 
 @contextlib.contextmanager
 def held(folders: Iterable[str]) -> Iterator[None]:
@@ -53,4 +56,4 @@ def _take(descriptor: int) -> None:
                 fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, slot)
                 return
         time.sleep(0.05)
-    raise Busy("the history is busy; try again in a moment")
+    raise Busy

@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["jobmond", *PLUGINS]):
     import jobmond_sge.demo
     import jobmond_workqueue  # noqa: F401
     from jobmond.demo import example
-    from tests.fuzz.targets import TARGETS
+    from tests.fuzz.targets import SOCKET_QUESTIONS, TARGETS
     from tests.support import FIXTURES
 
 BETWEEN_RECORDS = rb"(?<=</Job>)|(?<=</Node>)|(?<=~\n)|(?<=\n\n)(?=Job|Node|\w+\n)"
@@ -69,6 +69,7 @@ SEEDS = {
     "nvidia_smi": [b"GPU-a, 00000000:3B:00.0, 90, 512, 1024, 70.5\n\nGPU-a, 42, [N/A]"],
     "state": [b'{"format": 1, "queues": ["a"], "accounts": ["b"], "ganglia": "eJyrrgUAAXUA+Q=="}'],
     "mail_template": [b"Subject: $idle of ${user}\n\nIn $days days, for $$5:\n$jobs"],
+    "socket_question": SOCKET_QUESTIONS,
     "gate": [b"name|value|units|title|group"],
     "configuration": [
         b"[DEFAULT]\nQUEUE : 'a', b\nBATCH_HOST_TRANSLATE : /a(b)/\\1/\nGMETRIC_TARGET: [::1]:9",

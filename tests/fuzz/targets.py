@@ -1,9 +1,13 @@
 """What must hold for any bytes at all. Each target raises if it does not."""
 
+import atexit
 import contextlib
 import functools
 import json
+import os
+import pwd
 import re
+import shutil
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -12,7 +16,9 @@ from jobmond.analysis import outlook, postmortem
 from jobmond.analysis.analyst import Analyst
 from jobmond.analysis.usage import FromNodes
 from jobmond.backend import Answer
+from jobmond.cli import socket_answers, web_query
 from jobmond.config import file, settings
+from jobmond.config.options import Options
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import JobmondError
 from jobmond.ganglia import readback, wire
@@ -23,10 +29,10 @@ from jobmond.ganglia.records import decode_poll
 from jobmond.ganglia.sender import Sender
 from jobmond.ganglia.targets import Route, find_route
 from jobmond.history import file as history_file
-from jobmond.history import importing, lookup
+from jobmond.history import importing, lookup, store
 from jobmond.history.period import Period
 from jobmond.mail import template
-from jobmond.model import Node, Snapshot
+from jobmond.model import Node, Run, Snapshot
 from jobmond.pipeline import Pipeline
 from jobmond.polling.bundled import BUNDLED
 from jobmond.polling.poller import Poller, Reading
@@ -48,10 +54,21 @@ from jobmond_node.survey import Surveyor
 from jobmond_slurm import resources, scontrol
 from jobmond_slurm.demo import listings
 from jobmond_torque import ended, parse_node_request, select, slots
+from tests import serving
 from tests.standins import a_job, backend, encoder, pipeline
 
 UNSAFE = re.compile(r"""[^ -~]|[<>&"']""")
 NODE_JOB = re.compile(r"([0-9]{1,20}(\.[0-9]{1,20}|\[[0-9]{1,20}\])?|worker-[0-9]+)(@[0-9]+)?")
+SOCKET_QUESTIONS = [
+    b'{"protocol": 1, "ask": "jobs", "since": 0, "until": 9999, "ids": ["7"], "hosts": ["n1"]}',
+    b'{"protocol": 1, "ask": "jobs", "since": 1, "accounts": ["a"], "states": ["failed"],'
+    b' "queues": ["q"], "users": [], "verdicts": ["idle"], "only_wasteful": true}',
+    b'{"protocol": 1, "ask": "runs", "id": "7_[1-2]", "backends": ["slurm"]}',
+    b'{"protocol": 1, "ask": "like_runs", "backend": "slurm", "id": "7_1", "owner": "root",'
+    b' "cores": 2, "end_time": 9000}',
+    b'{"ask": "search", "q": "7_1", "page": "1", "fold": "1", "since": "1970-01-01"}',
+    b'{"ask": "job", "job": "slurm:7", "run": "9000"}',
+]
 GRAMMARS = (
     parse_node_request,
     select.parse_select,
@@ -260,6 +277,31 @@ def mail_template(data):
         bytes(digest.as_mail(waste, template.load(wording.name), Config()))
 
 
+def socket_question(data):
+    """Any account may send the history's service anything, and gets nothing of another's."""
+    options = Options(config_path=str(_private_site() / "conf"))
+    uid = os.getuid()  # which is the page's account there, and owns no run
+    with contextlib.suppress(JobmondError):
+        reply = serving.spelt_out(socket_answers.answer(options, web_query.answer, uid, data))
+        assert "secret" not in reply or b"secret" in data or b"\\" in data or b"\0" in data
+
+
+@functools.cache
+def _private_site():
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    hidden = dict.fromkeys(("owner", "account", "name", "work_dir", "error_file"), "secret")
+    times = {"start_time": 1000, "end_time": 9000}
+    runs = [Run(name, "failed", "timeout", cores=2, **times, **hidden) for name in ("7_1", "7_2")]
+    with history_file.writing(str(folder / "history")) as history:
+        store.add_runs(history, "slurm", runs)
+    (folder / "conf").write_text(
+        f"HISTORY_FILE: {folder}/history\nHIDE_OWNERS: 1\nHIDE_JOB_NAMES: 1\n"
+        f"HISTORY_WEB_USERS: {pwd.getpwuid(os.getuid()).pw_name}"
+    )
+    return folder
+
+
 def grammars(data):
     for parse in GRAMMARS:
         with contextlib.suppress(ValueError):
@@ -301,6 +343,7 @@ TARGETS = {
         nvidia_smi,
         state,
         mail_template,
+        socket_question,
         grammars,
         gate,
         configuration,

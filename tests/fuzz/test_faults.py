@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.fuzz.targets import TARGETS, listing
+from tests.fuzz.targets import SOCKET_QUESTIONS, TARGETS, listing, socket_question
 from tests.support import FIXTURES
 
 ROUNDS = 100
@@ -52,3 +52,12 @@ def test_a_spoilt_listing_is_read_or_refused(name):
         for _ in range(3):
             pieces[chance.randrange(len(pieces))] = chance.choice(ODD)
         listing(b"".join(pieces))
+
+
+@pytest.mark.parametrize("whole", SOCKET_QUESTIONS, ids=range(len(SOCKET_QUESTIONS)))
+def test_a_spoilt_question_is_answered_or_refused(whole):
+    odd = [*ODD, b"null", b"true", b"1e999", b"[[]]", b"{}", b'""', b'"\\ud800"', b'"\\u0000"']
+    pieces = re.split(rb'("[^"]*"|\d+)', whole)
+    for place in range(1, len(pieces), 2):
+        for piece in odd:
+            socket_question(b"".join([*pieces[:place], piece, *pieces[place + 1 :]]))

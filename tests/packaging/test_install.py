@@ -56,7 +56,7 @@ def test_a_page_finds_its_style_sheet(image):
     assert image.run("head", "-n", "1", "/usr/share/jobmond/jobmond/topology/page.css") in page
 
 
-@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("unit", [*UNITS, "jobmond-history.socket"])
 def test_the_unit_verifies_and_is_not_enabled_unasked(image, unit):
     done = image.attempt("systemd-analyze", "verify", "--recursive-errors=no", unit)
     assert (done.returncode, done.stderr) == (0, "")

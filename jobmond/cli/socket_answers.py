@@ -1,0 +1,124 @@
+"""What jobmond-history.socket answers to whom. Only the service's own settings count here."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+import sqlite3
+import time
+from collections.abc import Iterator
+from typing import Any, Callable
+
+from jobmond.config import settings
+from jobmond.config.options import Options
+from jobmond.errors import JobmondError, ReadError, UsageError
+from jobmond.history import like_runs
+from jobmond.model import Job, Run
+from jobmond.notices import Notices
+from jobmond.queries import jobs, past, remote, slots, user_questions
+from jobmond.queries.asker import Asker, ShownRuns
+from jobmond.queries.ended_jobs import stored_runs
+from jobmond.queries.public_history import PublicHistory, Question, parse_question
+from jobmond.queries.socket_health import PRIVACY
+from jobmond.site import Site
+from jobmond.toolkit.terminal import warn
+
+MOST_LOG_BYTES = 64 << 20
+STALE_LOG_SECONDS = 600
+
+Parts = dict[str, Any]
+ForThePage = Callable[[PublicHistory, Question], dict[str, Any]]
+
+
+def answer(options: Options, for_the_page: ForThePage, uid: int, text: bytes) -> dict[str, Any]:
+    """`uid` is the kernel's word for who asks."""
+    asked = user_questions.parse(text)
+    site, name = _site(options), _name_of(uid)
+    if asked:
+        with _history(site) as history:
+            return ANSWERS[asked[0]](Asker(site, name), history, asked[1])
+    # The page's report has a row for each user, and the frontend's rules say who may see it.
+    if name not in site.config[settings.HISTORY_WEB_USERS]:
+        remedy = f"an administrator can add {name} to HISTORY_WEB_USERS in jobmond.conf"
+        raise remote.NotEnabled(f"the history is not open to the page; {remedy}")
+    question = parse_question(text)
+    with _history(site) as history:
+        return for_the_page(PublicHistory(site, Notices([], []), history), question)
+
+
+def _site(options: Options) -> Site:
+    """Read for each question, so that a new privacy setting holds at once."""
+    try:
+        return Site(options)
+    except JobmondError as error:  # which quotes a file that she may not be allowed to read
+        warn(str(error))
+        raise ReadError(f"the history's service has bad settings; {remote.SEE_THE_LOG}") from None
+
+
+def _name_of(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        raise ReadError(f"the history's host has no name for your account, {uid}") from None
+
+
+@contextlib.contextmanager
+def _history(site: Site) -> Iterator[sqlite3.Connection]:
+    """While readers overlap, SQLite cannot empty its log. So a long log makes a gap among them.
+
+    The daemon's next write then removes it. A log that nobody writes to does not grow.
+    """
+    with contextlib.suppress(OSError):
+        log = os.stat(os.path.realpath(site.history_path) + "-wal")
+        if log.st_size > MOST_LOG_BYTES and time.time() - log.st_mtime < STALE_LOG_SECONDS:
+            raise slots.Busy
+    with past.history(site, Notices([], [])) as history:
+        yield history
+
+
+def _about(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
+    privacy = [setting.key for setting in PRIVACY if asker.site.config[setting]]
+    return {"account": asker.name, "privacy": privacy}
+
+
+def _jobs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
+    ended = ShownRuns(asker, history, parts.pop("backends", ()))
+    question = jobs.EVERY_JOB._replace(
+        **{name: _as_filter(name, value) for name, value in parts.items()}
+    )
+    if not question.is_of_the_past:
+        raise UsageError("the history's service needs a period")
+    owners = asker.owners_for(question.users, bool(question.accounts))
+    found = jobs.in_history(ended, question._replace(users=owners))
+    return {
+        **remote.packed(Job, ((row.poll.backend, row.job) for row in found.rows or ())),
+        "total": found.total,
+        "measured": found.measured,
+        "notes": _only_her_own(owners != question.users),
+    }
+
+
+def _as_filter(name: str, value: Any) -> Any:
+    return frozenset(value) if isinstance(value, list) and name != "ids" else value
+
+
+def _only_her_own(is_narrowed: bool) -> list[str]:
+    note = "this site hides owners and accounts, so this covers only your own runs"
+    return [note] if is_narrowed else []
+
+
+def _runs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
+    found = stored_runs(history, parts.get("id", ""), parts.get("backends", ()))
+    return remote.packed(Run, [(backend, asker.run(run)) for backend, run in found])
+
+
+def _like_runs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
+    """They are found by owner and name, so another's would tell whose runs belong together."""
+    backend, job = parts.pop("backend", ""), Job("", "unknown")._replace(**parts)
+    is_allowed = job.owner == asker.name or not asker.hides_anything
+    found = like_runs.of(history, backend, job, int(time.time())) if is_allowed else []
+    return remote.packed(Run, [(backend, asker.run(run)._replace(profile=None)) for run in found])
+
+
+ANSWERS = {"about": _about, "jobs": _jobs, "runs": _runs, "like_runs": _like_runs}
