@@ -1,5 +1,6 @@
 """page/history.php under PHP 7.4 and 8, with stand-ins for the command."""
 
+import contextlib
 import json
 import re
 import subprocess
@@ -8,6 +9,7 @@ from urllib.parse import urlencode
 
 import pytest
 
+from tests import serving
 from tests.support import eventually, is_gone
 from tests.web import sites
 
@@ -80,3 +82,19 @@ def test_a_slow_command_is_ended(php, frontend, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, timeout=30)
     assert "took over 1 s" in done.stderr
     eventually(lambda: is_gone(int((tmp_path / "pid").read_text())), 10)
+
+
+def test_it_asks_a_socket_in_place_of_a_command(ask):
+    with serving.served() as site:
+        setting = f"$conf['jobmond_history']['lab'] = 'unix://{site.socket}';"
+        sites.make_up_history(site.history)
+        assert "HISTORY_WEB_USERS" in ask(setting, 503)
+        site.configure(HISTORY_WEB_USERS="root")
+        assert len(json.loads(ask(setting, 200))["runs"]) == 100
+        assert "at most 5 words" in ask(setting, 400, q="a b c d e f")
+        with contextlib.ExitStack() as silent:
+            for _ in range(13):  # three have their turn, and no more may wait
+                silent.enter_context(site.connect("root"))
+            assert "is busy" in ask(setting, 429)
+    assert "is jobmond-history.socket started?" in ask(setting, 502)
+    assert "list of words" in ask("$conf['jobmond_history']['lab'] = 'tcp://127.0.0.1:9';", 500)

@@ -30,13 +30,15 @@ export function howToGetOne() {
       ),
       h(
         'li',
-        "Let the web server's account ask it, in /etc/sudoers.d/jobmond-web (on Debian, the account is www-data):",
-        h('pre', 'apache ALL=(jobmond) NOPASSWD: /usr/bin/jobmond web-query'),
+        "Open the history to this host's accounts:",
+        h('pre', 'systemctl enable --now jobmond-history.socket'),
+        "and to the page, in /etc/jobmond.conf (on Debian, the web server's account is www-data):",
+        h('pre', 'HISTORY_WEB_USERS : apache'),
       ),
       h(
         'li',
-        "Name that command in the frontend's conf.php:",
-        h('pre', `$conf['jobmond_history'][${cluster}] = ['sudo', '-nu', 'jobmond', '/usr/bin/jobmond', 'web-query'];`),
+        "If jobmond feeds several clusters here, say in the frontend's conf.php that the history is this one's:",
+        h('pre', `$conf['jobmond_history'][${cluster}] = 'unix:///run/jobmond-history.socket';`),
       ),
     ),
   );

@@ -73,6 +73,14 @@ final class Frontend
         return JsonFile::read($this->viewFile($cluster))['jobmond_backends'] ?? [];
     }
 
+    /** @return array<?string> those that `jobmond-web enable` has made a view for; null for a view that names none */
+    public function enabledClusters(): array
+    {
+        $folder = $this->conf['views_dir'];
+        $clusterOf = fn (string $name) => JsonFile::read("$folder/$name")['items'][0]['cluster'] ?? null;
+        return array_values(array_map($clusterOf, preg_grep('/^view_jobmond-.*\.json$/', @scandir($folder) ?: [])));
+    }
+
     /** When gmetad last stored a good poll of the backend. In an outage, it soon hides the heartbeat. */
     public function lastStored(string $cluster, string $backend): ?int
     {
