@@ -194,6 +194,7 @@ class Job(NamedTuple):
     # A host list: the nodes kept for it from `estimated_start`. Empty if that is too far ahead.
     planned_hosts: str | None = None
     short_of: str | None = None  # set by jobmond's analysis, as `GPUs:a100,memory`
+    billing: int | None = None  # the scheduler's billing units for what it holds
 
     @property
     def queues(self) -> list[str]:
@@ -252,6 +253,8 @@ class Run(NamedTuple):
     busiest_cores: float | None = None
     profile: str | None = None
     peak_virtual_bytes: int | None = None
+    eligible_time: int | None = None
+    billing: int | None = None
 
 
 class Request(NamedTuple):

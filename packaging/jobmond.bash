@@ -3,15 +3,16 @@
 _jobmond_flags() {
     local shared="-c --config --backend --target --history" saved="--input --demo"
     local period="--since --until --month" any="$saved --from-ganglia"
+    local filters="-u --user --me --account --queue --host --state --wasteful --verdict"
     case $1 in
         status) echo "$shared $any --all --format" ;;
         jobs)
-            echo "$shared $any $period -u --user --me --account --queue --host --state --wasteful"
-            echo "--verdict --columns --sort -r --reverse --all --format"
+            echo "$shared $any $period $filters"
+            echo "--columns --sort -r --reverse --all --format"
             ;;
         nodes) echo "$shared $any $period --queue --state --strays --all --format" ;;
         alerts) echo "$shared $any --rule --skip --format" ;;
-        report) echo "$shared $saved $period --by --format -o --output" ;;
+        report) echo "$shared $saved $period $filters --by --format -o --output" ;;
         import) echo "$shared $saved --cluster --list --undo --format" ;;
         notify) echo "$shared $saved -u --user --send --format" ;;
         check) echo "$shared" ;;
@@ -76,7 +77,7 @@ _jobmond() {
         --host) offer=(-A hostname) ;;
         --backend) offer=(-W "slurm torque pbs sge lsf workqueue node") ;;
         --state) offer=(-W "$(_jobmond_states "$command")") ;;
-        --by) offer=(-W "user account queue") ;;
+        --by) offer=(-W "user account queue qos size day week month") ;;
         --format) offer=(-W "$(_jobmond_formats "$command")") ;;
         *)
             if [[ $current == -* ]]; then

@@ -31,6 +31,10 @@ class Capacity(NamedTuple):
     cores_down: int = 0
     gpus: int = 0
     gpus_used: int = 0
+    is_compared: bool = False  # with the waiting jobs, so that the next three are known
+    is_short_of_cores: bool = False
+    is_short_of_memory: bool = False
+    is_short_of_gpus: bool = False
 
 
 def by_state(jobs: Iterable[Job]) -> ByState:

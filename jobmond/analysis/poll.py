@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from jobmond.analysis import cluster
+from jobmond.analysis import cluster, shortage
 from jobmond.analysis.alerts import Alert
 from jobmond.analysis.overview import Overview
 from jobmond.analysis.places import Places
@@ -47,7 +47,7 @@ class Poll(NamedTuple):
 
     @property
     def capacity(self) -> cluster.Capacity:
-        return cluster.capacity(self.nodes or ())
+        return shortage.noted(cluster.capacity(self.nodes or ()), self.jobs or ())
 
     @property
     def failure(self) -> str | None:

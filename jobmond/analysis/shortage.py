@@ -40,6 +40,18 @@ def marked(jobs: list[Job], nodes: Sequence[Node], facts: Sequence[Fact]) -> lis
     return marked_jobs if supply.has_lacked and are_all_listed(jobs, nodes) else jobs
 
 
+def noted(capacity: cluster.Capacity, jobs: Sequence[Job]) -> cluster.Capacity:
+    """With what any of the jobs, which are `marked`, is short of."""
+    shortages = {job.short_of for job in jobs}
+    kinds = {item.partition(":")[0] for text in shortages if text for item in text.split(",")}
+    return capacity._replace(
+        is_compared=capacity.cores > 0,
+        is_short_of_cores=CORES in kinds,
+        is_short_of_memory=MEMORY in kinds,
+        is_short_of_gpus=GPUS in kinds,
+    )
+
+
 def wants_only_a_licence(job: Job) -> bool:
     return bool(job.short_of and job.short_of.startswith(LICENCE))
 

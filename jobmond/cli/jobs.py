@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import os
-import pwd
 from collections.abc import Iterable
-from typing import get_args
 
-from jobmond.analysis import verdicts
-from jobmond.cli import Parser, common, options, period
+from jobmond.cli import Parser, common, filters, options, period
 from jobmond.errors import UsageError
-from jobmond.model import JobState, Outcome
 from jobmond.queries import job_ids, jobs, profiles
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import warn
 from jobmond.views import headline, job_files, job_table, no_answer
 from jobmond.views.jobs import Layout, as_lines
-
-# `failed` takes in the outcomes that follow it, and `running` the jobs that are ending.
-STATES = tuple(dict.fromkeys([*get_args(JobState), *get_args(Outcome), "ending"]))
-OTHER_WORDS = {"pending": "queued", "pd": "queued", "q": "queued", "r": "running", "h": "held"}
 
 
 def add_arguments(parser: Parser) -> None:
@@ -28,20 +19,8 @@ def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("ids", nargs="*", metavar="ID", help="show these jobs, or a summary of these arrays")
     options.add_shared(parser, ganglia=True)
-    for flags, what in (
-        (("-u", "--user"), "of this owner"),
-        (("--account",), "of this account"),
-        (("--queue",), "in this queue"),
-        (("--host",), "on this node"),
-    ):
-        add(*flags, action="append", metavar="NAME", help=f"only jobs {what}; repeatable")
-    add("--me", action="store_true", help="only your own jobs")
-    options.add_states(parser, "jobs", STATES, OTHER_WORDS)
+    filters.add_options(parser)
     period.add_options(parser, "list the history's runs,")
-    add("--wasteful", action="store_true", help="only jobs with a verdict, the worst first")
-    what = f"likewise, with one of these: {', '.join(verdicts.KINDS)}; repeatable"
-    names = options.as_type(verdicts.parse_names)
-    add("--verdict", metavar="NAME", action="extend", type=names, default=[], help=what)
     columns = options.words_among(list(job_table.COLUMNS), job_table.ALIASES)
     shown, order = f"show these: {', '.join(job_table.COLUMNS)}", "sizes from the largest"
     add("--columns", metavar="A,B", type=columns, help=shown)
@@ -87,21 +66,10 @@ def _print(pieces: Iterable[str]) -> None:
 
 
 def _question(arguments: argparse.Namespace) -> jobs.Question:
+    since, until = period.chosen(arguments)
     return jobs.Question(
         [job_id for text in arguments.ids for job_id in job_ids.split(text)],
-        options.names(arguments.user) | ({_own_name()} if arguments.me else set()),
-        options.names(arguments.account),
-        options.names(arguments.queue),
-        common.hosts(arguments.host),
-        set(arguments.state or ()),
-        arguments.wasteful or bool(arguments.verdict),
-        *period.chosen(arguments),
-        verdicts=set(arguments.verdict),
+        since=since,
+        until=until,
+        **filters.chosen(arguments)._asdict(),
     )
-
-
-def _own_name() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        raise UsageError("this account has no name; give --user in place of --me") from None

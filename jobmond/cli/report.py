@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import argparse
 
-from jobmond.cli import Parser, common, options, output, period
+from jobmond.cli import Parser, common, filters, options, output, period
 from jobmond.config import settings
-from jobmond.history.period import COLUMN_OF
+from jobmond.history.period import GROUPINGS
 from jobmond.queries import past
-from jobmond.queries.report import Question, answer
+from jobmond.queries.report import Question, answer, parse_by
 from jobmond.views import report, report_page
 
 FORMATS = ("text", "json", "csv", "html")
+
+
+class _Groupings(tuple[str, ...]):
+    """As the choices of a flag, this allows a list of them too."""
+
+    def __contains__(self, text: object) -> bool:
+        return {word.strip() for word in str(text).lower().split(",")} <= set(self)
 
 
 def add_arguments(parser: Parser) -> None:
@@ -21,22 +28,24 @@ def add_arguments(parser: Parser) -> None:
     )
     options.add_shared(parser)
     period.add_options(parser, "report")
-    parser.add_argument("--by", choices=list(COLUMN_OF), type=str.lower, default="user")
+    what = f"a row for each of one or two of these: {', '.join(GROUPINGS)} (default: user)"
+    choices = _Groupings(GROUPINGS)
+    parser.add_argument("--by", metavar="A[,B]", action="append", choices=choices, help=what)
+    filters.add_options(parser)
     output.add_options(parser, FORMATS)
 
 
 def run(arguments: argparse.Namespace) -> int:
     destination = output.Output(arguments, FORMATS)
     since, until = period.chosen(arguments)
+    by, only = parse_by(arguments.by or ()), filters.chosen(arguments)
     site, notices = common.begin(arguments)
     destination.spare(site.own_files())
     is_page = destination.format == "html"  # which may well be handed on
     hides_owners = is_page and site.config[settings.HIDE_OWNERS]
-    question = Question(
-        since, until, past.chosen_backends(site), arguments.by, is_page, hides_owners
-    )
+    question = Question(since, until, past.chosen_backends(site), by, is_page, hides_owners, only)
     with past.history(site, notices) as history:
-        figures = answer(history, question)
+        figures = answer(history, question, site.config)
     if is_page:
         destination.write(report_page.render(figures, site.options.demo))
     elif destination.format == "csv":

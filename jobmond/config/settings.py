@@ -206,6 +206,15 @@ HIDE_OWNERS = Setting(
     "HIDE_OWNERS", SWITCH, "0", "Keep the names of owners and accounts out of Ganglia."
 )
 
+
+def _rate(text: str) -> float:
+    if not 0 <= (rate := float(unquote(text))) <= 1e9:
+        raise ValueError(text)
+    return rate
+
+
+_RATE = Kind("a number from 0, such as 0.25", _rate)
+
 HISTORY = Setting(
     "HISTORY", SWITCH, "1", "Keep a history of the batch jobs, where there is a file for it."
 )
@@ -242,6 +251,16 @@ HISTORY_WEB_USERS = Setting(
     "",
     "The accounts that may put the jobs page's questions to the socket, such as apache.",
 )
+
+BILLING_CORE = Setting(
+    "BILLING_CORE",
+    _RATE,
+    "0",
+    "Billing units for a core-hour. With any of these three, the scheduler's own are not used.",
+)
+BILLING_GPU = Setting("BILLING_GPU", _RATE, "0", "Likewise, for a GPU-hour.")
+BILLING_MEMORY_GIB = Setting("BILLING_MEMORY_GIB", _RATE, "0", "And for a GiB held for an hour.")
+BILLING_RATES = BILLING_CORE, BILLING_GPU, BILLING_MEMORY_GIB
 
 STATE_DIRECTORY = Setting(
     "STATE_DIRECTORY",
@@ -280,6 +299,7 @@ SECTIONS = {
     "Notifying users": notify_settings.ALL,
     "Alerts": alert_settings.ALL,
     "History": _from_to(HISTORY, HISTORY_WEB_USERS),
+    "Billing": BILLING_RATES,
     "The daemon": _from_to(STATE_DIRECTORY, SYSLOG_FACILITY),
 }
 ALL = tuple(setting for section in SECTIONS.values() for setting in section)

@@ -16,13 +16,21 @@ from jobmond.history.spans import Span
 Watched = tuple[float, ...]  # a row of `watched`, without its backend
 WATCHED_COLUMNS = (
     "since, until, core_seconds, used_core_seconds, down_core_seconds,"
-    " gpu_seconds, used_gpu_seconds"
+    " gpu_seconds, used_gpu_seconds, compared_seconds,"
+    " short_of_cores_seconds, short_of_memory_seconds, short_of_gpus_seconds"
 )
+WATCHED_WIDTH = WATCHED_COLUMNS.count(",") + 1
 _ROWS_OF_KIND = {
     "watched": "watched WHERE backend = ?",
     "collected": "accounted WHERE backend = ? AND is_collected",
     "imported": "accounted WHERE backend = ? AND NOT is_collected",
 }
+
+
+def watched_columns(history: sqlite3.Connection) -> str:
+    """What to SELECT for WATCHED_COLUMNS. An older file has no seconds of those that it lacks."""
+    present = {name for _, name, *_ in history.execute("PRAGMA table_info(watched)")}
+    return ", ".join(name if name in present else "0" for name in WATCHED_COLUMNS.split(", "))
 
 
 def add_accounted(
@@ -132,6 +140,7 @@ def _insert_below(history: sqlite3.Connection, backend: str, rows: Sequence[Watc
 
 def _insert(history: sqlite3.Connection, backend: str, rows: Sequence[Watched], first: int) -> None:
     history.executemany(
-        f"INSERT INTO watched (rowid, backend, {WATCHED_COLUMNS}) VALUES (?{', ?' * 8})",
+        f"INSERT INTO watched (rowid, backend, {WATCHED_COLUMNS})"
+        f" VALUES (?, ?{', ?' * WATCHED_WIDTH})",
         [(place, backend, *row) for place, row in enumerate(rows, first)],
     )

@@ -10,7 +10,7 @@ import sqlite3
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jobmond.history import coverage, days, lookup
+from jobmond.history import coverage, lookup, summed
 from jobmond.history.spans import Span
 from jobmond.history.store import DAY, HOUR
 from jobmond.model import Run
@@ -89,7 +89,7 @@ def take_back(history: sqlite3.Connection, backend: str, wrong: Detour, now: flo
         f" AND {_ENDS_BY_OUR_CLOCK}",
         values,
     )
-    days.forget(history, int(wrong.left_at), int(now + 2 * wrong.offset))
+    summed.forget(history, int(wrong.left_at), int(now + 2 * wrong.offset))
 
 
 def not_shortened(

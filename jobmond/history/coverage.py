@@ -20,12 +20,16 @@ def add_poll(
         return
     begin = until if 0 < now - until <= longest_gap else now
     if begin != until or since // HOUR != begin // HOUR:
-        insert = "INSERT INTO watched VALUES (?, ?, ?, 0, 0, 0, 0, 0)"
+        insert = "INSERT INTO watched VALUES (?, ?, ?, 0, 0, 0, 0, 0, 0, 0, 0, 0)"
         row = history.execute(insert, [backend, begin, begin]).lastrowid
     history.execute(
         "UPDATE watched SET until = ?, core_seconds = core_seconds + ?,"
         " used_core_seconds = used_core_seconds + ?, down_core_seconds = down_core_seconds + ?,"
-        " gpu_seconds = gpu_seconds + ?, used_gpu_seconds = used_gpu_seconds + ? WHERE rowid = ?",
+        " gpu_seconds = gpu_seconds + ?, used_gpu_seconds = used_gpu_seconds + ?,"
+        " compared_seconds = compared_seconds + ?,"
+        " short_of_cores_seconds = short_of_cores_seconds + ?,"
+        " short_of_memory_seconds = short_of_memory_seconds + ?,"
+        " short_of_gpus_seconds = short_of_gpus_seconds + ? WHERE rowid = ?",
         [now, *(number * float(now - begin) for number in nodes), row],
     )
 

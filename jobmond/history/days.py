@@ -1,61 +1,26 @@
-"""Sums runs by the day. A day's sums are kept until one of its runs changes, so that a report on
-a million runs reads a few thousand rows."""
+"""Cuts time into local days, weeks and months."""
 
 from __future__ import annotations
 
 import datetime
+import itertools
 import sqlite3
 from collections.abc import Iterator
-from typing import get_args
 
-from jobmond.history import lookup
-from jobmond.history.file import transaction
-from jobmond.model import BLAMELESS, Outcome
-
-OUTCOMES = (*(outcome for outcome in get_args(Outcome) if outcome not in BLAMELESS), "unknown")
-_ENDINGS = ", ".join(f"count(start_time AND ending = '{outcome}' OR NULL)" for outcome in OUTCOMES)
-
-# Gives rows for the table day_sums. A run's figures are spread evenly from its start to its end.
-SUMS_OF = f"""
-    SELECT :since, backend, owner, account, queue,
-        count(start_time >= :since OR NULL), count(start_time < :since OR NULL),
-        total(CASE WHEN start_time IS NULL AND ending != 'unknown' THEN count END),
-        count(start_time AND ending IS NOT NULL AND cores IS NULL OR NULL),
-        {_ENDINGS},
-        sum(share * seconds * cores), sum(share * seconds * gpus),
-        sum(share * measured * cores), sum(share * max(1.0 * measured * cores - cpu_seconds, 0)),
-        sum(share * gpu_measured_seconds), sum(share * max(gpu_measured_seconds - gpu_seconds, 0)),
-        sum(share * gpu_energy_joules),
-        group_concat(CASE WHEN start_time >= :since THEN wait END)
-    FROM (
-        SELECT *,
-            coalesce(run_seconds, end_time - start_time) AS seconds,
-            min(measured_seconds, coalesce(run_seconds, end_time - start_time)) AS measured,
-            max(start_time - max(submit_time, coalesce(previous_end + 1, 0)), 0) AS wait,
-            CASE WHEN end_time = start_time THEN 1.0 ELSE
-                1.0 * (min(end_time, :until) - max(start_time, :since)) / (end_time - start_time)
-            END AS share,
-            CASE WHEN {lookup.LAST_SECOND} < :until AND NOT {lookup.IS_OPEN}
-                THEN CASE WHEN outcome IN {BLAMELESS} THEN 'failed'
-                    ELSE coalesce(outcome, 'unknown') END
-            END AS ending
-        FROM ({{runs}})
-    )
-    GROUP BY backend, owner, account, queue
-"""
+UNITS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}  # with how each is named
 
 
 def slices(since: int, until: int) -> Iterator[tuple[int, int]]:
     """The period, cut at each local midnight."""
     while since < until:
-        end = min(max(_midnight(since, days_on=1), since + 1), until)
+        end = min(max(midnight(since, days_on=1), since + 1), until)
         yield since, end
         since = end
 
 
 def slices_touching(since: int, until: int, first: int, last: int) -> Iterator[tuple[int, int]]:
     """Those of `slices` that hold any second from `first` to `last`."""
-    return slices(max(since, _midnight(first)), min(until, _midnight(last, days_on=1)))
+    return slices(max(since, midnight(first)), min(until, midnight(last, days_on=1)))
 
 
 def slices_with_runs(
@@ -70,37 +35,34 @@ def slices_with_runs(
     while since < until and (end := history.execute(next_end, [since]).fetchone()[0]):
         if (start := end - 86400) > since:  # only a long run starts earlier than that
             start = min(start, history.execute(first_long_start, [since]).fetchone()[0] or start)
-            since = max(since, _midnight(start))
+            since = max(since, midnight(start))
         if day := next(slices(since, until), None):
             yield day
             since = day[1]
 
 
-def _midnight(time: float, days_on: int = 0) -> int:
+def in_units(unit: str, since: int, until: int) -> Iterator[tuple[str, int, int]]:
+    """The period, cut where each day, week or month begins. Each part comes with its name."""
+    for name, days in itertools.groupby(slices(since, until), lambda day: name_of(unit, day[0])):
+        found = list(days)
+        yield name, found[0][0], found[-1][1]
+
+
+def name_of(unit: str, time: float) -> str:
+    return datetime.date.fromtimestamp(time).strftime(UNITS[unit])
+
+
+def month_named(name: str) -> tuple[int, int]:
+    """Its first second, and the next month's."""
+    year, month = map(int, name.split("-"))
+    following = datetime.datetime(year + month // 12, month % 12 + 1, 1)
+    return int(datetime.datetime(year, month, 1).timestamp()), int(following.timestamp())
+
+
+def month_of(time: float) -> tuple[int, int]:
+    return month_named(name_of("month", time))
+
+
+def midnight(time: float, days_on: int = 0) -> int:
     day = datetime.date.fromtimestamp(time) + datetime.timedelta(days_on)
     return int(datetime.datetime(day.year, day.month, day.day).timestamp())
-
-
-def summed(history: sqlite3.Connection) -> set[tuple[int, int]]:
-    return set(history.execute("SELECT since, until FROM days"))
-
-
-def sum_missing(history: sqlite3.Connection, now: float) -> None:
-    """Sums the days before today."""
-    first, last = lookup.extent(history) or (now, now)
-    done = summed(history)
-    end = min(_midnight(now), _midnight(last, days_on=1))
-    for since, until in slices_with_runs(history, _midnight(first), end):
-        if (since, until) not in done:
-            with transaction(history):  # one for each day, so that no other writer waits long
-                forget(history, since, until - 1)  # those of another time zone
-                sums = SUMS_OF.format(runs=lookup.ENDED_RUNS)
-                history.execute(f"INSERT INTO day_sums {sums}", {"since": since, "until": until})
-                history.execute("INSERT INTO days VALUES (?, ?)", [since, until])
-
-
-def forget(history: sqlite3.Connection, first: int, last: int) -> None:
-    """Forgets the sums of the days that hold any second from `first` to `last`."""
-    stale, seconds = "days WHERE until > ? AND since <= ?", [first, last]
-    history.execute(f"DELETE FROM day_sums WHERE since IN (SELECT since FROM {stale})", seconds)
-    history.execute(f"DELETE FROM {stale}", seconds)

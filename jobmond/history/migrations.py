@@ -49,6 +49,37 @@ STEPS: list[Sequence[str]] = [
         "CREATE INDEX killed_runs ON runs (end_time) WHERE outcome = 'node_failure'",
         # The alerts that opened and closed.
         # What reports sum.
+        "ALTER TABLE runs ADD COLUMN eligible_time INT",
+        "ALTER TABLE runs ADD COLUMN billing INT",
+        # For how long polls told what waiting jobs were short of, and some job was short of each.
+        "ALTER TABLE watched ADD COLUMN compared_seconds REAL DEFAULT 0",
+        "ALTER TABLE watched ADD COLUMN short_of_cores_seconds REAL DEFAULT 0",
+        "ALTER TABLE watched ADD COLUMN short_of_memory_seconds REAL DEFAULT 0",
+        "ALTER TABLE watched ADD COLUMN short_of_gpus_seconds REAL DEFAULT 0",
+        # The next two tables take the place of these: see summed.py and sums.py.
+        "DROP TABLE days",
+        "DROP TABLE day_sums",
+        "CREATE TABLE summed (part INTEGER PRIMARY KEY, since INT NOT NULL, until INT NOT NULL,"
+        " kept_keys TEXT NOT NULL, row_count INT NOT NULL)",
+        """CREATE TABLE sums (
+            part INT, since INT NOT NULL, backend TEXT,
+            owner TEXT, account TEXT, queue TEXT, qos TEXT, size INT, state TEXT, outcome TEXT,
+            started INT, carried_in INT, never_started INT, unsized INT, without_eligible_time INT,
+            completed INT, failed INT, cancelled INT, timeout INT, out_of_memory INT, requeued INT,
+            unknown INT, node_failure INT, preempted INT,
+            core_seconds REAL, gpu_seconds REAL, measured_core_seconds REAL, idle_core_seconds REAL,
+            measured_gpu_seconds REAL, idle_gpu_seconds REAL, gpu_joules REAL, billing_seconds REAL,
+            gib_seconds REAL, measured_gib_seconds REAL, used_gib_seconds REAL,
+            core_seconds_without_billing REAL, core_seconds_without_memory REAL,
+            core_seconds_without_gpus REAL,
+            node_failure_core_seconds REAL, preempted_core_seconds REAL,
+            both_waits TEXT, waits TEXT, queue_waits TEXT, array_waits TEXT, previous_ends TEXT
+        )""",
+        "CREATE INDEX sums_by_part ON sums (part)",
+        # What is left of the runs that were removed: see totals.py.
+        "CREATE TABLE totals (backend TEXT NOT NULL, month TEXT NOT NULL, tellers TEXT NOT NULL,"
+        " runs INT NOT NULL, first INT NOT NULL, last INT NOT NULL,"
+        " marks BLOB NOT NULL, sums BLOB NOT NULL)",
     ],
 ]
 

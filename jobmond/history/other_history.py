@@ -13,7 +13,7 @@ from typing import Any
 from jobmond.analysis.cluster import OUT_OF_SERVICE
 from jobmond.errors import ReadError, explain
 from jobmond.history import file, lookup, migrations, outages, rows, salvage, sightings
-from jobmond.history.claims import WATCHED_COLUMNS, Watched
+from jobmond.history.claims import Watched, watched_columns
 from jobmond.history.outages import Outage
 from jobmond.history.spans import Span
 from jobmond.history.store import LATEST_TIME
@@ -83,7 +83,7 @@ class OtherHistory(contextlib.AbstractContextManager["OtherHistory"]):
                     yield run._replace(state="unknown", scheduler_state=None) if is_open else run
 
     def watched(self, backend: str) -> list[Watched]:
-        query = f"SELECT {WATCHED_COLUMNS} FROM watched WHERE backend = ?"
+        query = f"SELECT {watched_columns(self._history)} FROM watched WHERE backend = ?"
         return list(filter(_has_only_numbers, self._rows(query, [backend])))
 
     def accounted(self, backend: str, is_collected: bool) -> list[Span]:

@@ -2,65 +2,23 @@
 
 from __future__ import annotations
 
-import bisect
-import json
-import math
+import itertools
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, Callable, NamedTuple
 
-from jobmond.history import days, lookup, spans
-from jobmond.toolkit.numbers import known_sum, percent
+from jobmond.errors import UsageError
+from jobmond.history import capacity, days, filters, lines, lookup, rows, spans, summed, sums
+from jobmond.history.capacity import Cluster
+from jobmond.history.filters import Filters
+from jobmond.history.lines import Line, Rates
+from jobmond.model import Run
 
 COLUMN_OF = {"user": "owner", "account": "account", "queue": "queue"}
-_SUMS = (
-    "core_seconds", "gpu_seconds", "measured_core_seconds", "idle_core_seconds",
-    "measured_gpu_seconds", "idle_gpu_seconds", "gpu_joules",
-)  # fmt: skip
-_COUNTS = ("never_started", "unsized", *days.OUTCOMES)
-_WIDTH = 1 + len(_SUMS) + len(_COUNTS)  # of a group's sums, which begin with its number of runs
-
-
-class Line(NamedTuple):
-    """One group's figures, or everyone's. Hours are the part that lies inside the period."""
-
-    name: str | None
-    jobs: int  # that ran at some time in the period
-    runs: int  # more than that if jobs were requeued
-    core_hours: float | None
-    gpu_hours: float | None
-    idle_core_hours: float | None  # of those that were measured
-    measured_core_hours: float
-    measured_percent: float | None
-    wait_median_seconds: int | None  # of the runs that started in the period
-    wait_p90_seconds: int | None
-    outcomes: Mapping[str, int]  # of the runs that ended in the period
-    never_started: int
-    unsized: int  # runs that ended in the period, and whose cores are unknown
-    idle_gpu_hours: float | None  # of those that were measured
-    measured_gpu_hours: float
-    gpu_energy_kwh: float | None  # an estimate, for the measured hours
-
-    @property
-    def idle_percent(self) -> float | None:
-        return percent(self.idle_core_hours, self.measured_core_hours)
-
-    @property
-    def idle_gpu_percent(self) -> float | None:
-        return percent(self.idle_gpu_hours, self.measured_gpu_hours)
-
-
-class Cluster(NamedTuple):
-    """From the nodes' figures at each poll, so only for the time that jobmond watched."""
-
-    watched_hours: float
-    unknown_hours: float  # that were not watched, and are not in any accounting either
-    capacity_core_hours: float | None
-    down_core_hours: float | None
-    utilisation_percent: float | None
-    down_percent: float | None
-    gpu_utilisation_percent: float | None
+KEY_OF = {**COLUMN_OF, "qos": "qos", "size": "size"}  # among those of the sums
+GROUPINGS = (*KEY_OF, *days.UNITS)
+MOST_LINES = 200_000
 
 
 class Day(NamedTuple):
@@ -73,182 +31,182 @@ class Day(NamedTuple):
 
 
 class Period:
-    """Reads the history's sums for one period. Without `backends`, those of all."""
+    """Reads the history's sums for one period. Without `backends`, those of all.
+
+    A connection serves one Period at a time: a new one takes the place of the last.
+    """
 
     def __init__(
-        self, history: sqlite3.Connection, since: int, until: int, backends: Sequence[str] = ()
+        self,
+        history: sqlite3.Connection,
+        since: int,
+        until: int,
+        backends: Sequence[str] = (),
+        only: Filters = Filters(),  # noqa: B008
+        rates: Rates = Rates(),  # noqa: B008
+        has_verdict: Callable[[Run], bool] | None = None,
     ) -> None:
         self.since, self.until = since, until
-        self._history = history
-        names = {f"backend{number}": name for number, name in enumerate(backends)}
-        self._values = {"since": since, "until": until, **names}
-        self._chosen = f"backend IN ({', '.join(f':{key}' for key in names)})" if names else "1"
+        self._history, self._rates, self._keys = history, rates, only.keys
+        self._of_backends = f"backend IN {filters.as_list(backends)}" if backends else "1"
+        self._chosen = f"{self._of_backends} AND {filters.condition(history, only, has_verdict)}"
+        # Sums that are made for this period have only chosen runs, and need no second test.
+        self._stored = summed.parts(history) if self._keys.issubset(sums.KEYS) else {}
+        self._added_up = sums.added_up(history)
         self._gather()
-        self._sums = f"""(
-            SELECT * FROM day_sums WHERE since IN (SELECT since FROM temp.summed) AND {self._chosen}
-            UNION ALL SELECT * FROM temp.further_sums WHERE {self._chosen}
-        )"""
 
     def _gather(self) -> None:
         """Sums what has no stored sums: parts of days, days that have changed, and open runs."""
-        execute, summed = self._history.execute, days.summed(self._history)
-        execute("CREATE TEMP TABLE summed (since INTEGER PRIMARY KEY)")
-        execute("CREATE TEMP TABLE further_sums AS SELECT * FROM day_sums WHERE 0")
-        execute(f"CREATE TEMP TABLE going_on AS {lookup.open_runs(self._history)}")
-        going_on = f"SELECT * FROM temp.going_on WHERE {lookup.IN_PERIOD}"
-        parts = []
-        for day in days.slices_with_runs(self._history, self.since, self.until):
-            if day in summed:
-                execute("INSERT INTO temp.summed VALUES (?)", [day[0]])
-            else:
-                parts.append((lookup.ENDED_RUNS, day))
-        [(first, last)] = execute("SELECT min(start_time), max(end_time) FROM temp.going_on")
+        history = self._history
+        for table, query in {
+            "further_sums": "SELECT * FROM sums WHERE 0",
+            "going_on": lookup.open_runs(history),
+        }.items():
+            history.execute(f"DROP TABLE IF EXISTS temp.{table}")
+            history.execute(f"CREATE TEMP TABLE {table} AS {query}")
+        history.execute("CREATE INDEX temp.further_sums_by_day ON further_sums (since)")
+        with_runs = days.slices_with_runs(history, self.since, self.until)
+        self._sum(lookup.ENDED_RUNS, [day for day in with_runs if day not in self._stored])
+        [(first, last)] = history.execute("SELECT min(start_time), max(end_time) FROM going_on")
         if first is not None:
             open_days = days.slices_touching(self.since, self.until, first, last)
-            parts += [(going_on, day) for day in open_days]
-        for runs, (since, until) in parts:
-            sums = days.SUMS_OF.format(runs=runs)
-            execute(f"INSERT INTO temp.further_sums {sums}", {"since": since, "until": until})
+            self._sum(f"SELECT * FROM temp.going_on WHERE {lookup.IN_PERIOD}", list(open_days))
 
-    def by(self, grouping: str) -> tuple[list[Line], Line]:
-        """A line for each group, the largest first; and their total."""
-        column = COLUMN_OF[grouping]
-        reruns = Counter(
-            name
-            for (name,) in self._history.execute(
-                f"SELECT {column} FROM runs INDEXED BY reruns"
-                f" WHERE previous_end >= :since AND start_time < :until AND {self._chosen}",
-                self._values,
-            )
+    def _sum(self, runs: str, each_of: Sequence[tuple[int, int]]) -> None:
+        query = sums.of_runs(self._history, runs, self._chosen)
+        self._history.executemany(
+            f"INSERT INTO temp.further_sums ({sums.COLUMNS}) {query}",
+            [{"since": since, "until": until} for since, until in each_of],
         )
-        lines, all_waits = [], []
-        all_sums: list[list[float | None]] = [[None] * _WIDTH]  # without groups, all is unknown
-        for name, listed, *sums in self._history.execute(
-            f"SELECT {column}, group_concat(waits), sum(started + carried_in * (since = :since)),"
-            f" {', '.join(f'sum({column_name})' for column_name in (*_SUMS, *_COUNTS))}"
-            f" FROM {self._sums} GROUP BY 1",
-            self._values,
-        ):
-            waits = sorted(json.loads(f"[{listed or ''}]"))
-            line = _line(name, sums, reruns[name], [waits])
-            if line.runs or line.never_started:
-                lines.append(line)
-            all_sums.append(sums)
-            all_waits.append(waits)
-        totals = [known_sum(figures) for figures in zip(*all_sums)]
-        lines.sort(key=lambda line: (-(line.core_hours or 0), line.name or ""))
-        return lines, _line("total", totals, sum(reruns.values()), all_waits)
+
+    def _sums(self, since: int, until: int, keys: Sequence[str]) -> str:
+        """The fewest rows that have those keys, for some whole days of the period."""
+        needed, parts = self._keys.union(keys), []
+        for _, *month in days.in_units("month", since, until):
+            if whole := summed.smallest(self._stored.get((month[0], month[1]), ()), needed):
+                parts.append(whole)
+                continue
+            of_days = (self._stored.get(day, ()) for day in days.slices(*month))
+            parts += filter(None, (summed.smallest(of_day, needed) for of_day in of_days))
+        columns = ", ".join(("since", *keys, *sums.FIGURES))
+        further = f"temp.further_sums WHERE since >= {since} AND since < {until}"
+        sources = [f"{summed.rows_of(parts)} AND {self._chosen}"] if parts else []
+        if not parts or self._history.execute(f"SELECT 1 FROM {further}").fetchone():
+            sources.append(further)
+        return "(" + " UNION ALL ".join(f"SELECT {columns} FROM {rows}" for rows in sources) + ")"
+
+    def total(self) -> Line:
+        return next(self._lines((), self.since, self.until, {}))
+
+    def by(self, *groupings: str) -> list[Line]:
+        """A line for each group. Times and sizes are in order; of the rest, the largest is first.
+
+        At most one of the groupings is of time.
+        """
+        unit = next((by for by in groupings if by in days.UNITS), None)
+        times = days.in_units(unit, self.since, self.until) if unit else ()
+        stretches = [({unit: name}, since, until) for name, since, until in times if unit]
+        every_line = (
+            line
+            for time, since, until in (stretches if unit else [({}, self.since, self.until)])
+            for line in self._lines(groupings, since, until, time)
+            if line.runs or line.never_started
+        )
+        found = list(itertools.islice(every_line, MOST_LINES + 1))
+        if len(found) > MOST_LINES:
+            remedy = "shorten the period, or add a filter"
+            raise UsageError(f"the report would have over {MOST_LINES:,} rows; {remedy}")
+        return _in_order(found, groupings)
+
+    def _lines(
+        self, groupings: Sequence[str], since: int, until: int, time: dict[str, str]
+    ) -> Iterator[Line]:
+        others = [by for by in groupings if by not in time]
+        keys, width = [KEY_OF[by] for by in others], len(others)
+        selected = ", ".join((*keys, self._added_up))
+        query = f"SELECT {selected} FROM {self._sums(since, until, keys)}"
+        query += f" GROUP BY {', '.join(keys)}" if keys else ""
+        uncounted = self._without_earlier_run(keys, since, until)
+        in_order = dict.fromkeys(groupings)
+        for row in self._history.execute(query, {"since": since}):
+            named = {**in_order, **time, **dict(zip(others, row))}
+            if size := named.get("size"):
+                named["size"] = lines.size_name(size)
+            yield lines.line(named, row[width:], since, self._rates, uncounted.get(row[:width], 0))
+
+    def _without_earlier_run(
+        self, keys: Sequence[str], since: int, until: int
+    ) -> Counter[tuple[Any, ...]]:
+        """By group, the runs of requeued jobs of which the filters let no earlier run through."""
+        if not self._keys:
+            return Counter()
+        each = f"SELECT backend, {rows.columns(self._history)} FROM runs INDEXED BY"
+        selected = ", ".join(("0", *(sums.SIZE if key == "size" else key for key in keys)))
+        query = f"""
+            SELECT {selected} FROM ({each} reruns WHERE previous_end >= :since) AS later
+            WHERE start_time < :until AND {self._chosen} AND NOT EXISTS (
+                SELECT 1 FROM ({each} runs_by_id)
+                WHERE id = later.id AND backend = later.backend AND start_time < later.start_time
+                    AND {lookup.LAST_SECOND} >= :since AND {self._chosen}
+            )"""
+        found = self._history.execute(query, {"since": since, "until": until})
+        return Counter(row[1:] for row in found)
 
     def by_day(self) -> list[Day]:
-        sums = {
-            since: [(seconds or 0) / 3600 for seconds in figures]
-            for since, *figures in self._history.execute(
-                "SELECT since, sum(core_seconds), sum(measured_core_seconds),"
-                f" sum(idle_core_seconds) FROM {self._sums} GROUP BY 1",
-                self._values,
-            )
-        }
         known = spans.joined(
             self._history.execute(
-                "SELECT since, until FROM watched WHERE until > :since"
+                "SELECT since, until FROM watched WHERE until > ?"
                 " UNION ALL SELECT since, until FROM accounted",
-                self._values,
+                [self.since],
             )
         )
+        parts = (summed.smallest(self._stored.get(day, ()), self._keys) for day in self._days())
+        stored = f"{summed.rows_of(filter(None, parts))} AND {self._chosen}"
+        columns = "since, core_seconds, measured_core_seconds, idle_core_seconds"
+        sources = [f"SELECT {columns} FROM {stored}"] if self._stored else []
+        sources.append(f"SELECT {columns} FROM temp.further_sums")
+        hours = {
+            since: [seconds / 3600 for seconds in figures]
+            for since, *figures in self._history.execute(
+                "SELECT since, total(core_seconds), total(measured_core_seconds),"
+                f" total(idle_core_seconds) FROM ({' UNION ALL '.join(sources)}) GROUP BY 1"
+            )
+        }
         found = []
-        for day in days.slices(self.since, self.until):
+        for day in self._days():
             since, until = day
-            held, measured, idle = sums.get(since, (0, 0, 0))
+            held, measured, idle = hours.get(since, (0, 0, 0))
             if spans.outside(day, known) == [day]:  # there may be decades of these
-                cluster = Cluster(0.0, _hours(until - since), None, None, None, None, None)
+                cluster = Cluster(0.0, lines.hours(until - since))
             else:
                 cluster = self.cluster(since, until)
             found.append(Day(since, until, held, measured, idle, cluster))
         return found
 
+    def _days(self) -> Iterator[tuple[int, int]]:
+        return days.slices(self.since, self.until)
+
     def cluster(self, since: int, until: int) -> Cluster:
         """For any part of the period."""
-        values = {**self._values, "since": since, "until": until}
-        inside = "max(since, :since), min(until, :until)"
-        overlaps = f"until > :since AND since < :until AND until > since AND {self._chosen}"
-        watched: dict[str, list[tuple[float, float]]] = {}
-        sums = [0.0] * 5
-        for backend, begin, end, length, *figures in self._history.execute(
-            f"SELECT backend, {inside}, until - since, core_seconds, used_core_seconds,"
-            f" down_core_seconds, gpu_seconds, used_gpu_seconds FROM watched WHERE {overlaps}"
-            " AND until < :until + 7 * 86400",  # none is longer; this lets SQLite use the index
-            values,
-        ):
-            watched.setdefault(backend, []).append((begin, end))
-            sums = [total + figure * (end - begin) / length for total, figure in zip(sums, figures)]
-        known = {backend: list(times) for backend, times in watched.items()}
-        for backend, begin, end in self._history.execute(
-            f"SELECT backend, {inside} FROM accounted WHERE {overlaps}", values
-        ):
-            known.setdefault(backend, []).append((begin, end))
-        query = f"SELECT {inside} FROM losses WHERE {overlaps}"
-        doubted = self._history.execute(query, values).fetchall()
-        seconds_known = [_length(spans.without(times, doubted)) for times in known.values()]
-        cores, used, down, gpus, gpus_used = sums
-        return Cluster(
-            _hours(min(map(_length, watched.values()), default=0)),
-            _hours(until - since - min(seconds_known, default=0)),
-            _hours(cores) if cores else None,
-            _hours(down) if cores else None,
-            percent(used, cores),
-            percent(down, cores),
-            percent(gpus_used, gpus),
-        )
+        return capacity.of_period(self._history, since, until, self._of_backends)
 
 
-def _line(
-    name: str | None, sums: Sequence[float | None], reruns: int, waits: Sequence[Sequence[int]]
-) -> Line:
-    runs, cores, gpus, measured, idle, measured_gpus, idle_gpus, joules, *counts = sums
-    never_started, unsized, *outcomes = (int(count or 0) for count in counts)
-    # Of no runs at all, the hours are 0. Of runs that do not tell their size, they are unknown.
-    core_hours, gpu_hours = (
-        None if runs and seconds is None else _hours(seconds) for seconds in (cores, gpus)
+def _in_order(found: list[Line], groupings: Sequence[str]) -> list[Line]:
+    """By the first grouping, and within each of its groups by the second."""
+    sizes = {lines.size_name(least): least for least in sums.SIZES}
+    of_first: dict[str | None, float] = {}
+    for line in found:
+        key = line.keys[groupings[0]]
+        of_first[key] = of_first.get(key, 0) + (line.core_hours or 0)
+
+    def place(by: str, key: str | None, core_hours: float | None) -> tuple[float, str]:
+        if by == "size":
+            return sizes.get(key or "", float("inf")), ""
+        return 0 if by in days.UNITS else -(core_hours or 0), key or ""
+
+    first, last = groupings[0], groupings[-1]
+    places = {key: place(first, key, core_hours) for key, core_hours in of_first.items()}
+    return sorted(
+        found,
+        key=lambda line: (places[line.keys[first]], place(last, line.keys[last], line.core_hours)),
     )
-    return Line(
-        name,
-        int(runs or 0) - reruns,
-        int(runs or 0),
-        core_hours,
-        gpu_hours,
-        _hours(idle) if measured else None,
-        _hours(measured),
-        percent(measured or 0, cores),
-        _percentile(waits, 50),
-        _percentile(waits, 90),
-        dict(zip(days.OUTCOMES, outcomes)),
-        never_started,
-        unsized,
-        _hours(idle_gpus) if measured_gpus else None,
-        _hours(measured_gpus),
-        None if joules is None else round(joules / 3.6e6, 6),
-    )
-
-
-def _hours(seconds: float | None) -> float:
-    return round((seconds or 0) / 3600, 6)
-
-
-def _percentile(lists: Sequence[Sequence[int]], share: int) -> int | None:
-    """The least value that this share of the values is within. Each list is sorted."""
-    rank = math.ceil(sum(map(len, lists)) * share / 100)
-    if not rank:
-        return None
-    low, high = 0, max(values[-1] for values in lists if values)
-    while low < high:  # which is quicker than merging the lists
-        middle = (low + high) // 2
-        if sum(bisect.bisect_right(values, middle) for values in lists) >= rank:
-            high = middle
-        else:
-            low = middle + 1
-    return low
-
-
-def _length(times: Iterable[spans.Span]) -> float:
-    """The seconds that they cover, counting overlaps once."""
-    return sum(end - begin for begin, end in spans.joined(times))

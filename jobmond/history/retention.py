@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 
-from jobmond.history import clock, days, outages
+from jobmond.history import clock, outages, summed
 from jobmond.history.file import transaction
 from jobmond.history.lookup import IS_OPEN
 from jobmond.history.store import BATCH, DAY, LATEST_TIME
@@ -30,7 +30,7 @@ def expire(history: sqlite3.Connection, backend: str, kept_days: int) -> str | N
 
 def tidy(history: sqlite3.Connection, now: float, most_bytes: int) -> int:
     """Sums new days, and removes what is too much. Returns the number of runs removed."""
-    days.sum_missing(history, now)
+    summed.sum_missing(history, now)
     removed = 0
     while (surplus := _bytes_used(history) - most_bytes) > 0:
         # A row takes less than 1,000 bytes, so underestimate the rows to delete, then repeat.
@@ -64,7 +64,7 @@ def _remove_oldest(history: sqlite3.Connection, most: int, before: float) -> int
         history.execute("UPDATE accounted SET since = ?1 WHERE since < ?1", [int(cut)])
         outages.remove_before(history, cut)
         if number:
-            days.forget(history, 0, last)
+            summed.forget(history, 0, last)
     return int(number)
 
 

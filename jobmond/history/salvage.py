@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import IO, Any, get_args
 
 from jobmond.analysis.cluster import OUT_OF_SERVICE
-from jobmond.history.claims import WATCHED_COLUMNS
+from jobmond.history.claims import WATCHED_COLUMNS, WATCHED_WIDTH
 from jobmond.history.file import transaction
 from jobmond.model import JobState
 
@@ -48,10 +48,10 @@ def salvage(path: str, into: sqlite3.Connection) -> bool:
                     columns = "rowid, backend, since, until, poll_row, imports"
                     insert = f"INSERT INTO nodes_watched ({columns}) VALUES (?{', ?' * 5})"
                     into.execute(insert, [place, *row])
-                elif len(row) == 8 and _are_numbers(row[1:]):
+                elif len(row) in (8, 1 + WATCHED_WIDTH) and _are_numbers(row[1:]):
                     columns = f"rowid, backend, {WATCHED_COLUMNS}"
-                    insert = f"INSERT INTO watched ({columns}) VALUES (?{', ?' * 8})"
-                    into.execute(insert, [place, *row])
+                    insert = f"INSERT INTO watched ({columns}) VALUES (?, ?{', ?' * WATCHED_WIDTH})"
+                    into.execute(insert, [place, *row, *[0] * (1 + WATCHED_WIDTH - len(row))])
                 elif len(row) == 4 and _are_numbers(row[1:]):
                     into.execute("INSERT INTO accounted VALUES (?, ?, ?, ?)", row)
                 elif len(row) == 3 and shape == (int, str, str):

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Callable, NamedTuple
 
-from jobmond.history import days, origins
+from jobmond.history import origins, summed
 from jobmond.history.matching import grouped, linked, reconcile
 from jobmond.history.origins import Account
 from jobmond.history.rows import from_run, to_run
@@ -200,7 +200,7 @@ class _Changes:
         changed = [run for run, _ in added] + list(removed)
         if ended := [run for run in changed if run.state not in HOLDING]:
             since = min(run.start_time or run.end_time or 0 for run in ended)
-            days.forget(history, since, max(run.end_time or 0 for run in ended))
+            summed.forget(history, since, max(run.end_time or 0 for run in ended))
         return len(added) - len(removed)
 
 

@@ -8,7 +8,7 @@ import time
 from typing import NamedTuple
 
 from jobmond.errors import UsageError
-from jobmond.history import claims, days, file, journal, lookup, outage_merging, store
+from jobmond.history import claims, file, journal, lookup, outage_merging, store, summed
 from jobmond.history.file import transaction
 from jobmond.model import Run
 
@@ -64,6 +64,6 @@ def undo(history: sqlite3.Connection, number: int) -> Undone:
     with transaction(history):
         history.execute("DELETE FROM clusters WHERE import = ?", [number])
         journal.set_state(history, number, journal.UNDONE)
-    days.sum_missing(history, time.time())
+    summed.sum_missing(history, time.time())
     history.executescript("PRAGMA incremental_vacuum")
     return Undone(number, max(removed, 0), told - max(removed, 0))

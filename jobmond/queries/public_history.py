@@ -158,11 +158,10 @@ class PublicHistory:
         return outlook.cause_and_advice(job, self.site.backends.get_or_blank(name))
 
     def report(self, question: Question, is_whole: bool) -> report.Report:
-        if (by := question.get("by", "user")) not in COLUMN_OF:
-            raise UsageError(f"a report is by {', '.join(COLUMN_OF)}, and not by {by!r}")
+        by = report.parse_by([question.get("by", "user")])
         backends = question.get("backend", "").split()[:1]
         asked = report.Question(*_period(question), backends, by, is_whole, self.hides_owners)
-        return report.answer(self._history, asked)
+        return report.answer(self._history, asked, self.site.config)
 
     def _public(self, found: lookup.Found) -> Row:
         """Judged first, since an owner may be exempt."""

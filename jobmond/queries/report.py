@@ -2,52 +2,107 @@
 
 from __future__ import annotations
 
+import functools
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from jobmond.history import lookup
-from jobmond.history.period import COLUMN_OF, Cluster, Day, Line, Period
+from jobmond.analysis.judge import Judge
+from jobmond.analysis.verdicts import has_one_of
+from jobmond.config import settings
+from jobmond.config.setting import Config
+from jobmond.errors import UsageError, excerpt
+from jobmond.history import days, lines, lookup
+from jobmond.history.capacity import Cluster
+from jobmond.history.filters import Filters
+from jobmond.history.lines import Line, Rates
+from jobmond.history.period import COLUMN_OF, GROUPINGS, Day, Period
+from jobmond.model import Run
+from jobmond.toolkit import runs
 
 FRESH_SECONDS = 300  # a history that is this young has no gap before the present
+OF_OWNERS = ("user", "account")
 
 
 class Question(NamedTuple):
     since: int | None
     until: int | None
     backends: Sequence[str]  # empty for all
-    by: str
-    is_whole: bool = False  # with every other grouping too, and the days
+    by: str  # one or two groupings, as `parse_by` gives them: "user", or "account,month"
+    is_whole: bool = False  # with the days, and with the tables of `also`
     hides_owners: bool = False  # users and accounts then get numbers in place of their names
+    filters: Filters = Filters()
+    also: Sequence[str] = tuple(COLUMN_OF)  # each as `by`
 
 
 class Report(NamedTuple):
-    since: int
+    since: int  # the period that the figures are for
     until: int
-    tables: Mapping[str, Sequence[Line]]  # by grouping; the one that was asked for comes first
+    tables: Mapping[str, Sequence[Line]]  # by `by`; the one that was asked for comes first
     total: Line
-    cluster: Cluster
+    cluster: Cluster  # never narrowed by the filters
     days: Sequence[Day]
+    filters: Filters = Filters()
+    rates: Rates = Rates()
+    # The runs that ended before this are gone. Of them, only months by user, account and queue are
+    # left, with rounded waits. So `days` begins here, and a table of `also` may be missing.
+    totals_until: int | None = None
+    left_out: Sequence[tuple[int, int]] = ()  # times that were asked for, and cannot be answered
 
 
-def answer(history: sqlite3.Connection, question: Question) -> Report:
+def parse_by(texts: Iterable[str]) -> str:
+    """
+    >>> parse_by(["Account", "user, account"]), parse_by([])
+    ('account,user', 'user')
+    """
+    words = list(dict.fromkeys(word.strip() for text in texts for word in text.lower().split(",")))
+    if unknown := [word for word in words if word not in GROUPINGS]:
+        raise UsageError(f"a report is by {', '.join(GROUPINGS)}, and not by {excerpt(unknown[0])}")
+    if len(words) > 2 or sum(word in days.UNITS for word in words) > 1:
+        raise UsageError("a report has one or two groupings, and only one of day, week and month")
+    return ",".join(words) or "user"
+
+
+def answer(history: sqlite3.Connection, question: Question, config: Config) -> Report:
     since, until = _bounds(history, question.since, question.until)
-    period = Period(history, since, until, question.backends)
-    lines, total = period.by(question.by)
-    tables = {question.by: lines}
-    if question.is_whole:
-        tables.update({by: period.by(by)[0] for by in COLUMN_OF if by != question.by})
-    if question.hides_owners:
-        tables.update({by: _numbered(by, tables[by]) for by in tables.keys() - {"queue"}})
-    days = period.by_day() if question.is_whole else []
-    return Report(since, until, tables, total, period.cluster(since, until), days)
+    filters = question.filters
+    rates = Rates(*(config[setting] for setting in settings.BILLING_RATES))
+    has_verdict = functools.partial(_has_verdict, Judge(config), filters)
+    period = Period(history, since, until, question.backends, filters, rates, has_verdict)
+    wanted = dict.fromkeys([question.by, *(question.also if question.is_whole else ())])
+    tables = {by: period.by(*by.split(",")) for by in wanted}
+    return Report(
+        since,
+        until,
+        _numbered(tables) if question.hides_owners else tables,
+        period.total(),
+        period.cluster(since, until),
+        period.by_day() if question.is_whole else [],
+        filters,
+        rates,
+    )
 
 
-def _numbered(by: str, lines: list[Line]) -> list[Line]:
-    if not any(line.name for line in lines):
-        return lines
-    return [line._replace(name=f"{by} {place}") for place, line in enumerate(lines, 1)]
+def _has_verdict(judge: Judge, filters: Filters, run: Run) -> bool:
+    job = judge.judge_ended(runs.to_job(run), was_cleared=run.verdicts == ())
+    return has_one_of(job, filters.verdicts) if filters.verdicts else bool(job.verdicts)
+
+
+def _numbered(tables: Mapping[str, list[Line]]) -> dict[str, list[Line]]:
+    """A user or an account has the same number in each table."""
+    numbers: dict[str, dict[str, int]] = {by: {} for by in OF_OWNERS}
+
+    def hidden(by: str, key: str | None) -> str | None:
+        if by not in numbers or key is None:
+            return key
+        return f"{by} {numbers[by].setdefault(key, len(numbers[by]) + 1)}"
+
+    def numbered(line: Line) -> Line:
+        keys = {by: hidden(by, key) for by, key in line.keys.items()}
+        return line._replace(name=lines.name_of(keys), keys=keys)
+
+    return {by: list(map(numbered, table)) for by, table in tables.items()}
 
 
 def _bounds(history: sqlite3.Connection, since: int | None, until: int | None) -> tuple[int, int]:

@@ -1,53 +1,92 @@
-"""A report as text, JSON or CSV. Each has one grouping."""
+"""A report as text, JSON or CSV. Each has one table."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator, Sequence
+from typing import Callable, NamedTuple
 
-from jobmond.history.period import Line
+from jobmond.history.lines import Line
+from jobmond.model import BLAMELESS
 from jobmond.queries.report import Report
+from jobmond.toolkit.numbers import known_sum
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import span
 from jobmond.views import report_words
 from jobmond.views.job_files import csv_table
-from jobmond.views.report_words import OUTCOME_WORDS, hours, share
+from jobmond.views.report_words import hours, share
 
-HEADING = (
-    "JOBS", "COMPLETED", "FAILED", "CANCELLED", "CORE-HOURS", "GPU-HOURS", "IDLE", "MEASURED",
-    "WAIT", "WAIT 90%", "IDLE GPU",
+# A narrow terminal leaves these out, the first ones first.
+SPARE = (
+    "CANCELLED", "COMPLETED", "WAIT 90%", "MEMORY USED", "QUEUED 90%", "LOST", "WAIT", "FAILED",
+    "GIB-HOURS", "IDLE GPU", "QUEUED",
 )  # fmt: skip
 
 
+class _Column(NamedTuple):
+    title: str
+    cell: Callable[[Line], str]
+    is_shown: object = True
+
+
 def as_text(report: Report, screen: Screen) -> str:
-    [(by, lines)], total = report.tables.items(), report.total
+    [(by, lines)] = report.tables.items()
     title = report_words.period(report.since, report.until)
-    parts = [screen.prose("\n".join([title, *report_words.summary(total, report.cluster)]))]
+    parts = [screen.prose("\n".join([title, *report_words.lead(report)]))]
     if lines:
-        rows = [(by.upper(), *HEADING), *map(_cells, (*lines, total))]
-        if not total.measured_gpu_hours:
-            rows = [row[:-1] for row in rows]
-        parts.append(screen.table(rows, range(1, len(rows[0])), spare=[4, 2, 10, 9, 3]))
-    ended = [f"{runs:,} {OUTCOME_WORDS[word]}" for word, runs in total.outcomes.items() if runs]
-    notes = [f"Runs that ended: {', '.join(ended)}."] if ended else []
-    notes += [*report_words.unknown_time(report), *report_words.caveats(report)]
+        parts.append(_table(by.split(","), lines, report.total, screen))
+    notes = [*report_words.endings(report.total), *_notes(report)]
     return "\n\n".join(filter(None, [*parts, screen.prose("\n".join(notes))]))
 
 
-def _cells(line: Line) -> tuple[str | None, ...]:
-    ended = line.outcomes
-    failed = ended["failed"] + ended["timeout"] + ended["out_of_memory"]
-    return (
-        line.name,
-        *(f"{count:,}" for count in (line.jobs, ended["completed"], failed, ended["cancelled"])),
-        *map(hours, (line.core_hours, line.gpu_hours, line.idle_core_hours)),
-        share(line.measured_percent),
-        *map(span, (line.wait_median_seconds, line.wait_p90_seconds)),
-        hours(line.idle_gpu_hours),
-    )
+def _table(groupings: Sequence[str], lines: Sequence[Line], total: Line, screen: Screen) -> str:
+    columns = [column for column in _columns([*lines, total]) if column.is_shown]
+    heading = [*map(str.upper, groupings), *(column.title for column in columns)]
+    names = [*(line.keys.values() for line in lines), ["total", ""][: len(groupings)]]
+    rows = [
+        (*keys, *(column.cell(line) for column in columns))
+        for keys, line in zip(names, (*lines, total))
+    ]
+    spare = [heading.index(title) for title in SPARE if title in heading]
+    figures = range(len(groupings), len(heading))
+    return screen.table([heading, *rows], figures, spare, whole=range(len(groupings)))
+
+
+def _columns(lines: Sequence[Line]) -> Iterator[_Column]:
+    """The last line is the total. A column that would only repeat another is not shown."""
+    total = lines[-1]
+    yield _Column("JOBS", lambda line: f"{line.jobs:,}")
+    yield _Column("COMPLETED", lambda line: f"{line.outcomes['completed']:,}")
+    yield _Column("FAILED", lambda line: f"{line.failed_runs:,}")
+    yield _Column("CANCELLED", lambda line: f"{line.outcomes['cancelled']:,}")
+    yield _Column("CORE-HOURS", lambda line: hours(line.core_hours))
+    yield _Column("GPU-HOURS", lambda line: hours(line.gpu_hours))
+    yield _Column("IDLE", lambda line: hours(line.idle_core_hours))
+    yield _Column("MEASURED", lambda line: share(line.measured_percent))
+    yield _Column("WAIT", lambda line: span(line.wait_median_seconds))
+    yield _Column("WAIT 90%", lambda line: span(line.wait_p90_seconds))
+    yield _Column("IDLE GPU", lambda line: hours(line.idle_gpu_hours), total.measured_gpu_hours)
+    differ = any(map(report_words.has_two_waits, lines))
+    yield _Column("QUEUED", lambda line: span(line.queue_wait_median_seconds), differ)
+    yield _Column("QUEUED 90%", lambda line: span(line.queue_wait_p90_seconds), differ)
+    yield _Column("BILLING", lambda line: hours(line.billing_hours), total.billing_hours)
+    yield _Column("GIB-HOURS", lambda line: hours(line.memory_gib_hours), total.memory_gib_hours)
+    is_measured = total.measured_memory_gib_hours
+    yield _Column("MEMORY USED", lambda line: share(line.used_memory_percent), is_measured)
+    yield _Column("LOST", lambda line: hours(_lost(line)), _lost(total))
+
+
+def _lost(line: Line) -> float | None:
+    return known_sum([line.node_failure_core_hours, line.preempted_core_hours])
+
+
+def _notes(report: Report) -> list[str]:
+    return [*report_words.unknown_time(report), *report_words.caveats(report)]
 
 
 def as_json(report: Report) -> str:
     [(by, lines)] = report.tables.items()
+    filters = report.filters._asdict()
     document = {
         "since": report.since,
         "until": report.until,
@@ -55,13 +94,24 @@ def as_json(report: Report) -> str:
         "rows": [line._asdict() for line in lines],
         "total": report.total._asdict(),
         "cluster": report.cluster._asdict(),
-        "notes": [*report_words.unknown_time(report), *report_words.caveats(report)],
+        "notes": _notes(report),
+        "filters": {name: only is True or sorted(only) for name, only in filters.items() if only},
+        "billing_rates": report.rates._asdict() if any(report.rates) else None,
+        "totals_until": report.totals_until,
+        "left_out": [{"since": since, "until": until} for since, until in report.left_out],
     }
     return json.dumps(document)
 
 
 def as_csv(report: Report) -> str:
     """Without the total, which would spoil a spreadsheet's own sums."""
-    [lines] = report.tables.values()
-    columns = [*(name for name in Line._fields if name != "outcomes"), *report.total.outcomes]
-    return csv_table(columns, ({**line._asdict(), **line.outcomes} for line in lines))
+    [(by, lines)] = report.tables.items()
+    split = Line._fields.index("keys")  # a column keeps its place, so later ones come last
+    columns = [
+        *(name for name in Line._fields[:split] if name != "outcomes"),
+        *(name for name in report.total.outcomes if name not in BLAMELESS),
+        *BLAMELESS,
+        *Line._fields[split + 1 :],
+        *by.split(","),
+    ]
+    return csv_table(columns, ({**line._asdict(), **line.outcomes, **line.keys} for line in lines))

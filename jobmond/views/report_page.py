@@ -8,7 +8,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 
-from jobmond.history.period import Cluster, Line
+from jobmond.history.capacity import Cluster
+from jobmond.history.lines import Line
 from jobmond.queries.report import Report
 from jobmond.toolkit.numbers import percent
 from jobmond.toolkit.terminal import printable, shorten, span
@@ -18,9 +19,11 @@ from jobmond.views.report_words import hours, share
 MOST_ROWS = 15  # of a table; the rest are folded away
 OUTCOME_NAMES = {
     "completed": "Completed",
-    "failed": "Failed",
+    "failed": "Ended with an error",
     "timeout": "Timed out",
     "out_of_memory": "Out of memory",
+    "node_failure": "Node failed",
+    "preempted": "Preempted",
     "cancelled": "Cancelled",
     "requeued": "Requeued",
     "unknown": "Unknown",
@@ -36,7 +39,8 @@ def render(report: Report, is_demo: bool) -> str:
     total = report.total
     title = f"Cluster use, {report_words.period(report.since, report.until)}"
     style = resources.files(__package__).joinpath("report_page.css").read_text("utf-8")
-    lead = re.sub(r"(?<=\d) ", "&nbsp;", " ".join(report_words.summary(total, report.cluster)))
+    sentences = html.escape(printable(" ".join(report_words.lead(report))), quote=False)
+    lead = re.sub(r"(?<=\d) ", "&nbsp;", sentences)
     parts = [
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -45,7 +49,7 @@ def render(report: Report, is_demo: bool) -> str:
         f"<title>{title}</title><style>\n{style}</style></head><body>",
         f"<h1>{title}{' <small>made-up data</small>' if is_demo else ''}</h1>",
         f'<p class="lead">{lead}</p>',
-        _tiles(total, report.cluster),
+        _tiles(total, Cluster(0, 0) if any(report.filters) else report.cluster),
         *(f'<p class="caveat">{line}</p>' for line in report_words.unknown_time(report)),
         *(f"<section><h2>{heading}</h2>{body}</section>" for heading, body in _sections(report)),
         "<footer>",

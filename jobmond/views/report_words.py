@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from jobmond.history.period import Cluster, Line
+from jobmond.history.capacity import Cluster
+from jobmond.history.filters import Filters
+from jobmond.history.lines import FAILURES, Line
 from jobmond.queries.report import Report
 from jobmond.toolkit.numbers import percent
 from jobmond.toolkit.terminal import UNKNOWN, span
 
 OUTCOME_WORDS = {
     "completed": "completed",
-    "failed": "failed",
+    "failed": "with an error",
     "timeout": "timed out",
-    "out_of_memory": "ran out of memory",
+    "out_of_memory": "out of memory",
+    "node_failure": "on a node that failed",
+    "preempted": "preempted",
     "cancelled": "cancelled",
     "requeued": "requeued",
     "unknown": "ended unobserved",
 }
+RESOURCE_WORDS = {"cores": "cores", "memory": "memory", "gpus": "GPUs"}
+MOST_NAMES = 5  # of one filter that are spelled out
 
 
 def period(since: int, until: int) -> str:
@@ -44,8 +50,35 @@ def share(value: float | None) -> str:
     return f"{value:.1f}%" if 0 < value < 10 or 99 < value < 100 else f"{value:.0f}%"
 
 
+def lead(report: Report) -> list[str]:
+    """What a reader should take away, in a few sentences. The names of filters are users' text."""
+    if not any(report.filters):
+        return [*summary(report.total, report.cluster), *shortage(report.cluster)]
+    # What the polls saw is of all jobs, so it would only mislead beside a part of them.
+    return [f"Only jobs {filter_words(report.filters)}.", *summary(report.total, Cluster(0, 0))]
+
+
+def filter_words(filters: Filters) -> str:
+    named = {
+        "of the user": filters.users,
+        "of the account": filters.accounts,
+        "in the queue": filters.queues,
+        "on the node": filters.hosts,
+        "in the state": filters.states,
+        "with the verdict": filters.verdicts,
+    }
+    parts = [f"{words} {_any_of(sorted(names))}" for words, names in named.items() if names]
+    if filters.only_wasteful and not filters.verdicts:
+        parts.append("with a verdict")
+    return ", and ".join(parts)
+
+
+def _any_of(names: list[str]) -> str:
+    more = len(names) - MOST_NAMES
+    return " or ".join([*names[:MOST_NAMES], *([f"{more:,} more"] if more > 0 else [])])
+
+
 def summary(total: Line, cluster: Cluster) -> list[str]:
-    """What a reader should take away, in a few sentences."""
     if not total.runs:
         return ["No job is known to have run.", *_capacity(cluster)]
     jobs = "1 job" if total.jobs == 1 else f"{total.jobs:,} jobs"
@@ -68,7 +101,53 @@ def summary(total: Line, cluster: Cluster) -> list[str]:
             f"Half of the runs started within {span(total.wait_median_seconds)}, "
             f"and nine in ten within {span(total.wait_p90_seconds)}."
         )
-    return sentences
+    if has_two_waits(total):
+        sentences.append(
+            "From when they could have started, and with an array counted once, half were queued "
+            f"for at most {span(total.queue_wait_median_seconds)}, "
+            f"and nine in ten for at most {span(total.queue_wait_p90_seconds)}."
+        )
+    return [*sentences, *_lost(total)]
+
+
+def has_two_waits(line: Line) -> bool:
+    in_queue = line.queue_wait_median_seconds, line.queue_wait_p90_seconds
+    return in_queue != (line.wait_median_seconds, line.wait_p90_seconds)
+
+
+def _lost(total: Line) -> list[str]:
+    causes = {
+        "failed nodes": total.node_failure_core_hours,
+        "preemption": total.preempted_core_hours,
+    }
+    parts = [f"{hours(lost)} to {cause}" for cause, lost in causes.items() if lost]
+    return [f"Core-hours lost: {', and '.join(parts)}."] if parts else []
+
+
+def shortage(cluster: Cluster) -> list[str]:
+    """What ran out, if the polls have seen any job wait for it."""
+    shares = cluster.short_of_percent or {}
+    parts = [
+        f"of {RESOURCE_WORDS[name]} for {share(shares[name])}"
+        for name in sorted(shares, key=shares.__getitem__, reverse=True)
+        if shares[name]
+    ]
+    if not parts:
+        return []
+    seen = f"Of {span(cluster.shortage_watched_hours * 3600)} watched, waiting jobs were short"
+    first = RESOURCE_WORDS.get(cluster.ran_out_first or "")
+    return [f"{seen} {', '.join(parts)}{f': {first} ran out first' if first else ''}."]
+
+
+def endings(total: Line) -> list[str]:
+    def counts(outcomes: Iterable[str]) -> list[str]:
+        ended = total.outcomes
+        return [f"{ended[name]:,} {OUTCOME_WORDS[name]}" for name in outcomes if ended[name]]
+
+    failed = f"{total.failed_runs:,} failed ({', '.join(counts(FAILURES))})"
+    parts = [*counts(["completed"]), *([failed] if total.failed_runs else [])]
+    parts += counts(["cancelled", "requeued", "unknown"])
+    return [f"Runs that ended: {', '.join(parts)}."] if parts else []
 
 
 def _capacity(cluster: Cluster) -> list[str]:
@@ -93,14 +172,23 @@ def unknown_time(report: Report) -> Iterator[str]:
 def caveats(report: Report) -> Iterator[str]:
     """What else the figures leave out."""
     total, watched = report.total, report.cluster.watched_hours * 3600
-    if report.cluster.utilisation_percent is None:
+    if any(report.filters):
+        yield "Utilisation, downtime and shortages are the whole cluster's, and not these jobs'."
+    elif report.cluster.capacity_core_hours is None:
         yield "Utilisation and downtime are unknown: jobmond did not see the nodes then."
+    elif report.cluster.utilisation_percent is None:
+        yield f"Utilisation and downtime are unknown: jobmond watched for only {span(watched)}."
     elif watched < report.until - report.since - 2:
         yield f"Utilisation and downtime are for the {span(watched)} that jobmond watched."
     if total.runs and total.idle_core_hours is None:
         yield "Idle hours are unknown: no job's use was measured."
     if total.gpu_hours and total.idle_gpu_hours is None:
         yield "Idle GPU-hours are unknown: no GPU's use was measured."
+    if total.billing_hours and (billed := total.billed_percent or 0) < 100:
+        yield f"Billing is too low: it is wholly known for only {share(billed)} of the core-hours."
+    if has_two_waits(total) and total.without_eligible_time:
+        runs = "Runs that do not tell when they could have started, and count from submission"
+        yield f"{runs}: {total.without_eligible_time:,}."
     if total.unsized:
         yield f"Runs of unknown size, which the hours leave out: {total.unsized:,}."
     if total.never_started:

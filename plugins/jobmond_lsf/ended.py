@@ -42,9 +42,12 @@ def _run(entry: Entry, maker: JobMaker) -> Run:
     job = maker.job({key: text for key, text in listed.items() if text})
     is_counted_otherwise = not job.gpus and "ngpus" in listed["EFFECTIVE_RESREQ"]
     wait_status = entry.number("exitStatus") or 0
+    # LSF counts that time only with TRACK_ELIGIBLE_PENDINFO, so 0 tells nothing.
+    submit, held_back = entry.number("submitTime"), entry.number("ineligiblePendTime")
     return from_job(
         job._replace(
-            submit_time=entry.number("submitTime") or None,
+            submit_time=submit or None,
+            eligible_time=submit + held_back if submit and held_back else None,
             start_time=start,
             end_time=end,
             gpus=None if is_counted_otherwise else job.gpus,

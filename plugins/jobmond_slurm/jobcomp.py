@@ -21,7 +21,7 @@ _HEAD = re.compile(
     re.S,
 )
 _TAIL = re.compile(
-    r"\S* (?:Tres|Gres)=(\S*) Account=(.*?) QOS=(\S*) WcKey=.*? SubmitTime=(\S*) EligibleTime=\S*"
+    r"\S* (?:Tres|Gres)=(\S*) Account=(.*?) QOS=(\S*) WcKey=.*? SubmitTime=(\S*) EligibleTime=(\S*)"
     r"(?: ArrayJobId=(\d+) ArrayTaskId=(\d+))?(?: HetJobId=(\d+) HetJobOffset=(\d+))?"
     r"(?: DerivedExitCode=\S* ExitCode=(\S*))?\s*"
 )
@@ -74,7 +74,7 @@ def _to_run(line: str) -> Run:
         tail_fields = tail.groups("")
     else:
         raise ValueError("it is cut off")
-    sizes, account, qos, submit, array, task, leader, offset, exit_text = tail_fields
+    sizes, account, qos, submit, eligible, array, task, leader, offset, exit_text = tail_fields
     tres = resources.tres(sizes) if "=" in sizes else resources.Tres()
     gpus = tres.gpus
     if has_tail and gpus is None:
@@ -112,4 +112,6 @@ def _to_run(line: str) -> Run:
         qos=qos or None,
         hosts=hosts if has_run else None,
         work_dir=work_dir or None,
+        eligible_time=clock.instant(eligible),
+        billing=tres.billing if has_run else None,
     )

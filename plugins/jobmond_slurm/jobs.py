@@ -90,6 +90,8 @@ def to_job(fields: Fields) -> Job:
         restarts=parse_int(fields.get("RestartCnt")),
         work_dir=_text(fields.get("WorkDir", "")),
         error_file=_error_file(fields) if start else None,
+        eligible_time=clock.instant(fields.get("EligibleTime", "")),
+        billing=tres.billing if tres and start else None,
         tasks=flags.tasks(fields, cores),
         dialect=flags.dialect(
             flags.memory_per(fields, tres or Tres(), gpus),
@@ -152,7 +154,6 @@ def _with_outlook(job: Job, fields: Fields) -> Job:
         depends_on=depends_on and re.sub(r"\(\w+\)", "", depends_on),  # as "(unfulfilled)"
         estimated_start=estimate,
         gpu_type=_gpu_type(fields) if job.gpus else None,
-        eligible_time=clock.instant(fields.get("EligibleTime", "")),
         queue_priorities=(None,) * len(job.queues) if len(set(job.queues)) > 1 else (),
         planned_hosts=planned_hosts,
         reason_class="resources" if has_other_nodes else job.reason_class,

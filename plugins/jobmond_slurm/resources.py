@@ -31,6 +31,7 @@ class Tres(NamedTuple):
     nodes: int | None = None
     memory_bytes: int | None = None
     gpus: int | None = None
+    billing: int | None = None
 
 
 class Gpus(NamedTuple):
@@ -65,6 +66,7 @@ def tres(text: str) -> Tres:
         nodes=parse_count(amounts.get("node", "")),
         memory_bytes=parse_size(amounts.get("mem", "")),
         gpus=sum(typed) if gpus is None and typed else gpus,
+        billing=parse_count(amounts.get("billing", "")),
     )
 
 

@@ -27,7 +27,7 @@ _COLUMNS = (
     _ID, ("jobidraw",), ("state",), ("exitcode",), ("submit",), ("start",), ("end",), _ELAPSED,
     ("user", "uid"), ("account",), ("partition",), ("qos",), ("jobname",), ("nodelist",),
     ("totalcpu",), _CORE_TIME, ("restarts",), ("workdir",), ("stderr",), ("stdout",), ("reason",),
-    ("usercpu",), ("systemcpu",),
+    ("usercpu",), ("systemcpu",), ("eligible",),
     ("timelimitraw", "timelimit"), _CORES, ("nnodes", "allocnodes"), ("alloctres",), ("reqtres",),
     ("reqmem",),
 )  # fmt: skip
@@ -35,8 +35,8 @@ _JOB_ID = re.compile(r"[0-9]{1,18}(?:[+_][0-9]{1,18}|_\[(?P<tasks>[^\]\s]*)\]?)?
 _MEMORY_PER = {"c": "cpu", "n": "node"}  # by the end of ReqMem, which says so only before 21.08
 _WHY_A_DOT = "did a spreadsheet add .0?"
 HOW_TO_SAVE = (
-    "sacct -a -D -P -S DATE -o JobID,JobIDRaw,User,Account,Partition,State,ExitCode,Submit,Start,"
-    "End,Elapsed,Timelimit,AllocTRES,TotalCPU,TRESUsageInTot,NodeList,Cluster,JobName"
+    "sacct -a -D -P -S DATE -o JobID,JobIDRaw,User,Account,Partition,State,ExitCode,Submit,"
+    "Eligible,Start,End,Elapsed,Timelimit,AllocTRES,TotalCPU,TRESUsageInTot,NodeList,Cluster,JobName"
 )
 
 
@@ -108,12 +108,12 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
     (
         job_id, raw_id, word, exit_text, submit, start_text, end_text, elapsed,
         owner, account, queue, qos, name, hosts, total_cpu, core_time, restarts, work_dir,
-        stderr, stdout, reason, user_cpu, system_cpu,
-    ) = fields[:23]  # fmt: skip
+        stderr, stdout, reason, user_cpu, system_cpu, eligible,
+    ) = fields[:24]  # fmt: skip
     job_id = job_id.strip()
     count = 1 if job_id.isdecimal() else _count(job_id)
     state, outcome, code, signal = _ending(word, exit_text)
-    limit, cores, nodes, gpus, memory = _request(*fields[23:])
+    limit, cores, nodes, gpus, memory, billing = _request(*fields[24:])
     start, end, seconds = _times(start_text, end_text, elapsed, has_end)
     if state in HOLDING or state in WAITING:
         end = None
@@ -152,6 +152,7 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
         flags.dialect(_MEMORY_PER.get(fields[-1][-1:])),
         # Of a job that started, it is only why it once waited.
         reason=None if start or reason in ("", "None") else reason, peak_own_memory_bytes=own_peak,
+        eligible_time=clock.instant(eligible), billing=billing if start else None,
     )  # fmt: skip
 
 
@@ -199,7 +200,7 @@ def _ending(word: str, exit_text: str) -> tuple[JobState, Outcome | None, int | 
 def _request(
     limit: str, cores_text: str, nodes_text: str, allocated: str, asked: str, memory_text: str
 ) -> tuple[int | None, ...]:
-    """The time limit, cores, nodes, GPUs and memory."""
+    """The time limit, cores, nodes, GPUs, memory and billing units."""
     seconds = product_or_none(parse_int(limit), 60) or clock.seconds(limit)
     try:
         tres = resources.tres(allocated or asked)
@@ -209,7 +210,8 @@ def _request(
     cores = (allocated and tres.cores) or resources.parse_count(cores_text) or tres.cores
     nodes = (allocated and tres.nodes) or resources.parse_count(nodes_text) or tres.nodes
     gpus = tres.gpus or (0 if tres.cores else None)
-    return seconds, cores, nodes, gpus, tres.memory_bytes or _memory(memory_text, cores, nodes)
+    memory = tres.memory_bytes or _memory(memory_text, cores, nodes)
+    return seconds, cores, nodes, gpus, memory, tres.billing if allocated else None
 
 
 def _memory(text: str, cores: int | None, nodes: int | None) -> int | None:

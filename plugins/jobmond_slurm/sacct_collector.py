@@ -16,8 +16,9 @@ IDS_A_COMMAND = 4000
 # The last column ends at a newline, so it has to be one that users cannot write.
 COLUMNS = (
     "JobID", "JobIDRaw", "User", "Account", "Partition", "QOS", "JobName", "WorkDir", "StdErr",
-    "StdOut", "Restarts", "ExitCode", "Submit", "Start", "End", "ElapsedRaw", "TimelimitRaw",
-    "AllocCPUS", "AllocTRES", "ReqTRES", "TotalCPU", "TRESUsageInTot", "NodeList", "State",
+    "StdOut", "Restarts", "ExitCode", "Submit", "Eligible", "Start", "End", "ElapsedRaw",
+    "TimelimitRaw", "AllocCPUS", "AllocTRES", "ReqTRES", "TotalCPU", "TRESUsageInTot", "NodeList",
+    "State",
 )  # fmt: skip
 ONLY_IN_NEWER_RELEASES = ("StdErr", "StdOut", "Restarts")
 _LISTED = re.compile(r"^(\d+(?:[_+]\d+)?)\S*?\|(\d*)", re.M)

@@ -131,6 +131,7 @@ def _to_run(job_id: str, attributes: dict[str, str], end: int | None) -> Run:
         name=get("jobname", "").strip('"') or None,
         qos=get("Resource_List.qos"),
         hosts=hostlist.fold(hosts) or None,
+        eligible_time=parse_int(get("etime")) or None,
         dialect=dialect,
         tasks=tasks,
         peak_virtual_bytes=sizes.limited_virtual_size(attributes),

@@ -92,6 +92,7 @@ def to_job(attributes: Attributes, in_utc: bool = True) -> Job:
         can_never_start=state == "queued" and (reason or "").startswith("Can Never Run"),
         restarts=restarts(attributes, waits),
         work_dir=get("init_work_dir"),
+        eligible_time=instant(get("etime"), in_utc),
         dialect=dialect,
         tasks=tasks,
     )
@@ -144,7 +145,6 @@ def _with_outlook(job: Job, attributes: Attributes, in_utc: bool) -> Job:
     return job._replace(
         depends_on=_depends_on(get("depend", "")),
         estimated_start=instant(get("estimated.start_time"), in_utc),
-        eligible_time=instant(get("etime"), in_utc),
         is_choosy=bool(_CHOOSY.search(request)),
     )
 

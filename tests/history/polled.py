@@ -64,7 +64,7 @@ class Site:
     def report(self, since=0, until=1000):
         with file.reading(self.path) as history:
             period = Period(history, T + since, T + until)
-            return period.by("user")[1], period.cluster(T + since, T + until)
+            return period.total(), period.cluster(T + since, T + until)
 
 
 def running(number=1, start=0, **fields):

@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 
+from jobmond.config.setting import Config
 from jobmond.history import file
 from jobmond.model import Run
 from jobmond.polling.collectors import Accounted
@@ -126,7 +127,7 @@ def test_a_report_ends_at_the_present(site):
     for second in (now + DAY, now - 30, now):  # the history began under a wrong clock
         site.poll(second)
     with file.reading(site.path) as history:
-        assert answer(history, Question(None, None, (), "user")).until <= time.time() + 1
+        assert answer(history, Question(None, None, (), "user"), Config()).until <= time.time() + 1
 
 
 def test_newer_polls_of_a_merged_history_make_ours_no_detour(site, past, tmp_path):

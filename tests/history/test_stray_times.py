@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from jobmond.history import days, file, spans, store
+from jobmond.history import file, spans, store, summed
 from jobmond.history.period import Period
 from jobmond.model import Run
 
@@ -20,9 +20,9 @@ def test_the_days_between_stray_rows_take_no_statement():
         store.add_runs(history, "q", runs)
         statements = []
         history.set_trace_callback(statements.append)
-        days.sum_missing(history, BEGIN + 9 * DAY)
+        summed.sum_missing(history, BEGIN + 9 * DAY)
         period = Period(history, 0, ends[-1] + 1)
-        total, by_day = period.by("user")[1], period.by_day()
+        total, by_day = period.total(), period.by_day()
     assert (total.runs, total.core_hours, len(statements) < 100) == (3, 3, True)
     assert [day.since for day in by_day if day.core_hours] == [end // DAY * DAY for end in ends]
     assert sum(day.cluster.unknown_hours for day in by_day[:-1]) == 24 * (len(by_day) - 1)
@@ -41,8 +41,8 @@ def test_no_day_with_a_run_is_skipped():
         inside = sum(max(min(run.end_time, until) - max(run.start_time, since), 0) for run in runs)
         with file.in_memory() as history:
             store.add_runs(history, "q", runs)
-            days.sum_missing(history, BEGIN + chance.randrange(60) * DAY)
-            assert round(Period(history, since, until).by("user")[1].core_hours) == inside
+            summed.sum_missing(history, BEGIN + chance.randrange(60) * DAY)
+            assert round(Period(history, since, until).total().core_hours) == inside
 
 
 def test_spans_agree_with_sets_of_seconds():

@@ -136,13 +136,14 @@ def test_what_the_nodes_measured_last_outlives_the_job(site):
     assert (round(total.idle_core_hours * 3600), total.measured_percent) == (77, 50)
 
 
-def test_capacity_and_downtime_are_for_the_time_that_was_watched(site):
+def test_utilisation_is_for_the_whole_period_or_unknown(site):
     for second in (0, 30, 60, 500, 530):
         site.poll(second)
     _, cluster = site.report(0, 530)
     assert [round(3600 * hours) for hours in cluster[:4]] == [90, 440, 16 * 90, 8 * 90]
-    assert cluster[4:] == (12.5, 50, 50)
-    assert site.report(100, 400)[1][2:] == (None,) * 5
+    assert cluster[4:7] == (None, None, None)
+    assert site.report(0, 62)[1][4:7] == (12.5, 50, 50)
+    assert site.report(100, 400)[1][2:7] == (None,) * 5
 
 
 def test_a_run_that_cannot_be_stored_costs_only_itself(site):

@@ -116,3 +116,103 @@ def test_jobs_since_takes_the_usual_filters(loaded):
     assert ids("--since", "2025-01-01", "--state", "timeout,cancelled", "--queue=p") == ["4", "2"]
     assert ids("--until", "2025-11-01") == ids("--since", "2025-01-01", "1") == ["1"]
     assert "2025-11-01 02:00" in loaded.run("jobs", "--month", "2025-10").stdout
+
+
+def keyed(report, *figures):
+    return [(*row["keys"].values(), *map(row.get, figures)) for row in report["rows"]]
+
+
+def test_two_groupings(loaded):
+    report = loaded.json("report", "--by", "account", "--by", "User")
+    assert report == loaded.json("report", "--by", "account,user")
+    assert keyed(report, "name", "core_hours") == [
+        ("a", "user1", "a/user1", 47),
+        ("b", "=cmd<b>", "b/=cmd<b>", 4),
+        ("b", "user1", "b/user1", 4),
+    ]
+    assert keyed(loaded.json("report", "--by", "month,size"), "jobs", "core_hours") == [
+        ("2025-10", "5-16", 1, 20),
+        ("2025-11", "1", 1, 1),
+        ("2025-11", "2-4", 1, 4),
+        ("2025-11", "5-16", 1, 20),
+        ("2025-11", None, 0, 0),
+        ("2025-12", "1", 1, 3),
+        ("2025-12", "5-16", 1, 7),
+    ]
+    weeks = loaded.json("report", "--by=week", "--account=b")
+    assert keyed(weeks, "core_hours") == [("2025-W46", 4), ("2025-W48", 1), ("2025-W49", 3)]
+    text = loaded.run("report", "--by=day,queue", "--format=csv").stdout
+    first = next(csv.DictReader(text.splitlines()))
+    assert (first["day"], first["queue"], first["core_hours"]) == ("2025-10-31", "p", "20.0")
+
+
+@pytest.mark.parametrize("by", ["colour", "user,account,queue", "day,month", ""])
+def test_a_bad_grouping(past, by):
+    assert past.run("report", "--by", by, status=2).stderr.count("\n") == 1
+
+
+def test_a_filter_takes_the_runs_that_jobs_lists():
+    for flags in (["--host=cn03", "--state=failed"], ["--wasteful", "-u", "user03,user08"]):
+        asked = ("--demo", "--month=last", "--format=json", *flags)
+        jobs = json.loads(jobmond("jobs", *asked).stdout)["jobs"]
+        assert json.loads(jobmond("report", *asked).stdout)["total"]["runs"] == len(jobs) > 0
+
+
+def test_the_clusters_figures_are_not_a_filters():
+    text = jobmond("report", "--demo", "--account=imaging").stdout
+    assert "Only jobs of the account imaging." in text and "of the cores were in use" not in text
+
+
+SOME = """\
+JobID|User|State|Submit|Eligible|Start|End|AllocTRES|TotalCPU|TRESUsageInTot
+1|kim|COMPLETED|2025-11-01T00:00:00|2025-11-04T00:00:00|2025-11-04T00:00:10|2025-11-04T02:00:10|billing=9,cpu=2,mem=8G|01:00:00|
+1.batch||COMPLETED|||2025-11-04T00:00:10|2025-11-04T02:00:10|cpu=2,mem=8G|01:00:00|mem=2G
+2|lee|NODE_FAIL|2025-11-05T00:00:00||2025-11-05T00:01:00|2025-11-05T01:01:00|cpu=4,gres/gpu=1|00:01:00|
+3|lee|PREEMPTED|2025-11-05T00:00:00||2025-11-05T00:01:00|2025-11-05T01:01:00|billing=1,cpu=1|00:01:00|
+4|max|TIMEOUT|2025-11-05T00:00:00||2025-11-05T00:01:00|2025-11-05T01:01:00|cpu=1||
+""" + "".join(
+    f"5_{day}|ann|COMPLETED|2025-11-01T00:00:00|2025-11-01T00:00:00|2025-11-0{day}T00:00:30|"
+    f"2025-11-0{day}T01:00:30|billing=1,cpu=1||\n"
+    for day in range(1, 10)
+)
+
+
+def test_a_wait_in_the_queue_counts_from_eligibility_and_an_array_once(past):
+    past.load(SOME)
+    report = past.json("report")
+    waits = keyed(report, "wait_median_seconds", "queue_wait_median_seconds")
+    assert waits[:3] == [("ann", 4 * 86400 + 30, 30), ("lee", 60, 60), ("kim", 3 * 86400 + 10, 10)]
+    total = report["total"]
+    assert (total["queue_wait_p90_seconds"], total["without_eligible_time"]) == (60, 3)
+
+
+def test_billing_is_slurms_or_by_the_sites_rates(past, conf):
+    past.load(SOME)
+    assert keyed(past.json("report"), "billing_hours", "billed_percent") == [
+        ("ann", 9, 100),
+        ("lee", 1, 20),
+        ("kim", 18, 100),
+        ("max", None, 0),
+    ]
+    assert "Billing is too low" in past.run("report").stdout
+    rates = conf(BILLING_CORE=0.5, BILLING_GPU=10, BILLING_MEMORY_GIB=0.25)
+    assert keyed(past.json("report", "-c", rates), "billing_hours", "billed_percent")[1:3] == [
+        ("lee", 12.5, 0),
+        ("kim", 6, 100),
+    ]
+
+
+def test_memory_held_and_used(past):
+    past.load(SOME)
+    memory = keyed(past.json("report"), "memory_gib_hours", "used_memory_gib_hours")
+    assert memory[2:] == [("kim", 16, 4), ("max", None, None)]
+
+
+def test_what_the_cluster_ended_is_failed_and_lost_but_not_idle(past):
+    past.load(SOME)
+    total = past.json("report")["total"]
+    assert (total["node_failure_core_hours"], total["preempted_core_hours"]) == (4, 1)
+    assert (total["failed_runs"], total["idle_core_hours"]) == (3, 3)
+    text = past.run("report").stdout
+    assert "3 failed (1 timed out, 1 on a node that failed, 1 preempted)" in text
+    assert "Core-hours lost: 4.0 to failed nodes, and 1.0 to preemption." in text
