@@ -392,7 +392,9 @@ def test_a_file_of_an_earlier_release_has_not_watched_its_nodes(past, site, tmp_
     past.path = tmp_path / "old.sqlite"
     with contextlib.closing(sqlite3.connect(past.path, isolation_level=None)) as history:
         migrations.apply(history, 0, version)
-        history.execute("INSERT INTO watched VALUES ('myq', ?1, ?1 + 600, 0, 0, 0, 0, 0)", [T])
+        history.execute(
+            "INSERT INTO watched (backend, since, until) VALUES ('myq', ?1, ?1 + 600)", [T]
+        )
     site.run("import", past.path)
     assert site.count("nodes_watched") == 0
     answer = past.json("nodes", *SINCE)
