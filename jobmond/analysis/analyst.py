@@ -130,6 +130,7 @@ class Analyst:
         if snapshot.nodes and knows_ends:
             snapshot.nodes = list(map(self._recent.counted_on, snapshot.nodes))
         in_line = places.of(groups["queued"], groups["running"] + groups["suspended"])
+        poll = poll._replace(totals=MappingProxyType(dict(self._rates.totals)))
         return poll._replace(overview=summary, places=MappingProxyType(in_line))
 
     def _raise_alerts(

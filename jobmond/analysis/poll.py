@@ -41,6 +41,7 @@ class Poll(NamedTuple):
     age_seconds: int | None = None  # of a poll that was read back from Ganglia
     omitted: int = 0  # the job records that such a poll lacks
     has_watched_nodes: bool = True  # false if it is known that no earlier poll is remembered
+    totals: Mapping[str, int] = MappingProxyType({})  # as Rates.totals
 
     def as_failed(self, error: Exception) -> Poll:
         return Poll(self.backend, self.time, self.time, self.seconds, error)

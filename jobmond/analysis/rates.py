@@ -24,6 +24,8 @@ class Rates:
         self._time = float("-inf")
         self._knew_ends = False
         self._figures: Figures = {}
+        # All that the rates have counted. Here a job is "failed" only if it has no other outcome.
+        self.totals = dict.fromkeys(measures.PER_MINUTE, 0)
 
     def figures(self, jobs: Sequence[Job], now: float, knows_ends: bool) -> Figures:
         """There are no rates at the first poll, since every job is new to it."""
@@ -47,7 +49,20 @@ class Rates:
             for what, number in new.items()
             if follows
         }
+        if follows:
+            self._add_to_totals(new)
         return self._figures
+
+    def _add_to_totals(self, new: dict[str, int]) -> None:
+        """An outcome that is told only at a later poll must not count its job again."""
+        failed = new.get("failed", 0)
+        for what, number in new.items():
+            if what in measures.JOBS_BY_OUTCOME:
+                number = min(number, failed)
+                failed -= number
+            if what != "failed":
+                self.totals[what] += number
+        self.totals["failed"] += failed
 
     def _newly_untimed(self, jobs: Sequence[Job], now: float, oldest: float) -> int:
         """Some schedulers give no time of submission for a job that starts before a poll sees it.
