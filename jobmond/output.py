@@ -33,6 +33,9 @@ class Output:
     def skip(self, seconds_since_good_poll: float) -> None:
         """Called for an interval without a poll, perhaps while `take` is still running."""
 
+    def close(self, is_reload: bool) -> None:
+        """Called as the daemon stops or replaces it, perhaps while `take` is still running."""
+
     def take_news(self) -> Sequence[str]:
         """What has happened that is worth a line, though it is no fault. Each is told once."""
         return ()

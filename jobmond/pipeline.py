@@ -126,6 +126,11 @@ class Pipeline:
             with contextlib.suppress(Exception):  # the next poll will show the fault
                 output.skip(seconds_since_good_poll)
 
+    def close(self, is_reload: bool) -> None:
+        for output in self.outputs:
+            with contextlib.suppress(Exception):  # nothing may keep the daemon from going on
+                output.close(is_reload)
+
     def _give(self, output: Output, poll: Poll) -> Sequence[Fault]:
         try:
             return output.take(self._privacy.public_view(poll) if output.is_public else poll)

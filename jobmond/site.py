@@ -39,7 +39,13 @@ class Site:
         self.keeps_history = bool(options.live and is_history_on and (named or folder))
         # A command that reads or imports takes the service's file if no other is named.
         self.history_path = named or os.path.join(folder or SERVICE_FOLDER, HISTORY_NAME)
+        # Ganglia's copy of a poll has lost its labels, and is the other daemon's to write.
+        is_own_poll = options.live and not options.from_ganglia
+        self.prometheus_path = config[settings.PROMETHEUS_FILE] if is_own_poll else ""
         written = {"the history": self.history_path, "GANGLIA_COPY": config[settings.GANGLIA_COPY]}
+        # Its disk may hang, so it is looked at only if it could be such a file.
+        if any(os.path.realpath(path).endswith(".prom") for path in self._settings_files()):
+            written["PROMETHEUS_FILE"] = self.prometheus_path
         for path, what in itertools.product(self._settings_files(), written):
             if os.path.isfile(path) and files.is_same(path, written[what]):
                 raise UsageError(f"{path} is a file of settings; name another file for {what}")

@@ -32,7 +32,7 @@ _jobmond_formats() {
         import | notify) echo "text json" ;;
         request) echo "table json" ;;
         topology | scaling) echo "text json html" ;;
-        *) echo "table json gmetric" ;;
+        *) echo "table json gmetric prometheus" ;;
     esac
 }
 

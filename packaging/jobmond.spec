@@ -93,6 +93,7 @@ rm %{buildroot}%{webdir}/*.py
 ln -s ../share/jobmond-web/jobmond-web %{buildroot}%{_bindir}/jobmond-web
 
 install -Dp -m 644 conf/jobmond.conf %{buildroot}%{_sysconfdir}/jobmond.conf
+install -p -m 644 conf/prometheus-rules.yml %{buildroot}%{codedir}
 cd packaging
 install -Dp -m 644 jobmond.sysconfig %{buildroot}%{_sysconfdir}/sysconfig/jobmond
 install -Dp -m 644 jobmond.sysusers %{buildroot}%{_sysusersdir}/jobmond.conf

@@ -17,6 +17,7 @@ from jobmond.ganglia import catalogue
 from jobmond.model import Measure
 from jobmond.polling import bundled, registry
 from jobmond.polling.collector_settings import with_those_of_collectors
+from jobmond.prometheus import names
 from jobmond.toolkit import measures
 from jobmond_workqueue import figures
 
@@ -180,7 +181,31 @@ def metrics_page() -> str:
     for title, prefix, listed in families:
         rows = [(f"`{metric.name}`", metric.type, metric.units, metric.title) for metric in listed]
         parts += [f"## {title}", markdown_table((f"`{prefix}`", "type", "units", "meaning"), rows)]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join([*parts, *prometheus_section()]) + "\n"
+
+
+def prometheus_families() -> list[names.Family]:
+    """Of all bundled backends."""
+    own = [(name, measure) for name in bundled.BUNDLED for measure in registry.find(name).measures]
+    own += [("workqueue", figures.SUMS[name].about("project", "")) for name in figures.PER_PROJECT]
+    own += [
+        ("workqueue", measure.about("category", "")) for measure in figures.PER_CATEGORY.values()
+    ]
+    numbers = [names.series_of(name, measure) for name, measure in own if measure.type != "string"]
+    return [*names.OF_EVERY_BACKEND, *names.OF_SCHEDULERS, *(series.family for series in numbers)]
+
+
+def prometheus_section() -> list[str]:
+    rows = [
+        (f"`{family.name}`", ", ".join(family.labels), family.help)
+        for family in prometheus_families()
+    ]
+    return [
+        "## In Prometheus",
+        "Each also has the label `backend`. A name that ends in `_total` is a counter, and any "
+        "other a gauge. [Prometheus](prometheus.md) says how to get and use them.",
+        markdown_table(("name", "labels", "meaning"), rows),
+    ]
 
 
 def fields_page() -> str:

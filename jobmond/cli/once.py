@@ -36,6 +36,10 @@ def run(arguments: argparse.Namespace) -> int:
         print(dry_run.as_json(rehearsal.result))
     elif arguments.format == "gmetric":
         print(dry_run.as_gmetric(rehearsal.result))
+    elif arguments.format == "prometheus":
+        exposition, warnings = dry_run.as_prometheus(rehearsal.result, site.config)
+        notices.warnings.extend(warnings)
+        print(exposition)
     elif arguments.dry_run:
         print(dry_run.as_table(rehearsal.result, Screen.of_stdout(), arguments.all))
     distinct = dict.fromkeys(fault for faults in faults_of_each for fault in faults)

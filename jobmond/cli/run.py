@@ -9,7 +9,7 @@ from jobmond.cli import COMMANDS, Parser, options
 from jobmond.errors import UsageError
 from jobmond.toolkit.terminal import table, warn
 
-FORMATS = ("table", "json", "gmetric")
+FORMATS = ("table", "json", "gmetric", "prometheus")
 
 
 def add_arguments(parser: Parser) -> None:

@@ -71,6 +71,12 @@ def _absolute_path(text: str) -> str:
     return unquote(text)
 
 
+def _prom_path(text: str) -> str:
+    if unquote(text) and not unquote(text).endswith(".prom"):  # node_exporter reads no other
+        raise ValueError(text)
+    return _absolute_path(text)
+
+
 _FOLDERS = list_of(Kind("folders", str))
 _ABSOLUTE_PATH = Kind("an absolute path", _absolute_path)
 _SECONDS = whole_number(1, 86400)
@@ -110,7 +116,10 @@ DETECT_TIME_DIFFS = Setting(
 )
 
 GANGLIA = Setting(
-    "GANGLIA", SWITCH, "1", "Send to Ganglia. With 0, the daemon needs no gmond to keep a history."
+    "GANGLIA",
+    SWITCH,
+    "1",
+    "Send to Ganglia. With 0, the daemon needs no gmond to keep a history or PROMETHEUS_FILE.",
 )
 GMOND_CONF = Setting(
     "GMOND_CONF", PATH, "/etc/ganglia/gmond.conf", "Its send channels are where jobmond sends."
@@ -199,11 +208,27 @@ MONARCH_ARCHIVER = Setting(
     "at each poll, so that it stores all of the job's nodes.",
 )
 
+PROMETHEUS_FILE = Setting(
+    "PROMETHEUS_FILE",
+    Kind("an absolute path that ends in .prom", _prom_path),
+    "",
+    "Where the daemon keeps its figures for node_exporter's textfile collector. If empty, nowhere.",
+)
+PROMETHEUS_MAX_USERS = Setting(
+    "PROMETHEUS_MAX_USERS",
+    whole_number(0, 1000),
+    "0",
+    "How many users get series of their own: at each poll, those who hold the most cores.",
+)
+
 HIDE_JOB_NAMES = Setting(
     "HIDE_JOB_NAMES", SWITCH, "0", "Keep job, project and category names out of job records."
 )
 HIDE_OWNERS = Setting(
-    "HIDE_OWNERS", SWITCH, "0", "Keep the names of owners and accounts out of Ganglia."
+    "HIDE_OWNERS",
+    SWITCH,
+    "0",
+    "Keep the names of owners and accounts out of Ganglia and Prometheus.",
 )
 
 
@@ -294,6 +319,7 @@ def _from_to(first: Setting[Any], last: Setting[Any]) -> tuple[Setting[Any], ...
 SECTIONS = {
     "Schedulers": _from_to(BATCH_API, DETECT_TIME_DIFFS),
     "Ganglia": _from_to(GANGLIA, MONARCH_ARCHIVER),
+    "Prometheus": _from_to(PROMETHEUS_FILE, PROMETHEUS_MAX_USERS),
     "Privacy": _from_to(HIDE_JOB_NAMES, HIDE_OWNERS),
     "Verdicts": verdict_settings.ALL,
     "Notifying users": notify_settings.ALL,

@@ -51,6 +51,7 @@ class Daemon:
             for schedule in self._schedules.values():
                 schedule.stop()
             for pipeline in self._plan.pipelines:
+                pipeline.close(is_reload=False)
                 for line in pipeline.parting_losses():
                     log.error("%s", line)
             if pid_file:
@@ -89,6 +90,9 @@ class Daemon:
             return False
         if plan.means_the_same_as(self._plan):  # keep the backends, with all that they hold
             plan.pipelines = self._plan.pipelines
+        else:
+            for pipeline in self._plan.pipelines:
+                pipeline.close(is_reload=True)
         self._adopt(plan, "reloaded")
         for schedule in self._schedules.values():
             schedule.wake()
@@ -107,6 +111,8 @@ class Daemon:
         targets = ", ".join(str(target.address) for target in plan.route.targets)
         interval = plan.site.config[settings.POLL_INTERVAL]
         way = f"sending to {targets}" if targets else "sending nothing"
+        if path := plan.site.prometheus_path:
+            way = f"{way} and writing {path}" if targets else f"writing {path}"
         if self._options.from_ganglia:
             way = "from Ganglia"
         status = f"polling {', '.join(names)} every {interval} s, {way}"

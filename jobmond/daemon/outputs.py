@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Callable, NamedTuple
 
 from jobmond.backend import Backend
 from jobmond.config import settings
+from jobmond.config.options import DEFAULT_CONFIG
 from jobmond.errors import UsageError
 from jobmond.ganglia import targets
 from jobmond.ganglia.encoder import encoders
@@ -15,6 +18,8 @@ from jobmond.ganglia.readback import SharedReading
 from jobmond.ganglia.sender import Sender
 from jobmond.ganglia.senders import SenderWatch
 from jobmond.output import Output
+from jobmond.prometheus.output import Prometheus
+from jobmond.prometheus.textfile import TextFile
 from jobmond.site import Site
 
 
@@ -41,6 +46,16 @@ def _ganglia(setup: Setup) -> Mapping[Backend, Output]:
     }
 
 
+def _prometheus(setup: Setup) -> Mapping[Backend, Output]:
+    path, options = setup.site.prometheus_path, setup.site.options
+    if not path:
+        return {}
+    # What tells the daemons of one host apart is how they are started.
+    flags = os.path.abspath(options.config_path or DEFAULT_CONFIG), *options.backends
+    file = TextFile(path, f"{zlib.crc32(ascii(flags).encode()):08x}")
+    return {backend: Prometheus(file, backend, setup.is_daemon) for backend in setup.backends}
+
+
 def _history(setup: Setup) -> Mapping[Backend, Output]:
     site, batch = setup.site, [backend for backend in setup.backends if backend.batch]
     if not (site.keeps_history and batch):
@@ -56,7 +71,7 @@ def _history(setup: Setup) -> Mapping[Backend, Output]:
 
 
 # A poll goes to them in this order.
-OUTPUTS: Sequence[Callable[[Setup], Mapping[Backend, Output]]] = (_ganglia, _history)
+OUTPUTS: Sequence[Callable[[Setup], Mapping[Backend, Output]]] = (_ganglia, _prometheus, _history)
 
 
 def by_backend(setup: Setup) -> dict[Backend, list[Output]]:

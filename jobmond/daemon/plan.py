@@ -73,7 +73,8 @@ class Plan:
         backends = [source.backend for source in sources]
         made = outputs.by_backend(outputs.Setup(site, backends, self._is_daemon, self.route, gmond))
         if not any(made.values()):
-            raise UsageError("nothing to do: GANGLIA is 0, and no history is kept of these jobs")
+            cause = "GANGLIA is 0, and no history or PROMETHEUS_FILE is kept of these jobs"
+            raise UsageError(f"nothing to do: {cause}")
         if site.options.history_path and not site.options.live:
             warning = "made-up and saved jobs stay out of the history; see jobmond import"
             self.notices.warnings.append(warning)

@@ -15,6 +15,7 @@ from jobmond.errors import ReadError, UsageError, explain
 from jobmond.ganglia import senders
 from jobmond.ganglia.readback import OPTIONAL_SECONDS, SharedReading
 from jobmond.notices import Notices
+from jobmond.prometheus.checks import fresh_backends
 from jobmond.queries import history_health
 from jobmond.queries.polls import of_cluster
 from jobmond.site import Site
@@ -66,7 +67,7 @@ def _choose_rules(site: Site, only: Sequence[str], skipped: Sequence[str]) -> li
 def _has_data(site: Site, rule: str, poll: Poll) -> bool:
     has_jobs, has_nodes = poll.jobs is not None, poll.nodes is not None
     needs = {
-        "stale": site.sends_to_ganglia or site.options.from_ganglia,
+        "stale": site.sends_to_ganglia or site.options.from_ganglia or bool(site.prometheus_path),
         "nodes_down": has_nodes,
         "node_drained": has_nodes and (poll.has_watched_nodes or _dates_its_closings(poll)),
         "node_flapping": has_nodes and poll.has_watched_nodes,
@@ -122,7 +123,26 @@ def _examine(site: Site, notices: Notices, rules: list[str]) -> tuple[list[Poll]
     should_reach_gmond = options.live and site.sends_to_ganglia
     if "stale" in rules and gmond and should_reach_gmond:
         alerts += _stale(site, notices, gmond, polls, is_only_rule=rules == ["stale"])
+    elif "stale" in rules and site.prometheus_path:
+        alerts += _stale_file(site.prometheus_path, notices, polls, is_only_rule=rules == ["stale"])
     return polls, alerts
+
+
+def _stale_file(
+    path: str, notices: Notices, polls: Sequence[Poll], is_only_rule: bool
+) -> Iterator[Raised]:
+    try:
+        fresh = fresh_backends(path)
+    except ReadError as error:  # as on a login node that shares the settings
+        if is_only_rule:
+            yield Raised(None, Alert("stale", "critical", "prometheus", str(error)))
+        else:
+            notices.warnings.append(f"the rule stale is not checked: {error}")
+        return
+    for poll in polls:
+        if poll.backend not in fresh:
+            text = f"{path} has no fresh poll; is the daemon running? See jobmond check"
+            yield Raised(poll.backend, Alert("stale", "critical", poll.backend, text))
 
 
 def _stale(

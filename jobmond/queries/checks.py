@@ -15,6 +15,7 @@ from jobmond.ganglia import checks as ganglia_checks
 from jobmond.ganglia.targets import Route
 from jobmond.notices import Notices
 from jobmond.pipeline import Pipeline, for_each
+from jobmond.prometheus import checks as prometheus_checks
 from jobmond.queries import history_health, socket_health
 from jobmond.queries.dry_run import Rehearsal, Result
 from jobmond.site import Site
@@ -46,6 +47,8 @@ def findings(options: Options) -> Iterator[Finding]:
     backends = [pipeline.backend for pipeline in pipelines]
     yield from history_health.findings(site, backends, is_thorough=True)
     yield from socket_health.findings(site, os.geteuid() not in (0, _uid_of(SERVICE_ACCOUNT)))
+    if site.prometheus_path:
+        yield from prometheus_checks.findings(site.prometheus_path, backends)
     if not site.sends_to_ganglia:
         yield _without_ganglia(site)
         return
@@ -57,6 +60,8 @@ def findings(options: Options) -> Iterator[Finding]:
 
 
 def _without_ganglia(site: Site) -> Finding:
+    if site.prometheus_path:
+        return Finding("ok", "targets", "GANGLIA is 0, so figures go only to Prometheus")
     if site.config[settings.HISTORY]:
         return Finding("ok", "targets", "GANGLIA is 0, so polls go only to the history")
     return Finding("critical", "targets", "GANGLIA and HISTORY are both 0, so polls go nowhere")

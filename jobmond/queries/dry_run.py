@@ -39,6 +39,7 @@ class Result(NamedTuple):
     route: targets.Route
     dmax: int
     obstacle: str | None = None  # what would keep a real run from sending
+    prometheus_path: str = ""
 
     @property
     def metrics(self) -> list[Metric]:
@@ -61,6 +62,8 @@ class Rehearsal:
             assembly.pipeline(site, source, "wait", ask_nodes, [run])
             for source, run in zip(sources, runs)
         ]
-        is_stuck = site.options.live and not route.targets
+        path = site.prometheus_path
+        is_stuck = site.options.live and not route.targets and (site.sends_to_ganglia or not path)
         obstacle = targets.no_target(site.config) if is_stuck else None
-        self.result = Result(runs, notices.failures, route, targets.dmax(site.config), obstacle)
+        dmax = targets.dmax(site.config)
+        self.result = Result(runs, notices.failures, route, dmax, obstacle, path)

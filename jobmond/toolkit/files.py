@@ -44,7 +44,8 @@ def replace(path: str, text: str, mode: int = 0o600) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(fresh)  # left by a crash
     try:
-        with open(os.open(fresh, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+        descriptor = os.open(fresh, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        with open(descriptor, "w", encoding="utf-8") as file:
             os.fchmod(file.fileno(), mode)
             file.write(text + "\n")
         os.replace(fresh, path)

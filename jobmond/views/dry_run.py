@@ -1,4 +1,4 @@
-"""What a dry run would have sent: as a table, as JSON, or as gmetric commands."""
+"""What a dry run would have sent: as a table, JSON, gmetric commands or Prometheus's text."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import json
 import shlex
 from collections.abc import Sequence
 
+from jobmond.config.setting import Config
 from jobmond.ganglia.gate import Metric
 from jobmond.ganglia.wire import TMAX
+from jobmond.prometheus import text as prometheus
 from jobmond.queries.dry_run import DryRun, Result
 from jobmond.toolkit import measures
 from jobmond.toolkit.screen import Screen
@@ -43,6 +45,9 @@ def as_table(result: Result, screen: Screen, wants_all: bool) -> str:
     more = "; --all lists each" if len(shown) + len(examples) < len(result.metrics) else ""
     would_go = f"{len(graphs)} graphs and {len(records)} records would go to {targets}"
     parts.append(screen.prose(f"Dry run: {would_go}{more}. Nothing was sent."))
+    if result.prometheus_path:
+        written = f"A real run would write {result.prometheus_path}; see --format prometheus."
+        parts.append(screen.prose(written))
     if result.obstacle:
         parts.append(screen.prose(f"A real run would have {result.obstacle}"))
     return "\n\n".join(parts)
@@ -91,3 +96,15 @@ def as_gmetric(result: Result) -> str:
         words = [f"--{flag}={text}" for flag, text in flags.items() if text not in ("", None)]
         lines.append(shlex.join(["gmetric", *words]))
     return "\n".join(lines)
+
+
+def as_prometheus(result: Result, config: Config) -> tuple[str, list[str]]:
+    """Also gives warnings."""
+    samples, warnings = [], []
+    for poll in (run.poll for run in result.runs):
+        figures, left_out = prometheus.figures(poll, config)
+        succeeded = None if poll.error else poll.time
+        samples += prometheus.health(poll.backend, config, not poll.error, poll.time, succeeded)
+        samples += figures
+        warnings += [f"{poll.backend}: {line}" for line in left_out]
+    return prometheus.written(samples), warnings

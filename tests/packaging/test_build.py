@@ -25,7 +25,7 @@ def test_it_holds_all_the_code_and_no_bytecode(built):
     packages = [ROOT / "jobmond", *ROOT.glob("plugins/jobmond_*")]
     assert len(packages) > len(bundled.BUNDLED)
     code = {str(path.relative_to(top.parent)) for top in packages for path in top.rglob("*.py")}
-    assert code | {"jobmond/topology/page.css"} <= shipped
+    assert code | {"jobmond/topology/page.css", "prometheus-rules.yml"} <= shipped
     assert not [path for path in shipped if "__pycache__" in path]
 
 

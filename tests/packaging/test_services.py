@@ -8,7 +8,7 @@ import pytest
 from jobmond.polling import registry
 from tests.packaging.packages import PACKAGING
 from tests.packaging.services import TARGET, configure, start_gmond, start_slurm
-from tests.support import eventually
+from tests.support import ROOT, eventually
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 
@@ -100,6 +100,25 @@ def test_a_service_keeps_its_state_and_also_runs_where_it_cannot(site, unit):
     site.run("rmdir", "/var/lib/jobmond")
     site.run("systemctl", "start", unit)
     eventually(lambda: site.exists("/var/lib/jobmond/node.json"))
+
+
+def test_with_the_manuals_steps_both_services_keep_one_file_for_prometheus(site):
+    folder = "/var/lib/prometheus/node-exporter"
+    steps = (ROOT / "docs/prometheus.md").read_text().split("```")[1].removeprefix("sh\n")
+    site.run("install", "-d", "-m", "755", folder)
+    site.write("/etc/sysconfig/jobmond", "")
+    configure(site, BATCH_API="torque", BATCH_POLL_INTERVAL=1, GANGLIA=0)
+    site.run("sh", "-ec", steps)
+    site.run("systemctl", "start", "jobmond-node")
+
+    def seen(line):
+        read = "runuser", "-u", "nobody", "--", "cat", f"{folder}/jobmond.prom"
+        return line in site.attempt(*read).stdout.splitlines()
+
+    eventually(lambda: seen('jobmond_up{backend="node"} 1'))
+    eventually(lambda: seen('jobmond_up{backend="torque"} 0'))  # there is no qstat
+    site.run("systemctl", "stop", "jobmond-node")
+    assert seen('jobmond_up{backend="node"} 0')
 
 
 def test_a_crash_is_restarted_and_bad_settings_are_not(site):
