@@ -21,13 +21,15 @@ LOG_NAME, LOG_FORMAT = "notified.json", 1
 
 
 class NotificationLog(contextlib.ExitStack):
-    """When each user was last told, in a file beside the history."""
+    """When each user was last told, and when before that, in a file beside the history."""
 
     def __init__(self, site: Site, notices: Notices, is_sending: bool) -> None:
         super().__init__()
         folder = os.path.dirname(os.path.abspath(site.history_path))
         self.path = os.path.join(folder, LOG_NAME)
         self.times: dict[str, int] = {}
+        self._earlier: dict[str, list[int]] = {}
+        self._oldest = time.time() - site.config[settings.HISTORY_DAYS] * 86400
         if is_sending:  # so that two runs cannot both tell a user
             descriptor = os.open(folder, os.O_RDONLY)
             self.callback(os.close, descriptor)
@@ -36,18 +38,39 @@ class NotificationLog(contextlib.ExitStack):
             return
         try:
             with open(self.path, "rb") as file:
-                self.times = {user: int(told) for user, told in json.load(file)["told"].items()}
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+                saved = json.load(file)
+            self.times = {user: int(told) for user, told in saved["told"].items()}
+            earlier = saved.get("earlier", {})  # which earlier releases neither write nor read
+            self._earlier = {user: list(map(int, times)) for user, times in earlier.items()}
+        except (
+            OSError,
+            ValueError,
+            OverflowError,
+            LookupError,
+            TypeError,
+            AttributeError,
+        ) as error:
             cause = explain(error)
             notices.warnings.append(f"{self.path} is unreadable, and starts afresh: {cause}")
 
+    @property
+    def every_time(self) -> dict[str, list[int]]:
+        return {user: [*self._earlier.get(user, ()), last] for user, last in self.times.items()}
+
     def save(self, times: dict[str, int]) -> None:
+        """A time that these replace with a later one is kept for as long as the runs are."""
+        earlier = {
+            user: kept
+            for user, known in self.every_time.items()
+            if (kept := [told for told in known if self._oldest < told < times.get(user, 0)])
+        }
+        document = {"format": LOG_FORMAT, "told": times, "earlier": earlier}
         try:  # readable, since root may write what the service has to read
-            files.replace(self.path, json.dumps({"format": LOG_FORMAT, "told": times}), 0o644)
+            files.replace(self.path, json.dumps(document), 0o644)
         except OSError as error:
             cause = explain(error)
             raise ReadError(f"cannot write {self.path}, so no more is sent: {cause}") from None
-        self.times = times
+        self.times, self._earlier = times, earlier
 
 
 def send(site: Site, notices: Notices, log: NotificationLog, user: str, mail: EmailMessage) -> bool:

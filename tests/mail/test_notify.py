@@ -137,3 +137,15 @@ def test_an_address_that_is_none_gets_no_mail(site, past, owner, domain):
         history.execute("UPDATE runs SET owner = ? WHERE owner = 'user1'", [owner])
     done = site("--send", "-u", owner, NOTIFY_DOMAIN=domain)
     assert "makes no mail address" in done.stderr and site.told() == []
+
+
+def test_the_log_keeps_earlier_digests_for_as_long_as_their_runs(site, tmp_path):
+    log, now = tmp_path / "notified.json", int(time.time())
+    told = {"user1": now - 8 * 24 * HOUR, "user2": now - 9 * 24 * HOUR}
+    earlier = {"user1": [now - 500 * 24 * HOUR, now - 30 * 24 * HOUR]}
+    log.write_text(json.dumps({"format": 1, "told": told, "earlier": earlier}))
+    (tmp_path / "refuse-user2").touch()
+    site("--send", status=1)
+    noted = json.loads(log.read_text())
+    assert noted["earlier"] == {"user1": [earlier["user1"][1], told["user1"]]}
+    assert noted["told"]["user1"] >= now and noted["told"]["user2"] == told["user2"]
