@@ -7,7 +7,7 @@ import argparse
 from jobmond.cli import Parser, common, filters, options, output, period
 from jobmond.config import settings
 from jobmond.history.period import GROUPINGS
-from jobmond.queries import past
+from jobmond.queries import digest_effect, past
 from jobmond.queries.report import Question, answer, parse_by
 from jobmond.views import report, report_page
 
@@ -45,6 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     hides_owners = is_page and site.config[settings.HIDE_OWNERS]
     question = Question(since, until, past.chosen_backends(site), by, is_page, hides_owners, only)
     with past.history(site, notices) as history:
+        question = question._replace(digests_sent=digest_effect.digests_sent(site, notices))
         figures = answer(history, question, site.config)
     if is_page:
         destination.write(report_page.render(figures, site.options.demo))

@@ -38,9 +38,7 @@ _KILLED = ("timeout", "out_of_memory")
 def fill(history: sqlite3.Connection, poll: Poll) -> None:
     """From the first of the month three months ago. Only the last days change within a month."""
     now, nodes = int(poll.as_of), poll.nodes or ()
-    today = datetime.date.fromtimestamp(now)
-    year, month = divmod(12 * today.year + today.month - 4, 12)
-    begin = int(datetime.datetime(year, month + 1, 1).timestamp())
+    begin = _beginning(now)
     maintenance = range(begin + 77 * DAY + 6 * HOUR, begin + 78 * DAY + 2 * HOUR)
     gap = range(begin + 40 * DAY, begin + 41 * DAY + 12 * HOUR)
     failures = incidents.failures(nodes, begin, now)
@@ -65,6 +63,22 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
             for moment in () if time in gap else (time, min(time + HOUR, now)):
                 coverage.add_poll(history, poll.backend, moment, capacity, HOUR)
         outages.watch(history, poll, failures, begin, maintenance, gap)
+
+
+def digests(now: float) -> dict[str, list[int]]:
+    """When the owners of some wasteful kinds of job got one. They have not changed their ways."""
+    owners = (example.fields_of(kind, _usual_user(kind))["owner"] for kind in example.WASTEFUL[:4])
+    return {owner: [_beginning(now) + 63 * DAY + 8 * HOUR] for owner in owners}
+
+
+def _beginning(now: float) -> int:
+    today = datetime.date.fromtimestamp(now)
+    year, month = divmod(12 * today.year + today.month - 4, 12)
+    return int(datetime.datetime(year, month + 1, 1).timestamp())
+
+
+def _usual_user(kind: Kind, others_on: int = 0) -> int:
+    return (5 * _KINDS.index(kind) + others_on) % 12 + 1
 
 
 def _out_since(node: Node) -> float:
@@ -158,7 +172,7 @@ def _run(
     hosts: Sequence[str],
     chance: random.Random,
 ) -> Run:
-    user = (5 * _KINDS.index(kind) + chance.choice((0, 0, 0, 1, 6))) % 12 + 1
+    user = _usual_user(kind, chance.choice((0, 0, 0, 1, 6)))
     fields = example.fields_of(kind, user)
     cores, memory = fields["cores"], fields["memory_bytes"]
     folder = f"/home/{fields['owner']}/{kind.name}"

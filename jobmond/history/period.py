@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Callable, NamedTuple
 
 from jobmond.errors import UsageError
@@ -28,6 +28,14 @@ class Day(NamedTuple):
     measured_core_hours: float
     idle_core_hours: float
     cluster: Cluster
+
+
+class Use(NamedTuple):
+    """In core-seconds."""
+
+    measured: float
+    idle: float
+    users: int
 
 
 class Period:
@@ -182,6 +190,18 @@ class Period:
                 cluster = self.cluster(since, until)
             found.append(Day(since, until, held, measured, idle, cluster))
         return found
+
+    def use_by_day(self, users: Collection[str]) -> dict[tuple[str | None, int], Use]:
+        """By user and midnight. All who are not among `users` come together, as None."""
+        parts = (summed.smallest(self._stored.get(day, ()), ["owner"]) for day in self._days())
+        select = "SELECT since, owner, measured_core_seconds, idle_core_seconds FROM"
+        stored = f"{select} {summed.rows_of(filter(None, parts))} AND {self._chosen} UNION ALL"
+        query = f"""
+            SELECT CASE WHEN owner IN {filters.as_list(users)} THEN owner END, since,
+                total(measured_core_seconds), total(idle_core_seconds), count(DISTINCT owner)
+            FROM ({stored if self._stored else ""} {select} temp.further_sums)
+            WHERE measured_core_seconds AND owner IS NOT NULL GROUP BY 2, 1"""
+        return {(user, day): Use(*use) for user, day, *use in self._history.execute(query)}
 
     def _days(self) -> Iterator[tuple[int, int]]:
         return days.slices(self.since, self.until)

@@ -67,3 +67,10 @@ def parse_month(text: str) -> tuple[int, int]:
     year, month = int(parts[1]), int(parts[2])
     following = datetime.datetime(year + month // 12, month % 12 + 1, 1)
     return int(datetime.datetime(year, month, 1).timestamp()), int(following.timestamp())
+
+
+def parse_year(text: str) -> tuple[int, int]:
+    year = str(datetime.date.today().year - 1) if text.lower() == "last" else text.strip()
+    if not re.fullmatch("[0-9]{4}", year) or int(year) not in YEARS:
+        raise UsageError(f"{excerpt(text)} is not like 2026, nor 'last'")
+    return parse_month(f"{year}-01")[0], parse_month(f"{year}-12")[1]

@@ -19,6 +19,7 @@ from jobmond.history.filters import Filters
 from jobmond.history.lines import Line, Rates
 from jobmond.history.period import COLUMN_OF, GROUPINGS, Day, Period
 from jobmond.model import Run
+from jobmond.queries import digest_effect
 from jobmond.toolkit import runs
 
 FRESH_SECONDS = 300  # a history that is this young has no gap before the present
@@ -34,6 +35,8 @@ class Question(NamedTuple):
     hides_owners: bool = False  # users and accounts then get numbers in place of their names
     filters: Filters = Filters()
     also: Sequence[str] = tuple(COLUMN_OF)  # each as `by`
+    wants_days: bool = True  # if it is whole
+    digests_sent: Mapping[str, Sequence[int]] | None = None  # when, by user
 
 
 class Report(NamedTuple):
@@ -49,6 +52,7 @@ class Report(NamedTuple):
     # left, with rounded waits. So `days` begins here, and a table of `also` may be missing.
     totals_until: int | None = None
     left_out: Sequence[tuple[int, int]] = ()  # times that were asked for, and cannot be answered
+    digests: digest_effect.Effect | None = None  # if any were sent, and there is no filter
 
 
 def parse_by(texts: Iterable[str]) -> str:
@@ -65,6 +69,14 @@ def parse_by(texts: Iterable[str]) -> str:
 
 
 def answer(history: sqlite3.Connection, question: Question, config: Config) -> Report:
+    report = _figures(history, question, config)
+    if any(question.filters) or not (sent := question.digests_sent):
+        return report
+    effect = digest_effect.of_period(history, sent, report.since, report.until, question.backends)
+    return report._replace(digests=effect)
+
+
+def _figures(history: sqlite3.Connection, question: Question, config: Config) -> Report:
     since, until = _bounds(history, question.since, question.until)
     filters = question.filters
     rates = Rates(*(config[setting] for setting in settings.BILLING_RATES))
@@ -78,7 +90,7 @@ def answer(history: sqlite3.Connection, question: Question, config: Config) -> R
         _numbered(tables) if question.hides_owners else tables,
         period.total(),
         period.cluster(since, until),
-        period.by_day() if question.is_whole else [],
+        period.by_day() if question.is_whole and question.wants_days else [],
         filters,
         rates,
     )
@@ -111,6 +123,8 @@ def _bounds(history: sqlite3.Connection, since: int | None, until: int | None) -
     first, end = lookup.extent(history) or (now, now)
     if polls := lookup.last_polls(history):  # what lies further ahead is from a wrong clock
         end = min(end, int(max(now, *polls.values())) + 1)
+    if since is not None and until is not None and since > now:
+        return since, until  # or else it would have no length, and no name
     present = end if end > now - FRESH_SECONDS else now
     until = end if until is None else min(until, present)
     since = min(first, until) if since is None else since

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Callable, NamedTuple
 
 from jobmond.history.lines import Line
 from jobmond.model import BLAMELESS
 from jobmond.queries.report import Report
-from jobmond.toolkit.numbers import known_sum
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import span
 from jobmond.views import report_words
 from jobmond.views.job_files import csv_table
-from jobmond.views.report_words import hours, share
+from jobmond.views.report_words import hours, lost_core_hours, share
 
 # A narrow terminal leaves these out, the first ones first.
 SPARE = (
@@ -35,6 +35,8 @@ def as_text(report: Report, screen: Screen) -> str:
     parts = [screen.prose("\n".join([title, *report_words.lead(report)]))]
     if lines:
         parts.append(_table(by.split(","), lines, report.total, screen))
+    if report.digests:
+        parts.append(screen.prose(" ".join(report_words.digests(report.digests))))
     notes = [*report_words.endings(report.total), *_notes(report)]
     return "\n\n".join(filter(None, [*parts, screen.prose("\n".join(notes))]))
 
@@ -73,11 +75,7 @@ def _columns(lines: Sequence[Line]) -> Iterator[_Column]:
     yield _Column("GIB-HOURS", lambda line: hours(line.memory_gib_hours), total.memory_gib_hours)
     is_measured = total.measured_memory_gib_hours
     yield _Column("MEMORY USED", lambda line: share(line.used_memory_percent), is_measured)
-    yield _Column("LOST", lambda line: hours(_lost(line)), _lost(total))
-
-
-def _lost(line: Line) -> float | None:
-    return known_sum([line.node_failure_core_hours, line.preempted_core_hours])
+    yield _Column("LOST", lambda line: hours(lost_core_hours(line)), lost_core_hours(total))
 
 
 def _notes(report: Report) -> list[str]:
@@ -99,8 +97,17 @@ def as_json(report: Report) -> str:
         "billing_rates": report.rates._asdict() if any(report.rates) else None,
         "totals_until": report.totals_until,
         "left_out": [{"since": since, "until": until} for since, until in report.left_out],
+        "digests": report.digests and report.digests._asdict(),
     }
     return json.dumps(document)
+
+
+def csv_name(report: Report) -> str:
+    """For a download, such as `jobmond-report-November-2026-by-account.csv`."""
+    [by] = report.tables
+    words = f"{report_words.period(report.since, report.until).replace(':', '')} by {by}"
+    words += " filtered" if any(report.filters) else ""
+    return f"jobmond-report-{re.sub('[^A-Za-z0-9]+', '-', words)}.csv"
 
 
 def as_csv(report: Report) -> str:

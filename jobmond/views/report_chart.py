@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import datetime
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
+from jobmond.history.lines import Line
 from jobmond.history.period import Day
-from jobmond.views import report_words
+from jobmond.views import report_html, report_words
 
 WIDTH, HEIGHT = 920, 250
-LEFT, TOP, FLOOR = 48, 10, 226  # the edges of the bars' area
+LEFT, TOP, FLOOR = 58, 10, 226  # the edges of the bars' area
 MOST_BARS = 130
 MOST_UNKNOWN = 0.05  # of a bar's time, before it is marked
+LEAST_LABELLED = 64  # pixels; a stretch without records that is so wide says so
+_STRIPES = (
+    '<defs><pattern id="stripes" width="6" height="6" patternUnits="userSpaceOnUse"'
+    ' patternTransform="rotate(45)"><path d="M0 0V6" stroke="#cfd6dd" stroke-width="2"/>'
+    "</pattern></defs>"
+)
 PARTS = {
     "busy": "Busy",
     "idle": "Held but idle",
@@ -21,16 +29,23 @@ PARTS = {
 }
 
 
-def cores_by_day(days: Sequence[Day]) -> str:
+def parts_of(line: Line) -> dict[str, float]:
+    """Its core-hours, by their names in PARTS."""
+    idle, measured = line.idle_core_hours or 0, line.measured_core_hours
+    unmeasured = max(round((line.core_hours or 0) - measured, 3), 0)
+    return {"busy": measured - idle, "idle": idle, "unmeasured": unmeasured}
+
+
+def cores_by_day(days: Sequence[Day], shows_capacity: bool) -> str:
     """With many days, a bar stands for several."""
     size = math.ceil(len(days) / MOST_BARS)
     bars = [days[first : first + size] for first in range(0, len(days), size)]
-    means = list(map(_means, bars))
+    means = [_means(bar) | ({} if shows_capacity else {"capacity": 0, "down": 0}) for bar in bars]
     held = [mean["busy"] + mean["idle"] + mean["unmeasured"] for mean in means]
     highest = max(*held, *(mean["capacity"] for mean in means)) or 1
     scale = (FLOOR - TOP) / (1.04 * highest)  # pixels for a core
     width = (WIDTH - LEFT) / len(bars)
-    shapes = list(_grid(highest, scale))
+    shapes = [_STRIPES, *_grid(highest, scale)]
     for number, (bar, mean) in enumerate(zip(bars, means)):
         left = LEFT + number * width
         drawn = "".join(_bar(mean, left, width, scale))
@@ -40,13 +55,17 @@ def cores_by_day(days: Sequence[Day]) -> str:
             label = f"{date:%b %Y}" if len(days) > 400 else f"{date.day} {date:%b}"
             place = f'x="{left + width / 2:.1f}" y="{HEIGHT - 6}"'
             shapes.append(f'<text {place} text-anchor="middle">{label}</text>')
+    is_blank = (
+        mean["unknown"] > 1 - MOST_UNKNOWN and not cores for mean, cores in zip(means, held)
+    )
+    shapes += _blank_labels(is_blank, width)
     named = {**PARTS, "capacity": "All cores"}
     keys = {part: text for part, text in named.items() if any(mean[part] for mean in means)}
     if any(mean["unknown"] > MOST_UNKNOWN for mean in means):
-        keys["unknown"] = "Partly unknown: at least this much"
+        keys["unknown"] = "Records are missing, wholly or in part"
     return (
         f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="Mean cores by day">'
-        f"{''.join(shapes)}</svg>{legend(keys)}"
+        f"{''.join(shapes)}</svg>{report_html.legend(keys)}"
     )
 
 
@@ -70,9 +89,14 @@ def _bar(mean: dict[str, float], left: float, width: float, scale: float) -> Ite
         yield f'<path class="capacity" d="M{left:.1f} {FLOOR - top * scale:.1f}h{width:.1f}"/>'
 
 
-def legend(keys: dict[str, str]) -> str:
-    items = (f'<span><i class="{part}"></i>{text}</span>' for part, text in keys.items())
-    return f'<p class="legend">{"".join(items)}</p>'
+def _blank_labels(is_blank: Iterator[bool], width: float) -> Iterator[str]:
+    left = float(LEFT)
+    for has_no_records, bars in itertools.groupby(is_blank):
+        stretch = width * len(list(bars))
+        if has_no_records and stretch >= LEAST_LABELLED:
+            place = f'x="{left + stretch / 2:.1f}" y="{(TOP + FLOOR) / 2}"'
+            yield f'<text class="none" {place} text-anchor="middle">no records</text>'
+        left += stretch
 
 
 def _means(days: Sequence[Day]) -> dict[str, float]:

@@ -1,22 +1,20 @@
-"""The report as one HTML page that needs no other file and runs no script."""
+"""The whole report as a page."""
 
 from __future__ import annotations
 
-import html
-import re
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from importlib import resources
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-from jobmond.history.capacity import Cluster
-from jobmond.history.lines import Line
+from jobmond.history.lines import FAILURES, Line
+from jobmond.queries import digest_effect
 from jobmond.queries.report import Report
 from jobmond.toolkit.numbers import percent
-from jobmond.toolkit.terminal import printable, shorten, span
-from jobmond.views import report_chart, report_words
+from jobmond.toolkit.terminal import span
+from jobmond.views import report_chart, report_html, report_words
+from jobmond.views.report_html import section
 from jobmond.views.report_words import hours, share
 
-MOST_ROWS = 15  # of a table; the rest are folded away
+MOST_ROWS = 15  # of a table; the rest are folded away, but not on paper
 OUTCOME_NAMES = {
     "completed": "Completed",
     "failed": "Ended with an error",
@@ -28,128 +26,138 @@ OUTCOME_NAMES = {
     "requeued": "Requeued",
     "unknown": "Unknown",
 }
+GROUPING_NAMES = {"qos": "QOS", "size": "size in cores"}
 DEFINITIONS = (
     "A core-hour is one core held by a job for one hour, whether it worked or not. It is idle as "
     "far as the job used less CPU time than it held. Hours are the part that lies inside the "
-    "period, without suspension. A wait lasts from submission to start."
+    "period, without suspension. Lost hours are of runs that a failed node or preemption ended. "
+    "Memory used is each measured run's peak, as a share of what it held. A wait lasts from "
+    "submission to start; a job is queued from when it could have started, and an array only once."
 )
 
 
+class _Column(NamedTuple):
+    title: str
+    cell: Callable[[Line], str]
+    is_shown: object = True
+
+
 def render(report: Report, is_demo: bool) -> str:
-    total = report.total
-    title = f"Cluster use, {report_words.period(report.since, report.until)}"
-    style = resources.files(__package__).joinpath("report_page.css").read_text("utf-8")
-    sentences = html.escape(printable(" ".join(report_words.lead(report))), quote=False)
-    lead = re.sub(r"(?<=\d) ", "&nbsp;", sentences)
     parts = [
-        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        '<meta http-equiv="Content-Security-Policy"'
-        " content=\"default-src 'none'; style-src 'unsafe-inline'\">",
-        f"<title>{title}</title><style>\n{style}</style></head><body>",
-        f"<h1>{title}{' <small>made-up data</small>' if is_demo else ''}</h1>",
-        f'<p class="lead">{lead}</p>',
-        _tiles(total, Cluster(0, 0) if any(report.filters) else report.cluster),
-        *(f'<p class="caveat">{line}</p>' for line in report_words.unknown_time(report)),
-        *(f"<section><h2>{heading}</h2>{body}</section>" for heading, body in _sections(report)),
-        "<footer>",
-        *(f"<p>{line}</p>" for line in report_words.caveats(report)),
-        f"<p>{DEFINITIONS}</p><p>Made by jobmond on {time.strftime('%Y-%m-%d %H:%M %Z')}.</p>",
-        "</footer></body></html>",
+        report_html.lead(report_words.lead(report)),
+        report_html.tiles(_tiles(report)),
+        *map(report_html.caveat, report_words.unknown_time(report)),
+        *_sections(report),
     ]
-    # Plain ASCII, so that no locale or mail program can garble it.
-    return "\n".join(parts).encode("ascii", "xmlcharrefreplace").decode()
+    title = f"Cluster use, {report_words.period(report.since, report.until)}"
+    notes = [*report_words.caveats(report), DEFINITIONS]
+    return report_html.page(title, is_demo, "whole", parts, notes)
 
 
-def _sections(report: Report) -> Iterator[tuple[str, str]]:
-    if report.total.runs:
-        yield "Cores, as a mean for each day", report_chart.cores_by_day(report.days)
+def _sections(report: Report) -> Iterator[str]:
+    if report.total.runs and report.days:
+        chart = report_chart.cores_by_day(report.days, shows_capacity=not any(report.filters))
+        yield section("Cores, as a mean for each day", chart)
     for by, lines in report.tables.items():
         if any(line.name for line in lines):
-            yield f"By {by}", _table(by, lines, report.total)
+            yield _tables(by, lines, report.total)
     if any(report.total.outcomes.values()):
-        yield "How runs ended", _outcomes(report.total)
+        yield section("How runs ended", _outcomes(report.total))
+    if report.digests:
+        yield section("Before and after the digests of waste", _digests(report.digests))
 
 
-def _tiles(total: Line, cluster: Cluster) -> str:
-    tiles = [
-        (f"{total.jobs:,}", "jobs"),
-        (hours(total.core_hours), "core-hours"),
-        *([(hours(total.gpu_hours), "GPU-hours")] if total.gpu_hours else []),
-        (share(cluster.utilisation_percent), "of the cores in use"),
-        (share(total.idle_percent), "of measured hours idle"),
-        (span(total.wait_median_seconds), "median wait"),
-    ]
-    cells = (
-        f"<div><b>{value if value != '-' else 'unknown'}</b>{text}</div>" for value, text in tiles
-    )
-    return f'<div class="tiles">{"".join(cells)}</div>'
-
-
-def _cells(line: Line, total: Line) -> Iterator[tuple[str, str]]:
-    """Each with its column's title."""
-    yield "Core-hours", hours(line.core_hours)
-    yield "Share", share(percent(line.core_hours, total.core_hours))
-    yield "Idle hours", hours(line.idle_core_hours)
-    yield "Idle", share(line.idle_percent)
-    yield "Measured", share(line.measured_percent)
+def _tiles(report: Report) -> Iterator[tuple[str, str]]:
+    total = report.total
+    yield f"{total.jobs:,}", "jobs"
+    yield hours(total.core_hours), "core-hours"
     if total.gpu_hours:
-        yield "GPU-hours", hours(line.gpu_hours)
-    if total.measured_gpu_hours:
-        yield "GPUs idle", share(line.idle_gpu_percent)
-    yield "Jobs", f"{line.jobs:,}"
-    yield "Median wait", span(line.wait_median_seconds)
-    yield "90% within", span(line.wait_p90_seconds)
+        yield hours(total.gpu_hours), "GPU-hours"
+    if not any(report.filters):
+        yield share(report.cluster.utilisation_percent), "of the cores in use"
+    yield share(total.idle_percent), "of measured hours idle"
+    yield span(total.wait_median_seconds), "median wait"
 
 
-def _table(by: str, lines: Sequence[Line], total: Line) -> str:
-    def row(name: str, line: Line, bar: str) -> str:
-        figures = "".join(f"<td>{cell}</td>" for _, cell in _cells(line, total))
+def _of_hours(lines: Sequence[Line], total: Line) -> Iterator[_Column]:
+    largest = max(line.core_hours or 0 for line in lines) or 1
+    yield _Column("", lambda line: "" if line is total else _use(line, largest))
+    yield _Column("Core-hours", lambda line: hours(line.core_hours))
+    yield _Column("Share", lambda line: share(percent(line.core_hours, total.core_hours)))
+    yield _Column("Idle hours", lambda line: hours(line.idle_core_hours))
+    yield _Column("Idle", lambda line: share(line.idle_percent))
+    yield _Column("Measured", lambda line: share(line.measured_percent))
+    yield _Column("GPU-hours", lambda line: hours(line.gpu_hours), total.gpu_hours)
+    yield _Column("GPUs idle", lambda line: share(line.idle_gpu_percent), total.measured_gpu_hours)
+    yield _Column("Billing hours", lambda line: hours(line.billing_hours), total.billing_hours)
+
+
+def _of_jobs(lines: Sequence[Line], total: Line) -> Iterator[_Column]:
+    lost = report_words.lost_core_hours
+    yield _Column("Jobs", lambda line: f"{line.jobs:,}")
+    yield _Column("Failed", lambda line: f"{line.failed_runs:,}")
+    yield _Column("Lost hours", lambda line: hours(lost(line)), lost(total))
+    yield _Column("Median wait", lambda line: span(line.wait_median_seconds))
+    yield _Column("90% within", lambda line: span(line.wait_p90_seconds))
+    differ = any(map(report_words.has_two_waits, (total, *lines)))
+    yield _Column("Median queued", lambda line: span(line.queue_wait_median_seconds), differ)
+    yield _Column("90% within", lambda line: span(line.queue_wait_p90_seconds), differ)
+    held, is_measured = total.memory_gib_hours, total.measured_memory_gib_hours
+    yield _Column("Memory GiB-hours", lambda line: hours(line.memory_gib_hours), held)
+    yield _Column("Memory used", lambda line: share(line.used_memory_percent), is_measured)
+
+
+def _tables(by: str, lines: Sequence[Line], total: Line) -> str:
+    """Two of the same rows, since one would be too wide for paper."""
+    groupings = [GROUPING_NAMES.get(grouping, grouping) for grouping in by.split(",")]
+    titles = [grouping[0].upper() + grouping[1:] for grouping in groupings]
+    names = [list(map(report_html.name, line.keys.values())) for line in lines]
+    shown = len(lines) if len(lines) <= MOST_ROWS + 3 else MOST_ROWS
+
+    def table(kinds: Iterator[_Column]) -> str:
+        columns = [column for column in kinds if column.is_shown]
+        *rows, last = (
+            report_html.row(keys, [column.cell(line) for column in columns])
+            for keys, line in zip([*names, ["All", ""][: len(titles)]], (*lines, total))
+        )
         return (
-            f"<tr><th>{html.escape(shorten(printable(name), 40))}</th><td>{bar}</td>{figures}</tr>"
+            '<div class="scroll"><table>'
+            f"<thead>{report_html.row(titles, (column.title for column in columns))}</thead>"
+            f'<tbody>{"".join(rows[:shown])}</tbody><tbody class="rest">{"".join(rows[shown:])}'
+            f"</tbody><tfoot>{last}</tfoot></table></div>"
         )
 
-    def table(body: str) -> str:
-        titles = "".join(f"<th>{title}</th>" for title, _ in _cells(total, total))
-        head = f"<thead><tr><th>{by.title()}</th><th></th>{titles}</tr></thead>"
-        return f'<div class="scroll"><table>{head}{body}</table></div>'
-
-    rows = [
-        row(line.name or "(none)", line, _use(line, lines[0].core_hours or 1)) for line in lines
-    ]
-    shown, rest = (rows, []) if len(rows) <= MOST_ROWS + 3 else (rows[:MOST_ROWS], rows[MOST_ROWS:])
-    text = table(f"<tbody>{''.join(shown)}</tbody><tfoot>{row('All', total, '')}</tfoot>")
-    if rest:
-        text += (
-            f"<details><summary>The other {len(rest):,}</summary>{table(''.join(rest))}</details>"
-        )
-    return text
+    unfold = f'<input type="checkbox" id="{by}"><label for="{by}">Show all {len(lines):,}</label>'
+    body = table(_of_hours(lines, total)) + table(_of_jobs(lines, total))
+    return section(f"By {' and '.join(groupings)}", unfold + body if lines[shown:] else body)
 
 
 def _use(line: Line, whole: float) -> str:
-    idle = line.idle_core_hours or 0
-    unmeasured = (line.core_hours or 0) - line.measured_core_hours
-    return _bar(
-        {"busy": line.measured_core_hours - idle, "idle": idle, "unmeasured": unmeasured}, whole
-    )
+    return report_html.bar(report_chart.parts_of(line), whole)
 
 
 def _outcomes(total: Line) -> str:
-    counts = {
-        outcome: total.outcomes[outcome] for outcome in OUTCOME_NAMES if total.outcomes[outcome]
-    }
+    counts = {name: total.outcomes[name] for name in OUTCOME_NAMES if total.outcomes[name]}
     whole = sum(counts.values())
-    keys = {
-        outcome: f"{OUTCOME_NAMES[outcome]} <b>{runs:,}</b> ({share(percent(runs, whole))})"
-        for outcome, runs in counts.items()
+
+    def counted(label: str, runs: int) -> str:
+        return f"{label} <b>{runs:,}</b> ({share(percent(runs, whole))})"
+
+    keys = {name: counted(OUTCOME_NAMES[name], runs) for name, runs in counts.items()}
+    failures: dict[str, str] = {name: keys.pop(name) for name in FAILURES if name in keys}
+    failed = f'<p class="legend">{counted("Failed", total.failed_runs)}, of which:</p>'
+    below = failed + report_html.legend(failures) if failures else ""
+    return report_html.bar(counts, whole) + report_html.legend(keys) + below
+
+
+def _digests(effect: digest_effect.Effect) -> str:
+    words = f"<p>{' '.join(report_words.digests(effect))}</p>"
+    if effect.idle_percent_before is None:
+        return words
+    groups = {
+        "Users who got one": (effect.idle_percent_before, effect.idle_percent_after),
+        "Everyone else": (effect.others_idle_percent_before, effect.others_idle_percent_after),
     }
-    return _bar(counts, whole) + report_chart.legend(keys)
-
-
-def _bar(parts: Mapping[str, float], whole: float) -> str:
-    pieces = (
-        f'<i class="{part}" style="width:{100 * size / whole:.2f}%"></i>'
-        for part, size in parts.items()
-        if size > 0
-    )
-    return f'<div class="bar">{"".join(pieces)}</div>'
+    rows = "".join(report_html.row([name], map(share, shares)) for name, shares in groups.items())
+    head = report_html.row([""], ["Idle before", "Idle after"])
+    return f'<table class="small"><thead>{head}</thead>{rows}</table>{words}'

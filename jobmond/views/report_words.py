@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import datetime
+import time
 from collections.abc import Iterable, Iterator
 
 from jobmond.history.capacity import Cluster
 from jobmond.history.filters import Filters
 from jobmond.history.lines import FAILURES, Line
+from jobmond.queries import digest_effect
 from jobmond.queries.report import Report
-from jobmond.toolkit.numbers import percent
+from jobmond.toolkit.numbers import known_sum, percent
 from jobmond.toolkit.terminal import UNKNOWN, span
 
 OUTCOME_WORDS = {
@@ -35,6 +37,10 @@ def period(since: int, until: int) -> str:
     last = end - datetime.timedelta(seconds=1)
     if is_whole_days and first.day == end.day == 1 and f"{first:%Y%m}" == f"{last:%Y%m}":
         return f"{first:%B %Y}"
+    if is_whole_days and first.day == end.day == 1:
+        if first.year != last.year:
+            return f"{first:%B %Y} to {last:%B %Y}"
+        return str(first.year) if first.month == end.month else f"{first:%B} to {last:%B %Y}"
     return str(first.date()) if first.date() == last.date() else f"{first.date()} to {last.date()}"
 
 
@@ -94,7 +100,7 @@ def summary(total: Line, cluster: Cluster) -> list[str]:
         measured = percent(min(total.measured_gpu_hours, total.gpu_hours or 0), total.gpu_hours)
         idle = f"{hours(total.idle_gpu_hours)} ({share(total.idle_gpu_percent)}) were idle"
         if total.gpu_energy_kwh is not None:
-            idle += f", and all took about {hours(total.gpu_energy_kwh)} kWh"
+            idle += f", and those GPUs alone took about {hours(total.gpu_energy_kwh)} kWh"
         sentences.append(f"Of the {share(measured)} of GPU-hours that were measured, {idle}.")
     if total.wait_median_seconds is not None:
         sentences.append(
@@ -113,6 +119,10 @@ def summary(total: Line, cluster: Cluster) -> list[str]:
 def has_two_waits(line: Line) -> bool:
     in_queue = line.queue_wait_median_seconds, line.queue_wait_p90_seconds
     return in_queue != (line.wait_median_seconds, line.wait_p90_seconds)
+
+
+def lost_core_hours(line: Line) -> float | None:
+    return known_sum([line.node_failure_core_hours, line.preempted_core_hours])
 
 
 def _lost(total: Line) -> list[str]:
@@ -139,6 +149,34 @@ def shortage(cluster: Cluster) -> list[str]:
     return [f"{seen} {', '.join(parts)}{f': {first} ran out first' if first else ''}."]
 
 
+def digests(effect: digest_effect.Effect) -> Iterator[str]:
+    """It claims no cause: those who are picked for being the worst improve somewhat anyway."""
+    yield f"Digests of waste went to {effect.users:,} user{'' if effect.users == 1 else 's'}."
+    if effect.idle_percent_before is None:
+        yield (
+            f"To tell what followed, {digest_effect.LEAST_USERS} of them need measured jobs both "
+            f"before and after, and {digest_effect.LEAST_DAYS} days have to pass."
+        )
+        return
+    yield (
+        f"Of the {effect.compared_users:,} with measured jobs on both sides, "
+        f"{share(effect.idle_percent_before)} of the core-hours were idle in the "
+        f"{digest_effect.DAYS} days before their first digest, and "
+        f"{share(effect.idle_percent_after)} in up to {digest_effect.DAYS} days after it. "
+        f"The share fell by {digest_effect.CLEAR_FALL} points or more for "
+        f"{effect.less_idle_users or 'none'} of them."
+    )
+    if effect.others_idle_percent_before is None:
+        yield "Too few other users were measured to compare them with."
+    else:
+        yield (
+            f"For everyone else on the same days, it was {share(effect.others_idle_percent_before)}"
+            f" and {share(effect.others_idle_percent_after)}."
+        )
+    if effect.less_idle_users:
+        yield "Users get a digest after a bad week, so some fall is to be expected without one."
+
+
 def endings(total: Line) -> list[str]:
     def counts(outcomes: Iterable[str]) -> list[str]:
         ended = total.outcomes
@@ -161,7 +199,9 @@ def _capacity(cluster: Cluster) -> list[str]:
 
 def unknown_time(report: Report) -> Iterator[str]:
     """The weightiest caveat, if it applies."""
-    if (unknown := report.cluster.unknown_hours * 3600) >= 2:
+    if report.since > time.time():
+        yield "This period has not begun."
+    elif (unknown := report.cluster.unknown_hours * 3600) >= 2:
         yield (
             f"Unknown time: for {span(unknown)} of these {span(report.until - report.since)}, "
             "jobmond was not watching and has no accounting. Jobs of that time may be missing, "
