@@ -2,7 +2,7 @@
 
 _jobmond_flags() {
     local shared="-c --config --backend --target --history" saved="--input --demo"
-    local period="--since --until --month" any="$saved --from-ganglia"
+    local period="--since --until --month --year" any="$saved --from-ganglia"
     local filters="-u --user --me --account --queue --host --state --wasteful --verdict"
     case $1 in
         status) echo "$shared $any --all --format" ;;
@@ -12,7 +12,7 @@ _jobmond_flags() {
             ;;
         nodes) echo "$shared $any $period --queue --state --strays --all --format" ;;
         alerts) echo "$shared $any --rule --skip --format" ;;
-        report) echo "$shared $saved $period $filters --by --format -o --output" ;;
+        report) echo "$shared $saved $period $filters --by --one-page --format -o --output" ;;
         import) echo "$shared $saved --cluster --list --undo --format" ;;
         notify) echo "$shared $saved -u --user --send --format" ;;
         check) echo "$shared" ;;
@@ -66,7 +66,7 @@ _jobmond() {
     # Where nothing is offered, bash offers file names.
     case $previous in
         -c | --config | -p | --pidfile | --input | --history | --record | -o | --output) return ;;
-        --target | --account | --queue | --since | --until | --month | --columns | --sort | \
+        --target | --account | --queue | --since | --until | --month | --year | --columns | --sort | \
             --job | --pid | --seconds | --interval | --processes | --cluster | --undo)
             compopt +o default 2>/dev/null
             return

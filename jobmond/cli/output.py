@@ -42,11 +42,18 @@ class Output:
             endings = ", ".join(".txt" if name == "text" else f".{name}" for name in formats)
             to_print = "; a browser prints the .html as a PDF" if ending == ".pdf" else ""
             raise UsageError(f"this makes no {ending} file; choose from {endings}{to_print}")
+        self._is_chosen = bool(arguments.format or ending)
         self.screen = Screen() if self.path else Screen.of_stdout()
         if self.path:
             target = self.path if os.path.exists(self.path) else self.path.parent
             if os.path.isdir(self.path) or not os.access(target, os.W_OK):
                 raise UsageError(f"cannot write {self.path}; name a file in a writable folder")
+
+    def demand(self, needed: str, flag: str) -> None:
+        """For a flag that works with only one format."""
+        if self._is_chosen and self.format != needed:
+            raise UsageError(f"{flag} makes only {needed}; give it -o FILE.{needed}")
+        self.format = needed
 
     def spare(self, precious: Mapping[str, str]) -> None:
         """Refuses to go on if the report would replace one of these files, or any history."""

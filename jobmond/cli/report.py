@@ -7,9 +7,9 @@ import argparse
 from jobmond.cli import Parser, common, filters, options, output, period
 from jobmond.config import settings
 from jobmond.history.period import GROUPINGS
-from jobmond.queries import digest_effect, past
+from jobmond.queries import digest_effect, past, year
 from jobmond.queries.report import Question, answer, parse_by
-from jobmond.views import report, report_page
+from jobmond.views import report, report_page, year_page
 
 FORMATS = ("text", "json", "csv", "html")
 
@@ -32,19 +32,27 @@ def add_arguments(parser: Parser) -> None:
     choices = _Groupings(GROUPINGS)
     parser.add_argument("--by", metavar="A[,B]", action="append", choices=choices, help=what)
     filters.add_options(parser)
+    what = "a year on one sheet of paper, as HTML; by default, the last 12 whole months"
+    parser.add_argument("--one-page", action="store_true", help=what)
     output.add_options(parser, FORMATS)
 
 
 def run(arguments: argparse.Namespace) -> int:
     destination = output.Output(arguments, FORMATS)
+    if arguments.one_page:
+        destination.demand("html", "--one-page")
     since, until = period.chosen(arguments)
-    by, only = parse_by(arguments.by or ()), filters.chosen(arguments)
+    by, only = parse_by(arguments.by or ["account"] * arguments.one_page), filters.chosen(arguments)
     site, notices = common.begin(arguments)
     destination.spare(site.own_files())
     is_page = destination.format == "html"  # which may well be handed on
     hides_owners = is_page and site.config[settings.HIDE_OWNERS]
     question = Question(since, until, past.chosen_backends(site), by, is_page, hides_owners, only)
     with past.history(site, notices) as history:
+        if arguments.one_page:
+            page = year_page.render(year.answer(history, question, site.config), site.options.demo)
+            destination.write(page)
+            return common.conclude(notices)
         question = question._replace(digests_sent=digest_effect.digests_sent(site, notices))
         figures = answer(history, question, site.config)
     if is_page:

@@ -87,6 +87,11 @@ class Browser:
         """What the console has had since the last call."""
         return [entry["message"] for entry in self.call("/se/log", type="browser")]
 
+    def printed(self, width, height):
+        """The PDF, on paper of so many centimetres."""
+        paper = {"width": width, "height": height}
+        return base64.b64decode(self.call("/print", page=paper, shrinkToFit=False))
+
     def screenshot(self):
         return base64.b64decode(self.call("/screenshot", "GET"))
 
