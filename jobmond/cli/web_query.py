@@ -26,7 +26,7 @@ from jobmond.errors import JobmondError, UsageError
 from jobmond.queries import past, remote, slots
 from jobmond.queries.public_history import PublicHistory, Question, parse_question
 from jobmond.site import Site
-from jobmond.views import report, report_page, web_answers
+from jobmond.views import report, report_page, web_answers, year_page
 
 MOST_SECONDS = 20  # the page gives up sooner, but cannot stop a command of another account
 NICENESS = 10  # this may be the scheduler's host
@@ -89,11 +89,14 @@ def answer(history: PublicHistory, question: Question) -> dict[str, Any]:
         return web_answers.runs(history.job(question))
     if ask == "waiting":
         return dict(zip(("why", "advice"), history.waiting(question)))
+    if ask == "report" and "one_page" in question:
+        return {"text": year_page.render(history.year(question), history.site.options.demo)}
     if ask == "report":
         figures = history.report(question, is_whole=True)
         return {"text": report_page.render(figures, history.site.options.demo)}
     if ask == "csv":
-        return {"text": report.as_csv(history.report(question, is_whole=False))}
+        figures = history.report(question, is_whole=False)
+        return {"text": report.as_csv(figures), "name": report.csv_name(figures)}
     raise UsageError("'ask' has to be one of search, job, waiting, report, csv")
 
 

@@ -18,15 +18,17 @@ from jobmond.analysis.privacy import Privacy
 from jobmond.config import settings
 from jobmond.errors import UsageError
 from jobmond.history import lookup
+from jobmond.history.filters import Filters
 from jobmond.history.period import COLUMN_OF
 from jobmond.history.store import LATEST_TIME
 from jobmond.model import HOLDING, WAITING, Job, ReasonClass, Run
 from jobmond.notices import Notices
-from jobmond.queries import report
+from jobmond.queries import digest_effect, report, year
 from jobmond.queries.arrays import Array, array_with, stored_array, summary
 from jobmond.queries.ended_jobs import EndedJobs, stored_runs
 from jobmond.queries.job_rows import Row, as_one_array
-from jobmond.queries.periods import parse_month, parse_period
+from jobmond.queries.periods import parse_month, parse_period, parse_year
+from jobmond.queries.report import Question as ReportQuestion
 from jobmond.site import Site
 from jobmond.toolkit import ranges
 from jobmond.toolkit.numbers import parse_int
@@ -158,10 +160,30 @@ class PublicHistory:
         return outlook.cause_and_advice(job, self.site.backends.get_or_blank(name))
 
     def report(self, question: Question, is_whole: bool) -> report.Report:
-        by = report.parse_by([question.get("by", "user")])
-        backends = question.get("backend", "").split()[:1]
-        asked = report.Question(*_period(question), backends, by, is_whole, self.hides_owners)
+        asked = self._of_a_report(question, "user")._replace(is_whole=is_whole)
+        if is_whole:
+            sent = digest_effect.digests_sent(self.site, Notices([], []))
+            asked = asked._replace(digests_sent=sent)
         return report.answer(self._history, asked, self.site.config)
+
+    def year(self, question: Question) -> year.Year:
+        return year.answer(self._history, self._of_a_report(question, "account"), self.site.config)
+
+    def _of_a_report(self, question: Question, usual_by: str) -> ReportQuestion:
+        if self.hides_owners and question.keys() & set(report.OF_OWNERS):
+            raise UsageError("this site hides owners and accounts, so they cannot be filtered by")
+        names = verdicts.parse_names(question["verdict"]) if "verdict" in question else set()
+        users, accounts, queues, hosts, states = (
+            {question[key]} if key in question else set()
+            for key in ("user", "account", "queue", "node", "state")
+        )
+        return ReportQuestion(
+            *_period(question),
+            question.get("backend", "").split()[:1],
+            report.parse_by([question.get("by", usual_by)]),
+            hides_owners=self.hides_owners,
+            filters=Filters(users, accounts, queues, hosts, states, bool(names), names),
+        )
 
     def _public(self, found: lookup.Found) -> Row:
         """Judged first, since an owner may be exempt."""
@@ -187,6 +209,8 @@ def _page_of(entries: Iterator[_Entry]) -> list[_Entry]:
 def _period(question: Question) -> tuple[int | None, int | None]:
     if "month" in question:
         return parse_month(question["month"])
+    if "year" in question:
+        return parse_year(question["year"])
     since, until = parse_period(question.get("since"), question.get("until"))
     if since is not None and until is not None and until <= since:
         raise UsageError("the period has to end after it begins; its end is the first day left out")

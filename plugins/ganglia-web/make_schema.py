@@ -38,7 +38,7 @@ def schema() -> dict[str, Any]:
         "size_units": keys.SIZE_UNITS,
         "outcomes": get_args(model.Outcome),
         "verdicts": list(verdicts.KINDS),
-        "groupings": list(period.COLUMN_OF),
+        "groupings": list(period.GROUPINGS),
         "overview": {
             name: {field: "text" if field in overview.TEXTS else "number" for field in row._fields}
             for name, row in overview.ROWS.items()

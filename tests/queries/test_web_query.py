@@ -146,6 +146,8 @@ def test_hidden_owners_are_neither_told_nor_found(ask):
         ask("job", job="slurm:9", **hidden),
         ask("report", **hidden),
         ask("csv", by="account", **hidden),
+        ask("report", by="account,user", **hidden),
+        ask("report", one_page="1", since="30d", **hidden),
     ]
     for name in ("'ann", ">ann", "bob", "stars", "cells", "root", "by 0"):
         assert name not in str(answers)
@@ -153,6 +155,9 @@ def test_hidden_owners_are_neither_told_nor_found(ask):
     assert ids(ask("search", q="bob", **hidden)) == []
     for key in ("user", "account"):
         assert "cannot be searched" in ask("search", 2, **{key: "nobody"}, **hidden)["error"]
+        for kind in ({"ask": "csv"}, {"ask": "report"}, {"ask": "report", "one_page": "1"}):
+            refusal = ask(kind.pop("ask"), 2, **kind, **{key: "ann"}, **hidden)
+            assert "cannot be filtered" in refusal["error"]
 
 
 def test_hidden_names_are_neither_told_nor_found(ask):

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import time
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -13,7 +14,7 @@ from tests.queries import questions
 from tests.queries.test_arrays import sweep
 from tests.support import eventually, jobmond
 from tests.web import sites
-from tests.web.browser import ENTER, ESCAPE
+from tests.web.browser import ENTER, ESCAPE, direct
 from tests.web.reading import ROWS, cells, column, facts, ids, query
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
@@ -265,6 +266,28 @@ def test_a_report_has_its_chart_and_its_csv(site, page):
     table = csv.DictReader(sites.get(page.each("a.csv", "e.href")[0])[1].decode().splitlines())
     hours = [(row["name"], row["core_hours"]) for row in report["rows"]]
     assert [(row["name"], float(row["core_hours"])) for row in table] == hours
+
+
+def test_a_report_takes_filters_and_two_groupings(site, page):
+    flags = "--month=last", "--by=account,size", "--queue=batch"
+    report = told("report", "--history", site.folder / "history.sqlite", *flags)
+    page.open(site.page(view="reports", month="last"), "iframe")
+    page.click("select[name=by] [value=account]")
+    page.click("select[name=then] [value=size]")
+    page.click("input[name=queue]")
+    page.press(f"batch{ENTER}")
+    with page.in_frame():
+        assert page.wait(".tiles b")[0] == f"{report['total']['jobs']:,}"
+        assert page.texts("h2")[1] == "By account and size in cores"
+    with direct.open(page.each("a.csv", "e.href")[0]) as download:
+        month = time.strftime("%B-%Y", time.localtime(report["since"]))
+        name = f"jobmond-report-{month}-by-account-size-filtered.csv"
+        assert download.headers.get_filename() == name
+        assert len(download.readlines()) == 1 + len(report["rows"])
+    page.click("a[href*='one_page=1']")
+    with page.in_frame():
+        assert len(page.wait(".column")) == 12
+        assert page.texts(".lead")[0].startswith("Only jobs in the queue batch.")
 
 
 def test_a_busy_history_says_so_and_is_asked_again(site, page):

@@ -1,7 +1,7 @@
 // All that the reader has chosen is in the URL, so that any view can be bookmarked.
 
 export const FILTERS = ['q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'gpu', 'reason', 'verdict'];
-export const PERIOD = ['since', 'until', 'month'];
+export const PERIOD = ['since', 'until', 'month', 'year'];
 export const without = (names) => Object.fromEntries(names.map((name) => [name, null]));
 
 export const chosen = (name) => new URLSearchParams(location.search).get(name) ?? '';
@@ -20,7 +20,7 @@ export function link(changes) {
 }
 
 /** A link that keeps nothing of the present selection. Without `view`, it leads to the jobs. */
-export const afresh = (choices) => link({...without([...FILTERS, ...PERIOD, 'view', 'sort', 'job', 'by', 'tasks']), ...choices});
+export const afresh = (choices) => link({...without([...FILTERS, ...PERIOD, 'view', 'sort', 'job', 'by', 'then', 'one_page', 'tasks']), ...choices});
 
 /** A page of the frontend, for this cluster. */
 export const ganglia = (script, query = {}) => `../${script}?${new URLSearchParams({c: chosen('c'), ...query})}`;

@@ -1,6 +1,6 @@
-// The views of the past: a search of ended jobs, and a period's report.
+// The search of ended jobs.
 
-import {PERIOD, chosen, link, without} from './choice.js';
+import {PERIOD, chosen} from './choice.js';
 import {chips, day, menu, pageNumber, pager, searchBar} from './controls.js';
 import {h} from './dom.js';
 import * as show from './format.js';
@@ -46,7 +46,7 @@ export function howToGetOne() {
 
 export const withSource = (data, run) => ({...run, source: data.sourceOf(run.backend)});
 
-function verdictMenu() {
+export function verdictMenu() {
   const options = new Map([['', 'Verdict or not'], ['any', 'Any verdict']]);
   for (const name of [...schema.verdicts, chosen('verdict')]) if (!options.has(name)) options.set(name, name);
   const option = ([value, label]) => h('option', {value}, label);
@@ -73,42 +73,11 @@ export function endedJobs(data) {
       menu('state', [...schema.outcomes, 'unknown']),
       verdictMenu(),
       [day('since', 'Ended from'), day('until', 'before')],
-      chips(['backend', 'month', 'tasks', ...['since', 'until'].filter((name) => !/^\d{4}-\d\d-\d\d$/.test(chosen(name)))]),
+      chips(['backend', 'month', 'year', 'tasks', ...['since', 'until'].filter((name) => !/^\d{4}-\d\d-\d\d$/.test(chosen(name)))]),
       h('span.count', {role: 'status'}, showsAll && show.plural(runs.length, runs.some((run) => run.outcomes) ? 'row' : 'run')),
       answer?.runs && pager(pageNumber(), answer.has_more, pageNumber()),
     ),
     rows(runs, OF_RUNS),
     !runs.length && h('p.empty', !answer ? 'Searching…' : answer.error ? `${answer.error}.` : 'No ended job matches.'),
-  );
-}
-
-/** The report is jobmond's own page, in a frame that runs no script. */
-export function report() {
-  const now = new Date();
-  const presets = [
-    ['7 days', 'since', '7d'],
-    ['30 days', 'since', '30d'],
-    ['This month', 'month', `${now.getFullYear()}-${String(now.getMonth() + 1).padStart(2, '0')}`],
-    ['Last month', 'month', 'last'],
-    ['365 days', 'since', '365d'],
-  ];
-  const usual = PERIOD.some(chosen) ? {} : {since: '30d'};
-  const url = (ask, more) => question(ask, [...PERIOD, 'backend', 'by'], {...usual, ...more});
-  const preset = ([label, name, value]) => {
-    const isOn = (usual[name] ?? chosen(name)) === value && !chosen('until');
-    return h(`a.button.${isOn ? 'on' : ''}`, {href: link({...without(PERIOD), [name]: value})}, label);
-  };
-  return h(
-    'section.report',
-    {'aria-label': 'Report'},
-    h(
-      'div.filters',
-      presets.map(preset),
-      [day('since', 'From'), day('until', 'before')],
-      h('span.count', 'CSV by'),
-      schema.groupings.map((by) => h('a.button.csv', {href: url('csv', {by})}, by)),
-      h('a.button', {href: url('report'), target: '_blank'}, 'Page to print'),
-    ),
-    h('iframe', {src: url('report'), sandbox: '', title: 'The report'}),
   );
 }

@@ -11,6 +11,7 @@ const PARAMETERS = [
     'ask', 'job', 'run', 'q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'page',
     'since', 'until', 'month', 'by', 'reason', 'reason_class', 'can_never_start', 'fold', 'verdict',
     'short_of', 'limit_name', 'limit_value', 'limit_used',
+    'year', 'one_page',
 ];
 const MAX_CHARACTERS = 200;
 
@@ -28,7 +29,7 @@ function send_report(History $history, bool $asCsv): void
 {
     header('Content-Type: text/html; charset=utf-8');
     try {
-        $text = $history->ask(question())['text'];
+        $answer = $history->ask(question());
     } catch (Problem $problem) {
         http_response_code($problem->getCode());
         echo '<!DOCTYPE html><p style="font: 15px sans-serif">', htmlspecialchars($problem->getMessage()), '.';
@@ -37,9 +38,11 @@ function send_report(History $history, bool $asCsv): void
     }
     if ($asCsv) {
         header('Content-Type: text/csv; charset=utf-8');
-        header('Content-Disposition: attachment; filename="jobmond-report.csv"');
+        // The command may be of an earlier release, which names no file.
+        $name = preg_replace('/[^\w.-]/', '', $answer['name'] ?? 'jobmond-report.csv');
+        header("Content-Disposition: attachment; filename=\"$name\"");
     }
-    echo $text;
+    echo $answer['text'];
 }
 
 Request::serve(function (Frontend $frontend): void {

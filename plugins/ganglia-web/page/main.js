@@ -5,12 +5,13 @@ import {prepared} from './cluster.js';
 import {detail} from './detail.js';
 import {h, patch} from './dom.js';
 import * as show from './format.js';
-import {endedJobs, howToGetOne, report} from './history.js';
+import {endedJobs, howToGetOne} from './history.js';
 import {named} from './ids.js';
 import {map, moveInMap} from './map.js';
 import {matchingNodes, nodeList} from './nodes.js';
 import {alerts, couldStart, overview} from './overview.js';
 import {forgetUnshown, retry} from './past.js';
+import {report} from './report.js';
 import {fetchJson} from './server.js';
 import {summary} from './summary.js';
 import {table} from './table.js';
@@ -143,7 +144,7 @@ const filtersAsTyped = (field) => field.name === 'q' && view() !== 'history';
 page.addEventListener('input', ({target}) => filtersAsTyped(target) && go(link({q: target.value}), 'replaceState'));
 page.addEventListener('change', ({target}) => {
   if (filtersAsTyped(target) || !target.validity.valid) return;
-  go(link({[target.name]: target.value, ...(target.type === 'date' && {month: null})}));
+  go(link({[target.name]: target.value, ...(target.type === 'date' && {month: null, year: null})}));
 });
 addEventListener('keydown', (event) => {
   if (event.key === '/' && !event.target.matches('input')) {
