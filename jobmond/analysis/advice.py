@@ -13,7 +13,7 @@ from typing import Callable
 
 from jobmond.analysis.likeness import alike_to
 from jobmond.analysis.verdicts import Effect, effects_on
-from jobmond.model import Request, Run
+from jobmond.model import BLAMELESS, Request, Run
 
 MIB, GIB = 1 << 20, 1 << 30
 LEAST_RUNS = 5
@@ -35,7 +35,8 @@ class Evidence:
     @classmethod
     def for_run(cls, run: Run, known: Sequence[Run]) -> Evidence:
         """Of two accounts of one run, the later one counts."""
-        runs = {(other.id, other.start_time): other for other in known if other.start_time}.values()
+        latest = {(other.id, other.start_time): other for other in known if other.start_time}
+        runs = [other for other in latest.values() if other.outcome not in BLAMELESS]
         is_alike = alike_to(run)
         return cls(list(filter(is_alike, runs)), [other for other in runs if not is_alike(other)])
 

@@ -10,7 +10,7 @@ from jobmond.analysis.usage import Samples
 from jobmond.analysis.verdicts import KINDS
 from jobmond.config import verdict_settings as limits
 from jobmond.config.setting import Config
-from jobmond.model import Figures, Job, Verdict
+from jobmond.model import BLAMELESS, Figures, Job, Verdict
 from jobmond.toolkit import measures
 from jobmond.toolkit.numbers import known_sum, percent
 from jobmond.toolkit.terminal import counted, size, span
@@ -61,6 +61,8 @@ class Judge:
         `was_cleared` means that it was measured then, and got none. A busy node may have starved
         it, so low efficiency is not held against it.
         """
+        if job.outcome in BLAMELESS:  # its figures may lack what a dead node never reported
+            return job._replace(verdicts=())
         seconds = job.measured_seconds
         if seconds and job.cores and job.cpu_seconds is not None:
             nodes = max(len(job.hosts), 1)  # of which only the mean is known

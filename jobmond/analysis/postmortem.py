@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from jobmond.analysis import advice, advice_words
 from jobmond.backend import Backend
-from jobmond.model import Job, Request, Run
+from jobmond.model import BLAMELESS, Job, Request, Run
 from jobmond.toolkit import runs
 from jobmond.toolkit.terminal import duration, size
 
@@ -62,6 +62,8 @@ def examine_each(jobs: Sequence[Job], backend: Backend, known: Sequence[Run]) ->
 def _post_mortem(job: Job, backend: Backend, advised: _Advice) -> PostMortem:
     words, request, peak = advised
     why = backend.why_it_ended(job) or _why(job)
+    if job.outcome in BLAMELESS:
+        why += " That was not the fault of the job or its owner."
     errors = job.error_file
     if errors and job.work_dir and ":/" not in errors:
         errors = posixpath.join(job.work_dir, errors)
@@ -84,7 +86,7 @@ def _without(request: Request, part: str) -> Request:
 def chief(tasks: Sequence[Job]) -> Job:
     """The one that the advice has to answer to: killed, else completed, and then the longest."""
     return max(
-        tasks,
+        [job for job in tasks if job.outcome not in BLAMELESS] or tasks,
         key=lambda job: (job.outcome in _KILLED, job.outcome == "completed", job.run_seconds or 0),
     )
 
@@ -114,6 +116,8 @@ def _advised(job: Job, own: Sequence[Run], known: Sequence[Run]) -> _Advice:
 def _without_a_request(job: Job) -> str:
     if job.outcome in (None, "completed"):
         return "No advice: no whole run is known."
+    if job.outcome in BLAMELESS:
+        return "No advice: this run says nothing about the job's request."
     return f"No advice: {'the run did not complete' if job.start_time else 'it never ran'}."
 
 
@@ -130,6 +134,11 @@ def _why(job: Job) -> str:
         return f"It was cancelled {'while it ran' if job.start_time else 'before it started'}."
     if job.outcome == "requeued":
         return "It was stopped and requeued, to run again."
+    if job.outcome == "node_failure":
+        is_on_one = len(job.hosts) == 1 and job.nodes in (None, 1)
+        return f"Its node {job.hosts[0]} failed." if is_on_one else "One of its nodes failed."
+    if job.outcome == "preempted":
+        return "It was preempted, to make room for another job."
     if not job.outcome:
         return "Unknown: it left the queue, and no record says how it ended."
     if job.signal:

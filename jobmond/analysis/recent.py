@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jobmond.analysis.cluster import OUT_OF_SERVICE
-from jobmond.model import ENDED, Job, Node
+from jobmond.model import BLAMELESS, ENDED, Job, Node
 
 WINDOW_SECONDS = 3600
 MOST_RUNS = 50_000  # that are remembered; the oldest are dropped
@@ -20,7 +20,7 @@ class _Run(NamedTuple):
     end: int
     owner: str | None
     hosts: tuple[str, ...]
-    has_failed: bool | None  # None if it was cancelled, which proves nothing
+    has_failed: bool | None  # None if it was stopped, which proves nothing
 
 
 class BlackHole(NamedTuple):
@@ -40,13 +40,10 @@ class RecentRuns:
         for job in jobs:
             tells_of_nodes = job.state in ENDED and len(job.hosts) <= WIDEST
             if tells_of_nodes and job.end_time and job.start_time:
+                # A node's failure ends all its jobs at once, also on their other nodes, which work.
+                is_stopped = job.outcome in ("cancelled", "requeued", *BLAMELESS)
                 # Running out of time or memory is the job's own doing.
-                is_stopped = job.outcome in ("cancelled", "requeued", "preempted")
-                has_failed = job.state == "failed" and job.outcome in (
-                    "failed",
-                    "node_failure",
-                    None,
-                )
+                has_failed = job.state == "failed" and job.outcome in ("failed", None)
                 result = None if is_stopped else has_failed
                 run = _Run(job.start_time, job.end_time, job.owner, job.hosts, result)
                 self._runs[job.id, job.start_time] = run

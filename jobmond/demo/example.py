@@ -12,9 +12,27 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from jobmond.model import GpuType, Job, JobState, Node, Outcome, ReasonClass, Usage, state_by_use
+from jobmond.model import (
+    BLAMELESS,
+    GpuType,
+    Job,
+    JobState,
+    Node,
+    Outcome,
+    ReasonClass,
+    Usage,
+    state_by_use,
+)
 
-__all__ = ["ACCOUNTS", "USUAL", "WASTEFUL", "cluster", "seen_on_nodes", "with_troubles"]
+__all__ = [
+    "ACCOUNTS",
+    "USUAL",
+    "WASTEFUL",
+    "cluster",
+    "seen_on_nodes",
+    "with_incidents",
+    "with_troubles",
+]
 
 GIB = 1 << 30
 HOUR = 3600
@@ -95,7 +113,10 @@ def cluster(
 def with_troubles(
     jobs: Sequence[Job], nodes: Sequence[Node], now: float
 ) -> tuple[list[Job], list[Node]]:
-    """Adds what `status` and `alerts` are for: a flood of jobs, a black hole, more waste."""
+    """Adds what `status` and `alerts` are for: a flood of jobs, a black hole, more waste.
+
+    One job waits again, since the node that is down has ended its first run.
+    """
     ids, chance = itertools.count(max(int(job.id) for job in jobs) + 1), random.Random(1)
 
     def submit(kind: Kind, **changes: Any) -> Job:
@@ -111,6 +132,8 @@ def with_troubles(
         end = int(now) - 20 * number - 5
         job = _end(submit(USUAL[7]), "failed", hole, end)
         added.append(job._replace(start_time=end - 2, end_time=end, run_seconds=2))
+    for node in filter(lambda node: node.state == "down", nodes):
+        jobs = _with_one_requeued(jobs, node.since or 0)
     first = next(job.id for job in jobs if job.state == "running")
     last_of = {job.name: job.id for job in jobs if job.state == "running"}
     astray = {last_of[name]: kind.name for name, kind in _ASTRAY.items() if name in last_of}
@@ -132,6 +155,35 @@ def with_troubles(
         return node._replace(queues=("gpu",), gpu_types=(gpus,))
 
     return list(map(with_outlook, [*jobs, *added])), list(map(in_queues, nodes))
+
+
+def with_incidents(jobs: Sequence[Job], nodes: Sequence[Node], now: float) -> list[Job]:
+    """In place of two jobs that completed, one that a node's failure ended and one preempted."""
+    lost, preempted = [job for job in jobs if job.outcome == "completed"][-2:]
+    instead = {
+        lost.id: killed_on(next(node for node in nodes if node.state == "down"), lost),
+        preempted.id: _end(preempted, "preempted", preempted.hosts[0], int(now)),
+    }
+    return [instead.get(job.id, job) for job in jobs]
+
+
+def killed_on(node: Node, job: Job) -> Job:
+    """The job as it was when that node went down under it."""
+    end, seconds = node.since or 0, (job.time_limit_seconds or HOUR) // 4
+    ended = _end(job, "node_failure", node.name, end)
+    start = end - seconds
+    return ended._replace(
+        submit_time=start - 600, start_time=start, end_time=end, run_seconds=seconds, restarts=0
+    )
+
+
+def _with_one_requeued(jobs: Sequence[Job], since: int) -> list[Job]:
+    def may_be_it(job: Job) -> bool:
+        is_later = (job.submit_time or 0) > since
+        return job.state == "queued" and job.name == USUAL[5].name and is_later
+
+    chosen = next(filter(may_be_it, jobs), None)
+    return [job._replace(restarts=1) if job is chosen else job for job in jobs]
 
 
 def seen_on_nodes(scheduler: str, job: Job, now: float) -> dict[str, Job]:
@@ -250,12 +302,12 @@ def _end(job: Job, outcome: Outcome, host: str, now: int) -> Job:
     limit = job.time_limit_seconds or HOUR
     seconds = limit if outcome == "timeout" else limit // (2 + int(job.id) % 5)
     end = now - 30 - int(job.id) % 200
-    killed = outcome in ("timeout", "cancelled")
+    killed = outcome not in ("completed", "failed")
     return job._replace(
         state="completed" if outcome == "completed" else "failed",
         outcome=outcome,
         exit_code=None if killed else int(outcome == "failed"),
-        signal=15 if killed else None,
+        signal=15 if killed and outcome not in BLAMELESS else None,
         hosts=(host,),
         submit_time=end - seconds - 600,
         start_time=end - seconds,

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from jobmond.demo import example
 from jobmond.history.store import DAY, HOUR
-from jobmond.model import BLAMELESS, Node, Outcome, Run
+from jobmond.model import BLAMELESS, WAITING, Job, Node, Outcome, Run
 from jobmond.toolkit import hostlist
 
 PREEMPTED_EVERY = 60  # of the runs in the queue `short`
@@ -43,6 +44,17 @@ def failures(nodes: Sequence[Node], begin: int, now: int) -> list[Failure]:
     down = [node for node in nodes if node.state == "down"]
     return found + [
         Failure(node.name, node.since, None, node.reason) for node in down if node.since
+    ]
+
+
+def before_restarts(jobs: Sequence[Job], nodes: Sequence[Node]) -> list[Job]:
+    """The earlier runs of the jobs that wait again, which a node that is down has ended."""
+    down = [node for node in nodes if node.state == "down"][:1]
+    return [
+        example.killed_on(node, job._replace(scheduler_state=None, reason=None))
+        for node in down
+        for job in jobs
+        if job.restarts and job.state in WAITING
     ]
 
 

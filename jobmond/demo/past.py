@@ -24,6 +24,7 @@ from jobmond.history.watcher import Watcher
 from jobmond.model import Node, Outcome, Run
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.numbers import parse_int
+from jobmond.toolkit.runs import from_job
 
 IDS_PER_NODE = 400  # more than the past takes, so that its ids end below the present ones
 LONGEST_WAIT = 12 * HOUR  # a job that would wait longer is never submitted
@@ -42,8 +43,10 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
     maintenance = range(begin + 77 * DAY + 6 * HOUR, begin + 78 * DAY + 2 * HOUR)
     gap = range(begin + 40 * DAY, begin + 41 * DAY + 12 * HOUR)
     failures = incidents.failures(nodes, begin, now)
-    earlier = incidents.struck(list(_runs(poll, begin, maintenance)), failures)
-    runs = [*earlier, *Watcher().changes(poll.jobs or (), now)]
+    lost = incidents.before_restarts(poll.jobs or (), nodes)
+    others = _runs(poll._replace(jobs=(*lost, *(poll.jobs or ()))), begin, maintenance)
+    runs = [*incidents.struck(list(others), failures), *map(from_job, lost)]
+    runs += Watcher().changes(poll.jobs or (), now)
     hours = range(begin, now, HOUR)
     cores, gpus = [0] * len(hours), [0] * len(hours)
     for run in filter(lambda run: run.start_time, runs):

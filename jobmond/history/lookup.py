@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from jobmond.history.rows import columns, to_run
+from jobmond.history.rows import columns, formulas_of, to_run
 from jobmond.model import Run
 from jobmond.toolkit import ranges
 
@@ -105,7 +105,7 @@ def newest(history: sqlite3.Connection, search: Search) -> Iterator[Found]:
     history.create_function("holds", 2, ranges.holds)
     history.create_function("has_verdict", 2, _has_verdict)
     history.create_function("fold", 1, str.casefold)
-    tests, values = _as_sql(search)
+    tests, values = _as_sql(search, formulas_of(history)["outcome"])
     query = (
         f"SELECT rowid, backend, {columns(history)} FROM runs INDEXED BY runs_by_end"
         f" WHERE end_time >= :since AND end_time <= :end AND {tests} AND NOT {IS_OPEN}"
@@ -124,10 +124,10 @@ def newest(history: sqlite3.Connection, search: Search) -> Iterator[Found]:
             end, row, most = to_run(rows[-1][2:]).end_time or 0, rows[-1][0], min(4 * most, 10_000)
 
 
-def _as_sql(search: Search) -> tuple[str, dict[str, str]]:
+def _as_sql(search: Search, outcome: str) -> tuple[str, dict[str, str]]:
     """A condition for all but the period, and its values by name."""
     tests = [(f"{column} = ?", value) for column, value in search.values.items()]
-    tests += [("? IN (state, outcome)", search.state)] if search.state else []
+    tests += [(f"? IN (state, {outcome})", search.state)] if search.state else []
     tests += [_for_word(word, search.word_columns) for word in search.words]
     may_have = "instr(hosts, ?) OR instr(hosts, rtrim(?, '0123456789') || '[')"
     tests += [(f"({may_have}) AND has_host(hosts)", search.host)] if search.host else []

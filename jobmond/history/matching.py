@@ -12,6 +12,7 @@ from jobmond.model import BLAMELESS, GPU_USE, HOLDING, Run
 from jobmond.toolkit.runs import own_peak
 
 RESUBMIT_SECONDS = 5  # a scheduler may give a job that it requeues a new time of submission
+CLEANUP_SECONDS = 3600  # the same, at the latest, after a node's failure or a preemption
 _ENDING = ("state", "outcome", "exit_code", "signal", "scheduler_state")
 _SIGNALLED = 128  # what a shell adds to a signal's number
 
@@ -118,9 +119,11 @@ def _merged(older: Run, newer: Run) -> Run:
         span = (best.end_time or 0) - (best.start_time or 0)
         is_paused = other.run_seconds is not None and paused > RESUBMIT_SECONDS
         fields["run_seconds"] = max(span - paused, 0) if is_paused else None
-    ending = best if best.outcome or best.state in HOLDING or not other.outcome else other
+    ending = other if _tells_more(other, best) else best
     fields.update({name: getattr(ending, name) for name in _ENDING})
-    if best.exit_code is not None and other.exit_code == best.exit_code + _SIGNALLED:
+    if ending.outcome in BLAMELESS:
+        fields["reason"] = ending.reason or fields["reason"]
+    elif best.exit_code is not None and other.exit_code == best.exit_code + _SIGNALLED:
         fields["exit_code"] = other.exit_code  # accounting may keep only seven bits of it
     use = _better_measured(older, newer)
     fields.update(cpu_seconds=use.cpu_seconds, measured_seconds=use.measured_seconds)
@@ -134,6 +137,13 @@ def _merged(older: Run, newer: Run) -> Run:
     if newer.is_watched and newer.measured_seconds and newer.state in HOLDING:
         fields["verdicts"] = newer.verdicts  # even if it has none any more
     return Run(**fields)
+
+
+def _tells_more(run: Run, best: Run) -> bool:
+    """Of how it ended. One record may say only that a job was requeued, and another why."""
+    if run.outcome in BLAMELESS and best.outcome in ("requeued", "failed", "cancelled"):
+        return True
+    return bool(run.outcome and not best.outcome and best.state not in HOLDING)
 
 
 def _peaks(older: Run, newer: Run) -> dict[str, float | None]:
@@ -179,6 +189,8 @@ def _continues(earlier: Run, run: Run) -> bool:
         return True
     if not run.submit_time:
         return False
-    is_resubmitted = abs(run.submit_time - (earlier.end_time or 0)) <= RESUBMIT_SECONDS
+    # Slurm submits it anew only once its nodes have run their epilogs, or have been given up.
+    longest = CLEANUP_SECONDS if earlier.outcome in BLAMELESS else RESUBMIT_SECONDS
+    is_resubmitted = -RESUBMIT_SECONDS <= run.submit_time - (earlier.end_time or 0) <= longest
     was_thrown_off = earlier.outcome in ("failed", "cancelled", *BLAMELESS) and run.restarts is None
     return run.submit_time == earlier.submit_time or (is_resubmitted and was_thrown_off)

@@ -12,6 +12,8 @@ import sqlite3
 from collections.abc import Sequence
 from importlib import resources
 
+from jobmond.history import old_outcomes
+
 APPLICATION_ID = int.from_bytes(b"jobm", "big")
 
 # The statements that make format 1, format 2, and so on.
@@ -35,6 +37,8 @@ STEPS: list[Sequence[str]] = [
         "CREATE TABLE losses (backend TEXT NOT NULL, cause TEXT, since INT, until INT, runs INT)",
     ],
     [
+        # The outcomes node_failure and preempted.
+        old_outcomes.update(),
         # The nodes' outages.
         # `poll_row` is the row of `watched` in which one began, and `imports` is NULL for our own.
         "CREATE TABLE outages (backend TEXT NOT NULL, node TEXT NOT NULL, state TEXT NOT NULL,"

@@ -56,7 +56,7 @@ class EndedJobs:
         whole = job_ids.whole(asked)
         is_array = any(arrays.number_of(row.job) == whole for row in listed)
         if not (ended or is_array) and job_ids.named(listed, asked):
-            return listed
+            return [*listed, *self._earlier_runs(listed, polls)]
         accounts = [*self._stored(asked, polls), *map(_as_watched, ended)]
         known = _reconciled(accounts)
         has_final_use = any(run.cpu_seconds and not run.is_watched for _, run in known[-1:])
@@ -85,6 +85,18 @@ class EndedJobs:
         known = [runs.from_job(row.job) for row in going_on]
         known += [run._replace(owner=chief.owner) for run in self._like_runs(name, named)]
         return postmortem.examine_together(jobs, self._site.backends.get_or_blank(name), known)
+
+    def _earlier_runs(self, listed: Sequence[Row], polls: Sequence[Poll]) -> list[Row]:
+        """Of jobs that wait or run again. A listing does not say what ended those runs."""
+        rows = []
+        for row in filter(lambda row: row.job.restarts != 0, listed):
+            job = row.job
+            accounts = [found for found in self._stored(job.id, polls) if _precedes(found, row)]
+            if sum(not run.is_watched for _, run in accounts) < (job.restarts or 0):
+                told = self._accounted(job.id, [row.poll])
+                accounts += [found for found in told if _precedes(found, row)]
+            rows += [self.row(*found) for found in reversed(_reconciled(accounts))]
+        return self._each_examined(rows)
 
     def _each_examined(self, rows: Sequence[Row]) -> list[Row]:
         """Like ones share their evidence, or else an array would cost the square of its tasks."""
@@ -227,6 +239,19 @@ def _completed(listed: Job, run: Run) -> Job:
     if listed.start_time not in (None, run.start_time):
         return job
     return listed._replace(**{field: value for field, value in job._asdict().items() if value})
+
+
+def _precedes(found: lookup.Found, listed: Row) -> bool:
+    """Whether it is an earlier run of the job, and not its present one or another job's."""
+    (backend, run), job = found, listed.job
+    if (backend, run.id) != (listed.poll.backend, job.id) or not (run.start_time and run.end_time):
+        return False
+    if run.state in HOLDING or (job.start_time and run.start_time >= job.start_time):
+        return False
+    if job.restarts is None:  # as in LSF, where a job keeps its time of submission
+        is_over = bool(run.outcome) and run.end_time <= (job.start_time or run.end_time)
+        return is_over and bool(job.submit_time) and run.submit_time == job.submit_time
+    return (run.restarts or 0) < job.restarts and job.owner in (None, run.owner)
 
 
 def _has_ended(row: Row) -> bool:

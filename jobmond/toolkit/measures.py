@@ -16,7 +16,8 @@ from jobmond.model import Measure, NodeState, ReasonClass
 
 __all__ = [
     "ACCOUNTING_QUEUE", "AGENT_QUEUE", "BACKFILL_DEPTH", "BACKFILL_SECONDS", "CYCLE_SECONDS",
-    "ENDED_JOBS", "JOBS_BY_OUTCOME", "PER_MINUTE", "SCHEDULER", "THREADS", "measure_for",
+    "ENDED_JOBS", "JOBS_BY_OUTCOME", "PER_MINUTE", "PREEMPTED_JOBS", "SCHEDULER", "THREADS",
+    "measure_for",
 ]  # fmt: skip
 
 UP = Measure("up", "", "Last poll succeeded", group="health")
@@ -49,6 +50,8 @@ JOBS_BY_OUTCOME = {
     "cancelled": Measure("jobs_cancelled", "jobs", "Failed jobs that were cancelled"),
     "timeout": Measure("jobs_timeout", "jobs", "Failed jobs that ran out of time"),
     "out_of_memory": Measure("jobs_out_of_memory", "jobs", "Failed jobs that ran out of memory"),
+    "node_failure": Measure("jobs_node_failure", "jobs", "Failed jobs whose node failed"),
+    "preempted": Measure("jobs_preempted", "jobs", "Failed jobs that were preempted"),
 }
 ENDED_JOBS = (JOBS_BY_STATE["completed"], JOBS_BY_STATE["failed"], *JOBS_BY_OUTCOME.values())
 JOBS_UNSIZED = Measure("jobs_unsized", "jobs", "Running or queued jobs of unknown size")
@@ -105,6 +108,8 @@ PER_MINUTE = {
     outcome: Measure(f"{measure.name}_per_minute", "jobs/minute", measure.title, "double")
     for outcome, measure in JOBS_BY_OUTCOME.items()
 }
+# Unknown where a scheduler does not tell a preemption from any other kill or requeue.
+PREEMPTED_JOBS = (JOBS_BY_OUTCOME["preempted"], PER_MINUTE["preempted"])
 ALERTS = {
     level: Measure(f"alerts_{level}", "alerts", f"Open alerts: {level}", group="health")
     for level in ("warning", "critical")

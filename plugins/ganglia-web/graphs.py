@@ -70,6 +70,8 @@ BATCH = (
     .line("jobs_failed", "Just failed", RED)
     .line("jobs_timeout", "Timed out", YELLOW)
     .line("jobs_out_of_memory", "No memory", GREEN)
+    .line("jobs_node_failure", "Node failed", BLACK)
+    .line("jobs_preempted", "Preempted", GREY)
     .line("jobs_cancelled", "Cancelled", DARK),
     Report("cores", "cores", "cores")
     .stack("cores_used", "Used", BLUE)
@@ -116,6 +118,8 @@ BATCH_DETAILS = (
     .stack("jobs_failed_per_minute", "Failed", RED)
     .stack("jobs_timeout_per_minute", "Timed out", YELLOW)
     .stack("jobs_out_of_memory_per_minute", "No memory", GREEN)
+    .stack("jobs_node_failure_per_minute", "Node failed", PINK)
+    .stack("jobs_preempted_per_minute", "Preempted", SKY)
     .stack("jobs_cancelled_per_minute", "Cancelled", DARK)
     .line("jobs_submitted_per_minute", "Submitted", ORANGE)
     .line("jobs_started_per_minute", "Started", BLACK),

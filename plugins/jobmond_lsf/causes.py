@@ -29,7 +29,7 @@ CAUSES = {
     16: Cause("TERM_MEMLIMIT", "It was killed at its limit of memory"),
     17: Cause("TERM_EXTERNAL_SIGNAL", "It was killed by a signal from outside LSF"),
     18: Cause("TERM_RMS", "It ended with an error of RMS"),
-    19: Cause("TERM_ZOMBIE", "It ended while LSF was out of reach"),
+    19: Cause("TERM_ZOMBIE", "It ended while its host was out of reach, as after a crash"),
     20: Cause("TERM_SWAP", "It was killed at its limit of swap"),
     21: Cause("TERM_THREADLIMIT", "It was killed at its limit of threads"),
     23: Cause("TERM_BUCKET_KILL", "It was killed with bkill -b"),

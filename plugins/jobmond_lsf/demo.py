@@ -22,12 +22,14 @@ _REASONS = {
 _ENDINGS = {
     "timeout": "TERM_RUNLIMIT: job killed after reaching LSF run time limit",
     "cancelled": "TERM_OWNER: job killed by owner",
+    "preempted": "TERM_PREEMPT: job killed after preemption",
+    "node_failure": "TERM_ZOMBIE: job exited while LSF is not available",
 }
 
 
 def answers(now: float) -> Sequence[Answer]:
     jobs, nodes = example.cluster(now, "lsf", 16, 76400, example.USUAL + example.WASTEFUL[:2])
-    return listings(jobs, nodes, now)
+    return listings(example.with_incidents(jobs, nodes, now), nodes, now)
 
 
 def listings(jobs: Iterable[Job], nodes: Sequence[Node], now: float) -> Sequence[Answer]:

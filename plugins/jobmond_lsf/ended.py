@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jobmond.backend import BadLine
 from jobmond.config.setting import Config
-from jobmond.model import Run
+from jobmond.model import BLAMELESS, Run
 from jobmond.toolkit.numbers import parse_int
 from jobmond.toolkit.runs import from_job
 from jobmond_lsf import accounting, allocation, values
@@ -31,7 +31,7 @@ def runs(lines: Iterable[str], bad_line: BadLine, config: Config) -> Iterator[Ru
             continue
         if elements:
             yield from (run._replace(id=f"{run.id}[{index}]") for index in elements)
-        elif run.start_time or run.outcome != "requeued":  # or else it merely goes on waiting
+        elif run.start_time or run.reason not in REQUEUES:  # or else it merely goes on waiting
             yield run
 
 
@@ -41,7 +41,11 @@ def _run(entry: Entry, maker: JobMaker) -> Run:
     listed = _as_listed(entry) | (_use(entry, max((end or 0) - start, 0)) if start else {})
     job = maker.job({key: text for key, text in listed.items() if text})
     is_counted_otherwise = not job.gpus and "ngpus" in listed["EFFECTIVE_RESREQ"]
-    wait_status = entry.number("exitStatus") or 0
+    if job.outcome not in BLAMELESS:
+        job = job._replace(
+            outcome="requeued" if job.reason in REQUEUES else job.outcome,
+            signal=(entry.number("exitStatus") or 0) & 0x7F or None,
+        )
     # LSF counts that time only with TRACK_ELIGIBLE_PENDINFO, so 0 tells nothing.
     submit, held_back = entry.number("submitTime"), entry.number("ineligiblePendTime")
     return from_job(
@@ -52,8 +56,6 @@ def _run(entry: Entry, maker: JobMaker) -> Run:
             end_time=end,
             gpus=None if is_counted_otherwise else job.gpus,
             time_limit_seconds=entry.number("runLimit") or None,
-            outcome="requeued" if job.reason in REQUEUES else job.outcome,
-            signal=wait_status & 0x7F or None,
         )
     )
 

@@ -8,7 +8,7 @@ from collections import Counter
 
 from jobmond.config.setting import Config
 from jobmond.errors import excerpt
-from jobmond.model import ENDED, HOLDING, WAITING, Job, JobState, Outcome
+from jobmond.model import BLAMELESS, ENDED, HOLDING, WAITING, Job, JobState, Outcome
 from jobmond.toolkit.fields import Problems, Reasons
 from jobmond.toolkit.numbers import believable_cpu, parse_int, product_or_none
 from jobmond_lsf import allocation, postmortem, settings, values
@@ -39,8 +39,11 @@ _OUTCOMES: dict[str, Outcome] = {
     "TERM_FORCE_OWNER": "cancelled",
     "TERM_FORCE_ADMIN": "cancelled",
     "TERM_BUCKET_KILL": "cancelled",
-    "TERM_PREEMPT": "cancelled",
     "TERM_ORPHAN_SYSTEM": "cancelled",
+    "TERM_PREEMPT": "preempted",
+    "TERM_RC": "preempted",  # a cloud took its host back
+    "TERM_REQUEUE_RC": "preempted",
+    "TERM_ZOMBIE": "node_failure",  # LSF's manual gives this for a host that crashed under the job
 }
 _REASONS = Reasons(
     [
@@ -170,11 +173,11 @@ class JobMaker:
             end = max(end, start + (job.run_seconds or 0))
         if job.state == "completed":
             return job._replace(end_time=end, outcome="completed", exit_code=0)
-        cause = get("EXIT_REASON", "").partition(":")[0]
+        outcome = _OUTCOMES.get(get("EXIT_REASON", "").partition(":")[0], "failed")
         return job._replace(
             end_time=end,
-            outcome=_OUTCOMES.get(cause, "failed"),
-            exit_code=parse_int(get("EXIT_CODE")),
+            outcome=outcome,
+            exit_code=None if outcome in BLAMELESS else parse_int(get("EXIT_CODE")),
             reason=get("EXIT_REASON"),
         )
 

@@ -13,7 +13,7 @@ from jobmond.errors import NotOffered, ReadError
 from jobmond.model import Job, Request, Run, Snapshot
 from jobmond.toolkit import ranges
 from jobmond.toolkit.listing import add_jobs
-from jobmond.toolkit.measures import ENDED_JOBS, PER_MINUTE
+from jobmond.toolkit.measures import ENDED_JOBS, PER_MINUTE, PREEMPTED_JOBS
 from jobmond.toolkit.runner import Runner
 from jobmond.toolkit.terminal import on_hold
 from jobmond_sge import accounting, collector, demo, hosts, postmortem, qstat, resources, settings
@@ -21,7 +21,7 @@ from jobmond_sge.accounting_file import AccountingFile
 from jobmond_sge.checks import findings
 from jobmond_sge.client import Client
 from jobmond_sge.earlier import EarlierPolls
-from jobmond_sge.ended import runs
+from jobmond_sge.ended import runs, was_lost
 from jobmond_sge.guessed_gpus import GuessedGpus
 from jobmond_sge.jobs import ANY_QUEUE, IN_ERROR, JobMaker
 
@@ -169,12 +169,14 @@ class GridEngine(Backend):
         self, snapshot: Snapshot, answers: Sequence[Answer], now: float, limits: qstat.TimeLimits
     ) -> None:
         """Jobs leave qstat as they end. Without the accounting their number is unknown, not 0."""
+        snapshot.figures.update(dict.fromkeys(PREEMPTED_JOBS))
         if not answers:
             # The rate of submissions is unknown too: a job may come and go between two polls.
             snapshot.figures.update(dict.fromkeys([*ENDED_JOBS, PER_MINUTE["submitted"]]))
             return
         listed = {job.id for job in snapshot.jobs or ()}  # if one of these ended, it runs again
         recent = collector.runs_in(answers[0].text(), self._resources, snapshot)
+        recent = [self._earlier.with_times(run) if was_lost(run) else run for run in recent]
         last_runs = {run.id: run for run in recent if (run.end_time or 0) > now - ENDED_SECONDS}
         snapshot.jobs = (snapshot.jobs or []) + [
             self._earlier.complete_ended(run, limits)

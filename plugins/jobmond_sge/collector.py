@@ -30,7 +30,7 @@ class AccountingCollector(Accounting):
         snapshot = Snapshot()
         text = {answer.kind: answer.text() for answer in answers}
         site = resources.Resources(self.config, text.get(resources.KIND, ""))
-        snapshot.runs = runs_in(text.get(KIND, ""), site, snapshot)
+        snapshot.runs = [run for run in runs_in(text.get(KIND, ""), site, snapshot) if run.end_time]
         return snapshot
 
     def redact(self, answer: Answer) -> bytes:
@@ -49,11 +49,11 @@ class AccountingCollector(Accounting):
 
 
 def runs_in(text: str, site: resources.Resources, snapshot: Snapshot) -> list[Run]:
-    """The runs in the accounting's text that have ended. Bad lines are noted in `snapshot`."""
+    """The runs in the accounting's text. Bad lines are noted in `snapshot`."""
     entries = accounting.entries(
         text.split("\n"), lambda _, cause: snapshot.skip("a line of the accounting", cause)
     )
-    return [run for run in ended.runs(entries, site) if run.end_time]
+    return list(ended.runs(entries, site))
 
 
 def without_secrets(answer: Answer) -> bytes:

@@ -36,6 +36,20 @@ class EarlierPolls:
             for number, job in zip(numbers, jobs)
         ]
 
+    def with_times(self, lost: Run) -> Run:
+        """A run that its host has lost, from its start until it was last seen; if a poll saw it."""
+        seen_at, seen = self._at_work.get(lost.id, (0, None))
+        if not seen or seen.owner != lost.owner or not seen.start_time:
+            return lost
+        if "R" in (seen.scheduler_state or ""):  # the record may be of the run before
+            return lost
+        return lost._replace(
+            state="failed",
+            outcome="node_failure",
+            start_time=seen.start_time,
+            end_time=int(seen_at),
+        )
+
     def complete_ended(self, run: Run, time_limits: TimeLimits) -> Job:
         """The run as a job, with the hosts and requests that it had when last seen at work."""
         limits = run.time_limit_seconds, time_limits.get(f"{run.queue}@{run.hosts}")

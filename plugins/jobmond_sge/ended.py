@@ -11,7 +11,7 @@ from jobmond.toolkit.numbers import believable_cpu
 from jobmond_sge import postmortem
 from jobmond_sge.accounting import Entry
 from jobmond_sge.jobs import IN_ERROR
-from jobmond_sge.postmortem import AT_A_LIMIT, KILLED, MIGRATED, OF_THE_JOB, RESCHEDULED
+from jobmond_sge.postmortem import AT_A_LIMIT, KILLED, LOST, MIGRATED, OF_THE_JOB, RESCHEDULED
 from jobmond_sge.resources import MASTER, SLAVE, Requests, Resource, Resources, Size
 
 SIGNALLED = 128  # what the exit status adds to a signal's number
@@ -42,6 +42,12 @@ def runs(entries: Iterable[Entry], resources: Resources) -> Iterator[Run]:
             if len(unstarted) > MAX_OPEN_JOBS:
                 yield unstarted.pop(next(iter(unstarted)))
     yield from unstarted.values()
+
+
+def was_lost(run: Run) -> bool:
+    """Whether its host lost it, and with it the times that would make it an ended run."""
+    codes = [f"{postmortem.FAILED}{code}" for code in LOST]
+    return not run.end_time and run.scheduler_state in codes
 
 
 def _run(entry: Entry, resources: Resources, cpu_of_tasks: float | None) -> Run:
@@ -86,6 +92,7 @@ def _with_ending(run: Run, entry: Entry, size: Size, cpu_of_tasks: float | None)
         return run._replace(state="failed", outcome="cancelled")
     outcome = _outcome(entry, size)
     was_signalled = entry.failed in (AT_A_LIMIT, KILLED) and entry.exit_status > SIGNALLED
+    has_exited = not was_signalled and outcome not in ("requeued", "node_failure")
     # Advice on a limit of virtual memory has to follow the virtual size, or the job would die.
     peak = entry.peak_virtual_bytes if _limits_virtual(size) else entry.peak_resident_bytes
     # The threads of one task share a host. Peaks of several records cannot be added.
@@ -95,7 +102,7 @@ def _with_ending(run: Run, entry: Entry, size: Size, cpu_of_tasks: float | None)
     return run._replace(
         state="completed" if outcome == "completed" else "failed",
         outcome=outcome,
-        exit_code=None if was_signalled or outcome == "requeued" else entry.exit_status,
+        exit_code=entry.exit_status if has_exited else None,
         signal=entry.exit_status - SIGNALLED if was_signalled else None,
         cpu_seconds=cpu,
         measured_seconds=(seconds or None) if is_on_one_host and cpu is not None else None,
@@ -107,6 +114,8 @@ def _with_ending(run: Run, entry: Entry, size: Size, cpu_of_tasks: float | None)
 def _outcome(entry: Entry, size: Size) -> Outcome:
     if entry.failed in (MIGRATED, RESCHEDULED):
         return "requeued"
+    if entry.failed in LOST:
+        return "node_failure"
     if entry.failed not in (AT_A_LIMIT, KILLED):
         return "failed" if entry.failed or entry.exit_status else "completed"
     limit = size.time_limit_seconds

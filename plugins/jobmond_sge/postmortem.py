@@ -12,14 +12,13 @@ FAILED = "failed "  # a run's `scheduler_state` is this and the accounting's cod
 # The codes are those of sge_status(5).
 MIGRATED, RESCHEDULED, AT_A_LIMIT, KILLED = 24, 25, 37, 100
 OF_THE_JOB = (26, 28, 29, 30, 38)  # these always put the job in error, and not its queue
+LOST = (19, 21)  # its shepherd died, or its host does not know it; as after a crash of the host
 _FOR_THREADS = ("openmp", "omp", "thread", "threads", "threaded")
 _FAILURES = {
     8: "Its queue's prolog failed.",
     10: "Its parallel environment could not be started.",
     13: "It ran, but its parallel environment could not be stopped.",
     15: "It ran, but its queue's epilog failed.",
-    19: "Its host lost track of it, as after a reboot.",
-    21: "Its host lost track of it, as after a reboot.",
     26: "Its output file could not be opened.",
     27: "Its shell was not found.",
     28: "Its working directory could not be entered.",
@@ -32,6 +31,9 @@ def why_it_ended(job: Job) -> str | None:
     code = parse_int((job.scheduler_state or "").removeprefix(FAILED))
     if job.outcome == "cancelled":
         return "It was killed: by qdel, or else by its host, as for lack of memory."
+    if job.outcome == "node_failure":
+        host = f"Its host {job.hosts[0]}" if len(job.hosts) == 1 else "One of its hosts"
+        return f"{host} lost track of it, as after a reboot."
     if job.outcome != "failed" or not code or code == KILLED:
         return None
     return _FAILURES.get(code, f"Grid Engine failed to run it (code {code} in sge_status(5)).")

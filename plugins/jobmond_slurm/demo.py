@@ -106,6 +106,7 @@ def _job_row(job: Job) -> Mapping[str, object]:
         "JobID": job.node_side_id or job.id,
         "JobArrayID": job.id,
         "State": _STATES.get(job.state, job.outcome or job.state).upper(),
+        "RestartCnt": job.restarts or "N/A",
         "Reason": "JobHeldUser" if job.state == "held" else reason,
         "Partition": job.queue,
         "UserName": job.owner,

@@ -82,7 +82,8 @@ def _to_run(line: str) -> Run:
     has_run = hosts not in resources.EMPTY
     # The record of a requeued run already shows its job waiting again.
     state, outcome = states.of_a_run("REQUEUED" if word == "PENDING" else word)
-    code, signal = exit_of(exit_text) if has_run and outcome != "requeued" else (None, None)
+    has_exit = has_run and outcome not in states.WITHOUT_AN_EXIT
+    code, signal = exit_of(exit_text) if has_exit else (None, None)
     job_id = f"{leader}+{offset}" if leader else raw_id
     if array:
         job_id = f"{array}_{task}"

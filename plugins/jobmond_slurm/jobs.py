@@ -56,7 +56,8 @@ def to_job(fields: Fields) -> Job:
 
     # A waiting job's start is only a forecast.
     start, end, run_seconds = (None, None, None) if waits else _run_times(fields, ended)
-    exit_code, signal = exit_of(fields["exit_code"]) if ended and start else (None, None)
+    has_exit = start and outcome not in states.WITHOUT_AN_EXIT
+    exit_code, signal = exit_of(fields["exit_code"]) if has_exit else (None, None)
     job = Job(
         id=shown_id,
         state=state,

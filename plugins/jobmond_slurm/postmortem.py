@@ -9,11 +9,10 @@ from jobmond.model import Job
 from jobmond_slurm import states
 
 NOT_LAUNCHED = 53  # no signal, but the low bits of Slurm's error 4021, "could not connect IO"
+FAILED_NODE = "FailedNode="  # a run's `reason` is this and the name, if sacct gives one
 _NEVER_SATISFIED = "DependencyNeverSatisfied"
 _WHY = {
-    "NODE_FAIL": "One of its nodes failed. That is not the job's fault.",
-    "BOOT_FAIL": "One of its nodes failed to boot. That is not the job's fault.",
-    "PREEMPTED": "It was preempted, to make room for a job of higher priority.",
+    "BOOT_FAIL": "One of its nodes failed to boot.",
     "DEADLINE": "It could not finish before its deadline.",
     "RESIZING": "It changed its size, and went on as another run.",
 }
@@ -27,6 +26,12 @@ def why_it_ended(job: Job) -> str | None:
             "nodes, and that its owner may write there."
         )
     state = job.scheduler_state or ""
+    if state == "NODE_FAIL":
+        # A job keeps the name from an earlier run, which may have been on other nodes.
+        if (node := (job.reason or "").removeprefix(FAILED_NODE)) in job.hosts:
+            return f"Its node {node} failed."
+        if "+" in job.id:  # the parts of a heterogeneous job fail together
+            return "One of the whole job's nodes failed."
     if not state.startswith("CANCELLED"):
         return _WHY.get(state)
     user = _canceller(state)

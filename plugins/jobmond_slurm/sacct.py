@@ -13,7 +13,16 @@ from jobmond.toolkit.cache import cached
 from jobmond.toolkit.numbers import believable_cpu, parse_int, product_or_none
 from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import covers_every_node
-from jobmond_slurm import clock, flags, paths, resources, sacct_steps, sacct_table, states
+from jobmond_slurm import (
+    clock,
+    flags,
+    paths,
+    postmortem,
+    resources,
+    sacct_steps,
+    sacct_table,
+    states,
+)
 from jobmond_slurm.jobs import exit_of
 from jobmond_slurm.sacct_steps import Steps
 from jobmond_slurm.sacct_table import Rows
@@ -27,7 +36,7 @@ _COLUMNS = (
     _ID, ("jobidraw",), ("state",), ("exitcode",), ("submit",), ("start",), ("end",), _ELAPSED,
     ("user", "uid"), ("account",), ("partition",), ("qos",), ("jobname",), ("nodelist",),
     ("totalcpu",), _CORE_TIME, ("restarts",), ("workdir",), ("stderr",), ("stdout",), ("reason",),
-    ("usercpu",), ("systemcpu",), ("eligible",),
+    ("usercpu",), ("systemcpu",), ("eligible",), ("failednode",),
     ("timelimitraw", "timelimit"), _CORES, ("nnodes", "allocnodes"), ("alloctres",), ("reqtres",),
     ("reqmem",),
 )  # fmt: skip
@@ -108,12 +117,12 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
     (
         job_id, raw_id, word, exit_text, submit, start_text, end_text, elapsed,
         owner, account, queue, qos, name, hosts, total_cpu, core_time, restarts, work_dir,
-        stderr, stdout, reason, user_cpu, system_cpu, eligible,
-    ) = fields[:24]  # fmt: skip
+        stderr, stdout, reason, user_cpu, system_cpu, eligible, failed_node,
+    ) = fields[:25]  # fmt: skip
     job_id = job_id.strip()
     count = 1 if job_id.isdecimal() else _count(job_id)
     state, outcome, code, signal = _ending(word, exit_text)
-    limit, cores, nodes, gpus, memory, billing = _request(*fields[24:])
+    limit, cores, nodes, gpus, memory, billing = _request(*fields[25:])
     start, end, seconds = _times(start_text, end_text, elapsed, has_end)
     if state in HOLDING or state in WAITING:
         end = None
@@ -139,6 +148,10 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
         outcome, own_peak = "out_of_memory", peak
     elif word == "FAILED" and steps.ran_out_of_memory:
         outcome = "out_of_memory"
+    if start or reason == "None":  # of a job that started, it is only why it once waited
+        reason = ""
+    if outcome == "node_failure" and failed_node.strip():
+        reason = postmortem.FAILED_NODE + failed_node.strip()
     error_file = None
     if start and (stderr or stdout):
         error_file = paths.error_file(stderr, stdout, (job_id, raw_id or job_id), owner, name)
@@ -150,8 +163,7 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
         parse_int(restarts), raw_id if raw_id and raw_id != job_id else None,
         name or None, qos or None, hosts or None, work_dir or None, error_file,
         flags.dialect(_MEMORY_PER.get(fields[-1][-1:])),
-        # Of a job that started, it is only why it once waited.
-        reason=None if start or reason in ("", "None") else reason, peak_own_memory_bytes=own_peak,
+        reason=reason or None, peak_own_memory_bytes=own_peak,
         eligible_time=clock.instant(eligible), billing=billing if start else None,
     )  # fmt: skip
 
@@ -192,7 +204,7 @@ def _count(job_id: str) -> int:
 @cached
 def _ending(word: str, exit_text: str) -> tuple[JobState, Outcome | None, int | None, int | None]:
     state, outcome = states.of_a_run(word.strip().partition(" ")[0].upper())
-    code, signal = (None, None) if outcome in (None, "requeued") else exit_of(exit_text)
+    code, signal = (None, None) if outcome in states.WITHOUT_AN_EXIT else exit_of(exit_text)
     return state, outcome, code, signal
 
 

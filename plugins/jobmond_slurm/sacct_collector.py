@@ -18,9 +18,9 @@ COLUMNS = (
     "JobID", "JobIDRaw", "User", "Account", "Partition", "QOS", "JobName", "WorkDir", "StdErr",
     "StdOut", "Restarts", "ExitCode", "Submit", "Eligible", "Start", "End", "ElapsedRaw",
     "TimelimitRaw", "AllocCPUS", "AllocTRES", "ReqTRES", "TotalCPU", "TRESUsageInTot", "NodeList",
-    "State",
+    "FailedNode", "State",
 )  # fmt: skip
-ONLY_IN_NEWER_RELEASES = ("StdErr", "StdOut", "Restarts")
+ONLY_IN_NEWER_RELEASES = ("StdErr", "StdOut", "Restarts", "FailedNode")
 _LISTED = re.compile(r"^(\d+(?:[_+]\d+)?)\S*?\|(\d*)", re.M)
 
 

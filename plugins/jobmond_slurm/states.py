@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from jobmond.model import JobState, Outcome
+from jobmond.model import BLAMELESS, JobState, Outcome
 from jobmond.toolkit.fields import Reasons
 
 # In text, a flag such as COMPLETING is printed in place of the state that it modifies.
@@ -27,13 +27,15 @@ STATES: dict[str, tuple[JobState, Outcome | None]] = {
     "COMPLETED": ("completed", "completed"),
     "FAILED": ("failed", "failed"),
     "NODE_FAIL": ("failed", "node_failure"),
-    "BOOT_FAIL": ("failed", "failed"),
+    "BOOT_FAIL": ("failed", "node_failure"),
     "PREEMPTED": ("failed", "preempted"),
     "CANCELLED": ("failed", "cancelled"),
     "TIMEOUT": ("failed", "timeout"),
     "DEADLINE": ("failed", "timeout"),
     "OUT_OF_MEMORY": ("failed", "out_of_memory"),
 }
+# With these, the exit code is not the script's: Slurm makes it 1 if a node fails.
+WITHOUT_AN_EXIT = (None, "requeued", *BLAMELESS)
 ENDING = ("COMPLETING", "STAGE_OUT")
 
 # Some reasons are sentences, and scontrol writes their blanks as underscores.

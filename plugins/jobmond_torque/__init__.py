@@ -12,7 +12,7 @@ from jobmond.errors import ReadError
 from jobmond.model import Job, Request, Run, Snapshot
 from jobmond.toolkit.dialect import Dialect
 from jobmond.toolkit.listing import add_jobs, add_nodes
-from jobmond.toolkit.measures import ENDED_JOBS
+from jobmond.toolkit.measures import ENDED_JOBS, PREEMPTED_JOBS
 from jobmond.toolkit.memo import Memo
 from jobmond.toolkit.runner import CommandError, Runner
 from jobmond.toolkit.terminal import on_hold
@@ -86,6 +86,7 @@ class Torque(Backend):
         kinds = {answer.kind for answer in answers}
         if now is not None and kinds & {"jobs-text", "jobs-json"} and ended.KIND not in kinds:
             snapshot.figures.update(dict.fromkeys(ENDED_JOBS))
+        snapshot.figures.update(dict.fromkeys(PREEMPTED_JOBS))
         self._version = version
         if snapshot.jobs:
             snapshot.jobs = arrays.without_needless_parents(snapshot.jobs)

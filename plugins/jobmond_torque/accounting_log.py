@@ -180,7 +180,9 @@ def _rerun(job_id: str, stamp: str, attributes: dict[str, str], before: Record) 
         lasted = max(int((_time(stamp) - _time(started_at)).total_seconds()), 0)
         attributes["end"] = str((parse_int(attributes.get("start")) or 0) + lasted)
     run = _ended(job_id, attributes)
-    if run.start_time:
+    if run.start_time and run.outcome == "node_failure":
+        yield run
+    elif run.start_time:
         yield run._replace(state="failed", outcome="requeued", exit_code=None, signal=None)
 
 

@@ -29,8 +29,18 @@ STATES: dict[str, JobState] = {
 SETUP_SECONDS = 60  # that a job which ends at once may still take, as for its prologue
 KILLED = 256  # plus the signal's number, as an exit status
 # A negative status is the server's own, and the two servers number them differently.
-_TORQUE_ENDINGS: dict[int, Outcome] = {-10: "out_of_memory", -11: "timeout", -12: "timeout"}
+# These three they share: the node's daemon gave the job up as it started, as after a reboot.
+_LOST_AT_RESTART: dict[int, Outcome] = dict.fromkeys((-4, -5, -6), "node_failure")
+_TORQUE_ENDINGS: dict[int, Outcome] = {
+    **_LOST_AT_RESTART,
+    -10: "out_of_memory",
+    -11: "timeout",
+    -12: "timeout",
+}
 _PBS_PRO_ENDINGS: dict[int, Outcome] = {
+    **_LOST_AT_RESTART,
+    -14: "node_failure",  # its first node lost touch with another
+    -20: "node_failure",  # the server lost touch with its first node
     -26: "out_of_memory",
     -27: "out_of_memory",
     -28: "timeout",

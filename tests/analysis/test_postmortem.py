@@ -17,6 +17,7 @@ SERIAL = a_job(
     cpu_seconds=3590.0,
     peak_memory_bytes=4 * GIB,
 )
+LOST = {"outcome": "node_failure", "scheduler_state": "NODE_FAIL"}
 SACCT = """\
 JobID|JobIDRaw|User|State|ExitCode|Start|End|Timelimit|AllocTRES|TotalCPU|MaxRSS|WorkDir|StdErr
 707|707|user1|OUT_OF_MEMORY|0:125|1600000000|1600000900|01:00:00|cpu=1,mem=1G,node=1|||/old|
@@ -37,6 +38,12 @@ JobID|JobIDRaw|User|State|ExitCode|Start|End|Timelimit|AllocTRES|TotalCPU|MaxRSS
         ("slurm", {"outcome": "cancelled", "scheduler_state": "CANCELLED by 0"}, "by root while"),
         ("slurm", {"outcome": "cancelled", "start_time": None}, "before it started"),
         ("torque", {"outcome": "failed", "exit_code": -1}, "could not start it"),
+        ("slurm", {"outcome": "preempted"}, "another job. That was not the fault of the job"),
+        ("torque", {"outcome": "node_failure"}, "Its node n1 failed. That was not the fault"),
+        ("torque", {"outcome": "node_failure", "hosts": ("n1", "n2")}, "One of its nodes failed."),
+        ("slurm", LOST | {"hosts": ("n1", "n2"), "reason": "FailedNode=n2"}, "Its node n2 failed."),
+        ("slurm", LOST | {"hosts": ("n1", "n2"), "reason": "FailedNode=n3"}, "One of its nodes"),
+        ("slurm", LOST | {"id": "7+1"}, "One of the whole job's nodes failed."),
         ("torque", {"outcome": None}, "Unknown"),
     ],
 )

@@ -28,7 +28,9 @@ def test_it_leads_up_to_the_present_on_the_same_nodes(ask):
     earlier = [run for job_id, run in runs.items() if job_id not in present]
     assert len(earlier) > 150 * len(nodes)
     assert {run["state"] for run in earlier} == {"completed", "failed"}
-    assert max(int(run["id"]) for run in earlier) < min(map(int, present))
+    waits_again = {job["id"] for job in ask("jobs")["jobs"] if job["restarts"]}
+    ids = [int(run["id"]) for run in earlier if run["id"] not in waits_again]
+    assert max(ids) < min(map(int, present))
     assert {run["name"] for run in earlier} <= {job["name"] for job in ask("jobs")["jobs"]}
 
     changes = [
@@ -59,3 +61,13 @@ def test_it_has_node_failures_and_preemptions_of_which_some_ran_again():
     for outcome in ("node_failure", "preempted"):
         lost = {run["id"] for run in runs if run["outcome"] == outcome}
         assert lost & again and lost - again
+
+
+def test_a_job_waits_again_after_the_node_that_is_down_has_killed_it():
+    def ask(*words):
+        return json.loads(jobmond(*words, "--demo", "--backend=slurm", "--format=json").stdout)
+
+    [down] = [node["name"] for node in ask("nodes")["nodes"] if node["state"] == "down"]
+    [waiting] = [job["id"] for job in ask("jobs")["jobs"] if job["restarts"]]
+    now, before = ask("jobs", waiting)["jobs"]
+    assert (now["state"], before["outcome"], before["hosts"]) == ("queued", "node_failure", [down])

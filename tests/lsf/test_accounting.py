@@ -109,6 +109,9 @@ def test_use_that_lsf_did_not_get_is_unknown():
         (16, 130 << 8, ("out_of_memory", 130, None), "its limit of memory (TERM_MEMLIMIT)."),
         (14, 2, ("cancelled", None, 2), "Its owner killed it (TERM_OWNER)."),
         (11, 130 << 8, ("requeued", 130, None), "requeued it (TERM_REQUEUE_ADMIN)."),
+        (1, 130 << 8, ("preempted", None, None), "room for another job (TERM_PREEMPT)."),
+        (31, 2, ("preempted", None, None), "its host back (TERM_REQUEUE_RC)."),
+        (19, 143 << 8, ("node_failure", None, None), "as after a crash (TERM_ZOMBIE)."),
         (99, 1 << 8, ("failed", 1, None), None),
     ],
 )

@@ -182,6 +182,32 @@ def test_a_poll_lists_the_jobs_that_have_just_ended_with_what_it_knew_of_them():
     ]
 
 
+# As Grid Engine 8.1.9 wrote it when a host came back whose processes had all been killed.
+LOST = (
+    "all.q:n1:lab:user1:job:1:sge:0:1798593725:0:0:19:0:0:0.000000:0.000000:0.000000:0:0:0:0:0:0:0:"
+    "0.000000:0:0:0:0:0:0:NONE:defaultdepartment:NONE:1:0:0.000000:0.000000:0.000000:-q all.q@n1:"
+    "0.000000:NONE:0.000000:0:0"
+)
+
+
+@pytest.mark.parametrize("letters, outcomes", [("r", ["node_failure"]), ("Rr", []), (None, [])])
+def test_a_job_that_its_host_lost_gets_its_times_from_the_polls(letters, outcomes):
+    reader = backend("sge")
+    if letters:
+        owned = "<JB_owner>user1</JB_owner><JAT_start_time>2027-01-10T00:00:00</JAT_start_time>"
+        [seen] = poll(reader, jobs=listing(n1=record(owned, letters))).jobs
+    jobs = poll(reader, jobs=listing(), accounting=LOST).jobs
+    assert [job.outcome for job in jobs] == outcomes
+    for job in jobs:
+        assert (job.start_time, job.hosts, job.exit_code) == (seen.start_time, ("n1",), None)
+        assert reader.why_it_ended(job) == "Its host n1 lost track of it, as after a reboot."
+
+
+def test_a_lost_run_whose_record_has_times():
+    [run] = runs_of(line(ending="21:0"))
+    assert (run.state, run.outcome, run.exit_code) == ("failed", "node_failure", None)
+
+
 def test_each_job_counts_once_as_submitted_however_it_is_first_seen():
     reader = backend("sge", BATCH_POLL_INTERVAL=60)
     analyst = Analyst(reader)

@@ -121,6 +121,8 @@ def test_a_stream_may_break_anywhere():
         (271, "00:10:00", "cancelled"),
         (-11, "01:00:09", "timeout"),
         (-10, "00:10:00", "out_of_memory"),
+        (-4, "00:10:00", "node_failure"),
+        (-20, "00:10:00", "failed"),  # only PBS Pro has that
         (267, "00:10:00", "failed"),
     ],
 )

@@ -41,7 +41,8 @@ def php8():
 def rates(backend):
     """Made up, since a single poll gives none."""
     each = {"submitted": 6.5, "started": 5.5, "completed": 4, "failed": 1.5}
-    each |= {"timeout": 0.3, "out_of_memory": 0.1, "cancelled": 0.5}
+    each |= {"timeout": 0.3, "out_of_memory": 0.1, "cancelled": 0.5, "node_failure": 0.1}
+    each |= {"preempted": 0.2} if backend == "slurm" else {}
     return {f"jobmond_{backend}_jobs_{what}_per_minute": rate for what, rate in each.items()}
 
 

@@ -67,6 +67,8 @@ def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
         labels = [series["label"] for series in report["series"]]
         if name.endswith("_health_report"):  # its PHP adds this one
             labels.insert(1, "Outage")
+        if name in ("jobmond_torque_jobs_report", "jobmond_torque_throughput_report"):
+            labels.remove("Preempted")  # Torque does not tell, so nothing is sent
         assert list(shown) == labels != []
     assert len(drawn) == 25 + 18 + 6 + 1  # Slurm's, Torque's, Work Queue's and the nodes'
     assert drawn["jobmond_slurm_queue_use_report"] == {

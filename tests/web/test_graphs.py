@@ -152,6 +152,8 @@ DETAILS = {
         "Failed": ("jobs_failed_per_minute", 2),
         "Timed out": ("jobs_timeout_per_minute", 0.5),
         "No memory": ("jobs_out_of_memory_per_minute", 0.25),
+        "Node failed": ("jobs_node_failure_per_minute", 0.125),
+        "Preempted": ("jobs_preempted_per_minute", 0.0625),
         "Cancelled": ("jobs_cancelled_per_minute", 1),
         "Submitted": ("jobs_submitted_per_minute", 12),
         "Started": ("jobs_started_per_minute", 9),
@@ -183,7 +185,7 @@ def test_each_batch_backend_gets_the_details_that_it_sends(site):
         name for name, declared in sites.SCHEMA["backends"].items() if declared["kind"] == "batch"
     ]
     figures = dict(figure for graph in DETAILS.values() for figure in graph.values())
-    figures["jobs_failed_per_minute"] += 1.75  # the other outcomes are parts of it
+    figures["jobs_failed_per_minute"] += 1.9375  # the other outcomes are parts of it
     for backend in [*bundled, "myq"]:
         all_of_them = {**figures, "jobs_running": 1, "up": 1}
         site.send(

@@ -225,6 +225,16 @@ def test_a_search_leads_to_a_post_mortem_and_to_graphs_of_the_run(site, page):
     assert page.texts("a.job:focus") == [runs[-1]["id"]] and "run" not in query(page)
 
 
+def test_a_node_failure_is_found_blames_nobody_and_shows_below_its_waiting_job(site, page):
+    page.open(site.page(view="history", state="node_failure"), ROWS)
+    assert set(column(page, "state")) == {"node failure"} and not page.texts(".jobs .verdict")
+    page.click("a.job")
+    assert "not the fault of the job or its owner" in page.wait(".post-mortem b")[0]
+    [waiting] = [job["id"] for job in of_slurm("jobs")["jobs"] if job["restarts"]]
+    page.open(site.page(job=f"slurm:{waiting}"), ".detail h3")
+    assert page.wait(".detail tbody .state") == ["node failure"]
+
+
 def test_the_history_is_searched_by_verdict(site, page):
     words = ["--history", site.folder / "history.sqlite", "--since=3d", "--verdict=serial"]
     runs = [run["id"] for run in told("jobs", *words)["jobs"] if run["end_time"]]

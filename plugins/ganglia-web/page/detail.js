@@ -9,7 +9,7 @@ import {withSource} from './history.js';
 import {named} from './ids.js';
 import {estimate, hasEnded, hostsDown, placesInWords, ran, timeLeft, waited, waits, why} from './jobs.js';
 import {answerTo, question} from './past.js';
-import {charts, profileSoFar} from './profile.js';
+import {charts, profileSoFar, storedSoFar} from './profile.js';
 import {schema} from './schema.js';
 import {trouble, unknownSince} from './summary.js';
 import {OF_RUNS, rows, state} from './table.js';
@@ -49,7 +49,7 @@ export function detail(data) {
   const [live] = listed;
   if (live && !hasEnded(live)) {
     const mayHaveProfile = data.has_history && live.source.kind !== 'workflow' && live.start_timestamp && !waits(live);
-    return described(data, mayHaveProfile ? {...live, profile: profileSoFar(live)} : live);
+    return described(data, mayHaveProfile ? {...live, profile: profileSoFar(live)} : live, earlierRuns(data, live));
   }
   const isFinal = (answer) => answer.job?.post_mortem || answer.array;
   const past = data.has_history ? answerTo(question('job', ['job', 'run']), isFinal) : {};
@@ -64,6 +64,13 @@ export function detail(data) {
   ];
   if (job) return described(data, job, others);
   return section(`Job ${chosen('job')}`, others || h('p', past ? whyUnlisted(data, past) : 'Asking the history…'));
+}
+
+/** Of a job that waits or runs again. */
+function earlierRuns(data, job) {
+  const stored = (data.has_history && job.restarts > 0 && storedSoFar(job)?.runs) || [];
+  const earlier = stored.filter((run) => run.end_timestamp && run.start_timestamp && (run.restarts ?? 0) < job.restarts);
+  return earlier.length > 0 && [h('h3', 'Earlier runs under this id'), runs(data, earlier)];
 }
 
 function runs(data, found) {

@@ -18,9 +18,13 @@ function isFresh() {
   return false;
 }
 
-/** Ganglia's records have no profile. The `state` keeps this answer from serving once the job has ended. */
+/** What the history has of a listed job. The `state` keeps this answer from serving once the job has ended. */
+export const storedSoFar = (job) =>
+  answerTo(question('job', [], {job: `${job.backend}:${job.id}`, state: job.state}), isFresh);
+
+/** Ganglia's records have no profile. */
 export function profileSoFar(job) {
-  const stored = answerTo(question('job', [], {job: `${job.backend}:${job.id}`, state: job.state}), isFresh)?.job;
+  const stored = storedSoFar(job)?.job;
   const isThisRun = stored && !stored.end_timestamp && stored.start_timestamp + stored.run_seconds > job.start_timestamp;
   return isThisRun ? stored.profile : null;
 }

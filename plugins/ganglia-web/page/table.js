@@ -28,11 +28,12 @@ import {
 import {schema} from './schema.js';
 
 const PRIVATE = ['name', 'user']; // columns that a site's privacy settings can leave empty
+const STOPPED = ['cancelled', 'node_failure', 'preempted']; // from outside, so they are not drawn as failures
 
 const filterBy = (name, value) => (value ? h('a', {href: link({[name]: value}), title: value}, value) : show.UNKNOWN);
 export const state = (job) =>
   h(
-    `span.state.${job.outcome === 'cancelled' ? 'cancelled' : job.state}`,
+    `span.state.${STOPPED.includes(job.outcome) ? 'cancelled' : job.state}`,
     {title: job.scheduler_state},
     show.words(exactState(job)),
   );
