@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import pwd
+import re
 import socket
 import subprocess
 import tempfile
@@ -94,6 +95,11 @@ def acting_as(account):
 
     with mock.patch("socket.socket.connect", as_the_account), mock.patch("os.getuid", lambda: uid):
         yield
+
+
+def timeless(text):
+    """Without the minute in which a page was made."""
+    return re.sub(r"(?i)(made by[^<]*?)\d{4}-\d\d-\d\d( \d\d:\d\d)?", r"\1", text)
 
 
 def spelt_out(answer):

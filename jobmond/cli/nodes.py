@@ -7,7 +7,7 @@ import argparse
 from jobmond.cli import Parser, common, options, period
 from jobmond.config import settings
 from jobmond.errors import ReadError, UsageError
-from jobmond.queries import outages, past
+from jobmond.queries import outages, past, remote
 from jobmond.queries.nodes import STATES, Filters, matching
 from jobmond.queries.polls import of_cluster
 from jobmond.toolkit.screen import Screen
@@ -64,10 +64,14 @@ def _list_outages(
     if not set(arguments.state or ()) <= {"down", "offline"}:
         raise UsageError("an outage's --state is down or offline")
     site, notices = common.begin(arguments)
+    backends, states = past.chosen_backends(site), arguments.state or ()
+    if service := remote.service_for(site):
+        asked = {"since": since, "until": until, "backends": backends, "hosts": names}
+        shown = {"format": arguments.format, "width": Screen.of_stdout().width}
+        print(service.ask("outages", states=states, all=arguments.all, **asked, **shown)["text"])
+        return common.conclude(notices)
     with past.history(site, notices) as history:
-        answer = outages.of_site(site, history, since, until, names, past.chosen_backends(site))
-    if states := arguments.state:
-        answer = answer._replace(rows=[row for row in answer.rows if row.outage.state in states])
+        answer = outages.of_site(site, history, since, until, names, backends).in_states(states)
     if arguments.format == "json":
         print(outage_views.as_json(answer))
     else:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import sqlite3
 
 from jobmond.cli import Parser, common, filters, options, output, period
 from jobmond.config import settings
 from jobmond.history.period import GROUPINGS
-from jobmond.queries import digest_effect, past, year
+from jobmond.queries import digest_effect, past, remote, year
 from jobmond.queries.report import Question, answer, parse_by
+from jobmond.site import Site
+from jobmond.toolkit.screen import Screen
 from jobmond.views import report, report_page, year_page
 
 FORMATS = ("text", "json", "csv", "html")
@@ -45,22 +48,40 @@ def run(arguments: argparse.Namespace) -> int:
     by, only = parse_by(arguments.by or ["account"] * arguments.one_page), filters.chosen(arguments)
     site, notices = common.begin(arguments)
     destination.spare(site.own_files())
-    is_page = destination.format == "html"  # which may well be handed on
-    hides_owners = is_page and site.config[settings.HIDE_OWNERS]
-    question = Question(since, until, past.chosen_backends(site), by, is_page, hides_owners, only)
+    backends, form, screen = past.chosen_backends(site), destination.format, destination.screen
+    if service := remote.service_for(site):
+        asked = {"since": since, "until": until, "backends": backends, "by": by, **only._asdict()}
+        told = service.ask(
+            "report", format=form, width=screen.width, one_page=arguments.one_page, **asked
+        )
+        notices.warnings.extend(told["notes"])
+        destination.write(told["text"])
+        return common.conclude(notices)
     with past.history(site, notices) as history:
-        if arguments.one_page:
-            page = year_page.render(year.answer(history, question, site.config), site.options.demo)
-            destination.write(page)
-            return common.conclude(notices)
-        question = question._replace(digests_sent=digest_effect.digests_sent(site, notices))
-        figures = answer(history, question, site.config)
-    if is_page:
-        destination.write(report_page.render(figures, site.options.demo))
-    elif destination.format == "csv":
-        destination.write(report.as_csv(figures).removesuffix("\n"))
-    elif destination.format == "json":
-        destination.write(report.as_json(figures))
-    else:
-        destination.write(report.as_text(figures, destination.screen))
+        sent = None if arguments.one_page else digest_effect.digests_sent(site, notices)
+        question = Question(since, until, backends, by, filters=only, digests_sent=sent)
+        text = written(site, history, question, form, screen, arguments.one_page)
+    destination.write(text)
     return common.conclude(notices)
+
+
+def written(
+    site: Site,
+    history: sqlite3.Connection,
+    question: Question,
+    form: str,
+    screen: Screen,
+    is_one_page: bool,
+) -> str:
+    """In one of FORMATS. The history's service writes its users' reports here too."""
+    is_page = form == "html"  # which may well be handed on
+    hides_owners = is_page and site.config[settings.HIDE_OWNERS]
+    question = question._replace(is_whole=is_page, hides_owners=hides_owners)
+    if is_one_page:
+        return year_page.render(year.answer(history, question, site.config), site.options.demo)
+    figures = answer(history, question, site.config)
+    if is_page:
+        return report_page.render(figures, site.options.demo)
+    if form == "csv":
+        return report.as_csv(figures).removesuffix("\n")
+    return report.as_json(figures) if form == "json" else report.as_text(figures, screen)

@@ -10,24 +10,20 @@ import time
 from collections.abc import Iterator
 from typing import Any, Callable
 
+from jobmond.cli.user_answers import ANSWERS
 from jobmond.config import settings
 from jobmond.config.options import Options
-from jobmond.errors import JobmondError, ReadError, UsageError
-from jobmond.history import like_runs
-from jobmond.model import Job, Run
+from jobmond.errors import JobmondError, ReadError
 from jobmond.notices import Notices
-from jobmond.queries import jobs, past, remote, slots, user_questions
-from jobmond.queries.asker import Asker, ShownRuns
-from jobmond.queries.ended_jobs import stored_runs
+from jobmond.queries import past, remote, slots, user_questions
+from jobmond.queries.asker import Asker
 from jobmond.queries.public_history import PublicHistory, Question, parse_question
-from jobmond.queries.socket_health import PRIVACY
 from jobmond.site import Site
 from jobmond.toolkit.terminal import warn
 
 MOST_LOG_BYTES = 64 << 20
 STALE_LOG_SECONDS = 600
 
-Parts = dict[str, Any]
 ForThePage = Callable[[PublicHistory, Question], dict[str, Any]]
 
 
@@ -75,50 +71,3 @@ def _history(site: Site) -> Iterator[sqlite3.Connection]:
             raise slots.Busy
     with past.history(site, Notices([], [])) as history:
         yield history
-
-
-def _about(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
-    privacy = [setting.key for setting in PRIVACY if asker.site.config[setting]]
-    return {"account": asker.name, "privacy": privacy}
-
-
-def _jobs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
-    ended = ShownRuns(asker, history, parts.pop("backends", ()))
-    question = jobs.EVERY_JOB._replace(
-        **{name: _as_filter(name, value) for name, value in parts.items()}
-    )
-    if not question.is_of_the_past:
-        raise UsageError("the history's service needs a period")
-    owners = asker.owners_for(question.users, bool(question.accounts))
-    found = jobs.in_history(ended, question._replace(users=owners))
-    return {
-        **remote.packed(Job, ((row.poll.backend, row.job) for row in found.rows or ())),
-        "total": found.total,
-        "measured": found.measured,
-        "notes": _only_her_own(owners != question.users),
-    }
-
-
-def _as_filter(name: str, value: Any) -> Any:
-    return frozenset(value) if isinstance(value, list) and name != "ids" else value
-
-
-def _only_her_own(is_narrowed: bool) -> list[str]:
-    note = "this site hides owners and accounts, so this covers only your own runs"
-    return [note] if is_narrowed else []
-
-
-def _runs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
-    found = stored_runs(history, parts.get("id", ""), parts.get("backends", ()))
-    return remote.packed(Run, [(backend, asker.run(run)) for backend, run in found])
-
-
-def _like_runs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
-    """They are found by owner and name, so another's would tell whose runs belong together."""
-    backend, job = parts.pop("backend", ""), Job("", "unknown")._replace(**parts)
-    is_allowed = job.owner == asker.name or not asker.hides_anything
-    found = like_runs.of(history, backend, job, int(time.time())) if is_allowed else []
-    return remote.packed(Run, [(backend, asker.run(run)._replace(profile=None)) for run in found])
-
-
-ANSWERS = {"about": _about, "jobs": _jobs, "runs": _runs, "like_runs": _like_runs}

@@ -18,10 +18,9 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from jobmond.cli import Parser, common, options, socket_answers
+from jobmond.cli import Parser, common, options
 from jobmond.config import settings
 from jobmond.config.options import Options
-from jobmond.daemon import answering
 from jobmond.errors import JobmondError, UsageError
 from jobmond.queries import past, remote, slots
 from jobmond.queries.public_history import PublicHistory, Question, parse_question
@@ -63,6 +62,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _serve(chosen: Options) -> int:
+    # Imported here, since the page's command starts anew for each question.
+    from jobmond.cli import socket_answers
+    from jobmond.daemon import answering
+
     os.nice(NICENESS)
     answerer = functools.partial(socket_answers.answer, chosen, answer)
     with answering.passed_socket() as listener:

@@ -158,6 +158,8 @@ def _with_ids(
     misses = [
         _why_missing(site, asked, polls, ended.history_error) for asked in by_id if not by_id[asked]
     ]
+    if misses and ended.history_error in notices.warnings:  # which the misses tell of
+        notices.warnings.remove(ended.history_error)
     if len(misses) == len(by_id):
         notices.failures.append(misses[0])
     else:

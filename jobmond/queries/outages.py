@@ -47,6 +47,11 @@ class Outages(NamedTuple):
     unexplained: Sequence[Victim]  # lost to a node's failure, for which no outage was seen
     unwatched: Mapping[str | None, Sequence[Span]]  # by backend; by None if none was watched
 
+    def in_states(self, states: Collection[str]) -> Outages:
+        """Without `states`, in any."""
+        rows = [row for row in self.rows if not states or row.outage.state in states]
+        return self._replace(rows=rows)
+
     def totals(self) -> list[NodeTotal]:
         """The node that was out longest comes first."""
         by_node: dict[tuple[str, str], list[Row]] = {}

@@ -18,6 +18,8 @@ from jobmond.queries import remote
 MOST_CHARACTERS = 2000
 MOST_NAMES = 500  # the oldest SQLite takes 999 values in a statement
 MOST_HOSTS = 20_000
+# Where owners are hidden, a report by anything else covers only the asker's own runs.
+PUBLIC_GROUPINGS = frozenset(("queue", "qos", "size", "day", "week", "month"))
 
 Check = Callable[[Any], bool]
 
@@ -40,25 +42,42 @@ def _is_switch(value: Any) -> bool:
     return isinstance(value, bool)
 
 
+def _is_width(value: Any) -> bool:
+    return type(value) is int and 1 <= value <= 100_000
+
+
+def _is_format(value: Any) -> bool:
+    return value in ("table", "text", "json", "csv", "html")
+
+
 def _list_of(check: Check, most: int) -> Check:
     return lambda value: isinstance(value, list) and len(value) <= most and all(map(check, value))
 
 
 _are_names = _list_of(_is_text, MOST_NAMES)
 _PERIOD = {"since": _is_time, "until": _is_time, "backends": _are_names}
+_LAYOUT = {"format": _is_format, "width": _is_width}
 FILTERS: dict[str, Check] = {
-    **dict.fromkeys(("ids", "users", "accounts", "queues", "states", "verdicts"), _are_names),
+    **dict.fromkeys(("users", "accounts", "queues", "states", "verdicts"), _are_names),
     "hosts": _list_of(_is_text, MOST_HOSTS),
     "only_wasteful": _is_switch,
 }
 ASKS: dict[str, Mapping[str, Check]] = {
     "about": {},
-    "jobs": {**_PERIOD, **FILTERS},
+    "jobs": {**_PERIOD, **FILTERS, "ids": _are_names},
     "runs": {"id": _is_text, "backends": _are_names},
     "like_runs": {
         **dict.fromkeys(likeness.FIELDS, _is_number),
         **dict.fromkeys(("backend", "id", "name", "owner", "queue"), _is_text),
         "end_time": _is_time,
+    },
+    "report": {**_PERIOD, **_LAYOUT, **FILTERS, "by": _is_text, "one_page": _is_switch},
+    "outages": {
+        **_PERIOD,
+        **_LAYOUT,
+        "hosts": FILTERS["hosts"],
+        "states": _are_names,
+        "all": _is_switch,
     },
 }
 

@@ -10,12 +10,14 @@ import time
 
 import pytest
 
-from jobmond.cli import socket_answers
+from jobmond.cli import parser_of, socket_answers
+from jobmond.history.filters import Filters
 from jobmond.model import Run, Verdict
 from jobmond.queries import jobs, remote, user_questions
 from tests import serving
 from tests.serving import ANN, BOB
 from tests.support import AS_NOBODY, as_process, environment, jobmond
+from tests.web import sites
 
 pytestmark = pytest.mark.slow
 
@@ -118,8 +120,47 @@ def test_the_services_settings_judge_the_runs(site):
     assert listed(site, ANN, *SINCE, "--wasteful", "--queue=long") == []
 
 
-def test_each_filter_of_jobs_is_declared():
+def test_each_filter_is_declared():
     assert set(jobs.Question._fields) <= set(user_questions.ASKS["jobs"])
+    assert set(Filters._fields) == set(user_questions.FILTERS)
+
+
+@pytest.mark.parametrize("command", ["report", "nodes"])
+def test_where_nothing_is_hidden_each_switch_and_choice_gives_what_root_gets(tmp_path, command):
+    """So a later flag cannot be dropped on its way to the service."""
+    lines = [["--queue=gpu"], ["--backend=lsf"], ["--state=down"], ["--state=failed"], ["n01"]]
+    for action in parser_of(command)._actions:
+        flag = (action.option_strings or ["-h"])[0]
+        if flag not in ("-h", "--demo", "--from-ganglia"):
+            lines += [[flag]] if action.nargs == 0 else [[flag, to] for to in action.choices or ()]
+    with serving.served() as site:
+        sites.make_up_history(site.history)
+        period = "--since", time.strftime("%F", time.gmtime(time.time() - 45 * 86400)), "--until"
+        period += (time.strftime("%F", time.gmtime(time.time() - 86400)),)
+        answered = 0
+        for words in ([command, *period, *line] for line in lines):
+            hers, roots = site.run(ANN, *words), site.run(ANN, *words, "--history", site.history)
+            assert serving.timeless(hers.stdout) == serving.timeless(roots.stdout), words
+            assert hers.returncode == roots.returncode, words
+            answered += hers.returncode == 0
+        assert answered > len(lines) / 2
+
+
+def test_where_owners_are_hidden_a_report_by_them_is_of_her_own_runs(site, tmp_path):
+    def report(*words):
+        done = site.run(ANN, "report", *words, "--format=json")
+        rows = {row["name"]: row["core_hours"] for row in json.loads(done.stdout)["rows"]}
+        return rows, "only your own runs" in done.stderr
+
+    assert report() == ({ANN: 88, BOB: 56}, False)
+    site.configure(HIDE_OWNERS=1)
+    assert report() == ({ANN: 88}, True)
+    assert report("--me") == ({ANN: 88}, False)
+    assert report("--by=account") == ({"daemon-lab": 88}, True)
+    assert report("--by=queue") == ({"batch": 88, "long": 56}, False)
+    assert report("--by=queue", "--account=bin-lab") == ({}, True)
+    assert "only your own runs" in site.run(ANN, "report", "-o", tmp_path / "r.html").stderr
+    assert (tmp_path / "r.html").read_text().startswith("<!DOCTYPE html>")
 
 
 @pytest.mark.parametrize(
@@ -155,6 +196,7 @@ def test_she_is_told_of_the_services_trouble_but_not_of_its_settings(site):
     done = site.run(ANN, "jobs", *SINCE)
     assert done.returncode == 1 and "bad settings" in done.stderr
     assert "a-password" not in done.stderr and "a-password" in site.log.read_text()
+    assert site.run(ANN, "jobs", "7").stderr.count("bad settings") == 1
 
 
 def test_without_the_socket_she_is_told_whom_to_ask(site, conf):

@@ -5,6 +5,7 @@ are, and their accounts, names and paths, are dealt anew. So any difference is a
 The questions come from the declarations, so that a later filter or grouping is tried too.
 """
 
+import itertools
 import json
 import random
 from typing import get_args
@@ -13,6 +14,8 @@ import pytest
 
 from jobmond.analysis.verdicts import KINDS
 from jobmond.cli import parser_of
+from jobmond.cli.report import FORMATS
+from jobmond.history.period import GROUPINGS
 from jobmond.model import Outcome, Run
 from jobmond.queries import asker, user_questions
 from jobmond.views import job_table
@@ -24,8 +27,8 @@ pytestmark = pytest.mark.slow
 DAY = 1_767_225_600  # 2026-01-01
 OWNERS = (ANN, BOB, "carol")
 ACCOUNTS, NAMES = ("stars", "cells"), ("orbit", "fold")  # which she shares with the others
-SECRETS = (*OWNERS, *ACCOUNTS, *NAMES)
-WORDS = (*SECRETS, "batch", "n1", "slurm", "high", "7", "40", "failed", "idle")
+SECRETS = (ANN, BOB, ACCOUNTS[0], NAMES[0])
+WORDS = ("batch", "n1", "slurm", "high", "7", "40", "failed", "idle")
 HIDDEN = {"HIDE_OWNERS": 1, "HIDE_JOB_NAMES": 1}
 
 
@@ -82,31 +85,46 @@ def in_both(site, her, ask, questions, settings=HIDDEN):
 
 def assert_nothing_leaks(her, answers):
     for question, first, second in answers:
-        assert first == second, question
+        assert serving.timeless(first) == serving.timeless(second), question
         for other in {*OWNERS} - {her}:
             assert f"of-{other}" not in first, question
 
 
 def declared_questions(chance):
-    """Each part with each value that it takes, and then some of them together."""
-    values = [*WORDS, *([word] for word in WORDS), True, 4, 86400, DAY + 2 * 86400]
+    """Each part with each secret that it takes; then some together, also with public values."""
+    secrets = [*SECRETS, *([word] for word in SECRETS)]
+    values = [
+        *secrets,
+        *WORDS,
+        *GROUPINGS,
+        *FORMATS,
+        *([word] for word in WORDS),
+        True,
+        4,
+        86400,
+        DAY + 2 * 86400,
+    ]
     like = {"backend": "slurm", "queue": "batch", "cores": 4, "time_limit_seconds": 86400}
     for ask, parts in user_questions.ASKS.items():
         usual = {"protocol": 1, "ask": ask, **({"since": DAY} if "since" in parts else {})}
         usual |= {**like, "owner": "carol", "end_time": DAY} if ask == "like_runs" else {}
+        usual |= {"by": "queue", "format": "json"} if ask == "report" else {}  # of everyone
         pairs = [(name, value) for name in parts for value in values if parts[name](value)]
+        secret = [(name, value) for name, value in pairs if value in secrets]
         assert {name for name, _ in pairs} == set(parts)  # or else, add a value that it takes
         yield usual
-        yield from ({**usual, name: value} for name, value in pairs)
-        yield from ({**usual, **dict(chance.sample(pairs, 3))} for _ in range(len(pairs) // 6))
+        yield from ({**usual, "id": str(number)} for number in range(1, 12) if ask == "runs")
+        yield from ({**usual, name: value} for name, value in secret)
+        for _ in range(2 * len(parts)):
+            yield {**usual, **dict(chance.sample(pairs, 2) + chance.sample(secret, 1))}
 
 
 def command_lines(chance):
     """Each flag of the commands, with each of its choices, or else with words of the history."""
     not_sent = {"-h", "-c", "--history", "--input", "--demo", "--target", "--from-ganglia", "-o"}
     lists = {"--sort": job_table.COLUMNS, "--columns": job_table.COLUMNS, "--verdict": KINDS}
-    for command in ["jobs"]:
-        actions = [action for action in parser_of(command)._actions if action.option_strings]
+    for command in (["jobs"], ["report", "--by=queue"]):
+        actions = [action for action in parser_of(command[0])._actions if action.option_strings]
         formats = next(action.choices for action in actions if action.dest == "format")
         for action in actions:
             flag = action.option_strings[0]
@@ -114,7 +132,11 @@ def command_lines(chance):
             for words in [[flag]] if action.nargs == 0 else ([flag, value] for value in values):
                 if flag not in not_sent:
                     form = "table" if flag == "--columns" else chance.choice(formats)
-                    yield [command, "--month=2026-01", "--format", form, *words]
+                    yield [*command, "--month=2026-01", "--format", form, *words]
+    for both in itertools.combinations(GROUPINGS, 2):
+        yield ["report", "--by", ",".join(both), "--format", chance.choice(FORMATS)]
+    yield from (["report", "--by", by, "--format", form] for by in GROUPINGS for form in FORMATS)
+    yield from (["report", "--year=2026", "--one-page", "--by", by] for by in GROUPINGS)
     yield from (["jobs", str(number)] for number in (*range(1, 12), 40))
 
 
@@ -125,7 +147,7 @@ def test_no_declared_question_tells_what_is_hidden(site, her):
 
     answers = list(in_both(site, her, ask, list(declared_questions(random.Random(7)))))
     assert_nothing_leaks(her, answers)
-    assert sum("error" in json.loads(first) for _, first, _ in answers) < len(answers) / 4
+    assert sum("error" in json.loads(first) for _, first, _ in answers) < len(answers) / 3
     assert any(f"/of-{her}" in first for _, first, _ in answers)
 
 

@@ -66,6 +66,9 @@ SOCKET_QUESTIONS = [
     b'{"protocol": 1, "ask": "runs", "id": "7_[1-2]", "backends": ["slurm"]}',
     b'{"protocol": 1, "ask": "like_runs", "backend": "slurm", "id": "7_1", "owner": "root",'
     b' "cores": 2, "end_time": 9000}',
+    b'{"protocol": 1, "ask": "outages", "since": 5, "until": 9999, "hosts": ["n1"], "width": 80}',
+    b'{"protocol": 1, "ask": "report", "since": 5, "until": 9999, "by": "size,day", "width": 80,'
+    b' "format": "text", "queues": ["q"], "verdicts": ["idle"], "only_wasteful": true}',
     b'{"ask": "search", "q": "7_1", "page": "1", "fold": "1", "since": "1970-01-01"}',
     b'{"ask": "job", "job": "slurm:7", "run": "9000"}',
 ]

@@ -46,6 +46,8 @@ def test_two_users_ask_once_the_site_has_enabled_it(site):
             )
             folders = {job["id"]: job["work_dir"] for job in json.loads(done.stdout)["jobs"]}
             assert folders[own] == f"/home/{name}" and other not in done.stdout
+        told = json.loads(as_user(site, name, "jobmond", "report", "--format=json").stdout)
+        assert [(row["name"], row["core_hours"]) for row in told["rows"]] == [(name, 4)]
 
     pid = site.show(UNIT, "MainPID")
     account, niceness = site.run("ps", "-o", "user=,ni=", "-p", pid).split()
