@@ -1,4 +1,4 @@
-"""The history's size and speed, with a million runs in each month.
+"""The history's size and speed, with a million runs in each month, or in a year; of 5,000 users.
 
 .venv/bin/python -m tests.bench.history [--millions N...]
 """
@@ -23,18 +23,24 @@ from tests.bench.workload import WORDS, varied
 MONTH = 30 * 86400
 END = int(time.time()) // 86400 * 86400 - 86400
 LISTED = 100_000
+REPORTS = (
+    "--by=user", "--by=account,user", "--by=size,queue", "--by=day", "--by=account,month",
+    "--by=user,size", "--by=user,month", "--by=month --user=user7", "--state=completed",
+    "--host=n007", "--format=html", "--since=30d --wasteful",
+)  # fmt: skip
 SACCT = (
     "JobID|JobIDRaw|User|Account|Partition|State|ExitCode|Submit|Start|End|ElapsedRaw|"
     "TimelimitRaw|AllocTRES|TotalCPU|TRESUsageInTot|NodeList|WorkDir|JobName\n"
 )
 
 
-def runs(number):
+def runs(number, days=30):
+    """A million of them take so many days."""
     chance = random.Random(number)
     for place in range(number):
         name, nodes, cores, memory, minutes = varied(chance)
-        user, first = int(500 * chance.random() ** 3), chance.randrange(900)
-        end = END - (number - place) * MONTH // 10**6
+        user, first = int(5000 * chance.random() ** 3), chance.randrange(900)
+        end = END - (number - place) * days * 86400 // 10**6
         seconds = int(60 * minutes * chance.random() ** 4) + 1
         yield {
             "id": 1000 + place,
@@ -134,13 +140,13 @@ def lists(history, number):
         )
 
 
-def imported(folder, line_of, number):
+def imported(folder, line_of, number, days=30):
     """Prints the import's row, and returns the history's path."""
     source, history = folder / "accounting", folder / f"{line_of.__name__}-{number}.sqlite"
     history.unlink(missing_ok=True)
     with source.open("w") as file:
         file.write(SACCT if line_of is sacct else "")
-        file.writelines(map(line_of, runs(number)))
+        file.writelines(map(line_of, runs(number, days)))
     (folder / "unbounded.conf").write_text("HISTORY_MAX_MB: 100000\n")
     told, seconds, megabytes = cost(
         "import", source, "--history", history, "-c", folder / "unbounded.conf"
@@ -154,6 +160,15 @@ def imported(folder, line_of, number):
         f"{history.stat().st_size / number:.0f} bytes a run",
     )
     return history
+
+
+def reports(history, number):
+    """With the interpreter's start-up."""
+    for flags in REPORTS:
+        _, seconds, megabytes = cost(
+            "report", "--history", history, "-c", os.devnull, *flags.split()
+        )
+        row(f"{number:,}", f"report {flags}", f"{seconds:.1f} CPU s, {megabytes:.0f} MB")
 
 
 def seconds_of(work):
@@ -194,6 +209,7 @@ if __name__ == "__main__":
     row(*["---"] * 3)
     with tempfile.TemporaryDirectory() as scratch:
         lists(imported(Path(scratch), sacct, LISTED), LISTED)
+        reports(imported(Path(scratch), sacct, sizes[0], days=365), sizes[0])
         for other in (jobcomp, torque):
             imported(Path(scratch), other, sizes[0]).unlink()
         for size, path in [(size, imported(Path(scratch), sacct, size)) for size in sizes]:
