@@ -252,11 +252,17 @@ HISTORY_FILE = Setting(
 HISTORY_DAYS = Setting(
     "HISTORY_DAYS", whole_number(1, 36500), "400", "The daemon removes runs that ended earlier."
 )
+HISTORY_TOTALS_DAYS = Setting(
+    "HISTORY_TOTALS_DAYS",
+    whole_number(0, 36500),
+    "3660",
+    "Removed runs leave totals by month, which go at this age. With 0, they leave none.",
+)
 HISTORY_MAX_MB = Setting(
     "HISTORY_MAX_MB",
     whole_number(1, 1 << 20),
     "1900",
-    "Past this size, in MiB, the oldest runs are removed. A million runs take 200 to 300.",
+    "Past this size, in MiB, the oldest runs are removed. A million runs take 250 to 500.",
 )
 HISTORY_SOCKET = Setting(
     "HISTORY_SOCKET",

@@ -13,7 +13,7 @@ from typing import Callable, NamedTuple
 from jobmond.backend import Backend
 from jobmond.config import settings
 from jobmond.errors import ReadError, UsageError
-from jobmond.history import file, merging, retention, salvage, store, undoing
+from jobmond.history import file, merging, retention, salvage, store, totals_merging, undoing
 from jobmond.history.importing import Loader, Tally, load_file
 from jobmond.history.journal import Import
 from jobmond.history.other_history import OtherHistory
@@ -79,7 +79,7 @@ class Importer:
         if any((result.tally.first_end or oldest) < oldest for result in results):
             self._notices.warnings.append(
                 f"some runs are older than HISTORY_DAYS ({days}), "
-                "so the daemon will remove them; raise it to keep them"
+                "so the daemon will remove them; raise it to keep more than their totals"
             )
         return results
 
@@ -102,9 +102,13 @@ class Importer:
     def _finish(self, into: Import) -> None:
         if not self._is_cut_short:
             into.finish()
-        most = self._site.config[settings.HISTORY_MAX_MB]
-        if removed := retention.tidy(into.history, time.time(), most << 20):
-            self._notices.warnings.append(retention.size_warning(most, removed))
+        config, warnings, now = self._site.config, self._notices.warnings, time.time()
+        oldest = now - config[settings.HISTORY_DAYS] * store.DAY
+        is_from_history = all(result.is_history for result in self._results)
+        if left := totals_merging.restore(into.history, oldest, is_from_history):
+            warnings.append(f"runs that were removed earlier, and stay only as totals: {left:,}")
+        most, keeps_totals = config[settings.HISTORY_MAX_MB], config[settings.HISTORY_TOTALS_DAYS]
+        warnings += retention.tidy(into.history, now, most << 20, keeps_totals > 0)
 
     def _target(self) -> Import:
         if not self._into:
@@ -132,7 +136,7 @@ class Importer:
 
     def _merge(self, source: AccountingFile, if_empty: ReadError) -> None:
         chosen = self._site.backends.named() if self._site.backends.are_chosen_by_flag else []
-        warnings, saved = self._notices.warnings, 0
+        warnings, saved, left_out = self._notices.warnings, 0, 0
         with OtherHistory(source) as other:
             backends = [name for name in other.backends() if name in chosen or not chosen]
             if not backends:
@@ -145,13 +149,16 @@ class Importer:
                     on_batch = functools.partial(self._on_batch, result)
                     loader = Loader(into, backend, tally, source.bad_record, on_batch)
                     merging.add_runs(into, other, backend, loader)
+                    left_out += merging.add_totals(into, other, backend, tally)
                     merging.add_outages(into, other, backend)
                     warnings += loader.warnings(source.name)
                 saved += tally.runs + tally.never_started
             # A run that is lost may be of any time.
             is_whole = other.is_whole and not source.bad_lines and not self._is_cut_short
-            for backend in backends if is_whole else ():
+            for backend in backends if is_whole and not left_out else ():
                 merging.add_times(self._target(), other, backend)
+        if left_out:
+            warnings.append(merging.overlap_warning(source.name, left_out))
         if other.is_damaged or source.bad_lines:
             warnings.append(merging.damage_warning(source.name, saved, is_whole))
 

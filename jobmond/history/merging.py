@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from jobmond.history import claims, lookup, outage_merging, spans
-from jobmond.history.importing import CLOCK_LEEWAY, Loader
+from jobmond.history import bundles, claims, journal, lookup, outage_merging, spans, totals_merging
+from jobmond.history.importing import CLOCK_LEEWAY, Loader, Tally
 from jobmond.history.journal import Import
 from jobmond.history.other_history import OtherHistory
 from jobmond.model import HOLDING, Run
@@ -18,6 +18,32 @@ def add_runs(into: Import, other: OtherHistory, backend: str, loader: Loader) ->
         return max(seen, last_poll) + CLOCK_LEEWAY if run.state in HOLDING else seen
 
     loader.add(other.runs(backend), as_of)
+
+
+def add_totals(into: Import, other: OtherHistory, backend: str, tally: Tally) -> int:
+    """Those of its removed runs. Returns how many of them had to be left out."""
+    left_out = 0
+    for bundle in other.bundles(backend):
+        marks = bundles.marks_of(bundle)
+        ends = [end for *_, end in marks]
+        with into.step() as number:
+            new, inseparable = totals_merging.add(into.history, number, bundle)
+            journal.count(into.history, number, ends, new)
+        started = sum(1 for _, start, _ in marks if start)
+        tally.runs += started
+        tally.never_started += len(marks) - started
+        tally.new += new
+        tally.first_end = min(*ends, tally.first_end or ends[0])
+        tally.last_end = max(*ends, tally.last_end or 0)
+        left_out += inseparable
+    return left_out
+
+
+def overlap_warning(name: str, left_out: int) -> str:
+    return (
+        f"{name}: removed runs that are left out, since both histories have totals of their month "
+        f"that overlap in part: {left_out:,}; import the scheduler's accounting for that time"
+    )
 
 
 def add_times(into: Import, other: OtherHistory, backend: str) -> None:

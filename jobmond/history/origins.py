@@ -42,6 +42,11 @@ def decode(stored: Stored, row: Run) -> list[Account]:
         return [Account(DAEMON, DAEMON, row)]
 
 
+def tellers(stored: Stored) -> set[int]:
+    accounts = decode(stored, Run("", "unknown"))
+    return {number for first, last, _ in accounts for number in range(first, last + 1)}
+
+
 def encode(accounts: Iterable[Account], row: Run) -> Stored:
     folded = _folded(accounts)
     first, last, run = folded[0]

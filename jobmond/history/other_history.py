@@ -12,7 +12,8 @@ from typing import Any
 
 from jobmond.analysis.cluster import OUT_OF_SERVICE
 from jobmond.errors import ReadError, explain
-from jobmond.history import file, lookup, migrations, outages, rows, salvage, sightings
+from jobmond.history import bundles, file, lookup, migrations, outages, rows, salvage, sightings
+from jobmond.history.bundles import Bundle
 from jobmond.history.claims import Watched, watched_columns
 from jobmond.history.outages import Outage
 from jobmond.history.spans import Span
@@ -46,7 +47,7 @@ class OtherHistory(contextlib.AbstractContextManager["OtherHistory"]):
         self._stack.close()  # without the error, which is not this file's
 
     def backends(self) -> list[str]:
-        tables = ("runs", "outages", *(("watched", "accounted") if self.is_whole else ()))
+        tables = ("runs", "totals", "outages", *(("watched", "accounted") if self.is_whole else ()))
         query = " UNION ".join(f"SELECT DISTINCT backend FROM {table}" for table in tables)
         names = []
         for (name,) in self._rows(query):
@@ -81,6 +82,14 @@ class OtherHistory(contextlib.AbstractContextManager["OtherHistory"]):
                     self._source.bad_record("a run cannot be read")
                 else:
                     yield run._replace(state="unknown", scheduler_state=None) if is_open else run
+
+    def bundles(self, backend: str) -> Iterator[Bundle]:
+        """The totals of its removed runs."""
+        for row in self._rows("SELECT * FROM totals WHERE backend = ? ORDER BY last", [backend]):
+            try:
+                yield bundles.checked(Bundle(*row))
+            except (file.Damaged, ValueError, TypeError, LookupError, AttributeError):
+                self._source.bad_record("the totals of some removed runs cannot be read")
 
     def watched(self, backend: str) -> list[Watched]:
         query = f"SELECT {watched_columns(self._history)} FROM watched WHERE backend = ?"

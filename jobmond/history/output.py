@@ -190,11 +190,10 @@ class History(Output):
             self._examined = float("-inf")
 
     def _tidy(self, history: sqlite3.Connection) -> None:
-        if line := retention.expire(history, self._backend, self._config[settings.HISTORY_DAYS]):
-            self._news.append(line)
-        most = self._config[settings.HISTORY_MAX_MB]
-        if removed := retention.tidy(history, time.time(), most << 20):
-            self._notices.append(retention.size_warning(most, removed))
+        config, totals_days = self._config, self._config[settings.HISTORY_TOTALS_DAYS]
+        kept_days, most = config[settings.HISTORY_DAYS], config[settings.HISTORY_MAX_MB]
+        self._news.extend(retention.expire(history, self._backend, kept_days, totals_days))
+        self._notices.extend(retention.tidy(history, time.time(), most << 20, totals_days > 0))
 
 
 def recently_ended(path: str, backend: str) -> Iterator[Job]:

@@ -9,10 +9,22 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Callable, NamedTuple
 
 from jobmond.errors import UsageError
-from jobmond.history import capacity, days, filters, lines, lookup, rows, spans, summed, sums
+from jobmond.history import (
+    bundles,
+    capacity,
+    days,
+    filters,
+    lines,
+    lookup,
+    rows,
+    spans,
+    summed,
+    sums,
+)
 from jobmond.history.capacity import Cluster
 from jobmond.history.filters import Filters
 from jobmond.history.lines import Line, Rates
+from jobmond.history.old_months import OldMonth
 from jobmond.model import Run
 
 COLUMN_OF = {"user": "owner", "account": "account", "queue": "queue"}
@@ -53,6 +65,7 @@ class Period:
         only: Filters = Filters(),  # noqa: B008
         rates: Rates = Rates(),  # noqa: B008
         has_verdict: Callable[[Run], bool] | None = None,
+        old: Sequence[OldMonth] = (),
     ) -> None:
         self.since, self.until = since, until
         self._history, self._rates, self._keys = history, rates, only.keys
@@ -62,6 +75,8 @@ class Period:
         self._stored = summed.parts(history) if self._keys.issubset(sums.KEYS) else {}
         self._added_up = sums.added_up(history)
         self._gather()
+        if old:
+            self._add_old(old)
 
     def _gather(self) -> None:
         """Sums what has no stored sums: parts of days, days that have changed, and open runs."""
@@ -79,6 +94,17 @@ class Period:
         if first is not None:
             open_days = days.slices_touching(self.since, self.until, first, last)
             self._sum(f"SELECT * FROM temp.going_on WHERE {lookup.IN_PERIOD}", list(open_days))
+
+    def _add_old(self, months: Sequence[OldMonth]) -> None:
+        """Each stands as the first day of its month, and is told from that by having a part."""
+        columns = ("part", "since", "backend", *bundles.KEYS, *sums.FIGURES)
+        for month in months:
+            since = max(days.month_named(month.name)[0], self.since)
+            values = f"0, {since}{', ?' * (len(columns) - 2)}"
+            insert = f"INSERT INTO temp.further_sums ({', '.join(columns)}) VALUES ({values})"
+            self._history.executemany(insert, month.rows)
+        unwanted = f"part = 0 AND NOT coalesce({self._chosen}, 0)"
+        self._history.execute(f"DELETE FROM temp.further_sums WHERE {unwanted}")
 
     def _sum(self, runs: str, each_of: Sequence[tuple[int, int]]) -> None:
         query = sums.of_runs(self._history, runs, self._chosen)
@@ -150,17 +176,22 @@ class Period:
             return Counter()
         each = f"SELECT backend, {rows.columns(self._history)} FROM runs INDEXED BY"
         selected = ", ".join(("0", *(sums.SIZE if key == "size" else key for key in keys)))
-        query = f"""
-            SELECT {selected} FROM ({each} reruns WHERE previous_end >= :since) AS later
-            WHERE start_time < :until AND {self._chosen} AND NOT EXISTS (
-                SELECT 1 FROM ({each} runs_by_id)
-                WHERE id = later.id AND backend = later.backend AND start_time < later.start_time
-                    AND {lookup.LAST_SECOND} >= :since AND {self._chosen}
-            )"""
+        earlier = (
+            f"FROM ({each} runs_by_id) WHERE id = later.id AND backend = later.backend"
+            f" AND start_time < later.start_time AND {lookup.LAST_SECOND} >= :since"
+        )
+        # An earlier run that is removed cannot be tested, and most likely has the same keys.
+        query = (
+            f"SELECT {selected} FROM ({each} reruns WHERE previous_end >= :since) AS later"
+            f" WHERE start_time < :until AND {self._chosen}"
+            f" AND NOT (SELECT max(coalesce({self._chosen}, 0)) {earlier})"
+        )
         found = self._history.execute(query, {"since": since, "until": until})
         return Counter(row[1:] for row in found)
 
-    def by_day(self) -> list[Day]:
+    def by_day(self, first: int = 0) -> list[Day]:
+        """Those that begin at `first` or later."""
+        wanted = [day for day in self._days() if day[0] >= first]
         known = spans.joined(
             self._history.execute(
                 "SELECT since, until FROM watched WHERE until > ?"
@@ -168,11 +199,11 @@ class Period:
                 [self.since],
             )
         )
-        parts = (summed.smallest(self._stored.get(day, ()), self._keys) for day in self._days())
+        parts = (summed.smallest(self._stored.get(day, ()), self._keys) for day in wanted)
         stored = f"{summed.rows_of(filter(None, parts))} AND {self._chosen}"
         columns = "since, core_seconds, measured_core_seconds, idle_core_seconds"
         sources = [f"SELECT {columns} FROM {stored}"] if self._stored else []
-        sources.append(f"SELECT {columns} FROM temp.further_sums")
+        sources.append(f"SELECT {columns} FROM temp.further_sums WHERE part IS NULL")
         hours = {
             since: [seconds / 3600 for seconds in figures]
             for since, *figures in self._history.execute(
@@ -181,7 +212,7 @@ class Period:
             )
         }
         found = []
-        for day in self._days():
+        for day in wanted:
             since, until = day
             held, measured, idle = hours.get(since, (0, 0, 0))
             if spans.outside(day, known) == [day]:  # there may be decades of these

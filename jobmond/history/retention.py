@@ -1,71 +1,108 @@
-"""Removes what is too old or too much."""
+"""Removes what is too old or too much. Runs leave their totals behind, which go later."""
 
 from __future__ import annotations
 
 import sqlite3
 
-from jobmond.history import clock, outages, summed
+from jobmond.history import clock, days, outages, summed, totals
 from jobmond.history.file import transaction
 from jobmond.history.lookup import IS_OPEN
 from jobmond.history.store import BATCH, DAY, LATEST_TIME
 from jobmond.toolkit.terminal import counted, moment
 
 
-def expire(history: sqlite3.Connection, backend: str, kept_days: int) -> str | None:
-    """Removes at most a day's worth of what is too old. Returns a line if runs were among it."""
+def expire(
+    history: sqlite3.Connection, backend: str, kept_days: int, totals_days: int
+) -> list[str]:
+    """Removes at most a day's worth of runs, and a month's totals. Returns a line for each."""
     if (now := clock.proven_time(history, backend)) is None:
-        return None
+        return []
+    runs = _expire_runs(history, now, kept_days, totals_days > kept_days)
+    return [*runs, *_expire_totals(history, now, totals_days)]
+
+
+def _expire_runs(
+    history: sqlite3.Connection, now: float, kept_days: int, keeps_totals: bool
+) -> list[str]:
     [(first,)] = history.execute(
         f"SELECT min(end_time) FROM runs INDEXED BY runs_by_end WHERE NOT {IS_OPEN}"
     )
     before = DAY * min(now // DAY - kept_days, (first or now) // DAY + 1)
     removed = 0
-    while number := _remove_oldest(history, 10 * BATCH, before):
+    while number := _remove_oldest(history, 10 * BATCH, before, keeps_totals):
         removed += number
     if not removed:
-        return None
+        return []
     runs = f"{counted(removed, 'run')} that ended before {moment(before)}"
-    return f"the history has removed {runs}, as HISTORY_DAYS is {kept_days}"
+    kept = "; their totals by month stay" if keeps_totals else ""
+    return [f"the history has removed {runs}, as HISTORY_DAYS is {kept_days}{kept}"]
 
 
-def tidy(history: sqlite3.Connection, now: float, most_bytes: int) -> int:
-    """Sums new days, and removes what is too much. Returns the number of runs removed."""
+def _expire_totals(history: sqlite3.Connection, now: float, totals_days: int) -> list[str]:
+    month, oldest = totals.oldest_month(history), now - totals_days * DAY
+    if month and (not totals_days or days.month_named(month)[1] <= oldest):
+        _forget_totals(history, month)
+        cause = f"HISTORY_TOTALS_DAYS is {totals_days}"
+        return [f"the history has forgotten the totals of {month}, as {cause}"]
+    return []
+
+
+def tidy(
+    history: sqlite3.Connection, now: float, most_bytes: int, keeps_totals: bool = True
+) -> list[str]:
+    """Sums new days, and removes what is too much. Returns a warning if that was anything."""
     summed.sum_missing(history, now)
-    removed = 0
+    removed, forgotten = 0, None
     while (surplus := _bytes_used(history) - most_bytes) > 0:
-        # A row takes less than 1,000 bytes, so underestimate the rows to delete, then repeat.
-        number = _remove_oldest(history, min(surplus // 1000 + 100, 10 * BATCH), LATEST_TIME)
-        if not number and not outages.remove_oldest(history):
+        month = totals.oldest_month(history)
+        if not (month and totals.bytes_used(history) > most_bytes / 2):
+            # A row takes less than 1,000 bytes, so underestimate the rows to delete, then repeat.
+            most = min(surplus // 1000 + 100, 10 * BATCH)
+            removed += (number := _remove_oldest(history, most, LATEST_TIME, keeps_totals))
+            if number or outages.remove_oldest(history):
+                continue
+        if not month:
             break
-        removed += number
+        _forget_totals(history, forgotten := month)
     history.executescript("PRAGMA incremental_vacuum")
-    return removed
+    losses = [f"its {removed:,} oldest runs"] if removed else []
+    losses += [f"the totals up to {forgotten}"] if forgotten else []
+    cause = f"the history has reached HISTORY_MAX_MB ({most_bytes >> 20})"
+    return [f"{cause}, and lost {' and '.join(losses)}"] if losses else []
 
 
-def size_warning(most_mb: int, removed: int) -> str:
-    """For when `tidy` has removed runs for size."""
-    cause = f"the history has reached HISTORY_MAX_MB ({most_mb})"
-    return f"{cause}, and lost its {removed:,} oldest runs"
-
-
-def _remove_oldest(history: sqlite3.Connection, most: int, before: float) -> int:
+def _remove_oldest(
+    history: sqlite3.Connection, most: int, before: float, keeps_totals: bool = True
+) -> int:
     oldest = (
         "SELECT rowid AS row, end_time FROM runs INDEXED BY runs_by_end"
         f" WHERE end_time < ? AND NOT {IS_OPEN} ORDER BY end_time LIMIT ?"
     )
-    key = [before, most]
+    key, rowids = [before, most], f"SELECT row FROM ({oldest})"
     with transaction(history):
         [(number, last)] = history.execute(f"SELECT count(*), max(end_time) FROM ({oldest})", key)
-        history.execute(f"DELETE FROM runs WHERE rowid IN (SELECT row FROM ({oldest}))", key)
-        # What is gone must read as unknown, and not as a time without jobs.
         cut = before if number < most and before < LATEST_TIME else last or 0
-        history.execute("DELETE FROM watched WHERE since < ?", [cut])
-        history.execute("DELETE FROM accounted WHERE until < ?", [cut])
-        history.execute("UPDATE accounted SET since = ?1 WHERE since < ?1", [int(cut)])
+        if keeps_totals:
+            totals.fold(history, rowids, key)
+        else:
+            _forget_time(history, cut)
+        history.execute(f"DELETE FROM runs WHERE rowid IN ({rowids})", key)
         outages.remove_before(history, cut)
         if number:
             summed.forget(history, 0, last)
     return int(number)
+
+
+def _forget_totals(history: sqlite3.Connection, month: str) -> None:
+    with transaction(history):
+        _forget_time(history, totals.forget(history, month))
+
+
+def _forget_time(history: sqlite3.Connection, cut: float) -> None:
+    """What is gone must read as unknown, and not as a time without jobs."""
+    history.execute("DELETE FROM watched WHERE since < ?", [cut])
+    history.execute("DELETE FROM accounted WHERE until < ?", [cut])
+    history.execute("UPDATE accounted SET since = ?1 WHERE since < ?1", [int(cut)])
 
 
 def _bytes_used(history: sqlite3.Connection) -> int:

@@ -44,6 +44,8 @@ def salvage(path: str, into: sqlite3.Connection) -> bool:
                     places.add(place)
                 elif len(row) == OUTAGE_WIDTH and row[2] in OUT_OF_SERVICE:
                     into.execute(f"INSERT INTO outages VALUES (?{', ?' * (len(row) - 1)})", row)
+                elif len(row) == 8 and shape == (str, str, str) and isinstance(row[-1], bytes):
+                    into.execute(f"INSERT INTO totals VALUES (?{', ?' * 7})", row)
                 elif len(row) == 5 and shape == (str, int, int):
                     columns = "rowid, backend, since, until, poll_row, imports"
                     insert = f"INSERT INTO nodes_watched ({columns}) VALUES (?{', ?' * 5})"
@@ -56,7 +58,10 @@ def salvage(path: str, into: sqlite3.Connection) -> bool:
                     into.execute("INSERT INTO accounted VALUES (?, ?, ?, ?)", row)
                 elif len(row) == 3 and shape == (int, str, str):
                     into.execute("INSERT INTO clusters VALUES (?, ?, ?)", row)
-    return expected == len(places)
+        file.seek(60)
+        has_totals = int.from_bytes(file.read(4), "big") not in (1, 2)  # by the file's format
+    [(saved,)] = into.execute("SELECT count(*) FROM totals")
+    return expected == len(places) and (not has_totals or saved == count_rows(path, "totals"))
 
 
 def _are_numbers(values: list[Any]) -> bool:
@@ -70,7 +75,9 @@ def count_rows(path: str, table: str) -> int | None:
             copy.execute("PRAGMA writable_schema = ON")  # or it refuses a file that is cut short
             copy.execute("PRAGMA wal_checkpoint")
             # From the table itself, and with the rows that zeros have turned into NULLs.
-            [(count,)] = copy.execute(f"SELECT count(coalesce(state, 0)) FROM {table} NOT INDEXED")
+            [(count,)] = copy.execute(
+                f"SELECT count(coalesce(backend, 0)) FROM {table} NOT INDEXED"
+            )
             return int(count)
         except (sqlite3.DatabaseError, UnicodeError):
             return None
@@ -140,13 +147,15 @@ def _values(record: bytes) -> list[Any]:
         if kind in _CONSTANTS:
             values.append(_CONSTANTS[kind])
             continue
-        is_text = kind >= 13 and kind % 2
-        end = begin + ((kind - 13) // 2 if is_text else 8 if kind == 7 else _INTEGER_BYTES[kind])
+        is_text, is_long = kind >= 13 and kind % 2, kind >= 12
+        end = begin + ((kind - 12) // 2 if is_long else 8 if kind == 7 else _INTEGER_BYTES[kind])
         data, begin = record[begin:end], end
         if is_text and b"\0" in data:
             raise ValueError("it has been overwritten")
         if is_text:
             values.append(data.decode())
+        elif is_long:
+            values.append(data)
         elif kind == 7:
             values.append(struct.unpack(">d", data)[0])
         else:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Callable, NamedTuple
 
-from jobmond.history import origins, summed
+from jobmond.history import origins, summed, totals
 from jobmond.history.matching import grouped, linked, reconcile
 from jobmond.history.origins import Account
 from jobmond.history.rows import from_run, to_run
@@ -47,7 +47,8 @@ def add_runs(
             storable.append(_storable(run))
         except ValueError as error:
             refused.append((run.id, str(error)))
-    batches = deque(storable[start : start + BATCH] for start in range(0, len(storable), BATCH))
+    wanted = totals.without_counted(history, backend, storable, teller.number)
+    batches = deque(wanted[start : start + BATCH] for start in range(0, len(wanted), BATCH))
     while batches:
         batch = batches.popleft()
         history.execute("SAVEPOINT batch")

@@ -8,7 +8,7 @@ import time
 from typing import NamedTuple
 
 from jobmond.errors import UsageError
-from jobmond.history import claims, file, journal, lookup, outage_merging, store, summed
+from jobmond.history import claims, file, journal, lookup, outage_merging, store, summed, totals
 from jobmond.history.file import transaction
 from jobmond.model import Run
 
@@ -63,7 +63,8 @@ def undo(history: sqlite3.Connection, number: int) -> Undone:
             told, removed = told + its, removed + gone
     with transaction(history):
         history.execute("DELETE FROM clusters WHERE import = ?", [number])
+        gone, stayed = totals.withdraw(history, number)
         journal.set_state(history, number, journal.UNDONE)
     summed.sum_missing(history, time.time())
     history.executescript("PRAGMA incremental_vacuum")
-    return Undone(number, max(removed, 0), told - max(removed, 0))
+    return Undone(number, max(removed, 0) + gone, told - max(removed, 0) + stayed)

@@ -13,14 +13,17 @@ from jobmond.analysis.verdicts import has_one_of
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import UsageError, excerpt
-from jobmond.history import days, lines, lookup
+from jobmond.history import days, lines, lookup, old_months, spans
 from jobmond.history.capacity import Cluster
 from jobmond.history.filters import Filters
 from jobmond.history.lines import Line, Rates
+from jobmond.history.old_months import OldMonth
 from jobmond.history.period import COLUMN_OF, GROUPINGS, Day, Period
+from jobmond.history.store import LATEST_TIME
 from jobmond.model import Run
 from jobmond.queries import digest_effect
 from jobmond.toolkit import runs
+from jobmond.toolkit.terminal import moment
 
 FRESH_SECONDS = 300  # a history that is this young has no gap before the present
 OF_OWNERS = ("user", "account")
@@ -37,6 +40,7 @@ class Question(NamedTuple):
     also: Sequence[str] = tuple(COLUMN_OF)  # each as `by`
     wants_days: bool = True  # if it is whole
     digests_sent: Mapping[str, Sequence[int]] | None = None  # when, by user
+    may_be_empty: bool = False  # or else it is refused if all its period has to be left out
 
 
 class Report(NamedTuple):
@@ -77,23 +81,49 @@ def answer(history: sqlite3.Connection, question: Question, config: Config) -> R
 
 
 def _figures(history: sqlite3.Connection, question: Question, config: Config) -> Report:
-    since, until = _bounds(history, question.since, question.until)
+    asked, old = _bounds(history, question)
     filters = question.filters
+    since, until = old_months.answerable(old, *asked, _suits_totals(question.by, filters))
+    left_out = _left_out(asked, since, until)
+    if old and since >= until and not question.may_be_empty:
+        raise UsageError(f"{why_left_out(*asked)}; ask for such a report, or a later period")
+    since, until = min(since, asked[1]), max(min(since, asked[1]), until)
+    old = [month for month in old if since <= month.since and month.until <= until]
+    totals_until = old[-1].until if old else None
     rates = Rates(*(config[setting] for setting in settings.BILLING_RATES))
     has_verdict = functools.partial(_has_verdict, Judge(config), filters)
-    period = Period(history, since, until, question.backends, filters, rates, has_verdict)
+    period = Period(history, since, until, question.backends, filters, rates, has_verdict, old)
     wanted = dict.fromkeys([question.by, *(question.also if question.is_whole else ())])
-    tables = {by: period.by(*by.split(",")) for by in wanted}
+    tables = {
+        by: period.by(*by.split(",")) for by in wanted if not old or _suits_totals(by, filters)
+    }
     return Report(
         since,
         until,
         _numbered(tables) if question.hides_owners else tables,
         period.total(),
         period.cluster(since, until),
-        period.by_day() if question.is_whole and question.wants_days else [],
+        period.by_day(totals_until or 0) if question.is_whole and question.wants_days else [],
         filters,
         rates,
+        totals_until,
+        left_out,
     )
+
+
+def why_left_out(since: int, until: int) -> str:
+    return (
+        f"runs between {moment(since)} and {moment(until)} are removed, and their totals serve "
+        "only whole months, grouped or filtered by user, account and queue"
+    )
+
+
+def _suits_totals(by: str, filters: Filters) -> bool:
+    return {*by.split(",")} <= {*COLUMN_OF, "month"} and filters.keys <= {*COLUMN_OF.values()}
+
+
+def _left_out(asked: tuple[int, int], since: int, until: int) -> list[tuple[int, int]]:
+    return [(int(begin), int(end)) for begin, end in spans.without([asked], [(since, until)])]
 
 
 def _has_verdict(judge: Judge, filters: Filters, run: Run) -> bool:
@@ -117,10 +147,23 @@ def _numbered(tables: Mapping[str, list[Line]]) -> dict[str, list[Line]]:
     return {by: list(map(numbered, table)) for by, table in tables.items()}
 
 
-def _bounds(history: sqlite3.Connection, since: int | None, until: int | None) -> tuple[int, int]:
+def _bounds(
+    history: sqlite3.Connection, question: Question
+) -> tuple[tuple[int, int], list[OldMonth]]:
+    """The period, and those of its months that have totals of removed runs."""
+    since, until = question.since, question.until
+    old = old_months.of_period(history, since or 0, until or LATEST_TIME, question.backends)
+    known = [*(lookup.extent(history) or ()), *(edge for month in old for edge in month[1:3])]
+    now = int(time.time())
+    since, until = _up_to_now(history, since, until, min(known or [now]), max(known or [now]))
+    return (since, until), [month for month in old if month.since < until and month.until > since]
+
+
+def _up_to_now(
+    history: sqlite3.Connection, since: int | None, until: int | None, first: int, end: int
+) -> tuple[int, int]:
     """What has not happened yet is left out, since it would count as unknown."""
     now = int(time.time())
-    first, end = lookup.extent(history) or (now, now)
     if polls := lookup.last_polls(history):  # what lies further ahead is from a wrong clock
         end = min(end, int(max(now, *polls.values())) + 1)
     if since is not None and until is not None and since > now:

@@ -61,7 +61,10 @@ def answer(history: sqlite3.Connection, question: Question, config: Config) -> Y
 
     def ask(since: int, until: int, by: str, *also: str) -> Report:
         asked = question._replace(since=since, until=until, by=by, also=also, is_whole=True)
-        return report.answer(history, asked._replace(wants_days=False, digests_sent=None), config)
+        asked = asked._replace(
+            wants_days=False, digests_sent=None, may_be_empty=until <= earlier[1]
+        )
+        return report.answer(history, asked, config)
 
     def cluster_of(since: int, until: int) -> Cluster:
         chosen = f"backend IN {filters.as_list(question.backends)}" if question.backends else "1"

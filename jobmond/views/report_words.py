@@ -10,9 +10,9 @@ from jobmond.history.capacity import Cluster
 from jobmond.history.filters import Filters
 from jobmond.history.lines import FAILURES, Line
 from jobmond.queries import digest_effect
-from jobmond.queries.report import Report
+from jobmond.queries.report import Report, why_left_out
 from jobmond.toolkit.numbers import known_sum, percent
-from jobmond.toolkit.terminal import UNKNOWN, span
+from jobmond.toolkit.terminal import UNKNOWN, moment, span
 
 OUTCOME_WORDS = {
     "completed": "completed",
@@ -198,7 +198,9 @@ def _capacity(cluster: Cluster) -> list[str]:
 
 
 def unknown_time(report: Report) -> Iterator[str]:
-    """The weightiest caveat, if it applies."""
+    """The weightiest caveats, if they apply."""
+    for since, until in report.left_out:
+        yield f"The period is shorter than you asked for: {why_left_out(since, until)}."
     if report.since > time.time():
         yield "This period has not begun."
     elif (unknown := report.cluster.unknown_hours * 3600) >= 2:
@@ -220,6 +222,11 @@ def caveats(report: Report) -> Iterator[str]:
         yield f"Utilisation and downtime are unknown: jobmond watched for only {span(watched)}."
     elif watched < report.until - report.since - 2:
         yield f"Utilisation and downtime are for the {span(watched)} that jobmond watched."
+    if report.totals_until:
+        yield (
+            f"Runs that ended before {moment(report.totals_until)} are removed, and count through "
+            "their totals by month, user, account and queue. Their waits are rounded to two digits."
+        )
     if total.runs and total.idle_core_hours is None:
         yield "Idle hours are unknown: no job's use was measured."
     if total.gpu_hours and total.idle_gpu_hours is None:

@@ -48,17 +48,35 @@ def test_nothing_is_removed_for_days_after_the_clock_jumps_ahead(site, is_watche
     assert len(site.runs("id")) == 300
 
 
-def test_old_runs_go_a_day_at_a_time_and_their_time_becomes_unknown(site):
+def test_without_totals_old_runs_go_a_day_at_a_time_and_their_time_becomes_unknown(site):
     one_run_a_day(site, 10)
     watch(site, -10 * DAY, 0)
     assert site.seconds(-10 * DAY, 0) == (10 * DAY, 0)
     for left in (9, 8, 7, 6):
-        [line] = tidy_at(site, 10 - left, HISTORY_DAYS=5)
+        [line] = tidy_at(site, 10 - left, HISTORY_DAYS=5, HISTORY_TOTALS_DAYS=0)
         assert "removed 1 run that ended before" in line and "HISTORY_DAYS is 5" in line
         assert sorted(site.runs("id")) == [(str(day),) for day in range(left)]
     assert (tidy_at(site, 5, HISTORY_DAYS=5), len(site.runs("id"))) == ([], 6)
     assert site.seconds(-10 * DAY, -6 * DAY)[0] == 0
     assert site.seconds(-4 * DAY, 0) == (4 * DAY, 0)
+
+
+def test_totals_and_watched_time_stay_until_they_are_too_old_as_well(site):
+    end = T - 90 * DAY
+    site.add(Run("1", "completed", "completed", start_time=end - HOUR, end_time=end, cores=2))
+    watch(site, -91 * DAY, -89 * DAY)
+    watch(site, -4 * DAY, 0)
+
+    def figures():
+        with file.reading(site.path) as history:
+            report = answer(history, Question(None, T - 10 * DAY, (), "user"), Config())
+        return report.total.core_hours, site.seconds(-91 * DAY, -90 * DAY - HOUR)[0] > 0
+
+    [line] = tidy_at(site, 1, HISTORY_DAYS=5)
+    assert "their totals by month stay" in line
+    assert (site.runs("id"), figures()) == ([], (2, True))
+    [line] = tidy_at(site, 2, HISTORY_DAYS=5, HISTORY_TOTALS_DAYS=30)
+    assert "has forgotten the totals" in line and figures() == (0, False)
 
 
 @pytest.mark.parametrize("restarts", [True, False])
