@@ -16,9 +16,9 @@ from jobmond.errors import ReadError
 
 __all__ = [
     "BLAMELESS", "ENDED", "GPU_USE", "HOLDING", "WAITING", "Caller", "Category", "Detail", "Fact",
-    "Figures", "GpuType", "Job", "JobState", "Licence", "Measure", "Node", "NodeState", "Outcome",
-    "OwnFact", "Placement", "QueueLimit", "QueueRules", "ReasonClass", "Request", "Reservation",
-    "Run", "Share", "Snapshot", "Usage", "Withheld", "state_by_use",
+    "Figures", "GpuType", "Job", "JobState", "Licence", "Maintenance", "Measure", "Node",
+    "NodeState", "Outcome", "OwnFact", "Placement", "QueueLimit", "QueueRules", "ReasonClass",
+    "Request", "Reservation", "Run", "Share", "Snapshot", "Usage", "Withheld", "state_by_use",
 ]  # fmt: skip
 
 MAX_SKIPPED = 10_000
@@ -323,6 +323,9 @@ class Node(NamedTuple):
     queue_rules: tuple[QueueRules, ...] = ()  # without these, nothing is said to be able to start
     # It is out for a maintenance reservation, a calendar, a reboot or power saving, and no more.
     is_out_by_plan: bool = False
+    has_jobs: bool = False  # jobmond's analysis sets this and the next two
+    empty_by: int | None = None  # when its last job reaches its limit
+    maintenance_until: int | None = None
 
     def for_queue(self, queue: str) -> Node:
         """The node with only the cores that this queue may use."""
@@ -331,6 +334,12 @@ class Node(NamedTuple):
                 cause = self.withheld_for or "closed"
                 return self._replace(cores=cores, cores_open=free, withheld_for=cause)
         return self
+
+    @property
+    def is_empty(self) -> bool | None:
+        if self.has_jobs or self.cores_used:  # a suspended job may have given its cores back
+            return False
+        return None if self.cores_used is None else True
 
     @property
     def cores_free(self) -> int | None:
@@ -409,6 +418,13 @@ class Reservation(NamedTuple):
     nodes: int | None
     cores: int | None
     hosts: str | None = None  # as a host list
+
+
+class Maintenance(Reservation):
+    """A reservation that takes its nodes out of service."""
+
+    __slots__ = ()
+    REASON = "maintenance"  # of its nodes, until it is known which reservation that is
 
 
 class Caller(NamedTuple):

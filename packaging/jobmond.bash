@@ -8,7 +8,7 @@ _jobmond_flags() {
         status) echo "$shared $any --all --format" ;;
         jobs)
             echo "$shared $any $period $filters"
-            echo "--columns --sort -r --reverse --all --format"
+            echo "--running-at --columns --sort -r --reverse --all --format"
             ;;
         nodes) echo "$shared $any $period --queue --state --strays --all --format" ;;
         alerts) echo "$shared $any --rule --skip --format" ;;
@@ -67,7 +67,7 @@ _jobmond() {
     case $previous in
         -c | --config | -p | --pidfile | --input | --history | --record | -o | --output) return ;;
         --target | --account | --queue | --since | --until | --month | --year | --columns | --sort | \
-            --job | --pid | --seconds | --interval | --processes | --cluster | --undo)
+            --running-at | --job | --pid | --seconds | --interval | --processes | --cluster | --undo)
             compopt +o default 2>/dev/null
             return
             ;;

@@ -11,6 +11,7 @@ from jobmond.analysis import (
     bookings,
     cluster,
     down_hosts,
+    emptying,
     openings,
     overview,
     places,
@@ -27,7 +28,7 @@ from jobmond.analysis.rosters import Rosters
 from jobmond.analysis.usage import FromNodes, Samples
 from jobmond.backend import Backend, Finding
 from jobmond.config import settings
-from jobmond.model import Figures, Job, Snapshot
+from jobmond.model import Figures, Job, Node, Snapshot
 from jobmond.polling.poller import Reading
 from jobmond.toolkit import measures, runs
 from jobmond.toolkit.measures import flattened
@@ -103,6 +104,7 @@ class Analyst:
         if snapshot.nodes:
             queued = groups["queued"]
             snapshot.nodes = bookings.marked(snapshot.nodes, queued, snapshot.facts, poll.as_of)
+            snapshot.nodes = self._for_maintenance(snapshot, snapshot.nodes, poll.as_of)
         if snapshot.jobs is None:
             poll = poll._replace(overview=overview.of_facts(snapshot.facts))
         else:
@@ -112,6 +114,14 @@ class Analyst:
         snapshot.figures.update(efficiency)
         _add_backend_figures(snapshot, reading)
         return self._raise_alerts(reading, snapshot, poll, groups, samples)
+
+    def _for_maintenance(self, snapshot: Snapshot, nodes: list[Node], now: float) -> list[Node]:
+        config = self.backend.config
+        # A reservation is often named after its owner or its work.
+        shows_names = not (config[settings.HIDE_OWNERS] or config[settings.HIDE_JOB_NAMES])
+        nodes = bookings.with_maintenance(nodes, snapshot.facts, now, shows_names)
+        sees_all_jobs = not (config[settings.QUEUE] or snapshot.skipped)
+        return emptying.marked(nodes, snapshot.jobs or (), now, sees_all_jobs)
 
     def _count_jobs(
         self, reading: Reading, snapshot: Snapshot, poll: Poll, groups: ByState

@@ -1,4 +1,4 @@
-"""Free cores that a reservation or a waiting job will take later. They are free until then."""
+"""Nodes that a reservation has now, and free cores that one or a waiting job will take later."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import math
 from collections.abc import Iterable, Sequence
 
-from jobmond.model import Fact, Job, Node, Reservation
+from jobmond.model import Fact, Job, Maintenance, Node, Reservation
 from jobmond.toolkit import hostlist
 
 HORIZON_SECONDS = 7 * 86400  # what lies further ahead is not looked at
@@ -37,6 +37,33 @@ def marked(
         return node._replace(booked_for="planned", free_until=planned) if is_near else node
 
     return list(map(with_booking, nodes)) if plans or reservations else list(nodes)
+
+
+def with_maintenance(
+    nodes: Sequence[Node], facts: Sequence[Fact], now: float, shows_names: bool
+) -> list[Node]:
+    """Those that a maintenance reservation has closed get its name and its times."""
+    begun = [
+        fact
+        for fact in facts
+        if isinstance(fact, Maintenance) and (fact.start_time or 0) <= now < (fact.end_time or 0)
+    ]
+    last_to_end: dict[str, Maintenance] = {}
+    for fact in sorted(begun, key=lambda fact: fact.end_time or 0):
+        with contextlib.suppress(ValueError):
+            last_to_end.update(dict.fromkeys(hostlist.expand(fact.hosts or ""), fact))
+
+    def within(node: Node, reservation: Maintenance) -> Node:
+        if not node.drained:  # the reservation has been deleted since it was last asked for
+            return node
+        if node.reason == Maintenance.REASON and reservation.name and shows_names:
+            node = node._replace(reason=f"{node.reason}: {reservation.name}")
+        since = node.since or reservation.start_time
+        return node._replace(since=since, maintenance_until=reservation.end_time)
+
+    return [
+        within(node, last_to_end[node.name]) if node.name in last_to_end else node for node in nodes
+    ]
 
 
 def free_until(node: Node, now: float) -> float:

@@ -18,13 +18,13 @@ def marked(jobs: Sequence[Job], nodes: Sequence[Node]) -> list[Job]:
         return list(jobs)
     return [
         _unmeasured(job)._replace(down_hosts=tuple(host for host in job.hosts if host in down))
-        if _holds_its_hosts(job) and not down.isdisjoint(job.hosts)
+        if holds_its_hosts(job) and not down.isdisjoint(job.hosts)
         else job
         for job in jobs
     ]
 
 
-def _holds_its_hosts(job: Job) -> bool:
+def holds_its_hosts(job: Job) -> bool:
     # Some schedulers call a job's state unknown for this very reason.
     return job.state in HOLDING or (job.state == "unknown" and not job.end_time)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from jobmond.cli import Parser, common, filters, options, period
 from jobmond.errors import UsageError
 from jobmond.queries import job_ids, jobs, profiles
+from jobmond.queries.periods import parse_future
 from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import warn
 from jobmond.views import headline, job_files, job_table, no_answer
@@ -21,6 +22,8 @@ def add_arguments(parser: Parser) -> None:
     options.add_shared(parser, ganglia=True)
     filters.add_options(parser)
     period.add_options(parser, "list the history's runs,")
+    what = "only jobs that have started and may still run then, as 'tomorrow 08:00' or +2d"
+    add("--running-at", metavar="T", type=options.as_type(parse_future), help=what)
     columns = options.words_among(list(job_table.COLUMNS), job_table.ALIASES)
     shown, order = f"show these: {', '.join(job_table.COLUMNS)}", "sizes from the largest"
     add("--columns", metavar="A,B", type=columns, help=shown)
@@ -34,12 +37,14 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.columns and arguments.format in ("json", "csv"):
         raise UsageError("--columns is for the table; JSON and CSV always have the same ones")
     question = _question(arguments)
+    if question.is_of_the_past and question.running_at is not None:
+        raise UsageError("--running-at looks ahead, so it cannot go with a period")
     site, notices = common.begin(arguments)
     answer = profiles.settled(site, notices, question, jobs.answer(site, notices, question))
     if answer.rows is not None:
         job_table.sort(answer.rows, arguments.sort, arguments.reverse)
         if arguments.format == "json":
-            _print(job_files.as_json(answer.rows, answer.polls, answer.arrays))
+            _print(job_files.as_json(answer.rows, answer.polls, answer.arrays, question.running_at))
         elif arguments.format == "csv":
             _print(job_files.as_csv(answer.rows))
             for note in headline.notes_on_age(answer.polls):
@@ -69,6 +74,7 @@ def _question(arguments: argparse.Namespace) -> jobs.Question:
     since, until = period.chosen(arguments)
     return jobs.Question(
         [job_id for text in arguments.ids for job_id in job_ids.split(text)],
+        running_at=arguments.running_at,
         since=since,
         until=until,
         **filters.chosen(arguments)._asdict(),

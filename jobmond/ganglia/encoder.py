@@ -158,7 +158,7 @@ class Encoder:
         gpu_weight = self.backend.config[verdict_settings.GPU_WEIGHT]  # for the page's legend
         return [
             self.metric(measures.OVERVIEW._replace(name=f"overview_{number}"), chunk)
-            for number, chunk in enumerate(overview.chunks(poll, gpu_weight))
+            for number, chunk in enumerate(overview.chunks(poll, gpu_weight, room))
             if number + 1 <= room
         ]
 

@@ -96,3 +96,7 @@ def as_one_array(longest: Row, tally: Tally, end_time: int | None) -> Row:
         **{name: getattr(job, name) for name in kept.split()},
     )
     return Row(longest.poll, whole, tally=tally)
+
+
+def owners_of(rows: Iterable[Row]) -> list[str]:
+    return sorted({row.job.owner for row in rows if row.job.owner})

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from jobmond.analysis import down_hosts, outlook
+from jobmond.analysis import down_hosts, emptying, outlook
 from jobmond.analysis.arrays import number_of
 from jobmond.analysis.efficiency import with_run_time
 from jobmond.analysis.poll import Poll
@@ -24,7 +24,7 @@ from jobmond.queries.job_rows import PackedRows, Row, Rows
 from jobmond.queries.polls import of_jobs
 from jobmond.site import Site
 from jobmond.toolkit import hostlist
-from jobmond.toolkit.terminal import counted
+from jobmond.toolkit.terminal import counted, moment
 
 MOST_LISTED = 200_000
 MOST_OUTLOOKS = 50  # each takes a pass over all jobs
@@ -43,6 +43,7 @@ class Question(NamedTuple):
     since: int | None
     until: int | None
     verdicts: Set[str] = frozenset()  # narrows `only_wasteful`
+    running_at: int | None = None
 
     @property
     def is_of_the_past(self) -> bool:
@@ -51,7 +52,7 @@ class Question(NamedTuple):
     @property
     def has_filters(self) -> bool:
         named = self.users, self.accounts, self.queues, self.hosts, self.states
-        return any(named) or self.only_wasteful
+        return any(named) or self.only_wasteful or self.running_at is not None
 
     def matches(self, job: Job) -> bool:
         words = job.state, job.outcome, "ending" if job.is_ending else None
@@ -112,11 +113,19 @@ def _of_the_present(site: Site, notices: Notices, question: Question) -> Answer:
         notices.warnings.extend(poll.failure for poll in polls if poll.failure)
         polls = []
     chosen = sorted((row for row in rows if question.matches(row.job)), key=_order)
+    if question.running_at is not None:
+        chosen = _running_at(question.running_at, chosen, polls)
     if are_of_one_id(chosen):
         chosen.sort(key=lambda row: -(row.job.end_time or math.inf))
     running = [row.job for row in rows if row.job.state == "running" and row.job.hosts]
     measured = sum(job.cpu_seconds is not None for job in running)
     return Answer(chosen, polls, len(rows), len(running), measured, summaries)
+
+
+def _running_at(time: int, rows: Sequence[Row], polls: Sequence[Poll]) -> list[Row]:
+    if any(time < poll.as_of - emptying.GRACE_SECONDS for poll in polls):
+        raise UsageError(f"{moment(time)} is past; for what ran then, give --since and --until")
+    return [row for row in rows if emptying.may_run_at(row.job, time, row.poll.as_of)]
 
 
 def _rows_of(poll: Poll) -> list[Row]:

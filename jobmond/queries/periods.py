@@ -11,6 +11,7 @@ from jobmond.errors import UsageError, excerpt
 
 UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 DAYS_AGO = {"today": 0, "yesterday": 1}
+DAYS_AHEAD = {"today": 0, "tomorrow": 1}
 YEARS = range(1970, 2200)
 DAY = datetime.timedelta(days=1)
 
@@ -56,6 +57,25 @@ def parse_time(text: str) -> int:
     raise UsageError(
         f"{excerpt(text)} is not like 2026-11-30, 2026-11-30T08:00, 08:00, yesterday, 12h or 7d"
     )
+
+
+def parse_future(text: str) -> int:
+    """A length of time counts from now, and a time of day is the next one."""
+    word = " ".join(text.lower().split())
+    if ahead := re.fullmatch(r"\+?([0-9]{1,4}) ?([mhdw])", word):
+        return int(time.time()) + int(ahead[1]) * UNITS[ahead[2]]
+    if today := _today_at(word):
+        return int((today if today.timestamp() > time.time() else today + DAY).timestamp())
+    day, _, clock = word.partition(" ")
+    if day in DAYS_AHEAD:
+        day = str(datetime.date.fromtimestamp(time.time()) + DAYS_AHEAD[day] * DAY)
+    if at := _today_at(clock):  # which takes 8:00 too
+        clock = str(at.time())
+    try:
+        return parse_time(f"{day} {clock}")
+    except UsageError:
+        examples = "'2027-01-05 08:00', 'tomorrow 08:00', 08:00, +12h or +2d"
+        raise UsageError(f"{excerpt(text)} is not like {examples}") from None
 
 
 def parse_month(text: str) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from jobmond.analysis.poll import Poll
 from jobmond.queries.arrays import Array
-from jobmond.queries.job_rows import Row
+from jobmond.queries.job_rows import Row, owners_of
 from jobmond.toolkit.terminal import printable
 from jobmond.views import arrays
 from jobmond.views.json_objects import about, job_object, post_mortem_object
@@ -26,13 +26,18 @@ _BEFORE_A_FORMULA = re.compile(r"(?:^|;)(?=[\s\"]*[=+@-])")
 
 
 def as_json(
-    rows: Sequence[Row], polls: Sequence[Poll], summaries: Sequence[Array] = ()
+    rows: Sequence[Row],
+    polls: Sequence[Poll],
+    summaries: Sequence[Array] = (),
+    running_at: int | None = None,
 ) -> Iterator[str]:
     """In pieces, as is `as_csv`, so that a long list is never in memory as a whole."""
     yield '{"jobs": ['
     for place, row in enumerate(rows):
         yield (", " if place else "") + json.dumps(_as_object(row))
     rest = {"arrays": list(map(arrays.as_object, summaries)), **about(polls)}
+    if running_at is not None:
+        rest.update(running_at=running_at, owners=owners_of(rows))
     yield f"], {json.dumps(rest)[1:]}\n"
 
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jobmond.analysis.arrays import is_over
-from jobmond.queries.job_rows import Row, Rows
+from jobmond.analysis.emptying import latest_end
+from jobmond.queries.job_rows import Row, Rows, owners_of
 from jobmond.queries.jobs import Answer, Question, are_of_one_id
 from jobmond.toolkit.screen import Screen
-from jobmond.toolkit.terminal import counted
+from jobmond.toolkit.terminal import counted, moment
 from jobmond.views import arrays, job_detail, job_table
 
 MOST_EARLIER_RUNS = 20
@@ -27,11 +29,14 @@ class Layout(NamedTuple):
 def as_lines(question: Question, answer: Answer, layout: Layout, screen: Screen) -> Iterable[str]:
     rows = answer.rows or []
     wants_a_table = question.is_of_the_past or layout.columns or not question.ids
+    wants_a_table = wants_a_table or question.running_at is not None
     if not wants_a_table and are_of_one_id(rows):
         return [_one_job(rows, screen)]
     wants_tasks = wants_a_table or layout.is_unfolded or layout.sort or question.has_filters
     if answer.arrays and not wants_tasks:
         return [_arrays(answer, screen)]
+    if not rows and question.running_at is not None:
+        return [screen.prose(_still_running(rows, question.running_at))]
     if not rows and question.only_wasteful:
         return [screen.prose(f"{_none_has_a_verdict(question)} {_coverage(question, answer)}")]
     if not rows:
@@ -55,6 +60,8 @@ def _table(question: Question, answer: Answer, layout: Layout, screen: Screen) -
     columns = layout.columns or (of_waste if question.only_wasteful else usual)
     yield from job_table.lines(lines, columns, screen, are_chosen=bool(layout.columns))
     footer = _coverage(question, answer) if question.only_wasteful else _by_state(rows)
+    if question.running_at is not None:
+        footer = _still_running(rows, question.running_at)
     yield f"\n{screen.prose(footer)}"
 
 
@@ -97,6 +104,16 @@ def _by_state(rows: Sequence[Row]) -> str:
     for row in rows:
         states[row.state] += row.job.count
     return ", ".join(f"{number} {state}" for state, number in states.items())
+
+
+def _still_running(rows: Sequence[Row], time: int) -> str:
+    jobs, owners = sum(row.job.count for row in rows), len(owners_of(rows))
+    whose = f" of {counted(owners, 'owner')}" if owners else ""
+    text = f"{counted(jobs, 'job')}{whose} may still run at {moment(time)}"
+    endless = sum(row.job.count for row in rows if latest_end(row.job, row.poll.as_of) == math.inf)
+    if endless:
+        text += f", {endless} of them with no known end"
+    return f"{text}. Jobs that have not started are not counted."
 
 
 def _coverage(question: Question, answer: Answer) -> str:

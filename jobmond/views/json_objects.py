@@ -45,16 +45,13 @@ def post_mortem_object(post_mortem: PostMortem) -> dict[str, Any]:
 
 def node_object(poll: Poll, node: Node) -> dict[str, Any]:
     fields = node._asdict()
-    del (
-        fields["cores_open"],
-        fields["queue_limits"],
-        fields["queue_rules"],
-        fields["is_out_by_plan"],
-    )
+    for name in ("cores_open", "queue_limits", "queue_rules", "is_out_by_plan", "has_jobs"):
+        del fields[name]
     return {
         "backend": poll.backend,
         **fields,
         "gpu_types": [gpus._asdict() for gpus in node.gpu_types],
+        "is_empty": node.is_empty,
         "cores_free": node.cores_free,
         "cores_withheld": node.cores_withheld,
         "memory_free_bytes": node.memory_free_bytes,

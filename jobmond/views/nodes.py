@@ -27,6 +27,7 @@ HEADING = (
     "MEM-FREE",
     "FAILED",
     "SINCE",
+    "EMPTY-BY",
     "NOTE",
 )
 SIZES = ("cores", "cores_free", "gpus", "gpus_free")
@@ -49,11 +50,14 @@ def as_text(rows: Sequence[Row], polls: Sequence[Poll], screen: Screen, is_unfol
     for row in sorted(rows, key=_order):
         node = row.node
         likeness = node.state, node.cores, node.gpus, _failed(node), _since(row), _note(row)
-        groups.setdefault((row.poll.backend, likeness, is_unfolded and node.name), []).append(row)
+        # One job without a limit must not hide when all the other nodes will be empty.
+        key = row.poll.backend, likeness, _has_no_end(node), is_unfolded and node.name
+        groups.setdefault(key, []).append(row)
     lines = [HEADING, *map(_line, groups.values())]
-    table = screen.table(
-        lines, {1, 3, 4, 5, 6, 7, 8}, spare=[6, 5, 3, 1, 7, 4], whole=(9,), wraps=[0, 10]
-    )
+    # On a narrow terminal, EMPTY-BY comes before the free sizes only where somebody waits for it.
+    is_awaited = is_unfolded or any(_is_draining(row.node) for row in rows)
+    spare = [6, 5, 3, 1, 7, 4] if is_awaited else [6, 5, 3, 1, 10, 7, 4]
+    table = screen.table(lines, {1, 3, 4, 5, 6, 7, 8}, spare=spare, whole=(9, 10), wraps=[0, 11])
     states = Counter(sorted((row.node.state for row in rows), key=STATES.index))
     summary = ", ".join(f"{number} {state.replace('_', ' ')}" for state, number in states.items())
     if any(row.node.jobs_failed for row in rows):
@@ -89,14 +93,32 @@ def _line(alike: Sequence[Row]) -> tuple[object, ...]:
     names = hostlist.fold([node.name for node in nodes])
     sizes = [known_sum(getattr(node, field) for node in nodes) for field in SIZES]
     memory = size(known_sum(node.memory_free_bytes for node in nodes))
-    about = _failed(nodes[0]), _since(first), _note(first)
+    about = _failed(nodes[0]), _since(first), _empty_by(alike), _note(first)
     return names, len(nodes), nodes[0].state, *sizes, memory, *about
 
 
+def _when(row: Row, time: int | None) -> str:
+    is_near = time and abs(row.poll.as_of - time) < 180 * 86400
+    return moment(time, "%b %d %H:%M" if is_near else "%Y-%m-%d") if time else ""
+
+
 def _since(row: Row) -> str:
-    since = row.node.since
-    is_recent = since and abs(row.poll.as_of - since) < 180 * 86400
-    return moment(since, "%b %d %H:%M" if is_recent else "%Y-%m-%d") if since else ""
+    return _when(row, row.node.since)
+
+
+def _is_draining(node: Node) -> bool:
+    return node.state == "offline" and node.is_empty is False
+
+
+def _has_no_end(node: Node) -> bool:
+    return not (node.is_empty or node.empty_by)
+
+
+def _empty_by(alike: Sequence[Row]) -> str:
+    """When the last of them is."""
+    if _has_no_end(alike[0].node):
+        return "unknown"
+    return _when(alike[0], max(row.node.empty_by or 0 for row in alike)) or "now"
 
 
 def _failed(node: Node) -> str | None:
@@ -112,11 +134,11 @@ def _booking(row: Row) -> str:
 
 def _note(row: Row) -> str:
     node = row.node
-    is_emptying = node.state == "offline" and node.cores_used
     notes = (
         row.is_black_hole and "black hole",
         node.reason,
-        is_emptying and "jobs are still running",
+        node.maintenance_until and f"reserved until {_when(row, node.maintenance_until)}",
+        _is_draining(node) and "jobs are still running",
         node.cores_withheld and node.withheld_for,
         node.cores_free and node.booked_for and _booking(row),
         row.has_strays and "strays",

@@ -13,7 +13,7 @@ from typing import Any, get_args
 import graphs
 
 from jobmond import fields, model
-from jobmond.analysis import cluster, verdicts
+from jobmond.analysis import cluster, emptying, verdicts
 from jobmond.ganglia.records import keys, overview
 from jobmond.history import period
 from jobmond.polling import bundled, registry
@@ -33,6 +33,7 @@ def schema() -> dict[str, Any]:
         "node_states": get_args(model.NodeState),
         "reason_classes": get_args(model.ReasonClass),
         "not_in_line": cluster.NOT_IN_LINE,
+        "grace_seconds": emptying.GRACE_SECONDS,
         "keys": {**keys.FORMS, **lists},
         "labels": {key: field.label for key, field in fields.BY_KEY.items() if field.label},
         "size_units": keys.SIZE_UNITS,

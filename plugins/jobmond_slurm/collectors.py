@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from jobmond.backend import Answer, Collector
 from jobmond.errors import NotOffered, ReadError, excerpt
-from jobmond.model import Caller, Job, Licence, Reservation, Share, Snapshot
+from jobmond.model import Caller, Job, Licence, Maintenance, Reservation, Share, Snapshot
 from jobmond.toolkit import measures
 from jobmond.toolkit.listing import nonsense
 from jobmond.toolkit.numbers import parse_int
@@ -136,7 +136,8 @@ class Reservations(Question):
             cores = resources.parse_count(cpus[1] if cpus else pairs.get("CoreCnt", ""))
             hosts = None if pairs.get("Nodes", "") in resources.EMPTY else pairs["Nodes"]
             nodes = parse_int(pairs.get("NodeCnt"))
-            snapshot.facts.append(Reservation(name, start, end, nodes, cores, hosts))
+            kind = Maintenance if "MAINT" in pairs.get("Flags", "").split(",") else Reservation
+            snapshot.facts.append(kind(name, start, end, nodes, cores, hosts))
 
 
 class Limits(Question):

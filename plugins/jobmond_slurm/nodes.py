@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from jobmond.errors import excerpt
-from jobmond.model import GpuType, Node, NodeState, QueueRules, Withheld, state_by_use
+from jobmond.model import GpuType, Maintenance, Node, NodeState, QueueRules, Withheld, state_by_use
 from jobmond.toolkit.cache import cached
 from jobmond.toolkit.fields import Problems
 from jobmond.toolkit.numbers import parse_int
@@ -54,6 +54,7 @@ def to_node(fields: Mapping[str, str]) -> Node:
         gres_used = fields.get("GresUsed")
         gpus_used = None if gres_used is None else problems.attempt(_count_gpus, gres_used)
     reason = fields.get("Reason", "none")
+    no_reason = Maintenance.REASON if words & _MAINTENANCE else None
     state = _state(words, cores, used)
     queues = fields.get("PartitionName") or fields.get("Partition", "").removesuffix("*")
     features = fields.get("Features", "")
@@ -68,7 +69,7 @@ def to_node(fields: Mapping[str, str]) -> Node:
         memory_bytes=resources.parse_size(fields["Memory"]),
         memory_used_bytes=resources.parse_size(fields["AllocMem"]),
         drained=bool(words & _CLOSED),
-        reason=None if reason in ("none", *resources.EMPTY) else reason,
+        reason=no_reason if reason in ("none", *resources.EMPTY) else reason,
         problem=problems.text(),
         scheduler_state=fields["StateComplete"] or None,
         withheld_for=next((cause for word, cause in _WITHHOLDING.items() if word in words), None),

@@ -63,6 +63,7 @@ def test_jobs_and_nodes_come_back_as_they_were(gmond, login):
     assert comparable(ours["jobs"]) == comparable(theirs["jobs"])
     assert ours["from_ganglia"][0]["age_seconds"] < 30 and ours["problems"] == []
     keys = ("name", "state", "cores", "cores_used", "cores_free", "gpus_free", "reason", "drained")
+    keys += ("is_empty", "empty_by")
     assert [[node[key] for key in keys] for node in login("nodes")["nodes"]] == [
         [node[key] for key in keys] for node in as_json("nodes", *RECORDING)["nodes"]
     ]

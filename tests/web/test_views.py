@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import time
+from datetime import datetime
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -185,7 +186,7 @@ def test_the_nodes_that_need_somebody_come_first(site, page):
     page.open(site.page(), ROWS)
     page.click(".alert.critical")
     assert cells(page, ".of-nodes") == [
-        ["cn64", "idle", "0 of 32", "0 of 4", "128 GiB", "8 of 8", "", "black hole", ""]
+        ["cn64", "idle", "0 of 32", "0 of 4", "128 GiB", "8 of 8", "", "", "black hole", ""]
     ]
     page.click("[data-backend=slurm] a[href*='state=out']")
     assert column(page, "note") == ["keeps going out Not responding", "bad DIMM"]
@@ -205,6 +206,19 @@ def test_an_alert_leads_to_its_nodes(site, page, state, nodes):
     page.open(site.page(all="alerts"), ROWS)
     page.click(f"a.alert[href*='state={state}']")
     assert column(page, "id") == nodes
+
+
+def test_the_page_says_by_when_a_node_is_empty_and_what_is_in_the_way(site, page):
+    page.open(site.page(view="nodes", backend="slurm", q="cn07"), ".of-nodes")
+    [node] = [node for node in of_slurm("nodes")["nodes"] if node["name"] == "cn07"]
+    [shown] = column(page, "empty")
+    # The demo's times move with the clock, and the page's poll is a little older.
+    assert -900 < datetime.fromisoformat(shown).timestamp() - node["empty_by"] <= 0
+    answer = told("jobs", "--demo", "--backend=slurm", "--running-at=+50h")
+    then = datetime.fromtimestamp(answer["running_at"]).strftime("%Y-%m-%dT%H:%M")
+    page.open(site.page(backend="slurm", running_at=then), ROWS)
+    assert sorted(ids(page)) == [job["id"] for job in answer["jobs"]]
+    assert page.each("input[name=running_at]", "e.value") == [then]
 
 
 def test_a_search_leads_to_a_post_mortem_and_to_graphs_of_the_run(site, page):

@@ -148,6 +148,11 @@ def _nodes(lists: Mapping[str, Sequence[str]], decoded: overview.Decoded) -> tup
                 booked_for=cast(Booked, booked_for),
                 free_until=free_until,
             )
+    for hosts, has_jobs, empty_by, until in decoded.node_times:
+        for name in nodes.keys() & _hosts(hosts):
+            nodes[name] = nodes[name]._replace(
+                has_jobs=bool(has_jobs), empty_by=empty_by, maintenance_until=until
+            )
     return tuple(nodes.values())
 
 

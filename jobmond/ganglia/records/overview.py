@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import starmap
 from typing import Any, NamedTuple, get_args
@@ -54,6 +55,15 @@ class FreeNodes(NamedTuple):
     free_until: int | None
 
 
+class NodeTimes(NamedTuple):
+    """For nodes that have jobs or are under maintenance, and are alike in this."""
+
+    hosts: str
+    has_jobs: int
+    empty_by: int | None
+    maintenance_until: int | None
+
+
 class LongReason(NamedTuple):
     """A piece of a reason that the nodes' own record has cut."""
 
@@ -85,6 +95,7 @@ ROWS: dict[str, Any] = {
     "rooms": Room,
     "openings": Opening,
     "free_nodes": FreeNodes,
+    "node_times": NodeTimes,
 }
 _ONLY_FOR_THE_PAGE = ("long_reasons", "gpu_nodes")
 TEXTS = {
@@ -93,7 +104,8 @@ TEXTS = {
 }  # fmt: skip
 
 
-def chunks(poll: Poll, gpu_weight: int | None = None) -> list[str]:
+def chunks(poll: Poll, gpu_weight: int | None = None, most: float = math.inf) -> list[str]:
+    """If there would be more than `most`, the nodes' times give way, so that the rest is whole."""
     alerts = [
         SentAlert(alert.rule, alert.level, alert.subject, alert.text) for alert in poll.alerts
     ]
@@ -102,6 +114,7 @@ def chunks(poll: Poll, gpu_weight: int | None = None) -> list[str]:
     rows = {name: some[:MAX_ITEMS] for name, some in rows.items()}
     rows["like_nodes"] = list(_like_nodes(poll.nodes or ()))
     rows["free_nodes"] = list(_free_nodes(poll.nodes or ()))
+    rows["node_times"] = list(_node_times(poll.nodes or ()))
     rows["long_reasons"] = list(_long_reasons(poll.nodes or ()))
     rows["gpu_nodes"] = list(_gpu_nodes(poll.nodes or ()))
     lists = [(name, list(map(_item, rows[name]))) for name in ROWS if rows[name]]
@@ -109,6 +122,8 @@ def chunks(poll: Poll, gpu_weight: int | None = None) -> list[str]:
     if gpu_weight is not None:
         pairs.append(f"gpu_weight={gpu_weight}")
     bodies = syntax.chunks(pairs, lists, ROOM) if lists else []
+    if len(bodies) > most and rows["node_times"]:
+        bodies = syntax.chunks(pairs, [kept for kept in lists if kept[0] != "node_times"], ROOM)
     return [f"reported={int(poll.time)} chunks={len(bodies)} {body}" for body in bodies]
 
 
@@ -136,6 +151,15 @@ def _free_nodes(nodes: Sequence[Node]) -> Iterator[FreeNodes]:
         if node.cores_free and (node.booked_for or node.memory_free_bytes is not None)
     )
     return starmap(FreeNodes, _grouped(facts))
+
+
+def _node_times(nodes: Sequence[Node]) -> Iterator[NodeTimes]:
+    facts = (
+        (node.name, (int(node.has_jobs), node.empty_by, node.maintenance_until))
+        for node in nodes
+        if node.has_jobs or node.maintenance_until
+    )
+    return starmap(NodeTimes, _grouped(facts))
 
 
 def _long_reasons(nodes: Sequence[Node]) -> Iterator[LongReason]:
@@ -184,6 +208,7 @@ class Decoded(NamedTuple):
     alerts: list[Alert]
     like_nodes: list[LikeNodes]
     free_nodes: list[FreeNodes]
+    node_times: list[NodeTimes]
 
 
 def decode(lists: Mapping[str, Sequence[str]]) -> Decoded:
@@ -198,8 +223,8 @@ def decode(lists: Mapping[str, Sequence[str]]) -> Decoded:
     rows["strays"] = [stray._replace(is_login=bool(stray.is_login)) for stray in rows["strays"]]
     rows["rooms"] = [room for room in rows["rooms"] if room.queue]
     rows["openings"] = [opening for opening in rows["openings"] if None not in opening]
-    like_nodes, free_nodes = rows.pop("like_nodes"), rows.pop("free_nodes")
-    return Decoded(Overview(**rows), alerts, like_nodes, free_nodes)
+    of_nodes = [rows.pop(name) for name in ("like_nodes", "free_nodes", "node_times")]
+    return Decoded(Overview(**rows), alerts, *of_nodes)
 
 
 def _row(kind: Any, item: str) -> Any:

@@ -30,7 +30,7 @@ function completed(nodes, overview) {
   const byName = new Map(nodes.map((node) => [node.name, Object.assign(node, {gpu_types: [], pieces: []})]));
   const budget = {left: MOST_HOSTS};
   const among = (hosts) => expanded(hosts ?? '', budget).flatMap((name) => byName.get(name) ?? []);
-  for (const {hosts, ...facts} of [...overview.like_nodes, ...overview.free_nodes]) {
+  for (const {hosts, ...facts} of [...overview.like_nodes, ...overview.free_nodes, ...overview.node_times]) {
     among(hosts).forEach((node) => Object.assign(node, facts));
   }
   for (const {hosts, name} of overview.gpu_nodes) among(hosts).forEach((node) => node.gpu_types.push(name));

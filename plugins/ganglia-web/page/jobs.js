@@ -39,6 +39,13 @@ export function hostsDown(job) {
   return `${down.slice(0, FIRST_NODES).join(' ')}${more} ${down.length > 1 ? 'are' : 'is'} down`;
 }
 
+/** As `jobmond jobs --running-at`. Without a limit that is enforced, a job may run at any time. */
+function mayRunAt(job, time) {
+  if (job.state !== 'running') return job.state === 'suspended' || (job.state === 'unknown' && !job.end_timestamp);
+  const left = job.ending ? 0 : job.requested_time && ran(job) != null ? job.requested_time - ran(job) : Infinity;
+  return hostsDown(job) != null || left + schema.grace_seconds < 0 || job.reported + left + schema.grace_seconds > time;
+}
+
 export const estimate = (job) => (job.estimated_start > job.reported ? job.estimated_start : null);
 
 /** jobmond sends them in the order of the job's queues. */
@@ -78,6 +85,7 @@ const TESTS = {
   node: (job, node) => job.nodes.includes(node) && (chosen('state') || !hasEnded(job)),
   gpu: (job, type) => job.gpus > 0 && gpuTypes(job).includes(type),
   reason: (job, reason) => job.state === 'queued' && job.reason_class === reason,
+  running_at: (job, text) => mayRunAt(job, Date.parse(text) / 1000),
   verdict: (job, names) =>
     job.verdict && names.split(',').some((name) => name === 'any' || verdictNames(job).includes(name)),
 };

@@ -51,6 +51,7 @@ const notes = (node) =>
     node.lacks_gpu && h('span.verdict', 'GPU missing'),
     node.has_strays && h('a', {href: link({state: 'strays'})}, 'strays'),
     node.reason && h('bdi', node.reason),
+    node.maintenance_until && h('span.note', `reserved until ${show.time(node.maintenance_until)}`),
     node.state === 'offline' && node.cores_used > 0 && h('span.note', 'jobs are still running'),
     node.cores_withheld > 0 &&
       h('span.note', `${show.plural(node.cores_withheld, 'core')} ${node.withheld_for || 'withheld'}`),
@@ -72,6 +73,8 @@ function nodeColumns(data) {
   ];
   const since = ({since: time, backend}) =>
     time && [show.time(time), h('span.note', ` (${show.duration(data.sourceOf(backend).polled - time)})`)];
+  const emptyBy = (node) =>
+    (node.has_jobs > 0 || node.cores_used > 0) && (node.empty_by ? show.time(node.empty_by) : 'unknown');
   const failed = (node) => {
     if ((node.jobs_failed ?? 0) <= 0) return null;
     const href = afresh({view: data.has_history && 'history', node: node.name, state: 'failed'});
@@ -86,6 +89,7 @@ function nodeColumns(data) {
     ['memory', 'Memory free', 'number', (node) => node.memory_free_bytes != null && show.bytes(node.memory_free_bytes)],
     ['failed', 'Jobs failed', 'number', failed],
     ['since', 'Out since', 'text', since],
+    ['empty', 'Empty by', 'text', emptyBy],
     ['note', 'Why', 'text', notes],
     ['host', '', 'text', graphs],
   ].filter(([, , , cell]) => data.nodes.some(cell)); // which leaves more room for the reasons

@@ -151,6 +151,7 @@ export function table({jobs, backends}) {
   };
   const menus = Object.entries(choices).map(([name, values]) => menu(name, values));
   if (isWaste) menus.unshift(menu('verdict', jobs.flatMap(verdictNames), 'any'));
+  else menus.push(h('label', 'Still running at ', h('input', {type: 'datetime-local', name: 'running_at'})));
   const withoutMenu = ['account', 'node', 'gpu', 'reason'];
   const isByScore = order.value === wasteScore && page[0]?.waste_score != null;
   const gpuWeight = isByScore ? page[0].source.overview.gpu_weight : null;
