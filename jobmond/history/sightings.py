@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Optional
 
 from jobmond.analysis.cluster import OUT_OF_SERVICE
 from jobmond.history.store import LATEST_TIME
-from jobmond.model import HOLDING, Job, Node
+from jobmond.model import HOLDING, Job, Maintenance, Node
 
 MAX_REASON = 500  # characters
 MAX_JOBS = 200  # that are noted for one outage
@@ -30,7 +30,7 @@ def of(nodes: Sequence[Node], jobs: Sequence[Job]) -> Sightings:
     found = {node.name: UP for node in nodes if node.state != "unknown"}
     out = [node for node in nodes if node.state in OUT_OF_SERVICE]
     held = _jobs_on({node.name for node in out if node.state == "down"}, jobs)
-    for node in out:
+    for node in map(_without_reservation, out):
         reason = storable(node.reason[:MAX_REASON]) if node.reason else None
         stamp = node.since if 0 < (node.since or 0) < LATEST_TIME else None
         ids = tuple(map(storable, held.get(node.name, ())[:MAX_JOBS]))
@@ -57,6 +57,13 @@ def restored(saved: Mapping[str, Any]) -> Changes:
         name: values and Sighting(*values[:-1])._replace(jobs=tuple(values[-1]))
         for name, values in saved.items()
     }
+
+
+def _without_reservation(node: Node) -> Node:
+    """Its name and start come from a collector, so their late arrival would split the outage."""
+    if node.maintenance_until and (node.reason or "").startswith(f"{Maintenance.REASON}: "):
+        return node._replace(reason=Maintenance.REASON, since=None)
+    return node
 
 
 def _jobs_on(hosts: set[str], jobs: Sequence[Job]) -> dict[str, list[str]]:

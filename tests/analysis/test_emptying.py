@@ -7,6 +7,7 @@ import pytest
 
 from jobmond.analysis import emptying
 from jobmond.ganglia.records import overview, syntax
+from jobmond.history import sightings
 from jobmond.model import Node
 from jobmond.queries.nodes import Filters, matching
 from jobmond.queries.periods import parse_future
@@ -97,6 +98,7 @@ def test_a_node_under_maintenance_has_its_reason_and_its_times(analyse):
         ("bad DIMM", NOW - HOUR, NOW + HOUR),
         (None, None, None),
     ]
+    assert sightings.of(poll.nodes, []) == sightings.of(nodes, [])  # it is still the same outage
     until = moment(NOW + HOUR, "%b %d %H:%M")
     assert table(poll)[0].endswith(f"maintenance: new firmware; reserved until {until}")
     sent = syntax.parse(overview.chunks(poll)[0])["node_times"]
