@@ -66,9 +66,11 @@ def test_a_black_hole_raises_its_alert_and_a_failing_array_does_not(slurm, conf,
         ("black_hole", "n2")
     ]
     slurm.run("scontrol", "update", "nodename=n2", "state=drain", "reason=black hole")
+    eventually(lambda: raised(slurm, path) == (1, [("node_drained", "n2")]))
+    slurm.run("scontrol", "update", "nodename=n2", "state=drain", "reason=known black hole")
     eventually(lambda: raised(slurm, path) == (0, []))
     [node] = as_json("nodes", "--state", "offline", "-c", path, **slurm.env)["nodes"]
-    assert node["reason"] == "black hole" and abs(node["since"] - time.time()) < 120
+    assert node["reason"] == "known black hole" and abs(node["since"] - time.time()) < 120
     slurm.run("scontrol", "update", "nodename=n2", "state=resume")
 
 
