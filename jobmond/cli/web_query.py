@@ -92,6 +92,8 @@ def answer(history: PublicHistory, question: Question) -> dict[str, Any]:
         return web_answers.runs(history.job(question))
     if ask == "waiting":
         return dict(zip(("why", "advice"), history.waiting(question)))
+    if ask == "outages":
+        return web_answers.node_outages(history.outages(question))
     if ask == "report" and "one_page" in question:
         return {"text": year_page.render(history.year(question), history.site.options.demo)}
     if ask == "report":
@@ -100,7 +102,7 @@ def answer(history: PublicHistory, question: Question) -> dict[str, Any]:
     if ask == "csv":
         figures = history.report(question, is_whole=False)
         return {"text": report.as_csv(figures), "name": report.csv_name(figures)}
-    raise UsageError("'ask' has to be one of search, job, waiting, report, csv")
+    raise UsageError("'ask' has to be one of search, job, waiting, outages, report, csv")
 
 
 def _folders_for_slots(site: Site) -> Iterator[str]:

@@ -23,7 +23,7 @@ from jobmond.history.period import COLUMN_OF
 from jobmond.history.store import LATEST_TIME
 from jobmond.model import HOLDING, WAITING, Job, ReasonClass, Run
 from jobmond.notices import Notices
-from jobmond.queries import digest_effect, report, year
+from jobmond.queries import digest_effect, outages, report, year
 from jobmond.queries.arrays import Array, array_with, stored_array, summary
 from jobmond.queries.ended_jobs import EndedJobs, stored_runs
 from jobmond.queries.job_rows import Row, as_one_array
@@ -158,6 +158,13 @@ class PublicHistory:
             limit_used=parse_int(question.get("limit_used")),
         )
         return outlook.cause_and_advice(job, self.site.backends.get_or_blank(name))
+
+    def outages(self, question: Question) -> outages.Outages:
+        """One node's. Of a job they tell only its id and its end, which no setting hides."""
+        if "node" not in question:
+            raise UsageError("name the node")
+        names, backends = [question["node"]], question.get("backend", "").split()[:1]
+        return outages.of_site(self.site, self._history, *_period(question), names, backends)
 
     def report(self, question: Question, is_whole: bool) -> report.Report:
         asked = self._of_a_report(question, "user")._replace(is_whole=is_whole)

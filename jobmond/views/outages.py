@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Callable
 
+from jobmond.history.victims import Victim
 from jobmond.queries.outages import NodeTotal, Outages, Row
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.screen import Screen
@@ -42,12 +43,8 @@ def as_object(row: Row) -> dict[str, Any]:
     }
 
 
-def unwatched(answer: Outages) -> list[dict[str, Any]]:
-    return [
-        {"backend": backend, "since": since, "until": until}
-        for backend, gaps in answer.unwatched.items()
-        for since, until in gaps
-    ]
+def victim_object(run: Victim) -> dict[str, Any]:
+    return {"backend": run.backend, "id": run.id, "end_time": run.end_time}
 
 
 def as_json(answer: Outages) -> str:
@@ -58,11 +55,12 @@ def as_json(answer: Outages) -> str:
             "until": answer.until,
             "outages": list(map(as_object, answer.rows)),
             "out_most": [dict(zip(keys, total)) for total in answer.totals()],
-            "killed_without_outage": [
-                {"backend": run.backend, "id": run.id, "end_time": run.end_time}
-                for run in answer.unexplained
+            "killed_without_outage": list(map(victim_object, answer.unexplained)),
+            "unwatched": [
+                {"backend": backend, "since": since, "until": until}
+                for backend, gaps in answer.unwatched.items()
+                for since, until in gaps
             ],
-            "unwatched": unwatched(answer),
         }
     )
 
@@ -183,7 +181,9 @@ def _sentences(answer: Outages, nodes: int) -> Iterator[str]:
         killed = {(run.backend, run.id) for row in answer.rows for run in row.killed}
         were = "was" if nodes == 1 else "were"
         cost = (
-            f"That killed {counted(len(killed), 'job')}" if killed else "No job is known as killed"
+            f"That killed {counted(len(killed), 'job')}"
+            if killed
+            else "No job is known to have died of it"
         )
         yield f"{period}, {counted(nodes, 'node')} {were} out. {cost}."
     else:

@@ -7,14 +7,18 @@ from typing import Any
 from jobmond.analysis import efficiency
 from jobmond.analysis.arrays import has_failed
 from jobmond.fields import BY_KEY, details_of
+from jobmond.history import spans
 from jobmond.queries.arrays import Array
 from jobmond.queries.job_rows import Row
+from jobmond.queries.outages import Outages
 from jobmond.queries.public_history import Runs
-from jobmond.views import arrays
+from jobmond.views import arrays, outages
 from jobmond.views.json_objects import post_mortem_object, profile_object
 
 HOSTS_IN_A_LIST = 4
 TASKS_IN_A_SUMMARY = 10
+MOST_OUTAGES, MOST_VICTIMS = 500, 50  # of a node, and of an outage
+TIME_LINE_STEPS = 1000  # gaps that are closer than one of these are drawn as one
 
 
 def runs(answer: Runs) -> dict[str, Any]:
@@ -24,6 +28,34 @@ def runs(answer: Runs) -> dict[str, Any]:
         "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in answer.rows],
         "has_more": answer.has_more,
         **({"array": _array(answer.array)} if answer.array else {}),
+    }
+
+
+def node_outages(answer: Outages) -> dict[str, Any]:
+    """The latest first. The time line begins where those that are left out end."""
+    shown, omitted = answer.rows[-MOST_OUTAGES:], answer.rows[:-MOST_OUTAGES]
+    since = max([answer.since, *(row.outage.until or 0 for row in omitted)])
+    gaps = spans.joined(
+        (gap for own in answer.unwatched.values() for gap in own if gap[1] > since),
+        (answer.until - since) / TIME_LINE_STEPS,
+    )
+    return {
+        "since": since,
+        "until": answer.until,
+        "outages": [
+            {
+                **outages.as_object(row),
+                "killed": list(map(outages.victim_object, row.killed[:MOST_VICTIMS])),
+                "killed_count": len(row.killed),
+            }
+            for row in reversed(shown)
+        ],
+        "omitted": len(omitted),
+        "killed_without_outage": list(
+            map(outages.victim_object, answer.unexplained[-MOST_VICTIMS:])
+        ),
+        "killed_without_outage_count": len(answer.unexplained),
+        "unwatched": [{"since": begin, "until": end} for begin, end in gaps],
     }
 
 

@@ -9,6 +9,7 @@ import {endedJobs, howToGetOne} from './history.js';
 import {named} from './ids.js';
 import {map, moveInMap} from './map.js';
 import {matchingNodes, nodeList} from './nodes.js';
+import {nodeOutages} from './outages.js';
 import {alerts, couldStart, overview} from './overview.js';
 import {forgetUnshown, retry} from './past.js';
 import {report} from './report.js';
@@ -49,7 +50,7 @@ const VIEWS = {
   jobs: [
     'Jobs',
     {},
-    () => [top(), alerts(data), overview(data), beside([detail(data), table(data)], map(data, litByJob()))],
+    () => [top(), alerts(data), overview(data), beside([detail(data), nodeOutages(data), table(data)], map(data, litByJob()))],
   ],
   nodes: ['Nodes', {view: 'nodes'}, () => [top(), couldStart(data), beside(nodeList(data), map(data, litByFilters()))]],
   waste: ['Waste', {verdict: 'any', state: 'running'}, () => [top(), detail(data), table(data)]],
