@@ -73,7 +73,8 @@ def _may_have_killed(outage: Outage, victim: Victim) -> bool:
     earliest = max(_beginning(outage), outage.began_after or 0) - LEEWAY
     if outage.is_since_known and outage.began_after is not None:
         is_last_sight = victim.is_watched and abs(end - outage.began_after) <= TOGETHER
-        if is_last_sight or outage.since == outage.first_seen:  # it began between two polls
+        is_timed_by_poll = abs(outage.since - (outage.stamp or 0)) > LEEWAY
+        if is_last_sight or is_timed_by_poll:
             earliest = min(earliest, outage.began_after - TOGETHER)
     is_drain = outage.state == "offline" and not outage.is_folded
     latest = (outage.since if is_drain else outage.ended_before or until) + LEEWAY

@@ -229,6 +229,15 @@ def test_each_of_a_nodes_outages_has_its_own_victims(site):
     assert site.outages("jobs_killed") == [(["1"],), (["2"],)]
 
 
+@pytest.mark.parametrize(("stamp", "killed"), [(600, ["2"]), (1000, []), (None, [])])
+def test_in_a_gap_only_the_schedulers_time_links_a_run_to_an_outage(site, stamp, killed):
+    site.see(0)
+    site.see(1000, down(stamp=stamp))
+    site.add(lost("1", "n2", 200), lost("2", "n2", 600))
+    assert site.outages("jobs_killed") == [(killed,)]
+    assert len(site.answer()["killed_without_outage"]) == 2 - len(killed)
+
+
 def test_a_job_that_was_only_on_it_is_not_called_killed(site):
     jobs = running(1, hosts=("n2",)), running(2, hosts=("n2",)), running(3)
     site.see(0, jobs=jobs)
@@ -421,3 +430,16 @@ def test_the_demos_outages_agree_with_its_runs_and_its_nodes():
     assert set(killed) <= {(run["id"], host) for run in runs for host in run["hosts"]}
     out = {(node["name"], node["state"]) for node in ask("nodes", "--state=down,offline")["nodes"]}
     assert {(row["node"], row["state"]) for row in answer["outages"] if row["is_ongoing"]} == out
+
+
+@pytest.mark.slow  # each question is a process
+def test_the_page_gets_no_owner_and_no_name_of_a_victim(site):
+    site.see(0)
+    site.see(10, down(), down("n1"))
+    site.add(lost("7", "n2", 10, owner="secret", name="secret"))
+    question = {"ask": "outages", "node": "n2", "since": "7d"}
+    text = site.run("web-query", stdin=json.dumps(question)).stdout
+    [outage] = json.loads(text)["outages"]
+    assert outage["killed"] == [{"backend": "myq", "id": "7", "end_time": T + 10}]
+    assert "secret" not in text
+    assert "name the node" in site.run("web-query", stdin='{"ask": "outages"}', status=2).stdout
