@@ -238,6 +238,15 @@ def test_in_a_gap_only_the_schedulers_time_links_a_run_to_an_outage(site, stamp,
     assert len(site.answer()["killed_without_outage"]) == 2 - len(killed)
 
 
+def test_a_run_may_be_given_up_only_once_its_host_is_back(site):
+    job = running(1, hosts=("n2",))
+    site.see(0, jobs=[job])
+    site.see(range(10, 300, 10), down(), jobs=[job])
+    site.see(300, jobs=[job])
+    site.add(lost("1", "n2", 300, start=0))
+    assert site.outages("jobs_killed", "jobs_stranded") == [(["1"], [])]
+
+
 def test_a_job_that_was_only_on_it_is_not_called_killed(site):
     jobs = running(1, hosts=("n2",)), running(2, hosts=("n2",)), running(3)
     site.see(0, jobs=jobs)
