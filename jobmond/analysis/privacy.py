@@ -45,8 +45,10 @@ class Privacy:
         job = job._replace(reason=reason, work_dir=None, error_file=None)
         if (self._hide_names or self._hide_owners) and job.reservation != job.queue:
             job = job._replace(reservation=None)
-        if self._hide_owners and job.outcome == "cancelled" and job.scheduler_state:
-            job = job._replace(scheduler_state=job.scheduler_state.partition(" ")[0])  # "by UID"
+        if self._hide_owners and job.scheduler_state:
+            # As in "CANCELLED by UID", which may also be said of a run that was requeued.
+            before = " " if job.outcome == "cancelled" else " by "
+            job = job._replace(scheduler_state=job.scheduler_state.partition(before)[0])
         if self._hide_names:
             numbered = enumerate(job.categories, 1)
             categories = tuple(category._replace(name=str(number)) for number, category in numbered)

@@ -35,7 +35,7 @@ HIDDEN = {"HIDE_OWNERS": 1, "HIDE_JOB_NAMES": 1}
 def dealt(run, owner, chance):
     """Text that is not known to be public is marked as its owner's."""
     marked = dict.fromkeys(["reason", *asker._ONLY_ITS_OWNERS], f"/of-{owner}")
-    said = f"CANCELLED by of-{owner}" if run.outcome == "cancelled" else None
+    said = f"CANCELLED by of-{owner}" if run.state == "failed" else None
     chosen = {"account": chance.choice(ACCOUNTS), "name": chance.choice(NAMES)}
     return run._replace(owner=owner, scheduler_state=said, **chosen, **marked)
 
