@@ -29,6 +29,7 @@ from jobmond.views import report, report_page, web_answers, year_page
 
 MOST_SECONDS = 20  # the page gives up sooner, but cannot stop a command of another account
 NICENESS = 10  # this may be the scheduler's host
+MOST_ROWS = 15_000  # of a report as a page; many more would pass the 8 MiB that PHP takes
 MOST_BYTES = 50_000  # of a question
 
 
@@ -98,6 +99,8 @@ def answer(history: PublicHistory, question: Question) -> dict[str, Any]:
         return {"text": year_page.render(history.year(question), history.site.options.demo)}
     if ask == "report":
         figures = history.report(question, is_whole=True)
+        if sum(map(len, figures.tables.values())) > MOST_ROWS:
+            raise UsageError(f"that is over {MOST_ROWS:,} rows; add a filter, or take the CSV")
         return {"text": report_page.render(figures, history.site.options.demo)}
     if ask == "csv":
         figures = history.report(question, is_whole=False)

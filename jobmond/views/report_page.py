@@ -89,7 +89,8 @@ def _of_hours(lines: Sequence[Line], total: Line) -> Iterator[_Column]:
     yield _Column("Measured", lambda line: share(line.measured_percent))
     yield _Column("GPU-hours", lambda line: hours(line.gpu_hours), total.gpu_hours)
     yield _Column("GPUs idle", lambda line: share(line.idle_gpu_percent), total.measured_gpu_hours)
-    yield _Column("Billing hours", lambda line: hours(line.billing_hours), total.billing_hours)
+    billing = "Billing hours" if total.billed_percent == 100 else "Billing hours, at least"
+    yield _Column(billing, lambda line: hours(line.billing_hours), total.billing_hours)
 
 
 def _of_jobs(lines: Sequence[Line], total: Line) -> Iterator[_Column]:

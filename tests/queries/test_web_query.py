@@ -241,3 +241,12 @@ def test_locks_that_another_account_could_hold_are_passed_over(past, search, tmp
         assert search(TMPDIR=str(spare))["runs"] == []
         assert (spare / path.name).stat().st_mode & 0o777 == 0o600
         assert search(TMPDIR=str(tmp_path))["runs"] == []
+
+
+def test_a_report_that_is_too_long_for_the_page_is_refused(past):
+    with file.writing(str(past.path)) as history, file.transaction(history):
+        runs = [ended(str(number), 1, owner=f"user{number}") for number in range(7500)]
+        store.add_runs(history, "slurm", runs)
+    question = json.dumps({"ask": "report", "by": "user,day"})
+    done = jobmond("web-query", "--history", past.path, stdin=question)
+    assert "over 15,000 rows; add a filter" in json.loads(done.stdout)["error"]
