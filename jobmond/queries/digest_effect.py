@@ -18,7 +18,7 @@ from jobmond.toolkit.numbers import percent
 DAYS, LEAST_DAYS = 14, 7  # that are compared on each side of a digest, and that must have passed
 LEAST_USERS = 3  # behind any share; fewer say little, and their figures would be nearly their own
 LEAST_SECONDS = 3600  # of a user's cores that were measured, on each side
-CLEAR_FALL = 5  # points of the idle share
+CLEAR_CHANGE = 5  # points of the idle share
 
 
 class Effect(NamedTuple):
@@ -27,6 +27,7 @@ class Effect(NamedTuple):
     users: int  # who got one
     compared_users: int  # of those, the ones who were measured both before and after it
     less_idle_users: int | None = None  # of those, the ones whose share fell clearly
+    more_idle_users: int | None = None  # or rose clearly; by chance, as many do as fall
     idle_percent_before: float | None = None
     idle_percent_after: float | None = None
     others_idle_percent_before: float | None = None  # on the same days, of users who got none
@@ -69,11 +70,12 @@ def of_period(
             others.append((before, after))
     if len(own) < LEAST_USERS:
         return Effect(len(firsts), len(own))
-    fell = sum((_idle(before) or 0) - (_idle(after) or 0) >= CLEAR_FALL for before, after in own)
+    changes = [(_idle(after) or 0) - (_idle(before) or 0) for before, after in own]
+    fell, rose = (sum(way * change >= CLEAR_CHANGE for change in changes) for way in (-1, 1))
     rest = list(map(_summed, zip(*others)))
     of_rest = map(_idle, rest) if min(side.users for side in rest) >= LEAST_USERS else ()
     shares = (*(_idle(_summed(side)) for side in zip(*own)), *of_rest)
-    return Effect(len(firsts), len(own), fell, *shares)
+    return Effect(len(firsts), len(own), fell, rose, *shares)
 
 
 def _firsts(sent: Mapping[str, Sequence[int]], since: int, until: int) -> dict[str, int]:

@@ -163,8 +163,9 @@ def digests(effect: digest_effect.Effect) -> Iterator[str]:
         f"{share(effect.idle_percent_before)} of the core-hours were idle in the "
         f"{digest_effect.DAYS} days before their first digest, and "
         f"{share(effect.idle_percent_after)} in up to {digest_effect.DAYS} days after it. "
-        f"The share fell by {digest_effect.CLEAR_FALL} points or more for "
-        f"{effect.less_idle_users or 'none'} of them."
+        f"The share fell by {digest_effect.CLEAR_CHANGE} points or more for "
+        f"{effect.less_idle_users or 'none'} of them, "
+        f"and rose as much for {effect.more_idle_users or 'none'}."
     )
     if effect.others_idle_percent_before is None:
         yield "Too few other users were measured to compare them with."

@@ -48,13 +48,14 @@ OTHERS = dict.fromkeys(("x", "y", "z"), step(20, 30, 25))
 
 @pytest.mark.parametrize("is_summed", [False, True])
 def test_each_user_counts_by_her_first_digest(past, conf, is_summed):
-    idle_of = {"ann": step(20, 80, 20), "bob": step(20, 70, 40), "cy": step(20, 60, 60), **OTHERS}
+    idle_of = {"ann": step(20, 80, 20), "bob": step(20, 70, 30), "cy": step(20, 60, 70), **OTHERS}
     told = dict.fromkeys([*TOLD, "gone"], noon(20)) | {"cy": noon(13)}
     fill(past, idle_of, told, {"cy": [noon(20)]}, is_summed)
     assert past.json("report")["digests"] == {
         "users": 4,
         "compared_users": 3,
         "less_idle_users": 2,
+        "more_idle_users": 1,
         "idle_percent_before": 70,
         "idle_percent_after": 40,
         "others_idle_percent_before": 30,
@@ -74,7 +75,7 @@ def test_too_few_users_or_days_give_no_share(past, told):
     idle_of = dict.fromkeys(TOLD, step(20, 80, 20)) | OTHERS
     fill(past, idle_of, {user: noon(day) for user, day in told.items()})
     effect = past.json("report")["digests"]
-    assert effect["users"] == len(told) and list(effect.values())[2:] == [None] * 5
+    assert effect["users"] == len(told) and list(effect.values())[2:] == [None] * 6
     assert "To tell what followed" in past.run("report").stdout
 
 
