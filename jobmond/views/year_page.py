@@ -132,7 +132,12 @@ def _tiles(year: Year) -> Iterator[tuple[str, str]]:
 
 
 def _unknown(year: Year) -> Iterator[str]:
-    if year.unknown > MOST_UNKNOWN:
+    if year.report.left_out:
+        yield (
+            f"The totals leave out {share(100 * year.unknown)} of this period. Of old jobs, only "
+            "sums are kept: for whole months, by user, account and queue."
+        )
+    elif year.unknown > MOST_UNKNOWN:
         yield (
             f"There are no records for {share(100 * year.unknown)} of this period. The totals "
             "leave that time out, and it does not count as unused."

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from jobmond.history import file
+from jobmond.history import file, retention
 from jobmond.queries import year
 from tests.support import jobmond
 from tests.views import years
@@ -62,6 +62,30 @@ def test_waits_that_count_from_different_moments_are_not_compared(past):
         update = "UPDATE runs SET eligible_time = start_time - 60 WHERE start_time > ?"
         history.execute(update, [start_of("2025-01")])
     assert "60 s typical wait 80%" in one_page(past, "--year=2025")
+
+
+def remove_runs(past, before):
+    with file.writing(str(past.path)) as history:
+        assert retention._remove_oldest(history, 1000, start_of(before))
+
+
+def test_it_is_the_same_from_totals_but_for_the_sizes(past):
+    years.fill(past.path)
+    heading = "Job sizes"
+    from_runs = one_page(past, "--year=2025").partition(heading)[0]
+    for before, sizes in (("2025-07", "2-4 100% 100%"), ("2026-01", "Unknown: only monthly")):
+        remove_runs(past, before)
+        above, _, below = one_page(past, "--year=2025").partition(heading)
+        assert above == from_runs and sizes in below and "bio 720 50% +50%" in below
+        assert ("Only for 2025-06-03 to 2025-12-31" in below) == (before == "2025-07")
+
+
+def test_months_that_the_totals_cannot_answer_for_are_unknown(past):
+    years.fill(past.path)
+    remove_runs(past, "2025-07")
+    text = one_page(past, "--year=2025", "--state=completed")
+    assert f"Jobs{' -' * 6}{' 2' * 6} \n" in text and "leave out 42% of this period" in text
+    assert "At least 12 jobs" in text and "Nothing is compared" in text
 
 
 def test_filters_leave_the_clusters_figures_out_and_names_stay_text(past):
