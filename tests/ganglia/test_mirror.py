@@ -10,7 +10,7 @@ import pytest
 from jobmond.fields import FIELDS
 from jobmond.history import file
 from tests import labs
-from tests.released.releases import SECOND
+from tests.released.releases import WITH_HISTORY
 from tests.standins import Listener, plugin, server
 from tests.support import FIXTURES, as_json, environment, eventually, jobmond
 
@@ -118,8 +118,9 @@ def test_through_a_real_gmetad_a_daemon_that_has_died_is_told(gmond, login, site
     assert "no fresh poll" in alert["text"]
 
 
-def test_the_poll_of_a_released_daemon_is_whole(gmond, login, tmp_path):
-    source = SECOND.unpack(tmp_path / "released")
+@pytest.mark.parametrize("release", WITH_HISTORY)
+def test_the_poll_of_a_released_daemon_is_whole(release, gmond, login, tmp_path):
+    source = release.unpack(tmp_path / "released")
     words = [sys.executable, "-m", "jobmond", "--once", "--demo", "--target", gmond.address]
     env = environment(PYTHONPATH=f"{source}:{source}/plugins")
     subprocess.run(words, env=env, cwd=source, check=True)

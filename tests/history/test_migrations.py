@@ -14,7 +14,7 @@ import pytest
 from jobmond.history import file, migrations
 from tests.history.test_file import beats
 from tests.history.test_import import sacct
-from tests.released.releases import SECOND
+from tests.released.releases import SECOND, THIRD
 from tests.support import environment, eventually, need, need_root
 
 EARLIER = 1_793_000_000  # than all that the released file holds
@@ -54,9 +54,15 @@ sys.exit(main())
 
 
 @pytest.fixture
-def old(past):
-    """The history that the second release wrote."""
-    past.path.write_bytes(gzip.decompress((SECOND.folder / "state/history.sqlite.gz").read_bytes()))
+def release():
+    return SECOND
+
+
+@pytest.fixture
+def old(past, release):
+    """The history that the release wrote."""
+    packed = release.folder / "state/history.sqlite.gz"
+    past.path.write_bytes(gzip.decompress(packed.read_bytes()))
     return past
 
 
@@ -101,6 +107,7 @@ def paused(past, *words, pause_in="step", step=1):
             process.kill()
 
 
+@pytest.mark.parametrize("release", [SECOND, THIRD])
 def test_commands_read_it_without_changing_it_and_say_the_same_afterwards(old):
     stored, before = old.path.read_bytes(), answers(old)
     assert before[0]["total"]["jobs"] > 500 and before[2]["runs"] and before[3]
@@ -109,6 +116,7 @@ def test_commands_read_it_without_changing_it_and_say_the_same_afterwards(old):
     assert (format_of(old.path), answers(old)) == (migrations.newest(), before)
 
 
+@pytest.mark.parametrize("release", [SECOND, THIRD])
 def test_it_ends_up_like_a_new_file(old, tmp_path):
     def schema(path):
         with file.writing(str(path)) as history:

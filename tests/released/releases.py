@@ -54,7 +54,9 @@ SECOND = Release(
     (*FIRST.commands, "status", "nodes", "alerts", "report", "import", "notify", "web-query"),
     (*FIRST.backends, "sge", "lsf"),
 )
-RELEASES = (FIRST, SECOND)
+THIRD = SECOND._replace(name="489d86f")
+RELEASES = (FIRST, SECOND, THIRD)
+WITH_HISTORY = RELEASES[1:]
 
 SAVED = {
     "slurm": [FIXTURES / f"slurm/22.05/{name}-O-token.txt" for name in ("squeue", "sinfo-N")],

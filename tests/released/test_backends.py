@@ -7,7 +7,7 @@ import pytest
 
 from jobmond_slurm.demo import listings
 from tests.released import frozen
-from tests.released.releases import FIRST, SECOND, each, inputs
+from tests.released.releases import FIRST, THIRD, WITH_HISTORY, each, inputs
 from tests.standins import a_job, backend, plugin
 from tests.support import FIXTURES
 
@@ -50,9 +50,8 @@ def test_a_copy_gets_the_usage_that_nodes_report_for_its_scheduler(site, release
     now = frozen.NOW
     job = a_job(7, hosts=("n1",), start_time=now - 1000, cores=8)
     listing = listings([job], [])[0].data()
-    listing = re.sub(
-        rb"(?:[^~]*~\w+~){5}([^~]*~\w+~)$", rb"\1", listing
-    )  # five are newer than both
+    if release != THIRD:  # which added five columns before the last
+        listing = re.sub(rb"(?:[^~]*~\w+~){5}([^~]*~\w+~)$", rb"\1", listing)
     if release == FIRST:  # which asked for nine columns fewer
         listing = re.sub(rb"([^~]*~\w+~){9}$", b"", listing)
     (tmp_path / "listing").write_bytes(listing)
@@ -74,7 +73,7 @@ def test_the_copies_have_their_demos(site, release, golden):
     golden("demo-ids", ids, may_refresh=False)
 
 
-@pytest.mark.parametrize("release", [SECOND])
+@pytest.mark.parametrize("release", WITH_HISTORY)
 @pytest.mark.parametrize("name, path", ACCOUNTING.items())
 def test_a_copy_reads_accounting_and_advises_as_the_original_did(site, golden, name, path):
     flags = ("-c", site(), "--backend", f"old{name}", "--input", FIXTURES / path)

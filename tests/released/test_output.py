@@ -8,18 +8,20 @@ import pytest
 
 from tests.released import frozen
 from tests.released.golden import differences, without_additions
-from tests.released.releases import FIRST, SECOND, each, inputs
+from tests.released.releases import FIRST, WITH_HISTORY, each, inputs
 
 # The demo has had these only since the second release.
 LATER_DEMO_JOBS = {"dft-scan", "parse-logs", "finetune-model", "render-frames"}
 WASTEFUL = ("jobs", "--demo", "--wasteful", "--format")
-RECORDINGS = {FIRST: ["recording-1"], SECOND: ["recording-1", "recording-2"]}
-second_release = pytest.mark.parametrize("release", [SECOND])
+later_releases = pytest.mark.parametrize("release", WITH_HISTORY)
 
 
-@pytest.mark.parametrize(
-    "release, case", each(lambda release: [*release.backends, "pbspro", *RECORDINGS[release]])
-)
+def cases_of(release):
+    recordings = ["recording-1"] if release == FIRST else ["recording-1", "recording-2"]
+    return [*release.backends, "pbspro", *recordings]
+
+
+@pytest.mark.parametrize("release, case", each(cases_of))
 def test_a_dry_runs_json(golden, conf, case):
     golden(f"dry-run-{case}", frozen.dry_run("-c", conf(), *inputs(case)))
 
@@ -59,13 +61,13 @@ def test_the_json_of_a_request(golden):
     golden("request", json.loads(frozen.output("request", request, "--format", "json")))
 
 
-@second_release
+@later_releases
 @pytest.mark.parametrize("command, status", [("status", 0), ("nodes", 0), ("alerts", 2)])
 def test_the_json_of_the_cluster(golden, command, status):
     golden(command, frozen.as_json(command, "--demo", status=status))
 
 
-@second_release
+@later_releases
 def test_the_first_line_of_alerts_for_nagios(golden):
     line = frozen.output("alerts", "--demo", status=2).partition("\n")[0]
     words, data = line.split(" | ")
@@ -74,7 +76,7 @@ def test_the_first_line_of_alerts_for_nagios(golden):
     )
 
 
-@second_release
+@later_releases
 def test_the_json_of_waiting_jobs(golden):
     waiting = frozen.as_json("jobs", "--demo", "--state", "queued,held")["jobs"]
     ids = {(job["backend"], job["reason"]): job["id"] for job in waiting}.values()

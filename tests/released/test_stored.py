@@ -1,7 +1,8 @@
 """What sites have stored with a release opens whole.
 
 The second release wrote its folder `state`: two polls of each backend's demo, ten minutes apart,
-the demo's last three days, three imported files, and a digest for one user.
+the demo's last three days, three imported files, and a digest for one user. The third release took
+over that folder, and imported one more file.
 """
 
 import base64
@@ -17,11 +18,14 @@ import pytest
 
 from tests.released import frozen
 from tests.released.golden import differences
-from tests.released.releases import FIRST, SECOND
+from tests.released.releases import FIRST, THIRD, WITH_HISTORY
 from tests.standins import TORQUE, server
 from tests.support import FIXTURES, free_port
 
-pytestmark = pytest.mark.parametrize("release", [SECOND])
+
+@pytest.fixture(params=WITH_HISTORY)
+def release(request):
+    return request.param
 
 
 @pytest.fixture
@@ -47,12 +51,12 @@ def runs_by_name(jobs):
     return {f"{job['backend']} {job['id']} {job['start_time']}": job for job in jobs}
 
 
-def test_every_run_of_the_history(golden, site):
+def test_every_run_of_the_history(golden, release, site):
     runs = frozen.as_json("jobs", "--since", "2000-01-01", *site())["jobs"]
     assert len(runs_by_name(runs)) == len(runs) > 700
     columns = list(runs[0])
     golden("history-columns", dict.fromkeys(columns, True))
-    pinned = json.loads((SECOND.folder / "golden/history-columns.json").read_text())
+    pinned = json.loads((release.folder / "golden/history-columns.json").read_text())
     # Without the keys, which would be most of the file.
     rows = {name: [run[key] for key in pinned] for name, run in runs_by_name(runs).items()}
     golden("history-runs", rows)
@@ -97,6 +101,12 @@ def test_an_import_finds_its_runs_there(golden, site):
     golden("import", result)
 
 
+@pytest.mark.parametrize("release", [THIRD])
+def test_its_last_import_can_be_undone(golden, site):
+    frozen.output("import", "--undo", "1", *site())
+    golden("report-after-undo", frozen.as_json("report", *site()))
+
+
 def test_a_user_who_was_told_is_not_told_again(golden, site, folder):
     [told] = json.loads((folder / "notified.json").read_text())["told"]
     done = frozen.run("notify", "--format", "json", *site())
@@ -137,7 +147,7 @@ def test_work_queues_rates_go_on(site):
     assert sent["jobmond_workqueue_workers_joined_per_minute"]["value"] == 4
 
 
-def test_a_topology_report_opens_whole(release):
+def test_a_topology_report_opens_whole():
     path = FIRST.folder / "topology-1.json"
     opened = frozen.as_json("topology", path)
     stored = json.loads(path.read_text())
