@@ -7,7 +7,7 @@
 ...     def read(self, answers, now):
 ...         return Snapshot([Job(line, "running") for line in answers[0].text().split()])
 
-docs/own-backend.md has a whole one.
+docs/reference/own-backend.md has a whole one.
 """
 
 from __future__ import annotations

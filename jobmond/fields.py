@@ -1,7 +1,8 @@
 """The table of a job's fields: whether each is sent to Ganglia, and whether the history keeps it.
 
-Records, the page's schema and docs/fields.md follow from it. To add a field, give it a place at
-the end of Job and a row here. If it is stored, it also needs a place in Run, and a migration.
+Records, the page's schema and docs/reference/fields.md follow from it. To add a field, give it a
+place at the end of Job and a row here. If it is stored, it also needs a place in Run, and a
+migration.
 """
 
 from __future__ import annotations

@@ -191,7 +191,7 @@ fi
 
 %files web
 %license LICENSE
-%doc docs/web.md docs/graphs.md
+%doc README.md docs
 %{_bindir}/jobmond-web
 %{webdir}
 %{_mandir}/man8/jobmond-web.8*

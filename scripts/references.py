@@ -234,9 +234,9 @@ def fields_page() -> str:
 FILES = {
     "conf/jobmond.conf": commented_conf,
     "packaging/jobmond.conf.5": man_page,
-    "docs/settings.md": settings_page,
-    "docs/metrics.md": metrics_page,
-    "docs/fields.md": fields_page,
+    "docs/reference/settings.md": settings_page,
+    "docs/reference/metrics.md": metrics_page,
+    "docs/reference/fields.md": fields_page,
 }
 
 if __name__ == "__main__":

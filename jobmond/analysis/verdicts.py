@@ -1,4 +1,4 @@
-"""The table of verdicts. judge.py has the rules that give them, and docs/waste.md explains each."""
+"""The table of verdicts. judge.py has their rules, and docs/reference/waste.md explains each."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tells a whole poll from a part of one, by the rules in docs/records.md.
+"""Tells a whole poll from a part of one, by the rules in docs/reference/records.md.
 
 The page has the same rules in Wholeness.php, and both pass the same tests.
 """

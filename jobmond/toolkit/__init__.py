@@ -1,4 +1,4 @@
 """What backends have in common. A plugin may import any name that a module here lists in `__all__`.
 
-docs/own-backend.md says which module does what.
+docs/reference/own-backend.md says which module does what.
 """

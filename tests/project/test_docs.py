@@ -10,7 +10,7 @@ import pytest
 from jobmond.cli import COMMANDS, parser_of
 from tests.support import ROOT, dry_run, jobmond
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 REFERENCES = runpy.run_path(str(ROOT / "scripts/references.py"))["FILES"]
 
 
@@ -27,7 +27,7 @@ def test_the_commented_settings_are_the_defaults(tmp_path):
 
 
 def test_every_graph_is_in_the_reference():
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/metrics.md").read_text()))
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/metrics.md").read_text()))
     for metric in dry_run("--demo")["metrics"]:
         if metric["type"] != "string":
             prefix = r"^[a-z]+_[a-z]+_((queue|account|gpu|licence)_[a-z0-9]+_)?"
@@ -54,7 +54,7 @@ def test_the_readmes_commands_exist():
             parser_of(name).parse_args(words)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
         linked = page.parent / target if target else page
@@ -67,11 +67,16 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_python_example():
-    assert doctest.testfile(str(ROOT / "docs/backends.md"), module_relative=False) == (0, 3)
+    assert doctest.testfile(str(ROOT / "docs/reference/backends.md"), module_relative=False) == (
+        0,
+        3,
+    )
 
 
 def test_the_manuals_backend_runs(conf, tmp_path):
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/own-backend.md").read_text(), re.S)
+    [code] = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/own-backend.md").read_text(), re.S
+    )
     (tmp_path / "jobmond_myq.py").write_text(code)
     (tmp_path / "myq").write_text(
         '#!/bin/sh\n[ "$2" ] && printf "17 run $2 4\\noops\\n18 wait user2 2\\n" || echo 7'

@@ -87,13 +87,13 @@ def test_the_manual_lists_the_folders_in_the_order_of_the_import_rule():
 
 
 def test_the_manual_lists_what_a_backend_may_import():
-    page = (ROOT / "docs/own-backend.md").read_text()
+    page = (ROOT / "docs/reference/own-backend.md").read_text()
     assert [name for name in SURFACE if f"`{name.removeprefix('jobmond.')}`" not in page] == []
 
 
 def test_each_verdict_that_is_given_is_in_the_table_and_in_the_manual():
     given = re.findall(r'Verdict\(\s*"(\w+)"', inspect.getsource(judge))
-    section = (ROOT / "docs/waste.md").read_text().partition("## Verdicts")[2]
+    section = (ROOT / "docs/reference/waste.md").read_text().partition("## Verdicts")[2]
     assert set(given) == set(verdicts.KINDS) == set(re.findall(r"(?m)^\| `(\w+)` \|", section))
 
 

@@ -103,7 +103,7 @@ def test_the_figures_are_ganglias_an_outage_is_a_gap_and_a_rule_fires(
         firing = 'ALERTS{alertname="JobmondClusterAlert",alertstate="firing",rule="long_wait"}'
         assert eventually(lambda: ask(firing))[0]["metric"]["severity"] == "warning"
 
-        table = (ROOT / "docs/prometheus.md").read_text()
+        table = (ROOT / "docs/reference/prometheus.md").read_text()
         queries = re.findall(r"(?m)^\| .* \| `(.*)` \|$", table)
         assert len(queries) > 5 and all(ask(query.replace("\\|", "|")) for query in queries)
 

@@ -63,7 +63,7 @@ def test_promtool_accepts_each_backend_and_the_reference_has_its_names(conf, cas
     promtool("check", "metrics", stdin=shown)
     names = {series.partition("{")[0] for series in values(shown)}
     assert len(names) > 7
-    assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/metrics.md").read_text()))
+    assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/metrics.md").read_text()))
 
 
 def test_what_is_unknown_is_absent(analyse):

@@ -74,7 +74,7 @@ def offered():
     """Every name that is declared for plugins, or that the old backends or the manual import."""
     manual = [
         re.sub(r"(?m)^>>> |^\(.*", "", code)
-        for page in (ROOT / "docs").glob("*.md")
+        for page in (ROOT / "docs").rglob("*.md")
         for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
     ]
     names = {name for code in manual for name in imports_in(code, r"jobmond\w*")}

@@ -1,1 +1,1 @@
-"""Jobs and nodes as Ganglia's string metrics. docs/records.md has the format."""
+"""Jobs and nodes as Ganglia's string metrics. docs/reference/records.md has the format."""

@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace Jobmond;
 
-/** What one backend of one jobmond says now. docs/records.md has the rules. */
+/** What one backend of one jobmond says now. docs/reference/records.md has the rules. */
 final class Feed
 {
     private const WORTH = ['silent' => 0, 'failed' => 1, 'ok' => 2];

@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace Jobmond;
 
 /**
- * Tells a whole poll from a part of one, among one host's metrics, by the rules in docs/records.md.
+ * Tells a whole poll from a part of one, among one host's metrics, by the rules in docs/reference/records.md.
  *
  * jobmond has the same rules in wholeness.py, and both pass the same tests.
  */
