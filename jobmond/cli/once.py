@@ -40,6 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
         exposition, warnings = dry_run.as_prometheus(rehearsal.result, site.config)
         notices.warnings.extend(warnings)
         print(exposition)
+    elif arguments.dry_run and arguments.demo and not (arguments.all or arguments.format):
+        print(dry_run.as_tour(rehearsal.result, Screen.of_stdout()))
     elif arguments.dry_run:
         print(dry_run.as_table(rehearsal.result, Screen.of_stdout(), arguments.all))
     distinct = dict.fromkeys(fault for faults in faults_of_each for fault in faults)

@@ -6,6 +6,7 @@ import json
 import shlex
 from collections.abc import Sequence
 
+from jobmond.analysis.poll import Poll
 from jobmond.config.setting import Config
 from jobmond.ganglia.gate import Metric
 from jobmond.ganglia.wire import TMAX
@@ -21,15 +22,12 @@ MAIN = (
     measures.CORES_USED, measures.CORES_FREE, measures.CORES_WAITING, measures.NODES_TOTAL,
     measures.NODES_BY_STATE["down"], measures.WAIT_LONGEST, measures.UP,
 )  # fmt: skip
+TOUR_ROWS = 3
 
 
 def as_table(result: Result, screen: Screen, wants_all: bool) -> str:
     """On a terminal, only the main graphs. Records are folded anywhere, unless all are wanted."""
-    parts = [
-        screen.prose(f"{run.poll.backend}: {headline.sentences(run.poll)}")
-        for run in result.runs
-        if run.is_batch and not run.poll.error
-    ]
+    parts = [_headline(poll, screen) for poll in _batch_polls(result)]
     graphs, records = _graphs(result.metrics), _records(result.metrics)
     shown, examples = graphs, records
     if not wants_all:
@@ -41,16 +39,50 @@ def as_table(result: Result, screen: Screen, wants_all: bool) -> str:
     if examples:
         pairs = [(name, value) for name, value, _ in examples]
         parts.append(screen.table([("RECORD", "VALUE"), *pairs], wraps=[1] if wants_all else []))
-    targets = ", ".join(str(target.address) for target in result.route.targets) or "Ganglia"
-    more = "; --all lists each" if len(shown) + len(examples) < len(result.metrics) else ""
-    would_go = f"{len(graphs)} graphs and {len(records)} records would go to {targets}"
-    parts.append(screen.prose(f"Dry run: {would_go}{more}. Nothing was sent."))
+    is_partial = len(shown) + len(examples) < len(result.metrics)
+    parts.append(screen.prose(_would_go(result, is_partial)))
     if result.prometheus_path:
         written = f"A real run would write {result.prometheus_path}; see --format prometheus."
         parts.append(screen.prose(written))
     if result.obstacle:
         parts.append(screen.prose(f"A real run would have {result.obstacle}"))
     return "\n\n".join(parts)
+
+
+def as_tour(result: Result, screen: Screen) -> str:
+    """What jobmond is for, on one screen: the first scheduler's queue, trouble and waste."""
+    polls = _batch_polls(result)
+    if not polls:
+        return as_table(result, screen, wants_all=False)
+    poll = polls[0]
+    alerts = [(alert.level.upper(), alert.text) for alert in poll.alerts[:TOUR_ROWS]]
+    more_alerts = len(poll.alerts) - len(alerts)
+    wasteful = [job for job in poll.jobs or () if job.verdicts]
+    worst = sorted(wasteful, key=lambda job: -(job.waste_score or 0))[:TOUR_ROWS]
+    waste = [(job.id, job.owner, job.name, job.verdicts[0].text) for job in worst]
+    parts = [
+        _headline(poll, screen),
+        screen.table(alerts + [("", f"and {more_alerts} more")] * bool(more_alerts), wraps=[1]),
+        screen.table([("WASTEFUL", "USER", "NAME", "VERDICT"), *waste], wraps=[3]) if waste else "",
+        screen.prose(_would_go(result, is_partial=True)),
+        screen.prose("Try these with --demo: status, alerts, nodes, jobs --wasteful, report."),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _batch_polls(result: Result) -> list[Poll]:
+    return [run.poll for run in result.runs if run.is_batch and not run.poll.error]
+
+
+def _headline(poll: Poll, screen: Screen) -> str:
+    return screen.prose(f"{poll.backend}: {headline.sentences(poll)}")
+
+
+def _would_go(result: Result, is_partial: bool) -> str:
+    counts = f"{len(_graphs(result.metrics))} graphs and {len(_records(result.metrics))} records"
+    targets = ", ".join(str(target.address) for target in result.route.targets) or "Ganglia"
+    more = "; --all lists each" if is_partial else ""
+    return f"Dry run: {counts} would go to {targets}{more}. Nothing was sent."
 
 
 def _graphs(metrics: Sequence[Metric]) -> list[Metric]:

@@ -58,10 +58,25 @@ def test_it_fits_80_columns(words):
 
 
 def test_the_dry_run_leads_with_the_cluster_and_is_short():
-    lines = on_a_terminal(80, "--demo", "--dry-run")
+    lines = on_a_terminal(80, "--demo", "--dry-run", "--format", "table")
     assert lines[0].startswith("slurm: 52 jobs run on 1,908 of 2,048 cores") and len(lines) < 50
-    assert jobmond("--demo", "--dry-run").stdout.count("_job_0_") == 3
+    assert jobmond("--demo", "--dry-run", "--format", "table").stdout.count("_job_0_") == 3
     assert jobmond("--demo", "--dry-run", "--all").stdout.count("_job_0_") > 150
+
+
+def test_the_demos_dry_run_is_one_screen_also_in_a_pipe():
+    piped = jobmond("--demo", "--dry-run").stdout.splitlines()
+    for lines in (on_a_terminal(80, "--demo", "--dry-run"), piped):
+        assert len(lines) < 24 and lines[0].startswith("slurm: 52 jobs run")
+        assert {"CRITICAL", "WASTEFUL", "Dry"} <= {line.partition(" ")[0] for line in lines}
+    worst = as_json("jobs", "--demo", "--backend", "slurm", "--wasteful")["jobs"][0]
+    assert any(line.startswith(worst["id"]) for line in piped)
+
+
+def test_a_real_dry_run_lists_every_graph_in_a_pipe():
+    metrics = as_json("--dry-run", *RECORDING)["metrics"]
+    graphs = {metric["name"] for metric in metrics if metric["type"] != "string"}
+    assert len(graphs) > 50 and graphs <= set(jobmond("--dry-run", *RECORDING).stdout.split())
 
 
 def test_a_job_keeps_its_hosts_and_its_whole_verdict():
