@@ -4,11 +4,13 @@ import doctest
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 
 import pytest
 
 from jobmond.cli import COMMANDS, parser_of
-from tests.support import ROOT, dry_run, jobmond
+from tests.support import ROOT, dry_run, environment, jobmond
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 REFERENCES = runpy.run_path(str(ROOT / "scripts/references.py"))["FILES"]
@@ -35,9 +37,14 @@ def test_every_graph_is_in_the_reference():
             assert listed & {re.sub(r"^up_.*", "up_NAME", name) for name in names}
 
 
-def test_the_readmes_output_is_real():
-    [(command, output)] = re.findall(r"```console\n\$ (.*)\n([^`]*)```", PAGES[0].read_text())
-    assert jobmond(*shlex.split(command)[1:]).stdout == output
+def test_the_examples_output_is_real():
+    done = subprocess.run(
+        [sys.executable, ROOT / "scripts/examples.py", "--check"],
+        capture_output=True,
+        text=True,
+        env=environment(TZ="Asia/Tokyo", COLUMNS="40"),
+    )
+    assert done.returncode == 0, f"run scripts/examples.py\n{done.stdout}{done.stderr}"
 
 
 def test_the_readmes_commands_exist():
