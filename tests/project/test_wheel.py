@@ -22,5 +22,5 @@ def test_it_runs_from_a_wheel_outside_the_checkout(tmp_path):
     for package in (ROOT / "jobmond", *ROOT.glob("plugins/jobmond_*")):
         assert files(installed / package.name) == files(package)
     env = {**os.environ, "PYTHONPATH": str(installed)}
-    command = [installed / "bin/jobmond", "--demo", "--dry-run"]
+    command = [installed / "bin/jobmond", "--demo", "--dry-run", "--all"]
     assert b"jobmond_workqueue_up" in subprocess.check_output(command, env=env, cwd=tmp_path)
