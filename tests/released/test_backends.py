@@ -36,7 +36,10 @@ def test_a_copy_reports_what_the_original_did(site, release, golden, name):
     if release != FIRST:  # whose backends had no title
         assert up["desc"] == f"{bundled.kind} backend: {bundled.title}"
     up["desc"] = ""
-    golden(f"dry-run-{name}", json.loads(json.dumps(result).replace(f"old{name}", name)), False)
+    # A copy lacks what was corrected in the backend itself since then.
+    was_corrected = (release.folder / "golden" / f"uncorrected-{name}.json").exists()
+    pinned = f"uncorrected-{name}" if was_corrected else f"dry-run-{name}"
+    golden(pinned, json.loads(json.dumps(result).replace(f"old{name}", name)), False)
 
 
 def test_a_copy_polls_live(site, torque):
