@@ -44,7 +44,20 @@ def process(pid, *seconds, rank=None, cpus="0-3"):
         ),
         ([process(10, 8, 8, 4, 4)], "2 of the 4 threads did 2.0 times the work of the others."),
         ([process(10, 8, 8, 8, 2)], "Thread 13 did only 25% of the usual work."),
-        ([process(10, 5, 0)], "One thread did the work for 50% of the time."),
+        ([process(10, 5)], "One thread did the work for 50% of the time."),
+        ([process(10, 5, 0)], "1 of 2 threads did the work for 50% of the time."),
+        (
+            [process(10, 0.1, 9, 9, *[0] * 14)],
+            "2 of 17 threads did the work evenly, and were busy for 90% of the time.",
+        ),
+        (
+            [process(10, 8, 4, 0, 0)],
+            "2 of 4 threads did the work. Thread 10 did 2.0 times the work of the other.",
+        ),
+        (
+            [process(10, 4, 4, 0, cpus="2")],
+            "The 2 busy threads may run only on CPU 2, so they take turns.",
+        ),
         ([process(10, 0.01)], "It used almost no CPU time, so there is no work to compare."),
         ([], "It used almost no CPU time, so there is no work to compare."),
     ],

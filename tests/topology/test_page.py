@@ -1,10 +1,11 @@
 """The HTML page of both commands, and the file that it is written to."""
 
 import re
+import subprocess
 
 import pytest
 
-from tests.support import jobmond
+from tests.support import jobmond, need
 from tests.topology.reports import MAQAO, process, report, save
 from tests.web.browser import chromium
 
@@ -49,3 +50,14 @@ def test_the_main_thread_is_first_and_the_headings_stay_in_sight(tmp_path):
             browser.run("scrollTo(0, 1000)")
             assert browser.run("return scrollY") == 1000
             assert browser.each(".head", "Math.round(e.getBoundingClientRect().top)") == [0]
+
+
+def test_on_paper_it_has_its_bars_and_its_last_column(tmp_path):
+    need("pdftotext", "pdftoppm")
+    path, pdf = tmp_path / "page.html", tmp_path / "page.pdf"
+    path.write_text(page("topology", tmp_path, report(9, [process(7, 9, affinity="64-75")])))
+    with chromium() as browser:
+        browser.open(path.as_uri())
+        pdf.write_bytes(browser.printed(21, 29.7))
+    assert "64-75" in subprocess.check_output(["pdftotext", pdf, "-"], text=True)
+    assert bytes.fromhex("c4def6") * 20 in subprocess.check_output(["pdftoppm", pdf])
