@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,6 +13,8 @@ from jobmond.toolkit.measures import JOBS_BY_OUTCOME, JOBS_BY_STATE, PER_MINUTE
 # jobs page, blue is at work, orange waits, grey is free and red is broken or wasted.
 BLUE, SKY, ORANGE, RED, GREEN = "0072B2", "56B4E9", "E69F00", "D55E00", "009E73"
 PINK, YELLOW, GREY, DARK, BLACK = "CC79A7", "F0E442", "D0D4D9", "777777", "000000"
+SAND = "DDD0B0"  # of what belongs to no one name, where grey would say "free"
+MOST_NAMES = 64  # of queues, accounts or the like in one graph
 
 # The series of each of these figures leaves out its parts, which have series of their own.
 PARTS = {
@@ -20,12 +24,13 @@ PARTS = {
 
 
 class Report(NamedTuple):
-    """One graph. `stack`, `line` and `for_each` return a copy with more series in it."""
+    """One graph. The methods that add series return a copy."""
 
     subject: str
     title: str
     units: str
     scale: float | None = None
+    decimals: int = 1  # in the legend
     on_cluster_page: bool = True
     needs: str | None = None  # a figure without which the graph would stay empty
     needs_above_zero: bool = False
@@ -39,12 +44,18 @@ class Report(NamedTuple):
     def line(self, metric: str, label: str, colour: str) -> Report:
         return self._with_series(metric=metric, label=label, color=colour, type="line")
 
-    def for_each(self, group: str, measure: str, drawn_as: str = "stack") -> Report:
+    def stack_each(self, group: str, measure: str, rest: str = "all others") -> Report:
         """A series for each queue, account or the like, from the metrics `GROUP_NAME_MEASURE`.
 
-        Figures that do not add up are drawn as "line".
+        On top is the `rest`, which no name has, so that the stack is the cluster's figure.
         """
-        return self._replace(each={"group": group, "measure": measure, "type": drawn_as})
+        each = {"group": group, "measure": measure, "type": "stack", "rest": rest}
+        return self._replace(each=each)
+
+    def line_each(self, group: str, measure: str, whole: str = "") -> Report:
+        """For figures that do not add up. `whole` labels the cluster's own, behind the lines."""
+        each = {"group": group, "measure": measure, "type": "line", "whole": whole}
+        return self._replace(each=each)
 
     def as_json(self) -> dict[str, Any]:
         """Without the options that have their default values."""
@@ -108,12 +119,12 @@ BATCH = (
     .stack("waiting_unavailable", "Unavailable", RED)
     .stack("waiting_other", "Other", DARK)
     .stack("waiting_unstated", "Unstated", GREY),
-    Report("wait", "wait time", "minutes", scale=0.01666667)
+    Report("wait", "wait time", "minutes", scale=1 / 60)
     .stack("wait_median_seconds", "Median", ORANGE)
     .line("wait_longest_seconds", "Longest", BLACK),
 )
 BATCH_DETAILS = (
-    dashboard_only("throughput", "throughput", "jobs/minute")
+    dashboard_only("throughput", "throughput", "jobs/minute", decimals=2)
     .stack("jobs_completed_per_minute", "Completed", BLUE)
     .stack("jobs_failed_per_minute", "Failed", RED)
     .stack("jobs_timeout_per_minute", "Timed out", YELLOW)
@@ -127,7 +138,7 @@ BATCH_DETAILS = (
     where_sent("alerts", "open alerts", "alerts")
     .stack("alerts_critical", "Critical", RED)
     .stack("alerts_warning", "Warning", ORANGE),
-    where_sent("scheduler", "cycle time", "seconds")
+    where_sent("scheduler", "cycle time", "seconds", decimals=3)
     .line("cycle_seconds", "Scheduling", BLUE)
     .line("backfill_seconds", "Backfill", GREEN),
     where_sent("backlog", "backlog", "requests, messages")
@@ -137,23 +148,25 @@ BATCH_DETAILS = (
 )
 # These come last, as their heights vary with their legends.
 BY_NAME = (
-    dashboard_only("queue_use", "queue use", "cores held").for_each("queue", "cores_used"),
-    dashboard_only("queue_demand", "queue demand", "cores waited for").for_each(
-        "queue", "cores_waiting"
+    dashboard_only("queue_use", "queue use", "cores held").stack_each("queue", "cores_used"),
+    # Queues may share waiting jobs and nodes, so these are not stacked.
+    dashboard_only("queue_demand", "queue demand", "cores waited for").line_each(
+        "queue", "cores_waiting", whole="all, each job once"
     ),
-    # Queues may share nodes, so their cores are not stacked.
-    where_sent("queue_room", "queue room", "free cores").for_each("queue", "cores_free", "line"),
-    where_sent("queue_size", "queue size", "cores").for_each("queue", "cores_total", "line"),
-    where_sent("queue_wait", "queue wait", "longest, in hours", scale=1 / 3600).for_each(
-        "queue", "wait_longest_seconds", "line"
+    where_sent("queue_room", "queue room", "free cores").line_each("queue", "cores_free"),
+    where_sent("queue_size", "queue size", "cores").line_each("queue", "cores_total"),
+    where_sent("queue_wait", "longest wait", "minutes", scale=1 / 60).line_each(
+        "queue", "wait_longest_seconds"
     ),
-    where_sent("account_use", "account use", "cores held").for_each("account", "cores_used"),
-    where_sent("account_demand", "account demand", "cores waited for").for_each(
+    where_sent("account_use", "account use", "cores held").stack_each("account", "cores_used"),
+    where_sent("account_demand", "account demand", "cores waited for").stack_each(
         "account", "cores_waiting"
     ),
-    where_sent("gpu_use", "GPU types", "GPUs held").for_each("gpu", "gpus_used"),
-    where_sent("gpu_demand", "GPU demand", "GPUs waited for").for_each("gpu", "gpus_waiting"),
-    where_sent("licence_use", "licences", "in use").for_each("licence", "used", "line"),
+    where_sent("gpu_use", "GPU types", "GPUs held").stack_each("gpu", "gpus_used"),
+    where_sent("gpu_demand", "GPU demand", "GPUs waited for").stack_each(
+        "gpu", "gpus_waiting", rest="any or other type"
+    ),
+    where_sent("licence_use", "licences", "in use").line_each("licence", "used"),
 )
 WORKFLOW = (
     Report("tasks", "tasks", "tasks")
@@ -166,7 +179,7 @@ WORKFLOW = (
     Report("cores", "cores", "cores")
     .stack("cores_used", "Used", BLUE)
     .line("cores_total", "Total", BLACK),
-    Report("throughput", "results", "tasks/minute")
+    Report("throughput", "results", "tasks/minute", decimals=2)
     .stack("tasks_succeeded_per_minute", "Succeeded", BLUE)
     .stack("tasks_failed_per_minute", "Failed", RED),
 )
@@ -175,7 +188,7 @@ HEALTH = (
     .stack("up", "Good poll", SKY)
     .line("records_skipped", "Unreadable", ORANGE)
     .line("records_omitted", "Over the cap", BLACK),
-    dashboard_only("poll", "poll time", "seconds").stack("poll_seconds", "Poll", SKY),
+    dashboard_only("poll", "poll time", "seconds", decimals=2).stack("poll_seconds", "Poll", SKY),
 )
 NODE = (
     Report("efficiency", "held cores", "cores")
@@ -188,7 +201,6 @@ REPORTS = {
     "node": NODE,
     "other": HEALTH,
 }
-COLOURS_OF_NAMES = [BLUE, ORANGE, SKY, GREEN, PINK, RED, DARK, YELLOW]
 # The figures that count a backend's jobs. They also show its kind, if it declares none.
 JOB_COUNTS = {
     "workflow": ["managers"],
@@ -196,11 +208,33 @@ JOB_COUNTS = {
 }
 
 
+def colours_of_names() -> list[str]:
+    """The palette, and after it always the colour that is least like those before."""
+    colours = [BLUE, ORANGE, SKY, GREEN, PINK, RED, DARK, YELLOW]
+    taken = [SAND, GREY, BLACK, "FFFFFF"]
+    spare = list(map("".join, itertools.product(("00", "40", "70", "A0", "D0", "FF"), repeat=3)))
+    while len(colours) < MOST_NAMES:
+        colours.append(max(spare, key=partial(_least_difference, others=colours + taken)))
+    return colours
+
+
+def _least_difference(colour: str, others: list[str]) -> float:
+    """In hue and brightness, as television's YUV has them."""
+
+    def yuv(code: str) -> tuple[float, float, float]:
+        red, green, blue = bytes.fromhex(code)
+        brightness = 0.299 * red + 0.587 * green + 0.114 * blue
+        return brightness, 0.492 * (blue - brightness), 0.877 * (red - brightness)
+
+    return min(math.dist(yuv(colour), yuv(other)) for other in others)
+
+
 def schema() -> dict[str, Any]:
     """The graphs' part of the schema."""
     return {
         "job_counts": JOB_COUNTS,
-        "colours_of_names": COLOURS_OF_NAMES,
+        "colours_of_names": colours_of_names(),
+        "cluster_figure": {"color": SAND, "type": "stack"},
         "outage": {"label": "Outage", "color": RED},
         "report_defaults": DEFAULTS,
         "reports": {kind: list(map(Report.as_json, reports)) for kind, reports in REPORTS.items()},

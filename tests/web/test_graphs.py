@@ -11,9 +11,10 @@ import pytest
 
 from jobmond.toolkit.measures import CORES_TOTAL, measure_for
 from tests.standins import FakeTorque
-from tests.support import JOBMOND, environment, eventually
+from tests.support import JOBMOND, environment, eventually, need
 from tests.web import sites
 from tests.web.browser import chromium
+from tests.web.pictures import axis, legend
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 
@@ -43,18 +44,6 @@ def column(site, report, label, since, until=None, cluster="lab"):
     rows = csv.DictReader(re.sub(" *([,\n])", r"\1", text.decode()).splitlines())
     cells = [row.get(label, "NaN") for row in rows]
     return [cell if cell == "NaN" else round(float(cell), 3) for cell in cells]
-
-
-def legend(site, report, since):
-    """The highest value of each series, as rrdtool prints it under the picture."""
-    url = f"{site.url}/graph.php?c=lab&g=jobmond_{report}_report&cs={int(since)}&verbose=1"
-    text = sites.get(url)[1].decode(errors="replace")
-    assert "PNG" in text
-    words = re.findall(r'legend\[\d+\] = " *(.*?) *"', text)
-    prefixes = {"": 1, "m": 1e-3, "k": 1e3}
-    highest = [re.fullmatch(r"Max: *([\d.]+) *(\w?).*", word).groups() for word in words[3::4]]
-    values = [round(float(number) * prefixes[prefix], 6) for number, prefix in highest]
-    return dict(zip(words[::4], values))
 
 
 def colours(site, report, since):
@@ -103,8 +92,7 @@ def test_an_outage_is_a_gap_and_a_queue_keeps_its_past(site, tmp_path):
     assert RED in colours(site, "torque_health", failed + 3)
     picture = f"{site.url}/graph.php?c=lab&g=jobmond_torque_cores_report&cs={int(began)}&z=xlarge"
     assert sites.get(picture)[1].startswith(b"\x89PNG")
-    legend = sites.get(f"{picture}&verbose=1")[1].decode(errors="replace")
-    assert float(re.findall(r"Avg: *([\d.]+)", legend)[-1]) == total
+    assert legend(site, "torque_cores", began, "Avg")["Total"] == total
 
 
 def test_a_second_sender_doubles_nothing_and_nodes_still_add_up(site):
@@ -152,8 +140,8 @@ DETAILS = {
         "Failed": ("jobs_failed_per_minute", 2),
         "Timed out": ("jobs_timeout_per_minute", 0.5),
         "No memory": ("jobs_out_of_memory_per_minute", 0.25),
-        "Node failed": ("jobs_node_failure_per_minute", 0.125),
-        "Preempted": ("jobs_preempted_per_minute", 0.0625),
+        "Node failed": ("jobs_node_failure_per_minute", 0.12),
+        "Preempted": ("jobs_preempted_per_minute", 0.06),
         "Cancelled": ("jobs_cancelled_per_minute", 1),
         "Submitted": ("jobs_submitted_per_minute", 12),
         "Started": ("jobs_started_per_minute", 9),
@@ -163,7 +151,7 @@ DETAILS = {
         name: (measure_for("queue", name, CORES_TOTAL).name, 128)
         for name in ("all.q", "big-mem", "big_mem.q")
     },
-    "queue_wait": {"big-mem": ("queue_big-mem_wait_longest_seconds", 5400)},
+    "queue_wait": {"big-mem": ("queue_big-mem_wait_longest_seconds", 318)},
     "account_use": {"bio": ("account_bio_cores_used", 30), "geo": ("account_geo_cores_used", 5)},
     "account_demand": {"bio": ("account_bio_cores_waiting", 64)},
     "gpu_use": {"a100": ("gpu_a100_gpus_used", 6), "h100": ("gpu_h100_gpus_used", 1)},
@@ -181,13 +169,14 @@ DETAILS = {
 
 
 def test_each_batch_backend_gets_the_details_that_it_sends(site):
+    need("pdftotext")
     bundled = [
         name for name, declared in sites.SCHEMA["backends"].items() if declared["kind"] == "batch"
     ]
     figures = dict(figure for graph in DETAILS.values() for figure in graph.values())
-    figures["jobs_failed_per_minute"] += 1.9375  # the other outcomes are parts of it
+    figures["jobs_failed_per_minute"] += 1.93  # the other outcomes are parts of it
     for backend in [*bundled, "myq"]:
-        all_of_them = {**figures, "jobs_running": 1, "up": 1}
+        all_of_them = {**figures, "jobs_running": 1, "up": 1, "poll_seconds": 0.02}
         site.send(
             "head", {f"jobmond_{backend}_{name}": value for name, value in all_of_them.items()}
         )
@@ -202,12 +191,15 @@ def test_each_batch_backend_gets_the_details_that_it_sends(site):
     shown = {item["graph"] for item in view["items"]}
     for subject, graph in DETAILS.items():
         assert f"jobmond_plain_{subject}_report" not in shown
-        scale = 3600 if subject == "queue_wait" else 1
+        scale = 60 if subject == "queue_wait" else 1
         for backend in [*bundled, "myq"]:
             assert f"jobmond_{backend}_{subject}_report" in shown
             assert legend(site, f"{backend}_{subject}", since) == {
                 label: value / scale for label, (_, value) in graph.items()
             }
+    for subject, highest in (("queue_wait", 5.3), ("backlog", 6000), ("poll", 1)):
+        labels = list(map(float, axis(site, f"myq_{subject}", since)))
+        assert len(set(labels)) == len(labels) > 2 and highest <= max(labels) <= 2 * highest
     assert legend(site, "myq_health", since) == {"Good poll": 1, "Outage": 0}
     assert RED not in colours(site, "myq_health", since)
 

@@ -1,4 +1,6 @@
+import itertools
 import json
+import math
 import re
 import runpy
 
@@ -40,3 +42,9 @@ def test_a_graphs_series_differ_in_colour_and_their_labels_fit():
         colours = [series["color"] for series in report["series"]]
         assert len(set(colours)) == len(colours), report["title"]
         assert all(len(series["label"]) <= 12 for series in report["series"]), report["title"]
+
+
+def test_no_two_names_have_colours_that_are_alike():
+    colours = [*SCHEMA["colours_of_names"], SCHEMA["cluster_figure"]["color"], "FFFFFF"]
+    pairs = itertools.combinations(map(bytes.fromhex, colours), 2)
+    assert len(colours) == 66 and min(itertools.starmap(math.dist, pairs)) > 30

@@ -12,7 +12,9 @@ namespace Jobmond;
  */
 final class Drawing
 {
-    private const MOST_NAMES = 64;
+    private const HEADINGS = ['now' => 'Last', 'min' => 'Min', 'avg' => 'Avg', 'max' => 'Max'];
+    private const FUNCTIONS = ['now' => 'LAST', 'min' => 'MINIMUM', 'avg' => 'AVERAGE', 'max' => 'MAXIMUM'];
+    private const COLUMN_WIDTH = 8;
 
     private string $folder;
     private string $context;
@@ -26,11 +28,15 @@ final class Drawing
         $graph['title'] = Report::plain($definition['title']);
         $graph['vertical-label'] = Report::plain($definition['vertical_label']);
         $graph['lower-limit'] = '0';
+        // No SI prefixes, where "500 m" minutes would be half a minute. Below 1, the axis would lack digits.
+        $graph['units-exponent'] = '0';
+        $graph['upper-limit'] = '1';
         $drawing = new self((string) $rrd_dir, (string) $context, $definition);
         $series = $drawing->series();
         $graph['height'] += $size === 'medium' ? Report::heightAdjustment(count($series)) : 0;
+        $statistics = $conf['graphreport_stats'] ? $conf['graphreport_stat_items'] : [];
         $graph['series'] = $series
-            ? $drawing->arguments($series, $conf['graphreport_stats'] ? $conf['graphreport_stat_items'] : [])
+            ? $drawing->arguments($series, array_intersect(array_keys(self::HEADINGS), $statistics))
             : 'HRULE:1#FFCC33:"gmetad has stored nothing of this graph"';
         return $graph;
     }
@@ -52,7 +58,8 @@ final class Drawing
         if ($each && is_dir($this->folder)) {
             $names = Report::namesIn(preg_filter('/\.rrd$/', '', scandir($this->folder)), $ours['backend'], $each);
             uksort($names, fn ($a, $b): int => filemtime("$this->folder/$b.rrd") <=> filemtime("$this->folder/$a.rrd"));
-            return Report::seriesOf(array_slice($names, 0, self::MOST_NAMES), $each['type']);
+            $names = array_slice($names, 0, count(Schema::get('colours_of_names')));
+            return $this->withClusterFigure(Report::seriesOf($names, $each['type']), $each);
         }
         $hasFile = fn (array $series): bool => is_file("$this->folder/$series[metric].rrd");
         $series = array_values(array_filter($this->definition['series'], $hasFile));
@@ -62,21 +69,40 @@ final class Drawing
         return $series;
     }
 
+    /** Behind lines goes the cluster's whole figure, and on a stack what that lacks of it. */
+    private function withClusterFigure(array $series, array $each): array
+    {
+        $prefix = "jobmond_{$this->definition['jobmond']['backend']}_";
+        $all = ['metric' => $prefix . $each['measure']] + Schema::get('cluster_figure');
+        if (!is_file("$this->folder/$all[metric].rrd")) {
+            return $series;
+        }
+        if (!empty($each['rest'])) {
+            $parts = array_map(fn (array $part): string => substr($part['metric'], strlen($prefix)), $series);
+            return [...$series, ['label' => $each['rest'], 'minus' => $parts] + $all];
+        }
+        return empty($each['whole']) ? $series : [['label' => $each['whole']] + $all, ...$series];
+    }
+
     private function arguments(array $series, array $statistics): string
     {
         $prefix = "jobmond_{$this->definition['jobmond']['backend']}";
         $up = "{$prefix}_up";
         $hasUp = is_file("$this->folder/$up.rrd");
         $values = $hasUp ? $this->define('up', $up, 'sum') : '';
-        $drawn = '';
-        $width = max(array_map('strlen', array_column($series, 'label')));
+        $units = Report::plain($this->definition['vertical_label']);
+        $width = max(strlen($units) - 2, ...array_map('strlen', array_column($series, 'label')));
+        $drawn = self::headings(str_pad($units, $width + 2), $statistics); // 2 for the box of colour
+        $lines = 0;
         foreach ($series as $index => ['metric' => $metric, 'label' => $label, 'color' => $colour, 'type' => $type]) {
             $value = $this->value($metric, "$index", $values);
+            $parts = '';
             foreach ($series[$index]['minus'] ?? [] as $number => $part) {
                 if (is_file("$this->folder/{$prefix}_$part.rrd")) {
-                    $value .= ',' . $this->value("{$prefix}_$part", "{$index}p$number", $values) . ',-1,*,ADDNAN';
+                    $parts .= ',' . $this->value("{$prefix}_$part", "{$index}p$number", $values) . ',ADDNAN';
                 }
             }
+            $value .= $parts ? ",0$parts,-,0,MAX" : '';
             if (isset($series[$index]['is_outage'])) {
                 $value = '1,up,1,MIN,-';
                 // Over the whole height too, as a count of records may dwarf it.
@@ -88,10 +114,27 @@ final class Drawing
             }
             $values .= " CDEF:'a$index'=$value," . (float) ($this->definition['scale'] ?? 1) . ',*';
             $shape = $type === 'line' ? 'LINE2' : ($index ? 'STACK' : 'AREA');
+            // Through the gaps of a line, an earlier one of the same height shows.
+            $dashes = $type === 'line' && $lines++ ? ':dashes=8,4:dash-offset=' . 5 * $lines % 12 : '';
             $drawn .= " $shape:'a$index'#" . Report::plain($colour) . ":'" . str_pad(Report::plain($label), $width)
-                . "' " . \legendEntry("a$index", $statistics);
+                . "'$dashes " . $this->figures("a$index", $statistics);
         }
         return "$values $drawn";
+    }
+
+    private static function headings(string $units, array $statistics): string
+    {
+        $heading = fn (string $name): string => sprintf(" COMMENT:'%" . self::COLUMN_WIDTH . "s'", self::HEADINGS[$name]);
+        return $statistics ? " COMMENT:'$units'" . implode(array_map($heading, $statistics)) . " COMMENT:'\\l'" : '';
+    }
+
+    /** One row of the legend, in the graph's own units. */
+    private function figures(string $series, array $statistics): string
+    {
+        $format = '%' . self::COLUMN_WIDTH . '.' . (int) ($this->definition['jobmond']['decimals'] ?? 1) . 'lf';
+        $figure = fn (string $name): string
+            => " VDEF:{$series}_$name=$series," . self::FUNCTIONS[$name] . " GPRINT:'{$series}_$name':'$format'";
+        return $statistics ? implode(array_map($figure, $statistics)) . " COMMENT:'\\l' " : '';
     }
 
     /** An expression for the metric. What that has to have defined is added to `$definitions`. */

@@ -8,7 +8,7 @@ namespace Jobmond;
 final class Report
 {
     private const FIRST_LINE = "<?php // Made by jobmond-web.\n";
-    private const LONGEST_LEGEND = 8;
+    private const LONGEST_LEGEND = 10;
     private const LEGEND_LINE_PIXELS = 14;
 
     public string $name;
@@ -140,6 +140,7 @@ final class Report
             'height_adjustment' => self::heightAdjustment(count($series)),
             'scale' => $this->template['scale'],
             'jobmond' => [
+                'decimals' => $this->template['decimals'],
                 'made_as' => self::mark($this->name),
                 'backend' => $this->backend,
                 'adds_up' => $this->kind === 'node',
