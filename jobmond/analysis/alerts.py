@@ -72,6 +72,11 @@ def of_findings(config: Config, findings: Sequence[Finding]) -> Iterator[Alert]:
             yield Alert(rule, level, rule, text)
 
 
+def name_of(collector: Collected) -> str:
+    """The subject of its alert."""
+    return "accounting" if collector.is_accounting else collector.name
+
+
 def _hosts(names: Sequence[str], length: int = 120) -> str:
     return shorten(hostlist.fold(sorted(names, key=hostlist.natural_order)), length)
 
@@ -135,11 +140,11 @@ def _collector(config: Config, at: Situation) -> Iterator[Trouble]:
         cause = "see jobmond's log" if hides_causes else shorten(part.outage, 160)
         if part.is_accounting:
             text = f"accounting cannot be read ({cause}); check its daemon or its file"
-            yield "warning", "accounting", text, ()
+            yield "warning", name_of(part), text, ()
         else:
             remedy = f"mend that, or set {at.backend.upper()}_{part.name.upper()} : 0"
             text = f"the collector {part.name} keeps failing ({cause}); {remedy}"
-            yield "warning", part.name, text, ()
+            yield "warning", name_of(part), text, ()
 
 
 def _black_hole(config: Config, at: Situation) -> Iterator[Trouble]:

@@ -101,6 +101,8 @@ class Analyst:
                 poll = poll._replace(lacks_usage=bool(from_nodes.failure))
         groups = cluster.by_state(snapshot.jobs or ())
         poll = poll._replace(job_counts=cluster.counts(groups), knows_strays=samples.has_reports)
+        answering = {alerts.name_of(part) for part in reading.collected if part.is_up}
+        poll = poll._replace(answering=answering, reporting_nodes=samples.reporting_nodes)
         if snapshot.nodes:
             queued = groups["queued"]
             snapshot.nodes = bookings.marked(snapshot.nodes, queued, snapshot.facts, poll.as_of)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -42,6 +42,8 @@ class Poll(NamedTuple):
     omitted: int = 0  # the job records that such a poll lacks
     has_watched_nodes: bool = True  # false if it is known that no earlier poll is remembered
     totals: Mapping[str, int] = MappingProxyType({})  # as Rates.totals
+    answering: Collection[str] | None = None  # the collectors that are up, as alerts name them
+    reporting_nodes: Collection[str] | None = None  # whose own reports it has, if that is known
 
     def as_failed(self, error: Exception) -> Poll:
         return Poll(self.backend, self.time, self.time, self.seconds, error)

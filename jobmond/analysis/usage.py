@@ -90,6 +90,10 @@ class Samples:
         """Of any node that the scheduler names."""
         return bool(self._reports)
 
+    @property
+    def reporting_nodes(self) -> frozenset[str]:
+        return frozenset(self._reports)
+
     def of(self, job: Job) -> list[Sample]:
         """A sample for each of the job's nodes, or none at all."""
         if not (self._reports or self._unplaced):

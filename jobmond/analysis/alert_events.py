@@ -1,0 +1,70 @@
+"""What has happened to an alert: the unit of the log, the history and the messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from jobmond.config import settings
+from jobmond.config.setting import Config
+from jobmond.toolkit import hostlist
+from jobmond.toolkit.terminal import moment, printable, shorten
+
+KINDS = ("opened", "worsened", "closed")
+CANNOT_POLL = "cannot be polled"
+
+
+class Event(NamedTuple):
+    time: int  # of the first poll that showed it
+    backend: str
+    event: str  # one of KINDS
+    rule: str
+    level: str
+    subject: str
+    text: str
+    nodes: tuple[str, ...] = ()  # that have joined the alert, or left it
+    since: int | None = None  # when the alert opened
+    # For a closing that nobody saw, when it last held. It ended between then and `time`.
+    last_seen: int | None = None
+
+    @property
+    def sentence(self) -> str:
+        """The text, and for a closing that nobody saw, when that may have been."""
+        if self.last_seen is None:
+            return self.text
+        between = f"between {moment(self.last_seen)} and {moment(self.time)}"
+        return f"{self.text} (at some time {between}, which jobmond could not watch)"
+
+    def without_cause(self) -> Event:
+        """Without a failed command's own words, which may quote a job."""
+        before, words, _ = self.text.partition(CANNOT_POLL)
+        if self.rule == "collector":
+            before = re.sub(r" \(.*\)", "", before)
+        return self._replace(text=before + words)
+
+
+def public(events: Sequence[Event], config: Config) -> list[Event]:
+    """As the privacy settings allow."""
+    hides_names = config[settings.HIDE_OWNERS] or config[settings.HIDE_JOB_NAMES]
+    return [event.without_cause() if hides_names else event for event in events]
+
+
+def restored(values: Sequence[Any]) -> Event:
+    """From JSON. Raises ValueError or TypeError if the values are no event."""
+    event = Event(*values)
+    event = event._replace(nodes=tuple(event.nodes))
+    times = event.time, event.since or 0, event.last_seen or 0
+    if {*map(type, times)} != {int} or {*map(type, (*event[1:7], *event.nodes))} != {str}:
+        raise ValueError("it is no alert")
+    return event
+
+
+def in_order(nodes: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(nodes), key=hostlist.natural_order))
+
+
+def label(nodes: Sequence[str]) -> str:
+    """For nodes that are `in_order`. The number comes first, since a subject line may be cut."""
+    folded = shorten(printable(hostlist.fold(nodes)), 120)
+    return f"{len(nodes):,} nodes, {folded}" if len(nodes) > 3 else folded
