@@ -15,9 +15,10 @@ from collections.abc import Iterator, Sequence
 
 from jobmond.analysis.cluster import OUT_OF_SERVICE, Capacity
 from jobmond.analysis.poll import Poll
+from jobmond.demo import alerts as demo_alerts
 from jobmond.demo import example, incidents, outages, profiles
 from jobmond.demo.example import Kind
-from jobmond.history import coverage, store
+from jobmond.history import alerts, coverage, store
 from jobmond.history.file import transaction
 from jobmond.history.store import DAY, HOUR
 from jobmond.history.watcher import Watcher
@@ -58,6 +59,8 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
     with transaction(history):
         seen = [run for run in runs if not (run.start_time in gap and run.end_time in gap)]
         store.add_runs(history, poll.backend, list(map(profiles.added_to, seen)))
+        told = demo_alerts.events(poll, [it for it in failures if it.since not in gap])
+        alerts.add(history, told)
         for hour, time in enumerate(hours):
             out = {node.name for node in nodes if time in maintenance or _out_since(node) <= time}
             out |= {node for node, since, until, _ in failures if since <= time < (until or now)}

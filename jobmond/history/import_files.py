@@ -153,6 +153,7 @@ class Importer:
                     merging.add_outages(into, other, backend)
                     warnings += loader.warnings(source.name)
                 saved += tally.runs + tally.never_started
+            merging.add_alerts(self._target(), other, chosen)
             # A run that is lost may be of any time.
             is_whole = other.is_whole and not source.bad_lines and not self._is_cut_short
             for backend in backends if is_whole and not left_out else ():

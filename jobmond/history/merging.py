@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
-from jobmond.history import bundles, claims, journal, lookup, outage_merging, spans, totals_merging
+from collections.abc import Collection
+
+from jobmond.history import (
+    alerts,
+    bundles,
+    claims,
+    journal,
+    lookup,
+    outage_merging,
+    spans,
+    totals_merging,
+)
 from jobmond.history.importing import CLOCK_LEEWAY, Loader, Tally
 from jobmond.history.journal import Import
 from jobmond.history.other_history import OtherHistory
@@ -68,6 +79,13 @@ def add_outages(into: Import, other: OtherHistory, backend: str) -> None:
     if found or watched:
         with into.step() as number:
             outage_merging.add(into.history, number, backend, found, watched)
+
+
+def add_alerts(into: Import, other: OtherHistory, chosen: Collection[str]) -> None:
+    """Those of the chosen backends, or of all."""
+    if events := [event for event in other.alerts() if event.backend in chosen or not chosen]:
+        with into.step() as number:
+            alerts.add(into.history, events, number)
 
 
 def damage_warning(name: str, saved: int, is_whole: bool) -> str:

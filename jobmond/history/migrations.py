@@ -52,6 +52,10 @@ STEPS: list[Sequence[str]] = [
         " until INT NOT NULL, poll_row INT, imports TEXT)",
         "CREATE INDEX killed_runs ON runs (end_time) WHERE outcome = 'node_failure'",
         # The alerts that opened and closed.
+        "CREATE TABLE alerts (time INT NOT NULL, backend TEXT NOT NULL, event TEXT NOT NULL,"
+        " rule TEXT NOT NULL, level TEXT NOT NULL, subject TEXT NOT NULL, text TEXT NOT NULL,"
+        " nodes TEXT NOT NULL, since INT, last_seen INT, import INT NOT NULL)",
+        "CREATE INDEX alerts_by_time ON alerts (time)",
         # What reports sum.
         "ALTER TABLE runs ADD COLUMN eligible_time INT",
         "ALTER TABLE runs ADD COLUMN billing INT",

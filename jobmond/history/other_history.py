@@ -10,9 +10,20 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jobmond.analysis.alert_events import Event
 from jobmond.analysis.cluster import OUT_OF_SERVICE
 from jobmond.errors import ReadError, explain
-from jobmond.history import bundles, file, lookup, migrations, outages, rows, salvage, sightings
+from jobmond.history import (
+    alerts,
+    bundles,
+    file,
+    lookup,
+    migrations,
+    outages,
+    rows,
+    salvage,
+    sightings,
+)
 from jobmond.history.bundles import Bundle
 from jobmond.history.claims import Watched, watched_columns
 from jobmond.history.outages import Outage
@@ -98,6 +109,9 @@ class OtherHistory(contextlib.AbstractContextManager["OtherHistory"]):
     def accounted(self, backend: str, is_collected: bool) -> list[Span]:
         query = "SELECT since, until FROM accounted WHERE backend = ? AND is_collected = ?"
         return list(filter(_has_only_numbers, self._rows(query, [backend, is_collected])))
+
+    def alerts(self) -> list[Event]:
+        return alerts.events_in(self._rows(f"SELECT {alerts.COLUMNS} FROM alerts"))
 
     def doubted(self, backend: str) -> list[Span]:
         """The times of a wrong clock."""

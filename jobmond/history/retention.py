@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 
-from jobmond.history import clock, days, outages, summed, totals
+from jobmond.history import alerts, clock, days, outages, summed, totals
 from jobmond.history.file import transaction
 from jobmond.history.lookup import IS_OPEN
 from jobmond.history.store import BATCH, DAY, LATEST_TIME
@@ -59,7 +59,7 @@ def tidy(
             # A row takes less than 1,000 bytes, so underestimate the rows to delete, then repeat.
             most = min(surplus // 1000 + 100, 10 * BATCH)
             removed += (number := _remove_oldest(history, most, LATEST_TIME, keeps_totals))
-            if number or outages.remove_oldest(history):
+            if number or alerts.remove_oldest(history, BATCH) or outages.remove_oldest(history):
                 continue
         if not month:
             break
@@ -87,6 +87,7 @@ def _remove_oldest(
         else:
             _forget_time(history, cut)
         history.execute(f"DELETE FROM runs WHERE rowid IN ({rowids})", key)
+        history.execute("DELETE FROM alerts WHERE time < ?", [cut])
         outages.remove_before(history, cut)
         if number:
             summed.forget(history, 0, last)

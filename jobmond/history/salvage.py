@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import IO, Any, get_args
 
 from jobmond.analysis.cluster import OUT_OF_SERVICE
+from jobmond.history import alerts
 from jobmond.history.claims import WATCHED_COLUMNS, WATCHED_WIDTH
 from jobmond.history.file import transaction
 from jobmond.model import JobState
@@ -42,6 +43,8 @@ def salvage(path: str, into: sqlite3.Connection) -> bool:
                     values = (row + [None] * width)[:width]
                     into.execute(f"INSERT INTO runs VALUES (?{', ?' * (width - 1)})", values)
                     places.add(place)
+                elif alerts.is_row(row):
+                    into.execute(f"INSERT INTO alerts VALUES (?{', ?' * (len(row) - 1)})", row)
                 elif len(row) == OUTAGE_WIDTH and row[2] in OUT_OF_SERVICE:
                     into.execute(f"INSERT INTO outages VALUES (?{', ?' * (len(row) - 1)})", row)
                 elif len(row) == 8 and shape == (str, str, str) and isinstance(row[-1], bytes):

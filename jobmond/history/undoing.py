@@ -62,6 +62,7 @@ def undo(history: sqlite3.Connection, number: int) -> Undone:
                 its, gone = store.withdraw(history, backend, like, number, not has_polled)
             told, removed = told + its, removed + gone
     with transaction(history):
+        history.execute("DELETE FROM alerts WHERE import = ?", [number])
         history.execute("DELETE FROM clusters WHERE import = ?", [number])
         gone, stayed = totals.withdraw(history, number)
         journal.set_state(history, number, journal.UNDONE)
