@@ -36,7 +36,8 @@ WITHOUT_A_COMMAND = "jobmond.cli.run"
 
 class Parser(argparse.ArgumentParser):
     keeps_the_rest = False  # what follows `--` is another program's, and becomes `arguments.rest`
-    on_error: Callable[[JobmondError], int] | None = None  # reports it, and gives the exit code
+    # Given an error and the command's words, it reports the error and gives the exit code.
+    on_error: Callable[[JobmondError, Sequence[str]], int] | None = None
 
     def parse_words(self, words: list[str]) -> argparse.Namespace:
         if not self.keeps_the_rest:
@@ -61,7 +62,7 @@ class Parser(argparse.ArgumentParser):
             return status
         except JobmondError as error:
             if self.on_error:
-                return self.on_error(error)
+                return self.on_error(error, words)
             if _prints_json(arguments):
                 from jobmond.views import no_answer  # here, since only an error needs it
 

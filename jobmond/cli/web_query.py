@@ -25,7 +25,7 @@ from jobmond.errors import JobmondError, UsageError
 from jobmond.queries import past, remote, slots
 from jobmond.queries.public_history import PublicHistory, Question, parse_question
 from jobmond.site import Site
-from jobmond.views import report, report_page, web_answers, year_page
+from jobmond.views import past_alerts, report, report_page, web_answers, year_page
 
 MOST_SECONDS = 20  # the page gives up sooner, but cannot stop a command of another account
 NICENESS = 10  # this may be the scheduler's host
@@ -95,6 +95,8 @@ def answer(history: PublicHistory, question: Question) -> dict[str, Any]:
         return dict(zip(("why", "advice"), history.waiting(question)))
     if ask == "outages":
         return web_answers.node_outages(history.outages(question))
+    if ask == "alerts":
+        return past_alerts.for_the_page(history.alerts(question))
     if ask == "report" and "one_page" in question:
         return {"text": year_page.render(history.year(question), history.site.options.demo)}
     if ask == "report":
@@ -105,7 +107,7 @@ def answer(history: PublicHistory, question: Question) -> dict[str, Any]:
     if ask == "csv":
         figures = history.report(question, is_whole=False)
         return {"text": report.as_csv(figures), "name": report.csv_name(figures)}
-    raise UsageError("'ask' has to be one of search, job, waiting, outages, report, csv")
+    raise UsageError("'ask' has to be one of search, job, waiting, outages, alerts, report, csv")
 
 
 def _folders_for_slots(site: Site) -> Iterator[str]:

@@ -12,7 +12,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast, get_args
 
-from jobmond.analysis import outlook, verdicts
+from jobmond.analysis import alert_events, outlook, verdicts
 from jobmond.analysis.arrays import is_over, tally
 from jobmond.analysis.privacy import Privacy
 from jobmond.config import settings
@@ -23,7 +23,7 @@ from jobmond.history.period import COLUMN_OF
 from jobmond.history.store import LATEST_TIME
 from jobmond.model import HOLDING, WAITING, Job, ReasonClass, Run
 from jobmond.notices import Notices
-from jobmond.queries import digest_effect, outages, report, year
+from jobmond.queries import digest_effect, outages, past_alerts, report, year
 from jobmond.queries.arrays import Array, array_with, stored_array, summary
 from jobmond.queries.ended_jobs import EndedJobs, stored_runs
 from jobmond.queries.job_rows import Row, as_one_array
@@ -35,6 +35,7 @@ from jobmond.toolkit.numbers import parse_int
 
 MOST_CHARACTERS, MOST_WORDS = 200, 5  # of a value, and of a search
 PAGE_RUNS, MOST_PAGES = 100, 1000
+PAGE_ALERTS = 300
 MOST_TASKS = 20_000  # behind the rows of a page
 _OTHER_SPACES = re.compile(r"[^\S\0-\x7f]")  # such as a no-break one, in pasted text
 
@@ -175,6 +176,11 @@ class PublicHistory:
 
     def year(self, question: Question) -> year.Year:
         return year.answer(self._history, self._of_a_report(question, "account"), self.site.config)
+
+    def alerts(self, question: Question) -> past_alerts.PastAlerts:
+        backends = question.get("backend", "").split()[:1]
+        found = past_alerts.in_period(self._history, _period(question), backends, most=PAGE_ALERTS)
+        return found._replace(events=alert_events.public(found.events, self.site.config))
 
     def _of_a_report(self, question: Question, usual_by: str) -> ReportQuestion:
         if self.hides_owners and question.keys() & set(report.OF_OWNERS):

@@ -27,9 +27,15 @@ def findings(results: Sequence[Finding], screen: Screen) -> str:
     return f"jobmond {worst.level.upper()}: {printable(summary)}\n{table}"
 
 
-def alerts_as_json(health: Health) -> str:
+def alerts_as_json(health: Health, failures: Sequence[str] = ()) -> str:
     alerts = [json_objects.alert_object(backend, alert) for backend, alert in health.alerts]
-    return json.dumps({"alerts": alerts, "level": health.level, **json_objects.about(health.polls)})
+    about = json_objects.about(health.polls)
+    about["problems"] = [*failures, *about["problems"]]
+    return json.dumps({"alerts": alerts, "level": health.level, **about})
+
+
+def unknown_as_json(failure: str) -> str:
+    return alerts_as_json(Health("unknown", (), ()), [failure])
 
 
 def alerts_as_text(health: Health, failures: Sequence[str]) -> str:
