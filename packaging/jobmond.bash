@@ -11,11 +11,11 @@ _jobmond_flags() {
             echo "--running-at --columns --sort -r --reverse --all --format"
             ;;
         nodes) echo "$shared $any $period --queue --state --strays --all --format" ;;
-        alerts) echo "$shared $any --rule --skip --format" ;;
+        alerts) echo "$shared $any $period --rule --skip --format" ;;
         report) echo "$shared $saved $period $filters --by --one-page --format -o --output" ;;
         import) echo "$shared $saved --cluster --list --undo --format" ;;
         notify) echo "$shared $saved -u --user --send --format" ;;
-        check) echo "$shared" ;;
+        check) echo "$shared --send-test" ;;
         web-query) echo "$shared $saved --serve --relay" ;;
         request) echo "--format" ;;
         topology) echo "--job --pid --seconds --interval --processes --format -o --output" ;;

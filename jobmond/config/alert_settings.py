@@ -1,8 +1,11 @@
-"""The settings of the alerts: which rules apply, and their thresholds."""
+"""The settings of the alerts: which rules apply, their thresholds, and who is told."""
 
 from __future__ import annotations
 
-from jobmond.config.setting import WORDS, Kind, Setting, declared_in, one_of, whole_number
+import re
+import shlex
+
+from jobmond.config.setting import WORDS, Kind, Setting, declared_in, matching, one_of, whole_number
 
 RULE_NAMES = (
     "stale", "nodes_down", "black_hole", "idle_while_waiting", "long_wait", "strays", "scheduler",
@@ -15,6 +18,19 @@ _RULES = Kind(
     f"a list, with commas, of {', '.join(RULE_NAMES)}",
     lambda text: list(map(_RULE.convert, WORDS.convert(text))),
 )
+_ADDRESS = matching(r"(?a:\w[\w.+=-]*(?:@[\w-]+(?:\.[\w-]+)*)?)", "a mail address")
+_ADDRESSES = Kind(
+    "a list, with commas, of mail addresses",
+    lambda text: list(map(_ADDRESS.convert, WORDS.convert(text))),
+)
+
+
+def _command(text: str) -> list[str]:
+    words = shlex.split(text)
+    if any(re.fullmatch(r"[|&;]+|\d?>>?(?:[/&]\S*)?|<", word) for word in words):
+        raise ValueError(text)
+    return words
+
 
 RULES = Setting("ALERT_RULES", _RULES, "", "The rules to apply. If empty, all of them.")
 RULES_OFF = Setting("ALERT_RULES_OFF", _RULES, "", "Rules to leave out.")
@@ -69,6 +85,19 @@ SLOW_SECONDS = Setting(
 THREADS = Setting("ALERT_THREADS", _COUNT, "200", "It also does with so many server threads.")
 MESSAGES = Setting(
     "ALERT_MESSAGES", _COUNT, "1000", "Or with so many messages queued for nodes or accounting."
+)
+MAIL = Setting(
+    "ALERT_MAIL",
+    _ADDRESSES,
+    "",
+    "The daemon mails alerts to these addresses, with NOTIFY_SENDMAIL and NOTIFY_FROM.",
+)
+COMMAND = Setting(
+    "ALERT_COMMAND",
+    Kind("a program and its arguments, without a shell's | > < & or ;", _command),
+    "",
+    "The daemon gives alerts to this program, as JSON on standard input. No shell runs it; "
+    "put an argument in quotes if it has a blank or begins with #.",
 )
 
 ALL = declared_in(globals())

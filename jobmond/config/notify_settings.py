@@ -26,7 +26,7 @@ SENDER = Setting(
     "NOTIFY_FROM",
     matching(r"[\w.+-]+@[\w.-]+|[^<>\n]*<[\w.+-]+@[\w.-]+>", "a mail address"),
     "",
-    "The digest's sender, which replies go to. If empty, sendmail chooses.",
+    "The sender of digests and alerts, which replies go to. If empty, sendmail chooses.",
 )
 TEMPLATE = Setting("NOTIFY_TEMPLATE", PATH, "", "A file with the site's own wording of the digest.")
 SENDMAIL = Setting(

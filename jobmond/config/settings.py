@@ -145,7 +145,11 @@ GMETAD = Setting(
     "If empty, the one on this host, or else the gmond of GMOND_XML.",
 )
 GANGLIA_CLUSTER = Setting(
-    "GANGLIA_CLUSTER", TEXT, "", "The cluster that --from-ganglia asks gmetad for. If empty, all."
+    "GANGLIA_CLUSTER",
+    TEXT,
+    "",
+    "The cluster that --from-ganglia asks gmetad for; if empty, all. "
+    "Also its name in the messages of alerts; if empty, that in GMOND_CONF, or this host's.",
 )
 GANGLIA_COPY = Setting(
     "GANGLIA_COPY",

@@ -73,12 +73,18 @@ class NotificationLog(contextlib.ExitStack):
         self.times, self._earlier = times, earlier
 
 
+def sendmail(site: Site) -> str:
+    """Its path. Raises ReadError if there is none."""
+    name = site.config[notify_settings.SENDMAIL]
+    if program := shutil.which(name, path=f"{site.backends.runner().path}:/usr/sbin"):
+        return program
+    raise ReadError(f"there is no {name}; install a mail server, or set NOTIFY_SENDMAIL")
+
+
 def send(site: Site, notices: Notices, log: NotificationLog, user: str, mail: EmailMessage) -> bool:
     """It is logged first: after a crash, a digest that is lost is better than one sent twice."""
     name, before = site.config[notify_settings.SENDMAIL], log.times
-    program = shutil.which(name, path=f"{site.backends.runner().path}:/usr/sbin")
-    if not program:
-        raise ReadError(f"there is no {name}; install a mail server, or set NOTIFY_SENDMAIL")
+    program = sendmail(site)
     log.save({**before, user: int(time.time())})
     try:
         done = subprocess.run(

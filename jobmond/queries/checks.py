@@ -16,7 +16,7 @@ from jobmond.ganglia.targets import Route
 from jobmond.notices import Notices
 from jobmond.pipeline import Pipeline, for_each
 from jobmond.prometheus import checks as prometheus_checks
-from jobmond.queries import history_health, socket_health
+from jobmond.queries import alert_checks, history_health, socket_health
 from jobmond.queries.dry_run import Rehearsal, Result
 from jobmond.site import Site
 from jobmond.toolkit.terminal import counted, first_few
@@ -24,13 +24,14 @@ from jobmond.toolkit.terminal import counted, first_few
 SERVICE_ACCOUNT = "jobmond"
 
 
-def findings(options: Options) -> Iterator[Finding]:
+def findings(options: Options, sends_a_test: bool = False) -> Iterator[Finding]:
     try:
         site = Site(options)
     except JobmondError as error:
         yield Finding("critical", "settings", str(error))
         return
     yield from _settings(site)
+    yield from alert_checks.findings(site, sends_a_test)
     route: Route | None = None
     try:
         route = assembly.route(site)
