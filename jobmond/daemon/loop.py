@@ -7,6 +7,7 @@ import math
 import os
 import signal
 import time
+from typing import TYPE_CHECKING
 
 from jobmond import __version__
 from jobmond.config import settings
@@ -16,6 +17,9 @@ from jobmond.daemon.logs import log
 from jobmond.daemon.plan import Plan
 from jobmond.daemon.schedule import Schedule
 from jobmond.errors import explain
+
+if TYPE_CHECKING:
+    from jobmond.daemon.telling import Teller
 
 
 class Daemon:
@@ -31,6 +35,7 @@ class Daemon:
         wants_background = self._plan.site.config[settings.DAEMONIZE]
         self._in_background = wants_background and not life.under_systemd()
         self._schedules: dict[str, Schedule] = {}
+        self._teller: Teller | None = None
 
     def own_files(self) -> dict[str, str]:
         return self._plan.site.own_files()
@@ -50,6 +55,8 @@ class Daemon:
             life.notify("STOPPING=1")
             for schedule in self._schedules.values():
                 schedule.stop()
+            if self._teller:
+                self._teller.stop()
             for pipeline in self._plan.pipelines:
                 pipeline.close(is_reload=False)
                 for line in pipeline.parting_losses():
@@ -108,6 +115,7 @@ class Daemon:
         logs.configure(plan.site.config, self._in_background)
         for warning in plan.notices.warnings:
             log.warning("%s", warning)
+        self._arrange_telling(plan)
         targets = ", ".join(str(target.address) for target in plan.route.targets)
         interval = plan.site.config[settings.POLL_INTERVAL]
         way = f"sending to {targets}" if targets else "sending nothing"
@@ -118,3 +126,16 @@ class Daemon:
         status = f"polling {', '.join(names)} every {interval} s, {way}"
         log.info("%s: %s", event, status)
         life.notify(f"READY=1\nSTATUS={status}")
+
+    def _arrange_telling(self, plan: Plan) -> None:
+        """There is one teller for all backends, and it outlives reloads."""
+        backends = [line.backend for line in plan.pipelines if not line.backend.on_every_node]
+        if backends and not self._teller:
+            # Imported here, so that the daemon on each compute node does without mail.
+            from jobmond.daemon.telling import Teller
+
+            self._teller = Teller()
+        if self._teller:
+            self._teller.adopt(plan.site, backends)
+        for backend in backends:
+            self._schedules[backend.name].teller = self._teller

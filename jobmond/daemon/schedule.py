@@ -5,12 +5,16 @@ from __future__ import annotations
 import logging
 import threading
 import time
+from typing import TYPE_CHECKING
 
 from jobmond.config import settings
 from jobmond.daemon.logs import Faults, log
 from jobmond.errors import ReadTimeout
 from jobmond.pipeline import Pipeline
 from jobmond.toolkit import threads
+
+if TYPE_CHECKING:
+    from jobmond.daemon.telling import Teller
 
 MAX_BACKOFF = 4  # intervals between polls of a scheduler that does not answer in time
 ASKING_REMEDY = "raise BATCH_POLL_INTERVAL, or find what is slow with jobmond check"
@@ -22,6 +26,7 @@ class Schedule:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.teller: Teller | None = None  # of its alerts
         self._pipeline: Pipeline | None = None  # of the latest poll
         self._polling: threading.Thread | None = None
         self._skipping: threading.Thread | None = None
@@ -42,6 +47,8 @@ class Schedule:
         if self._polling and self._polling.is_alive():
             self._skip(pipeline)
             self._note_slowness(pipeline)
+            if self.teller and not self._is_sending:
+                self.teller.take_delay(self.name, time.monotonic() - self._began)
         elif self._rest:
             self._rest -= 1
             self._skip(pipeline)
@@ -91,6 +98,8 @@ class Schedule:
         self._rest = self._backoff - 1
         self._good_at = float("-inf") if poll.error else time.monotonic()
         self._failure.update([poll.failure] if poll.failure else [])
+        if self.teller:  # first, since an output may hang
+            self.teller.take(poll)
         for output, faults in pipeline.deliver(poll).items():
             # A failed poll sends too little to show that a fault has ended.
             if faults or not poll.error:

@@ -28,7 +28,8 @@ def test_it_keeps_a_history_without_ganglia(daemon, conf, torque, tmp_path):
         )
         running = daemon("-c", path)
         eventually(lambda: len(running_jobs(history)) == 7)
-        assert running.log.endswith("polling torque every 30 s, sending nothing\n")
+        [line] = [line for line in running.log.splitlines() if ": alert opened, " not in line]
+        assert line.endswith("polling torque every 30 s, sending nothing")
         assert "polls go only to the history" in jobmond("check", "-c", path).stdout
         assert "stale" not in jobmond("alerts", "-c", path).stdout
         assert jobmond("alerts", "--rule", "stale", "-c", path).returncode == 3

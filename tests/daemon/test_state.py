@@ -83,7 +83,8 @@ def test_a_damaged_file_costs_only_itself_and_is_replaced(site, gmond, folder, d
 def test_a_folder_that_cannot_be_written_is_logged_once(daemon, site, torque, gmond, path):
     running = daemon("-c", site(STATE_DIRECTORY=path))
     eventually(lambda: len(torque.calls()) > 3)
-    assert (running.log.count("Check STATE_DIRECTORY"), running.log.count("the history")) == (1, 1)
+    faults = "".join(line for line in running.log.splitlines() if ": alert opened, " not in line)
+    assert (faults.count("Check STATE_DIRECTORY"), faults.count("the history")) == (1, 1)
     assert gmond.values()["jobmond_torque_up"] == "1"
 
 

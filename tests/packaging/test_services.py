@@ -164,6 +164,32 @@ def test_the_timer_is_off_and_its_service_reaches_sendmail(site):
     assert "Idle job" in site.run("cat", "/var/tmp/mail-user1")
 
 
+# As Postfix's does, it lists the interfaces, and leaves the mail through a setgid helper.
+SENDMAIL = """#!/usr/bin/python3
+import os, socket
+socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)
+os.execv("/opt/postdrop", ["postdrop", "/var/spool/postfix/maildrop/mail"])
+"""
+
+
+def test_an_alert_leaves_through_a_setgid_spool_and_through_the_network(site):
+    site.run("install", "-d", "-m", "1730", "-g", "mail", "/var/spool/postfix/maildrop")
+    site.run("install", "-m", "2755", "-g", "mail", "/usr/bin/tee", "/opt/postdrop")
+    site.write("/opt/sendmail", SENDMAIL, mode="755")
+    site.write("/opt/chat", "#!/bin/bash\ncat >/dev/tcp/127.0.0.1/8065", mode="755")
+    server = "systemd-socket-activate", "--inetd", "-al", "127.0.0.1:8065", "dd", "of=/tmp/chat"
+    site.run("systemd-run", *server)
+    channels = {
+        "ALERT_MAIL": "root",
+        "NOTIFY_SENDMAIL": "/opt/sendmail",
+        "ALERT_COMMAND": "/opt/chat",
+    }
+    configure(site, BATCH_API="torque", BATCH_POLL_INTERVAL=1, **channels)
+    site.run("systemctl", "start", "jobmond")
+    for path in ("/var/spool/postfix/maildrop/mail", "/tmp/chat"):
+        eventually(lambda path=path: "cannot be polled" in site.attempt("cat", path).stdout, 60)
+
+
 def test_the_node_service_runs_nvidia_smi_and_may_open_only_gpus(site):
     metrics = start_gmond(site)
     card = "GPU-0, 00000000:01:00.0, 90, 500, 9000, 200"
