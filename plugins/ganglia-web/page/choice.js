@@ -10,7 +10,7 @@ export const chosen = (name) => new URLSearchParams(location.search).get(name) ?
 
 /** Waste is the list of jobs, under the filter `verdict`. */
 export const view = () =>
-  ['nodes', 'history', 'reports'].find((name) => name === chosen('view')) ?? (chosen('verdict') ? 'waste' : 'jobs');
+  ['nodes', 'history', 'alerts', 'reports'].find((name) => name === chosen('view')) ?? (chosen('verdict') ? 'waste' : 'jobs');
 
 /** This page's URL with some parameters changed. Another selection starts at its first page. */
 export function link(changes) {

@@ -22,6 +22,13 @@ export function menu(name, values, forAll = '') {
 
 export const day = (name, label) => h('label', label, ' ', h('input', {type: 'date', name, min: '1970-01-01'}));
 
+/** Each preset is a label, a parameter and its value. `usual` is the period while none is chosen. */
+export const periodButtons = (presets, usual) =>
+  presets.map(([label, name, value]) => {
+    const isOn = (usual[name] ?? chosen(name)) === value && !chosen('until');
+    return h(`a.button.${isOn ? 'on' : ''}`, {href: link({...without(PERIOD), [name]: value})}, label);
+  });
+
 /** The filters in force that have no field of their own. */
 export function chips(names) {
   const chip = (name) =>

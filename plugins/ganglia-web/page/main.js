@@ -1,5 +1,6 @@
 // Fetches the data and draws the page from it and from the URL, whenever either changes.
 
+import {pastAlerts} from './alerts.js';
 import {afresh, chosen, ganglia, link, view} from './choice.js';
 import {prepared} from './cluster.js';
 import {detail} from './detail.js';
@@ -55,6 +56,7 @@ const VIEWS = {
   nodes: ['Nodes', {view: 'nodes'}, () => [top(), couldStart(data), beside(nodeList(data), map(data, litByFilters()))]],
   waste: ['Waste', {verdict: 'any', state: 'running'}, () => [top(), detail(data), table(data)]],
   history: ['History', {view: 'history'}, () => (data.has_history ? [detail(data), endedJobs(data)] : howToGetOne())],
+  alerts: ['Alerts', {view: 'alerts'}, () => [alerts(data), data.has_history ? pastAlerts(data) : howToGetOne()]],
   reports: ['Reports', {view: 'reports'}, () => (data.has_history ? report() : howToGetOne())],
 };
 
