@@ -47,7 +47,7 @@ class Use(NamedTuple):
 
     measured: float
     idle: float
-    users: int
+    users: int  # at least
 
 
 class Period:
@@ -222,17 +222,23 @@ class Period:
             found.append(Day(since, until, held, measured, idle, cluster))
         return found
 
-    def use_by_day(self, users: Collection[str]) -> dict[tuple[str | None, int], Use]:
-        """By user and midnight. All who are not among `users` come together, as None."""
-        parts = (summed.smallest(self._stored.get(day, ()), ["owner"]) for day in self._days())
-        select = "SELECT since, owner, measured_core_seconds, idle_core_seconds FROM"
-        stored = f"{select} {summed.rows_of(filter(None, parts))} AND {self._chosen} UNION ALL"
-        query = f"""
-            SELECT CASE WHEN owner IN {filters.as_list(users)} THEN owner END, since,
-                total(measured_core_seconds), total(idle_core_seconds), count(DISTINCT owner)
-            FROM ({stored if self._stored else ""} {select} temp.further_sums)
-            WHERE measured_core_seconds AND owner IS NOT NULL GROUP BY 2, 1"""
-        return {(user, day): Use(*use) for user, day, *use in self._history.execute(query)}
+    def use_by_day(self, users: Collection[str], enough: int) -> dict[tuple[str | None, int], Use]:
+        """By user and midnight. All others come together as None, and are counted up to `enough`.
+
+        Theirs is what is left of the day's sums, which is far quicker than adding up their rows.
+        """
+        found: dict[tuple[str | None, int], Use] = {}
+        execute, names = self._history.execute, filters.as_list(users)
+        use = "total(measured_core_seconds), total(idle_core_seconds)"
+        for day in self._days():
+            owned = f"{self._sums(*day, ['owner'])} WHERE measured_core_seconds AND owner"
+            [(measured, idle)] = execute(f"SELECT {use} FROM {self._sums(*day, [])}")
+            for user, *own in execute(f"SELECT owner, {use} FROM {owned} IN {names} GROUP BY 1"):
+                found[user, day[0]] = Use(own[0], own[1], 1)
+                measured, idle = measured - own[0], idle - own[1]
+            others = execute(f"SELECT DISTINCT owner FROM {owned} NOT IN {names} LIMIT {enough}")
+            found[None, day[0]] = Use(measured, idle, len(others.fetchall()))
+        return found
 
     def _days(self) -> Iterator[tuple[int, int]]:
         return days.slices(self.since, self.until)

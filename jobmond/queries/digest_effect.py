@@ -54,7 +54,8 @@ def of_period(
     today = days.midnight(time.time())
     first = days.midnight(min(firsts.values()), -DAYS)
     end = min(days.midnight(max(firsts.values()), DAYS + 1), today)
-    use = Period(history, first, max(first, end), backends).use_by_day({*_firsts(sent, 0, end)})
+    ever_told = _firsts(sent, 0, end).keys()
+    use = Period(history, first, max(first, end), backends).use_by_day(ever_told, LEAST_USERS)
     own: list[tuple[Use, Use]] = []
     others: list[tuple[Use, Use]] = []
     for user, told in firsts.items():
@@ -84,7 +85,6 @@ def _firsts(sent: Mapping[str, Sequence[int]], since: int, until: int) -> dict[s
 
 
 def _summed(parts: Iterable[Use | None]) -> Use:
-    """Its users are at least so many."""
     measured, idle, users = zip(Use(0, 0, 0), *filter(None, parts))
     return Use(sum(measured), sum(idle), max(users))
 
