@@ -50,11 +50,14 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
     runs += Watcher().changes(poll.jobs or (), now)
     hours = range(begin, now, HOUR)
     cores, gpus = [0] * len(hours), [0] * len(hours)
+    crowded: set[int] = set()  # the hours at whose start some job waited
     for run in filter(lambda run: run.start_time, runs):
         first, end = (-((begin - (time or 0)) // HOUR) for time in (run.start_time, run.end_time))
         for hour in range(max(first, 0), min(end, len(hours))):
             cores[hour] += run.cores or 0
             gpus[hour] += run.gpus or 0
+        queued = -((begin - (run.eligible_time or run.submit_time or 0)) // HOUR)
+        crowded.update(range(queued, first))
     whole = poll.capacity
     with transaction(history):
         seen = [run for run in runs if not (run.start_time in gap and run.end_time in gap)]
@@ -66,6 +69,8 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
             out |= {node for node, since, until, _ in failures if since <= time < (until or now)}
             down = sum(node.cores or 0 for node in nodes if node.name in out)
             capacity = Capacity(whole.cores, cores[hour], down, whole.gpus, gpus[hour])
+            is_short = hour in crowded and time not in maintenance
+            capacity = capacity._replace(is_compared=True, is_short_of_cores=is_short)
             for moment in () if time in gap else (time, min(time + HOUR, now)):
                 coverage.add_poll(history, poll.backend, moment, capacity, HOUR)
         outages.watch(history, poll, failures, begin, maintenance, gap)
@@ -146,6 +151,7 @@ def _runs(poll: Poll, begin: int, maintenance: range) -> Iterator[Run]:
     weights = [_WEIGHTS[kind] for kind in kinds]
     pools = [_Pool([node for node in nodes if bool(node.gpus) == gpus], poll) for gpus in (0, 1)]
     first_present = min(filter(None, (parse_int(job.id) for job in jobs)), default=0)
+    is_billed = any(job.billing for job in jobs)
     chance, submit = random.Random(3), begin
     for number in range(max(first_present - IDS_PER_NODE * len(nodes), 1), first_present):
         is_weekend = datetime.date.fromtimestamp(submit).weekday() >= 5
@@ -165,7 +171,18 @@ def _runs(poll: Poll, begin: int, maintenance: range) -> Iterator[Run]:
         latest = min(earliest + LONGEST_WAIT, must_end_by - seconds)
         if hosts := pool.start(kind, earliest, latest, seconds):
             run = _run(str(number), kind, outcome, submit, pool.clock, seconds, hosts, chance)
-            yield run._replace(tasks=listed[kind.name].tasks, dialect=listed[kind.name].dialect)
+            run = run._replace(tasks=listed[kind.name].tasks, dialect=listed[kind.name].dialect)
+            yield _billed(run, number) if is_billed else run
+
+
+def _billed(run: Run, number: int) -> Run:
+    """As a scheduler with billing units tells of it. One in nine has waited for another job."""
+    submit = run.submit_time or 0
+    return run._replace(
+        billing=(run.cores or 0) + 8 * (run.gpus or 0),
+        eligible_time=submit,
+        submit_time=submit - (0 if number % 9 else 6 * HOUR),
+    )
 
 
 def _run(

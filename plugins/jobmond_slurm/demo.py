@@ -101,7 +101,8 @@ def _job_row(job: Job) -> Mapping[str, object]:
     reason = _REASONS.get(job.reason_class, "None")
     megabytes = (job.memory_bytes or 0) >> 20
     tasks = 1 if job.nodes == 1 else job.cores
-    tres = f"cpu={job.cores},mem={megabytes}M,node={job.nodes},billing={job.cores}"
+    billing = (job.cores or 0) + 8 * (job.gpus or 0)
+    tres = f"cpu={job.cores},mem={megabytes}M,node={job.nodes},billing={billing}"
     return {
         "JobID": job.node_side_id or job.id,
         "JobArrayID": job.id,
