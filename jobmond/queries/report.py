@@ -104,7 +104,7 @@ def _figures(history: sqlite3.Connection, question: Question, config: Config) ->
         period.total(),
         period.cluster(since, until),
         period.by_day(totals_until or 0) if question.is_whole and question.wants_days else [],
-        filters,
+        _nameless(filters) if question.hides_owners else filters,
         rates,
         totals_until,
         left_out,
@@ -129,6 +129,11 @@ def _left_out(asked: tuple[int, int], since: int, until: int) -> list[tuple[int,
 def _has_verdict(judge: Judge, filters: Filters, run: Run) -> bool:
     job = judge.judge_ended(runs.to_job(run), was_cleared=run.verdicts == ())
     return has_one_of(job, filters.verdicts) if filters.verdicts else bool(job.verdicts)
+
+
+def _nameless(filters: Filters) -> Filters:
+    hidden = frozenset(["(hidden)"])
+    return filters._replace(users=filters.users and hidden, accounts=filters.accounts and hidden)
 
 
 def _numbered(tables: Mapping[str, list[Line]]) -> dict[str, list[Line]]:

@@ -216,3 +216,35 @@ def test_what_the_cluster_ended_is_failed_and_lost_but_not_idle(past):
     text = past.run("report").stdout
     assert "3 failed (1 timed out, 1 on a node that failed, 1 preempted)" in text
     assert "Core-hours lost: 4.0 to failed nodes, and 1.0 to preemption." in text
+
+
+def test_the_demo_bills_has_held_jobs_and_runs_out_of_cores():
+    report = json.loads(jobmond("report", "--demo", "--backend=slurm", "--format=json").stdout)
+    total = report["total"]
+    assert total["billing_hours"] > total["core_hours"] and total["billed_percent"] == 100
+    assert total["queue_wait_p90_seconds"] < total["wait_p90_seconds"]
+    assert report["cluster"]["ran_out_first"] == "cores"
+
+
+def test_a_filter_names_nobody_on_a_page_that_hides_owners(loaded, conf):
+    hidden = "-c", conf(HIDE_OWNERS=1), "--format=html", "--by=account,user"
+    assert "user1" not in loaded.run("report", *hidden, "--user=user1").stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "JobId=1 UserId=kim(1) GroupId=g(1) Name=x JobState=COMPLETED Partition=p TimeLimit=60 "
+        "StartTime=2025-11-04T00:00:10 EndTime=2025-11-04T01:00:10 NodeList=n1 NodeCnt=1 ProcCnt=2 "
+        "WorkDir=/ ReservationName= Tres=cpu=2,billing=7 Account=a QOS=q WcKey= Cluster=c "
+        "SubmitTime=2025-11-01T00:00:00 EligibleTime=2025-11-04T00:00:00\n",
+        "11/04/2025 01:00:10;E;1.head;user=kim queue=p ctime=1761955200 qtime=1761955200 "
+        "etime=1762214400 start=1762214410 exec_host=n1/0-1 end=1762218010 Exit_status=0\n",
+    ],
+    ids=["jobcomp", "torque"],
+)
+def test_other_accounting_tells_when_a_job_could_have_started(past, text):
+    past.load(text)
+    total = past.json("report")["total"]
+    assert (total["wait_median_seconds"], total["queue_wait_median_seconds"]) == (259210, 10)
+    assert total["billing_hours"] == (7 if "billing" in text else None)
