@@ -50,7 +50,9 @@ class Poll(NamedTuple):
 
     @property
     def capacity(self) -> cluster.Capacity:
-        return shortage.noted(cluster.capacity(self.nodes or ()), self.jobs or ())
+        capacity = cluster.capacity(self.nodes or ())
+        # With a record missing, no job is marked as short. That is unknown, and not "none".
+        return capacity if self.skipped else shortage.noted(capacity, self.jobs or ())
 
     @property
     def failure(self) -> str | None:
