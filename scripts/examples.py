@@ -5,7 +5,8 @@
 
 A block holds one command, `$ jobmond ... --demo`, and what that prints on a terminal. It may end in
 `| grep WORD`. A comment on the line above, such as `<!-- paragraphs 1 3, lines 6 -->`, keeps only
-those paragraphs, and that many lines of each. `...` stands for what is left out.
+those paragraphs, and that many lines of each. `...` stands for what is left out. With
+`says "WORDS"` in that comment, the output has to have the words that the text below relies on.
 """
 
 from __future__ import annotations
@@ -72,6 +73,9 @@ def excerpt(output: str, wanted: str) -> str:
     places = [int(number) - 1 for number in numbers[1].split()] if numbers else None
     if places and max(places) >= len(paragraphs):
         sys.exit(f"there are no {wanted} in:\n{output}")
+    point = re.search(r'says "(.*)"', wanted)
+    if point and point[1] not in " ".join(output.split()):
+        sys.exit(f"choose another example, for this one no longer {point[0]}:\n{output}")
     most_lines = re.search(r"lines (\d+)", wanted)
     kept: list[str] = []
     for place, paragraph in enumerate(paragraphs):

@@ -176,7 +176,8 @@ def metrics_page() -> str:
         f"<!-- {GENERATED} -->\n# Metrics",
         "A name begins with what heads its column. "
         "Every number is a gauge, and one that is unknown is not sent. "
-        "[Records and figures](records.md) defines the figures and the strings' format.",
+        "Other pages say [how figures are counted](figures.md), and "
+        "[how the strings are written](records.md).",
     ]
     for title, prefix, listed in families:
         rows = [(f"`{metric.name}`", metric.type, metric.units, metric.title) for metric in listed]

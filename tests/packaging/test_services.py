@@ -104,7 +104,7 @@ def test_a_service_keeps_its_state_and_also_runs_where_it_cannot(site, unit):
 
 def test_with_the_manuals_steps_both_services_keep_one_file_for_prometheus(site):
     folder = "/var/lib/prometheus/node-exporter"
-    steps = (ROOT / "docs/reference/prometheus.md").read_text().split("```")[1].removeprefix("sh\n")
+    steps = (ROOT / "docs/guide/page.md").read_text().split("```sh\n")[1].partition("```")[0]
     site.run("install", "-d", "-m", "755", folder)
     site.write("/etc/sysconfig/jobmond", "")
     configure(site, BATCH_API="torque", BATCH_POLL_INTERVAL=1, GANGLIA=0)

@@ -19,7 +19,7 @@ ACCOUNTING = "JobID|User|State|Start|End|NCPUS|TotalCPU\n900|user1|COMPLETED|{}|
 
 
 def manuals_way_back(older_rpm, copy):
-    section = (ROOT / "docs/reference/install.md").read_text().partition("### Going back")[2]
+    section = (ROOT / "docs/guide/upkeep.md").read_text().partition("### Going back")[2]
     section = section.partition("\n## ")[0].replace("OLDER.rpm", f"--nodeps {older_rpm}")
     section = section.replace(f"{STATE}/history.sqlite.format-N-DATE", copy)
     return [shlex.split(line) for line in re.findall(r"^    sudo (.*)", section, re.MULTILINE)]

@@ -12,7 +12,9 @@ import pytest
 from jobmond.cli import COMMANDS, parser_of
 from tests.support import ROOT, dry_run, environment, jobmond
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+README = ROOT / "README.md"
+GUIDE = sorted((ROOT / "docs/guide").glob("*.md"))
+PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
 REFERENCES = runpy.run_path(str(ROOT / "scripts/references.py"))["FILES"]
 
 
@@ -47,18 +49,58 @@ def test_the_examples_output_is_real():
     assert done.returncode == 0, f"run scripts/examples.py\n{done.stdout}{done.stderr}"
 
 
-def test_the_readmes_commands_exist():
-    lines = re.findall(r"(?m)^    (\S.*)", PAGES[0].read_text())
-    assert len(lines) > 5
-    for words in (shlex.split(line, comments=True) for line in lines):
-        if "/" in words[0]:
-            assert (ROOT / words[0]).stat().st_mode & 0o100
-        if words[0] == "scripts/jobmond":
-            assert "Nothing was sent" in jobmond(*words[1:]).stdout
-        elif words[0] == "jobmond" or "--" in words:
-            words = words[words.index("--") + 2 :] if "--" in words else words[1:]
-            name = words.pop(0) if words[0] in COMMANDS else ""
-            parser_of(name).parse_args(words)
+def test_the_guide_is_short():
+    assert len(GUIDE) > 4 and sum(len(page.read_text().split()) for page in GUIDE) < 8000
+
+
+def test_the_readmes_scripts_run():
+    lines = re.findall(r"(?m)^    (\w+/.*)", README.read_text())
+    assert len(lines) > 1
+    for program, *words in (shlex.split(line, comments=True) for line in lines):
+        assert (ROOT / program).stat().st_mode & 0o100
+        if program == "scripts/jobmond":
+            assert "Nothing was sent" in jobmond(*words).stdout
+
+
+def test_the_commands_to_copy_exist():
+    text = "\n".join(page.read_text() for page in (README, *GUIDE))
+    typed = re.findall(r"(?m)^    (?:.* -- )?jobmond (.*)", text)
+    quoted = re.findall(r"`jobmond ([a-z-][^`]*)`", text)
+    assert len(typed) > 10 and len(quoted) > 5
+    for words in (shlex.split(line, comments=True) for line in typed + quoted):
+        name = words.pop(0) if words[0] in COMMANDS else ""
+        parser_of(name).parse_args(words)
+
+
+def test_the_guides_settings_exist():
+    text = "\n".join(page.read_text() for page in (README, *GUIDE))
+    named = set(re.findall(r"\b([A-Z]+(?:_[A-Z]+)*) : ", text))
+    named |= set(re.findall(r"`((?:ALERT|BATCH|HIDE|HISTORY|NOTIFY|VERDICT)_[A-Z_]+)`", text))
+    declared = set(re.findall(r"(?m)^#([A-Z_]+) :", (ROOT / "conf/jobmond.conf").read_text()))
+    assert len(named) > 10 and named <= declared
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / target for target in re.findall(r"\]\(([^)#]+)", README.read_text())}
+    assert set(PAGES) - linked == {README}
+
+
+def test_pages_that_code_and_man_pages_name_exist():
+    folders = "jobmond", "plugins", "packaging", "scripts", "conf"
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_file()]
+    named = {
+        page.decode()
+        for path in files
+        if path.suffix != ".pyc"
+        for page in re.findall(rb"\bdocs/[\w/-]+(?:\.md)?", path.read_bytes())
+    }
+    assert len(named) > 5 and [page for page in named if not (ROOT / page).exists()] == []
+
+
+def test_both_packages_carry_the_whole_manual():
+    """Its pages link to each other, and the man pages name them under /usr/share/doc."""
+    spec = (ROOT / "packaging/jobmond.spec").read_text()
+    assert re.findall(r"(?m)^%doc (.*)", spec) == ["README.md docs"] * 2
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
