@@ -72,7 +72,10 @@ class Site:
             origin = self.config.entry(setting).origin
             missing = [folder for folder in self.config[setting] if not os.path.isdir(folder)]
             warnings += [f"{origin}: {setting.key} has no folder {folder}" for folder in missing]
-        if self.config.entries.keys() - {setting.key for setting in settings.ALL}:
+        # Loading the other backends, only to know their keys, would cost 8 MB.
+        names = re.findall(r"\w+", self.config.entry(settings.BATCH_API).text)
+        in_use = [*settings.ALL, *self.backends.settings_of(names)]
+        if self.config.entries.keys() - {setting.key for setting in in_use}:
             warnings += file.unknown_keys(self.config, self.backends.every_setting())
         return warnings
 
