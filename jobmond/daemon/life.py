@@ -14,11 +14,21 @@ import sys
 from jobmond.errors import UsageError, explain
 from jobmond.toolkit.numbers import parse_int
 
+M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8  # of glibc's mallopt
 
-def collect_garbage_seldom() -> None:
-    """A poll makes objects for each job, but hardly any cycles. The search for those took a tenth
-    of its time."""
+
+def tune_memory() -> None:
+    # A poll makes objects for each job, but hardly any cycles. The search for those took a tenth of
+    # its time.
     gc.set_threshold(50_000)
+    # Once glibc has freed a listing, it puts the next ones on its heap, which then never shrinks.
+    # Any fixed threshold ends that. One heap will do, since only one thread runs at a time.
+    with contextlib.suppress(ImportError, OSError, AttributeError):  # it may be another C library
+        import ctypes
+
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 1 << 18)
+        mallopt(M_ARENA_MAX, 1)
 
 
 def under_systemd() -> bool:

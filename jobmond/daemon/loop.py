@@ -41,7 +41,7 @@ class Daemon:
         return self._plan.site.own_files()
 
     def run(self) -> int:
-        life.collect_garbage_seldom()
+        life.tune_memory()
         signals = life.Signals(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
         pid_file = life.PidFile(self._pid_path) if self._pid_path else None
         if self._in_background:

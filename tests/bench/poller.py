@@ -36,7 +36,7 @@ def poll_once(plan):
 
 
 if __name__ == "__main__":
-    life.collect_garbage_seldom()
+    life.tune_memory()
     plan = Plan(options.chosen(parser_of("").parse_args()))
     for _ in sys.stdin:
         cpu, wall = cpu_seconds(), time.monotonic()

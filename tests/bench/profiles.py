@@ -101,7 +101,7 @@ def main(size):
     jobs = list(workload.made_up_jobs(range(3, 3 * size + 3, 3), count, chance))  # these run
     nodes = [Node(f"n{number:05}", "mixed", 64, 1, 0, 0, 1 << 38, 0) for number in range(count)]
     answers, start = jobmond_slurm.demo.listings(jobs, nodes), int(time.time())
-    life.collect_garbage_seldom()
+    life.tune_memory()
     with (
         labs.scratch_folder() as first,
         labs.scratch_folder() as second,

@@ -61,6 +61,6 @@ def measure(size, users):
 
 
 if __name__ == "__main__":
-    life.collect_garbage_seldom()
+    life.tune_memory()
     for users in (0, 100):
         measure(int(sys.argv[1]) if sys.argv[1:] else 10_000, users)
