@@ -30,10 +30,11 @@ def add_jobs(snapshot: Snapshot, raws: Iterable[Raw], parse: Callable[[Raw], Job
     jobs = {job.id: job for job in snapshot.jobs or ()}
     hosts = 0
     for job in _readable(snapshot, "job", raws, parse):
-        other = jobs.get(job.id, job)
-        if other is not job and (other.owner, other.submit_time) != (job.owner, job.submit_time):
-            snapshot.problems.append(f"two jobs have the id {job.id}; only the later one counts")
-        jobs[job.id] = job
+        if (other := jobs.setdefault(job.id, job)) is not job:
+            jobs[job.id] = job
+            if (other.owner, other.submit_time) != (job.owner, job.submit_time):
+                twins = f"two jobs have the id {job.id}"
+                snapshot.problems.append(f"{twins}; only the later one counts")
         hosts += len(job.hosts)
         if hosts > MAX_HOSTS_PER_LISTING:
             raise ReadError(f"the jobs name more than {MAX_HOSTS_PER_LISTING:,} hosts in all")

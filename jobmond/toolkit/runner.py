@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import io
 import os
 import re
 import selectors
@@ -29,6 +30,7 @@ __all__ = ["CommandError", "Runner", "inherited"]
 ALWAYS_INHERITED = ("HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", "KRB5CCNAME")
 STDERR_BYTES_KEPT = 4096
 PIPE_BYTES = 1 << 20
+PIECE_BYTES = 1 << 17
 F_SETPIPE_SZ = 1031  # fcntl has the name only from Python 3.10
 _COMPLAINT = re.compile(r"^.*\b(?:error|fatal|failed|cannot|unable|denied)\b.*", re.I | re.M)
 
@@ -71,7 +73,9 @@ class Runner:
         self, argv: Sequence[str], env: Mapping[str, str] | None = None, fatal: Fatal = None
     ) -> bytes:
         """The command's output. `fatal` is text on stderr, or a pattern, that means failure."""
-        return b"".join(self.stream(argv, env, fatal))
+        output = io.BytesIO()  # a join would hold all of it twice
+        output.writelines(self.stream(argv, env, fatal))
+        return output.getvalue()
 
     def stream(
         self, argv: Sequence[str], env: Mapping[str, str] | None = None, fatal: Fatal = None
@@ -146,7 +150,7 @@ class Runner:
                 if time.monotonic() >= deadline:
                     raise too_slow
                 for pipe, _ in pipes.select(deadline - time.monotonic()):
-                    piece = os.read(pipe.fd, PIPE_BYTES)
+                    piece = os.read(pipe.fd, PIECE_BYTES)
                     size += len(piece)
                     if size > self.max_bytes:
                         raise too_large(command, self.max_bytes)

@@ -6,9 +6,12 @@ know beforehand keeps the fields apart.
 
 from __future__ import annotations
 
+import functools
+import itertools
 import os
 import re
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Callable, Generic, TypeVar
 
 from jobmond.backend import Answer
@@ -54,10 +57,14 @@ _WIDE_SINFO = (
     "CPUsLoad", "Gres", "GresUsed", "Reason",
 )  # fmt: skip
 SLACK_SECONDS = 3  # between squeue's printing and the poll's time; a longer gap only costs CPU
+BLOCK_BYTES = 1 << 16
+# Stands in for a record, which is as big as its job. With 64 bits and 10,000 jobs, two are taken
+# for each other once in a million years of polls.
+_fingerprint = hash if sys.hash_info.width >= 64 else None
 Parsed = TypeVar("Parsed")
 Parser = Callable[[bytes], Parsed]
 Layouts = Mapping[int, Sequence[str]]  # the names of the fields, by their number
-Listing = tuple[Sequence[str], list[bytes]]  # the names of the fields, and the records
+Listing = tuple[Sequence[str], Iterable[bytes]]  # the names of the fields, and the records
 _EVERY_SQUEUE = (_FIRST_SQUEUE, (*_FIRST_SQUEUE, "TimeUsed"), _SECOND_SQUEUE, SQUEUE, _WIDE_SQUEUE)
 _EVERY_SINFO = (_FIRST_SINFO, (*_FIRST_SINFO, "Reason"), _SECOND_SINFO, SINFO, _WIDE_SINFO)
 SQUEUE_LAYOUTS: Layouts = {len(fields): fields for fields in _EVERY_SQUEUE}
@@ -86,7 +93,7 @@ def recognise(text: str) -> str | None:
 
 
 def records(answer: Answer, layouts: Layouts) -> Listing:
-    """A record has NUL in place of the token, so that it is the same from one poll to the next."""
+    """A record has NUL between its fields, so that it is the same from one poll to the next."""
     if answer.fields:
         needed = set.intersection(*map(set, layouts.values()))
         if missing := sorted(needed.difference(answer.fields)):
@@ -99,19 +106,34 @@ def records(answer: Answer, layouts: Layouts) -> Listing:
     if not first or b"\0" in data:
         raise nonsense(answer.origin, data[:400].decode(errors="replace"))
     data, token = data[first.start() :], first[1]
-    if answer.fields and (lines := _one_record_a_line(data, token, len(answer.fields))):
-        return answer.fields, lines
-    return _split_by_count(data.replace(token, b"\0"), layouts, answer.origin)
+    if not answer.fields:
+        return _split_by_count(data.replace(token, b"\0"), layouts, answer.origin)
+    return answer.fields, itertools.chain.from_iterable(_split_by_line(data, token, answer))
 
 
-def _one_record_a_line(data: bytes, token: bytes, width: int) -> list[bytes]:
-    """The quick way to split. It gives nothing if a field begins with a newline, as a name may."""
-    *lines, rest = data.split(token + b"\n")
-    rows = [line.replace(token, b"\0") + b"\0" for line in lines]
-    return rows if not rest and {row.count(b"\0") for row in rows} == {width} else []
+def _split_by_line(data: bytes, token: bytes, answer: Answer) -> Iterator[list[bytes]]:
+    """The quick way, a block at a time, so that the listing is never held twice.
+
+    It goes on in the slow way once a field begins with a newline, as a name may.
+    """
+    width, ending, start = len(answer.fields), token + b"\n", 0
+    last = max(data.rfind(ending), 0)  # what follows the last record stays with it
+    while start < len(data):
+        found = data.find(ending, start + BLOCK_BYTES, last)
+        end = len(data) if found < 0 else found + len(ending)
+        block = data[start:end].replace(token, b"\0")
+        tokens = (end - start - len(block)) // (len(token) - 1)
+        *lines, rest = block.split(b"\0\n")
+        if rest or tokens != width * len(lines):
+            block, end = data[start:].replace(token, b"\0"), len(data)
+            _, lines = _split_by_count(block, {width: answer.fields}, answer.origin)
+        yield lines
+        start = end
 
 
-def _split_by_count(data: bytes, layouts: Layouts, origin: str) -> Listing:
+def _split_by_count(
+    data: bytes, layouts: Layouts, origin: str
+) -> tuple[Sequence[str], list[bytes]]:
     """The slow way: finds the layout that fits the first record, then counts fields."""
     # The field after a record's last begins with that record's newline.
     fields = data[:1_000_000].split(b"\0", max(layouts) + 1)
@@ -122,7 +144,8 @@ def _split_by_count(data: bytes, layouts: Layouts, origin: str) -> Listing:
     ends_in_first_field = re.match(rb"\s*[\w.-]+(~\w*)?\Z", data[end:])
     if width is None or data.count(b"\0") % width or ends_in_first_field:
         raise cut_off(origin)
-    return layouts[width], re.compile(rb"(?:[^\0]*\0){%d}" % width).findall(data, 0, end)
+    record = re.compile(rb"((?:[^\0]*\0){%d}[^\0]*)\0" % (width - 1))
+    return layouts[width], record.findall(data, 0, end)
 
 
 def _begins_a_line(fields: Sequence[bytes], index: int) -> bool:
@@ -145,35 +168,42 @@ class Reader(Generic[Parsed]):
         for memo in self._memos.values():
             memo.next_poll()
 
-    def split(self, answer: Answer) -> tuple[list[bytes], Parser[Parsed]]:
+    def split(self, answer: Answer) -> tuple[Iterable[bytes], Parser[Parsed]]:
         """The records, and the function that parses one."""
         fields, rows = records(answer, self._layouts)
         self.fields = fields
 
         def parse(record: bytes) -> Parsed:
             values = record.decode(errors="replace").lstrip().split("\0")
+            if not len(fields) - (fields[-1] == "TimeUsed") <= len(values) <= len(fields):
+                raise ValueError(f"it has {len(values)} fields, and not {len(fields)}")
             return self._parse(dict(zip(fields, values)))
 
-        return rows, self._memos.setdefault(fields, Memo(parse))
+        return rows, self._memos.setdefault(fields, Memo(parse, _fingerprint)).__call__
 
 
 class JobReader(Reader[Job]):
     """Reads TimeUsed, which changes at every poll, apart from the cached rest of a record."""
 
-    def split_at(self, answer: Answer, now: float | None) -> tuple[list[bytes], Parser[Job]]:
+    def split_at(self, answer: Answer, now: float | None) -> tuple[Iterable[bytes], Parser[Job]]:
         rows, parse = self.split(answer)
-        if not rows or self.fields[-1] != "TimeUsed":
+        if not self.fields or self.fields[-1] != "TimeUsed":
             return rows, parse
 
+        @functools.cache  # for this poll: many jobs start in the same second
+        def seconds_in(used: bytes) -> int | None:
+            seconds: int | None = clock.uncached_seconds(used.decode(errors="replace"))
+            return seconds
+
         def with_time(record: bytes) -> Job:
-            cut = record.rfind(b"\0", 0, -1) + 1
-            job = parse(record[:cut])
+            timeless, _, used = record.rpartition(b"\0")
+            job = parse(timeless)
             if job.scheduler_state in states.ENDING:  # its time used tells if it was requeued
                 return parse(record)
             if not job.start_time:
                 return job
-            seconds = clock.uncached_seconds(record[cut:-1].decode(errors="replace"))
-            if seconds is None:
+            seconds = seconds_in(used)
+            if seconds is None or seconds == job.run_seconds:
                 return job
             # Keep the cached job if its run time follows from its start: it was never suspended.
             if job.state == "running" and now and job.start_time + seconds >= now - SLACK_SECONDS:
