@@ -15,6 +15,7 @@ from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.ganglia.catalogue import OUR_PREFIXES
+from jobmond.ganglia.drafts import Drafts
 from jobmond.ganglia.gate import Metric, sanitize
 from jobmond.ganglia.readback import await_other_readers, read_gmond
 from jobmond.ganglia.sender import Sender
@@ -52,7 +53,7 @@ class Delivery:
         self._unreadable: dict[Address | None, tuple[int, Fault]] = {}  # and the poll to try again
         self._careful_until = 0  # a poll's number
 
-    def deliver(self, metrics: Sequence[Metric], records: slice) -> Receipt:
+    def deliver(self, metrics: Drafts, records: slice) -> Receipt:
         """`records` is the part of the metrics that may go in any order."""
         self._polls += 1
         unwatched = self._sender.unwatched()
@@ -64,10 +65,8 @@ class Delivery:
         }
         servers = self._readable(wanted)
         is_blind = len(servers) < len(unwatched)
-        ordered = list(metrics)
-        if self._polls % 2 == 0:  # a stall that is in step with our polls then meets other records
-            half = (records.start + records.stop) // 2
-            ordered[records] = [*metrics[half : records.stop], *metrics[records.start : half]]
+        # A stall that is in step with our polls then meets other records.
+        ordered = metrics if self._polls % 2 else metrics.turned(records)
         began = time.monotonic()
         is_careful = servers and self._polls < self._careful_until
         wait = self._turn_at(servers, began) if is_careful else None

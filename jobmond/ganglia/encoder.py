@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from jobmond.analysis.cluster import ByState, by_state
 from jobmond.analysis.poll import Poll
@@ -11,13 +12,16 @@ from jobmond.backend import Backend
 from jobmond.config import settings, verdict_settings
 from jobmond.ganglia import catalogue, targets
 from jobmond.ganglia.cap import StringBudget, by_claim, kept_from
+from jobmond.ganglia.drafts import Draft, Drafts, finished
 from jobmond.ganglia.gate import Metric, sanitize
 from jobmond.ganglia.records import encode_job, overview
 from jobmond.ganglia.records import nodes as node_records
-from jobmond.model import STATES_IN_ORDER, Measure, Node
+from jobmond.model import STATES_IN_ORDER, Job, Measure, Node
 from jobmond.site import Site
 from jobmond.toolkit import measures
 from jobmond.toolkit.memo import JobMemo, Memo
+
+Record = tuple[Metric, ...]  # the chunks of one job, without what changes at every poll
 
 
 def encoders(site: Site, backends: Sequence[Backend], route: targets.Route) -> list[Encoder]:
@@ -42,7 +46,8 @@ class Encoder:
         interval = backend.config[settings.POLL_INTERVAL]
         self.held = budget.held[backend.name]
         self._jobs = encode_job.JobEncoder(backend.name, owns_monarch, domain, interval)
-        self._chunks = JobMemo(self._jobs.chunks)
+        self._label = catalogue.label(backend.name, measures.JOB_RECORD)
+        self._kept = JobMemo(self._record_of)
         self._rotates = owns_monarch and backend.config[settings.MONARCH_ARCHIVER]
         self._polls = 0
         self._node_item = Memo(node_records.node_item)
@@ -56,8 +61,11 @@ class Encoder:
         return catalogue.metric(self.backend.name, measure, value)
 
     def encode(self, poll: Poll) -> list[Metric]:
+        return list(self.drafts(poll))
+
+    def drafts(self, poll: Poll) -> Drafts:
         if poll.error:
-            return self.up(False)
+            return Drafts(finished(self.up(False)))
         now = poll.time
         # A site's figure that cannot be sent has to fail here, before half of the poll has left.
         metrics = sanitize(self.metric(*figure) for figure in poll.figures.items())
@@ -71,28 +79,29 @@ class Encoder:
         with self.budget.lock:
             records, omitted = self._records(poll, heartbeats)
         # gmond keeps one record of a name, and readers would miss the other for ever.
-        distinct = list({record.name: record for record in records}.values())
+        distinct = list({draft[1][0]: draft for draft in records}.values())
         records, skipped = distinct, poll.skipped + len(records) - len(distinct)
         self.place_of_records = slice(len(metrics), len(metrics) + len(records))
-        metrics += records + self.up(True)
 
+        closing = self.up(True)
         if not self.backend.on_every_node:
-            metrics.append(self.metric(measures.POLL_SECONDS, poll.seconds))
-            metrics.append(self.metric(measures.RECORDS_SKIPPED, skipped))
-            metrics.append(self.metric(measures.RECORDS_OMITTED, omitted))
-            packets = 2 * (len(metrics) + 1 + len(heartbeats))
-            metrics.append(self.metric(measures.PACKETS_SENT, packets))
-        return metrics + heartbeats  # last, so that a reader who sees them has the whole poll
+            closing.append(self.metric(measures.POLL_SECONDS, poll.seconds))
+            closing.append(self.metric(measures.RECORDS_SKIPPED, skipped))
+            closing.append(self.metric(measures.RECORDS_OMITTED, omitted))
+            packets = 2 * (len(metrics) + len(records) + len(closing) + 1 + len(heartbeats))
+            closing.append(self.metric(measures.PACKETS_SENT, packets))
+        closing += heartbeats  # last, so that a reader who sees them has the whole poll
+        return Drafts(finished(metrics) + records + finished(closing))
 
-    def _records(self, poll: Poll, heartbeats: Sequence[Metric]) -> tuple[list[Metric], int]:
+    def _records(self, poll: Poll, heartbeats: Sequence[Metric]) -> tuple[list[Draft], int]:
         """The strings that fit the cap, and the number of jobs left out."""
         name = self.backend.name
         most_held = self.budget.most_held(name)
         room = self.budget.allowance(name) - len(heartbeats)
         nodes = self._node_strings(poll.nodes or (), poll.time, room / 2)
         nodes += self._overview_strings(poll, room / 2 - len(nodes))
-        self._note([*heartbeats, *nodes])
-        self._chunks.next_poll()
+        self._note(finished([*heartbeats, *nodes]))
+        self._kept.next_poll()
         groups = by_state(poll.jobs or ())
         jobs, omitted = self._job_strings(groups, poll, room - len(nodes), most_held)
         if omitted:  # only then is it worth sorting them
@@ -101,42 +110,67 @@ class Encoder:
         self._note(jobs)
         self._polls += 1
         self.budget.used[name] = len(heartbeats) + len(nodes) + len(jobs)
-        return nodes + jobs, omitted
+        return finished(nodes) + jobs, omitted
 
-    def _note(self, strings: Sequence[Metric]) -> None:
+    def _note(self, strings: Sequence[Draft]) -> None:
         if self.budget.cap is not None:
-            self.held.note([metric.name for metric in strings])
+            self.held.note([metric[0] for _, metric, _ in strings])
 
     def _job_strings(
         self, groups: ByState, poll: Poll, room: float, most_held: float
-    ) -> tuple[list[Metric], int]:
-        label = catalogue.label(self.backend.name, measures.JOB_RECORD)
-        metrics: list[Metric] = []
-        held, left = self.held.until, sum(map(len, groups.values()))
-        new_names = most_held - len(held)  # how many more gmond may be given
+    ) -> tuple[list[Draft], int]:
+        drafts: list[Draft] = []
+        omitted = 0
+        new_names = most_held - len(self.held.until)  # how many more gmond may be given
         turnover = 0 if room == math.inf else max(most_held - room, 0)
         for state in STATES_IN_ORDER:
+            own_names = new_names - turnover * kept_from(state)
+            jobs, records, new = self._fitting(groups[state], room - len(drafts), own_names)
+            omitted, new_names = omitted + len(groups[state]) - len(jobs), new_names - new
             start = encode_job.start(state, poll.time)
-            kept = turnover * kept_from(state)
-            for job in groups[state]:
-                if len(metrics) >= room:
-                    return metrics, left
-                if new_names <= kept and self._jobs.name(job, 0) not in held:
-                    continue
-                chunks = self._chunks(job)
-                new = 0
-                for name, _ in chunks:
-                    new += name not in held
-                if len(metrics) + len(chunks) <= room and (not new or new <= new_names - kept):
-                    left -= 1
-                    new_names -= new
-                    if state == "queued" and (places := poll.places.get(job.id)):
-                        chunks = encode_job.with_places(chunks, places)
-                    if len(chunks) > 1 and self._rotates:
-                        chunks = encode_job.rotated(chunks, self._polls)
-                    for name, body in chunks:
-                        metrics.append(Metric(name, start + body, label))
-        return metrics, left
+            places = poll.places if state == "queued" else {}
+            for job, record in zip(jobs, records):
+                end = encode_job.ending(places[job.id]) if places and job.id in places else ""
+                if len(record) == 1:
+                    drafts.append((start, record[0], end))
+                else:
+                    drafts += self._in_chunks(start, record, end)
+        return drafts, omitted
+
+    def _fitting(
+        self, jobs: list[Job], room: float, new_names: float
+    ) -> tuple[list[Job], list[Record], int]:
+        """The jobs that get a record; those records; and how many names are new to gmond."""
+        held = self.held.until
+        if len(jobs) <= room:  # then most likely all do
+            records = self._kept.of_all(jobs)
+            chunks = list(itertools.chain.from_iterable(records))
+            new = len([chunk for chunk in chunks if chunk[0] not in held])
+            if len(chunks) <= room and new <= max(new_names, 0):
+                return jobs, records, new
+        chosen, records, all_new = [], [], 0
+        for job in jobs:
+            if room <= 0:
+                break
+            if new_names <= all_new and self._jobs.name(job, 0) not in held:
+                continue
+            record = self._kept(job)
+            new = len([chunk for chunk in record if chunk[0] not in held])
+            if len(record) <= room and (not new or all_new + new <= new_names):
+                chosen.append(job)
+                records.append(record)
+                room, all_new = room - len(record), all_new + new
+        return chosen, records, all_new
+
+    def _record_of(self, job: Job) -> Record:
+        return tuple([Metric(name, body, self._label) for name, body in self._jobs.chunks(job)])
+
+    def _in_chunks(self, start: str, record: Record, end: str) -> Iterator[Draft]:
+        """For Job Monarch's archiver, each body moves one chunk further on at each poll."""
+        steps = self._polls if self._rotates else 0
+        for number, chunk in enumerate(record):
+            source = (number - steps) % len(record)
+            yield start, chunk._replace(value=record[source].value), "" if source else end
 
     def _node_strings(self, nodes: Sequence[Node], now: float, room: float) -> list[Metric]:
         metrics = []

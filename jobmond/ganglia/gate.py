@@ -7,14 +7,17 @@ bytes makes the XML of a whole cluster ill-formed, and any user can choose a job
 from __future__ import annotations
 
 import functools
+import itertools
+import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 MAX_BYTES = 900  # of name, units and value; gmond's whole <METRIC> tag has to fit 1,024
 MAX_NAME = 128
 MAX_LABEL = 100  # of units, a title, a group or a description
 MAX_NUMBER = 1e30
+BATCH = 128  # metrics that are tested at once
 
 _UNSAFE = re.compile(r"""[^ -~]|[<>&"']""")
 # gmond rewrites a colon, gmetad makes file names of names, and the frontend URLs.
@@ -55,39 +58,43 @@ def safe_name(name: str) -> str:
 
 def sanitize(metrics: Iterable[Metric]) -> list[Metric]:
     """The metrics as they may be sent. A number that is not finite is unknown, and stays behind."""
-    safe = []
-    of_records, room = None, 0  # the label of the last string, and what it leaves of MAX_BYTES
-    for metric in metrics:
-        name, value, label = metric
-        # Nearly all are records that need no change, so those take a short way.
-        if label is of_records and isinstance(value, str) and _is_safe(name, value, room):
-            safe.append(metric)
-            continue
-        name = safe_name(name)[:MAX_NAME]
-        label = _safe_label(label)
-        if label.type == "string":
-            value = safe_text(str(value))[: MAX_BYTES - len(name) - len(label.units)]
-            if label == metric.label:
-                of_records, room = metric.label, MAX_BYTES - len(label.units)
-        elif not isinstance(value, (int, float)) or not abs(value) < MAX_NUMBER:
-            continue
-        elif isinstance(value, bool):
-            value = int(value)
-        elif label.type == "uint32" and not (isinstance(value, int) and 0 <= value < 2**32):
-            label = label._replace(type="double")  # Ganglia has no 64-bit integer
-        unchanged = value is metric.value and (name, value, label) == metric
-        safe.append(metric if unchanged else Metric(name, value, label))
-    return safe
+    return list(itertools.chain.from_iterable(sanitized_batches(metrics)))
 
 
-def _is_safe(name: str, value: str, room: int) -> bool:
+def sanitized_batches(metrics: Iterable[Metric]) -> Iterator[list[Metric]]:
+    """The same, a few at a time. Those of a batch share their label."""
+    for label, alike in itertools.groupby(metrics, operator.itemgetter(2)):
+        while batch := list(itertools.islice(alike, BATCH)):
+            if _are_safe_strings(batch, label):  # as nearly all records are
+                yield batch
+            else:
+                yield from ([safe] for safe in map(_made_safe, batch) if safe)
+
+
+def _made_safe(metric: Metric) -> Metric | None:
+    name, value, label = safe_name(metric.name)[:MAX_NAME], metric.value, _safe_label(metric.label)
+    if label.type == "string":
+        value = safe_text(str(value))[: MAX_BYTES - len(name) - len(label.units)]
+    elif not isinstance(value, (int, float)) or not abs(value) < MAX_NUMBER:
+        return None
+    elif isinstance(value, bool):
+        value = int(value)
+    elif label.type == "uint32" and not (isinstance(value, int) and 0 <= value < 2**32):
+        label = label._replace(type="double")  # Ganglia has no 64-bit integer
+    return Metric(name, value, label)
+
+
+def _are_safe_strings(batch: Sequence[Metric], label: Label) -> bool:
+    names, values, _ = zip(*batch)
+    if label.type != "string" or label != _safe_label(label) or set(map(type, values)) != {str}:
+        return False
+    all_names, all_values = "".join(names), "".join(values)
+    longest_name = max(map(len, names))
     return (
-        len(name) <= MAX_NAME
-        and len(name) + len(value) <= room
-        and name.isascii()
-        and value.isascii()
-        and not name.encode().translate(None, _SAFE_IN_NAME)
-        and not value.encode().translate(None, _SAFE)
+        longest_name <= MAX_NAME
+        and longest_name + max(map(len, values)) + len(label.units) <= MAX_BYTES
+        and safe_name(all_names) == all_names
+        and safe_text(all_values) == all_values
     )
 
 

@@ -31,7 +31,7 @@ class Ganglia(Output):
 
     def take(self, poll: Poll) -> Sequence[Fault]:
         self._has_failed = bool(poll.error)
-        metrics = self._encoder.encode(poll)
+        metrics = self._encoder.drafts(poll)
         if self._backend.on_every_node:  # a few packets, but from each of thousands of hosts
             return self._sender.send(metrics)
         if poll.error:

@@ -139,7 +139,7 @@ class _Channel(contextlib.AbstractContextManager["_Channel"]):
 
 def _bursts(packets: Iterator[bytes], size: int) -> Iterator[list[bytes]]:
     """Many are encoded at once: between two sleeps, on cold caches, it costs twice as much."""
-    while many := list(itertools.islice(packets, 128 * BURST)):
+    while many := list(itertools.islice(packets, 32 * BURST)):
         for start in range(0, len(many), size):
             yield many[start : start + size]
 

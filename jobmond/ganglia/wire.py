@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from jobmond.ganglia.gate import Label, Metric, safe_text, sanitize
+from jobmond.ganglia.gate import MAX_BYTES, Label, Metric, safe_text, sanitized_batches
 
 METADATA, STRING_VALUE = 128, 133
 SLOPE_BOTH = 3  # a gauge
 TMAX = 60
-_PADDING = (b"", b"\0\0\0", b"\0\0", b"\0")
+# By the length of a string that has passed the gate.
+_SIZES = [size.to_bytes(4, "big") for size in range(MAX_BYTES + 1)]
+_PADDINGS = [bytes(-size % 4) for size in range(MAX_BYTES + 1)]
 
 
 def packets(metrics: Iterable[Metric], host: str, spoof: str | None, dmax: int) -> Iterator[bytes]:
@@ -22,13 +24,16 @@ def packets(metrics: Iterable[Metric], host: str, spoof: str | None, dmax: int) 
     spoofed = _word(bool(spoof))
     value_format = spoofed + _string("%s")
     last_label, before, after = None, b"", b""
-    for name, value, label in sanitize(metrics):
-        if label is not last_label and label != last_label:  # thousands of records share one
+    for batch in sanitized_batches(metrics):
+        if (label := batch[0].label) != last_label:  # thousands of records share one
             before, after = spoofed + _string(label.type), _described(label, spoof, dmax)
         last_label = label
-        packed = _string(name)
-        yield b"".join((metadata_start, packed, before, packed, after))
-        yield b"".join((value_start, packed, value_format, _string(str(value))))
+        for name, value, _ in batch:  # as `_string`, whose calls would take a third of the time
+            packed = _SIZES[len(name)] + name.encode() + _PADDINGS[len(name)]
+            text = str(value).encode()
+            size = len(text)
+            yield b"".join((metadata_start, packed, before, packed, after))
+            yield b"".join((value_start, packed, value_format, _SIZES[size], text, _PADDINGS[size]))
 
 
 def _described(label: Label, spoof: str | None, dmax: int) -> bytes:
@@ -48,5 +53,4 @@ def _word(number: int) -> bytes:
 
 
 def _string(text: str) -> bytes:
-    size = len(text)
-    return size.to_bytes(4, "big") + text.encode() + _PADDING[size % 4]
+    return _word(len(text)) + text.encode() + bytes(-len(text) % 4)

@@ -9,9 +9,10 @@ True
 
 from __future__ import annotations
 
+import operator
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Callable, Generic, TypeVar
 
 from jobmond.model import Job
@@ -20,6 +21,7 @@ __all__ = ["Kept", "Memo"]
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
+_id_of = operator.attrgetter("id")
 
 
 class Memo(Generic[K, V]):
@@ -55,12 +57,24 @@ class JobMemo(Generic[V]):
         self._last, self._this = self._this, {}
 
     def __call__(self, job: Job) -> V:
-        job_id = job.id
-        known = self._last.pop(job_id, None) or self._this.get(job_id)
-        if known is None or (known[0] is not job and known[0] != job):
-            known = job, self._function(job)
-        self._this[job_id] = known
-        return known[1]
+        return self._entry(job)[1]
+
+    def of_all(self, jobs: Sequence[Job]) -> list[V]:
+        """As a call for each, but quicker."""
+        last = self._last.get
+        entries = [
+            entry if (entry := last(job.id)) and entry[0] is job else self._entry(job)
+            for job in jobs
+        ]
+        self._this.update(zip(map(_id_of, jobs), entries))
+        return [result for _, result in entries]
+
+    def _entry(self, job: Job) -> tuple[Job, V]:
+        known = self._last.pop(job.id, None) or self._this.get(job.id)
+        if known is None or known[0] is not job:
+            known = job, (known[1] if known and known[0] == job else self._function(job))
+        self._this[job.id] = known
+        return known
 
 
 class Kept(Generic[V]):

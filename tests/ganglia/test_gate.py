@@ -33,6 +33,16 @@ def test_whatever_goes_in_comes_out_safe_and_small():
         assert len(name) + len(value) + len(label.units) <= MAX_BYTES
 
 
+@pytest.mark.parametrize(
+    "name, value",
+    [("a b", "x"), ("a", "<"), ("a", "é"), ("a" * 200, ""), ("a", "x" * 900), ("a", 7)],
+)
+def test_one_bad_string_among_good_ones_is_mended(name, value):
+    good = [Metric(f"good_{number}", "x", Label("string")) for number in range(200)]
+    bad = Metric(name, value, Label("string"))
+    assert sanitize([*good, bad, *good]) == [*good, *sanitize([bad]), *good] != [*good, bad, *good]
+
+
 def test_no_job_record_needs_the_gate():
     chance = random.Random(5)
     records = JobEncoder("b" * 24, False, "d" * 250, 86400)

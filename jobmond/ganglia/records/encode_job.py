@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import re
 from collections.abc import Iterator, Sequence
@@ -87,26 +88,18 @@ class JobEncoder:
         )
 
 
-def with_places(chunks: Chunks, places: Sequence[Place]) -> Chunks:
-    """Places move at every poll, so they are added to chunks that have been kept."""
-    name, body = chunks[0]
-    joint = " places="
+def ending(places: Sequence[Place]) -> str:
+    """Of a job's first chunk. Places move at every poll, so they are not kept with the rest."""
+    text, joint = "", " places="
     for _, place, out_of in places[:MOST_PLACES]:
         if out_of >= 10**_PLACE_DIGITS:  # the chunk has no room for that
-            return chunks
-        body, joint = f"{body}{joint}{place}/{out_of}", ";"
-    return ((name, body), *chunks[1:])
+            return ""
+        text, joint = f"{text}{joint}{place}/{out_of}", ";"
+    return text
 
 
 def _room_for_places(queues: int) -> int:
     return len(" places=") + (2 * _PLACE_DIGITS + len("/;")) * min(queues, MOST_PLACES)
-
-
-def rotated(chunks: Chunks, steps: int) -> Chunks:
-    """The same record, with each body that many chunks further on."""
-    names, bodies = zip(*chunks)
-    cut = -steps % len(bodies)
-    return tuple(zip(names, bodies[cut:] + bodies[:cut]))
 
 
 def _with_short_lists(job: Job) -> Job:
@@ -126,10 +119,10 @@ def _with_short_lists(job: Job) -> Job:
 
 def _pairs(job: Job, short_id: str, details: Sequence[tuple[str, Detail]]) -> list[str]:
     values = _known_values(job, short_id)
-    pairs = []
-    for key, value in values.items():
-        write = _WRITERS.get(key)
-        pairs.append(write(key, value) if write else f"{key}={value}")
+    pairs = [
+        _WRITERS[key](key, value) if key in _WRITERS else f"{key}={value}"
+        for key, value in values.items()
+    ]
     for name, detail in details:
         key = _clean_key(name)
         is_free = key not in _NEVER_A_DETAIL and key not in values
@@ -195,8 +188,8 @@ def _with_unit(size: int) -> str:
 _BY_FORM: dict[str, Callable[[str, Any], str]] = {
     "text": syntax.pairs_for,
     "flag": lambda key, _: f"{key}=1",
-    "duration": lambda key, seconds: f"{key}={duration(seconds)}",
-    "size": lambda key, size: f"{key}={_with_unit(size)}",
+    "duration": functools.lru_cache(256)(lambda key, seconds: f"{key}={duration(seconds)}"),
+    "size": functools.lru_cache(256)(lambda key, size: f"{key}={_with_unit(size)}"),
 }
 # By key, for the values that are not written as they are.
 _WRITERS = {key: _BY_FORM[row.form] for key, row in BY_KEY.items() if row.form in _BY_FORM}

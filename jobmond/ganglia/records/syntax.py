@@ -21,12 +21,15 @@ _LIST_SEPARATORS = re.compile("[ =;,]")
 _PLAIN = re.compile(r"[\w.+/:@\[\]-]+", re.A)
 
 
-@cached
 def pairs_for(key: str, text: str, limit: int = MAX_WORD) -> str:
     """`key=text`. Text that had to be changed also travels percent-encoded, as `key_encoded`."""
-    text = shorten(text, limit)
-    if _PLAIN.fullmatch(text):
+    if len(text) <= limit and _PLAIN.fullmatch(text):
         return f"{key}={text}"
+    return _cleaned_pairs(key, shorten(text, limit))
+
+
+@cached
+def _cleaned_pairs(key: str, text: str) -> str:
     cleaned = _SEPARATORS.sub("_", safe_text(text))
     return f"{key}={cleaned}" + (f" {key}{ENCODED}={encoded(text)}" if cleaned != text else "")
 
