@@ -99,14 +99,47 @@ def test_debians_packaged_conf_is_left_alone(run, php, frontend, tmp_path):
     assert not own.exists()
 
 
-def test_the_sites_own_choice_of_graphs_stays(run, frontend):
-    own = {"included_reports": ["io_report"], "excluded_reports": ["mem_report"]}
-    file = frontend / "conf/cluster_lab.json"
-    file.write_text(json.dumps(own))
-    run("enable")
-    assert reports(frontend)[:2] == ["io_report", "jobmond_slurm_jobs_report"]
+CLUSTER_FILES = [
+    "{}",
+    "[]",  # as the frontend saves it, when nothing is chosen
+    " {\n}\n\n",
+    '{"included_reports":[]}',
+    '{"included_reports": [\n]}\n',
+    '{"included_reports": null}',
+    '{"included_reports":{"1":"io_report"}}',
+    '{"excluded_reports":["mem_report"]}',
+    '{\r\n\t"included_reports" : [\r\n\t\t"io_report" ,\r\n\t\t"a\\/b"\r\n\t] ,\r\n\t"x": {}\r\n}',
+    '{"a": {"included_reports": [1.0, {}]}, "b": "é \\u00e9 \\"],{", "included_reports": ["io"]}',
+]
+
+
+def test_the_sites_own_file_keeps_each_of_its_bytes(run, gmetad, frontend):
+    files = {frontend / f"conf/cluster_c{n}.json": text for n, text in enumerate(CLUSTER_FILES)}
+    for file, text in files.items():
+        file.write_bytes(text.encode())
+    for gpus in (0, 4):  # which adds a graph
+        gmetad.clusters = "".join(
+            cluster(f"c{n}", head=poll(gpus_total=gpus)) for n in range(len(files))
+        )
+        run("enable")
+    for file, text in files.items():
+        own, now = json.loads(text) or {}, json.loads(file.read_bytes())
+        listed = own.pop("included_reports", None) or []
+        listed = list(listed.values()) if isinstance(listed, dict) else listed
+        assert now["included_reports"][: len(listed) + 1] == [*listed, "jobmond_slurm_jobs_report"]
+        assert now["included_reports"][-1] == "jobmond_slurm_gpus_report"
+        assert {key: now[key] for key in own} == own
     run("disable")
-    assert json.loads(file.read_text()) == own
+    assert {file: file.read_bytes().decode() for file in files} == files
+
+
+def test_what_the_site_writes_while_it_is_enabled_stays_as_written(run, frontend):
+    file = frontend / "conf/cluster_lab.json"
+    file.write_text('{ "x":{} }')
+    run("enable")
+    file.write_text(file.read_text().replace('_cores_report",', '_cores_report", "io_report",'))
+    run("disable")
+    assert file.read_text() == '{ "x":{}, "included_reports": ["io_report"] }'
 
 
 def test_a_sites_backend_gets_reports_but_those_that_the_site_wrote_stay(run, gmetad, frontend):

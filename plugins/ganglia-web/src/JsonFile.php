@@ -14,13 +14,23 @@ final class JsonFile
         return is_array($content) ? $content : [];
     }
 
-    /** Keeps the file's owner, since the web server may edit it. A link stays, and its target is written. */
+    public static function text(array $content): string
+    {
+        return json_encode($content, JSON_PRETTY_PRINT | JSON_UNESCAPED_SLASHES) . "\n";
+    }
+
     public static function write(string $file, array $content): void
+    {
+        self::writeText($file, self::text($content));
+    }
+
+    /** Keeps the file's owner, since the web server may edit it. A link stays, and its target is written. */
+    public static function writeText(string $file, string $text): void
     {
         $file = self::target($file);
         $like = is_file($file) ? $file : dirname($file);
         $fresh = tempnam(dirname($file), 'jobmond');
-        file_put_contents($fresh, json_encode($content, JSON_PRETTY_PRINT | JSON_UNESCAPED_SLASHES) . "\n");
+        file_put_contents($fresh, $text);
         chmod($fresh, fileperms($like) & 0666);
         if (fileowner($fresh) === 0) {
             lchown($fresh, fileowner($like));

@@ -49,11 +49,7 @@ final class Setup
         }
         foreach ($dashboards as $dashboard) {
             $cluster = $dashboard->cluster;
-            $settings = self::clusterSettings($this->frontend->clusterFile($cluster));
-            if ($missing = array_diff($dashboard->onClusterPage(), $settings['included_reports'])) {
-                array_push($settings['included_reports'], ...$missing);
-                JsonFile::write($this->frontend->clusterFile($cluster), $settings);
-            }
+            ClusterFile::add($this->frontend->clusterFile($cluster), $dashboard->onClusterPage());
             if (!$this->viewIsTaken($cluster)) {
                 $view = $dashboard->view($this->frontend->viewName($cluster));
                 JsonFile::write($this->frontend->viewFile($cluster), $view);
@@ -87,7 +83,7 @@ final class Setup
             }
         }
         foreach ($dashboards as $dashboard) {
-            self::clusterSettings(JsonFile::target($this->frontend->clusterFile($dashboard->cluster)));
+            ClusterFile::refuseIfBroken(JsonFile::target($this->frontend->clusterFile($dashboard->cluster)));
             JsonFile::target($this->frontend->viewFile($dashboard->cluster));
         }
     }
@@ -110,13 +106,7 @@ final class Setup
         $files = glob("{$this->frontend->conf['conf_dir']}/cluster_*.json");
         $linked = array_map('realpath', array_filter($files, 'is_link'));
         foreach ($files as $file) {
-            $settings = JsonFile::read($file);
-            $included = (array) ($settings['included_reports'] ?? []);
-            if (array_intersect($included, $reports)) {
-                $settings['included_reports'] = array_values(array_diff($included, $reports));
-                $wasOnlyOurs = $settings === ['included_reports' => []] && !in_array(realpath($file), $linked, true);
-                $wasOnlyOurs ? unlink($file) : JsonFile::write($file, $settings);
-            }
+            ClusterFile::remove($file, $reports, !in_array(realpath($file), $linked, true));
         }
     }
 
@@ -138,15 +128,5 @@ final class Setup
         $mark = Report::mark($this->frontend->viewName($cluster));
         return $file === $this->frontend->viewFile($cluster)
             && ($view['jobmond_made_as'] ?? $mark) === $mark; // an earlier release left no mark
-    }
-
-    private static function clusterSettings(string $file): array
-    {
-        $settings = is_file($file) ? json_decode(file_get_contents($file), true) : [];
-        if (!is_array($settings) || !is_array($settings['included_reports'] ??= [])) {
-            throw new Problem("$file is not JSON with a list of included_reports; repair or remove it");
-        }
-        $settings['included_reports'] = array_values($settings['included_reports']);
-        return $settings;
     }
 }
