@@ -3,10 +3,12 @@
 import hashlib
 import json
 import re
+import subprocess
 from urllib.parse import quote
 
 import pytest
 
+from tests import labs
 from tests.ganglia.vectors import VECTORS, check_vector
 from tests.web import sites
 from tests.web.canned import NOW, cluster, job, metric, poll
@@ -192,6 +194,15 @@ def test_gmetad_down_or_cut_short_is_an_error_and_not_an_empty_cluster(ask, gmet
     assert "broke off" in ask(status=503)["error"]
     gmetad.server_close()
     assert "does not answer" in ask(status=503)["error"]
+
+
+def test_a_connection_that_is_forbidden_names_the_selinux_boolean(php, frontend):
+    """This route gives the error that SELinux gives."""
+    code = "$_SERVER['SCRIPT_FILENAME'] = $argv[1]; $_GET['c'] = 'lab'; require $argv[2];"
+    scripts = frontend / "jobmond/data.php", sites.PLUGIN / "page/data.php"
+    with labs.namespace("ip route add prohibit default") as inside:
+        error = json.loads(subprocess.check_output([*inside, php, "-r", code, *scripts]))["error"]
+    assert "setsebool -P httpd_can_network_connect 1" in error and "it runs" not in error
 
 
 def test_the_most_and_longest_records_fit_in_memory_and_one_more_is_refused(ask, gmetad):

@@ -15,6 +15,7 @@ final class Gmetad
     public const WAIT_SECONDS = 20; // for gmetad's next reading of gmond, which usually takes up to 15
     private const MAX_METRICS = 50000; // of a cluster; that many of the longest fit PHP's 128 MB
     private const TIMEOUT_SECONDS = 10;
+    private const EACCES = 13;
     private const GMOND_PORT = 8649; // the frontend may be pointed at a gmond, which takes no request
     private const COUNTED = '/^<METRICS NAME="(jobmond_[^"]*)" SUM="[^"]*" NUM="[1-9]/';
     private const EXTRA = '/^<EXTRA_ELEMENT NAME="(GROUP|DESC|TITLE)" VAL="([^"]*)"/';
@@ -151,7 +152,10 @@ final class Gmetad
     {
         $socket = @stream_socket_client("tcp://$this->address", $code, $reason, self::TIMEOUT_SECONDS);
         if (!$socket) {
-            throw new Problem("gmetad does not answer at $this->address ($reason); check that it runs", 503);
+            throw new Problem($code === self::EACCES
+                ? "The web server may not connect to gmetad at $this->address ($reason); "
+                    . 'under SELinux, run setsebool -P httpd_can_network_connect 1'
+                : "gmetad does not answer at $this->address ($reason); check that it runs", 503);
         }
         stream_set_timeout($socket, self::TIMEOUT_SECONDS);
         if (!$this->isGmond()) {
