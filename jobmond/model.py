@@ -31,6 +31,7 @@ Outcome = Literal[
 ]  # fmt: skip
 # The cluster ended such a run, and not the job or its owner. The job may go on in another run.
 BLAMELESS: tuple[Outcome, ...] = ("node_failure", "preempted")
+FAILED_NODE = "FailedNode="  # a run's `reason` is this and a name, if the scheduler gives one
 ReasonClass = Literal[
     "resources", "priority", "limit", "dependency", "begin_time", "unavailable", "other", "unstated"
 ]
@@ -326,6 +327,7 @@ class Node(NamedTuple):
     has_jobs: bool = False  # jobmond's analysis sets this and the next two
     empty_by: int | None = None  # when its last job reaches its limit
     maintenance_until: int | None = None
+    is_saving_power: bool = False  # it is offline only so that it can be powered down
 
     def for_queue(self, queue: str) -> Node:
         """The node with only the cores that this queue may use."""

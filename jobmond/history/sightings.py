@@ -28,7 +28,7 @@ Changes = Mapping[str, Optional[Sighting]]  # None for a node that is no longer 
 
 def of(nodes: Sequence[Node], jobs: Sequence[Job]) -> Sightings:
     found = {node.name: UP for node in nodes if node.state != "unknown"}
-    out = [node for node in nodes if node.state in OUT_OF_SERVICE]
+    out = [node for node in nodes if node.state in OUT_OF_SERVICE and not node.is_saving_power]
     held = _jobs_on({node.name for node in out if node.state == "down"}, jobs)
     for node in map(_without_reservation, out):
         reason = storable(node.reason[:MAX_REASON]) if node.reason else None
@@ -61,7 +61,8 @@ def restored(saved: Mapping[str, Any]) -> Changes:
 
 def _without_reservation(node: Node) -> Node:
     """Its name and start come from a collector, so their late arrival would split the outage."""
-    if node.maintenance_until and (node.reason or "").startswith(f"{Maintenance.REASON}: "):
+    is_reserved = node.state == "offline" and node.is_out_by_plan and node.maintenance_until
+    if is_reserved and (node.reason or "").startswith(Maintenance.REASON):
         return node._replace(reason=Maintenance.REASON, since=None)
     return node
 

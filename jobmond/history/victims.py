@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jobmond.history.outages import Outage
 from jobmond.history.rows import columns, to_run
+from jobmond.model import FAILED_NODE
 from jobmond.toolkit import runs
 
 LEEWAY = 60  # seconds between a run's end and an outage, which two sources have timed
@@ -20,7 +21,7 @@ class Victim(NamedTuple):
     id: str
     start_time: int | None
     end_time: int
-    hosts: Sequence[str]
+    hosts: Sequence[str]  # only the one that failed, if the scheduler names it
     is_watched: bool  # so its end may be only the last poll that saw it run
 
 
@@ -33,6 +34,8 @@ def in_period(history: sqlite3.Connection, since: int, until: int) -> Iterator[V
     for backend, *values in history.execute(query, [since, until]):
         run = to_run(values)
         hosts = runs.to_job(run).hosts
+        if (named := (run.reason or "").removeprefix(FAILED_NODE)) in hosts:
+            hosts = (named,)
         yield Victim(backend, run.id, run.start_time, run.end_time or 0, hosts, run.is_watched)
 
 

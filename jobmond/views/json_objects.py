@@ -13,6 +13,10 @@ from jobmond.fields import WASTE, details_of
 from jobmond.model import Job, Node
 from jobmond.toolkit.numbers import percent
 
+_INNER_FIELDS_OF_A_NODE = (
+    "cores_open", "queue_limits", "queue_rules", "is_out_by_plan", "has_jobs", "is_saving_power",
+)  # fmt: skip
+
 
 def job_object(poll: Poll, job: Job) -> dict[str, Any]:
     job = efficiency.with_run_time(job, poll.as_of)
@@ -45,7 +49,7 @@ def post_mortem_object(post_mortem: PostMortem) -> dict[str, Any]:
 
 def node_object(poll: Poll, node: Node) -> dict[str, Any]:
     fields = node._asdict()
-    for name in ("cores_open", "queue_limits", "queue_rules", "is_out_by_plan", "has_jobs"):
+    for name in _INNER_FIELDS_OF_A_NODE:
         del fields[name]
     return {
         "backend": poll.backend,

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Callable
 
+from jobmond.history.spans import Span
 from jobmond.history.victims import Victim
 from jobmond.queries.outages import NodeTotal, Outages, Row
 from jobmond.toolkit import hostlist
@@ -197,8 +198,14 @@ def _sentences(answer: Outages, nodes: int) -> Iterator[str]:
         yield "Folded outages show their worst state, with its last reason."
     for backend, gaps in answer.unwatched.items():
         if gaps:
-            whose = f"The nodes of {backend}" if len(answer.unwatched) > 1 else "Nodes"
-            length = span(sum(until - since for since, until in gaps))
-            times = [f"{moment(since)} to {moment(until)}" for since, until in gaps[:MOST_GAPS]]
-            times += [f"and {len(gaps) - MOST_GAPS:,} more"] if gaps[MOST_GAPS:] else []
-            yield f"{whose} were not watched for {length}, which is unknown: {', '.join(times)}."
+            yield _unknown_time(f"{backend}'s" if len(answer.unwatched) > 1 else "the", gaps)
+
+
+def _unknown_time(whose: str, gaps: Sequence[Span]) -> str:
+    """It names the longest gaps, so that a few restarts do not hide a lost week."""
+    longest = sorted(gaps, key=lambda gap: gap[0] - gap[1])[:MOST_GAPS]
+    times = [f"{span(until - since)} from {moment(since)}" for since, until in sorted(longest)]
+    if others := len(gaps) - len(longest):
+        total = span(sum(until - since for since, until in gaps))
+        times.append(f"and {counted(others, 'shorter gap')}; {total} in all")
+    return f"Outages may be missing where {whose} nodes were not watched: {', '.join(times)}."

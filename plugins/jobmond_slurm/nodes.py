@@ -54,8 +54,9 @@ def to_node(fields: Mapping[str, str]) -> Node:
         gres_used = fields.get("GresUsed")
         gpus_used = None if gres_used is None else problems.attempt(_count_gpus, gres_used)
     reason = fields.get("Reason", "none")
-    no_reason = Maintenance.REASON if words & _MAINTENANCE else None
+    reason = "" if reason in ("none", *resources.EMPTY) else reason
     state = _state(words, cores, used)
+    is_saving_power = state == "offline" and _drains_to_power_down(words, reason)
     queues = fields.get("PartitionName") or fields.get("Partition", "").removesuffix("*")
     features = fields.get("Features", "")
     rules = "\0".join(fields.get(name, "") for name in _RULES) if "Available" in fields else ""
@@ -69,7 +70,7 @@ def to_node(fields: Mapping[str, str]) -> Node:
         memory_bytes=resources.parse_size(fields["Memory"]),
         memory_used_bytes=resources.parse_size(fields["AllocMem"]),
         drained=bool(words & _CLOSED),
-        reason=no_reason if reason in ("none", *resources.EMPTY) else reason,
+        reason=reason or _unstated_reason(words, state),
         problem=problems.text(),
         scheduler_state=fields["StateComplete"] or None,
         withheld_for=next((cause for word, cause in _WITHHOLDING.items() if word in words), None),
@@ -80,6 +81,7 @@ def to_node(fields: Mapping[str, str]) -> Node:
         features=() if features in resources.EMPTY else tuple(features.split(",")),
         queue_rules=_rules(rules) if rules and not words & _WAKING else (),
         is_out_by_plan=state in ("down", "offline") and _is_planned(words, reason),
+        is_saving_power=is_saving_power,
     )
     # A node is ALLOCATED once all but the cores that it keeps for the system are taken.
     usable = used if node.state == "allocated" else parse_int(fields.get("CPUEfctv"))
@@ -132,9 +134,21 @@ def _is_planned(words: set[str], reason: str) -> bool:
     """`scontrol reboot ASAP` and `State=POWER_DOWN_ASAP` drain a node too, until it is empty."""
     if "REBOOT_ISSUED" in words or "POWER_DOWN" in words or reason.startswith("Reboot ASAP"):
         return True
-    if "POWERING_DOWN" in words and reason in ("none", *resources.EMPTY):
-        return True
-    return bool(words & _MAINTENANCE) and words & _CLOSED <= _MAINTENANCE
+    is_only_reserved = bool(words & _MAINTENANCE) and words & _CLOSED <= _MAINTENANCE
+    return is_only_reserved or _drains_to_power_down(words, reason)
+
+
+def _drains_to_power_down(words: set[str], reason: str) -> bool:
+    """A node that was drained for something else keeps that reason."""
+    is_due = bool(words & {"POWER_DOWN", "POWERING_DOWN"})
+    return is_due and reason in ("", "POWER_DOWN_ASAP") and not words & _MAINTENANCE
+
+
+def _unstated_reason(words: set[str], state: NodeState) -> str | None:
+    """Slurm itself says "Not responding" only once SlurmdTimeout has passed."""
+    if words & _MAINTENANCE:
+        return Maintenance.REASON
+    return "Not responding" if state == "down" and "NOT_RESPONDING" in words else None
 
 
 def _count_gpus(text: str) -> int:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import pwd
 import re
 
-from jobmond.model import Job
+from jobmond.model import FAILED_NODE, Job
 from jobmond_slurm import states
 
 NOT_LAUNCHED = 53  # no signal, but the low bits of Slurm's error 4021, "could not connect IO"
-FAILED_NODE = "FailedNode="  # a run's `reason` is this and the name, if sacct gives one
 _NEVER_SATISFIED = "DependencyNeverSatisfied"
 _WHY = {
     "BOOT_FAIL": "One of its nodes failed to boot.",

@@ -8,21 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from jobmond.backend import BadLine
 from jobmond.errors import ReadError, excerpt
-from jobmond.model import HOLDING, WAITING, JobState, Outcome, Run
+from jobmond.model import FAILED_NODE, HOLDING, WAITING, JobState, Outcome, Run
 from jobmond.toolkit.cache import cached
 from jobmond.toolkit.numbers import believable_cpu, parse_int, product_or_none
 from jobmond.toolkit.ranges import count_tasks
 from jobmond.toolkit.runs import covers_every_node
-from jobmond_slurm import (
-    clock,
-    flags,
-    paths,
-    postmortem,
-    resources,
-    sacct_steps,
-    sacct_table,
-    states,
-)
+from jobmond_slurm import clock, flags, paths, resources, sacct_steps, sacct_table, states
 from jobmond_slurm.jobs import exit_of
 from jobmond_slurm.sacct_steps import Steps
 from jobmond_slurm.sacct_table import Rows
@@ -151,7 +142,7 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
     if start or reason == "None":  # of a job that started, it is only why it once waited
         reason = ""
     if outcome == "node_failure" and failed_node.strip():
-        reason = postmortem.FAILED_NODE + failed_node.strip()
+        reason = FAILED_NODE + failed_node.strip()
     error_file = None
     if start and (stderr or stdout):
         error_file = paths.error_file(stderr, stdout, (job_id, raw_id or job_id), owner, name)

@@ -89,13 +89,14 @@ def test_a_node_under_maintenance_has_its_reason_and_its_times(analyse):
         f"ReservationName=course StartTime={NOW - 90} EndTime={NOW + 9 * HOUR} Nodes=n1 Flags=\n"
         f"ReservationName=later StartTime={NOW + 60} EndTime={NOW + 9 * HOUR} Nodes=n1 Flags=MAINT"
     ).facts
+    own_reason = "maintenance: bad DIMM"
     closed = Node("n1", "offline", 8, 0, drained=True, reason="maintenance", is_out_by_plan=True)
-    broken = closed._replace(name="n2", reason="bad DIMM", since=NOW - HOUR)
+    broken = closed._replace(name="n2", reason=own_reason, since=NOW - HOUR, is_out_by_plan=False)
     nodes = [closed, broken, Node("n3", "idle", 8, 0)]
     poll = analyse([], nodes, facts=facts)
     assert [(node.reason, node.since, node.maintenance_until) for node in poll.nodes] == [
         ("maintenance: new firmware", NOW - 60, NOW + HOUR),
-        ("bad DIMM", NOW - HOUR, NOW + HOUR),
+        (own_reason, NOW - HOUR, NOW + HOUR),
         (None, None, None),
     ]
     assert sightings.of(poll.nodes, []) == sightings.of(nodes, [])  # it is still the same outage
@@ -103,7 +104,9 @@ def test_a_node_under_maintenance_has_its_reason_and_its_times(analyse):
     assert table(poll)[0].endswith(f"maintenance: new firmware; reserved until {until}")
     sent = syntax.parse(overview.chunks(poll)[0])["node_times"]
     assert overview.decode({"node_times": [sent]}).node_times == [("n[1-2]", 0, None, NOW + HOUR)]
-    assert analyse([], nodes, facts=facts, HIDE_OWNERS=1).nodes[0].reason == "maintenance"
+    nameless = analyse([], nodes, facts=facts, HIDE_OWNERS=1).nodes
+    assert nameless[0].reason == "maintenance"
+    assert sightings.of(nameless, []) == sightings.of(nodes, [])
 
 
 def test_running_at_lists_the_jobs_of_the_nodes_that_are_not_empty_by_then():

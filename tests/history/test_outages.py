@@ -10,6 +10,7 @@ import pytest
 from jobmond.history import backlog, file, migrations, outage_watch, retention
 from jobmond.model import Node, Run
 from jobmond.toolkit.terminal import moment
+from jobmond_slurm.nodes import to_node
 from tests.history.polled import Site, T, running
 from tests.running import Past
 from tests.support import jobmond
@@ -24,6 +25,11 @@ def down(name="n2", reason="fan", stamp=None, **fields):
 
 def drained(name="n2", reason="ECC", stamp=None):
     return down(name, reason, stamp, drained=True)._replace(state="offline")
+
+
+def of_slurm(state, reason="none", **fields):
+    sizes = {"CPUsState": "0/8/0/8", "Gres": "(null)", "Memory": "1", "AllocMem": "0"}
+    return to_node({"NodeList": "n2", "StateComplete": state, "Reason": reason, **sizes, **fields})
 
 
 def lost(job_id, hosts, end, start=-500, **fields):
@@ -123,10 +129,36 @@ def test_at_first_sight_only_a_sound_stamp_is_a_beginning(site):
     ]
 
 
-def test_power_saving_is_no_outage(site):
+@pytest.mark.parametrize(
+    ("state", "reason", "is_outage"),
+    [
+        ("idle+cloud+powered_down+not_responding", "none", False),
+        ("mixed+not_responding+powering_up", "none", False),
+        ("mixed+drain+power_down", "POWER_DOWN_ASAP", False),
+        ("mixed+drain+power_down", "none", False),
+        ("idle+drain+powering_down", "POWER_DOWN_ASAP", False),
+        ("idle+powering_down", "POWER_DOWN_ASAP", False),
+        ("idle+drain+powering_down", "ECC", True),
+        ("idle+drain+powered_down", "ECC", True),
+        ("idle+maintenance+powering_down", "none", True),
+        ("down+powered_down", "ResumeTimeout reached", True),
+    ],
+)
+def test_power_saving_is_no_outage(site, state, reason, is_outage):
     site.see(0)
-    site.see([10, 20], Node("n2", "powered_down"))
-    assert site.outages() == [] and "no outage was seen" in site.text()
+    site.see([10, 20], of_slurm(state, reason))
+    assert len(site.outages()) == is_outage
+    assert ("no outage was seen" in site.text()) != is_outage
+
+
+def test_a_node_that_stops_answering_is_one_outage_before_and_after_slurm_gives_it_up(site):
+    site.see(0)
+    site.see(range(10, 200, 10), of_slurm("mixed+not_responding"), jobs=[running(hosts=("n2",))])
+    site.see(200, of_slurm("down+not_responding", "Not responding", Timestamp=str(T + 195)))
+    site.see(210)
+    site.add(lost("1", "n2", 195, start=0))
+    keys = "reason", "since", "until", "jobs_killed", "jobs_stranded"
+    assert site.outages(*keys) == [("Not responding", 10, 210, ["1"], [])]
 
 
 def test_ends_that_fell_in_a_gap_are_unknown(site):
@@ -138,6 +170,13 @@ def test_ends_that_fell_in_a_gap_are_unknown(site):
     assert "before" in line and "after" in line and ">10 s" in line
     gaps = [(gap["since"] - T, gap["until"] - T) for gap in site.answer()["unwatched"]]
     assert gaps[:-1] == [(-DAY, 1000)] and gaps[-1][0] == 1010
+
+
+def test_the_longest_gaps_are_named(site):
+    for second in (0, 100, 200, 300, 400, 7610):
+        site.see([second, second + 10])
+    text = " ".join(site.text().split())
+    assert f"2 h from {moment(T + 410)}" in text and "and 4 shorter gaps; " in text
 
 
 @pytest.mark.parametrize(
@@ -218,6 +257,14 @@ def test_only_the_node_that_failed_is_charged(site):
     assert site.outages("jobs_killed", words=["n4"]) == [(["2"],)]
     assert [run["id"] for run in site.answer()["killed_without_outage"]] == ["3"]
     assert "That killed 3 jobs" in site.text() and "no outage was seen: 3." in site.text()
+
+
+def test_no_other_node_is_charged_than_the_one_that_the_scheduler_names(site):
+    site.see(0)
+    site.see(10, drained("n1", stamp=6))  # and n2 was down between these polls
+    site.add(lost("1", "n[1-2]", 5, reason="FailedNode=n2"))
+    assert site.outages("node", "jobs_killed") == [("n1", [])]
+    assert [len(site.answer(node)["killed_without_outage"]) for node in ("n1", "n2")] == [0, 1]
 
 
 def test_each_of_a_nodes_outages_has_its_own_victims(site):
