@@ -1,10 +1,11 @@
-"""Writes the files that follow from the declarations of settings, metrics and fields.
+"""Writes the files that follow from the declarations of settings, metrics, fields and keys.
 
 .venv/bin/python scripts/references.py
 """
 
 from __future__ import annotations
 
+import runpy
 import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -31,6 +32,17 @@ SYNTAX = (
     "`systemctl reload jobmond` reads the file again; if it is bad, the old settings stay. "
     "`jobmond check` shows the settings in force, and where each came from."
 )
+JSON_RULES = """\
+With `--format json`, a command prints one object. The commands come first here, and then the
+objects within them.
+
+- Keys stay from release to release, and more may be added.
+- Unknown is `null`, never 0. Times are seconds since 1970.
+- A map is an object whose keys vary.
+- A command that has no answer, as without a history, prints `problems` and none of its own keys.
+  For an unknown id, `jobs` is empty and the exit code is 1.
+- If `alerts` cannot tell, its `level` is `unknown`.
+- A mistyped flag gives no JSON, and neither does an error with `-o`."""
 # A message has to say in full what a setting takes. A reference has SYNTAX for that.
 BRIEFLY = {
     SWITCH.allowed: "1 or 0",
@@ -222,14 +234,21 @@ def fields_page() -> str:
     ]
     parts = [
         f"<!-- {GENERATED} -->\n# A job's fields",
-        "JSON has each under its name, and unknown is `null`. But it leaves out `dialect` and "
-        "`use_now`, and has "
-        "the usage, the verdicts and the waste in `details`. "
+        "[JSON](json.md#job) has most of them under these names. "
         "In [a record](records.md#jobs), a flag is 1 or left out, a duration is `H:MM:SS`, and a "
         "size is in `gb`, `mb`, `kb` or `b` (powers of 1,024), rounded up past 8 digits.",
         markdown_table(("field", "meaning", "in a record", "in the history"), rows),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def json_page() -> str:
+    keys = runpy.run_path(str(ROOT / "scripts/json_keys.py"))
+    parts = [f"<!-- {GENERATED} -->\n# JSON", JSON_RULES]
+    for name in keys["NAMES"]:
+        parts += [f"## {name}", keys["SECTIONS"][name].get("_about")]
+        parts.append(markdown_table(("key", "type", "meaning"), keys["rows_of"](name)))
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 FILES = {
@@ -238,6 +257,7 @@ FILES = {
     "docs/reference/settings.md": settings_page,
     "docs/reference/metrics.md": metrics_page,
     "docs/reference/fields.md": fields_page,
+    "docs/reference/json.md": json_page,
 }
 
 if __name__ == "__main__":
