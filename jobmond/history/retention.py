@@ -15,10 +15,11 @@ def expire(
     history: sqlite3.Connection, backend: str, kept_days: int, totals_days: int
 ) -> list[str]:
     """Removes at most a day's worth of runs, and a month's totals. Returns a line for each."""
-    if (now := clock.proven_time(history, backend)) is None:
-        return []
-    runs = _expire_runs(history, now, kept_days, totals_days > kept_days)
-    return [*runs, *_expire_totals(history, now, totals_days)]
+    news = [] if totals_days else _forget_all_totals(history)  # which needs no trust in the clock
+    if (now := clock.proven_time(history, backend)) is not None:
+        news += _expire_runs(history, now, kept_days, totals_days > kept_days)
+        news += _expire_totals(history, now, totals_days)
+    return news
 
 
 def _expire_runs(
@@ -40,11 +41,19 @@ def _expire_runs(
 
 def _expire_totals(history: sqlite3.Connection, now: float, totals_days: int) -> list[str]:
     month, oldest = totals.oldest_month(history), now - totals_days * DAY
-    if month and (not totals_days or days.month_named(month)[1] <= oldest):
+    if month and days.month_named(month)[1] <= oldest:
         _forget_totals(history, month)
         cause = f"HISTORY_TOTALS_DAYS is {totals_days}"
         return [f"the history has forgotten the totals of {month}, as {cause}"]
     return []
+
+
+def _forget_all_totals(history: sqlite3.Connection) -> list[str]:
+    last = None
+    while month := totals.oldest_month(history):
+        _forget_totals(history, last := month)
+    cause = "HISTORY_TOTALS_DAYS is 0"
+    return [f"the history has forgotten the totals up to {last}, as {cause}"] if last else []
 
 
 def tidy(

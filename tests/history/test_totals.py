@@ -285,6 +285,15 @@ def test_the_size_limit_takes_runs_first_and_totals_only_from_half_of_it(history
     assert "the totals up to" in warning and not totals.oldest_month(history)
 
 
+def test_a_site_has_all_totals_forgotten_at_once_and_their_time_is_unknown(history, truth):
+    remove(history, on(4))
+    [line] = retention.expire(history, "q", 400, totals_days=0)
+    assert "up to 2024-03" in line and not totals.oldest_month(history)
+    february = ask(history, "user", on(2), on(3))
+    assert february.cluster.unknown_hours == 29 * 24
+    assert figures(history, on(4)) == alike(figures(truth, on(4)))
+
+
 def test_the_terminal_says_what_is_old(tmp_path):
     past = stored(tmp_path / "history", RUNS, on(3, 10))
     assert "count through their totals" in past.run("report", "--month=2024-02").stdout
