@@ -119,7 +119,7 @@ def line(
         None if row.gpu_joules is None else round(row.gpu_joules / 3.6e6, 6),
         keys,
         held(billing),
-        percent((cores or 0) - unbilled, cores),
+        _billed_percent(cores, unbilled),
         held(row.gib_seconds),
         hours(row.measured_gib_seconds),
         hours(row.used_gib_seconds) if row.measured_gib_seconds else None,
@@ -149,6 +149,12 @@ def _billing(row: Any, rates: Rates) -> tuple[float | None, float]:
         known_sum([amount and rate * amount for rate, amount in zip(rates, amounts) if rate]),
         max(lack or 0 for rate, lack in zip(rates, lacks) if rate),
     )
+
+
+def _billed_percent(core_seconds: float | None, unbilled: float) -> float | None:
+    """Never rounded up to 100, since a site may charge by it."""
+    share = percent((core_seconds or 0) - unbilled, core_seconds)
+    return 99.9 if unbilled and share == 100 else share
 
 
 _Percentiles = tuple["int | None", "int | None"]

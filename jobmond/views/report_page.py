@@ -32,7 +32,8 @@ DEFINITIONS = (
     "far as the job used less CPU time than it held. Hours are the part that lies inside the "
     "period, without suspension. Lost hours are of runs that a failed node or preemption ended. "
     "Memory used is each measured run's peak, as a share of what it held. A wait lasts from "
-    "submission to start; a job is queued from when it could have started, and an array only once."
+    "submission to start; a job is queued from when it could have started, and an array only once. "
+    "Billing hours weigh what a job held by the scheduler's billing units, or by this site's rates."
 )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from jobmond.history.capacity import Cluster
 from jobmond.history.filters import Filters
-from jobmond.history.lines import FAILURES, Line
+from jobmond.history.lines import FAILURES, Line, Rates
 from jobmond.queries import digest_effect
 from jobmond.queries.report import Report, why_left_out
 from jobmond.toolkit.numbers import known_sum, percent
@@ -232,8 +232,7 @@ def caveats(report: Report) -> Iterator[str]:
         yield "Idle hours are unknown: no job's use was measured."
     if total.gpu_hours and total.idle_gpu_hours is None:
         yield "Idle GPU-hours are unknown: no GPU's use was measured."
-    if total.billing_hours and (billed := total.billed_percent or 0) < 100:
-        yield f"Billing is too low: it is wholly known for only {share(billed)} of the core-hours."
+    yield from _billing(total, report.rates)
     if has_two_waits(total) and total.without_eligible_time:
         runs = "Runs that do not tell when they could have started, and count from submission"
         yield f"{runs}: {total.without_eligible_time:,}."
@@ -241,3 +240,13 @@ def caveats(report: Report) -> Iterator[str]:
         yield f"Runs of unknown size, which the hours leave out: {total.unsized:,}."
     if total.never_started:
         yield f"Jobs that ended without starting, not counted: {total.never_started:,}."
+
+
+def _billing(total: Line, rates: Rates) -> Iterator[str]:
+    if any(rates):
+        units = zip(rates, ("core-hour", "GPU-hour", "GiB-hour"))
+        each = ", ".join(f"{rate:g} for a {unit}" for rate, unit in units if rate)
+        yield f"Billing is by this site's present rates: {each}."
+    billed = total.billed_percent
+    if billed is not None and billed < 100 and (total.billing_hours or any(rates)):
+        yield f"Billing is too low: it is known for at most {share(billed)} of the core-hours."

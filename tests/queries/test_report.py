@@ -200,6 +200,17 @@ def test_billing_is_slurms_or_by_the_sites_rates(past, conf):
         ("lee", 12.5, 0),
         ("kim", 6, 100),
     ]
+    said = "rates: 0.5 for a core-hour, 10 for a GPU-hour, 0.25 for a GiB-hour."
+    assert any(note.endswith(said) for note in past.json("report", "-c", rates)["notes"])
+
+
+def test_one_unbilled_second_in_a_month_is_said(past):
+    past.load(
+        "JobID|State|Start|End|AllocTRES\n"
+        "1|COMPLETED|2025-11-01T00:00:00|2025-12-01T00:00:00|billing=1,cpu=1\n"
+        "2|COMPLETED|2025-11-01T00:00:00|2025-11-01T00:00:01|cpu=1\n"
+    )
+    assert "known for at most 99.9% of the core-hours" in past.run("report").stdout
 
 
 def test_memory_held_and_used(past):
