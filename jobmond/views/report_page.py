@@ -147,7 +147,7 @@ def _outcomes(total: Line) -> str:
 
     keys = {name: counted(OUTCOME_NAMES[name], runs) for name, runs in counts.items()}
     failures: dict[str, str] = {name: keys.pop(name) for name in FAILURES if name in keys}
-    failed = f'<p class="legend">{counted("Failed", total.failed_runs)}, of which:</p>'
+    failed = f'<p class="legend"><span>{counted("Failed", total.failed_runs)}, of which:</span></p>'
     below = failed + report_html.legend(failures) if failures else ""
     return report_html.bar(counts, whole) + report_html.legend(keys) + below
 

@@ -144,9 +144,10 @@ def shortage(cluster: Cluster) -> list[str]:
     ]
     if not parts:
         return []
-    seen = f"Of {span(cluster.shortage_watched_hours * 3600)} watched, waiting jobs were short"
+    parts[0] += f" of the {span(cluster.shortage_watched_hours * 3600)} watched"
     first = RESOURCE_WORDS.get(cluster.ran_out_first or "")
-    return [f"{seen} {', '.join(parts)}{f': {first} ran out first' if first else ''}."]
+    conclusion = f": {first} ran out first" if first else ""
+    return [f"Waiting jobs were short {', and '.join(parts)}{conclusion}."]
 
 
 def digests(effect: digest_effect.Effect) -> Iterator[str]:
@@ -161,7 +162,7 @@ def digests(effect: digest_effect.Effect) -> Iterator[str]:
     yield (
         f"Of the {effect.compared_users:,} with measured jobs on both sides, "
         f"{share(effect.idle_percent_before)} of the core-hours were idle in the "
-        f"{digest_effect.DAYS} days before their first digest, and "
+        f"{digest_effect.DAYS} days before their first digest of the period, and "
         f"{share(effect.idle_percent_after)} in up to {digest_effect.DAYS} days after it. "
         f"The share fell by {digest_effect.CLEAR_CHANGE} points or more for "
         f"{effect.less_idle_users or 'none'} of them, "

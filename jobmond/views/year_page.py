@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from jobmond.history import days
 from jobmond.history.lines import Line
+from jobmond.history.store import DAY
 from jobmond.queries.report import OF_OWNERS, Report
 from jobmond.queries.year import MOST_UNKNOWN, Month, Year
 from jobmond.toolkit.numbers import known_sum, percent
-from jobmond.toolkit.terminal import UNKNOWN, shorten, span
+from jobmond.toolkit.terminal import UNKNOWN, counted, shorten, span
 from jobmond.views import report_chart, report_html, report_words
 from jobmond.views.report_html import row, section
 from jobmond.views.report_words import share
@@ -24,7 +25,8 @@ DEFINITIONS = (
     "A job is one computation that a user hands in. A core-hour is one processor core held by a "
     "job for an hour; a GPU-hour, one graphics processor. Idle cores were held, but did no work. "
     "A wait lasts from when a job could have started until it did; half of the jobs waited less "
-    "than the typical one. Out of service is broken, or closed for maintenance. A dash is unknown."
+    "than the typical one. In use is held by a job; out of service is broken, or closed for "
+    "maintenance. A dash is unknown."
 )
 
 
@@ -86,8 +88,8 @@ def _lead(year: Year) -> Iterator[str]:
         yield f"{least}{jobs} {held}."
     if not is_filtered and cluster.utilisation_percent is not None:
         yield (
-            f"On average {share(cluster.utilisation_percent)} of the cluster was in use, "
-            f"and {share(cluster.down_percent)} was out of service."
+            f"On average {share(cluster.utilisation_percent)} of the cores were in use, "
+            f"and {share(cluster.down_percent)} were out of service."
         )
     if total.idle_percent is not None and (total.measured_percent or 0) >= LEAST_MEASURED:
         yield f"Of the core-hours that were measured, {share(total.idle_percent)} were idle."
@@ -95,10 +97,20 @@ def _lead(year: Year) -> Iterator[str]:
         resource = report_words.RESOURCE_WORDS[cluster.ran_out_first]
         yield f"When jobs waited for room, it was most often for {resource}."
     if year.is_comparable:
-        yield f"The period before is {_period(year.before)}."
+        yield f"The comparison is with {_period(year.before)}{_unlike_length(report, year.before)}."
     else:
         which = "this period" if year.unknown > year.unknown_before else "that time"
         yield f"Nothing is compared with {_period(year.before)}: too little of {which} is known."
+
+
+def _unlike_length(report: Report, before: Report) -> str:
+    """Or else March would seem 11% busier than February."""
+    length = report.until - report.since
+    extra = before.until - before.since - length
+    if abs(extra) <= length / 100:
+        return ""
+    difference = counted(round(abs(extra) / DAY), "day")
+    return f", which was {difference} {'longer' if extra > 0 else 'shorter'}"
 
 
 def _tiles(year: Year) -> Iterator[tuple[str, str]]:

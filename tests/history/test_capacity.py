@@ -20,7 +20,7 @@ def test_a_poll_notes_what_its_waiting_jobs_are_short_of(tmp_path):
     cluster = site.report(0, 40)[1]
     assert cluster.short_of_percent == {"cores": 0, "memory": 50, "gpus": 25}
     assert shortage(cluster) == [
-        "Of 40 s watched, waiting jobs were short of memory for 50%, of GPUs for 25%."
+        "Waiting jobs were short of memory for 50% of the 40 s watched, and of GPUs for 25%."
     ]
 
 

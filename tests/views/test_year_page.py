@@ -27,8 +27,8 @@ def test_a_year_beside_the_one_before(past):
     text = one_page(past, "--year", "2025")
     for said in (
         "Cluster use, 2025 \n",
-        "24 jobs held 1,440 core-hours. On average 80% of the cluster was in use, and 5.0% was out",
-        "25% were idle. The period before is 2024.",
+        "24 jobs held 1,440 core-hours. On average 80% of the cores were in use, and 5.0% were out",
+        "25% were idle. The comparison is with 2024.",
         "1,440 core-hours +50% was 960 ",
         "24 jobs 0% was 24 ",
         f"Jobs{' 2' * 12} \n",
@@ -38,6 +38,11 @@ def test_a_year_beside_the_one_before(past):
     ):
         assert said in text
     assert "records" not in text
+
+
+def test_a_shorter_period_before_is_said_to_be_shorter(past):
+    years.fill(past.path, "2025-02", "2025-04")
+    assert "February 2025, which was 3 days shorter." in one_page(past, "--month=2025-03")
 
 
 def test_unknown_months_are_unknown_and_nothing_is_compared(past):
