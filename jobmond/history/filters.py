@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sqlite3
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable, Set
 from typing import Any, Callable, NamedTuple
 
 from jobmond.history.rows import to_run
@@ -62,6 +62,11 @@ def condition(
         history.create_function("is_wasteful", len(Run._fields), is_wasteful)
         tests.append(f"is_wasteful({', '.join(Run._fields)})")
     return " AND ".join(f"({test})" for test in tests) or "1"
+
+
+def of_backends(names: Collection[str]) -> str:
+    """A condition that lets all through if none is named."""
+    return f"backend IN {as_list(names)}" if names else "1"
 
 
 def as_list(names: Iterable[str]) -> str:

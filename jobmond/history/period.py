@@ -69,7 +69,7 @@ class Period:
     ) -> None:
         self.since, self.until = since, until
         self._history, self._rates, self._keys = history, rates, only.keys
-        self._of_backends = f"backend IN {filters.as_list(backends)}" if backends else "1"
+        self._of_backends = filters.of_backends(backends)
         self._chosen = f"{self._of_backends} AND {filters.condition(history, only, has_verdict)}"
         # Sums that are made for this period have only chosen runs, and need no second test.
         self._stored = summed.parts(history) if self._keys.issubset(sums.KEYS) else {}

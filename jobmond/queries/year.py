@@ -67,8 +67,7 @@ def answer(history: sqlite3.Connection, question: Question, config: Config) -> Y
         return report.answer(history, asked, config)
 
     def cluster_of(since: int, until: int) -> Cluster:
-        chosen = f"backend IN {filters.as_list(question.backends)}" if question.backends else "1"
-        return capacity.of_period(history, since, until, chosen)
+        return capacity.of_period(history, since, until, filters.of_backends(question.backends))
 
     whole = ask(since, until, question.by, "month", "size", "queue")
     has_names = any(line.name for line in whole.tables[question.by])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Callable, NamedTuple
 
 from jobmond.history.lines import Line
 from jobmond.model import BLAMELESS
@@ -14,19 +13,13 @@ from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import span
 from jobmond.views import report_words
 from jobmond.views.job_files import csv_table
-from jobmond.views.report_words import hours, lost_core_hours, share
+from jobmond.views.report_words import Column, hours, lost_core_hours, share
 
 # A narrow terminal leaves these out, the first ones first.
 SPARE = (
     "CANCELLED", "COMPLETED", "WAIT 90%", "MEMORY USED", "QUEUED 90%", "LOST", "WAIT", "FAILED",
     "GIB-HOURS", "IDLE GPU", "QUEUED",
 )  # fmt: skip
-
-
-class _Column(NamedTuple):
-    title: str
-    cell: Callable[[Line], str]
-    is_shown: object = True
 
 
 def as_text(report: Report, screen: Screen) -> str:
@@ -54,28 +47,28 @@ def _table(groupings: Sequence[str], lines: Sequence[Line], total: Line, screen:
     return screen.table([heading, *rows], figures, spare, whole=range(len(groupings)))
 
 
-def _columns(lines: Sequence[Line]) -> Iterator[_Column]:
+def _columns(lines: Sequence[Line]) -> Iterator[Column]:
     """The last line is the total. A column that would only repeat another is not shown."""
     total = lines[-1]
-    yield _Column("JOBS", lambda line: f"{line.jobs:,}")
-    yield _Column("COMPLETED", lambda line: f"{line.outcomes['completed']:,}")
-    yield _Column("FAILED", lambda line: f"{line.failed_runs:,}")
-    yield _Column("CANCELLED", lambda line: f"{line.outcomes['cancelled']:,}")
-    yield _Column("CORE-HOURS", lambda line: hours(line.core_hours))
-    yield _Column("GPU-HOURS", lambda line: hours(line.gpu_hours))
-    yield _Column("IDLE", lambda line: hours(line.idle_core_hours))
-    yield _Column("MEASURED", lambda line: share(line.measured_percent))
-    yield _Column("WAIT", lambda line: span(line.wait_median_seconds))
-    yield _Column("WAIT 90%", lambda line: span(line.wait_p90_seconds))
-    yield _Column("IDLE GPU", lambda line: hours(line.idle_gpu_hours), total.measured_gpu_hours)
+    yield Column("JOBS", lambda line: f"{line.jobs:,}")
+    yield Column("COMPLETED", lambda line: f"{line.outcomes['completed']:,}")
+    yield Column("FAILED", lambda line: f"{line.failed_runs:,}")
+    yield Column("CANCELLED", lambda line: f"{line.outcomes['cancelled']:,}")
+    yield Column("CORE-HOURS", lambda line: hours(line.core_hours))
+    yield Column("GPU-HOURS", lambda line: hours(line.gpu_hours))
+    yield Column("IDLE", lambda line: hours(line.idle_core_hours))
+    yield Column("MEASURED", lambda line: share(line.measured_percent))
+    yield Column("WAIT", lambda line: span(line.wait_median_seconds))
+    yield Column("WAIT 90%", lambda line: span(line.wait_p90_seconds))
+    yield Column("IDLE GPU", lambda line: hours(line.idle_gpu_hours), total.measured_gpu_hours)
     differ = any(map(report_words.has_two_waits, lines))
-    yield _Column("QUEUED", lambda line: span(line.queue_wait_median_seconds), differ)
-    yield _Column("QUEUED 90%", lambda line: span(line.queue_wait_p90_seconds), differ)
-    yield _Column("BILLING", lambda line: hours(line.billing_hours), total.billing_hours)
-    yield _Column("GIB-HOURS", lambda line: hours(line.memory_gib_hours), total.memory_gib_hours)
+    yield Column("QUEUED", lambda line: span(line.queue_wait_median_seconds), differ)
+    yield Column("QUEUED 90%", lambda line: span(line.queue_wait_p90_seconds), differ)
+    yield Column("BILLING", lambda line: hours(line.billing_hours), total.billing_hours)
+    yield Column("GIB-HOURS", lambda line: hours(line.memory_gib_hours), total.memory_gib_hours)
     is_measured = total.measured_memory_gib_hours
-    yield _Column("MEMORY USED", lambda line: share(line.used_memory_percent), is_measured)
-    yield _Column("LOST", lambda line: hours(lost_core_hours(line)), lost_core_hours(total))
+    yield Column("MEMORY USED", lambda line: share(line.used_memory_percent), is_measured)
+    yield Column("LOST", lambda line: hours(lost_core_hours(line)), lost_core_hours(total))
 
 
 def _notes(report: Report) -> list[str]:

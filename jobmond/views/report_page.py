@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from jobmond.history.lines import FAILURES, Line
 from jobmond.queries import digest_effect
@@ -12,7 +11,7 @@ from jobmond.toolkit.numbers import percent
 from jobmond.toolkit.terminal import span
 from jobmond.views import report_chart, report_html, report_words
 from jobmond.views.report_html import section
-from jobmond.views.report_words import hours, share
+from jobmond.views.report_words import Column, hours, share
 
 MOST_ROWS = 15  # of a table; the rest are folded away, but not on paper
 OUTCOME_NAMES = {
@@ -35,12 +34,6 @@ DEFINITIONS = (
     "submission to start; a job is queued from when it could have started, and an array only once. "
     "Billing hours weigh what a job held by the scheduler's billing units, or by this site's rates."
 )
-
-
-class _Column(NamedTuple):
-    title: str
-    cell: Callable[[Line], str]
-    is_shown: object = True
 
 
 def render(report: Report, is_demo: bool) -> str:
@@ -80,33 +73,33 @@ def _tiles(report: Report) -> Iterator[tuple[str, str]]:
     yield span(total.wait_median_seconds), "median wait"
 
 
-def _of_hours(lines: Sequence[Line], total: Line) -> Iterator[_Column]:
+def _of_hours(lines: Sequence[Line], total: Line) -> Iterator[Column]:
     largest = max(line.core_hours or 0 for line in lines) or 1
-    yield _Column("", lambda line: "" if line is total else _use(line, largest))
-    yield _Column("Core-hours", lambda line: hours(line.core_hours))
-    yield _Column("Share", lambda line: share(percent(line.core_hours, total.core_hours)))
-    yield _Column("Idle hours", lambda line: hours(line.idle_core_hours))
-    yield _Column("Idle", lambda line: share(line.idle_percent))
-    yield _Column("Measured", lambda line: share(line.measured_percent))
-    yield _Column("GPU-hours", lambda line: hours(line.gpu_hours), total.gpu_hours)
-    yield _Column("GPUs idle", lambda line: share(line.idle_gpu_percent), total.measured_gpu_hours)
+    yield Column("", lambda line: "" if line is total else _use(line, largest))
+    yield Column("Core-hours", lambda line: hours(line.core_hours))
+    yield Column("Share", lambda line: share(percent(line.core_hours, total.core_hours)))
+    yield Column("Idle hours", lambda line: hours(line.idle_core_hours))
+    yield Column("Idle", lambda line: share(line.idle_percent))
+    yield Column("Measured", lambda line: share(line.measured_percent))
+    yield Column("GPU-hours", lambda line: hours(line.gpu_hours), total.gpu_hours)
+    yield Column("GPUs idle", lambda line: share(line.idle_gpu_percent), total.measured_gpu_hours)
     billing = "Billing hours" if total.billed_percent == 100 else "Billing hours, at least"
-    yield _Column(billing, lambda line: hours(line.billing_hours), total.billing_hours)
+    yield Column(billing, lambda line: hours(line.billing_hours), total.billing_hours)
 
 
-def _of_jobs(lines: Sequence[Line], total: Line) -> Iterator[_Column]:
+def _of_jobs(lines: Sequence[Line], total: Line) -> Iterator[Column]:
     lost = report_words.lost_core_hours
-    yield _Column("Jobs", lambda line: f"{line.jobs:,}")
-    yield _Column("Failed", lambda line: f"{line.failed_runs:,}")
-    yield _Column("Lost hours", lambda line: hours(lost(line)), lost(total))
-    yield _Column("Median wait", lambda line: span(line.wait_median_seconds))
-    yield _Column("90% within", lambda line: span(line.wait_p90_seconds))
+    yield Column("Jobs", lambda line: f"{line.jobs:,}")
+    yield Column("Failed", lambda line: f"{line.failed_runs:,}")
+    yield Column("Lost hours", lambda line: hours(lost(line)), lost(total))
+    yield Column("Median wait", lambda line: span(line.wait_median_seconds))
+    yield Column("90% within", lambda line: span(line.wait_p90_seconds))
     differ = any(map(report_words.has_two_waits, (total, *lines)))
-    yield _Column("Median queued", lambda line: span(line.queue_wait_median_seconds), differ)
-    yield _Column("90% within", lambda line: span(line.queue_wait_p90_seconds), differ)
+    yield Column("Median queued", lambda line: span(line.queue_wait_median_seconds), differ)
+    yield Column("90% within", lambda line: span(line.queue_wait_p90_seconds), differ)
     held, is_measured = total.memory_gib_hours, total.measured_memory_gib_hours
-    yield _Column("Memory GiB-hours", lambda line: hours(line.memory_gib_hours), held)
-    yield _Column("Memory used", lambda line: share(line.used_memory_percent), is_measured)
+    yield Column("Memory GiB-hours", lambda line: hours(line.memory_gib_hours), held)
+    yield Column("Memory used", lambda line: share(line.used_memory_percent), is_measured)
 
 
 def _tables(by: str, lines: Sequence[Line], total: Line) -> str:
@@ -116,7 +109,7 @@ def _tables(by: str, lines: Sequence[Line], total: Line) -> str:
     names = [list(map(report_html.name, line.keys.values())) for line in lines]
     shown = len(lines) if len(lines) <= MOST_ROWS + 3 else MOST_ROWS
 
-    def table(kinds: Iterator[_Column]) -> str:
+    def table(kinds: Iterator[Column]) -> str:
         columns = [column for column in kinds if column.is_shown]
         *rows, last = (
             report_html.row(keys, [column.cell(line) for column in columns])
