@@ -14,6 +14,7 @@ from jobmond.toolkit.numbers import known_sum, percent
 # The outcomes that a report calls failed. The first is that of a run that ended with an error.
 FAILURES = ("failed", "timeout", "out_of_memory", *BLAMELESS)
 _Sums = collections.namedtuple("_Sums", sums.FIGURES)  # type: ignore[misc]
+FEW_WAITS, SAMPLED = 5000, 31  # from so many waits, one in so many guides the search
 _OUTCOMES = slice(sums.FIGURES.index(sums.OUTCOMES[0]), sums.FIGURES.index(sums.OUTCOMES[-1]) + 1)
 
 
@@ -162,16 +163,31 @@ _Percentiles = tuple["int | None", "int | None"]
 
 def _waits(row: Any) -> tuple[_Percentiles, _Percentiles]:
     """Since submission, and in the queue."""
-    both = sorted(sums.parsed(row.both_waits))
+    both = sums.parsed(row.both_waits)
     if not row.waits:
         return (_percentiles(both),) * 2
     of_arrays = [wait for *_, wait in sums.parsed(row.array_waits)]
     waits, queue_waits = sums.parsed(row.waits), sums.parsed(row.queue_waits) + of_arrays
-    return _percentiles(sorted(both + waits)), _percentiles(sorted(both + queue_waits))
+    return _percentiles(both + waits), _percentiles(both + queue_waits)
 
 
 def _percentiles(waits: Sequence[int]) -> _Percentiles:
-    """The least values that half of them, and nine in ten, are within. They are sorted."""
+    """The least values that half of them, and nine in ten, are within."""
     if not waits:
         return None, None
-    return waits[math.ceil(len(waits) / 2) - 1], waits[math.ceil(len(waits) * 9 / 10) - 1]
+    median, high = math.ceil(len(waits) / 2) - 1, math.ceil(len(waits) * 9 / 10) - 1
+    if len(waits) < FEW_WAITS:
+        in_order = sorted(waits)
+        return in_order[median], in_order[high]
+    sample = sorted(waits[::SAMPLED])
+    return _as_if_sorted(waits, median, sample), _as_if_sorted(waits, high, sample)
+
+
+def _as_if_sorted(values: Sequence[int], place: int, sample: Sequence[int]) -> int:
+    """Sorts only the values that the sample puts near that place, or all if it has misled."""
+    middle, reach = place // SAMPLED, 2 * math.isqrt(len(sample))
+    low, high = sample[max(middle - reach, 0)], sample[min(middle + reach, len(sample) - 1)]
+    from_low = [value for value in values if value >= low]
+    near = sorted([value for value in from_low if value <= high])
+    place_in_near = place - (len(values) - len(from_low))
+    return near[place_in_near] if 0 <= place_in_near < len(near) else sorted(values)[place]
