@@ -15,6 +15,8 @@ from jobmond.site import Site
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.terminal import first_few, warn
 
+GC_THRESHOLD = 100_000  # runs and sums hold no cycles, and searching them takes a tenth of the time
+
 
 def begin(arguments: argparse.Namespace) -> tuple[Site, Notices]:
     site = Site(options.chosen(arguments))

@@ -16,7 +16,6 @@ from jobmond.toolkit.terminal import warn
 from jobmond.views import imports
 
 PROGRESS_SECONDS = 5  # between lines of progress, unless they go to a terminal
-GC_THRESHOLD = 100_000  # runs hold no cycles, and searching them takes a tenth of the time
 
 
 def add_arguments(parser: Parser) -> None:
@@ -58,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.format == "text":
             print(imports.as_line(result), flush=True)
 
-    gc.set_threshold(GC_THRESHOLD)
+    gc.set_threshold(common.GC_THRESHOLD)
     clusters = sorted(options.names(arguments.cluster) - {""})
     importer = Importer(site, notices, on_batch, on_file, warn, clusters)
     results = importer.run(paths)
@@ -82,7 +81,7 @@ def _list(arguments: argparse.Namespace) -> int:
 
 def _undo(arguments: argparse.Namespace) -> int:
     site, notices = common.begin(arguments)
-    gc.set_threshold(GC_THRESHOLD)
+    gc.set_threshold(common.GC_THRESHOLD)
     undone = undoing.undo_in(site.history_path, arguments.undo)
     if arguments.format == "json":
         print(imports.undone_as_json(undone, site.history_path))

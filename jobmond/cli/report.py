@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import sqlite3
 
 from jobmond.cli import Parser, common, filters, options, output, period
@@ -57,6 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
         notices.warnings.extend(told["notes"])
         destination.write(told["text"])
         return common.conclude(notices)
+    gc.set_threshold(common.GC_THRESHOLD)
     with past.history(site, notices) as history:
         sent = None if arguments.one_page else digest_effect.digests_sent(site, notices)
         question = Question(since, until, backends, by, filters=only, digests_sent=sent)

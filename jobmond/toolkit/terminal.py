@@ -70,7 +70,14 @@ def table_lines(rows: Iterable[Sequence[object]], right: Container[int] = ()) ->
         gap = " " * (widths[index] - width_of(cell))
         return gap + cell if index in right else cell + gap
 
-    return ("  ".join(pad(*cell) for cell in enumerate(row)).rstrip() for row in cells)
+    def line(row: list[str]) -> str:
+        if "".join(row).isascii():  # then each character is one column, which is far quicker
+            return pattern.format(*row)
+        return "  ".join(pad(*cell) for cell in enumerate(row))
+
+    sides = (">" if index in right else "<" for index in range(len(widths)))
+    pattern = "  ".join(f"{{:{side}{width or ''}}}" for side, width in zip(sides, widths))
+    return (line(row).rstrip() for row in cells)
 
 
 def width_of(text: str) -> int:
