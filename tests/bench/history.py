@@ -26,10 +26,10 @@ LISTED = 100_000
 REPORTS = (
     "--by=user", "--by=account,user", "--by=size,queue", "--by=day", "--by=account,month",
     "--by=user,size", "--by=user,month", "--by=month --user=user7", "--state=completed",
-    "--host=n007", "--format=html", "--since=30d --wasteful",
+    "--host=n007", "--format=html", "--one-page", "--since=30d --wasteful",
 )  # fmt: skip
 SACCT = (
-    "JobID|JobIDRaw|User|Account|Partition|State|ExitCode|Submit|Start|End|ElapsedRaw|"
+    "JobID|JobIDRaw|User|Account|Partition|State|ExitCode|Submit|Eligible|Start|End|ElapsedRaw|"
     "TimelimitRaw|AllocTRES|TotalCPU|TRESUsageInTot|NodeList|WorkDir|JobName\n"
 )
 
@@ -74,14 +74,16 @@ def clock(seconds):
 
 def words(run):
     times = {f"{key}_at": stamp(run[key]) for key in ("submit", "start", "end")}
+    is_held = run["submit"] % 7 == 0
+    times["eligible_at"] = stamp((run["submit"] + run["start"]) // 2 if is_held else run["submit"])
     state = "FAILED" if run["code"] else "COMPLETED"
-    tres = "cpu={cores},mem={memory}M,node={nodes}".format_map(run)
+    tres = "billing={cores},cpu={cores},mem={memory}M,node={nodes}".format_map(run)
     return {**run, **times, "state": state, "tres": tres, "used": clock(run["cpu"])}
 
 
 def sacct(run):
     """The job, and its batch step."""
-    middle = "{state}|{code}:0|{submit_at}|{start_at}|{end_at}|{seconds}"
+    middle = "{state}|{code}:0|{submit_at}|{eligible_at}|{start_at}|{end_at}|{seconds}"
     return (
         f"{{id}}|{{id}}|{{user}}|{{account}}|{{queue}}|{middle}|"
         "{minutes}|{tres}|{used}||{hosts}|{folder}|{name}\n"

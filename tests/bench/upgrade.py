@@ -4,6 +4,7 @@
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -43,6 +44,15 @@ def start_up(release):
     row("`--version`", f"{1000 * now:.0f} ms, {now / before:.2f} of the last release's time")
 
 
+def holds(now, before):
+    """A later release may have more keys, and add up in another order."""
+    if isinstance(before, dict):
+        return all(holds(now[key], before[key]) for key in before)
+    if isinstance(before, list):
+        return len(now) == len(before) and all(map(holds, now, before))
+    return abs(now - before) < 1e-4 if isinstance(before, float) else now == before
+
+
 def migration(release, folder, number):
     path, accounting = folder / "history.sqlite", folder / "sacct"
     flags = "--history", path, "-c", os.devnull
@@ -51,8 +61,12 @@ def migration(release, folder, number):
         file.write(history.SACCT)
         file.writelines(map(history.sacct, history.runs(number)))
     output(release, "import", accounting, *flags)
-    before = output(release, *report)
-    assert output(ROOT, *report) == before
+    before = json.loads(output(release, *report))
+
+    def is_same(tree):
+        return holds(json.loads(output(tree, *report)), before)
+
+    assert is_same(ROOT)
 
     # An import migrates the history. This one brings a run that it has already.
     accounting.write_text(history.SACCT + history.sacct(next(history.runs(number))))
@@ -62,11 +76,11 @@ def migration(release, folder, number):
             assert process.poll() is None
             time.sleep(0.001)
         process.kill()
-    assert copy.exists() and output(release, *report) == output(ROOT, *report) == before
+    assert copy.exists() and is_same(release) and is_same(ROOT)
 
     seconds = seconds_of(ROOT, "import", accounting, *flags)
     assert len(list(folder.glob("history.sqlite.format-*"))) == 1 and not copy.exists()
-    assert output(ROOT, *report) == before
+    assert is_same(ROOT)
     row(f"migration of {number:,} runs, after one that was killed", f"{seconds:.1f} s; same report")
 
 
