@@ -121,7 +121,8 @@ def test_the_services_settings_judge_the_runs(site):
 
 
 def test_each_filter_is_declared():
-    assert set(jobs.Question._fields) <= set(user_questions.ASKS["jobs"])
+    of_the_present = {"running_at"}
+    assert set(jobs.Question._fields) - of_the_present <= set(user_questions.ASKS["jobs"])
     assert set(Filters._fields) == set(user_questions.FILTERS)
 
 

@@ -28,6 +28,7 @@ def answer(uid, text):
         endless = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
         sqlite3.connect(":memory:").execute(endless)
     if ask == "stuck":
+        print("stuck", file=sys.stderr, flush=True)
         time.sleep(60)
     made = {"greedy": 1 << 30, "long": 3 << 20, "large": 1 << 20, "short": 0}[ask] * "x"
     return {"uid": uid, "made": made}
@@ -59,25 +60,69 @@ def test_a_question_past_a_limit_costs_only_itself():
         assert site.ask(54321, "short")["uid"] == 54321
 
 
-def test_one_account_cannot_take_all_turns():
-    with served(at_once=3, each=2, wait_seconds=0.3) as site, contextlib.ExitStack() as stack:
-        for _ in range(40):
-            stack.enter_context(site.connect(ANN))  # and sends nothing
+def stuck(site, *accounts):
+    """Connections whose questions are being worked on."""
+    connections = []
+    for account in accounts:
+        before = site.log.read_text().count("stuck")
+        connections.append(sent(site, account, "stuck"))
+        eventually(lambda before=before: site.log.read_text().count("stuck") > before)
+    return connections
+
+
+def reply_to(connection):
+    with connection:
+        return remote.read_all(connection, 2 << 20, 30)
+
+
+def test_one_account_cannot_take_all_turns_and_one_that_goes_gives_its_own_back():
+    with served(at_once=3, each=2, wait_seconds=0.3, seconds=60) as site:
+        held = stuck(site, ANN, ANN)
         assert site.ask(ANN, "short")["is_busy"]
         assert "uid" in site.ask(BOB, "short")
-        eventually(lambda: "uid" in site.ask("root", "short"))
-        stack.enter_context(site.connect(BOB))
+        held += stuck(site, BOB)
         assert site.ask("root", "short")["error"] == "the history is busy; try again in a moment"
-        stack.close()
+        for connection in held:
+            connection.close()
         eventually(lambda: "uid" in site.ask(ANN, "short"))
 
 
-def test_a_client_that_never_asks_or_never_reads_loses_its_turn():
-    with served(each=1, transfer_seconds=0.5, wait_seconds=30) as site:
-        with site.connect(ANN) as silent, sent(site, ANN, "large") as deaf:
-            assert "uid" in site.ask(ANN, "short")
-            assert remote.read_all(silent, 100, 5) == b""
-            assert 0 < len(remote.read_all(deaf, 2 << 20, 5)) < 1 << 20
+def test_a_free_turn_goes_to_the_account_that_has_the_fewest():
+    with served(at_once=2, wait_seconds=60, seconds=60, waiting_each=1) as site:
+        first, second = stuck(site, ANN, ANN)
+        with second, sent(site, ANN, "stuck"):
+            newcomer = sent(site, BOB, "short")
+            for _ in range(3):  # each takes a round of the loop, so both are waiting after them
+                assert site.ask(BOB, "short")["is_busy"]
+            first.close()
+            assert b"uid" in reply_to(newcomer)
+
+
+def test_silent_clients_of_many_accounts_starve_nobody():
+    limits = {"at_once": 1, "waiting": 20, "transfer_seconds": 60}
+    with served(**limits) as site, contextlib.ExitStack() as stack:
+        silent = [stack.enter_context(site.connect(5000 + number // 15)) for number in range(90)]
+        assert "uid" in site.ask(BOB, "short")
+        assert b"busy" in reply_to(silent[0])
+
+
+def test_clients_of_many_accounts_that_never_read_starve_nobody():
+    limits = {"at_once": 1, "sending": 2, "transfer_seconds": 60, "wait_seconds": 20}
+    with served(**limits) as site, contextlib.ExitStack() as stack:
+        deaf = []
+        for uid in range(5000, 5004):
+            deaf.append(stack.enter_context(sent(site, uid, "large")))
+            assert deaf[-1].recv(1) == b"{"
+        assert "uid" in site.ask(BOB, "short")
+        assert len(reply_to(deaf[0])) < 1 << 20 < len(reply_to(deaf[-1]))
+
+
+def test_a_client_has_only_so_long_to_ask_and_to_read():
+    with served(each=1, transfer_seconds=2, wait_seconds=30) as site:
+        silent, deaf = site.connect(ANN), sent(site, ANN, "large")
+        assert "uid" in site.ask(ANN, "short")
+        assert b"did not end within 2 s" in reply_to(silent)
+        assert 0 < len(reply_to(deaf)) < 1 << 20
         assert not site.log.read_text()
 
 
