@@ -9,10 +9,14 @@ import re
 import socket
 import subprocess
 import tempfile
+import time
 import zlib
 from pathlib import Path
 from unittest import mock
 
+from jobmond.cli import socket_answers, web_query
+from jobmond.config.options import Options
+from jobmond.errors import JobmondError
 from jobmond.history import file, store
 from jobmond.queries import remote
 from tests.support import JOBMOND, environment, jobmond, need_root
@@ -78,6 +82,18 @@ def served(command=(*JOBMOND, "web-query", "--serve", "-c")):
                 yield site
             finally:
                 process.terminate()
+
+
+def answer_here(conf, uid, question):
+    """What the service would say, from this process."""
+    options = Options(config_path=str(conf))
+    try:
+        with mock.patch.dict(os.environ):
+            return socket_answers.answer(options, web_query.answer, uid, question)
+    except JobmondError as error:
+        return json.loads(remote.refusal(error))
+    finally:
+        time.tzset()
 
 
 @contextlib.contextmanager

@@ -67,8 +67,8 @@ def _list_outages(
     backends, states = past.chosen_backends(site), arguments.state or ()
     if service := remote.service_for(site):
         asked = {"since": since, "until": until, "backends": backends, "hosts": names}
-        shown = {"format": arguments.format, "width": Screen.of_stdout().width}
-        print(service.ask("outages", states=states, all=arguments.all, **asked, **shown)["text"])
+        asked |= {"states": states, "all": arguments.all}
+        print(service.written("outages", notices, arguments.format, Screen.of_stdout(), **asked))
         return common.conclude(notices)
     with past.history(site, notices) as history:
         answer = outages.of_site(site, history, since, until, names, backends).in_states(states)

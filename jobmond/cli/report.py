@@ -52,11 +52,9 @@ def run(arguments: argparse.Namespace) -> int:
     backends, form, screen = past.chosen_backends(site), destination.format, destination.screen
     if service := remote.service_for(site):
         asked = {"since": since, "until": until, "backends": backends, "by": by, **only._asdict()}
-        told = service.ask(
-            "report", format=form, width=screen.width, one_page=arguments.one_page, **asked
+        destination.write(
+            service.written("report", notices, form, screen, one_page=arguments.one_page, **asked)
         )
-        notices.warnings.extend(told["notes"])
-        destination.write(told["text"])
         return common.conclude(notices)
     gc.set_threshold(common.GC_THRESHOLD)
     with past.history(site, notices) as history:

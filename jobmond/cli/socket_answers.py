@@ -32,8 +32,12 @@ def answer(options: Options, for_the_page: ForThePage, uid: int, text: bytes) ->
     asked = user_questions.parse(text)
     site, name = _site(options), _name_of(uid)
     if asked:
+        ask, parts = asked
+        if zone := parts.pop("zone", None):  # this process answers only this question
+            os.environ["TZ"] = zone
+            time.tzset()
         with _history(site) as history:
-            return ANSWERS[asked[0]](Asker(site, name), history, asked[1])
+            return ANSWERS[ask](Asker(site, name), history, parts)
     # The page's report has a row for each user, and the frontend's rules say who may see it.
     if name not in site.config[settings.HISTORY_WEB_USERS]:
         remedy = f"an administrator can add {name} to HISTORY_WEB_USERS in jobmond.conf"

@@ -1,6 +1,7 @@
 """Asks the history's service, for an account that may not read the file.
 
 A question is a JSON object, and so is its answer. Each ends where its sender stops sending.
+The service refuses what it does not know, and a command passes over what it does not know.
 """
 
 from __future__ import annotations
@@ -10,20 +11,23 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import socket
 import subprocess
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from jobmond.analysis import likeness
 from jobmond.config import settings
 from jobmond.errors import JobmondError, UsageError, explain
 from jobmond.history.file import HistoryError
-from jobmond.model import Job, Run, Verdict
+from jobmond.model import STATES_IN_ORDER, Job, Outcome, Run, Verdict
+from jobmond.notices import Notices
 from jobmond.queries.slots import Busy
 from jobmond.site import Site
+from jobmond.toolkit.screen import Screen
 
 UNIT = "jobmond-history.socket"
 PROTOCOL = 1  # it changes only if a key changes its meaning; an unknown key is refused anyway
@@ -36,6 +40,7 @@ OTHER_VERSION = "the history's service is of another version of jobmond"
 # Nobody is there to type a password, and the other end gets none of the user's agents or ports.
 SSH = ("ssh", "-Tax", "-oBatchMode=yes", "-oConnectTimeout=10", "-oClearAllForwardings=yes")
 RELAY = ("jobmond", "web-query", "--relay")
+_OUTCOMES = get_args(Outcome)
 
 Record = TypeVar("Record", Job, Run)
 
@@ -68,6 +73,13 @@ class Service:
             self._failure = error
             raise
 
+    def written(self, kind: str, notices: Notices, form: str, screen: Screen, **parts: Any) -> str:
+        """An answer that the service writes out, as this command would have."""
+        form = "text" if form == "table" else form
+        told = self.ask(kind, format=form, width=screen.width, zone=_own_zone(), **parts)
+        notices.warnings.extend(told.get("notes", ()))
+        return str(told["text"])
+
     def runs(self, job_id: str, backends: Sequence[str]) -> list[tuple[str, Run]]:
         """Those of the id, or else of its parts."""
         return list(unpacked(Run, self.ask("runs", id=job_id, backends=backends)))
@@ -76,6 +88,18 @@ class Service:
         parts = {name: getattr(job, name) for name in (*likeness.FIELDS, "id", "name", "end_time")}
         found = unpacked(Run, self.ask("like_runs", backend=backend, **parts)) if job.owner else ()
         return [run for _, run in found]
+
+
+def is_zone(text: str) -> bool:
+    """A value for TZ, which leads to no file but the system's own zones."""
+    return bool(re.fullmatch(r"[A-Za-z<][A-Za-z0-9_<>+:,./-]{0,99}", text)) and ".." not in text
+
+
+def _own_zone() -> str | None:
+    zone = os.environ.get("TZ", "/etc/localtime").removeprefix(":") or "UTC"
+    if os.path.isabs(zone):
+        zone = os.path.realpath(zone).partition("/zoneinfo/")[2]
+    return zone if is_zone(zone) else None
 
 
 def service_for(site: Site) -> Service | None:
@@ -92,10 +116,8 @@ def service_for(site: Site) -> Service | None:
 
 
 def is_offered(site: Site) -> bool:
-    is_there = site.config[settings.HISTORY_HOST] or os.path.exists(
-        site.config[settings.HISTORY_SOCKET]
-    )
-    return bool(is_there and service_for(site))
+    host, path = site.config[settings.HISTORY_HOST], site.config[settings.HISTORY_SOCKET]
+    return bool((host or os.path.exists(path)) and service_for(site))
 
 
 def exchange(path: str, question: bytes) -> bytes:
@@ -192,11 +214,15 @@ def unpacked(kind: type[Record], answer: Mapping[str, Any]) -> Iterator[tuple[st
     known = [(place, name) for place, name in enumerate(answer["fields"]) if name in kind._fields]
     for block in answer["blocks"]:
         for backend, values in json.loads(zlib.decompress(base64.b64decode(block))):
-            fields = {name: _frozen(values[place]) for place, name in known}
-            if fields["verdicts"]:
-                fields["verdicts"] = tuple(Verdict(*pair) for pair in fields["verdicts"])
-            yield backend, kind(**fields)
+            yield backend, kind(**_as_ours({name: values[place] for place, name in known}))
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(value) if type(value) is list else value
+def _as_ours(fields: dict[str, Any]) -> dict[str, Any]:
+    """A later version may also have further states and outcomes, and say more of a verdict."""
+    if fields["state"] not in STATES_IN_ORDER:
+        fields["state"] = "unknown"
+    if fields["outcome"] not in _OUTCOMES:
+        fields["outcome"] = None
+    if fields["verdicts"]:
+        fields["verdicts"] = [Verdict(name, text) for name, text, *_ in fields["verdicts"]]
+    return {name: tuple(value) if type(value) is list else value for name, value in fields.items()}

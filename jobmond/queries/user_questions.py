@@ -2,26 +2,29 @@
 
 A part that is not declared here is refused. Before you declare one, ask whether the answer could
 then depend on a hidden value; if so, it has to go through `Asker.owners_for`.
+A login node may run another version, so parts may be added, but none may go or change its meaning.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
-from jobmond.analysis import likeness
 from jobmond.errors import UsageError, excerpt
 from jobmond.history.store import LATEST_TIME
 from jobmond.queries import remote
 
-MOST_CHARACTERS = 2000
+MOST_CHARACTERS = 5000  # LSF names a job after its command, of up to 4,094
 MOST_NAMES = 500  # the oldest SQLite takes 999 values in a statement
 MOST_HOSTS = 20_000
 # Where owners are hidden, a report by anything else covers only the asker's own runs.
 PUBLIC_GROUPINGS = frozenset(("queue", "qos", "size", "day", "week", "month"))
 
-Check = Callable[[Any], bool]
+
+class Kind(NamedTuple):
+    in_words: str
+    takes: Callable[[Any], bool]
 
 
 def _is_text(value: Any) -> bool:
@@ -30,55 +33,52 @@ def _is_text(value: Any) -> bool:
     return is_short and value.encode(errors="replace").decode() == value
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) is int and 0 <= value < 1 << 62
+def _number(least: int, most: int) -> Kind:
+    words = f"a whole number from {least} to {most:,}"
+    return Kind(words, lambda value: type(value) is int and least <= value <= most)
 
 
-def _is_time(value: Any) -> bool:
-    return type(value) is int and 0 <= value <= LATEST_TIME
+def _names(most: int) -> Kind:
+    def takes(value: Any) -> bool:
+        return isinstance(value, list) and len(value) <= most and all(map(_is_text, value))
+
+    return Kind(f"up to {most:,} names, each {_TEXT.in_words}", takes)
 
 
-def _is_switch(value: Any) -> bool:
-    return isinstance(value, bool)
+def _one_of(*words: str) -> Kind:
+    return Kind(f"one of {', '.join(words)}", lambda value: value in words)
 
 
-def _is_width(value: Any) -> bool:
-    return type(value) is int and 1 <= value <= 100_000
-
-
-def _is_format(value: Any) -> bool:
-    return value in ("table", "text", "json", "csv", "html")
-
-
-def _list_of(check: Check, most: int) -> Check:
-    return lambda value: isinstance(value, list) and len(value) <= most and all(map(check, value))
-
-
-_are_names = _list_of(_is_text, MOST_NAMES)
-_PERIOD = {"since": _is_time, "until": _is_time, "backends": _are_names}
-_LAYOUT = {"format": _is_format, "width": _is_width}
-FILTERS: dict[str, Check] = {
-    **dict.fromkeys(("users", "accounts", "queues", "states", "verdicts"), _are_names),
-    "hosts": _list_of(_is_text, MOST_HOSTS),
-    "only_wasteful": _is_switch,
+_TEXT = Kind(f"in UTF-8 and of up to {MOST_CHARACTERS:,} characters", _is_text)
+_SWITCH = Kind("true or false", lambda value: isinstance(value, bool))
+_ZONE = Kind("a time zone", lambda value: _is_text(value) and remote.is_zone(value))
+_NAMES, _TIME, _SIZE = _names(MOST_NAMES), _number(0, LATEST_TIME), _number(0, 2**63 - 1)
+_PERIOD = {"since": _TIME, "until": _TIME, "backends": _NAMES}
+# For an answer that the service writes out. Its days and months are those of the zone too.
+_WRITTEN = {"format": _one_of("text", "json"), "width": _number(1, 100_000), "zone": _ZONE}
+FILTERS = {
+    **dict.fromkeys(("users", "accounts", "queues", "states", "verdicts"), _NAMES),
+    "hosts": _names(MOST_HOSTS),
+    "only_wasteful": _SWITCH,
 }
-ASKS: dict[str, Mapping[str, Check]] = {
+ASKS: dict[str, Mapping[str, Kind]] = {
     "about": {},
-    "jobs": {**_PERIOD, **FILTERS, "ids": _are_names},
-    "runs": {"id": _is_text, "backends": _are_names},
+    "jobs": {**_PERIOD, **FILTERS, "ids": _NAMES},
+    "runs": {"id": _TEXT, "backends": _NAMES},
     "like_runs": {
-        **dict.fromkeys(likeness.FIELDS, _is_number),
-        **dict.fromkeys(("backend", "id", "name", "owner", "queue"), _is_text),
-        "end_time": _is_time,
+        **dict.fromkeys(("backend", "id", "name", "owner", "queue"), _TEXT),
+        **dict.fromkeys(("nodes", "cores", "gpus", "memory_bytes", "time_limit_seconds"), _SIZE),
+        "end_time": _TIME,
     },
-    "report": {**_PERIOD, **_LAYOUT, **FILTERS, "by": _is_text, "one_page": _is_switch},
-    "outages": {
+    "report": {
         **_PERIOD,
-        **_LAYOUT,
-        "hosts": FILTERS["hosts"],
-        "states": _are_names,
-        "all": _is_switch,
+        **_WRITTEN,
+        **FILTERS,
+        "format": _one_of("text", "json", "csv", "html"),
+        "by": _TEXT,
+        "one_page": _SWITCH,
     },
+    "outages": {**_PERIOD, **_WRITTEN, "hosts": FILTERS["hosts"], "states": _NAMES, "all": _SWITCH},
 }
 
 
@@ -100,7 +100,6 @@ def parse(text: bytes) -> tuple[str, dict[str, Any]] | None:
     for name, value in parts.items():
         if name not in ASKS[ask]:
             raise UsageError(f"{remote.OTHER_VERSION}, and does not take {excerpt(name)}")
-        if not ASKS[ask][name](value):
-            limits = f"up to {MOST_NAMES} names, of {MOST_CHARACTERS:,} characters"
-            raise UsageError(f"the history's service does not take these {name!r} ({limits})")
+        if not (kind := ASKS[ask][name]).takes(value):
+            raise UsageError(f"for the history's service, {name!r} has to be {kind.in_words}")
     return ask, parts

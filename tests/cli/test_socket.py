@@ -12,7 +12,7 @@ import pytest
 
 from jobmond.cli import parser_of, socket_answers
 from jobmond.history.filters import Filters
-from jobmond.model import Run, Verdict
+from jobmond.model import Job, Run, Verdict
 from jobmond.queries import jobs, remote, user_questions
 from tests import serving
 from tests.serving import ANN, BOB
@@ -147,6 +147,34 @@ def test_where_nothing_is_hidden_each_switch_and_choice_gives_what_root_gets(tmp
         assert answered > len(lines) / 2
 
 
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", ":/usr/share/zoneinfo/Asia/Tokyo", "<-11>11"])
+@pytest.mark.parametrize("words", [["report", "--by=day"], ["nodes"]], ids=" ".join)
+def test_days_and_months_are_those_of_her_own_time_zone(site, words, zone):
+    words = [*words, "--since=2025-12-30", "--until=2026-01-03"]
+    hers = site.run(ANN, *words, TZ=zone).stdout
+    assert "2025-12-30" in hers
+    assert hers == site.run(ANN, *words, "--history", site.history, TZ=zone).stdout
+
+
+def test_of_a_later_versions_answer_she_gets_what_her_version_knows(site, monkeypatch):
+    def as_later(path, question):
+        answer = json.loads(exchange(path, question))
+        found = [
+            (backend, (*record._replace(**news), "new"))
+            for backend, record in unpacked(Job if b'"jobs"' in question else Run, answer)
+        ]
+        later = {**answer, "fields": [*answer["fields"], "further"], "further": 1}
+        return json.dumps({**later, "blocks": remote.packed(Run, found)["blocks"]}).encode()
+
+    exchange, unpacked = remote.exchange, remote.unpacked
+    news = {"state": "parked", "outcome": "evicted", "verdicts": [("noisy", "it is noisy", 3)]}
+    monkeypatch.setattr(remote, "exchange", as_later)
+    for words in (["8"], ["8", *SINCE]):
+        assert "it is noisy" in site.run(ANN, "jobs", *words).stdout
+        [job] = listed(site, ANN, *words)
+        assert (job["state"], job["outcome"], job["cores"]) == ("unknown", None, 8)
+
+
 def test_where_owners_are_hidden_a_report_by_them_is_of_her_own_runs(site, tmp_path):
     def report(*words):
         done = site.run(ANN, "report", *words, "--format=json")
@@ -173,7 +201,9 @@ def test_where_owners_are_hidden_a_report_by_them_is_of_her_own_runs(site, tmp_p
         ({"history_path": "/etc/shadow"}, "does not take 'history_path'"),
         ({"uid": 2}, "does not take 'uid'"),
         ({"users": ["u"] * 501}, "up to 500 names"),
-        ({"since": "0 OR 1"}, "does not take"),
+        ({"since": "0 OR 1"}, "'since' has to be a whole number"),
+        ({"ask": "report", "zone": "/etc/shadow"}, "has to be a time zone"),
+        ({"ask": "report", "zone": "Asia/../../../../etc/shadow"}, "has to be a time zone"),
         ({"hosts": ["n" * 100] * 20_000}, "at most 200,000 bytes"),
     ],
 )

@@ -109,7 +109,7 @@ def declared_questions(chance):
         usual = {"protocol": 1, "ask": ask, **({"since": DAY} if "since" in parts else {})}
         usual |= {**like, "owner": "carol", "end_time": DAY} if ask == "like_runs" else {}
         usual |= {"by": "queue", "format": "json"} if ask == "report" else {}  # of everyone
-        pairs = [(name, value) for name in parts for value in values if parts[name](value)]
+        pairs = [(name, value) for name in parts for value in values if parts[name].takes(value)]
         secret = [(name, value) for name, value in pairs if value in secrets]
         assert {name for name, _ in pairs} == set(parts)  # or else, add a value that it takes
         yield usual

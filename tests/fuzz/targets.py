@@ -16,9 +16,7 @@ from jobmond.analysis import outlook, postmortem
 from jobmond.analysis.analyst import Analyst
 from jobmond.analysis.usage import FromNodes
 from jobmond.backend import Answer
-from jobmond.cli import socket_answers, web_query
 from jobmond.config import file, settings
-from jobmond.config.options import Options
 from jobmond.config.setting import Config, Entry
 from jobmond.errors import JobmondError
 from jobmond.ganglia import readback, wire
@@ -282,11 +280,9 @@ def mail_template(data):
 
 def socket_question(data):
     """Any account may send the history's service anything, and gets nothing of another's."""
-    options = Options(config_path=str(_private_site() / "conf"))
     uid = os.getuid()  # which is the page's account there, and owns no run
-    with contextlib.suppress(JobmondError):
-        reply = serving.spelt_out(socket_answers.answer(options, web_query.answer, uid, data))
-        assert "secret" not in reply or b"secret" in data or b"\\" in data or b"\0" in data
+    reply = serving.spelt_out(serving.answer_here(_private_site() / "conf", uid, data))
+    assert "secret" not in reply or b"secret" in data or b"\\" in data or b"\0" in data
 
 
 @functools.cache
