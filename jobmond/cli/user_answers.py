@@ -64,9 +64,8 @@ def _runs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, 
 
 
 def _like_runs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
-    """They are found by owner and name, so another's would tell whose runs belong together."""
     backend, job = parts.pop("backend", ""), Job("", "unknown")._replace(**parts)
-    is_allowed = job.owner == asker.name or not asker.hides_anything
+    is_allowed = asker.may_see_like_runs_of(job.owner)
     found = like_runs.of(history, backend, job, int(time.time())) if is_allowed else []
     return remote.packed(Run, [(backend, asker.run(run)._replace(profile=None)) for run in found])
 

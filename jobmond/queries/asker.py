@@ -29,8 +29,8 @@ _OF_A_JOB: dict[str, Any] = {name: None for name in _ONLY_ITS_OWNERS if name in 
 class Asker:
     def __init__(self, site: Site, name: str) -> None:
         self.site, self.name = site, name
-        self.hides_owners: bool = site.config[settings.HIDE_OWNERS]
-        self.hides_anything: bool = self.hides_owners or site.config[settings.HIDE_JOB_NAMES]
+        self._hides_owners: bool = site.config[settings.HIDE_OWNERS]
+        self._hides_names: bool = site.config[settings.HIDE_JOB_NAMES]
         self._privacy = Privacy(site.config)
 
     def job(self, job: Job) -> Job:
@@ -45,12 +45,16 @@ class Asker:
         shown = {name: getattr(public, name) for name in LOOKED_AFTER - {"hosts"}}
         return run._replace(**shown, **_ONLY_ITS_OWNERS)
 
+    def may_see_like_runs_of(self, owner: str | None) -> bool:
+        """They are found by owner and name, so another's would tell whose runs belong together."""
+        return owner == self.name or not (self._hides_owners or self._hides_names)
+
     def owners_for(self, users: Set[str], goes_by_owner: bool) -> Set[str]:
         """Whose runs a question may cover; empty for everyone's.
 
         To filter or group by a hidden value would give it away, so that covers only her own.
         """
-        if not self.hides_owners or not (users or goes_by_owner):
+        if not self._hides_owners or not (users or goes_by_owner):
             return users
         if users - {self.name}:
             raise UsageError(f"this site hides owners, so --user can only be {self.name}")
