@@ -20,7 +20,10 @@ with atheris.instrument_imports(include=["jobmond", *PLUGINS]):
     import jobmond_sge.demo
     import jobmond_workqueue  # noqa: F401
     from jobmond.demo import example
-    from tests.fuzz.targets import SOCKET_QUESTIONS, TARGETS
+    from tests.fuzz.history_targets import SOCKET_QUESTIONS
+    from tests.fuzz.targets import TARGETS
+    from tests.lsf.test_accounting import record as lsb_acct_record
+    from tests.slurm.test_limits import ALL, saved
     from tests.support import FIXTURES
 
 BETWEEN_RECORDS = rb"(?<=</Job>)|(?<=</Node>)|(?<=~\n)|(?<=\n\n)(?=Job|Node|\w+\n)"
@@ -70,6 +73,18 @@ SEEDS = {
     "state": [b'{"format": 1, "queues": ["a"], "accounts": ["b"], "ganglia": "eJyrrgUAAXUA+Q=="}'],
     "mail_template": [b"Subject: $idle of ${user}\n\nIn $days days, for $$5:\n$jobs"],
     "socket_question": SOCKET_QUESTIONS,
+    "damaged_history": [b"", b"\0\0\0", b"\xf0\1\xff\x90\0\x0d"],
+    "slurm_limits": [b"7|a|10\n7|b|20\n", "".join(map(saved, ALL)).encode()],
+    "profiles": [b"1 512 cc!3 1073741824 cc!c 0 \n4 9000 #|! 0  128 c"],
+    "prometheus_file": [b'# HELP a b\n# TYPE a gauge\na{backend="b",c="\\"d"} 1e+3'],
+    "typed_words": [
+        b"22:00\n06:00",
+        b"2026-11-30T08:00+01:00\n7d",
+        b"tomorrow 8:00\nyesterday",
+        b"2026-11\naccount,month",
+        b"7_[1-9:2%2]\n7_3",
+        b"smp h_vmem/slot gpu/host\n7[].head",
+    ],
     "gate": [b"name|value|units|title|group"],
     "configuration": [
         b"[DEFAULT]\nQUEUE : 'a', b\nBATCH_HOST_TRANSLATE : /a(b)/\\1/\nGMETRIC_TARGET: [::1]:9",
@@ -81,6 +96,7 @@ SEEDS = {
 def listings():
     """Each fixture, cut down to one record at a time."""
     yield from (answer.data() for answer in jobmond_lsf.demo.listings(*FEW))
+    yield lsb_acct_record().encode()
     yield b"JOBID|STAT|EXEC_HOST|START_TIME|GPU_ALLOC\n1|RUN|2*a:b|Feb  2 07:39 L|a:0,1\n"
     for path in filter(Path.is_file, FIXTURES.glob("*/**/*")):
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()

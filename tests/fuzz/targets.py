@@ -1,19 +1,16 @@
 """What must hold for any bytes at all. Each target raises if it does not."""
 
-import atexit
 import contextlib
 import functools
 import json
-import os
-import pwd
 import re
-import shutil
 import tempfile
 from pathlib import Path
 from unittest import mock
 
-from jobmond.analysis import outlook, postmortem
+from jobmond.analysis import outlook, postmortem, profile
 from jobmond.analysis.analyst import Analyst
+from jobmond.analysis.poll import Poll
 from jobmond.analysis.usage import FromNodes
 from jobmond.backend import Answer
 from jobmond.config import file, settings
@@ -26,20 +23,24 @@ from jobmond.ganglia.output import Ganglia
 from jobmond.ganglia.records import decode_poll
 from jobmond.ganglia.sender import Sender
 from jobmond.ganglia.targets import Route, find_route
+from jobmond.ganglia.wholeness import Remains
 from jobmond.history import file as history_file
 from jobmond.history import importing, lookup, store
 from jobmond.history.period import Period
 from jobmond.mail import template
-from jobmond.model import Node, Run, Snapshot
+from jobmond.model import Node, Request, Snapshot
 from jobmond.pipeline import Pipeline
 from jobmond.polling.bundled import BUNDLED
 from jobmond.polling.poller import Poller, Reading
 from jobmond.polling.sources.saved_output import recognise
 from jobmond.polling.sources.source import Asked, Fixed
+from jobmond.prometheus import text as prometheus_text
+from jobmond.queries import job_ids, periods
 from jobmond.queries.digests import Digest
 from jobmond.queries.dry_run import DryRun, Result
 from jobmond.queries.job_rows import Row
 from jobmond.queries.nodes import Filters, matching
+from jobmond.queries.report import parse_by
 from jobmond.state import StateFolder
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.ranges import count_tasks
@@ -49,27 +50,15 @@ from jobmond.views import digest, dry_run, job_detail, job_files, job_table, nod
 from jobmond_lsf import allocation
 from jobmond_node import nvidia, procfs
 from jobmond_node.survey import Surveyor
-from jobmond_slurm import resources, scontrol
+from jobmond_slurm import assoc_mgr, limits, priorities, resources, scontrol
 from jobmond_slurm.demo import listings
 from jobmond_torque import ended, parse_node_request, select, slots
-from tests import serving
+from tests.fuzz.history_targets import damaged_history, socket_question
+from tests.slurm.test_limits import waiting
 from tests.standins import a_job, backend, encoder, pipeline
 
 UNSAFE = re.compile(r"""[^ -~]|[<>&"']""")
 NODE_JOB = re.compile(r"([0-9]{1,20}(\.[0-9]{1,20}|\[[0-9]{1,20}\])?|worker-[0-9]+)(@[0-9]+)?")
-SOCKET_QUESTIONS = [
-    b'{"protocol": 1, "ask": "jobs", "since": 0, "until": 9999, "ids": ["7"], "hosts": ["n1"]}',
-    b'{"protocol": 1, "ask": "jobs", "since": 1, "accounts": ["a"], "states": ["failed"],'
-    b' "queues": ["q"], "users": [], "verdicts": ["idle"], "only_wasteful": true}',
-    b'{"protocol": 1, "ask": "runs", "id": "7_[1-2]", "backends": ["slurm"]}',
-    b'{"protocol": 1, "ask": "like_runs", "backend": "slurm", "id": "7_1", "owner": "root",'
-    b' "cores": 2, "end_time": 9000}',
-    b'{"protocol": 1, "ask": "outages", "since": 5, "until": 9999, "hosts": ["n1"], "width": 80}',
-    b'{"protocol": 1, "ask": "report", "since": 5, "until": 9999, "by": "size,day", "width": 80,'
-    b' "format": "text", "queues": ["q"], "verdicts": ["idle"], "only_wasteful": true}',
-    b'{"ask": "search", "q": "7_1", "page": "1", "fold": "1", "since": "1970-01-01"}',
-    b'{"ask": "job", "job": "slurm:7", "run": "9000"}',
-]
 GRAMMARS = (
     parse_node_request,
     select.parse_select,
@@ -133,6 +122,9 @@ def records(data):
     """Anyone can send to gmond. Each line is a metric's name and its value."""
     pairs = (line.partition(" ")[::2] for line in data.decode(errors="replace").split("\n"))
     values = {f"jobmond_slurm_{name}": value for name, value in (("heartbeat", "9"), *pairs)}
+    remains = Remains(values, {})
+    for name in remains.backends():
+        remains.is_whole(name)
     with contextlib.suppress(JobmondError):
         poll = decode_poll.poll("slurm", values, 0)
         list(status.parts(poll, Screen(80), True))
@@ -278,27 +270,52 @@ def mail_template(data):
         bytes(digest.as_mail(waste, template.load(wording.name), Config()))
 
 
-def socket_question(data):
-    """Any account may send the history's service anything, and gets nothing of another's."""
-    uid = os.getuid()  # which is the page's account there, and owns no run
-    reply = serving.spelt_out(serving.answer_here(_private_site() / "conf", uid, data))
-    assert "secret" not in reply or b"secret" in data or b"\\" in data or b"\0" in data
+def slurm_limits(data):
+    """What scontrol, sacctmgr and sprio say of limits and priorities, up to the advice."""
+    snapshot, slurm = Snapshot(), backend("slurm")
+    assoc_mgr.add(snapshot, data.decode(errors="replace"))
+    with contextlib.suppress(JobmondError):
+        snapshot.facts += priorities.Sprio(slurm).read([Answer("sprio", data)], 9).facts
+    jobs = limits.with_limits(_waiting_at_limits(), snapshot.facts)
+    for job in priorities.with_priorities(jobs, snapshot.facts):
+        assert all(outlook.cause_and_advice(job, slurm))
 
 
 @functools.cache
-def _private_site():
-    folder = Path(tempfile.mkdtemp())
-    atexit.register(shutil.rmtree, folder)
-    hidden = dict.fromkeys(("owner", "account", "name", "work_dir", "error_file"), "secret")
-    times = {"start_time": 1000, "end_time": 9000}
-    runs = [Run(name, "failed", "timeout", cores=2, **times, **hidden) for name in ("7_1", "7_2")]
-    with history_file.writing(str(folder / "history")) as history:
-        store.add_runs(history, "slurm", runs)
-    (folder / "conf").write_text(
-        f"HISTORY_FILE: {folder}/history\nHIDE_OWNERS: 1\nHIDE_JOB_NAMES: 1\n"
-        f"HISTORY_WEB_USERS: {pwd.getpwuid(os.getuid()).pw_name}"
-    )
-    return folder
+def _waiting_at_limits():
+    return [*waiting().values(), a_job(7, "queued", queue="a,b", queue_priorities=(1, 1))]
+
+
+def profiles(data):
+    """Two stored profiles, a line each. It does not matter which is laid over which."""
+    first, _, second = data.decode(errors="replace").partition("\n")
+    both = profile.overlaid(first, second)
+    if profile.Profile.parse(first) and profile.Profile.parse(second):
+        assert profile.Profile.parse(both) and both == profile.overlaid(second, first)
+    job = a_job(profile=both, start_time=100, end_time=100 + len(data) ** 3, cores=2, gpus=1)
+    job_detail.in_detail(Row(Poll("slurm", 9, 9), job), Screen(80))
+
+
+def prometheus_file(data):
+    """What a daemon keeps of another's part of the file, it can read again."""
+    samples = prometheus_text.read(data.decode(errors="replace"))
+    assert sorted(prometheus_text.read(prometheus_text.written(samples))) == sorted(samples)
+
+
+def typed_words(data):
+    """Two of a user's, a line each: as times, groupings, ids, and a job's way to ask."""
+    first, _, second = data.decode(errors="replace").partition("\n")
+    for parse in (periods.parse_future, periods.parse_month, periods.parse_year):
+        with contextlib.suppress(JobmondError):
+            parse(first)
+    with contextlib.suppress(JobmondError):
+        assert all(0 <= time < store.LATEST_TIME for time in periods.parse_period(first, second))
+    with contextlib.suppress(JobmondError):
+        parse_by([first, second])
+    job_ids.is_part(a_job(first), second)
+    job = a_job(dialect=first, cores=4, nodes=2, gpus=2, tasks=len(second), memory_bytes=1 << 30)
+    for name in ("slurm", "torque", "sge", "lsf"):
+        backend(name).flags_for(job, Request(600, 2, 1 << 20, 1))
 
 
 def grammars(data):
@@ -342,7 +359,12 @@ TARGETS = {
         nvidia_smi,
         state,
         mail_template,
+        slurm_limits,
+        profiles,
+        prometheus_file,
+        typed_words,
         socket_question,
+        damaged_history,
         grammars,
         gate,
         configuration,

@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from tests.fuzz.targets import SOCKET_QUESTIONS, TARGETS, listing, socket_question
+from tests.fuzz.history_targets import SOCKET_QUESTIONS, socket_question
+from tests.fuzz.targets import TARGETS, listing
 from tests.support import FIXTURES
 
 ROUNDS = 100
