@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import re
 from collections.abc import Sequence
 
@@ -57,7 +56,7 @@ def _look_back(
     asked: tuple[int | None, int | None],
 ) -> int:
     # Imported here, since Nagios asks often, and only about the present.
-    from jobmond.queries import past, past_alerts
+    from jobmond.queries import past, past_alerts, remote
     from jobmond.views import past_alerts as view
 
     if site.options.inputs or site.options.from_ganglia:
@@ -65,10 +64,16 @@ def _look_back(
     chosen = arguments.rule or alert_settings.RULE_NAMES
     if not (rules := [rule for rule in chosen if rule not in (arguments.skip or ())]):
         raise UsageError("every rule is turned off")
+    backends = past.chosen_backends(site)
+    if service := remote.service_for(site):
+        only = rules if arguments.rule or arguments.skip else ()  # it may know of further ones
+        parts = {"since": asked[0], "until": asked[1], "backends": backends, "rules": only}
+        print(service.written("alerts", notices, arguments.format, Screen.of_stdout(), **parts))
+        return common.conclude(notices)
     with past.history(site, notices) as history:
-        found = past_alerts.in_period(history, asked, past.chosen_backends(site), rules)
+        found = past_alerts.in_period(history, asked, backends, rules)
     if arguments.format == "json":
-        print(json.dumps({**view.as_object(found), "problems": notices.failures}))
+        print(view.as_json(found, notices.failures))
     else:
         print(view.as_text(found, Screen.of_stdout()))
     return common.conclude(notices)

@@ -67,8 +67,12 @@ def _list_outages(
     backends, states = past.chosen_backends(site), arguments.state or ()
     if service := remote.service_for(site):
         asked = {"since": since, "until": until, "backends": backends, "hosts": names}
-        asked |= {"states": states, "all": arguments.all}
-        print(service.written("outages", notices, arguments.format, Screen.of_stdout(), **asked))
+        form, screen = arguments.format, Screen.of_stdout()
+        print(
+            service.written(
+                "outages", notices, form, screen, states=states, all=arguments.all, **asked
+            )
+        )
         return common.conclude(notices)
     with past.history(site, notices) as history:
         answer = outages.of_site(site, history, since, until, names, backends).in_states(states)

@@ -15,7 +15,7 @@ from jobmond.errors import UsageError
 from jobmond.history import like_runs
 from jobmond.history.filters import Filters
 from jobmond.model import Job, Run
-from jobmond.queries import jobs, outages, remote
+from jobmond.queries import jobs, outages, past_alerts, remote
 from jobmond.queries.asker import Asker, ShownRuns
 from jobmond.queries.ended_jobs import stored_runs
 from jobmond.queries.report import Question, parse_by
@@ -23,6 +23,7 @@ from jobmond.queries.socket_health import PRIVACY
 from jobmond.queries.user_questions import FILTERS, PUBLIC_GROUPINGS
 from jobmond.toolkit.screen import Screen
 from jobmond.views import outages as outage_views
+from jobmond.views import past_alerts as alert_views
 
 Parts = dict[str, Any]
 
@@ -101,6 +102,16 @@ def _outages(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[st
     return {"text": outage_views.as_text(found, screen, interval, parts.get("all", False))}
 
 
+def _alerts(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
+    """Never with a failed command's own words, which may quote another's job and its folder."""
+    backends, rules = parts.get("backends", ()), parts.get("rules", ())
+    found = past_alerts.in_period(history, _period(parts), backends, rules)
+    found = found._replace(events=[event.without_cause() for event in found.events])
+    if parts.get("format") == "json":
+        return {"text": alert_views.as_json(found)}
+    return {"text": alert_views.as_text(found, Screen(parts.get("width")))}
+
+
 ANSWERS = {
     "about": _about,
     "jobs": _jobs,
@@ -108,4 +119,5 @@ ANSWERS = {
     "like_runs": _like_runs,
     "report": _report,
     "outages": _outages,
+    "alerts": _alerts,
 }

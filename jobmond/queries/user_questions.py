@@ -79,6 +79,7 @@ ASKS: dict[str, Mapping[str, Kind]] = {
         "one_page": _SWITCH,
     },
     "outages": {**_PERIOD, **_WRITTEN, "hosts": FILTERS["hosts"], "states": _NAMES, "all": _SWITCH},
+    "alerts": {**_PERIOD, **_WRITTEN, "rules": _NAMES},
 }
 
 
@@ -102,4 +103,6 @@ def parse(text: bytes) -> tuple[str, dict[str, Any]] | None:
             raise UsageError(f"{remote.OTHER_VERSION}, and does not take {excerpt(name)}")
         if not (kind := ASKS[ask][name]).takes(value):
             raise UsageError(f"for the history's service, {name!r} has to be {kind.in_words}")
+    if parts.get("since", -1) >= parts.get("until", LATEST_TIME + 1):
+        raise UsageError("the period has to end after it begins")
     return ask, parts

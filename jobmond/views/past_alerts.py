@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Sequence
 from typing import Any
 
 from jobmond.queries.past_alerts import PastAlerts
@@ -30,6 +32,10 @@ def as_object(past: PastAlerts) -> dict[str, Any]:
         "unwatched_seconds": past.unwatched_seconds,
         "notes": notes(past),
     }
+
+
+def as_json(past: PastAlerts, problems: Sequence[str] = ()) -> str:
+    return json.dumps({**as_object(past), "problems": problems})
 
 
 def for_the_page(past: PastAlerts) -> dict[str, Any]:

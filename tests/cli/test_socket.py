@@ -126,10 +126,12 @@ def test_each_filter_is_declared():
     assert set(Filters._fields) == set(user_questions.FILTERS)
 
 
-@pytest.mark.parametrize("command", ["report", "nodes"])
+@pytest.mark.parametrize("command", ["report", "nodes", "alerts"])
 def test_where_nothing_is_hidden_each_switch_and_choice_gives_what_root_gets(tmp_path, command):
     """So a later flag cannot be dropped on its way to the service."""
     lines = [["--queue=gpu"], ["--backend=lsf"], ["--state=down"], ["--state=failed"], ["n01"]]
+    if command == "alerts":
+        lines = [[], ["--backend=lsf"], ["--rule=nodes_down"], ["--skip=nodes_down"]]
     for action in parser_of(command)._actions:
         flag = (action.option_strings or ["-h"])[0]
         if flag not in ("-h", "--demo", "--from-ganglia"):

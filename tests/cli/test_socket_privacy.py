@@ -13,11 +13,12 @@ from typing import get_args
 
 import pytest
 
+from jobmond.analysis.alert_events import CANNOT_POLL, Event
 from jobmond.analysis.privacy import Privacy
 from jobmond.analysis.verdicts import KINDS
 from jobmond.cli import parser_of, user_answers
 from jobmond.cli.report import FORMATS
-from jobmond.history import file, outages, retention, summed
+from jobmond.history import alerts, file, outages, retention, summed
 from jobmond.history.period import GROUPINGS
 from jobmond.model import Outcome, Run
 from jobmond.queries import asker, user_questions
@@ -33,7 +34,7 @@ END = JANUARY + 8 * 86400
 OWNERS = (ANN, BOB, "carol")
 ACCOUNTS, NAMES = ("stars", "cells"), ("orbit", "fold")  # which she shares with the others
 SECRETS = (ANN, BOB, ACCOUNTS[0], NAMES[0])
-WORDS = ("batch", "n1", "slurm", "7", "40", "failed", "down", "idle", "Asia/Tokyo")
+WORDS = ("batch", "n1", "slurm", "7", "40", "failed", "down", "idle", "stale", "Asia/Tokyo")
 HIDDEN = {"HIDE_OWNERS": 1, "HIDE_JOB_NAMES": 1}
 IDS = [*map(str, range(1, 40)), *(f"40_{task}" for task in range(6))]
 
@@ -85,7 +86,7 @@ def all_runs(chance):
 
 
 def keep(site, name, runs, told):
-    """With an outage for each victim, and a log of the digests that the users in `told` got."""
+    """With an outage for each victim. Those in `told` got digests, and alerts quote the last."""
     path = site.folder / name / "history"
     site.store(runs, path)
     with file.writing(str(path)) as history:
@@ -96,6 +97,10 @@ def keep(site, name, runs, told):
             since, until = run.end_time, run.end_time + 600
             out = outages.Outage("slurm", run.hosts, "down", "ECC", since, since, until=until)
             outages.add(history, [out._replace(is_until_known=True, jobs="1")], None)
+        opened, words = Event(END - 9, "slurm", "opened", "", "warning", "", ""), f"/of-{told[-1]}"
+        poll = opened._replace(rule="stale", text=f"slurm {CANNOT_POLL}: {words}")
+        part = opened._replace(rule="collector", text=f"it keeps failing ({words}); mend it")
+        alerts.add(history, [poll, part])
     log = {"format": 1, "told": dict.fromkeys(told, JANUARY + 3 * 86400)}
     path.with_name("notified.json").write_text(json.dumps(log))
 
@@ -165,7 +170,8 @@ def command_lines():
     lists = {"--sort": job_table.COLUMNS, "--verdict": KINDS, "--backend": ["slurm"]}
     lists |= {"--columns": [",".join(job_table.COLUMNS)], "--state": ["failed", "down"]}
     lists |= {"--queue": ["batch"], "--host": ["n1"], **{k: [v] for k, v in periods.items()}}
-    for command, *usual in (["jobs"], ["report", "--by=queue"], ["nodes"]):
+    lists |= {"--rule": ["stale"], "--skip": ["stale"]}
+    for command, *usual in (["jobs"], ["report", "--by=queue"], ["nodes"], ["alerts"]):
         actions = [action for action in parser_of(command)._actions if action.option_strings]
         formats = next(action.choices for action in actions if action.dest == "format")
         for action in actions:
@@ -212,7 +218,13 @@ def test_no_command_tells_what_is_hidden(site):
     answered = {line[0] for line, first, _ in answers if first.startswith("0 ")}
     assert answered == {line[0] for line, _, _ in answers}
     said = "".join(first for _, first, _ in answers)
-    for words in ("runs like this", "That killed", "through their totals", f"/of-{BOB}"):
+    for words in (
+        "runs like this",
+        "That killed",
+        "through their totals",
+        CANNOT_POLL,
+        f"/of-{BOB}",
+    ):
         assert words in said
 
 
@@ -237,6 +249,7 @@ def test_paths_are_only_her_own_where_nothing_is_hidden(site):
         ("like_runs", Asker, "may_see_like_runs_of", lambda self, owner: True),
         ("report", Asker, "owners_for", lambda self, users, goes_by_owner: users),
         ("report", user_answers, "PUBLIC_GROUPINGS", frozenset(GROUPINGS) - {"user"}),
+        ("alerts", Event, "without_cause", lambda self: self),
     ],
 )
 def test_the_questions_do_find_a_guard_that_is_gone(

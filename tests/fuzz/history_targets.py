@@ -9,7 +9,8 @@ import struct
 import tempfile
 from pathlib import Path
 
-from jobmond.history import file, outages, retention, store
+from jobmond.analysis.alert_events import CANNOT_POLL, Event
+from jobmond.history import alerts, file, outages, retention, store
 from jobmond.model import Run, Verdict
 from tests import serving
 from tests.support import jobmond
@@ -27,6 +28,7 @@ SOCKET_QUESTIONS = [
             b'"ask": "like_runs", "backend": "slurm", "id": "7_1", "owner": "root", "cores": 2,'
             b' "end_time": 1767312000',
             b'"ask": "outages", %s, "hosts": ["n1"], "width": 80, "zone": "EST5"' % _PERIOD,
+            b'"ask": "alerts", %s, "rules": ["stale"], "format": "json"' % _PERIOD,
             b'"ask": "report", %s, "by": "size,day", "width": 80, "format": "text",'
             b' "queues": ["q"], "verdicts": ["idle"], "only_wasteful": true' % _PERIOD,
             b'"ask": "report", %s, "by": "queue", "one_page": true, "zone": "<-11>11"' % _PERIOD,
@@ -37,6 +39,7 @@ SOCKET_QUESTIONS = [
     b'{"ask": "waiting", "job": "slurm:7", "state": "queued", "reason_class": "limit",'
     b' "short_of": "GPUs:a,memory", "limit_name": "cores", "limit_value": "2", "limit_used": "1"}',
     b'{"ask": "outages", "node": "n1", "month": "2026-01"}',
+    b'{"ask": "alerts", "since": "2026-01-01", "backend": "slurm"}',
     b'{"ask": "csv", "by": "month,user", "year": "2025", "queue": "q"}',
 ]
 _PATCH = struct.Struct("<HB")  # which of the bytes that are in use, and what it becomes
@@ -59,7 +62,7 @@ def damaged_history(data):
         Path(folder, "other").write_bytes(whole)
         ours = "--history", f"{folder}/history", "-c", os.devnull
         jobmond("import", f"{folder}/other", *ours)
-        for command in ("jobs", "report", "nodes") if os.path.exists(ours[1]) else ():
+        for command in ("jobs", "report", "nodes", "alerts") if os.path.exists(ours[1]) else ():
             done = jobmond(command, "--since=2025-12-01", "--until=2026-01-02", *ours)
             assert done.returncode == 0, done.stderr
 
@@ -101,6 +104,8 @@ def _private_site():
         retention._remove_oldest(history, 9, JANUARY)
         outage = outages.Outage("slurm", "n1", "down", "ECC", end, end, until=end + 600)
         outages.add(history, [outage], None)
+        text = f"slurm {CANNOT_POLL}: secret"
+        alerts.add(history, [Event(end, "slurm", "opened", "stale", "critical", "slurm", text)])
     (folder / "conf").write_text(
         f"HISTORY_FILE: {folder}/history\nHIDE_OWNERS: 1\nHIDE_JOB_NAMES: 1\n"
         f"HISTORY_WEB_USERS: {pwd.getpwuid(os.getuid()).pw_name}"

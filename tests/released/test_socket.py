@@ -24,7 +24,7 @@ def test_questions_and_the_keys_of_their_answers_stay(request, conf, tmp_path):
         assert ("error" in answer) == (ask not in user_questions.ASKS)
         pinned[ask] = {
             "parts": dict.fromkeys(parts, True),
-            "answer": {key: True for key in answer},
+            "answer": dict.fromkeys(answer, True),
             "fields": dict.fromkeys(answer.get("fields", ()), True),
         }
     refresh = request.config.getoption("--refresh-golden")
