@@ -23,11 +23,12 @@ def watch(
     now, nodes = int(poll.as_of), poll.nodes or ()
     # Where two overlap, the later one of the list counts.
     outages = [(node.name, maintenance, Sighting("offline", "maintenance")) for node in nodes]
-    outages += [
-        (node.name, range(node.since or begin, now + 1), Sighting(node.state, node.reason))
-        for node in nodes
-        if node.state in ("down", "offline")
-    ]
+    lost = [job for job in poll.jobs or () if job.outcome == "node_failure"]
+    failed_at = {host: job.end_time for job in lost for host in job.hosts}
+    for node in nodes:
+        if node.state in ("down", "offline"):
+            since = node.since or failed_at.get(node.name) or begin
+            outages.append((node.name, range(since, now + 1), Sighting(node.state, node.reason)))
     outages += [
         (node, range(since, until or now + 1), Sighting("down", reason))
         for node, since, until, reason in failures

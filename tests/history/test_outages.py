@@ -13,7 +13,7 @@ from jobmond.toolkit.terminal import moment
 from jobmond_slurm.nodes import to_node
 from tests.history.polled import Site, T, running
 from tests.running import Past
-from tests.support import jobmond
+from tests.support import as_json
 
 DAY = 86400
 SINCE = "--since", moment(T - DAY)
@@ -475,9 +475,14 @@ def test_what_is_of_the_present_is_refused(past, words):
     assert past.run("nodes", "--since", "1d", words, status=2).stderr.count("\n") == 1
 
 
+def test_the_demos_node_did_not_kill_a_job_long_after_it_went_down():
+    [row] = as_json("nodes", "--since=1d", "--state=down", "--demo", "--backend=lsf")["outages"]
+    assert row["jobs_killed"] and row["seconds_out"] < DAY
+
+
 def test_the_demos_outages_agree_with_its_runs_and_its_nodes():
     def ask(*words):
-        return json.loads(jobmond(*words, "--demo", "--backend=slurm", "--format=json").stdout)
+        return as_json(*words, "--demo", "--backend=slurm")
 
     answer = ask("nodes", "--since", "200d")
     runs = ask("jobs", "--since", "200d", "--state", "node_failure")["jobs"]
