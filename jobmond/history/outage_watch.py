@@ -93,7 +93,7 @@ def take_back(history: sqlite3.Connection, backend: str, wrong: Detour) -> None:
         last = outages.last_poll(history, backend) or int(wrong.left_at)
         history.execute(
             "UPDATE outages SET until = max(since, ?2), is_until_known = 0, ended_before = NULL"
-            f" WHERE {_OWN.replace('?', '?1')} AND until > ?2 AND since <= ?2",
+            " WHERE backend = ?1 AND imports IS NULL AND until > ?2 AND since <= ?2",
             [backend, last],
         )
         history.execute(

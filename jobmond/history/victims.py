@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -50,25 +49,26 @@ def to_blame(victim: Victim, by_host: Mapping[str, Iterable[Outage]]) -> list[Ou
     `by_host` has them by short name, each with an end.
     """
     suspects = [
-        (_distance(victim, outage), -outage.since, outage)
+        outage
         for host in map(short_name, victim.hosts)
         for outage in by_host.get(host, ())
         if _may_have_killed(outage, victim)
     ]
     # A drain kills nothing, though what killed the job may also have drained its node.
-    suspects = [found for found in suspects if found[2].state == "down"] or suspects
-    suspects.sort(key=lambda found: found[:2])
-    nearest = suspects[0][0] if suspects else math.inf
+    suspects = [outage for outage in suspects if outage.state == "down"] or suspects
+    suspects.sort(key=lambda outage: (_distance(victim, outage), -outage.since))
     by_node: dict[str, Outage] = {}
-    for distance, _, outage in suspects:
-        if distance <= nearest + TOGETHER:
+    for outage in suspects:
+        if _distance(victim, outage) <= _distance(victim, suspects[0]) + TOGETHER:
             by_node.setdefault(outage.node, outage)
     return list(by_node.values())
 
 
 def _beginning(outage: Outage) -> int:
     """A stamp that cannot say since when it was down still says since when it was out."""
-    return outage.since if outage.is_since_known else min(outage.since, outage.stamp or 2**62)
+    if outage.is_since_known or not outage.stamp:
+        return outage.since
+    return min(outage.since, outage.stamp)
 
 
 def _may_have_killed(outage: Outage, victim: Victim) -> bool:

@@ -13,6 +13,7 @@ from jobmond.history import outages, spans, victims
 from jobmond.history.outages import Outage
 from jobmond.history.output import MAX_GAP_INTERVALS
 from jobmond.history.spans import Span
+from jobmond.history.store import LATEST_TIME
 from jobmond.history.victims import Victim, short_name
 from jobmond.site import Site
 from jobmond.toolkit import hostlist
@@ -134,7 +135,7 @@ class _Watch(NamedTuple):
     @classmethod
     def of(cls, history: sqlite3.Connection, backend: str, fresh_since: int) -> _Watch:
         last = outages.last_poll(history, backend) or 0
-        return cls(outages.watched(history, backend, 0, 2**62), last, last >= fresh_since)
+        return cls(outages.watched(history, backend, 0, LATEST_TIME), last, last >= fresh_since)
 
 
 def _holds(run: Victim, hosts: set[str]) -> bool:
@@ -160,7 +161,7 @@ def _may_touch(row: Row, period: Span) -> bool:
 def _rows(
     stored: Iterable[Outage], lost: Sequence[Victim], watch: _Watch, period: Span
 ) -> tuple[list[Row], list[Victim]]:
-    """One backend's outages, and the victims for which none of them is to blame."""
+    """One backend's outages, and those of `lost`, in order of ending, that none of them killed."""
     by_host: dict[str, list[Outage]] = {}
     ongoing = set()
     for outage in _joined(stored, watch.last_poll):
@@ -170,13 +171,11 @@ def _rows(
         by_host.setdefault(short_name(outage.node), []).append(outage)
     killed: dict[Outage, list[Victim]] = {}
     unexplained = []
+    last_deaths = {run.id: run.end_time for run in lost}
     for run in lost:
         for outage in (blamed := victims.to_blame(run, by_host)):
             killed.setdefault(outage, []).append(run)
         unexplained += [] if blamed else [run]
-    ends: dict[str, list[int]] = {}
-    for run in lost:
-        ends.setdefault(run.id, []).append(run.end_time)
 
     def row(before: Outage | None, outage: Outage, after: Outage | None) -> Row:
         seconds = round(outage.seconds_out(watch.spans))
@@ -192,7 +191,7 @@ def _rows(
             round(outage.seconds_out(watch.spans, period)),
             0 if outage.is_folded else whole - seconds,
             killed.get(outage, ()),
-            [job for job in held if max(ends.get(job, [0])) < first],
+            [job for job in held if last_deaths.get(job, 0) < first],
         )
 
     rows = [
