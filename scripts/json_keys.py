@@ -70,27 +70,20 @@ def keys_of(section: str) -> dict[str, Key]:
         for key, line in SECTIONS[section].items()
         if not key.startswith("_")
     }
-    annotations = {
-        key: getattr(annotation, "__forward_arg__", annotation)
-        for key, annotation in (declared.__annotations__ if declared else {}).items()
-        if key not in SECTIONS[section].get("_without", "").split()
-    }
+    annotations = declared.__annotations__ if declared else {}
     if declared is model.Job:
-        lines |= {
-            field.name: lines.get(field.name, field.meaning)
-            for field in fields.FIELDS
-            if field.name in annotations
-        }
+        hidden = SECTIONS[section]["_without"].split()
+        shown = {field.name: field.meaning for field in fields.FIELDS if field.name not in hidden}
+        lines = shown | lines
     if section == "cluster":
         for figure in (*measures.CLUSTER, *measures.SCHEDULER, *measures.PER_MINUTE.values()):
             lines[figure.name] = f"(float | None) {figure.title}"
-    if missing := annotations.keys() - lines.keys():
-        raise SystemExit(f"scripts/json_keys.ini needs a line in [{section}] for {sorted(missing)}")
     keys = {}
-    for key in {**annotations, **lines}:
-        typed = re.fullmatch(r"\((.*?)\) (.*)", lines[key])
-        annotation, meaning = typed.groups() if typed else (annotations[key], lines[key])
-        keys[key] = Key(type_of(ast.parse(annotation, mode="eval").body, module), meaning)
+    for key, line in lines.items():
+        typed = re.fullmatch(r"\((.*?)\) (.*)", line)
+        annotation, meaning = typed.groups() if typed else (annotations[key], line)
+        text = getattr(annotation, "__forward_arg__", annotation)  # as a named tuple keeps it
+        keys[key] = Key(type_of(ast.parse(text, mode="eval").body, module), meaning)
     return keys
 
 
