@@ -100,12 +100,7 @@ def newest(history: sqlite3.Connection, search: Search) -> Iterator[Found]:
 
     Each stretch is read forwards, which the `+` sees to: backwards, a disk is five times as slow.
     """
-    has_host = functools.lru_cache(100_000)(functools.partial(_is_among, search.host))
-    history.create_function("has_host", 1, has_host)
-    history.create_function("holds", 2, ranges.holds)
-    history.create_function("has_verdict", 2, _has_verdict)
-    history.create_function("fold", 1, str.casefold)
-    tests, values = _as_sql(search, formulas_of(history)["outcome"])
+    tests, values = _as_sql(history, search)
     query = (
         f"SELECT rowid, backend, {columns(history)} FROM runs INDEXED BY runs_by_end"
         f" WHERE end_time >= :since AND end_time <= :end AND {tests} AND NOT {IS_OPEN}"
@@ -124,8 +119,26 @@ def newest(history: sqlite3.Connection, search: Search) -> Iterator[Found]:
             end, row, most = to_run(rows[-1][2:]).end_time or 0, rows[-1][0], min(4 * most, 10_000)
 
 
-def _as_sql(search: Search, outcome: str) -> tuple[str, dict[str, str]]:
+def count(history: sqlite3.Connection, search: Search, most: int) -> int:
+    """How many runs `newest` would give, up to `most`."""
+    tests, values = _as_sql(history, search)
+    query = (
+        "SELECT count(*) FROM (SELECT 1 FROM runs INDEXED BY runs_by_end"
+        f" WHERE end_time >= :since AND end_time < :until AND {tests} AND NOT {IS_OPEN}"
+        " LIMIT :most)"
+    )
+    bounds = {"since": search.since, "until": search.until, "most": most}
+    return int(history.execute(query, {**values, **bounds}).fetchone()[0])
+
+
+def _as_sql(history: sqlite3.Connection, search: Search) -> tuple[str, dict[str, str]]:
     """A condition for all but the period, and its values by name."""
+    has_host = functools.lru_cache(100_000)(functools.partial(_is_among, search.host))
+    history.create_function("has_host", 1, has_host)
+    history.create_function("holds", 2, ranges.holds)
+    history.create_function("has_verdict", 2, _has_verdict)
+    history.create_function("fold", 1, str.casefold)
+    outcome = formulas_of(history)["outcome"]
     tests = [(f"{column} = ?", value) for column, value in search.values.items()]
     tests += [(f"? IN (state, {outcome})", search.state)] if search.state else []
     tests += [_for_word(word, search.word_columns) for word in search.words]

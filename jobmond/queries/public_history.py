@@ -5,6 +5,7 @@ A question is the page's URL parameters, by name.
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
 import re
@@ -37,10 +38,16 @@ MOST_CHARACTERS, MOST_WORDS = 200, 5  # of a value, and of a search
 PAGE_RUNS, MOST_PAGES = 100, 1000
 PAGE_ALERTS = 300
 MOST_TASKS = 20_000  # behind the rows of a page
+MOST_COUNTED = 100_000  # runs, for a search's total
 _OTHER_SPACES = re.compile(r"[^\S\0-\x7f]")  # such as a no-break one, in pasted text
 
 Question = Mapping[str, str]
 _Entry = tuple[str, Sequence[Run]]  # a backend, with one run or those of an array
+
+
+class Total(NamedTuple):
+    runs: int
+    is_exact: bool  # or else there are at least so many
 
 
 class Runs(NamedTuple):
@@ -48,6 +55,7 @@ class Runs(NamedTuple):
     has_more: bool
     chosen: Row | None = None  # to be shown in full
     array: Array | None = None
+    total: Total | None = None  # of a search
 
 
 def parse_question(text: bytes) -> Question:
@@ -100,11 +108,17 @@ class PublicHistory:
         found = lookup.newest(self._history, search)
         if names:
             found = (run for run in found if verdicts.has_one_of(self._ended.row(*run).job, names))
-        entries = self._entries(found, is_folded)
+        taken = itertools.count()
+        entries = self._entries((run for run, _ in zip(found, taken)), is_folded)
         for _ in range(int(page) - 1):
             _page_of(entries)
         rows = [self._entry_row(*entry) for entry in _page_of(entries)]
-        return Runs(rows, next(entries, None) is not None)
+        has_more = next(entries, None) is not None
+        total = Total(next(taken), not has_more)
+        if has_more and not names:  # to count verdicts, each run would have to be judged
+            runs = lookup.count(self._history, search, MOST_COUNTED)
+            total = Total(runs, runs < MOST_COUNTED)
+        return Runs(rows, has_more, total=total)
 
     def _entries(self, found: Iterable[lookup.Found], is_folded: bool) -> Iterator[_Entry]:
         """An array comes once and whole, in the place of its first run that is found."""

@@ -27,6 +27,7 @@ def runs(answer: Runs) -> dict[str, Any]:
         and {**_as_record(answer.chosen), "profile": profile_object(answer.chosen.job)},
         "runs": [_as_record(row, HOSTS_IN_A_LIST) for row in answer.rows],
         "has_more": answer.has_more,
+        **({"total": answer.total._asdict()} if answer.total else {}),
         **({"array": _array(answer.array)} if answer.array else {}),
     }
 

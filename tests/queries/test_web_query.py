@@ -88,6 +88,14 @@ def test_a_search_comes_in_pages(ask):
     first, second = (ask("search", queue="old", page=page) for page in "12")
     assert ids(first) + ids(second) == [str(number) for number in range(100, 201)]
     assert (first["has_more"], second["has_more"]) == (True, False)
+    assert first["total"] == second["total"] == {"runs": 101, "is_exact": True}
+
+
+def test_a_total_counts_the_runs_that_match_and_not_the_rows(ask):
+    answer = ask("search", fold="1", until="2026-01-02", since="2025-12-27")
+    assert answer["has_more"] and answer["total"] == {"runs": 105, "is_exact": True}
+    answer = ask("search", fold="1", queue="dots")
+    assert (len(answer["runs"]), answer["total"]["runs"]) == (1, 2)
 
 
 def test_a_host_is_found_wherever_expanding_would_find_it():

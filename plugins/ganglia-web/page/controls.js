@@ -29,6 +29,18 @@ export const periodButtons = (presets, usual) =>
     return h(`a.button.${isOn ? 'on' : ''}`, {href: link({...without(PERIOD), [name]: value})}, label);
   });
 
+const DAY_MS = 86_400_000;
+
+/** That of a report for which none is chosen. */
+export const usualPeriod = () => (view() !== 'reports' || PERIOD.some(chosen) || chosen('one_page') ? {} : {since: '30d'});
+
+/** What a chosen day changes in the URL. It ends a preset, but "30 days" become those before a new end. */
+export function withDay(name, day) {
+  const [, days] = /^(\d{1,4})d$/.exec(chosen('since') || usualPeriod().since) ?? [];
+  const since = name === 'until' && day && days && new Date(Date.parse(day) - days * DAY_MS).toISOString().slice(0, 10);
+  return {month: null, year: null, ...(since && {since}), [name]: day};
+}
+
 /** The filters in force that have no field of their own. */
 export function chips(names) {
   const chip = (name) =>

@@ -9,7 +9,15 @@ require __DIR__ . '/../src/load.php';
 
 function send_cluster(Frontend $frontend, string $cluster): void
 {
-    $reading = $frontend->reading($cluster);
+    $ofHistory = ['has_history' => History::exists($frontend, $cluster)];
+    try {
+        $reading = $frontend->reading($cluster);
+    } catch (Problem $problem) {
+        http_response_code($problem->getCode());
+        $more = $ofHistory['has_history'] ? '. History and Reports work all the same' : '';
+        echo Request::json(['error' => $problem->getMessage() . $more] + $ofHistory);
+        return;
+    }
     $hosts = $reading->hosts;
     $feeds = array_values(Feed::all($hosts, [...$frontend->expectedBackends($cluster), ...$reading->parts]));
     $comma = '';
@@ -30,8 +38,7 @@ function send_cluster(Frontend $frontend, string $cluster): void
         'awaits_gmetad' => $reading->parts && !$reading->isConfirmed,
         'hosts' => $frontend->conf['case_sensitive_hostnames'] ? $names : array_map('strtolower', $names),
         'view' => is_file($frontend->viewFile($cluster)) ? $frontend->viewName($cluster) : null,
-        'has_history' => History::exists($frontend, $cluster),
-    ]), 1);
+    ] + $ofHistory), 1);
 }
 
 Request::serve(function (Frontend $frontend): void {

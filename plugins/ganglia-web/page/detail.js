@@ -82,6 +82,7 @@ const outage = (source) =>
   source.state && source.state !== 'ok' && `Its state is ${unknownSince(source)}. ${trouble(source)}`;
 
 function whyUnlisted(data, past) {
+  if (data.error) return `${past.error ?? 'The history does not have it'}, and without gmetad nothing is known of it now.`;
   const source = data.sourceOf(chosen('job').split(':')[0]);
   const absent = source.figures?.records_omitted
     ? 'It is not listed; it may have ended, or be among the jobs over MAX_STRING_METRICS.'

@@ -9,6 +9,7 @@ import {schema} from './schema.js';
 import {OF_RUNS, rows} from './table.js';
 
 const SEARCHED_BY = ['q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'verdict', 'page', ...PERIOD];
+const REFRESHES_PER_SEARCH = 4; // as each costs a command
 
 export function howToGetOne() {
   const cluster = `'${chosen('c').replace(/['\\]/g, '\\$&')}'`;
@@ -54,9 +55,10 @@ export function verdictMenu() {
 }
 
 export function endedJobs(data) {
-  const answer = answerTo(question('search', SEARCHED_BY, {fold: chosen('tasks') ? null : '1'}));
+  const isFresh = (answer, refreshes) => refreshes < REFRESHES_PER_SEARCH || document.hidden;
+  const answer = answerTo(question('search', SEARCHED_BY, {fold: chosen('tasks') ? null : '1'}), isFresh);
   const runs = answer?.runs?.map((run) => withSource(data, run)) ?? [];
-  const showsAll = answer?.runs && !answer.has_more && pageNumber() === 1;
+  const total = answer?.total && [!answer.total.is_exact && 'at least ', show.plural(answer.total.runs, 'run')];
   const field = (name, placeholder) =>
     h('input.short', {
       name,
@@ -74,7 +76,7 @@ export function endedJobs(data) {
       verdictMenu(),
       [day('since', 'Ended from'), day('until', 'before')],
       chips(['backend', 'month', 'year', 'tasks', ...['since', 'until'].filter((name) => !/^\d{4}-\d\d-\d\d$/.test(chosen(name)))]),
-      h('span.count', {role: 'status'}, showsAll && show.plural(runs.length, runs.some((run) => run.outcomes) ? 'row' : 'run')),
+      h('span.count', {role: 'status'}, total),
       answer?.runs && pager(pageNumber(), answer.has_more, pageNumber()),
     ),
     rows(runs, OF_RUNS),

@@ -33,7 +33,7 @@ function send_report(History $history, bool $asCsv): void
     } catch (Problem $problem) {
         http_response_code($problem->getCode());
         echo '<!DOCTYPE html><p style="font: 15px sans-serif">', htmlspecialchars($problem->getMessage()), '.';
-        echo $problem->getCode() === History::BUSY ? ' <a href="">Try again</a>' : '', '</p>';
+        echo $problem->getCode() >= History::BUSY ? ' <a href="">Try again</a>' : '', '</p>';
         return;
     }
     if ($asCsv) {

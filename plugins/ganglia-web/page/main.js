@@ -3,6 +3,7 @@
 import {pastAlerts} from './alerts.js';
 import {afresh, chosen, ganglia, link, view} from './choice.js';
 import {prepared} from './cluster.js';
+import {withDay} from './controls.js';
 import {detail} from './detail.js';
 import {h, patch} from './dom.js';
 import * as show from './format.js';
@@ -37,10 +38,13 @@ async function refresh() {
   const isKept = answer.awaits_gmetad && data?.backends && !data.awaits_gmetad && elapsed() < KEEP_SECONDS;
   error = answer.error;
   if (!error && !isKept) [data, fetchedAt] = [answer.clusters ? answer : prepared(answer, data), Date.now()];
+  // The history needs no gmetad.
+  if (error && !data && answer.has_history) data = prepared({...answer, jobs: [], nodes: [], backends: [], hosts: []});
   retry();
   update();
 }
 
+const isOfThePast = () => ['history', 'reports'].includes(view());
 const top = () => summary(data, elapsed());
 const beside = (list, nodes) => h('div.columns', h('div', list), h('aside', nodes));
 const litByJob = () => (chosen('job') ? named(data.jobs, chosen('job')).flatMap((job) => job.nodes) : []);
@@ -69,7 +73,7 @@ function header() {
     'header',
     h('h1', h('a', {href: '../'}, 'Grid'), ' > ', toCluster, 'Batch jobs'),
     h('nav.tabs', data?.backends && Object.entries(VIEWS).map(tab)),
-    h('span.note', data && `Read from gmetad at ${new Date(fetchedAt).toLocaleTimeString('sv')}`),
+    h('span.note', fetchedAt > 0 && `Read from gmetad at ${new Date(fetchedAt).toLocaleTimeString('sv')}`),
     data?.view && h('a.button', {href: `../?${new URLSearchParams({tab: 'v', vn: data.view})}`}, 'Graphs'),
   );
 }
@@ -84,13 +88,15 @@ function content() {
     return h('p.notice', 'Choose a cluster: ', buttons);
   }
   const [, , parts] = VIEWS[view()];
-  return h(error ? 'main.stale' : 'main', parts());
+  if (isOfThePast()) return h('main', parts());
+  return !data.error && h(error ? 'main.stale' : 'main', parts());
 }
 
 /** A field that is `typedIn` keeps its text, which may not be in the URL yet. */
 function draw(typedIn) {
   document.title = `Ganglia: ${chosen('c')} batch jobs`;
-  const alert = error && `${error}.${data ? ` What follows was read ${show.duration(elapsed())} ago.` : ''}`;
+  const age = fetchedAt && !isOfThePast() ? ` What follows was read ${show.duration(elapsed())} ago.` : '';
+  const alert = error && `${error}.${age}`;
   const notice = h('p.notice.failed', {role: 'alert', hidden: !error && ''}, alert);
   patch(page, h('div', {id: 'page'}, header(), notice, data && content()));
   forgetUnshown();
@@ -145,10 +151,24 @@ page.addEventListener('click', (event) => {
 // A search of the history costs a command, so that one waits for Enter.
 const filtersAsTyped = (field) => field.name === 'q' && view() !== 'history';
 page.addEventListener('input', ({target}) => filtersAsTyped(target) && go(link({q: target.value}), 'replaceState'));
-page.addEventListener('change', ({target}) => {
-  if (filtersAsTyped(target) || !target.validity.valid) return;
-  go(link({[target.name]: target.value, ...(target.type === 'date' && {month: null, year: null})}));
+function choose(field) {
+  if (filtersAsTyped(field) || !field.validity.valid) return;
+  go(link(field.type === 'date' ? withDay(field.name, field.value) : {[field.name]: field.value}));
+}
+// A date's field tells of a change at each key. Like text, it has to wait for Enter or to be left.
+const typed = {field: null, isChanged: false};
+function finishTyping() {
+  const {field, isChanged} = typed;
+  Object.assign(typed, {field: null, isChanged: false});
+  if (isChanged) choose(field);
+}
+page.addEventListener('keydown', ({target, key}) => {
+  if (key === 'Enter') finishTyping();
+  else if (target.matches('[type^=date]') && key !== ' ') typed.field = target; // a blank opens its calendar
 });
+page.addEventListener('focusout', finishTyping);
+page.addEventListener('pointerdown', ({target}) => target === typed.field && finishTyping());
+page.addEventListener('change', ({target}) => (target === typed.field ? (typed.isChanged = true) : choose(target)));
 addEventListener('keydown', (event) => {
   if (event.key === '/' && !event.target.matches('input')) {
     event.preventDefault();

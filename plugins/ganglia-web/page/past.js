@@ -1,4 +1,4 @@
-// Questions to history.php. Each costs a command, so it is asked once for as long as the page shows it.
+// Questions to history.php. Each costs a command, so its answer is kept for as long as the page shows it.
 
 import {chosen} from './choice.js';
 import {fetchJson} from './server.js';
@@ -12,7 +12,10 @@ export function question(ask, names, more = {}) {
   return `history.php?${new URLSearchParams(Object.entries(all).filter(([, value]) => value))}`;
 }
 
-/** Null until it has come; then the event `answered` follows. `retry` asks again if it is busy or not final. */
+/**
+ * Null until it has come; then the event `answered` follows. `retry` asks again after an error, or
+ * unless `isFinal(answer, refreshes)`, where that is the number of the page's refreshes since.
+ */
 export function answerTo(url, isFinal = () => true) {
   shown.add(url);
   if (!asked.has(url)) load(url, {answer: null, isFinal});
@@ -21,13 +24,15 @@ export function answerTo(url, isFinal = () => true) {
 
 async function load(url, entry) {
   asked.set(url, Object.assign(entry, {isLoading: true}));
-  Object.assign(entry, {answer: await fetchJson(url), isLoading: false});
+  const answer = await fetchJson(url);
+  const keepsEarlier = answer.isBusy && entry.answer && !entry.answer.error;
+  Object.assign(entry, {isLoading: false}, keepsEarlier || {answer, refreshes: 0});
   dispatchEvent(new Event('answered'));
 }
 
 export function retry() {
   for (const [url, entry] of asked) {
-    if (!entry.isLoading && (entry.answer.isBusy || !entry.isFinal(entry.answer))) load(url, entry);
+    if (!entry.isLoading && (entry.answer.error || !entry.isFinal(entry.answer, ++entry.refreshes))) load(url, entry);
   }
 }
 

@@ -1,7 +1,7 @@
 // The Reports tab. A report is jobmond's own page, in a frame that runs no script.
 
 import {PERIOD, chosen, link, without} from './choice.js';
-import {chips, day, menu} from './controls.js';
+import {chips, day, menu, usualPeriod} from './controls.js';
 import {h} from './dom.js';
 import {verdictMenu} from './history.js';
 import {question} from './past.js';
@@ -9,6 +9,14 @@ import {schema} from './schema.js';
 
 const FILTERED_BY = ['user', 'account', 'queue', 'node', 'state', 'verdict', 'backend'];
 const TIMES = ['day', 'week', 'month'];
+const loadedFrames = new WeakSet();
+
+function noteLoaded({target}) {
+  if (target.nodeName !== 'IFRAME') return;
+  loadedFrames.add(target);
+  dispatchEvent(new Event('answered'));
+}
+document.addEventListener('load', noteLoaded, {capture: true}); // it does not bubble
 
 /** Each is a label, and a parameter with its value. */
 function presets() {
@@ -41,7 +49,7 @@ function groupings() {
 
 export function report() {
   const isOnePage = Boolean(chosen('one_page'));
-  const usual = PERIOD.some(chosen) || isOnePage ? {} : {since: '30d'};
+  const usual = usualPeriod();
   const [by, menus] = isOnePage ? [] : groupings();
   const url = (ask) => question(ask, [...PERIOD, ...FILTERED_BY, 'one_page'], {...usual, by});
   const button = (label, isOn, changes) => h(`a.button.${isOn ? 'on' : ''}`, {href: link(changes)}, label);
@@ -49,6 +57,8 @@ export function report() {
     const isOn = PERIOD.every((other) => (usual[other] ?? chosen(other)) === (other === name ? value : ''));
     return button(label, isOn, {...without(PERIOD), [name]: value});
   };
+  const frame = document.querySelector('.report iframe');
+  const isLoaded = loadedFrames.has(frame) && frame.getAttribute('src') === url('report');
   const field = (name) => h('input.short', {name, placeholder: name[0].toUpperCase() + name.slice(1), 'aria-label': name});
   return h(
     'section.report',
@@ -71,6 +81,7 @@ export function report() {
       menus,
       chips(['backend']),
     ),
+    h('p.empty', {role: 'status', hidden: isLoaded && ''}, 'Making the report…'),
     h('iframe', {src: url('report'), sandbox: '', title: 'The report'}),
   );
 }
