@@ -17,12 +17,13 @@ from jobmond.analysis.cluster import OUT_OF_SERVICE
 from jobmond.history import alerts
 from jobmond.history.claims import WATCHED_COLUMNS, WATCHED_WIDTH
 from jobmond.history.file import transaction
+from jobmond.history.outages import Outage
 from jobmond.model import JobState
 
 MAGIC = b"SQLite format 3\0"
 USUAL_PAGE = 4096  # bytes
 FIRST_WIDTH = 39  # the columns that `runs` has in format 1
-OUTAGE_WIDTH = 18
+OUTAGE_WIDTH = len(Outage._fields) + 2  # with `poll_row` and `imports`
 _TABLE_LEAF = b"\x0d"
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}  # by type
 _CONSTANTS = {0: None, 8: 0, 9: 1}

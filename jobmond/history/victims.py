@@ -43,6 +43,11 @@ def short_name(host: str) -> str:
     return host if host.replace(".", "").isdecimal() else host.partition(".")[0]
 
 
+def is_same_host(first: str, second: str) -> bool:
+    """`n1` may be `n1.east`, but that is not `n1.west`."""
+    return first == second or first.startswith(f"{second}.") or second.startswith(f"{first}.")
+
+
 def to_blame(victim: Victim, by_host: Mapping[str, Iterable[Outage]]) -> list[Outage]:
     """Of the outages of its hosts, the nearest to its end; several if hosts failed together.
 
@@ -50,9 +55,9 @@ def to_blame(victim: Victim, by_host: Mapping[str, Iterable[Outage]]) -> list[Ou
     """
     suspects = [
         outage
-        for host in map(short_name, victim.hosts)
-        for outage in by_host.get(host, ())
-        if _may_have_killed(outage, victim)
+        for host in victim.hosts
+        for outage in by_host.get(short_name(host), ())
+        if is_same_host(host, outage.node) and _may_have_killed(outage, victim)
     ]
     # A drain kills nothing, though what killed the job may also have drained its node.
     suspects = [outage for outage in suspects if outage.state == "down"] or suspects

@@ -87,18 +87,22 @@ def in_period(
     if since is None:
         since = history.execute("SELECT min(since) FROM nodes_watched").fetchone()[0] or 0
     period = min(since, until), until
-    wanted = set(map(short_name, names))
+    wanted: dict[str, list[str]] = {}
+    for name in names:
+        wanted.setdefault(short_name(name), []).append(name)
 
     def is_named(host: str) -> bool:
-        return not names or short_name(host) in wanted
+        alike = wanted.get(short_name(host), ())
+        return not names or any(victims.is_same_host(host, name) for name in alike)
 
     # Rivals for a victim, and other parts of an outage, may lie outside the period and the names.
     named = outages.touching(history, *period, is_named)
     first = min([period[0], *(outage.began_after or outage.since for outage in named)])
     last = max([until, *(outage.ended_before or outage.until or now for outage in named)])
     reach = first - victims.LEEWAY, last + victims.LEEWAY
-    lost = [run for run in victims.in_period(history, *reach) if _holds(run, wanted)]
-    hosts = wanted | {short_name(host) for run in lost for host in run.hosts}
+    lost = list(victims.in_period(history, *reach))
+    lost = [run for run in lost if not names or any(map(is_named, run.hosts))]
+    hosts = wanted.keys() | {short_name(host) for run in lost for host in run.hosts}
     stored = outages.touching(history, *reach, lambda node: not names or short_name(node) in hosts)
 
     rows, unexplained = [], []
@@ -136,10 +140,6 @@ class _Watch(NamedTuple):
     def of(cls, history: sqlite3.Connection, backend: str, fresh_since: int) -> _Watch:
         last = outages.last_poll(history, backend) or 0
         return cls(outages.watched(history, backend, 0, LATEST_TIME), last, last >= fresh_since)
-
-
-def _holds(run: Victim, hosts: set[str]) -> bool:
-    return not hosts or not hosts.isdisjoint(map(short_name, run.hosts))
 
 
 def _backends(

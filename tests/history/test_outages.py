@@ -259,6 +259,14 @@ def test_only_the_node_that_failed_is_charged(site):
     assert "That killed 3 jobs" in site.text() and "no outage was seen: 3." in site.text()
 
 
+def test_nodes_that_differ_only_in_their_domain_are_kept_apart(site):
+    site.see(0)
+    site.see(10, down("c1.east"), down("c1.west"))
+    site.add(lost("1", "c1.east.example.org", 5))
+    assert site.outages("node", "jobs_killed") == [("c1.east", ["1"]), ("c1.west", [])]
+    assert site.outages("node", words=["c1.west"]) == [("c1.west",)]
+
+
 def test_no_other_node_is_charged_than_the_one_that_the_scheduler_names(site):
     site.see(0)
     site.see(10, drained("n1", stamp=6))  # and n2 was down between these polls
