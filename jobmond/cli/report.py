@@ -10,7 +10,7 @@ from jobmond.cli import Parser, common, filters, options, output, period
 from jobmond.config import settings
 from jobmond.history.period import GROUPINGS
 from jobmond.queries import digest_effect, past, remote, year
-from jobmond.queries.report import Question, answer, parse_by
+from jobmond.queries.report import Question, answer, parse_by, why_left_out
 from jobmond.site import Site
 from jobmond.toolkit.screen import Screen
 from jobmond.views import report, report_page, year_page
@@ -60,7 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
     with past.history(site, notices) as history:
         sent = None if arguments.one_page else digest_effect.digests_sent(site, notices)
         question = Question(since, until, backends, by, filters=only, digests_sent=sent)
-        text = written(site, history, question, form, screen, arguments.one_page)
+        text, notes = written(site, history, question, form, screen, arguments.one_page)
+    notices.warnings.extend(notes)
     destination.write(text)
     return common.conclude(notices)
 
@@ -72,16 +73,20 @@ def written(
     form: str,
     screen: Screen,
     is_one_page: bool,
-) -> str:
-    """In one of FORMATS. The history's service writes its users' reports here too."""
+) -> tuple[str, list[str]]:
+    """The report in one of FORMATS, and warnings for which that has no place.
+
+    The history's service writes its users' reports here too.
+    """
     is_page = form == "html"  # which may well be handed on
     hides_owners = is_page and site.config[settings.HIDE_OWNERS]
     question = question._replace(is_whole=is_page, hides_owners=hides_owners)
     if is_one_page:
-        return year_page.render(year.answer(history, question, site.config), site.options.demo)
+        return year_page.render(year.answer(history, question, site.config), site.options.demo), []
     figures = answer(history, question, site.config)
     if is_page:
-        return report_page.render(figures, site.options.demo)
+        return report_page.render(figures, site.options.demo), []
     if form == "csv":
-        return report.as_csv(figures).removesuffix("\n")
-    return report.as_json(figures) if form == "json" else report.as_text(figures, screen)
+        lacks = [f"the period is cut short: {why_left_out(*part)}" for part in figures.left_out]
+        return report.as_csv(figures).removesuffix("\n"), lacks
+    return report.as_json(figures) if form == "json" else report.as_text(figures, screen), []

@@ -12,7 +12,7 @@ from typing import Any
 from jobmond.cli import report
 from jobmond.config import settings
 from jobmond.errors import UsageError
-from jobmond.history import like_runs
+from jobmond.history import like_runs, old_months
 from jobmond.history.filters import Filters
 from jobmond.model import Job, Run
 from jobmond.queries import jobs, outages, past_alerts, remote
@@ -34,7 +34,8 @@ def _about(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str,
 
 
 def _jobs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:
-    ended = ShownRuns(asker, history, parts.pop("backends", ()))
+    backends = parts.pop("backends", ())
+    ended = ShownRuns(asker, history, backends)
     question = jobs.EVERY_JOB._replace(
         **{name: _as_filter(name, value) for name, value in parts.items()}
     )
@@ -46,7 +47,10 @@ def _jobs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, 
         **remote.packed(Job, ((row.poll.backend, row.job) for row in found.rows or ())),
         "total": found.total,
         "measured": found.measured,
-        "notes": _only_her_own(owners != question.users),
+        "notes": [
+            *_only_her_own(owners != question.users),
+            *old_months.missing_from_list(history, question.since, question.until, backends),
+        ],
     }
 
 
@@ -83,8 +87,8 @@ def _report(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str
         *_period(parts), parts.get("backends", ()), by, filters=filters._replace(users=owners)
     )
     screen = Screen(parts.get("width"))
-    text = report.written(asker.site, history, question, form, screen, is_one_page)
-    return {"text": text, "notes": _only_her_own(owners != filters.users)}
+    text, notes = report.written(asker.site, history, question, form, screen, is_one_page)
+    return {"text": text, "notes": [*_only_her_own(owners != filters.users), *notes]}
 
 
 def _period(parts: Parts) -> tuple[int | None, int | None]:

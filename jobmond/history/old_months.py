@@ -6,7 +6,9 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from jobmond.history import bundles, days, totals
+from jobmond.history import bundles, days, filters, totals
+from jobmond.history.store import LATEST_TIME
+from jobmond.toolkit.terminal import moment
 
 
 class OldMonth(NamedTuple):
@@ -30,6 +32,17 @@ def of_period(
     return [
         month for _, month in sorted(found.items()) if month.since < until and month.until > since
     ]
+
+
+def missing_from_list(
+    history: sqlite3.Connection, since: int | None, until: int | None, backends: Sequence[str]
+) -> list[str]:
+    """A warning, if a list of that period's runs would lack removed ones."""
+    reaching_in = f"last >= ? AND first < ? AND {filters.of_backends(backends)}"
+    query = f"SELECT max(last) + 1 FROM totals WHERE {reaching_in}"
+    [(end,)] = history.execute(query, [since or 0, until or LATEST_TIME])
+    remedy = "jobmond report has their totals by month"
+    return [f"runs that ended before {moment(end)} are removed; {remedy}"] if end else []
 
 
 def _months_of(bundle: bundles.Bundle) -> Iterator[OldMonth]:

@@ -16,7 +16,7 @@ from jobmond.analysis.poll import Poll
 from jobmond.analysis.postmortem import PostMortem
 from jobmond.backend import Accounting
 from jobmond.errors import JobmondError, NotOffered, ReadError
-from jobmond.history import like_runs, lookup
+from jobmond.history import like_runs, lookup, old_months
 from jobmond.history.file import HistoryError
 from jobmond.history.matching import reconcile
 from jobmond.history.store import LATEST_TIME
@@ -45,6 +45,9 @@ class EndedJobs:
     ) -> Iterator[Row]:
         chosen = past.chosen_backends(self._site)
         with self._opened() as history:
+            self._notices.warnings.extend(
+                old_months.missing_from_list(history, since, until, chosen)
+            )
             for backend, run in lookup.in_period(history, since or 0, until or LATEST_TIME, owners):
                 if not chosen or backend in chosen:
                     yield self.row(backend, run)

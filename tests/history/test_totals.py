@@ -298,6 +298,10 @@ def test_the_terminal_says_what_is_old(tmp_path):
     past = stored(tmp_path / "history", RUNS, on(3, 10))
     assert "count through their totals" in past.run("report", "--month=2024-02").stdout
     assert "shorter than you asked for" in past.run("report", "--by=qos").stdout
+    assert "is cut short" in past.run("report", "--by=qos", "--format=csv").stderr
+    february = past.run("jobs", "--since=2024-02-01", "--until=2024-02-02")
+    assert "runs that ended before 2024-03-0" in february.stderr
+    assert not past.run("jobs", "--since=2024-04-01", "--until=2024-04-02").stderr
     assert "only whole months" in past.run("report", "--month=2024-02", "--by=day", status=2).stderr
     assert "Cores, as a mean" not in past.run("report", "--month=2024-02", "--format=html").stdout
     for flags in (["--year=2024"], ["--since=2024-03-15", "--until=2024-04-15"]):
