@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import json
+import operator
 import sqlite3
 import zlib
 from collections import Counter
@@ -71,12 +72,12 @@ def marks_of(bundle: Bundle) -> list[Mark]:
 
 
 def months_of(bundle: Bundle) -> Months:
-    """Its figures have to be this release's: a later one that adds some can tell by their names."""
+    """A bundle outlives many releases, so its figures go by name. One that it lacks is unknown."""
     found = _unpacked(bundle.sums)
-    if found["figures"] != list(sums.FIGURES):
-        raise Damaged("the totals of removed runs have other figures than this jobmond knows")
+    places = {name: place for place, name in enumerate(found["figures"], len(KEYS))}
+    figures_of = operator.itemgetter(*(places.get(name, -1) for name in sums.FIGURES))
     return {
-        name: {tuple(row[: len(KEYS)]): row[len(KEYS) :] for row in rows}
+        name: {tuple(row[: len(KEYS)]): list(figures_of([*row, None])) for row in rows}
         for name, rows in found["months"].items()
     }
 

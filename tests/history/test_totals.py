@@ -11,7 +11,7 @@ import pytest
 
 from jobmond.config.setting import Config
 from jobmond.errors import UsageError
-from jobmond.history import file, importing, retention, summed, totals, undoing
+from jobmond.history import bundles, file, importing, retention, summed, sums, totals, undoing
 from jobmond.history.filters import Filters
 from jobmond.history.store import DAY
 from jobmond.model import Run
@@ -292,6 +292,14 @@ def test_a_site_has_all_totals_forgotten_at_once_and_their_time_is_unknown(histo
     february = ask(history, "user", on(2), on(3))
     assert february.cluster.unknown_hours == 29 * 24
     assert figures(history, on(4)) == alike(figures(truth, on(4)))
+
+
+def test_totals_stay_readable_for_a_release_with_one_more_figure(history, monkeypatch):
+    remove(history, on(2))
+    [(_, bundle)] = totals.near(history, on(1), on(2))
+    before = bundles.months_of(bundle)["2024-01"]
+    monkeypatch.setattr(sums, "FIGURES", ("newer", *sums.FIGURES))
+    assert bundles.months_of(bundle)["2024-01"] == {keys: [None, *before[keys]] for keys in before}
 
 
 def test_the_terminal_says_what_is_old(tmp_path):
