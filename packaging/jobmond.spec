@@ -191,7 +191,7 @@ fi
 
 %files web
 %license LICENSE
-%doc README.md docs
+%doc docs/guide/page.md docs/reference/graphs.md docs/reference/web.md
 %{_bindir}/jobmond-web
 %{webdir}
 %{_mandir}/man8/jobmond-web.8*

@@ -97,10 +97,11 @@ def test_pages_that_code_and_man_pages_name_exist():
     assert len(named) > 5 and [page for page in named if not (ROOT / page).exists()] == []
 
 
-def test_both_packages_carry_the_whole_manual():
-    """Its pages link to each other, and the man pages name them under /usr/share/doc."""
-    spec = (ROOT / "packaging/jobmond.spec").read_text()
-    assert re.findall(r"(?m)^%doc (.*)", spec) == ["README.md docs"] * 2
+def test_the_packages_carry_the_pages_that_their_man_pages_name():
+    whole, web = re.findall(r"(?m)^%doc (.*)", (ROOT / "packaging/jobmond.spec").read_text())
+    assert whole == "README.md docs"
+    named = set(re.findall(r"\w+\.md", (ROOT / "packaging/jobmond-web.8").read_text()))
+    assert named == {page.rpartition("/")[2] for page in web.split()}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
