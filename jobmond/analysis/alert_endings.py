@@ -11,8 +11,14 @@ from jobmond.analysis.poll import Poll
 from jobmond.model import Node
 from jobmond.toolkit import measures
 
-OF_NODES = ("nodes_down", "node_drained", "node_flapping", "black_hole", "gpu_missing", "strays")
+OF_OUTAGES = ("nodes_down", "node_drained")
+OF_NODES = (*OF_OUTAGES, "node_flapping", "black_hole", "gpu_missing", "strays")
 _FROM_REPORTS = {"gpu_missing": "its GPUs answer again", "strays": "the strays are gone"}
+_ENDINGS = {
+    "scheduler": "the scheduler no longer struggles",
+    "long_wait": "the long waits in {subject} are over",
+    "idle_while_waiting": "jobs in {subject} no longer wait beside idle cores",
+}
 _SIGNS_OF_STRUGGLE = (
     measures.CYCLE_SECONDS, measures.THREADS, measures.AGENT_QUEUE, measures.ACCOUNTING_QUEUE,
 )  # fmt: skip
@@ -26,7 +32,8 @@ def figures_behind(rule: str, poll: Poll) -> list[str]:
 
 def of_node(rule: str, name: str, node: Node | None, poll: Poll) -> str | None:
     """None if it is not known to be over. `node` is None if the poll does not list it."""
-    is_reporting = name in (poll.reporting_nodes or ())
+    reporting = poll.reporting_nodes or {}
+    is_reporting = reporting.get(name) if rule == "gpu_missing" else name in reporting
     if node is None:
         if rule in _FROM_REPORTS and is_reporting:
             return _FROM_REPORTS[rule]
@@ -39,7 +46,7 @@ def of_node(rule: str, name: str, node: Node | None, poll: Poll) -> str | None:
     if rule == "nodes_down" and node.state == "down":
         return "still down, but drained now" if node.drained else None
     condition = _condition(node)
-    if rule in ("nodes_down", "node_drained"):
+    if rule in OF_OUTAGES:
         what = "down" if rule == "nodes_down" else "drained"
         return f"no longer {what}, but {condition}" if condition else "back in service"
     if rule == "node_flapping":
@@ -57,14 +64,16 @@ def of_other(rule: str, subject: str, text: str, needs: Collection[str], poll: P
     """None if it is not known to be over. `text` is its last, and `needs` its `figures_behind`."""
     if rule == "collector" and poll.answering is not None:
         who = subject if subject == "accounting" else f"the collector {subject}"
-        return f"{who} answers again" if subject in poll.answering else None
+        if subject not in poll.answering:
+            return f"{who} is turned off, or no longer there"
+        return f"{who} answers again" if poll.answering[subject] else None
     if needs and not set(needs) <= set(figures_behind(rule, poll)):
         return None
     if rule in ("long_wait", "idle_while_waiting") and poll.jobs is None:
         return None
     if (rule == "idle_while_waiting" or rule in OF_NODES) and poll.nodes is None:
         return None
-    return "the scheduler no longer struggles" if rule == "scheduler" else f"no longer so: {text}"
+    return _ENDINGS.get(rule, "no longer so: {text}").format(subject=subject, text=text)
 
 
 def _condition(node: Node) -> str | None:

@@ -101,7 +101,8 @@ class Analyst:
                 poll = poll._replace(lacks_usage=bool(from_nodes.failure))
         groups = cluster.by_state(snapshot.jobs or ())
         poll = poll._replace(job_counts=cluster.counts(groups), knows_strays=samples.has_reports)
-        answering = {alerts.name_of(part) for part in reading.collected if part.is_up}
+        present = [part for part in reading.collected if not part.is_absent]
+        answering = {alerts.name_of(part): bool(part.is_up) for part in present}
         poll = poll._replace(answering=answering, reporting_nodes=samples.reporting_nodes)
         if snapshot.nodes:
             queued = groups["queued"]

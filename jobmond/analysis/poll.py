@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -42,8 +42,8 @@ class Poll(NamedTuple):
     omitted: int = 0  # the job records that such a poll lacks
     has_watched_nodes: bool = True  # false if it is known that no earlier poll is remembered
     totals: Mapping[str, int] = MappingProxyType({})  # as Rates.totals
-    answering: Collection[str] | None = None  # the collectors that are up, as alerts name them
-    reporting_nodes: Collection[str] | None = None  # whose own reports it has, if that is known
+    answering: Mapping[str, bool] | None = None  # of each collector, as alerts name it
+    reporting_nodes: Mapping[str, bool] | None = None  # as in Samples, if that is known
 
     def as_failed(self, error: Exception) -> Poll:
         return Poll(self.backend, self.time, self.time, self.seconds, error)

@@ -61,6 +61,7 @@ class NodeReport(NamedTuple):
     stray_processes: int = 0  # without those of login sessions
     named_strays: Sequence[tuple[str | None, Stray]] = ()  # each with its job's scheduler
     missing_gpus: MissingGpus | None = None
+    tells_of_gpus: bool = False  # without that, no card is missing and none is known to answer
 
 
 class FromNodes(NamedTuple):
@@ -91,8 +92,9 @@ class Samples:
         return bool(self._reports)
 
     @property
-    def reporting_nodes(self) -> frozenset[str]:
-        return frozenset(self._reports)
+    def reporting_nodes(self) -> dict[str, bool]:
+        """Each with whether it tells of its GPUs."""
+        return {node: report.tells_of_gpus for node, report in self._reports.items()}
 
     def of(self, job: Job) -> list[Sample]:
         """A sample for each of the job's nodes, or none at all."""

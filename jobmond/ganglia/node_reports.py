@@ -65,9 +65,10 @@ def decode(values: Mapping[str, str]) -> NodeReport | None:
     by_name = syntax.parse(values.get(PREFIX + "strays", "") if all_strays else "")
     true_strays = max(all_strays - (parse_int(by_name.get("logins")) or 0), 0)
     named = list(_named_strays(by_name.get("listed", "")))
-    gpus = _missing_gpus(values.get(PREFIX + "gpu_health", ""))
+    health = values.get(PREFIX + "gpu_health", "")
+    gpus = _missing_gpus(health), bool(health)
     return NodeReport(
-        heartbeat, running, departed, strays, late, is_whole, true_strays, named, gpus
+        heartbeat, running, departed, strays, late, is_whole, true_strays, named, *gpus
     )
 
 

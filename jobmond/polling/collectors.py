@@ -44,6 +44,7 @@ class Collected(NamedTuple):
     accounted: Sequence[Accounted] = ()  # each is given only once
     outage: str | None = None  # why it fails, if that is more than a hiccup
     is_accounting: bool = False
+    is_absent: bool = False  # the site lacks what it asks for
 
 
 class _Good(NamedTuple):
@@ -109,7 +110,7 @@ class Collection:
 
     def latest(self) -> Collected:
         if self._is_absent or not self._is_needed:
-            return Collected(self.name, None, {}, [])
+            return Collected(self.name, None, {}, [], is_absent=self._is_absent)
         good, failure = self._good, self._failure  # its thread may replace them at any moment
         age = time.monotonic() - (good.time if good else self._started)
         if age > MAX_AGE_INTERVALS * self._interval:

@@ -129,12 +129,14 @@ def with_node(state, **fields):
         (DRAIN, with_node("offline", drained=True), None),  # it has only grown old
         (DRAIN, with_node("down"), "n1: no longer drained, but down"),
         (DRAIN, with_node("idle"), "n1: back in service"),
-        (GPU, a_poll(reporting_nodes={"n2"}), None),
-        (GPU, a_poll(reporting_nodes={"n1"}), "n1: its GPUs answer again"),
+        (GPU, a_poll(reporting_nodes={"n2": True}), None),
+        (GPU, a_poll(reporting_nodes={"n1": False}), None),  # it says nothing of its GPUs
+        (GPU, a_poll(reporting_nodes={"n1": True}), "n1: its GPUs answer again"),
         (GPU, with_node("down"), "n1: down now, so it takes no jobs; the fault may remain"),
         (HOLE, a_poll(), "n1: no recent run of failed jobs; the fault may remain"),
-        (ACCOUNTING, a_poll(answering=()), None),
-        (ACCOUNTING, a_poll(answering={"accounting"}), "accounting answers again"),
+        (ACCOUNTING, a_poll(answering={"accounting": False}), None),
+        (ACCOUNTING, a_poll(answering={}), "accounting is turned off, or no longer there"),
+        (ACCOUNTING, a_poll(answering={"accounting": True}), "accounting answers again"),
     ],
 )
 def test_a_rule_that_falls_silent_is_told_for_what_is_known(watch, alert, after, ending):
