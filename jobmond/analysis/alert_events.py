@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jobmond.config import settings
@@ -29,19 +29,26 @@ class Event(NamedTuple):
     last_seen: int | None = None
 
     @property
+    def headline(self) -> str:
+        """The text, and which of its nodes are the news."""
+        has_joined = self.event == "worsened" and self.nodes
+        return f"{self.text}; new: {label(self.nodes)}" if has_joined else self.text
+
+    @property
     def sentence(self) -> str:
-        """The text, and for a closing that nobody saw, when that may have been."""
+        """The headline, and for a closing that nobody saw, when that may have been."""
         if self.last_seen is None:
-            return self.text
+            return self.headline
         between = f"between {moment(self.last_seen)} and {moment(self.time)}"
         return f"{self.text} (at some time {between}, which jobmond could not watch)"
 
     def without_cause(self) -> Event:
         """Without a failed command's own words, which may quote a job."""
-        before, words, _ = self.text.partition(CANNOT_POLL)
         if self.rule == "collector":
-            before = re.sub(r" \(.*\)", "", before)
-        return self._replace(text=before + words)
+            return self._replace(text=re.sub(r" \(.*\)", "", self.text))
+        if self.rule == "scheduler":
+            return self._replace(text="".join(self.text.partition(CANNOT_POLL)[:2]))
+        return self
 
 
 def public(events: Sequence[Event], config: Config) -> list[Event]:
@@ -50,9 +57,9 @@ def public(events: Sequence[Event], config: Config) -> list[Event]:
     return [event.without_cause() if hides_names else event for event in events]
 
 
-def restored(values: Sequence[Any]) -> Event:
-    """From JSON. Raises ValueError or TypeError if the values are no event."""
-    event = Event(*values)
+def restored(fields: Mapping[str, Any]) -> Event:
+    """From JSON. Raises ValueError or TypeError if the fields are no event."""
+    event = Event(**fields)
     event = event._replace(nodes=tuple(event.nodes))
     times = event.time, event.since or 0, event.last_seen or 0
     if {*map(type, times)} != {int} or {*map(type, (*event[1:7], *event.nodes))} != {str}:

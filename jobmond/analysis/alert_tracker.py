@@ -19,7 +19,7 @@ from jobmond.analysis.poll import Poll
 from jobmond.errors import explain
 from jobmond.model import Node
 from jobmond.toolkit import hostlist
-from jobmond.toolkit.terminal import printable, shorten
+from jobmond.toolkit.terminal import printable, shorten, span
 
 # All of these are numbers of polls.
 TELL_IN_A_ROW, TELL_IN_ALL = 3, 20  # an alert is worth a message after either
@@ -28,6 +28,7 @@ MOST_SETTLE = 270  # it takes three times as long each time that it has come bac
 REMEMBER = 720  # after its closing, for that purpose
 MOST_GAP = 3  # between two sightings, for the time between them to count as watched
 
+OLD_SECONDS = 3600  # from which an opening says for how long its nodes have been out
 LONGEST_TEXT = 600
 _RANKS = {"warning": 1, "critical": 2}
 _LEVELS = {rank: level for level, rank in _RANKS.items()}
@@ -161,9 +162,10 @@ class Tracker:
     ) -> Event:
         kind = "opened" if len(new) == len(cases) else "worsened"
         names = in_order(case.subject for case in new if case.is_node)
-        details = [f"new: {label(names)}"] if names and kind == "worsened" else []
-        if alert.rule in ("nodes_down", "node_drained"):
-            details += _reasons(alert, [nodes.get(case.subject) for case in (*new, *cases)])
+        details = []
+        if alert.rule in alert_endings.OF_OUTAGES:
+            out = [nodes[case.subject] for case in (*new, *cases) if case.subject in nodes]
+            details = _reasons(alert, out) + _age(out, time)
         text = f"{alert.text} ({'; '.join(details)})" if details else alert.text
         since, subject = min(case.since for case in cases), printable(alert.subject)
         what = alert.rule, alert.level, subject, _safe(text), tuple(map(printable, names))
@@ -189,7 +191,7 @@ class Tracker:
                 continue
             case.in_a_row = 0
             if not (ending := self._ending(rule, name, case, poll, nodes, rules)):
-                if rule in ("nodes_down", "node_drained") and _is_known(nodes.get(name)):
+                if rule in alert_endings.OF_OUTAGES and _is_known(nodes.get(name)):
                     case.last_seen, case.gone = int(poll.time), 0  # it is still out
                 continue
             case.gone_at = case.gone_at if case.gone else int(poll.time)
@@ -257,15 +259,21 @@ def _is_known(node: Node | None) -> bool:
     return node is not None and node.state != "unknown"
 
 
-def _reasons(alert: Alert, nodes: Sequence[Node | None]) -> list[str]:
+def _reasons(alert: Alert, nodes: Sequence[Node]) -> list[str]:
     """The first few of the scheduler's that the alert's text lacks."""
     groups: dict[str, list[str]] = {}
-    for node in filter(None, nodes):
+    for node in nodes:
         groups.setdefault(node.reason or "", []).append(node.name)
     unsaid = [reason for reason in groups if reason[:40] not in alert.text][:2]
     if len(groups) == 1:
         return [shorten(reason, 80) for reason in unsaid]
     return [f"{label(in_order(groups[reason]))}: {shorten(reason, 80)}" for reason in unsaid]
+
+
+def _age(nodes: Sequence[Node], now: int) -> list[str]:
+    """What jobmond finds at its first start must not read as if it had just happened."""
+    age = min((now - (node.since or now) for node in nodes), default=0)
+    return [f"out for {span(age)} already"] if age >= OLD_SECONDS else []
 
 
 def _members(alert: Alert) -> Sequence[str]:

@@ -61,7 +61,7 @@ class Outbox:
         self._waiting, self.given_up = [], 0
 
     def save_state(self) -> Any:
-        return {"waiting": list(self._waiting), "given_up": self.given_up}
+        return {"waiting": [event._asdict() for event in self._waiting], "given_up": self.given_up}
 
     def restore_state(self, saved: Any) -> None:
         self._waiting, self.given_up = list(map(restored, saved["waiting"])), int(saved["given_up"])

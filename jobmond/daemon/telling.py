@@ -53,9 +53,10 @@ class Teller:
     def adopt(self, site: Site, backends: Sequence[Backend]) -> None:
         # Made-up jobs wake nobody, and the daemon on a login node leaves that to the head node's.
         may_send = site.options.live and not site.options.from_ganglia
-        self._in_use = channels.chosen(site) if may_send else []
+        in_use = channels.chosen(site) if may_send else []
         if site.keeps_history and any(backend.batch for backend in backends):
-            self._in_use.append(HISTORY)
+            in_use.append(HISTORY)
+        self._in_use = in_use  # in one step, since a poll empties the outboxes of the others
         self._site, self._state = site, StateFolder(site.state_folder)
         self._interval = site.config[settings.POLL_INTERVAL]
         self._rules = rules_in_force(site.config)

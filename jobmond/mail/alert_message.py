@@ -31,7 +31,7 @@ class Message(NamedTuple):
         if first.event == "closed" and self.still_open:
             notes.append(f"{len(self.still_open)} still open")
         ending = f" ({', '.join(notes)})" if notes else ""
-        return f"{start} {_heading(first)}: {shorten(first.text, LONGEST_HEADLINE)}{ending}"
+        return f"{start} {_heading(first)}: {shorten(first.headline, LONGEST_HEADLINE)}{ending}"
 
     @property
     def text(self) -> str:
@@ -91,10 +91,7 @@ def _as_one(earlier: Event, later: Event) -> Event | None:
     nodes = in_order([*earlier.nodes, *later.nodes])
     since = min(earlier.since or earlier.time, later.since or later.time)
     if earlier.event != "closed" and later.event == "worsened" and since == later.since:
-        new = f"new: {label(nodes)}" if earlier.event == "worsened" else ""
-        text = later.text.replace(f"new: {label(later.nodes)}", new) if later.nodes else later.text
-        text = text.replace(" (; ", " (").removesuffix(" ()")
-        return later._replace(time=earlier.time, event=earlier.event, text=text, nodes=nodes)
+        return later._replace(time=earlier.time, event=earlier.event, nodes=nodes)
     ending = later.text.removeprefix(later.subject)
     is_alike = earlier.text == earlier.subject + ending and earlier.last_seen == later.last_seen
     if earlier.event == later.event == "closed" and later.nodes and is_alike:

@@ -40,7 +40,8 @@ def as_json(past: PastAlerts, problems: Sequence[str] = ()) -> str:
 
 def for_the_page(past: PastAlerts) -> dict[str, Any]:
     """The latest first, and without the nodes' names, which may be thousands."""
-    events = [{**event._asdict(), "nodes": len(event.nodes)} for event in reversed(past.events)]
+    latest = reversed(past.events)
+    events = [{**event._asdict(), "text": event.headline, "nodes": []} for event in latest]
     return {**as_object(past), "alerts": events}
 
 

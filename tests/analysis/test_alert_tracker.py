@@ -34,7 +34,7 @@ class Watch:
             changes = self.tracker.observe(poll._replace(time=self.time), rules, 30, is_telling)
             self.kept += changes.kept
             self.told += changes.told
-        return [f"{event.event}: {event.text}" for event in self.told[before:]]
+        return [f"{event.event}: {event.headline}" for event in self.told[before:]]
 
     def restart(self, seconds):
         saved = json.dumps(self.tracker.save_state())
@@ -87,7 +87,7 @@ def test_flapping_for_long_costs_a_few_messages(watch, down, polls, events):
 
 def test_further_nodes_and_a_higher_level_are_told_and_a_ticking_text_is_not(watch, down):
     watch.see(down(1), 500)
-    assert watch.see(down(1, 7), 9) == ["worsened: 2 of 100 nodes are down: n[1,7] (new: n7)"]
+    assert watch.see(down(1, 7), 9) == ["worsened: 2 of 100 nodes are down: n[1,7]; new: n7"]
     assert watch.see(down(7), SETTLE) == ["closed: n1: back in service"]
     other = Watch()
     for free in range(99, 1, -1):
@@ -164,6 +164,17 @@ def test_a_new_address_hears_what_is_open_and_of_a_rule_that_is_turned_off(watch
     assert watch.see(down(2), 50, is_telling=False) == []
     assert watch.see(down(2)) == ["opened: 1 of 100 nodes is down: n2"]
     assert watch.see(down(2), 50, rules=()) == ["closed: n2: the rule nodes_down was turned off"]
+
+
+def test_what_is_found_at_the_first_start_does_not_read_as_new(watch, analyse):
+    weeks_ago = NOW - 21 * 86400
+    nodes = [
+        Node("n1", "down", reason="PSU", since=weeks_ago),
+        Node("n2", "offline", drained=True, reason="ECC", since=weeks_ago),
+        Node("n3", "offline", drained=True),
+    ]
+    told = watch.see(analyse([], nodes), 50)
+    assert told == ["opened: 1 of 3 nodes is down: n1 (PSU; out for 21 days already)"]
 
 
 def test_a_burst_reads_as_one_event_each_way(watch, down):
