@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from jobmond.analysis.alert_tracker import SETTLE
 from tests import labs
 from tests.support import as_json, eventually
 from tests.told import Receiver
@@ -45,17 +46,33 @@ def told(sendmail, number):
     return eventually(events, 150)
 
 
+def await_polls(running, number):
+    running.await_log("slurm: polled", running.log.count("slurm: polled") + number)
+
+
 def test_slurm_loses_two_nodes_and_its_accounting(daemon, flags, sendmail):
-    with labs.slurm_with_accounting() as slurm:
-        words = flags("slurm", SLURM_SACCT_INTERVAL=2)
+    with labs.slurm_with_accounting("ReturnToService=0") as slurm:
+        words = flags("slurm", SLURM_SACCT_INTERVAL=2, DEBUG_LEVEL=1)
+        victim = slurm.submit("-w", "n2", "--no-requeue")
+        eventually(lambda: slurm.run("squeue", "-hj", victim, "-o%T").strip() == "RUNNING", 60)
         running = daemon(*words, **slurm.env)
-        running.await_log("started")
+        await_polls(running, 1)
         slurm.run("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=power")
         slurm.run("scontrol", "update", "NodeName=g1", "State=DRAIN", "Reason=ECC errors")
         os.kill(pid_of(slurm, "slurmdbd"), signal.SIGKILL)
         accounting, drain, down = (text for _, _, text in told(sendmail, 3))
         assert accounting.startswith("accounting cannot be read")
         assert "g1" in drain and "ECC errors" in drain and down.endswith("down: n2 (power)")
+        raised = as_json("alerts", *words, status=1, **slurm.env)["alerts"]
+        assert {alert["rule"] for alert in raised} == {"collector", "node_drained", "nodes_down"}
+
+        running.process.send_signal(signal.SIGHUP)
+        await_polls(running, 3)
+        running.process.terminate()
+        running.process.wait(30)
+        running = daemon(*words, **slurm.env)
+        await_polls(running, SETTLE + 2)  # enough to close what it had forgotten
+        assert ": alert " not in running.log
 
         beside = ["nsenter", "--uts", "--mount", "--root", "-t", str(pid_of(slurm, "slurmctld"))]
         again = [*beside, "/usr/sbin/slurmdbd", "-D"]
@@ -89,5 +106,5 @@ def test_grid_engine_cannot_reach_a_host(daemon, flags, sendmail):
         events = told(sendmail, 3)
         running.process.terminate()
     assert first[:2] == ("nodes_down", "opened") and "down: dead" in first[2]
-    assert further[:2] == ("nodes_down", "worsened") and "(new: n1" in further[2]
+    assert further[:2] == ("nodes_down", "worsened") and further[2].endswith("; new: n1")
     assert events == [("nodes_down", "closed", "n1: back in service"), first, further]
