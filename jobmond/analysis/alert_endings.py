@@ -49,12 +49,12 @@ def of_node(rule: str, name: str, node: Node | None, poll: Poll) -> str | None:
     if rule in OF_OUTAGES:
         what = "down" if rule == "nodes_down" else "drained"
         return f"no longer {what}, but {condition}" if condition else "back in service"
-    if rule == "node_flapping":
-        return "has not kept going out" + (f", but is {condition}" if condition else "")
     if rule != "strays" and (is_closed or node.state == "down"):
         return f"{condition} now, so it takes no jobs; the fault may remain"
     if rule in _FROM_REPORTS and poll.reporting_nodes is not None:  # Ganglia's copy does not tell
         return _FROM_REPORTS[rule] if is_reporting else None
+    if rule == "node_flapping":
+        return "no longer keeps going out"
     if rule == "black_hole":
         return None if poll.jobs is None else "no recent run of failed jobs; the fault may remain"
     return f"the alert {rule} is no longer raised"

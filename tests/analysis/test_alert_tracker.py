@@ -107,6 +107,7 @@ def test_a_failed_poll_is_an_alert_and_closes_nothing(watch, down):
 GPU = Alert("gpu_missing", "critical", "n1", "lost", ("n1",))
 DOWN = Alert("nodes_down", "warning", "n1", "down", ("n1",))
 DRAIN = Alert("node_drained", "warning", "n1", "drained", ("n1",))
+FLAPS = Alert("node_flapping", "warning", "n1", "goes out", ("n1",))
 HOLE = Alert("black_hole", "critical", "n1", "fails")
 ACCOUNTING = Alert("collector", "warning", "accounting", "dead")
 
@@ -133,6 +134,8 @@ def with_node(state, **fields):
         (GPU, a_poll(reporting_nodes={"n1": False}), None),  # it says nothing of its GPUs
         (GPU, a_poll(reporting_nodes={"n1": True}), "n1: its GPUs answer again"),
         (GPU, with_node("down"), "n1: down now, so it takes no jobs; the fault may remain"),
+        (FLAPS, a_poll(), "n1: no longer keeps going out"),
+        (FLAPS, with_node("offline"), "n1: offline now, so it takes no jobs; the fault may remain"),
         (HOLE, a_poll(), "n1: no recent run of failed jobs; the fault may remain"),
         (ACCOUNTING, a_poll(answering={"accounting": False}), None),
         (ACCOUNTING, a_poll(answering={}), "accounting is turned off, or no longer there"),
