@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jobmond.config import settings
-from jobmond.config.setting import Config
 from jobmond.toolkit import hostlist
 from jobmond.toolkit.terminal import moment, printable, shorten
 
@@ -49,12 +47,6 @@ class Event(NamedTuple):
         if self.rule == "scheduler":
             return self._replace(text="".join(self.text.partition(CANNOT_POLL)[:2]))
         return self
-
-
-def public(events: Sequence[Event], config: Config) -> list[Event]:
-    """As the privacy settings allow."""
-    hides_names = config[settings.HIDE_OWNERS] or config[settings.HIDE_JOB_NAMES]
-    return [event.without_cause() if hides_names else event for event in events]
 
 
 def restored(fields: Mapping[str, Any]) -> Event:

@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from jobmond.analysis.alert_events import Event, public
+from jobmond.analysis.alert_events import Event
 from jobmond.analysis.alert_tracker import Tracker
 from jobmond.analysis.alerts import rules_in_force
 from jobmond.analysis.poll import Poll
@@ -167,8 +167,9 @@ class Teller:
         with self._lock:
             trackers = [it for name, it in self._trackers.items() if name in self._names]
             still_open = [alert for tracker in trackers for alert in tracker.still_open()]
-        shown = merged(public(events, self._site.config))
-        return Message(channels.cluster_name(self._site), shown, still_open, given_up)
+        if self._site.config[settings.HIDE_OWNERS] or self._site.config[settings.HIDE_JOB_NAMES]:
+            events = [event.without_cause() for event in events]
+        return Message(channels.cluster_name(self._site), merged(events), still_open, given_up)
 
     def _keep(self, events: Sequence[Event]) -> None:
         # Imported here, so that a daemon without a history does without SQLite.

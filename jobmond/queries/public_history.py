@@ -13,7 +13,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast, get_args
 
-from jobmond.analysis import alert_events, outlook, verdicts
+from jobmond.analysis import outlook, verdicts
 from jobmond.analysis.arrays import is_over, tally
 from jobmond.analysis.privacy import Privacy
 from jobmond.config import settings
@@ -194,7 +194,7 @@ class PublicHistory:
     def alerts(self, question: Question) -> past_alerts.PastAlerts:
         backends = question.get("backend", "").split()[:1]
         found = past_alerts.in_period(self._history, _period(question), backends, most=PAGE_ALERTS)
-        return found._replace(events=alert_events.public(found.events, self.site.config))
+        return found._replace(events=[event.without_cause() for event in found.events])
 
     def _of_a_report(self, question: Question, usual_by: str) -> ReportQuestion:
         if self.hides_owners and question.keys() & set(report.OF_OWNERS):

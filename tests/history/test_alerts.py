@@ -4,8 +4,6 @@ import gzip
 import json
 import time
 
-import pytest
-
 from jobmond.analysis.alert_events import Event
 from jobmond.analysis.cluster import Capacity
 from jobmond.history import alerts, coverage, file, retention, store
@@ -96,14 +94,11 @@ def test_they_expire_and_obey_the_size(past):
     assert 0 < left < 2000 and last == now
 
 
-@pytest.mark.parametrize("hides", [0, 1])
-def test_the_page_gets_no_commands_error_where_names_are_hidden(past, conf, hides):
+def test_the_page_gets_no_commands_error(past):
     question = json.dumps({"ask": "alerts", "since": "1990-01-01"})
-    done = keep(past, OPENED, SILENT).run(
-        "web-query", "-c", conf(HIDE_OWNERS=hides), stdin=question
-    )
+    done = keep(past, OPENED, SILENT).run("web-query", stdin=question)
     shown = [alert["text"] for alert in json.loads(done.stdout)["alerts"]]
-    assert shown == ["sge cannot be polled" if hides else SILENT.text, OPENED.text]
+    assert shown == ["sge cannot be polled", OPENED.text]
 
 
 def test_what_is_open_in_the_demos_past_is_raised_now():
