@@ -94,7 +94,7 @@ MAIL = Setting(
 )
 COMMAND = Setting(
     "ALERT_COMMAND",
-    Kind("a program and its arguments, without a shell's | > < & or ;", _command),
+    Kind("a program and its arguments, without a shell's pipes, redirections, & or ;", _command),
     "",
     "The daemon gives alerts to this program, as JSON on standard input. No shell runs it; "
     "put an argument in quotes if it has a blank or begins with #.",
