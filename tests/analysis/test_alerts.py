@@ -285,6 +285,14 @@ def test_a_lost_gpu_reaches_the_head_node_and_is_over_once_it_answers(site, conf
     assert alerts_after("cards=3 missing=0", 0) == []
 
 
+def test_a_poll_knows_which_nodes_tell_of_their_gpus():
+    beat = {"jobmond_node_heartbeat": str(NOW)}
+    well = {**beat, "jobmond_node_gpu_health": "cards=4 missing=0"}
+    reports = FromNodes("slurm", {"n1": node_reports.decode(well), "n2": node_reports.decode(beat)})
+    poll = Analyst(backend("slurm")).analyse(Reading(Snapshot([], NODES), NOW, NOW), reports)
+    assert poll.reporting_nodes == {"n1": True, "n2": False}
+
+
 def test_missing_gpus_are_one_alert_for_the_nodes_that_are_in_service():
     def texts(nodes, **health):
         reports = {

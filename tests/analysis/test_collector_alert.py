@@ -35,8 +35,8 @@ def no_pause(monkeypatch):
     monkeypatch.setattr(collectors, "PING_PAUSE_SECONDS", 0)
 
 
-def follow(replies, kind=Scripted, source=Live, **settings):
-    """Each poll's alerts, with a restart before each. At a "!", the scheduler is down too."""
+def follow(replies, kind=Scripted, source=Live, part="alerts", **settings):
+    """That part of each poll, with a restart before each. At a "!", the scheduler is down too."""
     slurm, saved, found = backend("slurm", **settings), {}, []
     slurm.read = lambda *_: Snapshot([])
     for reply in replies:
@@ -47,7 +47,7 @@ def follow(replies, kind=Scripted, source=Live, **settings):
         poller = Poller(polled, "", "wait")
         poller.restore_state(saved)
         try:
-            found.append(Analyst(slurm).analyse(poller.read()).alerts)
+            found.append(getattr(Analyst(slurm).analyse(poller.read()), part))
         except ReadError:
             found.append(())
         saved = poller.save_state()
@@ -67,6 +67,10 @@ def follow(replies, kind=Scripted, source=Live, **settings):
 )
 def test_failures_in_a_row(replies, settings, alerts):
     assert "".join("!" if found else "." for found in follow(replies, **settings)) == alerts
+
+
+def test_a_poll_tells_a_collector_that_fails_from_one_that_is_absent():
+    assert follow("-xn", part="answering") == [{"sdiag": True}, {"sdiag": False}, {}]
 
 
 def test_failures_while_the_scheduler_was_down_do_not_add_up():

@@ -1,6 +1,7 @@
 """The real daemon tells of the alerts of a stand-in scheduler."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -154,6 +155,15 @@ def test_a_dead_scheduler_is_told_whatever_the_state_holds(cluster, daemon, tmp_
     running = daemon(*cluster.flags())
     assert cluster.sendmail.subjects(1) == ["[lab] CRITICAL: one cannot be polled: no controller"]
     assert "is damaged, and starts afresh" in running.log
+
+
+def test_a_poll_that_never_ends_is_told(cluster, daemon, tmp_path):
+    running = daemon(*cluster.flags(BATCH_TIMEOUT=1, ALERT_MAIL=""))
+    await_polls(running, 1)
+    os.mkfifo(tmp_path / "pipe")  # to read it hangs, as on a dead mount
+    (tmp_path / "pipe").replace(tmp_path / "script")
+    subject = cluster.chat.documents(1)[0]["subject"]
+    assert subject.startswith("[lab] CRITICAL: one cannot be polled: a poll hangs for ")
 
 
 def test_a_site_that_hides_names_is_not_sent_the_schedulers_words(cluster, daemon):
