@@ -26,6 +26,7 @@ def test_it_lists_what_the_command_does_and_text_stays_text(site, page):
     page.open(site.page(), "[data-view=alerts]")
     page.click("[data-view=alerts]")
     page.wait(ROWS)
+    assert len(page.texts(".alerts .alert")) > 2 and not page.texts(".alerts .more")
     assert page.texts(f"{ROWS} bdi") == told("7d") and text in told("7d")
     assert "at some time since" in page.texts(ROWS)[0] and not page.texts(f"{ROWS} img")
     page.click(".past-alerts .button:nth-child(3)")

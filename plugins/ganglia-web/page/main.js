@@ -60,7 +60,7 @@ const VIEWS = {
   nodes: ['Nodes', {view: 'nodes'}, () => [top(), couldStart(data), beside(nodeList(data), map(data, litByFilters()))]],
   waste: ['Waste', {verdict: 'any', state: 'running'}, () => [top(), detail(data), table(data)]],
   history: ['History', {view: 'history'}, () => (data.has_history ? [detail(data), endedJobs(data)] : howToGetOne())],
-  alerts: ['Alerts', {view: 'alerts'}, () => [alerts(data), data.has_history ? pastAlerts(data) : howToGetOne()]],
+  alerts: ['Alerts', {view: 'alerts'}, () => [alerts(data, Infinity), data.has_history ? pastAlerts(data) : howToGetOne()]],
   reports: ['Reports', {view: 'reports'}, () => (data.has_history ? report() : howToGetOne())],
 };
 

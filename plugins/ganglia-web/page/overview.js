@@ -30,7 +30,7 @@ const WHERE_TO_LOOK = new Map(
 /** Old alerts and figures would pass for new ones, so only a live backend has any. */
 const live = (data) => data.backends.filter(({state}) => state === 'ok');
 
-export function alerts(data) {
+export function alerts(data, first = FIRST_ALERTS) {
   const all = live(data)
     .flatMap((source) => source.overview.alerts.map((alert) => ({...alert, source})))
     .sort((a, b) => (b.level === 'critical') - (a.level === 'critical'));
@@ -46,8 +46,8 @@ export function alerts(data) {
   return h(
     `section.alerts.${isUnfolded('alerts') ? 'unfolded' : ''}`,
     {'aria-label': 'Open alerts', hidden: !all.length && ''},
-    (isUnfolded('alerts') ? all : all.slice(0, FIRST_ALERTS)).map(line),
-    toggle('alerts', all.length - FIRST_ALERTS),
+    (isUnfolded('alerts') ? all : all.slice(0, first)).map(line),
+    toggle('alerts', all.length - first),
   );
 }
 
