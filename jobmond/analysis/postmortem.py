@@ -26,6 +26,10 @@ class PostMortem(NamedTuple):
     flags: str | None  # the request for next time
     request: Request | None = None  # the same, as data
 
+    def without_advice(self) -> PostMortem:
+        words = "No advice: it goes by the owner's other runs, which this site does not show you."
+        return PostMortem(self.why, self.errors, words, None)
+
 
 class _Advice(NamedTuple):
     words: str

@@ -72,7 +72,8 @@ def _like_runs(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[
     backend, job = parts.pop("backend", ""), Job("", "unknown")._replace(**parts)
     is_allowed = asker.may_see_like_runs_of(job.owner)
     found = like_runs.of(history, backend, job, int(time.time())) if is_allowed else []
-    return remote.packed(Run, [(backend, asker.run(run)._replace(profile=None)) for run in found])
+    shown = [(backend, asker.run(run)._replace(profile=None)) for run in found]
+    return {**remote.packed(Run, shown), "is_withheld": not is_allowed}
 
 
 def _report(asker: Asker, history: sqlite3.Connection, parts: Parts) -> dict[str, Any]:

@@ -86,8 +86,10 @@ class EndedJobs:
         chief = postmortem.chief(jobs)
         named = chief._replace(owner=unhidden.owner, name=unhidden.name) if unhidden else chief
         known = [runs.from_job(row.job) for row in going_on]
-        known += [run._replace(owner=chief.owner) for run in self._like_runs(name, named)]
-        return postmortem.examine_together(jobs, self._site.backends.get_or_blank(name), known)
+        like = self._like_runs(name, named)
+        known += [run._replace(owner=chief.owner) for run in like or ()]
+        found = postmortem.examine_together(jobs, self._site.backends.get_or_blank(name), known)
+        return found.without_advice() if like is None else found
 
     def _earlier_runs(self, listed: Sequence[Row], polls: Sequence[Poll]) -> list[Row]:
         """Of jobs that wait or run again. A listing does not say what ended those runs."""
@@ -110,13 +112,15 @@ class EndedJobs:
         examined = list(rows)
         for (name, _), places in alike.items():
             jobs = [rows[place].job for place in places]
-            known = self._like_runs(name, postmortem.chief(jobs))
-            found = postmortem.examine_each(jobs, self._site.backends.get_or_blank(name), known)
-            for place, post_mortem in zip(places, found):
+            like = self._like_runs(name, postmortem.chief(jobs))
+            backend = self._site.backends.get_or_blank(name)
+            for place, found in zip(places, postmortem.examine_each(jobs, backend, like or ())):
+                post_mortem = found.without_advice() if like is None else found
                 examined[place] = rows[place]._replace(post_mortem=post_mortem)
         return examined
 
-    def _like_runs(self, backend: str, job: Job) -> list[Run]:
+    def _like_runs(self, backend: str, job: Job) -> list[Run] | None:
+        """None if they are another's, and the site hides them."""
         if self._service:
             with self._unless_refused():
                 return self._service.like_runs(backend, job)

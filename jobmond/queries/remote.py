@@ -84,10 +84,11 @@ class Service:
         """Those of the id, or else of its parts."""
         return list(unpacked(Run, self.ask("runs", id=job_id, backends=backends)))
 
-    def like_runs(self, backend: str, job: Job) -> list[Run]:
+    def like_runs(self, backend: str, job: Job) -> list[Run] | None:
+        """None if she may not see them."""
         parts = {name: getattr(job, name) for name in (*likeness.FIELDS, "id", "name", "end_time")}
-        found = unpacked(Run, self.ask("like_runs", backend=backend, **parts)) if job.owner else ()
-        return [run for _, run in found]
+        told = self.ask("like_runs", backend=backend, **parts)
+        return None if told["is_withheld"] else [run for _, run in unpacked(Run, told)]
 
 
 def is_zone(text: str) -> bool:

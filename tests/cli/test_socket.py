@@ -101,9 +101,12 @@ def test_of_anothers_run_she_gets_what_the_settings_allow(site, words):
 
 def test_advice_comes_from_anothers_runs_only_where_nothing_is_hidden(site):
     assert "7 runs like this" in site.run(ANN, "jobs", "20").stdout
-    site.configure(HIDE_JOB_NAMES=1)
-    assert "7 runs" not in site.run(ANN, "jobs", "20").stdout
-    assert "7 runs like this" in site.run(BOB, "jobs", "20").stdout
+    for setting in ("HIDE_JOB_NAMES", "HIDE_OWNERS"):
+        site.configure(**{setting: 1})
+        for job_or_array in ("7", "9"):
+            said = site.run(BOB, "jobs", job_or_array).stdout
+            assert "No advice: it goes by the owner's" in said and "like this" not in said
+        assert "7 runs like this" in site.run(BOB, "jobs", "20").stdout
 
 
 def test_a_filter_on_a_hidden_value_covers_only_her_own_runs(site):
