@@ -73,7 +73,7 @@ FIELDS = (
     Field("measured_seconds", "number", STORED, "the run time that `cpu_seconds` covers"),
     Field("estimated_start", "number", NOT_STORED, "the scheduler's forecast for a waiting job"),
     Field("depends_on", "text", NOT_STORED, "as `afterok:17,afterany:18:19`"),
-    Field("gpu_type", "text", NOT_STORED, "the only type that a waiting job will take"),
+    Field("gpu_type", "text", NOT_STORED, "the only type that it will take, until it ends"),
     Field("eligible_time", "local", STORED, "since when it competes for the cluster"),
     Field("is_choosy", "local", NOT_STORED, "it waits for named nodes, or for a feature"),
     Field("gpu_seconds", "number", STORED, "for which its GPUs were busy, summed"),

@@ -29,6 +29,12 @@ class BlackHole(NamedTuple):
     users: int
 
 
+def counts_against_its_nodes(job: Job) -> bool:
+    """Running out of time or memory is the job's own doing."""
+    has_failed = job.state == "failed" and job.outcome in ("failed", None)
+    return has_failed and bool(job.start_time) and len(job.hosts) <= WIDEST
+
+
 class RecentRuns:
     """A scheduler lists an ended job only for minutes, so they are gathered from poll to poll."""
 
@@ -42,9 +48,7 @@ class RecentRuns:
             if tells_of_nodes and job.end_time and job.start_time:
                 # A node's failure ends all its jobs at once, also on their other nodes, which work.
                 is_stopped = job.outcome in ("cancelled", "requeued", *BLAMELESS)
-                # Running out of time or memory is the job's own doing.
-                has_failed = job.state == "failed" and job.outcome in ("failed", None)
-                result = None if is_stopped else has_failed
+                result = None if is_stopped else counts_against_its_nodes(job)
                 run = _Run(job.start_time, job.end_time, job.owner, job.hosts, result)
                 self._runs[job.id, job.start_time] = run
         recent = [(key, run) for key, run in self._runs.items() if run.end > now - WINDOW_SECONDS]

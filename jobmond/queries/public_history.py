@@ -16,6 +16,7 @@ from typing import NamedTuple, cast, get_args
 from jobmond.analysis import outlook, verdicts
 from jobmond.analysis.arrays import is_over, tally
 from jobmond.analysis.privacy import Privacy
+from jobmond.analysis.recent import counts_against_its_nodes
 from jobmond.config import settings
 from jobmond.errors import UsageError
 from jobmond.history import lookup
@@ -108,6 +109,8 @@ class PublicHistory:
         found = lookup.newest(self._history, search)
         if names:
             found = (run for run in found if verdicts.has_one_of(self._ended.row(*run).job, names))
+        if "blamed" in question:
+            found = (run for run in found if counts_against_its_nodes(self._ended.row(*run).job))
         taken = itertools.count()
         entries = self._entries((run for run, _ in zip(found, taken)), is_folded)
         for _ in range(int(page) - 1):

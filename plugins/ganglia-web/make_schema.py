@@ -33,6 +33,7 @@ def schema() -> dict[str, Any]:
         "node_states": get_args(model.NodeState),
         "reason_classes": get_args(model.ReasonClass),
         "not_in_line": cluster.NOT_IN_LINE,
+        "not_yet_eligible": cluster.NOT_YET_ELIGIBLE,
         "grace_seconds": emptying.GRACE_SECONDS,
         "keys": {**keys.FORMS, **lists},
         "labels": {key: field.label for key, field in fields.BY_KEY.items() if field.label},

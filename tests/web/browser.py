@@ -19,6 +19,7 @@ FLAGS = [
     "--disable-gpu",
     "--hide-scrollbars",
     "--disable-lcd-text",
+    "--disable-ipc-flooding-protection",  # or it ignores changes of the URL past 200 in 10 s
     "--no-proxy-server",
     "--disable-background-networking",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

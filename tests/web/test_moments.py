@@ -7,16 +7,17 @@ import pytest
 from jobmond.analysis.analyst import Analyst
 from jobmond.analysis.judge import Judge
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.privacy import Privacy
 from jobmond.ganglia.records import nodes as node_records
 from jobmond.ganglia.records import overview
-from jobmond.model import Node, Snapshot
+from jobmond.model import GpuType, Node, Snapshot
 from jobmond.polling.poller import Reading
 from tests.standins import a_job, backend, encoder
 from tests.support import eventually
-from tests.web import sites
+from tests.web import figures, sites
 from tests.web.browser import ESCAPE
 from tests.web.canned import NOW, cluster, job, metric, poll
-from tests.web.reading import MARKUP, ROWS, column, facts, ids
+from tests.web.reading import MARKUP, ROWS, cells, column, facts, ids
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 
@@ -26,6 +27,43 @@ def url(frontend, tmp_path):
     (frontend / "jobmond").symlink_to(sites.PLUGIN / "page")
     with sites.web_server(sites.php8(), tmp_path, tmp_path / "php.log") as root:
         yield f"{root}/jobmond/?c=lab&refresh=1"
+
+
+def sent(jobs, nodes, **settings):
+    """What gmetad has after a poll of these."""
+    slurm = backend("slurm", **settings)
+    polled = Analyst(slurm).analyse(Reading(Snapshot(jobs, nodes), NOW, NOW))
+    metrics = encoder(slurm).encode(Privacy(slurm.config).public_view(polled))
+    return cluster(head="".join(metric(name, value) for name, value, _ in metrics))
+
+
+def test_the_figures_of_awkward_jobs_lead_to_just_those(page, gmetad, url):
+    types = GpuType("a100", 2, 1), GpuType("v100", 2, 1)
+    nodes = [Node("g1", "mixed", 16, 6, 4, 2, queues=("a", "b"), gpu_types=types)]
+    nodes += [Node("n1", "down", 8, 0), Node("n10", "down", 8, 0, drained=True)]
+    nodes += [Node("n2", "offline", 8, 0, drained=True)]
+    runs = {"queue": "a", "cores": 2, "hosts": ("g1",), "gpus": 1}
+    waits = {"state": "queued", "queue": "a,b", "cores": 4, "gpus": 1, "submit_time": NOW - 600}
+    jobs = [
+        a_job(1, **runs, gpu_type="a100", account="bio"),
+        a_job(2, **runs, gpu_type="v100"),
+        a_job(3, **runs | {"gpus": 0, "queue": "b"}),
+        a_job(4, "suspended", **runs),
+        a_job("5_[1-3]", **waits, count=3, gpu_type="v100"),
+        a_job(6, **waits, can_never_start=True, gpu_type="v100"),
+        a_job("7_[1-9]", **waits | {"submit_time": NOW - 9000}, count=9, reason_class="dependency"),
+        a_job(8, **waits | {"state": "held"}),
+    ]
+    gmetad.clusters = sent(jobs, nodes)
+    assert figures.wrong_figures(page, [url, f"{url}&queue=b", f"{url}&account=(none)"])[0] == []
+    page.open(url, ROWS)
+    assert len(page.texts(".accounts a[href*=none]")) == 3
+    page.click(".remark a")
+    assert (ids(page), page.texts(".totals")) == (["6"], ["1 job, 4 cores, 1 GPU."])
+    page.open(f"{url}&gpu=v100&state=running", ROWS)
+    assert ids(page) == ["2"] and cells(page, ".gpus")[1] == ["v100", "1 of 2", "3"]
+    gmetad.clusters = sent([a_job(1, **runs), jobs[-1]], nodes)
+    eventually(lambda: "may hold another" in "".join(page.texts(".totals")))
 
 
 def test_one_of_many_nodes_is_found_with_its_whole_reason(page, gmetad, url):
@@ -62,10 +100,7 @@ def test_waste_is_ranked_by_the_sites_weight_of_a_gpu(page, gmetad, url, weight,
     unused_gpu = {"gpus": 1, "gpu_seconds": 0, "gpu_measured_seconds": hour}
     jobs = a_job("cpu", cores=5, **ended), a_job("gpu", **ended, **unused_gpu)
     judged = list(map(Judge(slurm.config).judge_ended, jobs))
-    sent = encoder(slurm).encode(
-        Analyst(slurm).analyse(Reading(Snapshot(judged, [Node("n1", "idle", 4, 0)]), NOW, NOW))
-    )
-    gmetad.clusters = cluster(head="".join(metric(name, value) for name, value, _ in sent))
+    gmetad.clusters = sent(judged, [Node("n1", "idle", 4, 0)], VERDICT_GPU_WEIGHT=weight)
     page.open(f"{url}&verdict=any", ROWS)
     assert ids(page) == order
     assert page.texts(".jobs > .note") == [f"Worst first, with a GPU-hour as {weight} core-hours."]
@@ -210,9 +245,7 @@ def test_a_jobs_hosts_that_are_down_are_named(page, gmetad, url):
     nodes = [Node("n1", "mixed", 4, 1), Node("n2", "down", 4, 1), Node("n3", "offline", 4, 1)]
     jobs = [a_job(1, hosts=("n1", "n2")), a_job(2, hosts=("n3",))]
     jobs.append(a_job(3, "completed", hosts=("n2",)))
-    slurm = backend("slurm")
-    sent = encoder(slurm).encode(Analyst(slurm).analyse(Reading(Snapshot(jobs, nodes), NOW, NOW)))
-    gmetad.clusters = cluster(head="".join(metric(name, value) for name, value, _ in sent))
+    gmetad.clusters = sent(jobs, nodes)
     page.open(f"{url}&job=slurm:1", ROWS)
     assert column(page, "note") == ["n1 n2 n2 is down", "n3", "n2"]
     assert page.texts("p.lost") == ["n2 is down, so the job may be lost, and its use is unknown."]

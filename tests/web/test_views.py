@@ -4,17 +4,21 @@ import csv
 import json
 import re
 import time
+from collections import Counter
 from datetime import datetime
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from jobmond.history import file, store
+from jobmond.polling.sources.source import Demo
+from jobmond.toolkit.runs import from_job
 from jobmond.toolkit.terminal import size
 from tests.queries import questions
 from tests.queries.test_arrays import sweep
+from tests.standins import backend, pipeline
 from tests.support import eventually, jobmond
-from tests.web import sites
+from tests.web import figures, sites
 from tests.web.browser import ENTER, ESCAPE, direct
 from tests.web.reading import ROWS, cells, column, facts, ids, query
 
@@ -22,7 +26,7 @@ pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 # Those in which text is cut, with no tooltip that has it; and those that end outside the window.
 UNREADABLE = """(e.scrollWidth > e.clientWidth && e.querySelector('[title]')?.title != e.textContent
-    || e.getBoundingClientRect().right > e.closest('section').getBoundingClientRect().right + 1)
+    || e.getBoundingClientRect().right > e.closest('section, .card').getBoundingClientRect().right + 1)
     && e.outerHTML"""
 
 
@@ -32,13 +36,6 @@ def told(*words):
 
 def of_slurm(*words):
     return told(*words, "--demo", "--backend=slurm")
-
-
-def total(page, name):
-    """Of a column, with each task of an array."""
-    counts = [int(cell.partition("×")[2] or 1) for cell in column(page, "id")]  # noqa: RUF001
-    sizes = map(int, column(page, name)) if name else [1] * len(counts)
-    return sum(count * size for count, size in zip(counts, sizes))
 
 
 def test_the_overview_is_what_status_says(site, page):
@@ -53,7 +50,7 @@ def test_the_overview_is_what_status_says(site, page):
         row[2] += f" ({room['cores_booked']} booked)" * bool(room["cores_booked"])
         row.insert(3, size(room["memory_free_bytes"]))
     assert [row[:6] for row in cells(page, ".queues")] == of_queues
-    assert cells(page, ".queues")[0][6] == "user07 31"
+    assert cells(page, ".queues")[0][7] == "user07 31"
     assert cells(page, ".users") == expected("users", "cores_used", "jobs_queued")
     assert cells(page, ".accounts") == expected("accounts", "cores_used", "jobs_queued")[:4]
     assert cells(page, ".gpus")[:2] == [["a100", "24 of 24", "0"], ["h100", "0 of 8", "8"]]
@@ -64,26 +61,31 @@ def test_the_overview_is_what_status_says(site, page):
     assert cells(page, ".queues")[0][2] == "–" != of_queues[0][2]  # noqa: RUF001
 
 
-@pytest.mark.parametrize(
-    ("card", "row", "place", "summed"),
-    [
-        ("queues", 1, 2, "cores"),
-        ("queues", 3, 5, "cores"),
-        ("queues", 3, 6, None),
-        ("reasons", 1, 2, None),
-        ("users", 1, 2, "cores"),
-        ("accounts", 3, 3, None),
-        ("gpus", 1, 2, "gpus"),
-        ("gpus", 2, 3, "gpus"),
-        ("gpus", 3, 3, "gpus"),
-    ],
-)
-def test_a_figure_leads_to_the_jobs_that_make_it_up(site, page, card, row, place, summed):
+def test_each_figure_that_is_a_link_leads_to_just_what_it_counts(site, page):
+    torque = pipeline(Demo(backend("torque"))).poll()  # of which the history has nothing yet
+    with file.writing(str(site.folder / "history.sqlite")) as history, file.transaction(history):
+        store.add_runs(history, "torque", [from_job(job) for job in torque.jobs if job.end_time])
     page.open(site.page(), ROWS)
-    figure = f".{card} tbody tr:nth-child({row}) td:nth-child({place}) a"
-    shown = int(page.texts(figure)[0].split()[0].replace(",", ""))
-    page.click(figure)
-    assert total(page, summed) == shown > 0
+    views = page.each(".tabs a, .overview nav a", "e.href")
+    views += [site.page(all="alerts"), site.page(queue="gpu"), site.page(node="cn05")]
+    wrong, kinds = figures.wrong_figures(page, [*views, site.page(user="user07")])
+    assert wrong == [] and len(kinds) > 20 and "Node/Failed, last hour" in kinds
+
+
+def test_the_overview_follows_the_filter_and_says_who_holds_a_queue(site, page):
+    held = Counter()
+    for job in of_slurm("jobs", "--queue=gpu", "--state=running")["jobs"]:
+        held[job["owner"]] += job["cores"]
+    [queue] = [queue for queue in of_slurm("status")["queues"] if queue["name"] == "gpu"]
+    page.open(site.page(), ROWS)
+    row = cells(page, ".queues")[3]
+    assert row[6] == f"{queue['top_holder']} {max(held.values())}"
+    page.click(".queues td.text a[href*='queue=gpu']")
+    assert page.texts(".scope") == ["Only the jobs of queue gpu"]
+    assert cells(page, ".queues") == [row]
+    page.click(".users .more")
+    assert {user: int(cores) for user, cores, _ in cells(page, ".users") if cores != "0"} == held
+    assert sum(int(jobs) for _, jobs in cells(page, ".reasons")) == queue["jobs_queued"]
 
 
 @pytest.mark.parametrize("width", [1280, 1920])
@@ -188,7 +190,7 @@ def test_the_nodes_that_need_somebody_come_first(site, page):
     assert cells(page, ".of-nodes") == [
         ["cn64", "idle", "0 of 32", "0 of 4", "128 GiB", "8 of 8", "", "", "black hole", ""]
     ]
-    page.click("[data-backend=slurm] a[href*='state=out']")
+    page.open(site.page(view="nodes", backend="slurm", state="out"), ".of-nodes")
     assert column(page, "note") == ["keeps going out Not responding", "bad DIMM"]
     assert column(page, "since")[1].endswith(" (3d 8h)")
     page.click("[data-view=nodes]")

@@ -1,7 +1,7 @@
 // All that the reader has chosen is in the URL, so that any view can be bookmarked.
 
 export const FILTERS = [
-  'q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'gpu', 'reason', 'verdict', 'running_at',
+  'q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'gpu', 'reason', 'verdict', 'running_at', 'start', 'blamed',
 ];
 export const PERIOD = ['since', 'until', 'month', 'year'];
 export const without = (names) => Object.fromEntries(names.map((name) => [name, null]));

@@ -1,8 +1,8 @@
 // Joins the parts of data.php's answer, once for each update.
 
+import {expanded, freshBudget, withoutCut} from './hostlist.js';
 import {naturally} from './jobs.js';
 
-const MOST_HOSTS = 100_000; // anyone can send a host list
 const MARKS = new Map(Object.entries({node_flapping: 'is_flapping', gpu_missing: 'lacks_gpu'}));
 
 export function prepared(data, before) {
@@ -28,7 +28,7 @@ export function prepared(data, before) {
 /** The nodes by name, with what the overview says of each. */
 function completed(nodes, overview) {
   const byName = new Map(nodes.map((node) => [node.name, Object.assign(node, {gpu_types: [], pieces: []})]));
-  const budget = {left: MOST_HOSTS};
+  const budget = freshBudget();
   const among = (hosts) => expanded(hosts ?? '', budget).flatMap((name) => byName.get(name) ?? []);
   for (const {hosts, ...facts} of [...overview.like_nodes, ...overview.free_nodes, ...overview.node_times]) {
     among(hosts).forEach((node) => Object.assign(node, facts));
@@ -47,25 +47,4 @@ function completed(nodes, overview) {
     [node.is_black_hole, node.has_strays] = [holes.has(node.name), withStrays.has(node.name)];
   }
   return byName;
-}
-
-/** An alert's long host list ends as `n[1,3,1...`, where only the whole items name nodes. */
-function withoutCut(hosts) {
-  if (!hosts?.endsWith('...')) return hosts;
-  const whole = hosts.replace(/,?[^,]*$/, '');
-  return whole.lastIndexOf('[') > whole.lastIndexOf(']') ? `${whole}]` : whole;
-}
-
-/** The names in a list such as `g1,n[08-10,12]`. */
-function expanded(hosts, budget) {
-  const names = [];
-  for (const [, prefix, ranges] of hosts.matchAll(/([^,[\]]+)(?:\[([\d,-]+)\])?/g)) {
-    if (!ranges) names.push(prefix);
-    for (const [first, last = first] of ranges?.split(',').map((range) => range.split('-')) ?? []) {
-      for (let number = Number(first); number <= Number(last) && budget.left-- > 0; number++) {
-        names.push(prefix + String(number).padStart(first.length, '0'));
-      }
-    }
-  }
-  return names;
 }

@@ -28,6 +28,13 @@ export const periodButtons = (presets, usual) =>
     const isOn = (usual[name] ?? chosen(name)) === value && !chosen('until');
     return h(`a.button.${isOn ? 'on' : ''}`, {href: link({...without(PERIOD), [name]: value})}, label);
   });
+const IN_WORDS = new Map([
+  ['start: never', 'can never start'],
+  ['start: possible', 'without those that can never start'],
+  ['start: eligible', 'without those that can never start, or wait for a job or a time'],
+  ['gpu: all', 'with GPUs'],
+  ['blamed: 1', 'failures that count against a node'],
+]);
 
 const DAY_MS = 86_400_000;
 
@@ -43,8 +50,10 @@ export function withDay(name, day) {
 
 /** The filters in force that have no field of their own. */
 export function chips(names) {
-  const chip = (name) =>
-    h('a.button.on', {href: link({[name]: null}), title: 'Remove this filter'}, `${name}: ${chosen(name)} ×`);
+  const chip = (name) => {
+    const text = `${name}: ${chosen(name)}`;
+    return h('a.button.on', {href: link({[name]: null}), title: 'Remove this filter'}, `${IN_WORDS.get(text) ?? text} ×`);
+  };
   const cleared = [...FILTERS, ...PERIOD].filter((name) => name !== 'verdict' || view() !== 'waste'); // which it makes
   const clear = cleared.some(chosen) && h('a.button', {href: link(without(cleared))}, 'Clear');
   return h('span.chips', names.filter(chosen).map(chip), clear);
@@ -58,13 +67,14 @@ export function pager(page, hasMore, label) {
   return (page > 1 || hasMore) && h('span.pages', buttons);
 }
 
-/** The chosen page of `matching`, and its count and buttons. */
+/** The chosen page of `matching`, its count, and the buttons to turn it. */
 export function paged(matching, total, noun) {
   const pages = Math.max(Math.ceil(matching.length / PAGE_ROWS), 1);
   const page = Math.min(pageNumber(), pages);
   const count = [matching.length < total && `${show.number(matching.length)} of `, show.plural(total, noun)];
   return [
     matching.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS),
-    [h('span.count', {role: 'status'}, count), pager(page, page < pages, `${page} of ${pages}`)],
+    h('span.count', {role: 'status'}, count, pages > 1 && `, page ${page} of ${pages}`),
+    pager(page, page < pages, `${page} of ${pages}`),
   ];
 }

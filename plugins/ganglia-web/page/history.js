@@ -8,7 +8,7 @@ import {answerTo, question} from './past.js';
 import {schema} from './schema.js';
 import {OF_RUNS, rows} from './table.js';
 
-const SEARCHED_BY = ['q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'verdict', 'page', ...PERIOD];
+const SEARCHED_BY = ['q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'verdict', 'blamed', 'page', ...PERIOD];
 const REFRESHES_PER_SEARCH = 4; // as each costs a command
 
 export function howToGetOne() {
@@ -75,7 +75,7 @@ export function endedJobs(data) {
       menu('state', [...schema.outcomes, 'unknown']),
       verdictMenu(),
       [day('since', 'Ended from'), day('until', 'before')],
-      chips(['backend', 'month', 'year', 'tasks', ...['since', 'until'].filter((name) => !/^\d{4}-\d\d-\d\d$/.test(chosen(name)))]),
+      chips(['backend', 'blamed', 'month', 'year', 'tasks', ...['since', 'until'].filter((name) => !/^\d{4}-\d\d-\d\d$/.test(chosen(name)))]),
       h('span.count', {role: 'status'}, total),
       answer?.runs && pager(pageNumber(), answer.has_more, pageNumber()),
     ),

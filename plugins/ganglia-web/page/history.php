@@ -11,7 +11,7 @@ const PARAMETERS = [
     'ask', 'job', 'run', 'q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'page',
     'since', 'until', 'month', 'by', 'reason', 'reason_class', 'can_never_start', 'fold', 'verdict',
     'short_of', 'limit_name', 'limit_value', 'limit_used',
-    'year', 'one_page',
+    'year', 'one_page', 'blamed',
 ];
 const MAX_CHARACTERS = 200;
 

@@ -2,11 +2,13 @@
 
 import {FILTERS, chosen} from './choice.js';
 import * as show from './format.js';
+import {hasAnyOf} from './hostlist.js';
 import {belongsTo} from './ids.js';
 import {schema} from './schema.js';
 
 export const STATES = Object.values(schema.job_states);
 export const UNTYPED = '(any)';
+export const NAMELESS = '(none)'; // as a user or an account
 export const FIRST_NODES = 4; // that a list names
 
 export const queues = (job) => job.queue?.split(',') ?? [];
@@ -60,39 +62,80 @@ export function placesInWords(job) {
   return each.length ? each.join('; ') + (job.count > 1 ? ' for the first task' : '') : null;
 }
 
-/** A scheduler names the type only while a job waits; later, its nodes tell. */
-function gpuTypes(job) {
+/** The type that it asked for. A job that takes any has, or will get, one of those that its nodes have. */
+export function gpuTypes(job) {
+  if (job.gpu_type) return [job.gpu_type];
   const {overview, nodes} = job.source;
-  const only = overview.gpus.length === 1 ? overview.gpus[0].name : null;
-  const types = waits(job) ? [job.gpu_type ?? only] : job.nodes.flatMap((name) => nodes.get(name)?.gpu_types ?? []);
-  return types.some(Boolean) ? types : [UNTYPED];
+  const present = overview.gpus.filter(({total}) => total > 0).map(({name}) => name ?? UNTYPED);
+  if (waits(job)) return present.length === 1 ? present : [UNTYPED];
+  const types = new Set(job.nodes.flatMap((name) => nodes.get(name)?.gpu_types ?? []));
+  return types.size ? [...types] : [UNTYPED];
 }
 
 const searched = (job) =>
-  [job.id, job.name, job.owner, job.queue, job.account, job.reason, job.verdict, ...job.nodes].join(' ').toLowerCase();
+  [job.id, job.name, job.owner, job.queue, job.account, why(job), job.verdict, ...job.nodes].join(' ').toLowerCase();
 
+function forWord(word) {
+  const [isOnThem, isTask] = [hasAnyOf(word), /^\d+[_.[]/.test(word) && belongsTo(word)];
+  return (job) => searched(job).includes(word) || isOnThem(job.nodes) || (isTask && isTask(job));
+}
+
+/** The kinds of queued job that jobmond's figures tell apart. */
+const STARTS = new Map([
+  ['never', (job) => job.can_never_start],
+  ['possible', (job) => !job.can_never_start],
+  ['eligible', (job) => !job.can_never_start && !schema.not_yet_eligible.includes(job.reason_class)],
+]);
+
+// Each takes a filter's value, and gives a test of a job.
 const TESTS = {
-  q: (job, text) =>
-    text
-      .toLowerCase()
-      .split(' ')
-      .every((word) => searched(job).includes(word) || (/^\d+[_.[]/.test(word) && belongsTo(word)(job))),
-  user: (job, user) => job.owner === user,
-  account: (job, account) => job.account === account,
-  queue: (job, queue) => job.queue === queue || queues(job).includes(queue),
-  state: (job, state) => job.state === state || exactState(job) === state,
-  backend: (job, backend) => job.backend === backend,
-  node: (job, node) => job.nodes.includes(node) && (chosen('state') || !hasEnded(job)),
-  gpu: (job, type) => job.gpus > 0 && gpuTypes(job).includes(type),
-  reason: (job, reason) => job.state === 'queued' && job.reason_class === reason,
-  running_at: (job, text) => mayRunAt(job, Date.parse(text) / 1000),
-  verdict: (job, names) =>
+  q(text) {
+    const tests = text.toLowerCase().split(/\s+/).map(forWord);
+    return (job) => tests.every((test) => test(job));
+  },
+  user: (user) => (job) => (job.owner ?? NAMELESS) === user,
+  account: (account) => (job) => (job.account ?? NAMELESS) === account,
+  queue: (queue) => (job) => job.queue === queue || queues(job).includes(queue),
+  state: (state) => (job) => job.state === state || exactState(job) === state,
+  backend: (backend) => (job) => job.backend === backend,
+  node(list, {state}) {
+    const isOnThem = hasAnyOf(list);
+    return (job) => isOnThem(job.nodes) && (state || !hasEnded(job));
+  },
+  gpu: (type) => (job) => job.gpus > 0 && (type === 'all' || gpuTypes(job).includes(type)),
+  reason: (reason) => (job) => job.state === 'queued' && job.reason_class === reason,
+  start: (kind) => (job) => job.state === 'queued' && STARTS.get(kind)?.(job),
+  running_at(text) {
+    const time = Date.parse(text) / 1000;
+    return (job) => mayRunAt(job, time);
+  },
+  verdict: (names) => (job) =>
     job.verdict && names.split(',').some((name) => name === 'any' || verdictNames(job).includes(name)),
 };
 
-export function filtered(jobs) {
-  const active = FILTERS.map((name) => [TESTS[name], chosen(name)]).filter(([, value]) => value);
-  return jobs.filter((job) => active.every(([test, value]) => test(job, value)));
+/** `filters` has values by name. */
+export function matching(jobs, filters) {
+  const active = Object.keys(TESTS).filter((name) => filters[name]);
+  const tests = active.map((name) => TESTS[name](filters[name], filters));
+  return jobs.filter((job) => tests.every((test) => test(job)));
+}
+
+/** The filters of the URL. "Alice" means alice, unless there is an Alice. */
+export function chosenFilters(jobs) {
+  const filters = Object.fromEntries(FILTERS.map((name) => [name, chosen(name)]));
+  for (const [name, key] of Object.entries({user: 'owner', account: 'account', queue: 'queue'})) {
+    const typed = filters[name];
+    if (!typed || jobs.some((job) => job[key] === typed)) continue;
+    filters[name] = jobs.find((job) => job[key]?.toLowerCase() === typed.toLowerCase())?.[key] ?? typed;
+  }
+  return filters;
+}
+
+/** With each task of an array. Without `key`, the number of jobs. Null if none of them gives that size. */
+export function total(jobs, key) {
+  const sized = key ? jobs.filter((job) => job[key] != null) : jobs;
+  if (jobs.length && !sized.length) return null;
+  return sized.reduce((sum, job) => sum + (job.count ?? 1) * (key ? job[key] : 1), 0);
 }
 
 export const naturally = new Intl.Collator('en', {numeric: true}).compare;

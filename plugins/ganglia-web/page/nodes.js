@@ -4,6 +4,7 @@ import {afresh, chosen, ganglia, link} from './choice.js';
 import {chips, menu, paged, searchBar} from './controls.js';
 import {barOrGap, h, headedTable, plain, spaced} from './dom.js';
 import * as show from './format.js';
+import {hasAnyOf} from './hostlist.js';
 import {naturally} from './jobs.js';
 
 const OUT = ['down', 'offline', 'unknown'];
@@ -15,7 +16,9 @@ function wordsFor(node) {
   return [
     node.state,
     isOut && 'out',
+    node.drained && 'drained',
     hasRoom && 'free',
+    hasRoom && node.booked_for && 'booked',
     node.is_black_hole && 'black_hole',
     node.is_flapping && 'flapping',
     node.lacks_gpu && 'gpu_missing',
@@ -29,16 +32,24 @@ function urgency(node) {
   return [node.is_black_hole, ...outStates, isSuspect, node.jobs_failed > 0, true].indexOf(true);
 }
 
+function forWord(word) {
+  const isListed = hasAnyOf(word);
+  const states = (node) => wordsFor(node).filter(Boolean).flatMap((state) => [state, show.words(state)]);
+  const texts = (node) => [node.name, node.reason, node.scheduler_state, node.booked_for, ...node.gpu_types, ...states(node)];
+  return (node) => isListed([node.name]) || texts(node).join(' ').toLowerCase().includes(word);
+}
+
 export function matchingNodes({nodes}) {
   const [state, queue, backend] = ['state', 'queue', 'backend'].map(chosen);
-  const words = chosen('q').toLowerCase().split(' ');
-  const searched = (node) => [node.name, node.reason, node.scheduler_state, ...node.gpu_types].join(' ').toLowerCase();
+  const isNamed = hasAnyOf(chosen('node'));
+  const tests = chosen('q').toLowerCase().split(/\s+/).map(forWord);
   return nodes.filter(
     (node) =>
       (!state || wordsFor(node).includes(state)) &&
       (!queue || node.queues?.split(',').includes(queue)) &&
       (!backend || node.backend === backend) &&
-      words.every((word) => searched(node).includes(word)),
+      (!chosen('node') || isNamed([node.name])) &&
+      tests.every((test) => test(node)),
   );
 }
 
@@ -75,10 +86,10 @@ function nodeColumns(data) {
     time && [show.time(time), h('span.note', ` (${show.duration(data.sourceOf(backend).polled - time)})`)];
   const emptyBy = (node) =>
     (node.has_jobs > 0 || node.cores_used > 0) && (node.empty_by ? show.time(node.empty_by) : 'unknown');
-  const failed = (node) => {
-    if ((node.jobs_failed ?? 0) <= 0) return null;
-    const href = afresh({view: data.has_history && 'history', node: node.name, state: 'failed'});
-    return h('a', {href, title: 'In the last hour'}, show.outOf(node.jobs_failed, node.jobs_ended));
+  // A scheduler forgets an ended job within minutes, so only the history can list them.
+  const failed = ({name, backend, jobs_failed: failures, jobs_ended: endings}) => {
+    const href = data.has_history && afresh({view: 'history', backend, node: name, since: '1h', blamed: 1, tasks: 'all'});
+    return failures > 0 && h(href ? 'a' : 'span', {href}, show.outOf(failures, endings));
   };
   const graphs = ({name}) => data.hostOf(name) && h('a', {href: ganglia('', {h: data.hostOf(name)})}, 'Graphs');
   return [
@@ -87,7 +98,7 @@ function nodeColumns(data) {
     ['use', 'Cores used', 'number', (node) => use(node.cores_used, node.cores)],
     ['gpu_use', 'GPUs used', 'number', (node) => use(node.gpus_used, node.gpus)],
     ['memory', 'Memory free', 'number', (node) => node.memory_free_bytes != null && show.bytes(node.memory_free_bytes)],
-    ['failed', 'Jobs failed', 'number', failed],
+    ['failed', 'Failed, last hour', 'number', failed],
     ['since', 'Out since', 'text', since],
     ['empty', 'Empty by', 'text', emptyBy],
     ['note', 'Why', 'text', notes],
@@ -108,7 +119,7 @@ const STRAY_COLUMNS = [
 
 export function nodeList(data) {
   const matching = matchingNodes(data).sort((a, b) => urgency(a) - urgency(b) || naturally(a.name, b.name));
-  const [page, counted] = paged(matching, data.nodes.length, 'node');
+  const [page, counted, pager] = paged(matching, data.nodes.length, 'node');
   const shown = new Set(page);
   const strays = data.backends.flatMap(({name, nodes, overview}) =>
     overview.strays.filter(({node}) => shown.has(nodes.get(node))).map((stray) => ({...stray, backend: name})),
@@ -118,8 +129,9 @@ export function nodeList(data) {
   return h(
     'section.node-list',
     {'aria-label': 'Nodes'},
-    searchBar('Find a node', menus, chips(['backend']), counted),
+    searchBar('Name, state or reason', menus, chips(['backend', 'node']), counted),
     list('of-nodes', nodeColumns(data), page, (node) => `${node.backend}:${node.name}`),
+    pager,
     !page.length && h('p.empty', data.nodes.length ? 'No node matches.' : 'No nodes are known.'),
     strays.length > 0 && [h('h3', 'Strays: processes of no job'), list('strays', STRAY_COLUMNS, strays)],
   );

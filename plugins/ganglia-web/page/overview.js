@@ -1,9 +1,11 @@
 // Why the queue is long, and who holds the cluster. Each figure leads to its jobs.
 
-import {afresh, chosen, link} from './choice.js';
+import {afresh, chosen, link, without} from './choice.js';
 import {bar, barOrGap, h, headedTable, plain} from './dom.js';
 import * as show from './format.js';
-import {UNTYPED} from './jobs.js';
+import {isCut} from './hostlist.js';
+import {NAMELESS, UNTYPED} from './jobs.js';
+import {QUEUED, RUNNING, WANTING, narrowed, scopeOf} from './narrowed.js';
 import {schema} from './schema.js';
 
 const FIRST_ROWS = 4;
@@ -14,18 +16,31 @@ const toggle = (part, hidden) =>
   hidden > 0 &&
   h('a.more', {href: link({all: isUnfolded(part) ? null : part})}, isUnfolded(part) ? 'less' : `${hidden} more`);
 
-const WHERE_TO_LOOK = new Map(
+// By rule, the filter `state` for the nodes that an alert is about.
+const OF_NODES = new Map(
   Object.entries({
-    nodes_down: () => ({view: 'nodes', state: 'down'}),
-    node_drained: () => ({view: 'nodes', state: 'out'}),
-    node_flapping: () => ({view: 'nodes', state: 'flapping'}),
-    gpu_missing: () => ({view: 'nodes', state: 'gpu_missing'}),
-    black_hole: () => ({view: 'nodes', state: 'black_hole'}),
-    strays: () => ({view: 'nodes', state: 'strays'}),
-    idle_while_waiting: (queue) => ({queue, state: 'queued'}),
-    long_wait: (queue) => ({queue, state: 'queued', sort: '-waited'}),
+    nodes_down: 'down',
+    node_drained: 'out',
+    node_flapping: 'flapping',
+    gpu_missing: 'gpu_missing',
+    black_hole: 'black_hole',
+    strays: 'strays',
   }),
 );
+const OF_A_QUEUE = ['idle_while_waiting', 'long_wait'];
+
+/** The sentence is a link only if the page knows just what it counts. Else a link to more than that follows it. */
+function alertLine({rule, level, subject, text, source}, namesItsSource) {
+  const look = `alert.${level === 'critical' ? 'critical' : 'warning'}`;
+  const sentence = [namesItsSource && `${source.title}: `, text];
+  const to = (filters) => ({href: afresh({backend: source.name, ...filters})});
+  const nodes = OF_NODES.has(rule) && {view: 'nodes', state: OF_NODES.get(rule)};
+  if (nodes && !isCut(subject)) return h(`a.${look}`, to({...nodes, node: subject}), sentence);
+  const further = nodes
+    ? h('a', to(nodes), 'All such nodes')
+    : OF_A_QUEUE.includes(rule) && h('a', to({...QUEUED, queue: subject, sort: '-waited'}), 'All that wait there');
+  return h(`span.${look}`, sentence, further && ['. ', further]);
+}
 
 /** Old alerts and figures would pass for new ones, so only a live backend has any. */
 const live = (data) => data.backends.filter(({state}) => state === 'ok');
@@ -34,15 +49,7 @@ export function alerts(data, first = FIRST_ALERTS) {
   const all = live(data)
     .flatMap((source) => source.overview.alerts.map((alert) => ({...alert, source})))
     .sort((a, b) => (b.level === 'critical') - (a.level === 'critical'));
-  const line = ({rule, level, subject, text, source}) => {
-    const target = WHERE_TO_LOOK.get(rule)?.(subject);
-    return h(
-      `${target ? 'a' : 'span'}.alert.${level === 'critical' ? 'critical' : 'warning'}`,
-      {href: target && afresh({backend: source.name, ...target})},
-      data.backends.length > 1 && `${source.title}: `,
-      text,
-    );
-  };
+  const line = (alert) => alertLine(alert, data.backends.length > 1);
   return h(
     `section.alerts.${isUnfolded('alerts') ? 'unfolded' : ''}`,
     {'aria-label': 'Open alerts', hidden: !all.length && ''},
@@ -51,17 +58,28 @@ export function alerts(data, first = FIRST_ALERTS) {
   );
 }
 
-/** Of one scheduler: the chosen one, or else the first. It gives way to a job's detail. */
+/** Of one scheduler: the chosen one, or else the first that has something to show. It gives way to a job's detail. */
 export function overview(data) {
-  const candidates = live(data).filter(({kind}) => kind === 'batch');
-  const source = chosen('backend') ? candidates.find(({name}) => name === chosen('backend')) : candidates[0];
+  const scope = scopeOf(data.jobs);
+  const isNarrowed = Object.keys(scope).length > 0;
+  const candidates = live(data)
+    .filter(({kind}) => kind === 'batch')
+    .map((source) => (isNarrowed ? narrowed(source, data.jobs, scope) : source));
+  const source = chosen('backend')
+    ? candidates.find(({name}) => name === chosen('backend'))
+    : (candidates.find(({overview}) => overview.queues.length > 0) ?? candidates[0]);
   const cards = source && [queues, reasons, users, accounts, gpus].map((card) => card(source)).filter(Boolean);
   const switchTo = ({name, title}) =>
-    h('a', {href: afresh({backend: name}), 'aria-current': name === source.name && 'true'}, title);
+    h('a', {href: afresh({...scope, backend: name}), 'aria-current': name === source.name && 'true'}, title);
+  const only = Object.entries(scope).map(([name, value]) => `${name} ${value}`);
+  const choices = [
+    source && candidates.length > 1 && candidates.map(switchTo),
+    isNarrowed && [h('b.scope', `Only the jobs of ${only.join(', ')}`), h('a', {href: link(without(Object.keys(scope)))}, 'Show all')],
+  ];
   return h(
     'section.overview',
     {'aria-label': 'Overview', hidden: !cards?.length || chosen('job') ? '' : null},
-    source && candidates.length > 1 && h('nav', candidates.map(switchTo)),
+    choices.some(Boolean) && h('nav', choices),
     cards,
   );
 }
@@ -73,16 +91,18 @@ export function couldStart(data) {
   return h('section.overview', {'aria-label': 'Could start now', hidden: !cards.length && ''}, cards);
 }
 
-/** A row is its name, the filter for its jobs, and for each heading a figure with a further filter. */
+/** A row is its name, the filter for its jobs, and for each heading a figure. One with a further filter is a link. */
 function card(source, part, [title, ...headings], rows) {
   if (!rows.length) return null;
-  const cell = (tag, filter, ...content) =>
-    h(tag, filter ? h('a', {href: afresh({backend: source.name, ...filter})}, content) : content);
+  const leading = (filter, content) =>
+    filter && content && content !== show.UNKNOWN
+      ? h('a', {href: afresh({backend: source.name, ...source.scope, ...filter})}, content)
+      : content;
   const row = ([name, filter, ...figures]) =>
     h(
       'tr',
-      cell('td.text', filter, plain(name)),
-      figures.map(([value, further, gauge]) => cell('td.number', filter && {...filter, ...further}, value, gauge)),
+      h('td.text', leading(filter, plain(name))),
+      figures.map(([value, further, beside]) => h('td.number', leading(further && {...filter, ...further}, value), beside)),
     );
   const omitted = source.overview.omitted[part];
   const titleCell = h('th', title, ' ', toggle(part, rows.length - FIRST_ROWS));
@@ -94,39 +114,44 @@ function card(source, part, [title, ...headings], rows) {
   );
 }
 
-const used = (part, whole) => [show.number(part), {state: 'running'}, barOrGap(part, whole)];
-const waiting = (count) => [h(count ? 'span.waiting' : 'span.note', show.number(count)), {state: 'queued'}];
+const used = (part, whole) => [show.number(part), RUNNING, barOrGap(part, whole)];
+const waiting = (count, filter = QUEUED) =>
+  count == null ? [show.UNKNOWN] : [h(count ? 'span.waiting' : 'span.note', show.number(count)), filter];
+const mostOf = (user, amount, filter) => [user && [plain(user), h('span.note', ` ${show.number(amount)}`)], {...filter, user}];
 
-const freeNodes = (queue) => ({view: 'nodes', state: 'free', queue});
+const nodesOf = (queue, state = 'free') => ({view: 'nodes', state, queue, user: null, account: null});
 
-function freeCores(queue, {cores_booked: booked, free_until: until}) {
+function booked(source, {queue, cores_booked: cores, free_until: until}) {
   const jobs = until ? `jobs that end by ${show.time(until)}` : 'short jobs';
-  const title = `${show.number(booked)} of them are only for ${jobs}`;
-  return [show.number(queue.cores_free), booked > 0 && h('span.note', {title}, ` (${show.number(booked)} booked)`)];
+  const title = `${show.number(cores)} of them are only for ${jobs}`;
+  const href = afresh({backend: source.name, ...nodesOf(queue, 'booked')});
+  return cores > 0 && [' ', h('a.note', {href, title}, `(${show.number(cores)} booked)`)];
 }
 
 function queues(source) {
-  const roomOf = ({name}) => source.overview.rooms.find(({queue}) => queue === name) ?? {};
-  const rows = source.overview.queues.map((queue) => [
-    queue.name,
-    {queue: queue.name},
-    used(queue.cores_used, queue.cores_total),
-    [freeCores(queue, roomOf(queue)), freeNodes(queue.cores_total && queue.name)],
-    [show.bytes(roomOf(queue).memory_free_bytes), freeNodes(queue.cores_total && queue.name)],
-    waiting(queue.cores_waiting),
-    waiting(queue.jobs_queued),
-    [
-      queue.top_waiter && [plain(queue.top_waiter), h('span.note', ` ${show.number(queue.top_waiter_jobs)}`)],
-      {state: 'queued', user: queue.top_waiter},
-    ],
-  ]);
-  return card(source, 'queues', ['Queue', 'Cores used', 'Free', 'Mem. free', 'Wanted', 'Waiting', 'Waits most'], rows);
+  const rows = source.overview.queues.map((queue) => {
+    const room = source.overview.rooms.find((some) => some.queue === queue.name) ?? {};
+    return [
+      queue.name,
+      {queue: queue.name},
+      used(queue.cores_used, queue.cores_total),
+      [show.number(queue.cores_free), nodesOf(queue.name), booked(source, room)],
+      [show.bytes(room.memory_free_bytes), nodesOf(queue.name)],
+      waiting(queue.cores_waiting, WANTING),
+      waiting(queue.jobs_queued),
+      mostOf(queue.top_holder, queue.top_holder_cores, RUNNING),
+      mostOf(queue.top_waiter, queue.top_waiter_jobs, QUEUED),
+    ];
+  });
+  const headings = ['Queue', 'Cores used', 'Free', 'Mem. free', 'Wanted', 'Jobs waiting', 'Most cores', 'Most waiting'];
+  const shown = headings.length - (rows.some((row) => row.slice(-2).some(([user]) => user)) ? 0 : 2); // a site may hide users
+  return card(source, 'queues', headings.slice(0, shown), rows.map((row) => row.slice(0, shown + 1)));
 }
 
 function openings(source) {
   const rows = source.overview.openings.map(({queue, nodes, cores, memory_bytes: memory, gpus, seconds}) => {
     const each = [show.plural(cores, 'core'), show.bytes(memory), gpus > 0 && show.plural(gpus, 'GPU')];
-    return [queue, freeNodes(queue), [show.number(nodes)], [each.filter(Boolean).join(', ')], [show.duration(seconds)]];
+    return [queue, nodesOf(queue), [show.number(nodes)], [each.filter(Boolean).join(', ')], [show.duration(seconds)]];
   });
   return card(source, 'openings', [`Could start now in ${source.title}`, 'Nodes', 'On each', 'For'], rows);
 }
@@ -143,12 +168,12 @@ function reasons(source) {
 
 const holders = (part, title, filter) => (source) => {
   const rows = source.overview[part].map(({name, cores_used: cores, jobs_queued: jobs}) => [
-    name ?? '(none)',
-    name && {[filter]: name},
+    name ?? NAMELESS,
+    {[filter]: name ?? NAMELESS},
     used(cores, source.figures.cores_used),
     waiting(jobs),
   ]);
-  return card(source, part, [title, 'Cores', 'Waiting'], rows);
+  return card(source, part, [title, 'Cores', 'Jobs waiting'], rows);
 };
 const users = holders('users', 'User', 'user');
 const accounts = holders('accounts', 'Account', 'account');
@@ -157,8 +182,8 @@ function gpus(source) {
   const rows = source.overview.gpus.map((type) => [
     type.name ?? UNTYPED,
     {gpu: type.name ?? UNTYPED},
-    [type.total !== 0 && show.outOf(type.used, type.total), {state: 'running'}],
-    waiting(type.waiting),
+    [type.total !== 0 && (source.scope ? show.number(type.used) : show.outOf(type.used, type.total)), RUNNING],
+    waiting(type.waiting, WANTING),
   ]);
   return card(source, 'gpus', ['GPU', 'Used', 'Wanted'], rows);
 }

@@ -3,6 +3,7 @@
 import {afresh} from './choice.js';
 import {bar, h} from './dom.js';
 import * as show from './format.js';
+import {QUEUED, RUNNING} from './narrowed.js';
 
 /** `elapsed` is the seconds since the data came. */
 export function summary(data, elapsed) {
@@ -58,7 +59,12 @@ function remarks(backend, idle, awaitsGmetad) {
     figures.records_skipped &&
       `jobmond could not read ${show.plural(figures.records_skipped, 'record')} of the scheduler's.`,
     (missing || isPart(backend)) && `${lack} ${cause}`,
-    figures.jobs_unstartable && `${show.plural(figures.jobs_unstartable, 'queued job')} can never start.`,
+    figures.jobs_unstartable &&
+      h(
+        'a',
+        {href: afresh({backend: backend.name, ...QUEUED, start: 'never'})},
+        `${show.plural(figures.jobs_unstartable, 'queued job')} can never start.`,
+      ),
     !overview.is_whole && 'A part of the overview has not arrived.',
     unreadable && `${show.plural(unreadable, 'broken record')} left out.`,
     others.length && `Shown as ${host} sends it; also sent by ${others.join(', ')}.`,
@@ -66,22 +72,22 @@ function remarks(backend, idle, awaitsGmetad) {
 }
 
 function tiles({name, kind, figures: is}) {
+  const leading = (filter, content) => (filter ? h('a', {href: afresh({backend: name, ...filter})}, content) : content);
   const tile = (label, value, note, {filter, gauge, look = ''} = {}) =>
     h(
-      `${filter ? 'a' : 'div'}.tile.${look}`,
-      {href: filter && afresh({backend: name, ...filter})},
+      `div.tile.${look}`,
       h('span.label', label),
-      h('span.line', h('b', value), ' ', h('span.note', note)),
+      h('span.line', h('b', leading(value !== show.UNKNOWN && filter, value)), ' ', h('span.note', note)),
       gauge,
     );
   const count = (label, value, note, options) => tile(label, show.number(value), note, options);
   const share = (label, part, whole, filter) =>
     count(label, part, `of ${show.number(whole)}`, {gauge: bar(part, whole), filter});
-  const besides = (value, text) => (value ? `+ ${show.number(value)} ${text}` : '');
+  const besides = (value, state, more) => value > 0 && leading({state, ...more}, `+ ${show.number(value)} ${state}`);
   if (kind === 'workflow') {
-    const managers = show.plural(is.managers, 'manager');
+    const managers = ['for ', leading({}, show.plural(is.managers, 'manager'))];
     return [
-      count('Tasks running', is.tasks_running, `for ${managers}`, {filter: {}, look: 'running'}),
+      count('Tasks running', is.tasks_running, managers, {look: 'running'}),
       count('Tasks waiting', is.tasks_waiting, '', {look: 'queued'}),
       share('Cores used', is.cores_used, is.cores_total),
       share('Workers busy', is.workers_busy, is.workers),
@@ -89,25 +95,20 @@ function tiles({name, kind, figures: is}) {
       count('Tasks failed', is.tasks_failed, ''),
     ];
   }
-  const suspended = besides(is.jobs_suspended, 'suspended');
+  const wasteful = is.jobs_wasteful > 0 && leading({...RUNNING, verdict: 'any'}, `▲ ${show.number(is.jobs_wasteful)} wasteful`);
   return [
-    count('Jobs running', is.jobs_running, suspended, {filter: {state: 'running'}, look: 'running'}),
-    count('Jobs queued', is.jobs_queued, besides(is.jobs_held, 'held'), {filter: {state: 'queued'}, look: 'queued'}),
-    share('Cores used', is.cores_used, is.cores_total, {state: 'running', sort: '-cores'}),
-    is.gpus_total > 0 && share('GPUs used', is.gpus_used, is.gpus_total, {state: 'running', sort: '-gpus'}),
+    count('Jobs running', is.jobs_running, besides(is.jobs_suspended, 'suspended'), {filter: RUNNING, look: 'running'}),
+    count('Jobs queued', is.jobs_queued, besides(is.jobs_held, 'held'), {filter: QUEUED, look: 'queued'}),
+    share('Cores used', is.cores_used, is.cores_total, {...RUNNING, sort: '-cores'}),
+    is.gpus_total > 0 && share('GPUs used', is.gpus_used, is.gpus_total, {...RUNNING, gpu: 'all', sort: '-gpus'}),
     tile('Median wait', show.duration(is.wait_median_seconds), `max ${show.duration(is.wait_longest_seconds)}`, {
-      filter: {state: 'queued', sort: '-waited'},
+      filter: {...QUEUED, start: 'eligible', sort: '-waited'},
     }),
-    count('Nodes down', is.nodes_down, besides(is.nodes_offline, 'offline'), {
-      filter: {view: 'nodes', state: 'out'},
+    count('Nodes down', is.nodes_down, besides(is.nodes_offline, 'offline', {view: 'nodes'}), {
+      filter: {view: 'nodes', state: 'down'},
       look: is.nodes_down ? 'bad' : '',
     }),
     'cores_measured' in is &&
-      tile(
-        'Held cores busy',
-        show.percent(is.cpu_efficiency_percent),
-        is.jobs_wasteful > 0 && `▲ ${show.number(is.jobs_wasteful)} wasteful`,
-        {filter: {verdict: 'any', state: 'running'}, gauge: bar(is.cores_busy, is.cores_measured)},
-      ),
+      tile('Held cores busy', show.percent(is.cpu_efficiency_percent), wasteful, {gauge: bar(is.cores_busy, is.cores_measured)}),
   ];
 }

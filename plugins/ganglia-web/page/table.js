@@ -9,16 +9,19 @@ import {reference, shortId} from './ids.js';
 import {
   FIRST_NODES,
   STATES,
+  chosenFilters,
   estimate,
   exactState,
-  filtered,
+  gpuTypes,
   hostsDown,
+  matching,
   places,
   placesInWords,
   queues,
   ran,
   sorted,
   timeLeft,
+  total,
   verdictNames,
   waited,
   waits,
@@ -83,7 +86,7 @@ const OF_WASTE = 'id name user queue idle idle_gpu cores cpu gpus gpu ran left n
 export const OF_RUNS = 'id name user queue state ended cores gpus waited ran cpu note'.split(' ');
 const OF_WAITING = 'id name user queue backend state nodes cores gpus waited place estimate note'.split(' ');
 
-const listsWaiting = () => chosen('reason') || schema.waiting_states.includes(chosen('state'));
+const listsWaiting = () => chosen('reason') || chosen('start') || schema.waiting_states.includes(chosen('state'));
 
 function note(job) {
   if (job.outcomes) return outcomesInWords(job.outcomes);
@@ -138,10 +141,11 @@ function chosenOrder() {
 
 export function table({jobs, backends}) {
   const order = chosenOrder();
-  const [page, counted] = paged(sorted(filtered(jobs), order.value, order.direction), jobs.length, 'row');
+  const found = matching(jobs, chosenFilters(jobs));
+  const [page, counted, pager] = paged(sorted(found, order.value, order.direction), jobs.length, 'row');
   const isWaste = view() === 'waste';
   const names = (isWaste ? OF_WASTE : listsWaiting() ? OF_WAITING : OF_JOBS).filter(
-    (name) => name !== 'backend' || backends.length > 1,
+    (name) => name !== 'backend' || (backends.length > 1 && !chosen('backend')),
   );
   const choices = {
     user: jobs.map((job) => job.owner),
@@ -152,16 +156,32 @@ export function table({jobs, backends}) {
   const menus = Object.entries(choices).map(([name, values]) => menu(name, values));
   if (isWaste) menus.unshift(menu('verdict', jobs.flatMap(verdictNames), 'any'));
   else menus.push(h('label', 'Still running at ', h('input', {type: 'datetime-local', name: 'running_at'})));
-  const withoutMenu = ['account', 'node', 'gpu', 'reason'];
+  const withoutMenu = ['account', 'node', 'gpu', 'reason', 'start'];
   const isByScore = order.value === wasteScore && page[0]?.waste_score != null;
   const gpuWeight = isByScore ? page[0].source.overview.gpu_weight : null;
   return h(
     'section.jobs',
     {'aria-label': 'Jobs'},
     searchBar('Search', menus, chips(withoutMenu), counted),
+    found.length < jobs.length && totals(found),
     rows(page, names, order),
+    pager,
     !page.length && h('p.empty', whyEmpty(jobs, backends, isWaste)),
     gpuWeight != null && h('p.note', `Worst first, with a GPU-hour as ${gpuWeight} core-hours.`),
+  );
+}
+
+/** A row may be an array, so this says what the rows come to, for comparing with the figure that led here. */
+function totals(jobs) {
+  if (!jobs.length || jobs.some(({source}) => source.kind === 'workflow')) return null;
+  const sizes = Object.entries({core: 'cores', GPU: 'gpus'}).map(([noun, key]) => [total(jobs, key), noun]);
+  const amounts = [[total(jobs), 'job'], ...sizes].filter(([amount]) => amount > 0);
+  const isOfOneType = !['', 'all'].includes(chosen('gpu'));
+  const unsure = isOfOneType ? total(jobs.filter((job) => gpuTypes(job).length > 1)) : 0;
+  return h(
+    'p.totals.note',
+    `${amounts.map(([amount, noun]) => show.plural(amount, noun)).join(', ')}.`,
+    unsure > 0 && ` ${show.plural(unsure, 'job')} asked for any GPU on nodes with several types, and may hold another.`,
   );
 }
 
