@@ -88,7 +88,8 @@ def _relay(chosen: Options) -> int:
 def answer(history: PublicHistory, question: Question) -> dict[str, Any]:
     ask = question.get("ask")
     if ask == "search":
-        return {**web_answers.runs(history.search(question)), "hides_owners": history.hides_owners}
+        hidden = {"hides_owners": history.hides_owners, "hides_names": history.hides_names}
+        return {**web_answers.runs(history.search(question)), **hidden}
     if ask == "job":
         return web_answers.runs(history.job(question))
     if ask == "waiting":

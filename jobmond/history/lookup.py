@@ -119,6 +119,22 @@ def newest(history: sqlite3.Connection, search: Search) -> Iterator[Found]:
             end, row, most = to_run(rows[-1][2:]).end_time or 0, rows[-1][0], min(4 * most, 10_000)
 
 
+def spelling(history: sqlite3.Connection, column: str, typed: str) -> str:
+    """Of a name in that column: "Alice" means alice, unless there is an Alice."""
+    for collation in ("BINARY", "NOCASE"):
+        query = f"SELECT {column} FROM runs WHERE {column} = ? COLLATE {collation}"
+        if found := history.execute(f"{query} ORDER BY rowid DESC LIMIT 1", [typed]).fetchone():
+            return str(found[0])
+    return typed
+
+
+def spelling_of_host(history: sqlite3.Connection, typed: str) -> str:
+    """In small letters, unless some host's name begins as it was typed."""
+    query, prefix = "SELECT 1 FROM runs WHERE instr(hosts, ?) LIMIT 1", typed.rstrip("0123456789")
+    is_right = typed == typed.lower() or history.execute(query, [prefix]).fetchone()
+    return typed if is_right else typed.lower()
+
+
 def count(history: sqlite3.Connection, search: Search, most: int) -> int:
     """How many runs `newest` would give, up to `most`."""
     tests, values = _as_sql(history, search)

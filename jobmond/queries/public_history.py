@@ -76,15 +76,17 @@ class PublicHistory:
     def __init__(self, site: Site, notices: Notices, history: sqlite3.Connection) -> None:
         self.site, self._history = site, history
         self.hides_owners = site.config[settings.HIDE_OWNERS]
+        self.hides_names = site.config[settings.HIDE_JOB_NAMES]
         self._ended = EndedJobs(site, notices, history)
         self._privacy = Privacy(site.config)
 
     def search(self, question: Question) -> Runs:
         """Hidden values cannot be searched: whether a run matches one would give it away."""
+        if self.hides_owners and question.keys() & set(report.OF_OWNERS):
+            raise UsageError("this site hides owners and accounts, so they cannot be searched")
+        question = self._as_stored(question)
         columns = {**COLUMN_OF, "backend": "backend"}
         values = {column: question[key] for key, column in columns.items() if key in question}
-        if self.hides_owners and values.keys() & {"owner", "account"}:
-            raise UsageError("this site hides owners and accounts, so they cannot be searched")
         words = question.get("q", "").split()
         if len(words) > MOST_WORDS:
             raise UsageError(f"search for at most {MOST_WORDS} words")
@@ -96,7 +98,7 @@ class PublicHistory:
             LATEST_TIME if until is None else until,
             values,
             words,
-            ["id"] if self.site.config[settings.HIDE_JOB_NAMES] else ["id", "name"],
+            ["id"] if self.hides_names else ["id", "name"],
             question.get("state", ""),
             question.get("node", ""),
             sorted(names) if are_stored else (),  # which is far quicker than judging each run
@@ -202,6 +204,7 @@ class PublicHistory:
     def _of_a_report(self, question: Question, usual_by: str) -> ReportQuestion:
         if self.hides_owners and question.keys() & set(report.OF_OWNERS):
             raise UsageError("this site hides owners and accounts, so they cannot be filtered by")
+        question = self._as_stored(question)
         names = verdicts.parse_names(question["verdict"]) if "verdict" in question else set()
         users, accounts, queues, hosts, states = (
             {question[key]} if key in question else set()
@@ -214,6 +217,17 @@ class PublicHistory:
             hides_owners=self.hides_owners,
             filters=Filters(users, accounts, queues, hosts, states, bool(names), names),
         )
+
+    def _as_stored(self, question: Question) -> Question:
+        """With the names in the letter case that the history has."""
+        names = {
+            key: lookup.spelling(self._history, column, question[key])
+            for key, column in COLUMN_OF.items()
+            if key in question
+        }
+        if "node" in question:
+            names["node"] = lookup.spelling_of_host(self._history, question["node"])
+        return {**question, **names}
 
     def _public(self, found: lookup.Found) -> Row:
         """Judged first, since an owner may be exempt."""

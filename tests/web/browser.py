@@ -74,6 +74,11 @@ class Browser:
         (element,) = self.call("/element", using="css selector", value=selector).values()
         self.call(f"/element/{element}/click")
 
+    def click_at(self, x, y):
+        steps = [{"type": "pointerMove", "x": round(x), "y": round(y)}]
+        steps += [{"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")]
+        self.call("/actions", actions=[{"type": "pointer", "id": "mouse", "actions": steps}])
+
     def press(self, keys):
         strokes = [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
         self.call("/actions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])

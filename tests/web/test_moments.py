@@ -1,6 +1,7 @@
 """Chromium on states that a real cluster passes through too quickly, or too seldom."""
 
 import time
+from urllib.parse import urlencode
 
 import pytest
 
@@ -168,6 +169,44 @@ def test_in_an_outage_a_jobs_state_is_unknown_since_a_stated_time(page, gmetad, 
     eventually(lambda: page.texts(".status") == ["silent"])
     for text in page.texts(".detail, .trouble"):
         assert since in text and "gmond run" in text and "ended" not in text
+
+
+def test_in_an_outage_no_empty_list_passes_for_an_answer(page, gmetad, url):
+    since = f"unknown since {time.strftime('%Y-%m-%d %H:%M', time.localtime(NOW))}"
+    manager = metric(
+        "jobmond_workqueue_job_0_submit-9123", f"status=R reported={NOW} id=submit:9123"
+    )
+    for others in ("", poll("workqueue", managers=1) + manager):
+        gmetad.clusters = cluster(head=poll(up=0) + others)
+        page.open(f"{url}&job=41&verdict=any", ".empty")
+        for text in page.texts(".detail p, .empty"):
+            assert since in text and "ended" not in text and "VERDICTS" not in text
+    page.click("[data-view=nodes]")
+    assert page.texts(".empty") == [f"No nodes are listed. Slurm's nodes are {since}."]
+    for name in ("submit:9123", "workqueue:submit:9123"):
+        page.open(f"{url}&job={name}", ".detail h2")
+        assert page.texts(".detail h2 span") == ["Job submit:9123", "running"]
+
+
+def test_searches_take_either_case_a_state_and_a_host_list(page, gmetad, url):
+    def found(**choices):
+        [rows] = figures.visited(page, [f"{url}&{urlencode(choices)}"], figures.ROWS_OF_EVERY_PAGE)
+        return [row["id"] for row in rows]
+
+    nodes = [Node(f"ghost00{number}", "idle", 4, 0) for number in range(1, 7)]
+    nodes += [Node("r1n2-ib", "offline", 4, 0, drained=True, reason="Bad DIMM")]
+    jobs = [a_job(1, name="melt", owner="alice", hosts=("ghost004",))]
+    jobs += [a_job(2, owner="Bob"), a_job(3, owner="bob")]
+    gmetad.clusters = sent(jobs, nodes)
+    page.open(url, ROWS)
+    for words in ("Drained", "offline", "bad dimm", "r[1-2]n[1-3]-ib"):
+        assert found(view="nodes", q=words) == ["r1n2-ib"]
+    assert found(view="nodes", q="Ghost[003-004],ghost006") == ["ghost003", "ghost004", "ghost006"]
+    assert found(q="ghost[003-005]") == found(q="Alice") == found(user="Alice") == ["1"]
+    assert (found(user="Bob"), found(q="n[1-999999999][1-999999999]")) == (["2"], [])
+    gmetad.clusters = sent(jobs, nodes, HIDE_JOB_NAMES=1)
+    page.open(f"{url}&q=melt", ".empty")
+    assert "This site hides jobs' names, so a search cannot" in page.texts(".empty")[0]
 
 
 def test_the_scroll_position_and_the_focus_stay_with_a_job(page, gmetad, url):

@@ -251,6 +251,16 @@ def test_a_node_failure_is_found_blames_nobody_and_shows_below_its_waiting_job(s
     assert page.wait(".detail tbody .state") == ["node failure"]
 
 
+def test_the_history_takes_a_name_in_either_case_and_the_cross_clears_its_search(site, page):
+    page.open(site.page(view="history", user="User03", queue="BATCH", q="no-such"), ".empty")
+    page.wait(".jobs:not([aria-busy])")
+    page.click("input[name=q]")
+    [[x, y]] = page.each("input[name=q]", "(({right, y}) => [right, y])(e.getBoundingClientRect())")
+    page.click_at(x - 16, y + 12)
+    page.wait(ROWS)
+    assert "q" not in query(page) and set(column(page, "user")) == {"user03"}
+
+
 def test_the_history_is_searched_by_verdict(site, page):
     words = ["--history", site.folder / "history.sqlite", "--since=3d", "--verdict=serial"]
     runs = [run["id"] for run in told("jobs", *words)["jobs"] if run["end_time"]]

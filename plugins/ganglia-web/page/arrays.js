@@ -26,7 +26,7 @@ const spread = (label, values, format, asked) =>
 export function arraySummary(data, array, table) {
   const [task] = array.runs;
   const [ending, whole] = [array.post_mortem, `${array.backend}:${array.id}`];
-  const listed = named(data.jobs, whole).some((job) => !hasEnded(job));
+  const listed = named(data, whole).some((job) => !hasEnded(job));
   const everyTask = afresh({view: 'history', backend: array.backend, q: array.id, tasks: 'all'});
   const how = array.resubmit.length > 1 ? 'once with each of' : 'with';
   const pasted = (flags) => h('p', {style: 'overflow-wrap:anywhere;max-height:6em;overflow:auto;padding:2px 0'}, h('code', flags));

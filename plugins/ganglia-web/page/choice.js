@@ -8,6 +8,8 @@ export const without = (names) => Object.fromEntries(names.map((name) => [name, 
 
 export const chosen = (name) => new URLSearchParams(location.search).get(name) ?? '';
 
+export const isChosenBackend = ({name}) => [name, ''].includes(chosen('backend'));
+
 /** Waste is the list of jobs, under the filter `verdict`. */
 export const view = () =>
   ['nodes', 'history', 'alerts', 'reports'].find((name) => name === chosen('view')) ?? (chosen('verdict') ? 'waste' : 'jobs');

@@ -6,12 +6,12 @@ import {PAGE_ROWS} from './controls.js';
 import {bar, h, headedTable} from './dom.js';
 import * as show from './format.js';
 import {withSource} from './history.js';
-import {named} from './ids.js';
+import {backendAndId, named} from './ids.js';
 import {estimate, hasEnded, hostsDown, placesInWords, ran, timeLeft, waited, waits, why} from './jobs.js';
 import {answerTo, question} from './past.js';
 import {charts, profileSoFar, storedSoFar} from './profile.js';
 import {schema} from './schema.js';
-import {trouble, unknownSince} from './summary.js';
+import {trouble, unknownParts, unknownSince} from './summary.js';
 import {OF_RUNS, rows, state} from './table.js';
 
 const FIRST_GRAPHS = 6;
@@ -44,7 +44,7 @@ function section(title, ...parts) {
 /** The scheduler has the last word on a job that it lists. The history has the rest. */
 export function detail(data) {
   if (!chosen('job')) return h('section.detail', {hidden: ''});
-  const listed = chosen('run') ? [] : named(data.jobs, chosen('job'));
+  const listed = chosen('run') ? [] : named(data, chosen('job'));
   if (listed.length > 1) return section(`The parts of job ${chosen('job')}`, runs(data, listed));
   const [live] = listed;
   if (live && !hasEnded(live)) {
@@ -83,15 +83,18 @@ const outage = (source) =>
 
 function whyUnlisted(data, past) {
   if (data.error) return `${past.error ?? 'The history does not have it'}, and without gmetad nothing is known of it now.`;
-  const source = data.sourceOf(chosen('job').split(':')[0]);
-  const absent = source.figures?.records_omitted
+  const [backend] = backendAndId(data, chosen('job'));
+  const sources = backend ? [data.sourceOf(backend)] : data.backends;
+  const absent = sources.some(({figures}) => figures?.records_omitted)
     ? 'It is not listed; it may have ended, or be among the jobs over MAX_STRING_METRICS.'
     : 'It is not listed; it may have ended.';
-  const unlisted = source.is_whole === false ? 'It is not listed, but a part of the last poll is missing.' : absent;
+  const isPart = sources.some((source) => source.is_whole === false);
+  const unlisted = isPart ? 'It is not listed, but a part of the last poll is missing.' : absent;
+  const doubt = sources.length === 1 ? outage(sources[0]) : unknownParts(sources, 'jobs');
   const ofHistory = data.has_history
     ? `${past.error ?? 'The history does not have it'}.`
     : h('a', {href: afresh({view: 'history'})}, 'With a history, this link would still lead to it.');
-  return [outage(source) || unlisted, ' ', ofHistory];
+  return [doubt || unlisted, ' ', ofHistory];
 }
 
 function described(data, job, ...further) {

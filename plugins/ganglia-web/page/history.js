@@ -6,7 +6,7 @@ import {h} from './dom.js';
 import * as show from './format.js';
 import {answerTo, question} from './past.js';
 import {schema} from './schema.js';
-import {OF_RUNS, rows} from './table.js';
+import {OF_RUNS, cannotSearch, rows} from './table.js';
 
 const SEARCHED_BY = ['q', 'user', 'account', 'queue', 'state', 'backend', 'node', 'verdict', 'blamed', 'page', ...PERIOD];
 const REFRESHES_PER_SEARCH = 4; // as each costs a command
@@ -59,6 +59,7 @@ export function endedJobs(data) {
   const answer = answerTo(question('search', SEARCHED_BY, {fold: chosen('tasks') ? null : '1'}), isFresh);
   const runs = answer?.runs?.map((run) => withSource(data, run)) ?? [];
   const total = answer?.total && [!answer.total.is_exact && 'at least ', show.plural(answer.total.runs, 'run')];
+  const hidden = chosen('q') && cannotSearch(answer?.hides_names, false);
   const field = (name, placeholder) =>
     h('input.short', {
       name,
@@ -80,6 +81,6 @@ export function endedJobs(data) {
       answer?.runs && pager(pageNumber(), answer.has_more, pageNumber()),
     ),
     rows(runs, OF_RUNS),
-    !runs.length && h('p.empty', !answer ? 'Searching…' : answer.error ? `${answer.error}.` : 'No ended job matches.'),
+    !runs.length && h('p.empty', !answer ? 'Searching…' : answer.error ? `${answer.error}.` : `No ended job matches.${hidden}`),
   );
 }

@@ -1,5 +1,7 @@
 // Finds jobs by an id that somebody typed, in any scheduler's notation.
 
+import {schema} from './schema.js';
+
 const LONGEST_ID = 40; // a sparse array's may list thousands of tasks
 
 const isLong = (id) => id.length > LONGEST_ID && id.includes('[');
@@ -32,10 +34,17 @@ export function belongsTo(id) {
   };
 }
 
-/** The job that `BACKEND:ID` or `ID` names; or else those that belong to it. */
-export function named(jobs, text) {
-  const [, backend, id] = /^(?:([a-z]\w*):)?(.*)/s.exec(text);
-  const own = jobs.filter((job) => !backend || job.backend === backend);
+/** The backend, if `text` begins with one, and the id. A manager's own id may be `HOST:PORT`. */
+export function backendAndId({backends}, text) {
+  const [, name, id] = /^(\w+):(.*)/s.exec(text) ?? [];
+  const isBackend = backends.some((backend) => backend.name === name) || Object.keys(schema.backends).includes(name);
+  return isBackend ? [name, id] : [null, text];
+}
+
+/** The listed job that `BACKEND:ID` or `ID` names; or else those that belong to it. */
+export function named(data, text) {
+  const [backend, id] = backendAndId(data, text);
+  const own = data.jobs.filter((job) => !backend || job.backend === backend);
   const exact = own.filter((job) => job.id === id || job.key === id);
   return exact.length ? exact.slice(0, 1) : own.filter(belongsTo(id));
 }

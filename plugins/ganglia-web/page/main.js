@@ -47,7 +47,7 @@ async function refresh() {
 const isOfThePast = () => ['history', 'reports'].includes(view());
 const top = () => summary(data, elapsed());
 const beside = (list, nodes) => h('div.columns', h('div', list), h('aside', nodes));
-const litByJob = () => (chosen('job') ? named(data.jobs, chosen('job')).flatMap((job) => job.nodes) : []);
+const litByJob = () => (chosen('job') ? named(data, chosen('job')).flatMap((job) => job.nodes) : []);
 const litByFilters = () => matchingNodes(data).map(({name}) => name);
 
 // Each has its tab's title, the choices that lead to it, and its content.
@@ -148,8 +148,8 @@ page.addEventListener('click', (event) => {
     target.matches('.close') ? closeJob() : go(target.href);
   }
 });
-// A search of the history costs a command, so that one waits for Enter.
-const filtersAsTyped = (field) => field.name === 'q' && view() !== 'history';
+// A search of the history costs a command, so that one waits for Enter. The field's cross sends none.
+const filtersAsTyped = (field) => field.name === 'q' && (view() !== 'history' || !field.value);
 page.addEventListener('input', ({target}) => filtersAsTyped(target) && go(link({q: target.value}), 'replaceState'));
 function choose(field) {
   if (filtersAsTyped(field) || !field.validity.valid) return;

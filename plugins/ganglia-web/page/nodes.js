@@ -6,6 +6,7 @@ import {barOrGap, h, headedTable, plain, spaced} from './dom.js';
 import * as show from './format.js';
 import {hasAnyOf} from './hostlist.js';
 import {naturally} from './jobs.js';
+import {unknownParts} from './summary.js';
 
 const OUT = ['down', 'offline', 'unknown'];
 
@@ -124,6 +125,7 @@ export function nodeList(data) {
   const strays = data.backends.flatMap(({name, nodes, overview}) =>
     overview.strays.filter(({node}) => shown.has(nodes.get(node))).map((stray) => ({...stray, backend: name})),
   );
+  const doubt = unknownParts(data.backends, 'nodes');
   const queues = data.nodes.flatMap((node) => node.queues?.split(','));
   const menus = [menu('state', data.nodes.flatMap(wordsFor)), menu('queue', queues)];
   return h(
@@ -132,7 +134,7 @@ export function nodeList(data) {
     searchBar('Name, state or reason', menus, chips(['backend', 'node']), counted),
     list('of-nodes', nodeColumns(data), page, (node) => `${node.backend}:${node.name}`),
     pager,
-    !page.length && h('p.empty', data.nodes.length ? 'No node matches.' : 'No nodes are known.'),
+    !page.length && h('p.empty', spaced(data.nodes.length ? 'No node matches.' : 'No nodes are listed.', doubt)),
     strays.length > 0 && [h('h3', 'Strays: processes of no job'), list('strays', STRAY_COLUMNS, strays)],
   );
 }

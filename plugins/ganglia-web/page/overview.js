@@ -1,6 +1,6 @@
 // Why the queue is long, and who holds the cluster. Each figure leads to its jobs.
 
-import {afresh, chosen, link, without} from './choice.js';
+import {afresh, chosen, isChosenBackend, link, without} from './choice.js';
 import {bar, barOrGap, h, headedTable, plain} from './dom.js';
 import * as show from './format.js';
 import {isCut} from './hostlist.js';
@@ -86,7 +86,7 @@ export function overview(data) {
 
 /** For the list of nodes. */
 export function couldStart(data) {
-  const sources = live(data).filter(({name}) => [name, ''].includes(chosen('backend')));
+  const sources = live(data).filter(isChosenBackend);
   const cards = sources.map(openings).filter(Boolean);
   return h('section.overview', {'aria-label': 'Could start now', hidden: !cards.length && ''}, cards);
 }

@@ -38,6 +38,13 @@ const isIdle = (is) => is.managers === 0 || [is.jobs_running, is.jobs_queued, is
 
 export const unknownSince = ({polled}) => `unknown${polled ? ` since ${show.time(polled)}` : ''}`;
 
+/** For a list that is empty, which in an outage proves nothing. Null if all those backends answer. */
+export function unknownParts(backends, noun) {
+  if (!backends.length) return `The ${noun} are unknown, since no jobmond reports.`;
+  const failing = backends.filter(({state}) => state !== 'ok');
+  return failing.map((backend) => `${backend.title}'s ${noun} are ${unknownSince(backend)}.`).join(' ') || null;
+}
+
 export function trouble(backend) {
   const {state, host, title} = backend;
   if (isPart(backend)) return 'Too little of the last poll is here.';

@@ -1,7 +1,7 @@
 // The tables of jobs. Only one page of rows is ever in the document.
 
 import {outcomesInWords} from './arrays.js';
-import {chosen, link, view} from './choice.js';
+import {chosen, isChosenBackend, link, view} from './choice.js';
 import {chips, menu, paged, searchBar} from './controls.js';
 import {barOrGap, h, headedTable, plain, spaced} from './dom.js';
 import * as show from './format.js';
@@ -29,6 +29,7 @@ import {
   why,
 } from './jobs.js';
 import {schema} from './schema.js';
+import {unknownParts} from './summary.js';
 
 const PRIVATE = ['name', 'user']; // columns that a site's privacy settings can leave empty
 const STOPPED = ['cancelled', 'node_failure', 'preempted']; // from outside, so they are not drawn as failures
@@ -185,11 +186,21 @@ function totals(jobs) {
   );
 }
 
+export function cannotSearch(hidesNames, hidesOwners) {
+  const hidden = [hidesNames && "jobs' names", hidesOwners && 'users'].filter(Boolean).join(' and ');
+  return hidden && ` This site hides ${hidden}, so a search cannot find them.`;
+}
+
 function whyEmpty(jobs, backends, isWaste) {
   const unknown = chosen('verdict').split(',').find((name) => name && name !== 'any' && !schema.verdicts.includes(name));
   if (unknown) return `There is no verdict '${unknown}'; choose from ${schema.verdicts.join(', ')}.`;
+  const sources = backends.filter(isChosenBackend);
+  const doubt = (sources.length > 0 || !backends.length) && unknownParts(sources, 'jobs');
+  if (doubt) return `None is listed. ${doubt}`;
   if (isWaste && !backends.some(({figures}) => figures.cores_measured)) {
     return "No job's use is measured now. That takes the node backend on the nodes, and VERDICTS : 1 on the head node.";
   }
-  return jobs.length ? 'No job matches.' : 'No jobs to list.';
+  if (!jobs.length) return 'No jobs to list.';
+  const isHidden = (key, ...filters) => filters.some(chosen) && !jobs.some((job) => job[key]);
+  return `No job matches.${cannotSearch(isHidden('name', 'q'), isHidden('owner', 'q', 'user', 'account'))}`;
 }
