@@ -5,8 +5,9 @@ import json
 import re
 import time
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 from urllib.parse import parse_qsl, urlsplit
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -239,6 +240,30 @@ def test_a_search_leads_to_a_post_mortem_and_to_graphs_of_the_run(site, page):
     assert "/home/" not in page.texts("body")[0]
     page.press(ESCAPE)
     assert page.texts("a.job:focus") == [runs[-1]["id"]] and "run" not in query(page)
+
+
+def test_times_and_dates_are_in_the_zone_of_the_graphs_which_the_page_names(site, page):
+    words = ["--history", site.folder / "history.sqlite", "--since=9d", "--host=cn01"]
+    runs = [run for run in told("jobs", *words)["jobs"] if run["end_time"]]
+    run = runs[len(runs) // 2]
+    zone = {"timezoneId": "America/Los_Angeles"}
+    page.call("/goog/cdp/execute", cmd="Emulation.setTimezoneOverride", params=zone)
+    try:
+        page.open(site.page(job=f"slurm:{run['id']}", run=run["end_time"]), "dt")
+        assert facts(page)["Ended"] == f"{datetime.fromtimestamp(run['end_time']):%F %R}"
+        page.open(f"{site.url}/?c=lab&tz=Pacific/Auckland")  # as the frontend's menu does
+        ended = datetime.fromtimestamp(run["end_time"], ZoneInfo("Pacific/Auckland"))
+        day = {"since": ended.date(), "until": ended.date() + timedelta(1)}
+        page.open(site.page(view="history", node="cn01", tasks="all", **day), ROWS)
+        assert page.texts(".zone") == ["Times: Pacific/Auckland"]
+        times = [datetime.fromtimestamp(run["end_time"], ended.tzinfo) for run in runs]
+        expected = {f"{time:%F %R}" for time in times if time.date() == ended.date()}
+        assert set(column(page, "ended")) == expected
+    finally:
+        page.call(
+            "/goog/cdp/execute", cmd="Emulation.setTimezoneOverride", params={"timezoneId": ""}
+        )
+        page.call("/cookie", "DELETE")
 
 
 def test_a_node_failure_is_found_blames_nobody_and_shows_below_its_waiting_job(site, page):

@@ -13,6 +13,7 @@ import {charts, profileSoFar, storedSoFar} from './profile.js';
 import {schema} from './schema.js';
 import {trouble, unknownParts, unknownSince} from './summary.js';
 import {OF_RUNS, rows, state} from './table.js';
+import {zone} from './zone.js';
 
 const FIRST_GRAPHS = 6;
 const LONGEST_VALUE = 200; // in a question
@@ -203,7 +204,7 @@ const batchFacts = (job) => [
     ['Time limit', job.requested_time, show.duration],
   ],
   [
-    'Time',
+    `Time, in ${zone}`,
     ['Submitted', job.queued_timestamp, show.time],
     [waits(job) ? 'Waiting' : 'Waited', waited(job), show.duration],
     ['Reason', why(job)],

@@ -1,15 +1,16 @@
 // Numbers as text. Unknown is a dash, never 0.
 
+import {onTheClock} from './zone.js';
+
 export const UNKNOWN = '–';
 const known = (format) => (value) => (value == null ? UNKNOWN : format(value));
 const digits = new Intl.NumberFormat('en', {maximumFractionDigits: 1});
-const calendar = new Intl.DateTimeFormat('sv', {dateStyle: 'short', timeStyle: 'short'}); // ISO's order
 
 export const number = known(digits.format);
 export const hours = known((value) => digits.format(value >= 100 ? Math.round(value) : value));
 export const percent = known((value) => `${Math.round(value)}%`);
 export const words = known((name) => name.replaceAll('_', ' '));
-export const time = known((epoch) => (Math.abs(epoch) < 1e11 ? calendar.format(epoch * 1000) : UNKNOWN));
+export const time = known((epoch) => (Math.abs(epoch) < 1e11 ? onTheClock(epoch).slice(0, -3) : UNKNOWN));
 export const outOf = (part, whole) => `${number(part)} of ${number(whole)}`;
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
 

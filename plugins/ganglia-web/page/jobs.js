@@ -5,6 +5,7 @@ import * as show from './format.js';
 import {hasAnyOf} from './hostlist.js';
 import {belongsTo} from './ids.js';
 import {schema} from './schema.js';
+import {withOffset} from './zone.js';
 
 export const STATES = Object.values(schema.job_states);
 export const UNTYPED = '(any)';
@@ -106,7 +107,7 @@ const TESTS = {
   reason: (reason) => (job) => job.state === 'queued' && job.reason_class === reason,
   start: (kind) => (job) => job.state === 'queued' && STARTS.get(kind)?.(job),
   running_at(text) {
-    const time = Date.parse(text) / 1000;
+    const time = Date.parse(withOffset(text)) / 1000;
     return (job) => mayRunAt(job, time);
   },
   verdict: (names) => (job) =>

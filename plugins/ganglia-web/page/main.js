@@ -18,6 +18,7 @@ import {report} from './report.js';
 import {fetchJson} from './server.js';
 import {summary} from './summary.js';
 import {table} from './table.js';
+import {onTheClock, zone} from './zone.js';
 
 const KEEP_SECONDS = 120;
 const refreshSeconds = Math.min(Math.max(Number(chosen('refresh')) || 15, 1), 3600);
@@ -73,7 +74,8 @@ function header() {
     'header',
     h('h1', h('a', {href: '../'}, 'Grid'), ' > ', toCluster, 'Batch jobs'),
     h('nav.tabs', data?.backends && Object.entries(VIEWS).map(tab)),
-    h('span.note', fetchedAt > 0 && `Read from gmetad at ${new Date(fetchedAt).toLocaleTimeString('sv')}`),
+    h('span.note', fetchedAt > 0 && `Read from gmetad at ${onTheClock(fetchedAt / 1000).slice(-8)}`),
+    view() !== 'reports' && h('span.zone', `Times: ${zone}`), // a report names the history's own
     data?.view && h('a.button', {href: `../?${new URLSearchParams({tab: 'v', vn: data.view})}`}, 'Graphs'),
   );
 }

@@ -2,6 +2,7 @@
 
 import {chosen} from './choice.js';
 import {fetchJson} from './server.js';
+import {withOffset} from './zone.js';
 
 const asked = new Map();
 let shown = new Set();
@@ -9,6 +10,8 @@ let shown = new Set();
 /** The URL of a question. It has these of the page's own parameters, unless `more` overrules them. */
 export function question(ask, names, more = {}) {
   const all = {...Object.fromEntries(['c', ...names].map((name) => [name, chosen(name)])), ask, ...more};
+  // A report is made of the history's own days, and names their zone.
+  if (!['report', 'csv'].includes(ask)) for (const end of ['since', 'until']) all[end] &&= withOffset(all[end]);
   return `history.php?${new URLSearchParams(Object.entries(all).filter(([, value]) => value))}`;
 }
 
