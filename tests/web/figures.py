@@ -105,7 +105,7 @@ CHECKS = {
     r"^Queue/Free": free_cores,
     r"^Queue/Mem": free_memory,
     r"^GPU": gpus,
-    r"Cores|Most cores|^Queue/Wanted": summed("cores"),
+    r"[Cc]ores[^:]*:": summed("cores"),
     r"^Median wait": median_wait,
     r"Jobs|Most waiting|^Nodes down|/Failed|wasteful$|managers?$|can never start\.$": jobs,
     r"^: ": named_nodes,

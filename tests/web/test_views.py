@@ -104,14 +104,25 @@ def test_all_is_readable_and_the_running_jobs_are_on_the_first_screen(site, page
         page.resize(1600, 1000)
 
 
-def test_a_phone_shows_the_time_left_the_hosts_and_the_verdict_without_scrolling(site, page):
-    page.resize(390, 800)
+def test_a_phone_has_a_job_and_its_reason_on_the_first_screen(site, page):
+    shown = "e.offsetWidth && e.getBoundingClientRect().bottom < innerHeight && e.dataset.column"
+    page.resize(390, 660)  # 844, less the browser's own bars
     try:
-        for choices in ({}, {"verdict": "any"}):
-            page.open(site.page(q="48220", **choices), ROWS)
-            shown = page.each(".jobs td", "e.offsetWidth && e.dataset.column")
-            assert {"id", "user", "left", "note"} <= set(shown)
-            assert not any(page.each(".jobs td", UNREADABLE))
+        for choices, wanted in (
+            ({"q": "48220"}, {"user", "state", "left"}),
+            ({"q": "48220", "verdict": "any"}, {"user", "left"}),
+            ({"user": "user07", "state": "queued"}, {"state", "waited"}),
+            ({"view": "history"}, {"state", "ended"}),
+            ({"view": "nodes"}, {"condition"}),
+        ):
+            page.open(site.page(**choices), ".list td")
+            assert {"id", "note", *wanted} <= set(page.each(".list tr:first-child td", shown))
+            assert not any(page.each(".list td", UNREADABLE))
+        page.click("[data-view=jobs]")
+        assert not any(page.each(".tile, .alert, .card", "e.offsetWidth"))
+        page.click(".on-a-phone")
+        assert all(page.each(".tile, .alert, .card", "e.offsetWidth"))
+        assert page.run("return document.documentElement.scrollWidth") <= 390
     finally:
         page.resize(1600, 1000)
 

@@ -24,7 +24,7 @@ export function link(changes) {
 }
 
 /** A link that keeps nothing of the present selection. Without `view`, it leads to the jobs. */
-export const afresh = (choices) => link({...without([...FILTERS, ...PERIOD, 'view', 'sort', 'job', 'by', 'then', 'one_page', 'tasks']), ...choices});
+export const afresh = (choices) => link({...without([...FILTERS, ...PERIOD, 'view', 'sort', 'job', 'by', 'then', 'one_page', 'tasks', 'figures']), ...choices});
 
 /** A page of the frontend, for this cluster. */
 export const ganglia = (script, query = {}) => `../${script}?${new URLSearchParams({c: chosen('c'), ...query})}`;

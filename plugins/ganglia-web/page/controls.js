@@ -28,6 +28,7 @@ export const periodButtons = (presets, usual) =>
     const isOn = (usual[name] ?? chosen(name)) === value && !chosen('until');
     return h(`a.button.${isOn ? 'on' : ''}`, {href: link({...without(PERIOD), [name]: value})}, label);
   });
+
 const IN_WORDS = new Map([
   ['start: never', 'can never start'],
   ['start: possible', 'without those that can never start'],

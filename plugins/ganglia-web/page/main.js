@@ -12,7 +12,7 @@ import {named} from './ids.js';
 import {map, moveInMap} from './map.js';
 import {matchingNodes, nodeList} from './nodes.js';
 import {nodeOutages} from './outages.js';
-import {alerts, couldStart, overview} from './overview.js';
+import {alerts, couldStart, overview, phoneToggle} from './overview.js';
 import {forgetUnshown, retry} from './past.js';
 import {report} from './report.js';
 import {fetchJson} from './server.js';
@@ -56,10 +56,10 @@ const VIEWS = {
   jobs: [
     'Jobs',
     {},
-    () => [top(), alerts(data), overview(data), beside([detail(data), nodeOutages(data), table(data)], map(data, litByJob()))],
+    () => [top(), phoneToggle(data), alerts(data), overview(data), beside([detail(data), nodeOutages(data), table(data)], map(data, litByJob()))],
   ],
-  nodes: ['Nodes', {view: 'nodes'}, () => [top(), couldStart(data), beside(nodeList(data), map(data, litByFilters()))]],
-  waste: ['Waste', {verdict: 'any', state: 'running'}, () => [top(), detail(data), table(data)]],
+  nodes: ['Nodes', {view: 'nodes'}, () => [top(), phoneToggle(data), couldStart(data), beside(nodeList(data), map(data, litByFilters()))]],
+  waste: ['Waste', {verdict: 'any', state: 'running'}, () => [top(), phoneToggle(data), detail(data), table(data)]],
   history: ['History', {view: 'history'}, () => (data.has_history ? [detail(data), endedJobs(data)] : howToGetOne())],
   alerts: ['Alerts', {view: 'alerts'}, () => [alerts(data, Infinity), data.has_history ? pastAlerts(data) : howToGetOne()]],
   reports: ['Reports', {view: 'reports'}, () => (data.has_history ? report() : howToGetOne())],

@@ -1,6 +1,6 @@
 // Why the queue is long, and who holds the cluster. Each figure leads to its jobs.
 
-import {afresh, chosen, isChosenBackend, link, without} from './choice.js';
+import {afresh, chosen, isChosenBackend, link, view, without} from './choice.js';
 import {bar, barOrGap, h, headedTable, plain} from './dom.js';
 import * as show from './format.js';
 import {isCut} from './hostlist.js';
@@ -56,6 +56,14 @@ export function alerts(data, first = FIRST_ALERTS) {
     (isUnfolded('alerts') ? all : all.slice(0, first)).map(line),
     toggle('alerts', all.length - first),
   );
+}
+
+/** A phone has room for the cluster's figures or for a list, so page.css folds the figures until this is pressed. */
+export function phoneToggle(data) {
+  const open = view() === 'jobs' ? live(data).flatMap((source) => source.overview.alerts).length : 0;
+  const what = `the figures${open ? ` and ${show.plural(open, 'alert')}` : ''}`;
+  const isShown = Boolean(chosen('figures'));
+  return h('a.more.on-a-phone', {href: link({figures: !isShown && 1}), 'aria-expanded': `${isShown}`}, `${isShown ? 'Hide' : 'Show'} ${what}`);
 }
 
 /** Of one scheduler: the chosen one, or else the first that has something to show. It gives way to a job's detail. */
@@ -143,7 +151,7 @@ function queues(source) {
       mostOf(queue.top_waiter, queue.top_waiter_jobs, QUEUED),
     ];
   });
-  const headings = ['Queue', 'Cores used', 'Free', 'Mem. free', 'Wanted', 'Jobs waiting', 'Most cores', 'Most waiting'];
+  const headings = ['Queue', 'Cores used', 'Free', 'Mem. free', 'Cores wanted', 'Jobs waiting', 'Most cores', 'Most waiting'];
   const shown = headings.length - (rows.some((row) => row.slice(-2).some(([user]) => user)) ? 0 : 2); // a site may hide users
   return card(source, 'queues', headings.slice(0, shown), rows.map((row) => row.slice(0, shown + 1)));
 }
