@@ -117,7 +117,7 @@ def test_a_phone_has_a_job_and_its_reason_on_the_first_screen(site, page):
         ):
             page.open(site.page(**choices), ".list td")
             assert {"id", "note", *wanted} <= set(page.each(".list tr:first-child td", shown))
-            assert not any(page.each(".list td", UNREADABLE))
+            assert list(filter(None, page.each(".list td", UNREADABLE))) == []
         page.click("[data-view=jobs]")
         assert not any(page.each(".tile, .alert, .card", "e.offsetWidth"))
         page.click(".on-a-phone")
