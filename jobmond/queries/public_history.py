@@ -84,35 +84,18 @@ class PublicHistory:
         """Hidden values cannot be searched: whether a run matches one would give it away."""
         if self.hides_owners and question.keys() & set(report.OF_OWNERS):
             raise UsageError("this site hides owners and accounts, so they cannot be searched")
-        question = self._as_stored(question)
-        columns = {**COLUMN_OF, "backend": "backend"}
-        values = {column: question[key] for key, column in columns.items() if key in question}
-        words = question.get("q", "").split()
-        if len(words) > MOST_WORDS:
-            raise UsageError(f"search for at most {MOST_WORDS} words")
-        since, until = _period(question)
-        names = verdicts.parse_names(question["verdict"]) if "verdict" in question else set()
-        are_stored = all(verdicts.KINDS[name].needs_watching for name in names)
-        search = lookup.Search(
-            since or 0,
-            LATEST_TIME if until is None else until,
-            values,
-            words,
-            ["id"] if self.hides_names else ["id", "name"],
-            question.get("state", ""),
-            question.get("node", ""),
-            sorted(names) if are_stored else (),  # which is far quicker than judging each run
-        )
         page = question.get("page", "1")
         if not page.isdecimal() or not 1 <= int(page) <= MOST_PAGES:
             raise UsageError(f"a search has pages 1 to {MOST_PAGES:,}; give it an earlier end")
-        names_a_task = any(ranges.TASK_ID.fullmatch(word) for word in words)
-        is_folded = "fold" in question and not names_a_task
+        names = verdicts.parse_names(question["verdict"]) if "verdict" in question else set()
+        search = self._as_search(self._as_stored(question), names)
         found = lookup.newest(self._history, search)
         if names:
             found = (run for run in found if verdicts.has_one_of(self._ended.row(*run).job, names))
         if "blamed" in question:
             found = (run for run in found if counts_against_its_nodes(self._ended.row(*run).job))
+        names_a_task = any(ranges.TASK_ID.fullmatch(word) for word in search.words)
+        is_folded = "fold" in question and not names_a_task
         taken = itertools.count()
         entries = self._entries((run for run, _ in zip(found, taken)), is_folded)
         for _ in range(int(page) - 1):
@@ -120,10 +103,28 @@ class PublicHistory:
         rows = [self._entry_row(*entry) for entry in _page_of(entries)]
         has_more = next(entries, None) is not None
         total = Total(next(taken), not has_more)
-        if has_more and not names:  # to count verdicts, each run would have to be judged
+        if has_more and not (names or "blamed" in question):  # SQL alone cannot count those
             runs = lookup.count(self._history, search, MOST_COUNTED)
             total = Total(runs, runs < MOST_COUNTED)
         return Runs(rows, has_more, total=total)
+
+    def _as_search(self, question: Question, verdict_names: set[str]) -> lookup.Search:
+        words = question.get("q", "").split()
+        if len(words) > MOST_WORDS:
+            raise UsageError(f"search for at most {MOST_WORDS} words")
+        columns = {**COLUMN_OF, "backend": "backend"}
+        since, until = _period(question)
+        are_stored = all(verdicts.KINDS[name].needs_watching for name in verdict_names)
+        return lookup.Search(
+            since or 0,
+            LATEST_TIME if until is None else until,
+            {column: question[key] for key, column in columns.items() if key in question},
+            words,
+            ["id"] if self.hides_names else ["id", "name"],
+            question.get("state", ""),
+            question.get("node", ""),
+            sorted(verdict_names) if are_stored else (),  # far quicker than judging each run
+        )
 
     def _entries(self, found: Iterable[lookup.Found], is_folded: bool) -> Iterator[_Entry]:
         """An array comes once and whole, in the place of its first run that is found."""

@@ -98,6 +98,15 @@ def test_a_total_counts_the_runs_that_match_and_not_the_rows(ask):
     assert (len(answer["runs"]), answer["total"]["runs"]) == (1, 2)
 
 
+def test_the_total_of_a_node_s_failures_leaves_out_its_other_runs(tmp_path, conf):
+    runs = [ended(str(hour), hour, "failed" if hour > 50 else "timeout") for hour in range(161)]
+    with file.writing(str(tmp_path / "history")) as history, file.transaction(history):
+        store.add_runs(history, "slurm", runs)
+    question = json.dumps({"ask": "search", "node": "n1", "blamed": "1"})
+    done = jobmond("web-query", "-c", conf(HISTORY_FILE=tmp_path / "history"), stdin=question)
+    assert json.loads(done.stdout)["total"] == {"runs": 101, "is_exact": False}
+
+
 def test_a_host_is_found_wherever_expanding_would_find_it():
     chance = random.Random(1)
     names = [f"{a}{n:0{width}}" for a in ("n", "r1n") for n in range(12) for width in (1, 2)]
