@@ -36,3 +36,9 @@ def axis(site, report, since):
     as_text = f"{command} --imgformat PDF --no-legend --x-grid none | pdftotext -raw - - 2>&-"
     text = eventually(lambda: subprocess.run(as_text, shell=True, capture_output=True).stdout)
     return re.findall(r"^\d.*", text.decode(), re.MULTILINE)
+
+
+def column_edges(site, report, since, size):
+    """Where the legend's figures begin, in pixels."""
+    text = drawn(site, report, since, f"z={size}&verbose=1")
+    return set(re.findall(r'legend\[\d+\] = " *[\d.]+ *"\ncoords\[\d+\] = "(\d+)', text))

@@ -14,7 +14,7 @@ from tests.standins import FakeTorque
 from tests.support import JOBMOND, environment, eventually, need
 from tests.web import sites
 from tests.web.browser import chromium
-from tests.web.pictures import axis, legend
+from tests.web.pictures import axis, column_edges, legend
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 
@@ -153,7 +153,10 @@ DETAILS = {
     },
     "queue_wait": {"big-mem": ("queue_big-mem_wait_longest_seconds", 318)},
     "account_use": {"bio": ("account_bio_cores_used", 30), "geo": ("account_geo_cores_used", 5)},
-    "account_demand": {"bio": ("account_bio_cores_waiting", 64)},
+    "account_demand": {
+        name: (f"account_{name}_cores_waiting", 64)
+        for name in ("bio", "institute_for_further_work")
+    },
     "gpu_use": {"a100": ("gpu_a100_gpus_used", 6), "h100": ("gpu_h100_gpus_used", 1)},
     "gpu_demand": {"h100": ("gpu_h100_gpus_waiting", 8)},
     "gpu_power": {"Held GPUs": ("gpu_watts", 1700)},
@@ -200,6 +203,8 @@ def test_each_batch_backend_gets_the_details_that_it_sends(site):
     for subject, highest in (("queue_wait", 5.3), ("backlog", 6000), ("poll", 1)):
         labels = list(map(float, axis(site, f"myq_{subject}", since)))
         assert len(set(labels)) == len(labels) > 2 and highest <= max(labels) <= 2 * highest
+    for size, columns in (("medium", 3), ("mobile", 2)):  # despite its long name
+        assert len(column_edges(site, "myq_account_demand", since, size)) == columns
     assert legend(site, "myq_health", since) == {"Good poll": 1, "Outage": 0}
     assert RED not in colours(site, "myq_health", since)
 

@@ -12,10 +12,6 @@ namespace Jobmond;
  */
 final class Drawing
 {
-    private const HEADINGS = ['now' => 'Last', 'min' => 'Min', 'avg' => 'Avg', 'max' => 'Max'];
-    private const FUNCTIONS = ['now' => 'LAST', 'min' => 'MINIMUM', 'avg' => 'AVERAGE', 'max' => 'MAXIMUM'];
-    private const COLUMN_WIDTH = 8;
-
     private string $folder;
     private string $context;
     private array $definition;
@@ -35,8 +31,9 @@ final class Drawing
         $series = $drawing->series();
         $graph['height'] += $size === 'medium' ? Report::heightAdjustment(count($series)) : 0;
         $statistics = $conf['graphreport_stats'] ? $conf['graphreport_stat_items'] : [];
+        $legend = new Legend($definition, array_column($series, 'label'), $statistics, (int) $graph['width']);
         $graph['series'] = $series
-            ? $drawing->arguments($series, array_intersect(array_keys(self::HEADINGS), $statistics))
+            ? $drawing->arguments($series, $legend)
             : 'HRULE:1#FFCC33:"gmetad has stored nothing of this graph"';
         return $graph;
     }
@@ -84,15 +81,13 @@ final class Drawing
         return empty($each['whole']) ? $series : [['label' => $each['whole']] + $all, ...$series];
     }
 
-    private function arguments(array $series, array $statistics): string
+    private function arguments(array $series, Legend $legend): string
     {
         $prefix = "jobmond_{$this->definition['jobmond']['backend']}";
         $up = "{$prefix}_up";
         $hasUp = is_file("$this->folder/$up.rrd");
         $values = $hasUp ? $this->define('up', $up, 'sum') : '';
-        $units = Report::plain($this->definition['vertical_label']);
-        $width = max(strlen($units) - 2, ...array_map('strlen', array_column($series, 'label')));
-        $drawn = self::headings(str_pad($units, $width + 2), $statistics); // 2 for the box of colour
+        $drawn = $legend->headings();
         $lines = 0;
         foreach ($series as $index => ['metric' => $metric, 'label' => $label, 'color' => $colour, 'type' => $type]) {
             $value = $this->value($metric, "$index", $values);
@@ -116,25 +111,10 @@ final class Drawing
             $shape = $type === 'line' ? 'LINE2' : ($index ? 'STACK' : 'AREA');
             // Through the gaps of a line, an earlier one of the same height shows.
             $dashes = $type === 'line' && $lines++ ? ':dashes=8,4:dash-offset=' . 5 * $lines % 12 : '';
-            $drawn .= " $shape:'a$index'#" . Report::plain($colour) . ":'" . str_pad(Report::plain($label), $width)
-                . "'$dashes " . $this->figures("a$index", $statistics);
+            $drawn .= " $shape:'a$index'#" . Report::plain($colour) . ":'{$legend->label($label)}'$dashes "
+                . $legend->figures("a$index", $label);
         }
-        return "$values $drawn";
-    }
-
-    private static function headings(string $units, array $statistics): string
-    {
-        $heading = fn (string $name): string => sprintf(" COMMENT:'%" . self::COLUMN_WIDTH . "s'", self::HEADINGS[$name]);
-        return $statistics ? " COMMENT:'$units'" . implode(array_map($heading, $statistics)) . " COMMENT:'\\l'" : '';
-    }
-
-    /** One row of the legend, in the graph's own units. */
-    private function figures(string $series, array $statistics): string
-    {
-        $format = '%' . self::COLUMN_WIDTH . '.' . (int) ($this->definition['jobmond']['decimals'] ?? 1) . 'lf';
-        $figure = fn (string $name): string
-            => " VDEF:{$series}_$name=$series," . self::FUNCTIONS[$name] . " GPRINT:'{$series}_$name':'$format'";
-        return $statistics ? implode(array_map($figure, $statistics)) . " COMMENT:'\\l' " : '';
+        return "$values $drawn ";
     }
 
     /** An expression for the metric. What that has to have defined is added to `$definitions`. */
