@@ -6,15 +6,15 @@ import subprocess
 import pytest
 
 from tests import labs
-from tests.support import eventually
-from tests.web import apache, sites
+from tests.support import as_json, eventually
+from tests.web import apache, figures, sites
 from tests.web.browser import ENTER
 from tests.web.reading import MARKUP, ROWS, cells, column, facts, ids
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 
-def test_each_view_shows_a_real_slurm_to_the_web_servers_account(page):
+def test_each_view_shows_a_real_slurm_to_the_web_servers_account(page, daemon, conf):
     # The ids must not be those of another lab's jobs, since all are on this one machine.
     extra = {"SLURM_LAB_EXTRA": f"FirstJobId={labs.free_ports(1) * 100}"}
     with sites.site(STEP="2") as site, apache.serving(site) as past, labs.slurm(**extra) as slurm:
@@ -77,6 +77,36 @@ def test_each_view_shows_a_real_slurm_to_the_web_servers_account(page):
             assert page.wait(".tiles b")[0] == "2" and page.texts("svg rect")
         table = sites.get(page.each("a.csv", "e.href")[1])[1].decode()
         assert next(csv.DictReader(table.splitlines()))["name"] == "stars"
+
+        page.click("select[name=by] [value=account]")
+        page.click("select[name=then] [value=queue]")
+        with page.in_frame():
+            eventually(lambda: "By account and queue" in page.texts("h2"))
+            assert ["stars", "batch"] in [row[:2] for row in cells(page, "table")]
+
+        # On the node with two types of GPU, each figure still leads to its own jobs.
+        on_a100 = slurm.submit("-pgpu", "-wg2", "--gres=gpu:a100:1", "-t60")
+        slurm.submit("-pgpu", "--gres=gpu:a100:4", "-N2", "-t60")
+        too_long = slurm.submit("-pgpu", "-c8", "-t3-0")
+        slurm.await_state(on_a100, "RUNNING")
+        eventually(lambda: "TimeLimit" in slurm.run("squeue", "-j", too_long, "-o%r"), 90)
+        poll()
+        eventually(lambda: site.data()["backends"][0]["figures"].get("jobs_unstartable"), 60)
+        wrong, kinds = figures.wrong_figures(page, [site.page(), site.page(queue="gpu")])
+        assert wrong == [] and {"GPU/Used", "Queue/Cores wanted"} <= kinds
+
+        page.open(site.page(view="nodes", q="drained"), ".of-nodes td")
+        assert go(".of-nodes td a", ".outages li bdi")[0].startswith(MARKUP)
+        assert page.texts(".outages h3 bdi, .outages li b") == ["n2", "offline"]
+
+        # Only the daemon keeps alerts.
+        alone = {"BATCH_API": "slurm", "GANGLIA": 0, "STATE_DIRECTORY": site.folder}
+        running = daemon("-c", conf(**alone, HISTORY_FILE=past), **slurm.env)
+        eventually(lambda: as_json("alerts", "--since=1h", "--history", past)["alerts"], 90)
+        running.process.terminate()
+        running.process.wait(30)
+        told = go("[data-view=alerts]", ".past-alerts bdi")
+        assert any(text.startswith(f"n2 was drained or closed ({MARKUP}") for text in told)
 
         reading = subprocess.run(["cat", past], user=apache.WEB_ACCOUNT, capture_output=True)
         assert b"Permission denied" in reading.stderr and not site.our_warnings()

@@ -27,7 +27,8 @@ pytestmark = [pytest.mark.live, pytest.mark.slow]
 
 # Those in which text is cut, with no tooltip that has it; and those that end outside the window.
 UNREADABLE = """(e.scrollWidth > e.clientWidth && e.querySelector('[title]')?.title != e.textContent
-    || e.getBoundingClientRect().right > e.closest('section, .card').getBoundingClientRect().right + 1)
+    || e.getBoundingClientRect().right
+        > e.closest('section, .card').getBoundingClientRect().right + 1)
     && e.outerHTML"""
 
 
