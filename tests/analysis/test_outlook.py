@@ -90,7 +90,8 @@ def test_a_job_that_can_never_start_is_not_told_to_wait(analyse, reason, kind, w
 def test_nodes_that_are_out_come_first_with_their_reason_and_time():
     saved = ("--input", SLURM / "scontrol-show-node.txt.gz")
     lines = [" ".join(line.split()) for line in jobmond("nodes", *saved).stdout.splitlines()]
-    assert re.fullmatch(r"ghost200 1 down 16 0 0 0 0 B - (Dec 25 17:25|2026-12-25) dead", lines[1])
+    dead = r"ghost200 1 down 16 0 0 0 0 B - (Dec 25 17:25|2026-12-25) now dead"
+    assert re.fullmatch(dead, lines[1])
     assert lines[2].startswith("g2 1 offline") and "fan 2 | State=IDLE; jobs are still" in lines[2]
     [node] = as_json("nodes", "g[2-3]", "--queue", "gpu", "--state", "drained", *saved)["nodes"]
     assert (node["since"], node["cores_free"], node["queues"]) == (1798219569, 0, ["batch", "gpu"])
