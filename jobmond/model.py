@@ -196,6 +196,7 @@ class Job(NamedTuple):
     planned_hosts: str | None = None
     short_of: str | None = None  # set by jobmond's analysis, as `GPUs:a100,memory`
     billing: int | None = None  # the scheduler's billing units for what it holds
+    held_gpu_type: str | None = None  # that of its GPUs, if it asked for one type
 
     @property
     def queues(self) -> list[str]:

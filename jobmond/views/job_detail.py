@@ -83,7 +83,7 @@ def _request(row: Row) -> Facts:
             yield field.label, _BY_FORM.get(field.form, str)(value)
     yield from (("Reason", job.reason), ("Tasks", job.count if job.count > 1 else None))
     yield from (("Nodes", job.nodes), ("Cores", job.cores), ("GPUs", job.gpus))
-    yield "GPU type", job.gpu_type
+    yield "GPU type", job.gpu_type or job.held_gpu_type
     yield "Memory", _known(lambda amount: f"{size(amount)} ({amount >> 20} MiB)", job.memory_bytes)
     yield "Hosts", None if job.placements else ",".join(job.hosts)
     yield "Working folder", job.work_dir

@@ -92,7 +92,7 @@ def to_job(fields: Fields) -> Job:
         work_dir=_text(fields.get("WorkDir", "")),
         error_file=_error_file(fields) if start else None,
         eligible_time=clock.instant(fields.get("EligibleTime", "")),
-        gpu_type=_gpu_type(fields) if gpus and not end else None,
+        held_gpu_type=_gpu_type(fields) if gpus and start and not end else None,
         billing=tres.billing if tres and start else None,
         tasks=flags.tasks(fields, cores),
         dialect=flags.dialect(
@@ -155,6 +155,7 @@ def _with_outlook(job: Job, fields: Fields) -> Job:
     return job._replace(
         depends_on=depends_on and re.sub(r"\(\w+\)", "", depends_on),  # as "(unfulfilled)"
         estimated_start=estimate,
+        gpu_type=_gpu_type(fields) if job.gpus else None,
         queue_priorities=(None,) * len(job.queues) if len(set(job.queues)) > 1 else (),
         planned_hosts=planned_hosts,
         reason_class="resources" if has_other_nodes else job.reason_class,

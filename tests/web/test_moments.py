@@ -46,8 +46,8 @@ def test_the_figures_of_awkward_jobs_lead_to_just_those(page, gmetad, url):
     runs = {"queue": "a", "cores": 2, "hosts": ("g1",), "gpus": 1}
     waits = {"state": "queued", "queue": "a,b", "cores": 4, "gpus": 1, "submit_time": NOW - 600}
     jobs = [
-        a_job(1, **runs, gpu_type="a100", account="bio"),
-        a_job(2, **runs, gpu_type="v100"),
+        a_job(1, **runs, held_gpu_type="a100", account="bio"),
+        a_job(2, **runs, held_gpu_type="v100"),
         a_job(3, **runs | {"gpus": 0, "queue": "b"}),
         a_job(4, "suspended", **runs),
         a_job("5_[1-3]", **waits, count=3, gpu_type="v100"),

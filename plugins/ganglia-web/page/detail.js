@@ -199,7 +199,7 @@ const batchFacts = (job) => [
     ['Nodes', job.node_count, show.number],
     ['Cores', job.cores, show.number],
     ['GPUs', job.gpus, show.number],
-    ['GPU type', job.gpu_type],
+    ['GPU type', job.gpu_type ?? job.held_gpu_type],
     ['Memory', job.requested_memory, show.bytes],
     ['Time limit', job.requested_time, show.duration],
   ],

@@ -65,7 +65,8 @@ export function placesInWords(job) {
 
 /** The type that it asked for. A job that takes any has, or will get, one of those that its nodes have. */
 export function gpuTypes(job) {
-  if (job.gpu_type) return [job.gpu_type];
+  const asked = job.gpu_type ?? job.held_gpu_type;
+  if (asked) return [asked];
   const {overview, nodes} = job.source;
   const present = overview.gpus.filter(({total}) => total > 0).map(({name}) => name ?? UNTYPED);
   if (waits(job)) return present.length === 1 ? present : [UNTYPED];
