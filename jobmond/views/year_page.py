@@ -25,9 +25,9 @@ DEFINITIONS = (
     "A job is one computation that a user hands in. A core-hour is one processor core held by a "
     "job for an hour; a GPU-hour, one graphics processor. Idle cores were held, but did no work. "
     "A wait lasts from when a job could have started until it did; half of the jobs waited less "
-    "than the typical one. In use is held by a job; out of service is broken, or closed for "
-    "maintenance. A dash is unknown."
+    "than the typical one. A dash is unknown."
 )
+OF_THE_CLUSTER = "In use is held by a job; out of service is broken, or closed for maintenance."
 
 
 def render(year: Year, is_demo: bool) -> str:
@@ -43,7 +43,8 @@ def render(year: Year, is_demo: bool) -> str:
         largest = section(f"The largest {year.by}s", _largest(year))
         parts.append(f'<div class="halves">{sizes}{largest}</div>')
     title = f"Cluster use, {_period(report)}"
-    return report_html.page(title, is_demo, "year", parts, [DEFINITIONS, *_notes(year)])
+    definitions = DEFINITIONS if any(report.filters) else f"{DEFINITIONS} {OF_THE_CLUSTER}"
+    return report_html.page(title, is_demo, "year", parts, [definitions, *_notes(year)])
 
 
 def _period(report: Report) -> str:
