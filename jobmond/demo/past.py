@@ -47,6 +47,8 @@ def fill(history: sqlite3.Connection, poll: Poll) -> None:
     lost = incidents.before_restarts(poll.jobs or (), nodes)
     others = _runs(poll._replace(jobs=(*lost, *(poll.jobs or ()))), begin, maintenance)
     runs = [*incidents.struck(list(others), failures), *map(from_job, lost)]
+    if any(job.billing for job in poll.jobs or ()):
+        runs = [run._replace(billing=(run.cores or 0) + 8 * (run.gpus or 0)) for run in runs]
     runs += Watcher().changes(poll.jobs or (), now)
     hours = range(begin, now, HOUR)
     cores, gpus = [0] * len(hours), [0] * len(hours)
@@ -151,7 +153,7 @@ def _runs(poll: Poll, begin: int, maintenance: range) -> Iterator[Run]:
     weights = [_WEIGHTS[kind] for kind in kinds]
     pools = [_Pool([node for node in nodes if bool(node.gpus) == gpus], poll) for gpus in (0, 1)]
     first_present = min(filter(None, (parse_int(job.id) for job in jobs)), default=0)
-    is_billed = any(job.billing for job in jobs)
+    is_billed = any(job.billing for job in jobs)  # such a scheduler also tells eligible times
     chance, submit = random.Random(3), begin
     for number in range(max(first_present - IDS_PER_NODE * len(nodes), 1), first_present):
         is_weekend = datetime.date.fromtimestamp(submit).weekday() >= 5
@@ -172,17 +174,13 @@ def _runs(poll: Poll, begin: int, maintenance: range) -> Iterator[Run]:
         if hosts := pool.start(kind, earliest, latest, seconds):
             run = _run(str(number), kind, outcome, submit, pool.clock, seconds, hosts, chance)
             run = run._replace(tasks=listed[kind.name].tasks, dialect=listed[kind.name].dialect)
-            yield _billed(run, number) if is_billed else run
+            yield _with_eligible_time(run, number) if is_billed else run
 
 
-def _billed(run: Run, number: int) -> Run:
-    """As a scheduler with billing units tells of it. One in nine has waited for another job."""
+def _with_eligible_time(run: Run, number: int) -> Run:
+    """One in nine has waited for another job."""
     submit = run.submit_time or 0
-    return run._replace(
-        billing=(run.cores or 0) + 8 * (run.gpus or 0),
-        eligible_time=submit,
-        submit_time=submit - (0 if number % 9 else 6 * HOUR),
-    )
+    return run._replace(eligible_time=submit, submit_time=submit - (0 if number % 9 else 6 * HOUR))
 
 
 def _run(
