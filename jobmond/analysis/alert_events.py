@@ -44,9 +44,7 @@ class Event(NamedTuple):
         """Without a failed command's own words, which may quote a job."""
         if self.rule == "collector":
             return self._replace(text=re.sub(r" \(.*\)", "", self.text))
-        if self.rule == "scheduler":
-            return self._replace(text="".join(self.text.partition(CANNOT_POLL)[:2]))
-        return self
+        return self._replace(text="".join(self.text.partition(CANNOT_POLL)[:2]))
 
 
 def restored(fields: Mapping[str, Any]) -> Event:

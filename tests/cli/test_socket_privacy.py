@@ -34,7 +34,7 @@ END = JANUARY + 8 * 86400
 OWNERS = (ANN, BOB, "carol")
 ACCOUNTS, NAMES = ("stars", "cells"), ("orbit", "fold")  # which she shares with the others
 SECRETS = (ANN, BOB, ACCOUNTS[0], NAMES[0])
-WORDS = ("batch", "n1", "slurm", "7", "40", "failed", "down", "idle", "stale", "Asia/Tokyo")
+WORDS = ("batch", "n1", "slurm", "7", "40", "failed", "down", "idle", "scheduler", "Asia/Tokyo")
 HIDDEN = {"HIDE_OWNERS": 1, "HIDE_JOB_NAMES": 1}
 IDS = [*map(str, range(1, 40)), *(f"40_{task}" for task in range(6))]
 
@@ -98,7 +98,7 @@ def keep(site, name, runs, told):
             out = outages.Outage("slurm", run.hosts, "down", "ECC", since, since, until=until)
             outages.add(history, [out._replace(is_until_known=True, jobs="1")], None)
         opened, words = Event(END - 9, "slurm", "opened", "", "warning", "", ""), f"/of-{told[-1]}"
-        poll = opened._replace(rule="stale", text=f"slurm {CANNOT_POLL}: {words}")
+        poll = opened._replace(rule="scheduler", text=f"slurm {CANNOT_POLL}: {words}")
         part = opened._replace(rule="collector", text=f"it keeps failing ({words}); mend it")
         alerts.add(history, [poll, part])
     log = {"format": 1, "told": dict.fromkeys(told, JANUARY + 3 * 86400)}
@@ -170,7 +170,7 @@ def command_lines():
     lists = {"--sort": job_table.COLUMNS, "--verdict": KINDS, "--backend": ["slurm"]}
     lists |= {"--columns": [",".join(job_table.COLUMNS)], "--state": ["failed", "down"]}
     lists |= {"--queue": ["batch"], "--host": ["n1"], **{k: [v] for k, v in periods.items()}}
-    lists |= {"--rule": ["stale"], "--skip": ["stale"]}
+    lists |= {"--rule": ["scheduler"], "--skip": ["scheduler"]}
     for command, *usual in (["jobs"], ["report", "--by=queue"], ["nodes"], ["alerts"]):
         actions = [action for action in parser_of(command)._actions if action.option_strings]
         formats = next(action.choices for action in actions if action.dest == "format")
