@@ -74,7 +74,7 @@ FIELDS = (
     Field("estimated_start", "number", NOT_STORED, "the scheduler's forecast for a waiting job"),
     Field("depends_on", "text", NOT_STORED, "as `afterok:17,afterany:18:19`"),
     Field("gpu_type", "text", NOT_STORED, "the only type that a waiting job will take"),
-    Field("eligible_time", "local", STORED, "since when it competes for the cluster"),
+    Field("eligible_time", "number", STORED, "since when it competes for the cluster", "eligible"),
     Field("is_choosy", "local", NOT_STORED, "it waits for named nodes, or for a feature"),
     Field("gpu_seconds", "number", STORED, "for which its GPUs were busy, summed"),
     Field("gpu_measured_seconds", "number", STORED, "for which they were watched, summed"),
@@ -103,7 +103,7 @@ FIELDS = (
     Field("wanted_licences", "text", NOT_STORED, "a waiting job's licences", label="Licences"),
     Field("planned_hosts", "local", NOT_STORED, "the nodes that the scheduler keeps for it"),
     Field("short_of", "text", NOT_STORED, "[what it waits for](status.md#a-waiting-job)"),
-    Field("billing", "local", STORED, "the scheduler's billing units for what it holds"),
+    Field("billing", "number", STORED, "the scheduler's billing units for what it holds"),
     Field("held_gpu_type", "text", NOT_STORED, "that of its GPUs, if it asked for one type"),
 )
 # The fields that a record holds simply as `key=value`, by that key.
