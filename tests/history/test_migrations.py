@@ -171,8 +171,9 @@ def test_kill_9_halfway(old, tmp_path, pause_in, step, left):
         assert answers(old) == before
     assert (format_of(old.path), answers(old)) == (left, before)
     migrate(old)
-    [copy] = copies(old)
-    assert (format_of(old.path), answers(old), dump(copy)) == (2, before, stored)
+    assert (format_of(old.path), answers(old)) == (migrations.newest(), before)
+    assert [format_of(copy) for copy in copies(old)] == sorted({1, left})
+    assert dump(copies(old)[0]) == stored
 
 
 def test_the_feed_goes_on_meanwhile_and_no_run_is_lost(old, site, gmond):
@@ -186,7 +187,7 @@ def test_the_feed_goes_on_meanwhile_and_no_run_is_lost(old, site, gmond):
         beats(gmond)
         daemon.terminate()
         log = daemon.communicate()[1].splitlines()
-    assert [line.split(";")[0] for line in log[1:]] == [
+    assert [line.split(";")[0] for line in log[1:] if ": alert opened, " not in line] == [
         "jobmond: the history is migrated from format 1",
         "jobmond: stopped",
     ]

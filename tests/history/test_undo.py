@@ -10,7 +10,7 @@ from jobmond.analysis.cluster import Capacity
 from jobmond.history import coverage, file, importing, journal, rows, store, undoing
 from jobmond.model import Run, Verdict
 from tests.history.test_import import HEADING, sacct
-from tests.history.test_migrations import old  # noqa: F401
+from tests.history.test_migrations import old, release  # noqa: F401
 from tests.running import Past
 from tests.support import JOBMOND, environment, eventually, jobmond
 

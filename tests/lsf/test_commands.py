@@ -110,7 +110,7 @@ def test_check_a_recording_and_the_history(lsf, settings, gmond, tmp_path):
     past = Past(tmp_path / "history.sqlite")
     past.run("--once", "-c", settings, "--target", gmond.address)
     lsf.reply(BJOBS[0], "No job found")
-    assert "took 2:40:00 and 12.8 GiB" in past.run("jobs", "76431", "-c", settings).stdout
+    assert "took 2:00:00 and 38.4 GiB" in past.run("jobs", "76430", "-c", settings).stdout
     assert "-W 8:00" in past.run("jobs", "76433", "-c", settings).stdout
     # The history keeps LSF's own words, so they are those of before the job left the list.
     why = "LSF says: job killed after reaching LSF run time limit (TERM_RUNLIMIT)."

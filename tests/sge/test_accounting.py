@@ -272,7 +272,9 @@ def test_a_file_that_appears_is_read_at_the_next_interval(tmp_path):
         return collection.latest()
 
     for _ in range(3):
-        assert after_an_interval() == ("accounting", None, {}, [], (), [])
+        found = after_an_interval()
+        assert found[:6] == ("accounting", None, {}, [], (), [])
+        assert found.is_absent and not found.outage
     assert commands.calls("qconf -sc") == []
     path.write_text(line(7, now - 10) + "\n")
     found = after_an_interval()
