@@ -15,10 +15,11 @@ from typing import Literal, NamedTuple, Union
 from jobmond.errors import ReadError
 
 __all__ = [
-    "BLAMELESS", "ENDED", "GPU_USE", "HOLDING", "WAITING", "Caller", "Category", "Detail", "Fact",
-    "Figures", "GpuType", "Job", "JobState", "Licence", "Maintenance", "Measure", "Node",
-    "NodeState", "Outcome", "OwnFact", "Placement", "QueueLimit", "QueueRules", "ReasonClass",
-    "Request", "Reservation", "Run", "Share", "Snapshot", "Usage", "Withheld", "state_by_use",
+    "BLAMELESS", "ENDED", "FAILED_NODE", "GPU_USE", "HOLDING", "WAITING", "Caller", "Category",
+    "Detail", "Fact", "Figures", "GpuType", "Job", "JobState", "Licence", "Maintenance", "Measure",
+    "Node", "NodeState", "Outcome", "OwnFact", "Placement", "QueueLimit", "QueueRules",
+    "ReasonClass", "Request", "Reservation", "Run", "Share", "Snapshot", "Usage", "Withheld",
+    "state_by_use",
 ]  # fmt: skip
 
 MAX_SKIPPED = 10_000
