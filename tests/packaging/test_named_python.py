@@ -16,13 +16,15 @@ LIBRARIES = ("psutil", "pyparsing")
 VENV = ("/usr/bin/python3", "-m", "venv")
 # Every option of our units that EL8's systemd 239 has, by its load-fragment-gperf.gperf.m4.
 KNOWN_TO_EL8 = """
-    After AmbientCapabilities CapabilityBoundingSet Description DeviceAllow DevicePolicy
-    Documentation EnvironmentFile ExecReload ExecStart KillMode LockPersonality
-    MemoryDenyWriteExecute NoNewPrivileges OnCalendar PrivateTmp ProtectControlGroups ProtectHome
-    ProtectKernelModules ProtectKernelTunables ProtectSystem ReadOnlyPaths ReadWritePaths Restart
-    RestartPreventExitStatus RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime
-    RestrictSUIDSGID RuntimeDirectory StateDirectory StateDirectoryMode SystemCallArchitectures
-    SystemCallErrorNumber SystemCallFilter Type UMask User WantedBy Wants WatchdogSec
+    After AmbientCapabilities CapabilityBoundingSet CPUWeight Description DeviceAllow DevicePolicy
+    Documentation EnvironmentFile ExecReload ExecStart IOSchedulingClass IOSchedulingPriority
+    KillMode ListenStream LockPersonality MemoryDenyWriteExecute MemoryMax NoNewPrivileges
+    OnCalendar OOMScoreAdjust PrivateDevices PrivateTmp ProtectControlGroups ProtectHome
+    ProtectKernelModules ProtectKernelTunables ProtectSystem ReadOnlyPaths ReadWritePaths
+    RemoveOnStop Requires Restart RestartPreventExitStatus RestartSec RestrictAddressFamilies
+    RestrictNamespaces RestrictRealtime RestrictSUIDSGID RuntimeDirectory SocketMode StateDirectory
+    StateDirectoryMode SystemCallArchitectures SystemCallErrorNumber SystemCallFilter TasksMax Type
+    UMask User WantedBy Wants WatchdogSec
 """
 
 
