@@ -105,9 +105,10 @@ CHECKS = {
     r"^Queue/Free": free_cores,
     r"^Queue/Mem": free_memory,
     r"^GPU": gpus,
+    r"wasteful$": jobs,
     r"[Cc]ores[^:]*:": summed("cores"),
     r"^Median wait": median_wait,
-    r"Jobs|Most waiting|^Nodes down|/Failed|wasteful$|managers?$|can never start\.$": jobs,
+    r"Jobs|Most waiting|^Nodes down|/Failed|managers?$|can never start\.$": jobs,
     r"^: ": named_nodes,
 }
 

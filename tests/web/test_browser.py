@@ -65,7 +65,10 @@ def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
     for name, shown in drawn.items():
         report = json.loads((site.root / f"graph.d/{name}.json").read_text())
         labels = [series["label"] for series in report["series"]]
-        if name.endswith("_health_report"):  # its PHP adds this one
+        each = report["jobmond"].get("each") or {}
+        # Its PHP adds these.
+        labels = list(filter(None, [each.get("whole"), *labels, each.get("rest")]))
+        if name.endswith("_health_report"):
             labels.insert(1, "Outage")
         if name in ("jobmond_torque_jobs_report", "jobmond_torque_throughput_report"):
             labels.remove("Preempted")  # Torque does not tell, so nothing is sent
@@ -74,7 +77,7 @@ def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
     assert drawn["jobmond_slurm_queue_use_report"] == {
         queue: demo["value"][f"jobmond_slurm_queue_{queue}_cores_used"]
         for queue in ("batch", "gpu", "long", "short")
-    }
+    } | {"all others": 0}
     page.open(f"{site.url}/?tab=v&vn=jobmond-lab&cs={since}", "img[src*=queue_use]")
     eventually(lambda: all(page.each(graphs, "e.complete")), 60)
     assert [name for name, filled in zip(drawn, page.each(graphs, FILLED)) if not filled] == []

@@ -75,10 +75,10 @@ def test_each_view_shows_a_real_slurm_to_the_web_servers_account(page, daemon, c
         go("[data-view=reports]", "iframe")
         with page.in_frame():
             assert page.wait(".tiles b")[0] == "2" and page.texts("svg rect")
-        table = sites.get(page.each("a.csv", "e.href")[1])[1].decode()
+        page.click("select[name=by] [value=account]")
+        table = sites.get(page.each("a.csv", "e.href")[0])[1].decode()
         assert next(csv.DictReader(table.splitlines()))["name"] == "stars"
 
-        page.click("select[name=by] [value=account]")
         page.click("select[name=then] [value=queue]")
         with page.in_frame():
             eventually(lambda: "By account and queue" in page.texts("h2"))
@@ -86,7 +86,7 @@ def test_each_view_shows_a_real_slurm_to_the_web_servers_account(page, daemon, c
 
         # On the node with two types of GPU, each figure still leads to its own jobs.
         on_a100 = slurm.submit("-pgpu", "-wg2", "--gres=gpu:a100:1", "-t60")
-        slurm.submit("-pgpu", "--gres=gpu:a100:4", "-N2", "-t60")
+        slurm.submit("-pgpu", "--gres=gpu:a100:2", "-N2", "-t60")
         too_long = slurm.submit("-pgpu", "-c8", "-t3-0")
         slurm.await_state(on_a100, "RUNNING")
         eventually(lambda: "TimeLimit" in slurm.run("squeue", "-j", too_long, "-o%r"), 90)

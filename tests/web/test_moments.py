@@ -234,7 +234,7 @@ def test_without_a_history_the_page_says_how_to_get_one(page, url):
     assert page.texts(".detail p")[0].startswith("It is not listed; it may have ended.")
     for way in (".detail p a", "[data-view=reports]"):
         page.click(way)
-        assert "$conf['jobmond_history']['lab'] = [" in page.texts(".setup pre")[-1]
+        assert "$conf['jobmond_history']['lab'] = 'unix://" in page.texts(".setup pre")[-1]
 
 
 def test_the_url_needs_no_last_slash_and_private_clusters_ask_for_a_login(page, frontend, url):

@@ -58,7 +58,8 @@ def test_the_overview_is_what_status_says(site, page):
     assert cells(page, ".gpus")[:2] == [["a100", "24 of 24", "0"], ["h100", "0 of 8", "8"]]
     page.click(".alerts .more")
     alerts = [alert["text"] for alert in of_slurm("alerts")["alerts"]]
-    assert [text[7:] for text in page.texts(".alert") if text.startswith("Slurm: ")] == alerts
+    shown = [text.removesuffix(". All that wait there") for text in page.texts(".alert")]
+    assert [text[7:] for text in shown if text.startswith("Slurm: ")] == alerts
     page.click(".overview nav a:last-child")
     assert cells(page, ".queues")[0][2] == "–" != of_queues[0][2]  # noqa: RUF001
 
@@ -71,7 +72,8 @@ def test_each_figure_that_is_a_link_leads_to_just_what_it_counts(site, page):
     views = page.each(".tabs a, .overview nav a", "e.href")
     views += [site.page(all="alerts"), site.page(queue="gpu"), site.page(node="cn05")]
     wrong, kinds = figures.wrong_figures(page, [*views, site.page(user="user07")])
-    assert wrong == [] and len(kinds) > 20 and "Node/Failed, last hour" in kinds
+    assert not wrong, "\n".join(map(str, wrong))
+    assert len(kinds) > 20 and "Node/Failed, last hour" in kinds
 
 
 def test_the_overview_follows_the_filter_and_says_who_holds_a_queue(site, page):
@@ -156,6 +158,7 @@ def test_each_waiting_job_has_the_commands_place_and_estimate(site, page):
     titles = page.each("td[data-column=place] span", "e.title")
     shown = dict(zip(ids(page), zip(titles, column(page, "estimate"))))
     jobs = of_slurm("jobs", *list(shown)[::2])["jobs"]
+    jobs = [job for job in jobs if job["state"] == "queued"]  # without a requeued job's first run
     for job in filter(lambda job: job["outlook"]["places"], jobs):
         places = (
             "{place} of {out_of} in {queue}".format(**place) for place in job["outlook"]["places"]
@@ -215,7 +218,7 @@ def test_the_nodes_that_need_somebody_come_first(site, page):
 
 @pytest.mark.parametrize(
     ("state", "nodes"),
-    [("gpu_missing", ["cn58"]), ("flapping", ["cn33"]), ("out", ["old09", "old06"])],
+    [("gpu_missing", ["cn58"]), ("flapping", ["cn33"]), ("out", ["old06"])],
 )
 def test_an_alert_leads_to_its_nodes(site, page, state, nodes):
     page.open(site.page(all="alerts"), ROWS)
