@@ -81,7 +81,9 @@ def get(url, cookie=""):
 def web_server(php, folder, log):
     """Yields the frontend's URL."""
     port = labs.free_ports(1)
-    command = [php, *STRICT, "-d", "memory_limit=128M", "-S", f"127.0.0.1:{port}", "-t", folder]
+    # Otherwise a changed conf.php would count only after 2 s.
+    options = [*STRICT, "-d", "memory_limit=128M", "-d", "opcache.revalidate_freq=0"]
+    command = [php, *options, "-S", f"127.0.0.1:{port}", "-t", folder]
     with log.open("w") as output, subprocess.Popen(command, stderr=output) as server:
         try:
             eventually(lambda: listens(port))
