@@ -18,13 +18,14 @@ from jobmond.analysis import (
     shortage,
     unstartable,
 )
-from jobmond.analysis.cluster import ByState
+from jobmond.analysis.cluster import Bundles, ByState
 from jobmond.analysis.judge import Judge
 from jobmond.analysis.node_watch import NodeWatch
 from jobmond.analysis.poll import Poll
 from jobmond.analysis.rates import Rates
 from jobmond.analysis.recent import MOST_RUNS, RecentRuns
 from jobmond.analysis.rosters import Rosters
+from jobmond.analysis.tally import Tally
 from jobmond.analysis.usage import FromNodes, Samples
 from jobmond.backend import Backend, Finding
 from jobmond.config import settings
@@ -44,6 +45,8 @@ class Analyst:
         self._judge = Judge(backend.config)
         self._rates = Rates(backend.config[settings.POLL_INTERVAL])
         self._recent = RecentRuns()
+        self._shortage = shortage.Marker()
+        self._tally = Tally()
 
     def analyse(
         self,
@@ -90,7 +93,7 @@ class Analyst:
             snapshot.jobs = self.backend.with_facts(snapshot.jobs, snapshot.facts)
         if snapshot.jobs and snapshot.nodes and not snapshot.skipped:
             snapshot.jobs = unstartable.marked(snapshot.jobs, snapshot.nodes)
-            snapshot.jobs = shortage.marked(snapshot.jobs, snapshot.nodes, snapshot.facts)
+            snapshot.jobs = self._shortage.marked(snapshot.jobs, snapshot.nodes, snapshot.facts)
         if snapshot.jobs and snapshot.nodes:
             snapshot.jobs = down_hosts.marked(snapshot.jobs, snapshot.nodes)
         samples, efficiency = Samples("", {}, ()), Figures()
@@ -100,7 +103,8 @@ class Analyst:
                 snapshot.jobs, efficiency = self._judge.judge(snapshot.jobs, samples, poll.as_of)
                 poll = poll._replace(lacks_usage=bool(from_nodes.failure))
         groups = cluster.by_state(snapshot.jobs or ())
-        poll = poll._replace(job_counts=cluster.counts(groups), knows_strays=samples.has_reports)
+        bundles = cluster.by_state(self._tally.of(snapshot.jobs or ()))
+        poll = poll._replace(job_counts=cluster.counts(bundles), knows_strays=samples.has_reports)
         present = [part for part in reading.collected if not part.is_absent]
         answering = {alerts.name_of(part): bool(part.is_up) for part in present}
         poll = poll._replace(answering=answering, reporting_nodes=samples.reporting_nodes)
@@ -111,7 +115,7 @@ class Analyst:
         if snapshot.jobs is None:
             poll = poll._replace(overview=overview.of_facts(snapshot.facts))
         else:
-            poll = self._count_jobs(reading, snapshot, poll, groups)
+            poll = self._count_jobs(reading, snapshot, poll, groups, bundles)
         if snapshot.nodes is not None:
             snapshot.figures.update(cluster.node_figures(snapshot.nodes))
         snapshot.figures.update(efficiency)
@@ -127,14 +131,14 @@ class Analyst:
         return emptying.marked(nodes, snapshot.jobs or (), now, sees_all_jobs)
 
     def _count_jobs(
-        self, reading: Reading, snapshot: Snapshot, poll: Poll, groups: ByState
+        self, reading: Reading, snapshot: Snapshot, poll: Poll, groups: ByState, bundles: Bundles
     ) -> Poll:
         now, queues = poll.as_of, self.backend.config[settings.QUEUE]
-        summary = overview.of_jobs(groups, snapshot.nodes, snapshot.facts, queues, now)
+        summary = overview.of_jobs(bundles, snapshot.nodes, snapshot.facts, queues, now)
         if snapshot.nodes and not (queues or snapshot.skipped):  # or a job in the way may be unseen
             summary = summary._replace(openings=openings.of(snapshot.nodes, groups["queued"], now))
         knows_ends = reading.snapshot.figures.get(measures.JOBS_BY_STATE["failed"], 0) is not None
-        snapshot.figures.update(cluster.job_figures(groups, poll.job_counts, now))
+        snapshot.figures.update(cluster.job_figures(bundles, poll.job_counts, now))
         snapshot.figures.update(self.rosters.figures(summary))
         snapshot.figures.update(self._rates.figures(snapshot.jobs or (), now, knows_ends))
         accounted = [run for stretch in poll.accounted for run in stretch.runs[-MOST_RUNS:]]

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple, get_args
+from typing import NamedTuple, TypeVar, get_args
 
+from jobmond.analysis.tally import Bundle
 from jobmond.model import Figures, Job, JobState, Node
 from jobmond.toolkit import measures
 from jobmond.toolkit.numbers import known_sum
 
 ByState = dict[str, list[Job]]
+Bundles = dict[str, list[Bundle]]  # by state too
+Jobs = TypeVar("Jobs", Job, Bundle)  # one record, or several that are alike
 
 OUT_OF_SERVICE = ("down", "offline")
 # Such a job could not start on an empty cluster, so its wait says nothing about the load.
@@ -37,22 +41,22 @@ class Capacity(NamedTuple):
     is_short_of_gpus: bool = False
 
 
-def by_state(jobs: Iterable[Job]) -> ByState:
-    groups: ByState = {state: [] for state in get_args(JobState)}
+def by_state(jobs: Iterable[Jobs]) -> dict[str, list[Jobs]]:
+    groups: dict[str, list[Jobs]] = {state: [] for state in get_args(JobState)}
     for job in jobs:
         groups.get(job.state, groups["unknown"]).append(job)
     return groups
 
 
-def count(jobs: Iterable[Job]) -> int:
+def count(jobs: Iterable[Job | Bundle]) -> int:
     return sum(map(_count_of, jobs))
 
 
-def counts(groups: ByState) -> Mapping[str, int]:
+def counts(groups: ByState | Bundles) -> Mapping[str, int]:
     return MappingProxyType({state: count(group) for state, group in groups.items()})
 
 
-def job_figures(groups: ByState, counts: Mapping[str, int], now: float) -> Figures:
+def job_figures(groups: Bundles, counts: Mapping[str, int], now: float) -> Figures:
     running, queued = groups["running"], groups["queued"]
     figures: Figures = {measures.JOBS_BY_STATE[state]: jobs for state, jobs in counts.items()}
     for outcome, measure in measures.JOBS_BY_OUTCOME.items():
@@ -113,11 +117,11 @@ def capacity(nodes: Sequence[Node]) -> Capacity:
     return Capacity(cores, used, down, gpus, gpus_used)
 
 
-def startable(queued: Iterable[Job]) -> list[Job]:
+def startable(queued: Iterable[Jobs]) -> list[Jobs]:
     return [job for job in queued if not job.can_never_start]
 
 
-def eligible(queued: Iterable[Job]) -> list[Job]:
+def eligible(queued: Iterable[Jobs]) -> list[Jobs]:
     """Those that the cluster keeps waiting."""
     return [
         job for job in queued if not (job.can_never_start or job.reason_class in NOT_YET_ELIGIBLE)
@@ -129,17 +133,17 @@ def competing(queued: Iterable[Job]) -> list[Job]:
     return [job for job in queued if not (job.can_never_start or job.reason_class in NOT_IN_LINE)]
 
 
-def grouped(jobs: Sequence[Job], field: str) -> dict[str | None, list[Job]]:
-    groups: dict[str | None, list[Job]] = defaultdict(list)
+def grouped(jobs: Sequence[Jobs], field: str) -> dict[str | None, list[Jobs]]:
+    groups: dict[str | None, list[Jobs]] = defaultdict(list)
     for key, job in zip(map(operator.attrgetter(field), jobs), jobs):
         groups[key].append(job)
     return dict(groups)
 
 
-def by_queue(jobs: Iterable[Job]) -> dict[str, list[Job]]:
+def by_queue(jobs: Iterable[Jobs]) -> dict[str, list[Jobs]]:
     """A job that waits in several queues is in each of them."""
     as_written = grouped([job for job in jobs if job.queue != job.reservation], "queue")
-    queues: dict[str, list[Job]] = {}
+    queues: dict[str, list[Jobs]] = {}
     for alike in as_written.values():
         for name in dict.fromkeys(alike[0].queues):
             queues.setdefault(name, []).extend(alike)
@@ -154,26 +158,24 @@ def nodes_by_queue(nodes: Iterable[Node]) -> dict[str, list[Node]]:
     return queues
 
 
-def total_of(jobs: Sequence[Job], field: str) -> int | None:
+def total_of(bundles: Sequence[Bundle], field: str) -> int | None:
     """The sum over the jobs that give that size; None if none of them does."""
-    sizes = list(map(operator.attrgetter(field), jobs))
-    if not any(sizes):  # as with GPUs, on most clusters
-        return 0 if 0 in sizes or not jobs else None
-    return sum([size * job.count for size, job in zip(sizes, jobs) if size])
+    total: int | None = known_sum(map(operator.attrgetter(field), bundles))
+    return total
 
 
-def longest_wait(waiting: Sequence[Job], now: float) -> int | None:
+def longest_wait(waiting: Sequence[Bundle], now: float) -> int | None:
     if not waiting:
         return 0
-    first = min([job.submit_time for job in waiting if job.submit_time], default=None)
+    first = min([min(bundle.submitted) for bundle in waiting if bundle.submitted], default=None)
     return None if first is None else max(int(now - first), 0)
 
 
-def _median_wait(waiting: Sequence[Job], now: float) -> int | None:
+def _median_wait(waiting: Sequence[Bundle], now: float) -> int | None:
     """Each task of an array counts."""
     if not waiting:
         return 0
-    submitted = sorted([(job.submit_time, job.count) for job in waiting if job.submit_time])
+    submitted = sorted(itertools.chain(*[bundle.submitted.items() for bundle in waiting]))
     if not submitted:
         return None
     half = sum([tasks for _, tasks in submitted]) / 2

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from jobmond.analysis import cluster
-from jobmond.analysis.cluster import ByState, count, grouped, startable, total_of
+from jobmond.analysis.cluster import Bundles, count, grouped, startable, total_of
 from jobmond.analysis.openings import Opening
+from jobmond.analysis.tally import Bundle
 from jobmond.analysis.usage import Stray
-from jobmond.model import Caller, Fact, Job, Licence, Node, Reservation, Share
+from jobmond.model import Caller, Fact, Licence, Node, Reservation, Share
 from jobmond.toolkit.numbers import known_sum
 
 MOST_CALLERS = 5
@@ -103,7 +104,7 @@ def of_facts(facts: Sequence[Fact]) -> Overview:
 
 
 def of_jobs(
-    groups: ByState,
+    groups: Bundles,
     nodes: Sequence[Node] | None,
     facts: Sequence[Fact],
     wanted_queues: Sequence[str],
@@ -124,8 +125,8 @@ def of_jobs(
 
 
 def _queues(
-    running: list[Job],
-    queued: list[Job],
+    running: list[Bundle],
+    queued: list[Bundle],
     served: Mapping[str, list[Node]],
     wanted: Sequence[str],
     now: float,
@@ -139,12 +140,14 @@ def _queues(
     return sorted(rows, key=lambda row: (-(row.cores_waiting or 0), -row.jobs_running, row.name))
 
 
-def _queue(name: str, runs: list[Job], waits: list[Job], nodes: list[Node], now: float) -> Queue:
+def _queue(
+    name: str, runs: list[Bundle], waits: list[Bundle], nodes: list[Node], now: float
+) -> Queue:
     def of_nodes(sizes: Iterable[int | None]) -> int | None:
         return known_sum(sizes) if nodes else None
 
     holders, waiters = grouped(runs, "owner"), grouped(waits, "owner")
-    held = {user: sum([job.cores or 0 for job in jobs]) for user, jobs in holders.items()}
+    held = {user: total_of(jobs, "cores") or 0 for user, jobs in holders.items()}
     waiting = {user: count(jobs) for user, jobs in waiters.items()}
     cores_used, can_start = total_of(runs, "cores"), startable(waits)
     on_nodes = of_nodes(node.cores_used for node in nodes)
@@ -186,8 +189,8 @@ def _top(amounts: Mapping[str | None, int]) -> tuple[str | None, int | None]:
 
 
 def _holders(
-    running: list[Job],
-    queued: list[Job],
+    running: list[Bundle],
+    queued: list[Bundle],
     field: str,
     shares: Mapping[tuple[str, str | None], Share],
 ) -> list[Holder]:
@@ -199,7 +202,10 @@ def _holders(
         if name and field == "account":
             share = shares.get((name, None), share)
         elif name and shares:  # a user has a share in each account, so take the one most in use
-            [(account, _)] = Counter([job.account for job in runs + waits]).most_common(1)
+            records: Counter[str | None] = Counter()
+            for bundle in runs + waits:
+                records[bundle.account] += bundle.records
+            [(account, _)] = records.most_common(1)
             share = shares.get((account or "", name), share)
         can_start = startable(waits)
         rows.append(
@@ -219,14 +225,14 @@ def _holders(
     return sorted(rows, key=lambda row: (-(row.cores_used or 0), -row.jobs_queued, row.name or ""))
 
 
-def _gpus(running: list[Job], waiting: list[Job], nodes: Sequence[Node] | None) -> list[Gpus]:
+def _gpus(running: list[Bundle], waiting: list[Bundle], nodes: Sequence[Node] | None) -> list[Gpus]:
     sizes: dict[str | None, list[tuple[int, int | None]]] = {}  # each node's total and used
     for node in nodes or ():
         for name, total, used in node.gpu_types:
             sizes.setdefault(name, []).append((total, used))
         if untyped := (node.gpus or 0) - sum(gpus.total for gpus in node.gpu_types):
             sizes.setdefault(None, []).append((untyped, None if node.gpu_types else node.gpus_used))
-    wanted = grouped([job for job in waiting if job.gpus], "gpu_type")
+    wanted = grouped([bundle for bundle in waiting if bundle.gpus], "gpu_type")
     if len(sizes) == 1:  # then that is what a job which takes any will get
         take_any = wanted.pop(None, [])
         wanted.setdefault(next(iter(sizes)), []).extend(take_any)

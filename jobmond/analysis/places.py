@@ -54,8 +54,16 @@ def _lines(competing: Sequence[Job]) -> Iterator[tuple[str, list[Job]]]:
 
 def _rank(job: Job, queue: str) -> tuple[int, int, str]:
     in_queue = job.queue_priorities and job.queue_priorities[job.queues.index(queue)]
-    by_id = job.id.zfill(20) if job.id.isdecimal() else "".join(natural_order(job.id))
-    return -(in_queue or job.priority or 0), job.submit_time or 0, by_id
+    return -(in_queue or job.priority or 0), job.submit_time or 0, _in_order(job.id)
+
+
+def _in_order(job_id: str) -> str:
+    if job_id.isdecimal():
+        return job_id.zfill(20)
+    array, _, task = job_id.partition("_")
+    if array.isdecimal() and task.isdecimal():  # as below, at a fifth of the cost
+        return f"{array.zfill(20)}_{task.zfill(20)}"
+    return "".join(natural_order(job_id))
 
 
 def _allowances(competing: Sequence[Job], holding: Iterable[Job]) -> dict[str, int]:

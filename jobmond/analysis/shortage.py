@@ -28,16 +28,30 @@ class _Amounts(NamedTuple):
 _Rooms = Counter[_Amounts]  # how many nodes have so much free
 
 
-def marked(jobs: list[Job], nodes: Sequence[Node], facts: Sequence[Fact]) -> list[Job]:
-    """The jobs, with `short_of` set on those that wait for room."""
-    supply = _Supply(nodes, facts)
-    marked_jobs = [
-        job._replace(short_of=missing)
-        if job.state == "queued" and (missing := supply.lacks(job))
-        else job
-        for job in jobs
-    ]
-    return marked_jobs if supply.has_lacked and are_all_listed(jobs, nodes) else jobs
+class Marker:
+    """A job that lacks the same as before stays the same object, which spares all later steps."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[Job, Job]] = {}  # by id: as it was listed, and with its mark
+
+    def marked(self, jobs: list[Job], nodes: Sequence[Node], facts: Sequence[Fact]) -> list[Job]:
+        """The jobs, with `short_of` set on those that wait for room."""
+        supply, last, self._last = _Supply(nodes, facts), self._last, {}
+
+        def with_mark(job: Job, missing: str) -> Job:
+            pair = last.pop(job.id, None)
+            if not (pair and pair[0] is job and pair[1].short_of == missing):
+                pair = job, job._replace(short_of=missing)
+            self._last[job.id] = pair
+            return pair[1]
+
+        marked_jobs = [
+            with_mark(job, missing)
+            if job.state == "queued" and (missing := supply.lacks(job))
+            else job
+            for job in jobs
+        ]
+        return marked_jobs if supply.has_lacked and are_all_listed(jobs, nodes) else jobs
 
 
 def noted(capacity: cluster.Capacity, jobs: Sequence[Job]) -> cluster.Capacity:

@@ -43,6 +43,9 @@ class Watcher:
         in_line = self._polls
         for job in jobs:
             old = before.pop(job.id, None)
+            if old is job and job.cpu_seconds is None and not (wants_all or job.measured_seconds):
+                self._jobs[job.id] = job  # as for most: nothing is new, and nothing is measured
+                continue
             if old is not job:
                 job = _completed_from(old, job, now)
                 if old and old.state in HOLDING and not _is_same_run(old, job):

@@ -30,7 +30,7 @@ NODES = [
 def short_of(cluster=NODES, facts=(), memory=1, **request):
     plain = {"cores": 1, "nodes": 1, "tasks": 1, "reason_class": "priority"}
     job = a_job(1, "queued", memory_bytes=memory * GIB, **{**plain, **request})
-    return shortage.marked([job], cluster, facts)[0].short_of
+    return shortage.Marker().marked([job], cluster, facts)[0].short_of
 
 
 @pytest.mark.parametrize(
