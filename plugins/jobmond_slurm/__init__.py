@@ -74,7 +74,8 @@ class Slurm(Backend):
         token = columns.fresh_token()
         layout = columns.option(columns.SQUEUE, token)
         # Without --local, fed_display has each member of a federation list the others' jobs too.
-        jobs = self.ask("squeue", "-h", "--local", "-a", "-t", "all", "-O", layout)
+        command = "squeue", "-h", "--local", "-a", "-t", "all", "-O", layout
+        jobs = client.ask_for_listing(self.runner, *command)
         nodes = self._ask_sinfo(token)
         answers = [Answer("squeue", jobs, "squeue's output", columns.SQUEUE), nodes]
         return answers + self._ask_usable_cores(nodes)

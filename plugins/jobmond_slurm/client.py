@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
+from collections.abc import Iterator
 
 from jobmond.errors import NotOffered, ReadError, ReadTimeout
 from jobmond.toolkit.runner import CommandError, Runner, inherited
@@ -25,9 +27,22 @@ NO_SLURMDBD = re.compile(
 
 
 def ask(runner: Runner, *argv: str) -> bytes:
+    return b"".join(_stream(runner, argv))
+
+
+def ask_for_listing(runner: Runner, *argv: str) -> Iterator[bytes]:
+    """Returns once the controller has answered. The rest is printed as it is read, and never held.
+
+    The command is ended if the pieces are dropped unread.
+    """
+    pieces = _stream(runner, argv)
+    return itertools.chain([next(pieces, b"")], pieces)
+
+
+def _stream(runner: Runner, argv: tuple[str, ...]) -> Iterator[bytes]:
     env = {**inherited(*FINDS_THE_CONTROLLER), **ENVIRONMENT}
     try:
-        return runner.run(argv, env, fatal=FAILED_DESPITE_EXIT_0)
+        yield from runner.stream(argv, env, fatal=FAILED_DESPITE_EXIT_0)
     except CommandError as error:
         error_type = ReadTimeout if "timed out" in error.stderr else ReadError
         raise error_type(str(error)) from None

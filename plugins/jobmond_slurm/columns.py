@@ -6,6 +6,7 @@ know beforehand keeps the fields apart.
 
 from __future__ import annotations
 
+import base64
 import functools
 import itertools
 import os
@@ -57,7 +58,6 @@ _WIDE_SINFO = (
     "CPUsLoad", "Gres", "GresUsed", "Reason",
 )  # fmt: skip
 SLACK_SECONDS = 3  # between squeue's printing and the poll's time; a longer gap only costs CPU
-BLOCK_BYTES = 1 << 16
 # Stands in for a record, which is as big as its job. With 64 bits and 10,000 jobs, two are taken
 # for each other once in a million years of polls.
 _fingerprint = hash if sys.hash_info.width >= 64 else None
@@ -75,7 +75,8 @@ _FIRST_RECORD = re.compile(rb"^[ \t]*(?!(?:JOBID|NODELIST)~)[\w.-]{1,255}(~\w{1,
 
 
 def fresh_token() -> str:
-    return f"~Q{os.urandom(4).hex()}~"  # not starting with a digit, which would be a width
+    """Short, since it is half of a listing. A digit at its start would be taken for a width."""
+    return f"~{base64.b64encode(os.urandom(6), b'Q_').decode()[:6]}~"
 
 
 def option(fields: Sequence[str], token: str) -> str:
@@ -99,36 +100,48 @@ def records(answer: Answer, layouts: Layouts) -> Listing:
         if missing := sorted(needed.difference(answer.fields)):
             raise ReadError(f"{answer.origin} lacks the fields {', '.join(missing)}")
         layouts = {len(answer.fields): answer.fields}
-    data = answer.data()
-    if not data or data.isspace():
+    pieces = iter(answer.pieces())
+    start = next(pieces, b"")
+    if not (answer.fields and _FIRST_RECORD.match(start)):
+        start = b"".join([start, *pieces])
+    if not start or start.isspace():
         return (), []
-    first = _FIRST_RECORD.search(data)
-    if not first or b"\0" in data:
-        raise nonsense(answer.origin, data[:400].decode(errors="replace"))
-    data, token = data[first.start() :], first[1]
+    first = _FIRST_RECORD.search(start)
+    if not first or b"\0" in start:
+        raise nonsense(answer.origin, start[:400].decode(errors="replace"))
+    start, token = start[first.start() :], first[1]
     if not answer.fields:
-        return _split_by_count(data.replace(token, b"\0"), layouts, answer.origin)
-    return answer.fields, itertools.chain.from_iterable(_split_by_line(data, token, answer))
+        return _split_by_count(start.replace(token, b"\0"), layouts, answer.origin)
+    blocks = _blocks(itertools.chain([start], pieces), token + b"\n", answer.origin)
+    return answer.fields, itertools.chain.from_iterable(_split_by_line(blocks, token, answer))
 
 
-def _split_by_line(data: bytes, token: bytes, answer: Answer) -> Iterator[list[bytes]]:
-    """The quick way, a block at a time, so that the listing is never held twice.
+def _blocks(pieces: Iterable[bytes], ending: bytes, origin: str) -> Iterator[bytes]:
+    """The same bytes, cut after an `ending`. What follows the last one stays with its record."""
+    held: list[bytes] = []
+    for piece in pieces:
+        if b"\0" in piece:
+            raise nonsense(origin, piece[:400].decode(errors="replace"))
+        last_but_one = piece.rfind(ending, 0, max(piece.rfind(ending), 0))
+        cut = 0 if last_but_one < 0 else last_but_one + len(ending)
+        if cut:
+            yield b"".join([*held, piece[:cut]])
+            held = []
+        held.append(piece[cut:])
+    yield b"".join(held)
 
-    It goes on in the slow way once a field begins with a newline, as a name may.
-    """
-    width, ending, start = len(answer.fields), token + b"\n", 0
-    last = max(data.rfind(ending), 0)  # what follows the last record stays with it
-    while start < len(data):
-        found = data.find(ending, start + BLOCK_BYTES, last)
-        end = len(data) if found < 0 else found + len(ending)
-        block = data[start:end].replace(token, b"\0")
-        tokens = (end - start - len(block)) // (len(token) - 1)
-        *lines, rest = block.split(b"\0\n")
+
+def _split_by_line(blocks: Iterator[bytes], token: bytes, answer: Answer) -> Iterator[list[bytes]]:
+    """The quick way. It goes on in the slow way once a field begins with a newline."""
+    width = len(answer.fields)
+    for block in blocks:
+        short = block.replace(token, b"\0")
+        tokens = (len(block) - len(short)) // (len(token) - 1)
+        *lines, rest = short.split(b"\0\n")
         if rest or tokens != width * len(lines):
-            block, end = data[start:].replace(token, b"\0"), len(data)
-            _, lines = _split_by_count(block, {width: answer.fields}, answer.origin)
+            short = b"".join([block, *blocks]).replace(token, b"\0")
+            _, lines = _split_by_count(short, {width: answer.fields}, answer.origin)
         yield lines
-        start = end
 
 
 def _split_by_count(

@@ -115,7 +115,7 @@ def test_a_recording_names_its_fields_so_their_order_and_number_may_change(slurm
     manifest = json.loads(path.read_text())
     squeue = manifest["polls"][0]["answers"][0]
     listing = path.with_name(squeue["file"])
-    token = re.search(r"~Q\w+~", listing.read_text())[0]
+    token = re.search(r"~\w+~", listing.read_text())[0]
     row = dict(zip(squeue["fields"], listing.read_text().split(token)))
     assert (manifest["format"], row["Name"]) == (2, "two words")
 

@@ -4,7 +4,6 @@ import pytest
 
 from jobmond.backend import Answer
 from jobmond.errors import ReadError
-from jobmond_slurm import columns
 from jobmond_slurm.columns import SQUEUE
 from jobmond_slurm.demo import listings
 from tests.standins import a_job, backend
@@ -28,16 +27,16 @@ def test_a_newline_in_a_name_ends_no_record(name):
     assert [(job.id, job.name) for job in snapshot.jobs] == [("1", name), ("2", "next")]
 
 
-@pytest.mark.parametrize("block_bytes", [1, 700, 2000])
+@pytest.mark.parametrize("size", [1, 50, 700, 2000])
 @pytest.mark.parametrize("odd_one", range(8))
-def test_nor_does_it_in_a_later_block_of_a_long_listing(monkeypatch, block_bytes, odd_one):
-    monkeypatch.setattr(columns, "BLOCK_BYTES", block_bytes)
+def test_nor_does_it_in_a_later_piece_of_a_long_listing(size, odd_one):
     names = ["\n7" if number == odd_one else f"job{number}" for number in range(7)]
     jobs = [a_job(number, "queued", name=name) for number, name in enumerate(names, 1)]
     text = listings(jobs, [])[0].body
 
     def read(body):
-        return backend("slurm").read([Answer("squeue", body, fields=SQUEUE)], 1).jobs
+        pieces = (body[start : start + size] for start in range(0, len(body), size))
+        return backend("slurm").read([Answer("squeue", pieces, fields=SQUEUE)], 1).jobs
 
     assert [job.name for job in read(text)] == [job.name for job in read(text + b"\n")] == names
     with pytest.raises(ReadError, match="cut off"):
