@@ -19,6 +19,7 @@ from tests.support import eventually
 
 WORDS = ("align", "relax", "md", "train", "fit", "sweep", "mesh", "call", "scan", "sim")
 CHURN = 20
+NODE_STATES = ("down", "offline", *["mixed"] * 6)
 
 
 def varied(chance):
@@ -115,7 +116,7 @@ REPLAY = '#!/bin/sh\ncase "$*" in --version | *"-s ha"*) ;; *) exec cat "$0.out"
 
 
 @contextlib.contextmanager
-def replayed(backend, size, all_differ=False):
+def replayed(backend, size, all_differ=False, with_outages=False):
     """Commands that print a listing which is made here, since no such scheduler can be run."""
     chance, hosts = random.Random(size), size // 50 + 10
     jobs = list(made_up_jobs(range(1, size + 1), hosts, chance, all_differ))
@@ -130,6 +131,10 @@ def replayed(backend, size, all_differ=False):
                 *jobs[leaving:],
                 *made_up_jobs(range(first, first + leaving), hosts, chance, all_differ),
             ]
+            if with_outages and chance.random() < 0.2:
+                number, state = chance.randrange(hosts), chance.choice(NODE_STATES)
+                reason = None if state == "mixed" else f"ticket {first}"
+                nodes[number] = nodes[number]._replace(state=state, reason=reason)
             for command, answer in zip(commands, listings(jobs, nodes, time.time())):
                 (folder / f"{command}.out").write_bytes(answer.data())
 
