@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import io
 import re
 import socket
 import threading
 import time
+from collections.abc import Iterable, Iterator
 from typing import Callable, Generic, NamedTuple, TypeVar
 
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import ReadError
-from jobmond.toolkit.network import Address, ask
+from jobmond.toolkit.network import Address, ask_in_pieces
 
 OPTIONAL_SECONDS = 3  # how long to wait for a gmond that may well be behind a firewall
+LONGEST_TAG = 4096  # gmond's have at most 1,024 bytes, and gmetad's little more
 
 
 class Held(NamedTuple):
@@ -33,21 +36,28 @@ def read_gmond(
     """Every host, with those of its metrics that have one of the prefixes and have not expired."""
     if server is None:
         raise ReadError("there is no gmond to read; set GMOND_XML")
-    return parse(read_xml(server, b"", config, seconds), prefixes)
+    return _parse_pieces(_xml_pieces(server, b"", config, seconds), prefixes)
 
 
-def read_xml(
-    server: Address, question: bytes, config: Config, seconds: float | None = None
-) -> bytes:
-    """All of it is taken before parsing, because gmond drops packets for as long as it writes."""
-    max_bytes = config[settings.MAX_REPLY_MB] << 20
-    xml = ask(server, question, seconds or config[settings.TIMEOUT], max_bytes)
-    if not xml:
+def read_xml(server: Address, question: bytes, config: Config) -> bytes:
+    xml = io.BytesIO()
+    xml.writelines(_xml_pieces(server, question, config, None))
+    return xml.getvalue()
+
+
+def _xml_pieces(
+    server: Address, question: bytes, config: Config, seconds: float | None
+) -> Iterator[bytes]:
+    """Take them quickly: gmond drops packets for as long as it writes."""
+    max_bytes, end = config[settings.MAX_REPLY_MB] << 20, b""
+    for piece in ask_in_pieces(server, question, seconds or config[settings.TIMEOUT], max_bytes):
+        end = (end + piece[-100:])[-100:]
+        yield piece
+    if not end:
         gate = "trusted_hosts" if question else "tcp_accept_channel"
         raise ReadError(f"{server} sent nothing; does its {gate} allow this host?")
-    if b"</GANGLIA_XML>" not in xml[-100:]:
+    if b"</GANGLIA_XML>" not in end:
         raise ReadError(f"{server} did not answer with gmond's XML, or broke off")
-    return xml
 
 
 def await_other_readers(server: Address | None, seconds: float) -> None:
@@ -62,6 +72,10 @@ def await_other_readers(server: Address | None, seconds: float) -> None:
 
 
 def parse(xml: bytes, prefixes: tuple[str, ...]) -> Hosts:
+    return _parse_pieces([xml], prefixes)
+
+
+def _parse_pieces(pieces: Iterable[bytes], prefixes: tuple[str, ...]) -> Hosts:
     """A pattern, and no XML parser: it is ten times as fast, and others' bad bytes do no harm."""
     names = "|".join(map(re.escape, prefixes))
     tag = (
@@ -70,7 +84,7 @@ def parse(xml: bytes, prefixes: tuple[str, ...]) -> Hosts:
     )
     hosts: Hosts = {}
     metrics: dict[str, Held] = {}
-    for match in re.finditer(tag.encode(), xml):
+    for match in _matches(re.compile(tag.encode()), pieces):
         host, name, value, age, dmax = match.groups()
         if name is None:
             metrics = hosts.setdefault(host.decode(errors="replace"), {})
@@ -78,6 +92,17 @@ def parse(xml: bytes, prefixes: tuple[str, ...]) -> Hosts:
         elif not int(dmax) or int(age) <= int(dmax):
             metrics[name.decode(errors="replace")] = Held(value.decode(errors="replace"), int(age))
     return hosts
+
+
+def _matches(tag: re.Pattern[bytes], pieces: Iterable[bytes]) -> Iterator[re.Match[bytes]]:
+    """A tag may begin in one piece and end in the next."""
+    rest = b""
+    for piece in pieces:
+        xml, end = rest + piece, 0
+        for match in tag.finditer(xml):
+            end = match.end()
+            yield match
+        rest = xml[max(end, len(xml) - LONGEST_TAG) :]
 
 
 class CachedReading(Generic[Result]):

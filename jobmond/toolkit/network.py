@@ -6,10 +6,12 @@ Address(host='head', port=9097)
 
 from __future__ import annotations
 
+import io
 import ipaddress
 import re
 import socket
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from jobmond.config.setting import Kind, unquote
@@ -18,6 +20,7 @@ from jobmond.toolkit.runner import too_large
 
 __all__ = ["Address", "address_kind", "ask", "parse_address"]
 
+PIECE_BYTES = 1 << 18
 _ADDRESS = re.compile(r"(?:\[(?P<v6>[\w:.%-]+)\]|(?P<name>[\w.-]+))(?::(?P<port>\d{1,5}))?", re.A)
 
 
@@ -53,17 +56,25 @@ def address_kind(default_port: int) -> Kind[Address]:
 
 def ask(server: Address, question: bytes, seconds: float, max_bytes: int) -> bytes:
     """Everything that the server writes before it closes the connection."""
-    deadline = time.monotonic() + seconds
-    reply = bytearray()
+    reply = io.BytesIO()  # a join would hold all of it twice
+    reply.writelines(ask_in_pieces(server, question, seconds, max_bytes))
+    return reply.getvalue()
+
+
+def ask_in_pieces(
+    server: Address, question: bytes, seconds: float, max_bytes: int
+) -> Iterator[bytes]:
+    deadline, size = time.monotonic() + seconds, 0
     try:
         with socket.create_connection(server, seconds) as connection:
             connection.sendall(question)
             # gmond writes a few bytes at a time. Waking for each would slow both of us down.
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1 << 17)
-            while piece := connection.recv(1 << 20):
-                reply += piece
-                if len(reply) > max_bytes:
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, PIECE_BYTES // 2)
+            while piece := connection.recv(PIECE_BYTES):
+                size += len(piece)
+                if size > max_bytes:
                     raise too_large(str(server), max_bytes)
+                yield piece
                 if time.monotonic() >= deadline:
                     raise socket.timeout
                 connection.settimeout(max(deadline - time.monotonic(), 0.001))
@@ -71,4 +82,3 @@ def ask(server: Address, question: bytes, seconds: float, max_bytes: int) -> byt
         raise ReadTimeout(f"{server} did not answer within {seconds:g} s") from None
     except (OSError, UnicodeError) as error:
         raise ReadError(f"cannot reach {server}: {explain(error)}") from None
-    return bytes(reply)

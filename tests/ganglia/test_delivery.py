@@ -10,7 +10,7 @@ import pytest
 from jobmond.analysis.analyst import Analyst
 from jobmond.errors import ReadError
 from jobmond.ganglia.output import Ganglia
-from jobmond.ganglia.readback import parse
+from jobmond.ganglia.readback import _parse_pieces, parse
 from jobmond.ganglia.sender import Sender
 from jobmond.ganglia.targets import Route, Target
 from jobmond.model import Snapshot
@@ -172,6 +172,16 @@ def test_a_dry_run_opens_no_socket_to_ganglia(conf, torque):
 def test_an_expired_metric_is_not_read_back():
     metrics = "".join(f'<METRIC NAME="m{age}" VAL="1" TN="{age}" DMAX="60"/>' for age in (60, 61))
     assert list(parse(f'<HOST NAME="h">{metrics}</HOST>'.encode(), ("m",))["h"]) == ["m60"]
+
+
+@pytest.mark.parametrize("size", [1, 7, 100, 5000])
+def test_a_reading_is_the_same_wherever_its_pieces_end(size):
+    tags = [f'<METRIC NAME="m{n}" VAL="{"x" * 90 * n}" TN="{n}" DMAX="600"/>' for n in range(10)]
+    others = '<METRIC NAME="load" VAL="1" TN="1" DMAX="0"/>' * 100
+    xml = "".join(f'<HOST NAME="{host}">{others}{"".join(tags)}</HOST>' for host in "ab").encode()
+    hosts = _parse_pieces((xml[at : at + size] for at in range(0, len(xml), size)), ("m",))
+    whole = {f"m{n}": ("x" * 90 * n, n) for n in range(10)}
+    assert hosts == {"a": whole, "b": whole}
 
 
 @pytest.mark.live
