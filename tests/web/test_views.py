@@ -99,9 +99,11 @@ def test_all_is_readable_and_the_running_jobs_are_on_the_first_screen(site, page
         page.open(site.page(), ROWS)
         in_sight = page.each(ROWS, "e.getBoundingClientRect().bottom < innerHeight")
         assert set(column(page, "state")[:4]) == {"running"} and all(in_sight[:4])
-        for choices in ("", "&state=queued", "&verdict=any", "&view=nodes", "&view=history"):
-            page.open(site.page() + choices, ".list td")
+        views = "", "&state=queued", "&verdict=any", "&view=nodes", "&view=history"
+        for choices, part in (*((view, "main") for view in views), ("&job=48265", ".detail")):
+            page.open(site.page() + choices, f"{part} .list td")
             assert not any(page.each("td, th", UNREADABLE))
+            assert min(page.each(".list th[data-column=note]", "e.offsetWidth")) > 120, choices
             assert page.run("return document.documentElement.scrollWidth") <= width
     finally:
         page.resize(1600, 1000)
