@@ -10,6 +10,9 @@ from jobmond.history.lookup import IS_OPEN
 from jobmond.history.store import BATCH, DAY, LATEST_TIME
 from jobmond.toolkit.terminal import counted, moment
 
+# Of a full history. Sums only make reports quick, so any beyond that share go before a run does.
+SHARE_OF_SUMS = 0.15
+
 
 def expire(
     history: sqlite3.Connection, backend: str, kept_days: int, totals_days: int
@@ -60,9 +63,19 @@ def tidy(
     history: sqlite3.Connection, now: float, most_bytes: int, keeps_totals: bool = True
 ) -> list[str]:
     """Sums new days, and removes what is too much. Returns a warning if that was anything."""
-    summed.sum_missing(history, now)
+    for_sums = most_bytes * SHARE_OF_SUMS
+
+    def has_room() -> bool:
+        """Short of the limits, so that nothing is summed and forgotten again at every call."""
+        is_far_from_full = _bytes_used(history) < 0.9 * most_bytes
+        return is_far_from_full or summed.bytes_used(history) < 0.9 * for_sums
+
+    summed.sum_missing(history, now, has_room)
     removed, forgotten = 0, None
     while (surplus := _bytes_used(history) - most_bytes) > 0:
+        if summed.bytes_used(history) > for_sums:
+            summed.forget_oldest(history)
+            continue
         month = totals.oldest_month(history)
         if not (month and totals.bytes_used(history) > most_bytes / 2):
             # A row takes less than 1,000 bytes, so underestimate the rows to delete, then repeat.

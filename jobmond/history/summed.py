@@ -7,9 +7,10 @@ all keys. Any other part is kept only if it spares a report at least half of the
 
 from __future__ import annotations
 
+import itertools
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from jobmond.history import days, lookup, sums
 from jobmond.history.file import transaction
@@ -20,6 +21,7 @@ FEWER_KEYS = (
     ("queue", "qos", "size"),
 )
 FEW_ROWS = 100  # which are read so quickly that nothing is made from them
+ROW_BYTES = 180
 
 
 class Part(NamedTuple):
@@ -48,21 +50,39 @@ def rows_of(chosen: Iterable[Part]) -> str:
     return f"sums WHERE part IN ({','.join(str(part.number) for part in chosen)})"
 
 
-def sum_missing(history: sqlite3.Connection, now: float) -> None:
-    """Sums the days before today, and the months before this one."""
+def sum_missing(
+    history: sqlite3.Connection, now: float, has_room: Callable[[], bool] = lambda: True
+) -> None:
+    """Sums the days before today, and the months before this one, from the newest back.
+
+    It goes further back than the stored sums only while it `has_room`.
+    """
     first, last = lookup.extent(history) or (now, now)
     end = min(days.midnight(now), days.midnight(last, days_on=1))
-    done, months = parts(history), set()
-    for day in days.slices_with_runs(history, days.month_of(first)[0], end):
-        months.add(days.month_of(day[0]))
-        if day not in done:
+    with_runs = list(days.slices_with_runs(history, days.month_of(first)[0], end))
+    done = parts(history)
+    oldest = min((since for since, _ in done), default=end)
+    for month, of_month in itertools.groupby(with_runs[::-1], lambda day: days.month_of(day[0])):
+        for day in itertools.filterfalse(done.__contains__, of_month):
+            if day[0] < oldest and not has_room():
+                return
             with transaction(history):  # one for each day, so that no other writer waits long
                 _sum_day(history, day)
-    done = parts(history)
-    for month in sorted(months):
-        if month[1] <= now and month not in done:
+        if month[1] <= now and month not in parts(history):
             with transaction(history):
                 _sum_month(history, month)
+
+
+def bytes_used(history: sqlite3.Connection) -> float:
+    """Roughly."""
+    [(rows,)] = history.execute("SELECT total(row_count) FROM summed")
+    return float(rows * ROW_BYTES)
+
+
+def forget_oldest(history: sqlite3.Connection) -> None:
+    with transaction(history):
+        [(until,)] = history.execute("SELECT coalesce(min(until), 0) FROM summed")
+        forget(history, 0, until - 1)
 
 
 def forget(history: sqlite3.Connection, first: int, last: int) -> None:

@@ -285,6 +285,21 @@ def test_the_size_limit_takes_runs_first_and_totals_only_from_half_of_it(history
     assert "the totals up to" in warning and not totals.oldest_month(history)
 
 
+@pytest.mark.parametrize("has_all_sums", [False, True])
+def test_old_sums_give_way_so_that_no_run_does(history, truth, has_all_sums):
+    """As after an upgrade, or once the limit is lowered."""
+    most = retention._bytes_used(history) * 3 // 2
+    if has_all_sums:
+        summed.sum_missing(history, on(12))
+        assert retention._bytes_used(history) > 2 * most
+    assert retention.tidy(history, on(12), most) == [] and count(history) == len(RUNS)
+    kept, changes = summed.parts(history), history.total_changes
+    assert retention._bytes_used(history) <= most
+    assert min(kept)[0] > on(3) and max(kept)[1] >= RUNS[-1].end_time
+    assert retention.tidy(history, on(12), most) == [] and history.total_changes == changes
+    assert figures(history) == alike(figures(truth))
+
+
 def test_a_site_has_all_totals_forgotten_at_once_and_their_time_is_unknown(history, truth):
     remove(history, on(4))
     [line] = retention.expire(history, "q", 400, totals_days=0)
