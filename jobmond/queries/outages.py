@@ -47,11 +47,13 @@ class Outages(NamedTuple):
     rows: Sequence[Row]  # the earliest first
     unexplained: Sequence[Victim]  # lost to a node's failure, for which no outage was seen
     unwatched: Mapping[str | None, Sequence[Span]]  # by backend; by None if none was watched
+    names: Collection[str] = ()  # of the nodes that were asked for
+    states: Collection[str] = ()
 
     def in_states(self, states: Collection[str]) -> Outages:
         """Without `states`, in any."""
         rows = [row for row in self.rows if not states or row.outage.state in states]
-        return self._replace(rows=rows)
+        return self._replace(rows=rows, states=states)
 
     def totals(self) -> list[NodeTotal]:
         """The node that was out longest comes first."""
@@ -116,7 +118,7 @@ def in_period(
         end = min(until, watch.last_poll) if watch.is_fresh else until
         unwatched[backend] = spans.outside((period[0], end), watch.spans)
     rows.sort(key=lambda row: (row.outage.since, hostlist.natural_order(row.outage.node)))
-    return Outages(*period, rows, unexplained, unwatched or {None: spans.joined([period])})
+    return Outages(*period, rows, unexplained, unwatched or {None: spans.joined([period])}, names)
 
 
 def of_site(

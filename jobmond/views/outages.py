@@ -188,7 +188,10 @@ def _sentences(answer: Outages, nodes: int) -> Iterator[str]:
         )
         yield f"{period}, {counted(nodes, 'node')} {were} out. {cost}."
     else:
-        yield f"{period}, no outage was seen."
+        what = " or ".join(sorted(answer.states))
+        yield f"{period}, no outage was seen{what and f' in which a node was {what}'}."
+        if answer.names:
+            yield "A misspelt name gives the same answer: only nodes that were out are on record."
     if answer.unexplained:
         ids = _ids((run.id for run in answer.unexplained), MOST_IDS)
         yield f"Lost to a node's failure, for which no outage was seen: {ids}."

@@ -151,6 +151,14 @@ def test_power_saving_is_no_outage(site, state, reason, is_outage):
     assert ("no outage was seen" in site.text()) != is_outage
 
 
+def test_a_filter_that_finds_nothing_gives_no_clean_bill(site):
+    site.see(0)
+    site.see([10, 20], of_slurm("idle+drain", "ECC"))
+    assert "no outage was seen in which a node was down." in site.text("--state=down")
+    assert "A misspelt name gives the same answer" in site.text("n01x")
+    assert "misspelt" not in site.text()
+
+
 def test_a_node_that_stops_answering_is_one_outage_before_and_after_slurm_gives_it_up(site):
     site.see(0)
     site.see(range(10, 200, 10), of_slurm("mixed+not_responding"), jobs=[running(hosts=("n2",))])
