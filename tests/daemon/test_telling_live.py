@@ -78,7 +78,9 @@ def test_slurm_loses_two_nodes_and_its_accounting(daemon, flags, sendmail):
         again = [*beside, "/usr/sbin/slurmdbd", "-D"]
         with subprocess.Popen(again, env=slurm.env, stderr=subprocess.DEVNULL) as slurmdbd:
             try:
-                slurm.run("scontrol", "update", "NodeName=n2,g1", "State=RESUME")
+                # After RESUME, Slurm would call g1 not responding until its next ping.
+                slurm.run("scontrol", "update", "NodeName=g1", "State=UNDRAIN")
+                slurm.run("scontrol", "update", "NodeName=n2", "State=RESUME")
                 events = told(sendmail, 6)
             finally:
                 running.process.terminate()
