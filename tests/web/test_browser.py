@@ -52,6 +52,8 @@ def test_the_cluster_page_keeps_the_sites_template_and_leads_to_the_jobs(site, p
 def test_each_graph_of_the_dashboard_draws_each_of_its_series(site, page, demo):
     for backend in ("slurm", "torque"):
         site.send("head", sites.rates(backend))
+    for backend in ("slurm", "torque", "workqueue"):  # the demo's may be too short to be seen
+        site.send("head", {f"jobmond_{backend}_poll_seconds": 0.5})
     since = int(time.time()) - 20
     last = f"{site.url}/graph.php?c=lab&g=jobmond_workqueue_poll_report&cs={since}"
     eventually(lambda: series_with_data(last), 60)
