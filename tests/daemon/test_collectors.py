@@ -101,7 +101,9 @@ def test_one_that_fails_is_down_at_once_while_its_last_result_serves(myq, daemon
     eventually(lambda: gmond.values().get("jobmond_myq_free") == "7")
     myq.licences_does("echo no server >&2; exit 1")
     eventually(lambda: ours({"value": gmond.live_values()}) == ["1", "0", "7"])
-    assert running.log.count("collector licences: licences failed (exit 1): no server") == 1
+    warning = "collector licences: licences failed (exit 1): no server"
+    running.await_log(warning)  # a poll is sent before its warnings are logged
+    assert running.log.count(warning) == 1
 
 
 def test_each_has_a_switch_and_a_broken_one_costs_only_itself(myq):
