@@ -70,7 +70,7 @@ def test_slurm_loses_two_nodes_and_its_accounting(daemon, flags, sendmail):
         await_polls(running, 3)
         running.process.terminate()
         running.process.wait(30)
-        running = daemon(*words, **slurm.env)
+        first_log, running = running.log, daemon(*words, **slurm.env)
         await_polls(running, SETTLE + 2)  # enough to close what it had forgotten
         assert ": alert " not in running.log
 
@@ -78,7 +78,6 @@ def test_slurm_loses_two_nodes_and_its_accounting(daemon, flags, sendmail):
         again = [*beside, "/usr/sbin/slurmdbd", "-D"]
         with subprocess.Popen(again, env=slurm.env, stderr=subprocess.DEVNULL) as slurmdbd:
             try:
-                # After RESUME, Slurm would call g1 not responding until its next ping.
                 slurm.run("scontrol", "update", "NodeName=g1", "State=UNDRAIN")
                 slurm.run("scontrol", "update", "NodeName=n2", "State=RESUME")
                 events = told(sendmail, 6)
@@ -94,7 +93,12 @@ def test_slurm_loses_two_nodes_and_its_accounting(daemon, flags, sendmail):
         ("nodes_down", "opened", down),
     ]
     kept = as_json("alerts", "--since", "1h", *words)["alerts"]
-    assert sorted((it["rule"], it["event"]) for it in kept) == [event[:2] for event in events]
+    logged = re.findall(r": alert (\w+), \w+ (\w+): ", first_log + running.log)
+    assert sorted((it["event"], it["rule"]) for it in kept) == sorted(logged)
+    # Slurm calls an undrained node not responding until its next ping. If a poll catches that,
+    # it is logged and kept, but too short for a message.
+    lasting = [it for it in kept if (it["rule"], it["nodes"]) != ("nodes_down", ["g1"])]
+    assert sorted((it["rule"], it["event"]) for it in lasting) == [event[:2] for event in events]
 
 
 def test_grid_engine_cannot_reach_a_host(daemon, flags, sendmail):
