@@ -125,6 +125,7 @@ def test_real_requeues_behind_a_slow_epilog(daemon, conf, past):
             listed = ("squeue", "-h", "-t", "all", "-o", "%T", "-j", ",".join(jobs))
             assert slurm.run(*listed).split() == ["COMPLETING"] * 4  # so the polls have seen that
 
+            time.sleep(1)  # slurmd will not launch a job in the second in which it killed it
             go_on.touch()
             slurm.run("scontrol", "update", "nodename=g1", "state=idle")
             for job in jobs:
