@@ -20,7 +20,7 @@ SORT = "seq 400000 | sort -S 40M --parallel=$SLURM_CPUS_PER_TASK | (sleep $1; wc
 SCRIPTS = {  # the widest first, so that all of them fit at once
     "mpi": ("-N2 -n4 --mem-per-cpu=2G", f"srun {HOLD}"),
     "threaded": ("-c3 --mem-per-cpu=1G", SORT),
-    # Without exec, the shell may outlive a kill for memory and exit, which sacct shows as a failure.
+    # Without exec, the shell may outlive a kill for memory, and sacct then shows only a failure.
     "serial": ("-c2 --mem=4G", f"exec {HOLD}"),
     "array": (f"-a 1-{LIKE_RUNS} -c2 --mem=3G", HOLD),
 }
