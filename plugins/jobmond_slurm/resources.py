@@ -23,7 +23,8 @@ _TRES = Grammar(
 )
 _GRES_ITEM = token(r"[^\s,()]+", "a resource") + pp.ZeroOrMore(token(r"\([^()]*\)[^\s,()]*", "'('"))
 _GRES = Grammar("the GRES", separated(group(_GRES_ITEM), ","), "','", MOST_ITEMS)
-_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTP]?)", re.I)
+_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTP]?)", re.I | re.A)
+_UNITS = {unit: 1024.0**power for power, unit in enumerate(" KMGTP")}
 
 
 class Tres(NamedTuple):
@@ -45,7 +46,8 @@ def parse_size(text: str, bare_unit: str = "M") -> int | None:
     match = _SIZE.fullmatch(text)
     if not match:
         return None
-    return round(float(match[1]) * (1 << 10 * " KMGTP".index(match[2].upper() or bare_unit)))
+    number, unit = match.groups()
+    return round(float(number) * _UNITS[unit.upper() or bare_unit])
 
 
 def parse_count(text: str) -> int | None:

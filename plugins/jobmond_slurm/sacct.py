@@ -108,12 +108,12 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
     (
         job_id, raw_id, word, exit_text, submit, start_text, end_text, elapsed,
         owner, account, queue, qos, name, hosts, total_cpu, core_time, restarts, work_dir,
-        stderr, stdout, reason, user_cpu, system_cpu, eligible, failed_node,
-    ) = fields[:25]  # fmt: skip
+        stderr, stdout, reason, user_cpu, system_cpu, eligible, failed_node, limit,
+    ) = fields[:26]  # fmt: skip
     job_id = job_id.strip()
     count = 1 if job_id.isdecimal() else _count(job_id)
     state, outcome, code, signal = _ending(word, exit_text)
-    limit, cores, nodes, gpus, memory, billing = _request(*fields[25:])
+    cores, nodes, gpus, memory, billing = _request(*fields[26:])
     start, end, seconds = _times(start_text, end_text, elapsed, has_end)
     if state in HOLDING or state in WAITING:
         end = None
@@ -139,6 +139,7 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
         outcome, own_peak = "out_of_memory", peak
     elif word == "FAILED" and steps.ran_out_of_memory:
         outcome = "out_of_memory"
+    submitted = clock.instant(submit)
     if start or reason == "None":  # of a job that started, it is only why it once waited
         reason = ""
     if outcome == "node_failure" and failed_node.strip():
@@ -148,14 +149,15 @@ def _to_run(fields: Fields, steps: Steps, has_end: bool) -> Run:
         error_file = paths.error_file(stderr, stdout, (job_id, raw_id or job_id), owner, name)
     return Run(
         job_id, state, outcome, code, signal, word or None,
-        clock.instant(submit), start, end, seconds,
+        submitted, start, end, seconds,
         owner or None, account or None, queue or None, cores, gpus,
-        cpu, measured, peak, memory, nodes, limit, count,
+        cpu, measured, peak, memory, nodes, _time_limit(limit), count,
         parse_int(restarts), raw_id if raw_id and raw_id != job_id else None,
         name or None, qos or None, hosts or None, work_dir or None, error_file,
         flags.dialect(_MEMORY_PER.get(fields[-1][-1:])),
         reason=reason or None, peak_own_memory_bytes=own_peak,
-        eligible_time=clock.instant(eligible), billing=billing if start else None,
+        eligible_time=submitted if eligible == submit else clock.instant(eligible),
+        billing=billing if start else None,
     )  # fmt: skip
 
 
@@ -200,11 +202,15 @@ def _ending(word: str, exit_text: str) -> tuple[JobState, Outcome | None, int | 
 
 
 @cached
+def _time_limit(text: str) -> int | None:
+    return product_or_none(parse_int(text), 60) or clock.seconds(text)
+
+
+@cached
 def _request(
-    limit: str, cores_text: str, nodes_text: str, allocated: str, asked: str, memory_text: str
+    cores_text: str, nodes_text: str, allocated: str, asked: str, memory_text: str
 ) -> tuple[int | None, ...]:
-    """The time limit, cores, nodes, GPUs, memory and billing units."""
-    seconds = product_or_none(parse_int(limit), 60) or clock.seconds(limit)
+    """The cores, nodes, GPUs, memory and billing units. With the limit, few would be alike."""
     try:
         tres = resources.tres(allocated or asked)
     except ValueError:
@@ -214,7 +220,7 @@ def _request(
     nodes = (allocated and tres.nodes) or resources.parse_count(nodes_text) or tres.nodes
     gpus = tres.gpus or (0 if tres.cores else None)
     memory = tres.memory_bytes or _memory(memory_text, cores, nodes)
-    return seconds, cores, nodes, gpus, memory, tres.billing if allocated else None
+    return cores, nodes, gpus, memory, tres.billing if allocated else None
 
 
 def _memory(text: str, cores: int | None, nodes: int | None) -> int | None:

@@ -10,8 +10,8 @@ from jobmond_slurm import clock, resources
 
 COLUMNS = ("tresusageintot", "maxrss", "ntasks", "start", "end", "state")
 # Patterns are used in place of the TRES grammar, whose cache is no help: no two steps are alike.
-_CPU = re.compile(r"(?:^|,)cpu=([^,]+)")
-_MEMORY = re.compile(r"(?:^|,)mem=([^,]+)")
+_CPU = re.compile(r",cpu=([^,]+)")
+_MEMORY = re.compile(r",mem=([^,]+)")
 
 
 class Steps:
@@ -38,6 +38,7 @@ class Steps:
 
     def add(self, step: str, row: Sequence[str]) -> None:
         usage, largest_task, tasks, start, end, state = self._pick(row)
+        usage = f",{usage}"  # a pattern that begins with fixed text is found far sooner
         is_srun = step not in ("batch", "extern", "interactive")
         self.has_batch |= step == "batch"
         self.has_srun |= is_srun
