@@ -206,8 +206,12 @@ class _Changes:
 
 
 def _insert(history: sqlite3.Connection, rows: Sequence[Sequence[object]]) -> None:
-    """Columns that no row knows are left out, since Python is slow to bind None."""
-    columns = zip((*Run._fields, "backend", "origins"), zip(*rows))
-    if known := {name: values for name, values in columns if values.count(None) < len(rows)}:
-        insert = f"INSERT INTO runs ({', '.join(known)}) VALUES ({', '.join('?' * len(known))})"
-        history.executemany(insert, zip(*known.values()))
+    """Python is slow to bind None and False, so it gets numbers, and no column that is empty."""
+    if not rows:
+        return
+    columns = dict(zip((*Run._fields, "backend", "origins"), zip(*rows)))
+    columns["is_watched"] = tuple(1 if is_watched else 0 for is_watched in columns["is_watched"])
+    nothing = (None,) * len(rows)
+    known = {name: values for name, values in columns.items() if values != nothing}
+    insert = f"INSERT INTO runs ({', '.join(known)}) VALUES ({', '.join('?' * len(known))})"
+    history.executemany(insert, zip(*known.values()))
