@@ -21,6 +21,7 @@ FEWER_KEYS = (
     ("queue", "qos", "size"),
 )
 FEW_ROWS = 100  # which are read so quickly that nothing is made from them
+FEW_ROWS_OF_OWNERS = 5000  # likewise; so few seldom shrink to half while owners stay apart
 ROW_BYTES = 180
 
 
@@ -118,13 +119,15 @@ def _roll_up(
     history: sqlite3.Connection, span: tuple[int, int], keys: Sequence[str], sources: Sequence[Part]
 ) -> list[Part]:
     """The new part, if it is worth keeping."""
-    if (before := sum(part.rows for part in sources)) <= FEW_ROWS:
+    before = sum(part.rows for part in sources)
+    if before <= (FEW_ROWS_OF_OWNERS if "owner" in keys else FEW_ROWS):
         return []
-    groups = f"SELECT DISTINCT backend, {', '.join(keys)} FROM {rows_of(sources)}"
-    [(after,)] = history.execute(f"SELECT count(*) FROM ({groups})")
-    if 2 * after > before:
-        return []
-    return [_add(history, span, keys, sums.rolled_up(history, rows_of(sources), keys))]
+    part = _add(history, span, keys, sums.rolled_up(history, rows_of(sources), keys))
+    if 2 * part.rows <= before:
+        return [part]
+    for table in ("sums", "summed"):
+        history.execute(f"DELETE FROM {table} WHERE part = ?", [part.number])
+    return []
 
 
 def _add(

@@ -15,14 +15,20 @@ SIZES = (1, 2, 5, 17, 65, 257, 1025)  # the fewest cores of each size of job
 KEYS = ("owner", "account", "queue", "qos", "size", "state", "outcome")
 
 # How each is made from runs. A run's figures are spread evenly from its start to its end: `share`
-# is the part of it that lies in the time summed, and `held` is that part's seconds.
+# is the part of it that lies in the time summed, and `held` is that part's seconds. The runs of
+# a row have one outcome, so it is tested outside of `sum`, and SQLite makes like sums only once.
 NUMBERS = {
     "started": "sum(starts)",
     "carried_in": "sum(start_time < :since OR NULL)",
-    "never_started": "sum(CASE WHEN start_time IS NULL AND ending != 'unknown' THEN count END)",
-    "unsized": "sum(start_time AND ending IS NOT NULL AND cores IS NULL OR NULL)",
-    "without_eligible_time": "sum(wait IS NOT NULL AND eligible_time IS NULL OR NULL)",
-    **{name: f"sum(ending = '{name}' AND start_time OR NULL)" for name in OUTCOMES},
+    "never_started": """CASE WHEN outcome != 'unknown'
+        THEN sum(CASE WHEN start_time IS NULL AND ends THEN count END) END""",
+    "unsized": "sum(CASE WHEN cores IS NULL AND start_time AND ends THEN 1 END)",
+    "without_eligible_time": "sum(CASE WHEN eligible_time IS NULL AND wait IS NOT NULL THEN 1 END)",
+    **{
+        name: f"""CASE WHEN coalesce(outcome, 'unknown') = '{name}'
+            THEN sum(CASE WHEN ends AND start_time THEN 1 END) END"""
+        for name in OUTCOMES
+    },
     "core_seconds": "sum(held * cores)",
     "gpu_seconds": "sum(held * gpus)",
     "measured_core_seconds": "sum(own_share * measured * cores)",
@@ -39,7 +45,7 @@ NUMBERS = {
         for name, column in (("billing", "billing"), ("memory", "gib"), ("gpus", "gpus"))
     },
     **{
-        f"{name}_core_seconds": f"sum(CASE WHEN outcome = '{name}' THEN held * cores END)"
+        f"{name}_core_seconds": f"CASE WHEN outcome = '{name}' THEN sum(held * cores) END"
         for name in BLAMELESS
     },
 }
@@ -76,9 +82,7 @@ _OF_A_RUN = f"""
     CASE WHEN start_time >= :since THEN max(start_time - {_QUEUED}, 0) END AS wait,
     coalesce(max(min(eligible_time, start_time) - {_QUEUED}, 0), 0) AS delay,
     id GLOB '[0-9]*[_.[][0-9]*' AS is_task,
-    CASE WHEN {lookup.LAST_SECOND} < :until AND NOT {lookup.IS_OPEN}
-        THEN coalesce(outcome, 'unknown')
-    END AS ending
+    {lookup.LAST_SECOND} < :until AND NOT {lookup.IS_OPEN} AS ends
 """
 
 

@@ -112,6 +112,7 @@ def count(history):
 
 def test_stored_sums_of_each_kind_answer_as_the_runs_do(history, truth, monkeypatch):
     monkeypatch.setattr(summed, "FEW_ROWS", 0)
+    monkeypatch.setattr(summed, "FEW_ROWS_OF_OWNERS", 0)
     summed.sum_missing(history, on(12))
     kinds = "SELECT DISTINCT until - since > 2 * 86400, kept_keys FROM summed"
     assert len(history.execute(kinds).fetchall()) >= 5
