@@ -15,8 +15,7 @@ import textwrap
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from jobmond.toolkit import terminal
-from jobmond.toolkit.terminal import printable, width_of
+from jobmond.toolkit.terminal import Cells, printable, width_of
 
 __all__ = ["Screen"]
 
@@ -65,10 +64,10 @@ class Screen(NamedTuple):
         whole: Container[int],
         wraps: Container[int],
     ) -> Iterator[str]:
+        cells = Cells(rows)
         if not self.width:
-            return terminal.table_lines(rows, right)
-        cells = terminal.as_text(rows)
-        widths = dict(enumerate(terminal.column_widths(cells)))
+            return cells.lines(right)
+        widths = {index: max(found) for index, found in cells.widths.items()}
         readable, shortest = dict(widths), dict(widths)  # two floors for each column's width
         for index, width in widths.items():
             if index not in right:
@@ -79,9 +78,11 @@ class Screen(NamedTuple):
                 del widths[index], readable[index]
         for floor in (readable, shortest):
             _shrink(widths, floor, self.width)
-        lines = (line for row in cells for line in _lines(row, widths, wraps))
+        if all(width == max(cells.widths[index]) for index, width in widths.items()):
+            return cells.lines(right, left_out=cells.widths.keys() - widths.keys())
+        lines = (line for row in cells.rows() for line in _lines(row, widths, wraps))
         right_places = {place for place, index in enumerate(widths) if index in right}
-        return terminal.table_lines(lines, right_places)
+        return Cells(lines).lines(right_places)
 
 
 def _length(widths: dict[int, int]) -> int:
@@ -98,7 +99,9 @@ def _shrink(widths: dict[int, int], floor: dict[int, int], room: int) -> None:
         widths[max(above_floor, key=widths.__getitem__)] -= 1
 
 
-def _lines(row: list[str], widths: dict[int, int], wraps: Container[int]) -> list[tuple[str, ...]]:
+def _lines(
+    row: Sequence[str], widths: dict[int, int], wraps: Container[int]
+) -> list[tuple[str, ...]]:
     cells = []
     for index, width in widths.items():
         pieces = _wrap(row[index], width) if index in wraps else [row[index]]

@@ -6,17 +6,18 @@ a\nb  0:01:30  1.5 GiB  2 cores  -
 
 from __future__ import annotations
 
+import itertools
 import sys
 import time
 import unicodedata
+import zlib
 from collections.abc import Container, Iterable, Iterator, Sequence
-
-from jobmond.packed import Packed
 
 __all__ = ["counted", "duration", "on_hold", "printable", "size", "table"]
 
 UNKNOWN = "-"
 WIDEST_ALIGNED = 200  # a longer cell pushes its own line out, and not all the others
+BLOCK_ROWS = 500
 
 
 def printable(text: str) -> str:
@@ -43,41 +44,55 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
-def as_text(rows: Iterable[Sequence[object]]) -> Sequence[list[str]]:
-    return Packed(
-        [UNKNOWN if cell is None else printable(str(cell)) for cell in row] for row in rows
-    )
-
-
-def column_widths(cells: Sequence[list[str]], most: int = sys.maxsize) -> list[int]:
-    """That of each column's widest cell, of those that are at most so wide."""
-    widest = [0] * len(cells[0]) if cells else []
-    for row in cells:
-        widest = [new if old < new <= most else old for old, new in zip(widest, map(width_of, row))]
-    return widest
-
-
 def table(rows: Iterable[Sequence[object]], right: Container[int] = ()) -> str:
     """Aligned columns; `right` has the indexes of those aligned to the right. None is a dash."""
-    return "\n".join(table_lines(rows, right))
+    return "\n".join(Cells(rows).lines(right))
 
 
-def table_lines(rows: Iterable[Sequence[object]], right: Container[int] = ()) -> Iterator[str]:
-    cells = as_text(rows)
-    widths = column_widths(cells, WIDEST_ALIGNED)
+class Cells:
+    """A table's text. It goes column by column, and is kept compressed, as tables can be long."""
 
-    def pad(index: int, cell: str) -> str:
-        gap = " " * (widths[index] - width_of(cell))
-        return gap + cell if index in right else cell + gap
+    def __init__(self, rows: Iterable[Sequence[object]]) -> None:
+        self.widths: dict[int, set[int]] = {}  # of the cells in each column
+        self._blocks: list[bytes] = []
+        rows = iter(rows)
+        while block := list(itertools.islice(rows, BLOCK_ROWS)):
+            columns = [self._measured(*column) for column in enumerate(zip(*block))]
+            self._blocks.append(zlib.compress("\n".join(columns).encode(), 1))
 
-    def line(row: list[str]) -> str:
-        if "".join(row).isascii():  # then each character is one column, which is far quicker
-            return pattern.format(*row)
-        return "  ".join(pad(*cell) for cell in enumerate(row))
+    def _measured(self, index: int, column: Sequence[object]) -> str:
+        """The cells with tabs between them, which no printable text holds."""
+        texts = [UNKNOWN if cell is None else str(cell) for cell in column]
+        whole = "".join(texts)
+        texts = texts if whole.isprintable() else list(map(printable, texts))
+        self.widths.setdefault(index, set()).update(
+            map(len if whole.isascii() else width_of, texts)
+        )
+        return "\t".join(texts)
 
-    sides = (">" if index in right else "<" for index in range(len(widths)))
-    pattern = "  ".join(f"{{:{side}{width or ''}}}" for side, width in zip(sides, widths))
-    return (line(row).rstrip() for row in cells)
+    def _each_block(self) -> Iterator[list[str]]:
+        return (zlib.decompress(block).decode().split("\n") for block in self._blocks)
+
+    def rows(self) -> Iterator[Sequence[str]]:
+        for columns in self._each_block():
+            yield from zip(*(column.split("\t") for column in columns))
+
+    def lines(self, right: Container[int], left_out: Container[int] = ()) -> Iterator[str]:
+        widths = {
+            index: max((width for width in found if width <= WIDEST_ALIGNED), default=0)
+            for index, found in self.widths.items()
+            if index not in left_out
+        }
+        for columns in self._each_block():
+            padded = (_padded(columns[index], widths[index], index in right) for index in widths)
+            yield from map(str.rstrip, map("  ".join, zip(*padded)))
+
+
+def _padded(column: str, width: int, is_right: bool) -> list[str]:
+    pad, cells = str.rjust if is_right else str.ljust, column.split("\t")
+    if column.isascii():  # then each character is one column, which is far quicker
+        return [pad(cell, width) for cell in cells]
+    return [pad(cell, width + len(cell) - width_of(cell)) for cell in cells]
 
 
 def width_of(text: str) -> int:

@@ -13,7 +13,7 @@ import termios
 import pytest
 
 from jobmond.toolkit.screen import Screen
-from jobmond.toolkit.terminal import width_of
+from jobmond.toolkit.terminal import BLOCK_ROWS, width_of
 from jobmond_slurm.demo import listings
 from tests.standins import a_job
 from tests.support import FIXTURES, JOBMOND, as_json, environment, jobmond
@@ -107,6 +107,15 @@ def test_any_table_fits_and_keeps_its_numbers():
             rows, right=[1], spare=[2], wraps=chance.choice(([], [3], [0, 3]))
         )
         assert "1234567" in text and max(map(width_of, text.splitlines())) <= width
+
+
+@pytest.mark.parametrize("width", [None, 40])
+def test_a_long_table_is_aligned_throughout(width):
+    rows = [(f"n{number}", number, "", "ok") for number in range(2 * BLOCK_ROWS)]
+    rows.append(("漢\t字\n", None, "", "a\udc80"))
+    *lines, last = Screen(width).table(iter(rows), right=[1]).split("\n")
+    assert lines == [f"{name:8}  {number:3}    ok" for name, number, *_ in rows[:-1]]
+    assert last == r"漢\t字\n    -    a\udc80"
 
 
 @pytest.fixture
