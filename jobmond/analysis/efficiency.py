@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from jobmond.model import Job
+from jobmond.model import Job, Run
 from jobmond.toolkit.numbers import percent
 
 
@@ -25,7 +25,7 @@ def shares(job: Job) -> Shares:
     )
 
 
-def peak_memory(job: Job) -> int | None:
+def peak_memory(job: Job | Run) -> int | None:
     """Without the page cache, where that is known."""
     return job.peak_own_memory_bytes or job.peak_memory_bytes
 

@@ -10,8 +10,9 @@ from jobmond.analysis.usage import Samples
 from jobmond.analysis.verdicts import KINDS
 from jobmond.config import verdict_settings as limits
 from jobmond.config.setting import Config
-from jobmond.model import BLAMELESS, Figures, Job, Verdict
-from jobmond.toolkit import measures
+from jobmond.model import BLAMELESS, Figures, Job, Run, Verdict
+from jobmond.toolkit import hostlist, measures, runs
+from jobmond.toolkit.cache import cached
 from jobmond.toolkit.numbers import known_sum, percent
 from jobmond.toolkit.terminal import counted, size, span
 
@@ -61,25 +62,33 @@ class Judge:
         `was_cleared` means that it was measured then, and got none. A busy node may have starved
         it, so low efficiency is not held against it.
         """
-        if job.outcome in BLAMELESS:  # its figures may lack what a dead node never reported
+        if self._is_spared(job):
             return job._replace(verdicts=())
-        seconds = job.measured_seconds
-        if seconds and job.cores and job.cpu_seconds is not None:
-            nodes = max(len(job.hosts), 1)  # of which only the mean is known
-            watched = job.gpu_measured_seconds
-            gpus_busy = (job.gpus or 1) * (job.gpu_seconds or 0) / watched if watched else None
-            busy = [job.cpu_seconds / seconds / nodes] * nodes
-            use = Use(seconds, busy, (), bool(job.peak_gpu_memory_bytes), gpus_busy)
-            unsafe = (*_NEED_WATCHING, "low_efficiency" if was_cleared else None)
-            final = (verdict for verdict in self._verdicts(job, use) if verdict.name not in unsafe)
-            job = self._with_verdicts(job, use, job.verdicts or tuple(final))
-        if self._is_exempt(job):
-            return job._replace(verdicts=())
-        return job._replace(verdicts=(*job.verdicts, *self._of_time_limit(job)))
+        if use := _final_use(job, len(job.hosts)):
+            final = job.verdicts or tuple(self._of_final_use(job, use, was_cleared))
+            job = self._with_verdicts(job, use, final)
+        return job._replace(verdicts=(*job.verdicts, *self._of_time_limit(job, job.run_seconds)))
 
-    def _is_exempt(self, job: Job) -> bool:
-        names = job.owner, job.account, job.queue
-        return any(name in exempt for name, exempt in zip(names, self.exempt))
+    def verdicts_of(self, run: Run) -> Iterator[Verdict]:
+        """Those that `judge_ended` gives its job, but far sooner if only one is needed."""
+        if self._is_spared(run):
+            return
+        yield from run.verdicts or ()
+        yield from self._of_time_limit(run, runs.seconds_run(run))
+        if not run.verdicts and (use := _final_use(run, _count_hosts(run.hosts))):
+            yield from self._of_final_use(run, use, was_cleared=run.verdicts == ())
+
+    def _is_spared(self, job: Job | Run) -> bool:
+        """A blameless job's figures may lack what a dead node never reported."""
+        return job.outcome in BLAMELESS or self._is_exempt(job)
+
+    def _of_final_use(self, job: Job | Run, use: Use, was_cleared: bool) -> Iterator[Verdict]:
+        unsafe = (*_NEED_WATCHING, "low_efficiency" if was_cleared else None)
+        return (verdict for verdict in self._verdicts(job, use) if verdict.name not in unsafe)
+
+    def _is_exempt(self, job: Job | Run) -> bool:
+        users, accounts, queues = self.exempt
+        return job.owner in users or job.account in accounts or job.queue in queues
 
     def _with_verdicts(self, job: Job, use: Use, verdicts: tuple[Verdict, ...]) -> Job:
         if not verdicts or self._is_exempt(job):
@@ -95,7 +104,7 @@ class Judge:
             waste_score=round(core_hours + self.gpu_weight * (gpu_hours or 0), 2),
         )
 
-    def _verdicts(self, job: Job, use: Use) -> Iterator[Verdict]:
+    def _verdicts(self, job: Job | Run, use: Use) -> Iterator[Verdict]:
         if use.seconds < self.min_seconds:
             return
         # Under MIG or on a shared GPU, nobody knows how busy it keeps the one that it has opened.
@@ -111,7 +120,7 @@ class Judge:
             yield from self._of_memory(job)
             yield from self._of_gpus(job, use)
 
-    def _of_cores(self, job: Job, use: Use, feeds_gpus: bool) -> Iterator[Verdict]:
+    def _of_cores(self, job: Job | Run, use: Use, feeds_gpus: bool) -> Iterator[Verdict]:
         cores, busy, in_words = job.cores or 0, sum(use.busy), counted(job.cores or 0, "core")
         pinned = [
             usage.busy_processes or 0
@@ -153,14 +162,14 @@ class Judge:
         is_eager = use.busy[0] >= WAITING_SERIAL or (use.total("load_mean") or 0) >= MOSTLY
         return use.busy[0] >= self.serial or (is_alone and is_eager)
 
-    def _of_memory(self, job: Job) -> Iterator[Verdict]:
+    def _of_memory(self, job: Job | Run) -> Iterator[Verdict]:
         peak, asked = peak_memory(job) or 0, job.memory_bytes or 0
         is_far = peak < self.memory * asked and asked - peak >= self.memory_bytes
         if peak and asked and is_far:
             share = f"peak {size(peak)} of {size(asked)}"
             yield Verdict("memory", f"memory far below the request: {share}")
 
-    def _of_gpus(self, job: Job, use: Use) -> Iterator[Verdict]:
+    def _of_gpus(self, job: Job | Run, use: Use) -> Iterator[Verdict]:
         """One sample covers less than a second, so a verdict needs many."""
         on_each_node = [usage.gpu_samples or 0 for usage in use.usages if usage.gpus_held]
         samples = min(on_each_node, default=0)
@@ -178,12 +187,31 @@ class Judge:
         elif share < self.gpu:
             yield Verdict("low_gpu", f"low GPU use: {share:.0%} of {gpus} busy")
 
-    def _of_time_limit(self, job: Job) -> Iterator[Verdict]:
-        limit, ran = job.time_limit_seconds or 0, job.run_seconds or 0
+    def _of_time_limit(self, job: Job | Run, run_seconds: int | None) -> Iterator[Verdict]:
+        limit, ran = job.time_limit_seconds or 0, run_seconds or 0
         is_far = ran < self.time * limit and limit - ran >= self.time_seconds
         if job.outcome == "completed" and ran >= self.min_seconds and is_far:
             share = f"{span(ran)} of {span(limit)}"
             yield Verdict("time_limit", f"time limit far above the run: {share}")
+
+
+@cached
+def _count_hosts(hosts: str | None) -> int:
+    try:
+        return len(hostlist.expand(hosts)) if hosts else 0
+    except ValueError:
+        return 0
+
+
+def _final_use(job: Job | Run, hosts: int) -> Use | None:
+    seconds = job.measured_seconds
+    if not (seconds and job.cores) or job.cpu_seconds is None:
+        return None
+    nodes = max(hosts, 1)  # of which only the mean is known
+    watched = job.gpu_measured_seconds
+    gpus_busy = (job.gpus or 1) * (job.gpu_seconds or 0) / watched if watched else None
+    busy = [job.cpu_seconds / seconds / nodes] * nodes
+    return Use(seconds, busy, (), bool(job.peak_gpu_memory_bytes), gpus_busy)
 
 
 def _quiet_seconds(use: Use) -> int:

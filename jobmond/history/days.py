@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import itertools
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 UNITS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}  # with how each is named
 
@@ -39,6 +39,15 @@ def slices_with_runs(
         if day := next(slices(since, until), None):
             yield day
             since = day[1]
+
+
+def joined_by_month(days: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Each unbroken row of days within one month becomes one stretch."""
+    joined: list[tuple[int, int]] = []
+    for since, until in days:
+        follows = joined and joined[-1][1] == since and since != month_of(since)[0]
+        joined.append((joined.pop()[0] if follows else since, until))
+    return joined
 
 
 def in_units(unit: str, since: int, until: int) -> Iterator[tuple[str, int, int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import sqlite3
 from collections import Counter
@@ -53,6 +54,7 @@ class Use(NamedTuple):
 class Period:
     """Reads the history's sums for one period. Without `backends`, those of all.
 
+    Unless it `needs_days`, it may tell only months apart.
     A connection serves one Period at a time: a new one takes the place of the last.
     """
 
@@ -66,6 +68,7 @@ class Period:
         rates: Rates = Rates(),  # noqa: B008
         has_verdict: Callable[[Run], bool] | None = None,
         old: Sequence[OldMonth] = (),
+        needs_days: bool = True,
     ) -> None:
         self.since, self.until = since, until
         self._history, self._rates, self._keys = history, rates, only.keys
@@ -73,12 +76,11 @@ class Period:
         self._chosen = f"{self._of_backends} AND {filters.condition(history, only, has_verdict)}"
         # Sums that are made for this period have only chosen runs, and need no second test.
         self._stored = summed.parts(history) if self._keys.issubset(sums.KEYS) else {}
-        self._added_up = sums.added_up(history)
-        self._gather()
+        self._gather(needs_days)
         if old:
             self._add_old(old)
 
-    def _gather(self) -> None:
+    def _gather(self, needs_days: bool) -> None:
         """Sums what has no stored sums: parts of days, days that have changed, and open runs."""
         history = self._history
         for table, query in {
@@ -89,7 +91,8 @@ class Period:
             history.execute(f"CREATE TEMP TABLE {table} AS {query}")
         history.execute("CREATE INDEX temp.further_sums_by_day ON further_sums (since)")
         with_runs = days.slices_with_runs(history, self.since, self.until)
-        self._sum(lookup.ENDED_RUNS, [day for day in with_runs if day not in self._stored])
+        missing = [day for day in with_runs if day not in self._stored]
+        self._sum(lookup.ENDED_RUNS, missing if needs_days else days.joined_by_month(missing))
         [(first, last)] = history.execute("SELECT min(start_time), max(end_time) FROM going_on")
         if first is not None:
             open_days = days.slices_touching(self.since, self.until, first, last)
@@ -130,7 +133,22 @@ class Period:
         return "(" + " UNION ALL ".join(f"SELECT {columns} FROM {rows}" for rows in sources) + ")"
 
     def total(self) -> Line:
-        return next(self._lines((), self.since, self.until, {}))
+        uncounted = self._without_earlier_run((), self.since, self.until)[()]
+        return lines.line({}, self._whole_sums, self.since, self._rates, uncounted)
+
+    @functools.cached_property
+    def _whole_sums(self) -> Sequence[Any]:
+        query = (
+            f"SELECT {sums.added_up(self._history)} FROM {self._sums(self.since, self.until, ())}"
+        )
+        row: Sequence[Any] = self._history.execute(query, {"since": self.since}).fetchone()
+        return row
+
+    @functools.cached_property
+    def _added_up(self) -> str:
+        """A figure that the whole period lacks is not worth adding up for each group."""
+        lacking = {name for name, figure in zip(sums.FIGURES, self._whole_sums) if figure is None}
+        return sums.added_up(self._history, lacking - {"carried_in"})
 
     def by(self, *groupings: str) -> list[Line]:
         """A line for each group. Times and sizes are in order; of the rest, the largest is first.

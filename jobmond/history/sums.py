@@ -96,11 +96,12 @@ def of_runs(history: sqlite3.Connection, runs: str, condition: str = "1") -> str
     return f"SELECT :since, {keys}, {figures} FROM ({each}) GROUP BY {keys}"
 
 
-def added_up(history: sqlite3.Connection) -> str:
+def added_up(history: sqlite3.Connection, left_out: Collection[str] = ()) -> str:
     """What to SELECT for the FIGURES of several rows, the first of which begin at `:since`."""
     formulas = {name: f"sum({name})" for name in NUMBERS}
     formulas["carried_in"] = "sum(CASE WHEN since = :since THEN carried_in END)"
-    return _thinned(history, {**formulas, **{name: f"group_concat({name})" for name in LISTS}})
+    formulas.update({name: f"group_concat({name})" for name in LISTS})
+    return _thinned(history, {**formulas, **dict.fromkeys(left_out, "NULL")})
 
 
 def rolled_up(history: sqlite3.Connection, source: str, kept: Collection[str]) -> str:

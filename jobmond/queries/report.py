@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from jobmond.analysis.judge import Judge
-from jobmond.analysis.verdicts import has_one_of
 from jobmond.config import settings
 from jobmond.config.setting import Config
 from jobmond.errors import UsageError, excerpt
@@ -22,7 +21,6 @@ from jobmond.history.period import COLUMN_OF, GROUPINGS, Day, Period
 from jobmond.history.store import LATEST_TIME
 from jobmond.model import Run
 from jobmond.queries import digest_effect
-from jobmond.toolkit import runs
 from jobmond.toolkit.terminal import moment
 
 FRESH_SECONDS = 300  # a history that is this young has no gap before the present
@@ -92,8 +90,12 @@ def _figures(history: sqlite3.Connection, question: Question, config: Config) ->
     totals_until = old[-1].until if old else None
     rates = Rates(*(config[setting] for setting in settings.BILLING_RATES))
     has_verdict = functools.partial(_has_verdict, Judge(config), filters)
-    period = Period(history, since, until, question.backends, filters, rates, has_verdict, old)
     wanted = dict.fromkeys([question.by, *(question.also if question.is_whole else ())])
+    lists_days = question.is_whole and question.wants_days
+    needs_days = lists_days or not {"day", "week"}.isdisjoint(",".join(wanted).split(","))
+    period = Period(
+        history, since, until, question.backends, filters, rates, has_verdict, old, needs_days
+    )
     tables = {
         by: period.by(*by.split(",")) for by in wanted if not old or _suits_totals(by, filters)
     }
@@ -103,7 +105,7 @@ def _figures(history: sqlite3.Connection, question: Question, config: Config) ->
         _numbered(tables) if question.hides_owners else tables,
         period.total(),
         period.cluster(since, until),
-        period.by_day(totals_until or 0) if question.is_whole and question.wants_days else [],
+        period.by_day(totals_until or 0) if lists_days else [],
         _nameless(filters) if question.hides_owners else filters,
         rates,
         totals_until,
@@ -127,8 +129,8 @@ def _left_out(asked: tuple[int, int], since: int, until: int) -> list[tuple[int,
 
 
 def _has_verdict(judge: Judge, filters: Filters, run: Run) -> bool:
-    job = judge.judge_ended(runs.to_job(run), was_cleared=run.verdicts == ())
-    return has_one_of(job, filters.verdicts) if filters.verdicts else bool(job.verdicts)
+    wanted = filters.verdicts
+    return any(not wanted or verdict.name in wanted for verdict in judge.verdicts_of(run))
 
 
 def _nameless(filters: Filters) -> Filters:

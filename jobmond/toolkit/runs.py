@@ -75,6 +75,11 @@ def to_job(run: Run) -> Job:
     except ValueError as error:
         fields.update(hosts=(), problem=str(error))
     fields["verdicts"] = run.verdicts or ()
-    if run.run_seconds is None and run.start_time and run.end_time:
-        fields["run_seconds"] = run.end_time - run.start_time
+    fields["run_seconds"] = seconds_run(run)
     return Job(**fields)
+
+
+def seconds_run(run: Run) -> int | None:
+    if run.run_seconds is None and run.start_time and run.end_time:
+        return run.end_time - run.start_time
+    return run.run_seconds

@@ -123,6 +123,14 @@ def test_stored_sums_of_each_kind_answer_as_the_runs_do(history, truth, monkeypa
             assert figures(history, *period, groupings, filters=filters) == alike(expected)
 
 
+def test_runs_that_are_summed_by_month_answer_as_by_day(truth):
+    since, until = on(1, 20) + 5000, on(4, 9)
+    for filters in (Filters(), Filters(only_wasteful=True)):
+        by_day = figures(truth, since, until, filters=filters, is_whole=True, also=())
+        assert by_day["user,month", "total", "runs"] > 50
+        assert figures(truth, since, until, filters=filters) == alike(by_day)
+
+
 def test_a_requeued_job_is_one_job_under_any_filter(truth):
     for state in ("completed", "failed"):
         ids = {run.id for run in RUNS if run.state == state and run.start_time}

@@ -1,5 +1,7 @@
 """Choosing jobs and runs by their verdicts."""
 
+import random
+
 import pytest
 
 from jobmond.analysis.judge import Judge
@@ -70,6 +72,38 @@ def test_final_figures_never_give_a_verdict_that_needs_watching():
             job = to_job(ended("1", 1, cpu_seconds=cpu_seconds, hosts=hosts, **MEASURED))
             given.update(verdict.name for verdict in Judge(Config()).judge_ended(job).verdicts)
     assert len(given) > 2 and not any(KINDS[name].needs_watching for name in given)
+
+
+def test_a_run_has_the_verdicts_of_its_job():
+    chance, judge, given = random.Random(1), Judge(Config()), set()
+    choices = {
+        "outcome": ["completed", "completed", "failed", "node_failure"],
+        "owner": ["kim", "kim", "exempt"],
+        "hosts": [None, "n1", "n[1-2]", "n[1-"],
+        "run_seconds": [None, 60, 1800],
+        "measured_seconds": [None, 1800, 1800],
+        "cpu_seconds": [None, 1, 1000, 1790, 7000],
+        "time_limit_seconds": [None, 86400],
+        "memory_bytes": [None, 64 << 30],
+        "peak_memory_bytes": [None, 1 << 30],
+        "gpus": [None, 1],
+        "gpu_measured_seconds": [None, 1800],
+        "gpu_seconds": [0, 200],
+        "verdicts": [None, None, (), (Verdict("stalled", "stalled"),)],
+    }
+    judge.exempt[0].add("exempt")
+    for _ in range(2000):
+        run = ended("1", 1)._replace(**{name: chance.choice(choices[name]) for name in choices})
+        expected = judge.judge_ended(to_job(run), was_cleared=run.verdicts == ()).verdicts
+        assert sorted(judge.verdicts_of(run)) == sorted(expected)
+        given.update(verdict.name for verdict in expected)
+    assert len(given) == 8
+
+
+@pytest.mark.parametrize(("names", "ids"), CASES)
+def test_a_report_counts_those_runs(history, names, ids):
+    total = as_json("report", "--history", history, "--verdict", names)["total"]
+    assert total["runs"] == len(ids.split())
 
 
 @pytest.mark.parametrize(("names", "ids"), CASES)
