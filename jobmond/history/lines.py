@@ -1,21 +1,20 @@
-"""From a group's sums to its line in a report."""
+"""From groups' sums to their lines in a report."""
 
 from __future__ import annotations
 
 import collections
-import math
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jobmond.history import sums
+from jobmond.history import sums, waits
 from jobmond.model import BLAMELESS
 from jobmond.toolkit.numbers import known_sum, percent
 
 # The outcomes that a report calls failed. The first is that of a run that ended with an error.
 FAILURES = ("failed", "timeout", "out_of_memory", *BLAMELESS)
 _Sums = collections.namedtuple("_Sums", sums.FIGURES)  # type: ignore[misc]
-FEW_WAITS, SAMPLED = 5000, 31  # from so many waits, one in so many guides the search
-_OUTCOMES = slice(sums.FIGURES.index(sums.OUTCOMES[0]), sums.FIGURES.index(sums.OUTCOMES[-1]) + 1)
+Column = Sequence[Any]
 
 
 class Rates(NamedTuple):
@@ -74,7 +73,7 @@ class Line(NamedTuple):
 def name_of(keys: Mapping[str, str | None]) -> str | None:
     if len(keys) == 1:
         return next(iter(keys.values()))
-    return "/".join(key or "-" for key in keys.values()) or "total"
+    return "/".join([key or "-" for key in keys.values()]) or "total"
 
 
 def size_name(least_cores: int) -> str:
@@ -86,108 +85,101 @@ def size_name(least_cores: int) -> str:
     return f"{least_cores}{'+' if not most else f'-{most}' if most > least_cores else ''}"
 
 
-def line(
-    keys: Mapping[str, str | None], figures: Sequence[Any], since: int, rates: Rates, uncounted: int
-) -> Line:
-    """Of sums that begin at `since`. They lack the earlier runs of `uncounted` requeued jobs."""
-    row: Any = _Sums._make(figures)
-    runs = (row.started or 0) + (row.carried_in or 0)
-    reruns = sum(end >= since for end in sums.parsed(row.previous_ends)) if row.previous_ends else 0
-    outcomes = {name: count or 0 for name, count in zip(sums.OUTCOMES, figures[_OUTCOMES])}
-    billing, unbilled = _billing(row, rates)
-    wait, queue_wait = _waits(row)
-    cores = row.core_seconds
+def of_groups(
+    keys: Sequence[Mapping[str, str | None]],
+    figures: Sequence[Column],
+    since: int,
+    rates: Rates,
+    uncounted: Sequence[int],
+) -> Iterator[Line]:
+    """Of sums that begin at `since`. They lack the earlier runs of `uncounted` requeued jobs.
 
-    def held(seconds: float | None) -> float | None:
-        """Of no runs at all, the hours are 0. Of runs that do not tell, they are unknown."""
-        return None if runs and seconds is None else hours(seconds)
-
-    return Line(
-        name_of(keys),
-        runs - reruns + uncounted,
-        runs,
-        held(cores),
-        held(row.gpu_seconds),
-        hours(row.idle_core_seconds) if row.measured_core_seconds else None,
-        hours(row.measured_core_seconds),
-        percent(row.measured_core_seconds or 0, cores),
-        *wait,
-        outcomes,
-        row.never_started or 0,
-        row.unsized or 0,
-        hours(row.idle_gpu_seconds) if row.measured_gpu_seconds else None,
-        hours(row.measured_gpu_seconds),
-        None if row.gpu_joules is None else round(row.gpu_joules / 3.6e6, 6),
-        keys,
-        held(billing),
-        _billed_percent(cores, unbilled),
-        held(row.gib_seconds),
-        hours(row.measured_gib_seconds),
-        hours(row.used_gib_seconds) if row.measured_gib_seconds else None,
-        *queue_wait,
-        row.without_eligible_time or 0,
-        sum(map(outcomes.__getitem__, FAILURES)),
-        _lost(row.node_failure_core_seconds, row.node_failure),
-        _lost(row.preempted_core_seconds, row.preempted),
+    It goes column by column, which is twice as quick. Each column has a value for each group.
+    """
+    column: Any = _Sums._make(figures)
+    runs = list(map(operator.add, _counts(column.started), _counts(column.carried_in)))
+    ends = sums.each_parsed(column.previous_ends)
+    reruns = [sum(end >= since for end in listed) if listed else 0 for listed in ends]
+    outcomes = {name: _counts(getattr(column, name)) for name in sums.OUTCOMES}
+    billing, unbilled = _billing(column, rates)
+    lists = column.both_waits, column.waits, column.queue_waits, column.array_waits
+    wait, wait_p90, queue_wait, queue_wait_p90 = zip(
+        *map(waits.of_group, *map(sums.each_parsed, lists))
     )
+    columns = (
+        map(name_of, keys),
+        map(operator.add, map(operator.sub, runs, reruns), uncounted),
+        runs,
+        _held(column.core_seconds, runs),
+        _held(column.gpu_seconds, runs),
+        _if_measured(column.idle_core_seconds, column.measured_core_seconds),
+        _hours(column.measured_core_seconds),
+        map(percent, _counts(column.measured_core_seconds), column.core_seconds),
+        wait,
+        wait_p90,
+        (dict(zip(outcomes, counts)) for counts in zip(*outcomes.values())),
+        _counts(column.never_started),
+        _counts(column.unsized),
+        _if_measured(column.idle_gpu_seconds, column.measured_gpu_seconds),
+        _hours(column.measured_gpu_seconds),
+        [None if joules is None else round(joules / 3.6e6, 6) for joules in column.gpu_joules],
+        keys,
+        _held(billing, runs),
+        map(_billed_percent, column.core_seconds, _counts(unbilled)),
+        _held(column.gib_seconds, runs),
+        _hours(column.measured_gib_seconds),
+        _if_measured(column.used_gib_seconds, column.measured_gib_seconds),
+        queue_wait,
+        queue_wait_p90,
+        _counts(column.without_eligible_time),
+        map(sum, zip(*(outcomes[name] for name in FAILURES))),
+        _held(column.node_failure_core_seconds, column.node_failure),
+        _held(column.preempted_core_seconds, column.preempted),
+    )
+    return map(Line._make, zip(*columns))
 
 
 def hours(seconds: float | None) -> float:
-    return round(seconds / 3600, 6) if seconds else 0.0
+    return _hours([seconds])[0]
 
 
-def _lost(core_seconds: float | None, runs: int | None) -> float | None:
-    return None if runs and core_seconds is None else hours(core_seconds)
+def _hours(column: Column) -> list[float]:
+    """To six decimals. `round` would take five times as long."""
+    return [(seconds / 0.0036 + 0.5) // 1 / 1e6 if seconds else 0.0 for seconds in column]
 
 
-def _billing(row: Any, rates: Rates) -> tuple[float | None, float]:
+def _counts(column: Column) -> list[Any]:
+    return [count or 0 for count in column]
+
+
+def _held(seconds: Column, runs: Column) -> list[float | None]:
+    """Of no runs at all, the hours are 0. Of runs that do not tell, they are unknown."""
+    groups = zip(_hours(seconds), seconds, runs)
+    return [None if known is None and count else held for held, known, count in groups]
+
+
+def _if_measured(seconds: Column, measured: Column) -> list[float | None]:
+    return [part if whole else None for part, whole in zip(_hours(seconds), measured)]
+
+
+def _billing(column: Any, rates: Rates) -> tuple[Column, Column]:
     """The billing units' seconds, and the core-seconds for which those are not wholly known."""
     if not any(rates):
-        return row.billing_seconds, row.core_seconds_without_billing or 0
-    amounts = row.core_seconds, row.gpu_seconds, row.gib_seconds
-    lacks = 0, row.core_seconds_without_gpus, row.core_seconds_without_memory
-    return (
-        known_sum([amount and rate * amount for rate, amount in zip(rates, amounts) if rate]),
-        max(lack or 0 for rate, lack in zip(rates, lacks) if rate),
-    )
+        return column.billing_seconds, column.core_seconds_without_billing
+    amounts = zip(column.core_seconds, column.gpu_seconds, column.gib_seconds)
+    lacks = zip(column.core_seconds_without_gpus, column.core_seconds_without_memory)
+
+    def billed(held: Sequence[float | None]) -> float | None:
+        return known_sum([amount and rate * amount for rate, amount in zip(rates, held) if rate])
+
+    return list(map(billed, amounts)), [
+        max((rates.gpu and gpus) or 0, (rates.memory_gib and memory) or 0) for gpus, memory in lacks
+    ]
 
 
 def _billed_percent(core_seconds: float | None, unbilled: float) -> float | None:
     """Never rounded up to 100, since a site may charge by it."""
+    if not unbilled:
+        return 100.0 if core_seconds else None
     share = percent((core_seconds or 0) - unbilled, core_seconds)
-    return 99.9 if unbilled and share == 100 else share
-
-
-_Percentiles = tuple["int | None", "int | None"]
-
-
-def _waits(row: Any) -> tuple[_Percentiles, _Percentiles]:
-    """Since submission, and in the queue."""
-    both = sums.parsed(row.both_waits)
-    if not row.waits:
-        return (_percentiles(both),) * 2
-    of_arrays = [wait for *_, wait in sums.parsed(row.array_waits)]
-    waits, queue_waits = sums.parsed(row.waits), sums.parsed(row.queue_waits) + of_arrays
-    return _percentiles(both + waits), _percentiles(both + queue_waits)
-
-
-def _percentiles(waits: Sequence[int]) -> _Percentiles:
-    """The least values that half of them, and nine in ten, are within."""
-    if not waits:
-        return None, None
-    median, high = math.ceil(len(waits) / 2) - 1, math.ceil(len(waits) * 9 / 10) - 1
-    if len(waits) < FEW_WAITS:
-        in_order = sorted(waits)
-        return in_order[median], in_order[high]
-    sample = sorted(waits[::SAMPLED])
-    return _as_if_sorted(waits, median, sample), _as_if_sorted(waits, high, sample)
-
-
-def _as_if_sorted(values: Sequence[int], place: int, sample: Sequence[int]) -> int:
-    """Sorts only the values that the sample puts near that place, or all if it has misled."""
-    middle, reach = place // SAMPLED, 2 * math.isqrt(len(sample))
-    low, high = sample[max(middle - reach, 0)], sample[min(middle + reach, len(sample) - 1)]
-    from_low = [value for value in values if value >= low]
-    near = sorted([value for value in from_low if value <= high])
-    place_in_near = place - (len(values) - len(from_low))
-    return near[place_in_near] if 0 <= place_in_near < len(near) else sorted(values)[place]
+    return 99.9 if share == 100 else share

@@ -32,6 +32,7 @@ COLUMN_OF = {"user": "owner", "account": "account", "queue": "queue"}
 KEY_OF = {**COLUMN_OF, "qos": "qos", "size": "size"}  # among those of the sums
 GROUPINGS = (*KEY_OF, *days.UNITS)
 MOST_LINES = 200_000
+BATCH = 200  # groups that are worked out at once
 
 
 class Day(NamedTuple):
@@ -134,7 +135,8 @@ class Period:
 
     def total(self) -> Line:
         uncounted = self._without_earlier_run((), self.since, self.until)[()]
-        return lines.line({}, self._whole_sums, self.since, self._rates, uncounted)
+        columns = [[figure] for figure in self._whole_sums]
+        return next(lines.of_groups([{}], columns, self.since, self._rates, [uncounted]))
 
     @functools.cached_property
     def _whole_sums(self) -> Sequence[Any]:
@@ -179,12 +181,14 @@ class Period:
         query = f"SELECT {selected} FROM {self._sums(since, until, keys)}"
         query += f" GROUP BY {', '.join(keys)}" if keys else ""
         uncounted = self._without_earlier_run(keys, since, until)
-        in_order = dict.fromkeys(groupings)
-        for row in self._history.execute(query, {"since": since}):
-            named = {**in_order, **time, **dict(zip(others, row))}
-            if size := named.get("size"):
-                named["size"] = lines.size_name(size)
-            yield lines.line(named, row[width:], since, self._rates, uncounted.get(row[:width], 0))
+        found = self._history.execute(query, {"since": since})
+        while batch := found.fetchmany(BATCH):
+            columns = list(zip(*batch))
+            names = {by: _names(by, column) for by, column in zip(others, columns)}
+            names.update({unit: [name] * len(batch) for unit, name in time.items()})
+            named = [dict(zip(groupings, row)) for row in zip(*map(names.__getitem__, groupings))]
+            lacking = [uncounted.get(row[:width], 0) for row in batch]
+            yield from lines.of_groups(named, columns[width:], since, self._rates, lacking)
 
     def _without_earlier_run(
         self, keys: Sequence[str], since: int, until: int
@@ -264,6 +268,10 @@ class Period:
     def cluster(self, since: int, until: int) -> Cluster:
         """For any part of the period."""
         return capacity.of_period(self._history, since, until, self._of_backends)
+
+
+def _names(by: str, keys: Sequence[Any]) -> Sequence[str | None]:
+    return [size and lines.size_name(size) for size in keys] if by == "size" else keys
 
 
 def _in_order(found: list[Line], groupings: Sequence[str]) -> list[Line]:

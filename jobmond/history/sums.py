@@ -115,6 +115,10 @@ def parsed(listed: str | None) -> list[Any]:
     return json.loads(f"[{listed}]") if listed else []
 
 
+def each_parsed(lists: Iterable[str | None]) -> list[list[Any]]:
+    return parsed(",".join([f"[{listed or ''}]" for listed in lists]))
+
+
 def listed(values: Iterable[object]) -> str | None:
     return json.dumps(list(values), separators=(",", ":"))[1:-1] or None
 
