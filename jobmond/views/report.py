@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import json
+import operator
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from jobmond.history.lines import Line
 from jobmond.model import BLAMELESS
@@ -13,7 +17,7 @@ from jobmond.toolkit.screen import Screen
 from jobmond.toolkit.terminal import span
 from jobmond.views import report_words
 from jobmond.views.job_files import csv_table
-from jobmond.views.report_words import Column, hours, lost_core_hours, share
+from jobmond.views.report_words import hours, lost_core_hours, share
 
 # A narrow terminal leaves these out, the first ones first.
 SPARE = (
@@ -35,40 +39,49 @@ def as_text(report: Report, screen: Screen) -> str:
 
 
 def _table(groupings: Sequence[str], lines: Sequence[Line], total: Line, screen: Screen) -> str:
-    columns = [column for column in _columns([*lines, total]) if column.is_shown]
-    heading = [*map(str.upper, groupings), *(column.title for column in columns)]
-    names = [*(line.keys.values() for line in lines), ["total", ""][: len(groupings)]]
-    rows = [
-        (*keys, *(column.cell(line) for column in columns))
-        for keys, line in zip(names, (*lines, total))
+    columns = dict(_columns([*lines, total]))
+    heading = [*map(str.upper, groupings), *columns]
+    names = [
+        [*(line.keys[by] for line in lines), last] for by, last in zip(groupings, ("total", ""))
     ]
+    rows = itertools.chain([heading], zip(*names, *columns.values()))
     spare = [heading.index(title) for title in SPARE if title in heading]
     figures = range(len(groupings), len(heading))
-    return screen.table([heading, *rows], figures, spare, whole=range(len(groupings)))
+    return screen.table(rows, figures, spare, whole=range(len(groupings)))
 
 
-def _columns(lines: Sequence[Line]) -> Iterator[Column]:
-    """The last line is the total. A column that would only repeat another is not shown."""
+def _columns(lines: Sequence[Line]) -> Iterator[tuple[str, Iterator[str]]]:
+    """Each title with its cells. The last line is the total. No column only repeats another."""
     total = lines[-1]
-    yield Column("JOBS", lambda line: f"{line.jobs:,}")
-    yield Column("COMPLETED", lambda line: f"{line.outcomes['completed']:,}")
-    yield Column("FAILED", lambda line: f"{line.failed_runs:,}")
-    yield Column("CANCELLED", lambda line: f"{line.outcomes['cancelled']:,}")
-    yield Column("CORE-HOURS", lambda line: hours(line.core_hours))
-    yield Column("GPU-HOURS", lambda line: hours(line.gpu_hours))
-    yield Column("IDLE", lambda line: hours(line.idle_core_hours))
-    yield Column("MEASURED", lambda line: share(line.measured_percent))
-    yield Column("WAIT", lambda line: span(line.wait_median_seconds))
-    yield Column("WAIT 90%", lambda line: span(line.wait_p90_seconds))
-    yield Column("IDLE GPU", lambda line: hours(line.idle_gpu_hours), total.measured_gpu_hours)
-    differ = any(map(report_words.has_two_waits, lines))
-    yield Column("QUEUED", lambda line: span(line.queue_wait_median_seconds), differ)
-    yield Column("QUEUED 90%", lambda line: span(line.queue_wait_p90_seconds), differ)
-    yield Column("BILLING", lambda line: hours(line.billing_hours), total.billing_hours)
-    yield Column("GIB-HOURS", lambda line: hours(line.memory_gib_hours), total.memory_gib_hours)
-    is_measured = total.measured_memory_gib_hours
-    yield Column("MEMORY USED", lambda line: share(line.used_memory_percent), is_measured)
-    yield Column("LOST", lambda line: hours(lost_core_hours(line)), lost_core_hours(total))
+    # Most of these figures come again and again.
+    count, wait, part = map(functools.cache, ("{:,}".format, span, share))
+
+    def each(figure: str) -> Iterator[Any]:
+        return map(operator.attrgetter(figure), lines)
+
+    yield "JOBS", map(count, each("jobs"))
+    yield "COMPLETED", (count(line.outcomes["completed"]) for line in lines)
+    yield "FAILED", map(count, each("failed_runs"))
+    yield "CANCELLED", (count(line.outcomes["cancelled"]) for line in lines)
+    yield "CORE-HOURS", map(hours, each("core_hours"))
+    yield "GPU-HOURS", map(hours, each("gpu_hours"))
+    yield "IDLE", map(hours, each("idle_core_hours"))
+    yield "MEASURED", map(part, each("measured_percent"))
+    yield "WAIT", map(wait, each("wait_median_seconds"))
+    yield "WAIT 90%", map(wait, each("wait_p90_seconds"))
+    if total.measured_gpu_hours:
+        yield "IDLE GPU", map(hours, each("idle_gpu_hours"))
+    if any(map(report_words.has_two_waits, lines)):
+        yield "QUEUED", map(wait, each("queue_wait_median_seconds"))
+        yield "QUEUED 90%", map(wait, each("queue_wait_p90_seconds"))
+    if total.billing_hours:
+        yield "BILLING", map(hours, each("billing_hours"))
+    if total.memory_gib_hours:
+        yield "GIB-HOURS", map(hours, each("memory_gib_hours"))
+    if total.measured_memory_gib_hours:
+        yield "MEMORY USED", map(part, each("used_memory_percent"))
+    if lost_core_hours(total):
+        yield "LOST", map(hours, map(lost_core_hours, lines))
 
 
 def _notes(report: Report) -> list[str]:

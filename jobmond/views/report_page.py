@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Callable, NamedTuple
 
 from jobmond.history.lines import FAILURES, Line
 from jobmond.queries import digest_effect
@@ -11,7 +12,7 @@ from jobmond.toolkit.numbers import percent
 from jobmond.toolkit.terminal import span
 from jobmond.views import report_chart, report_html, report_words
 from jobmond.views.report_html import section
-from jobmond.views.report_words import Column, hours, share
+from jobmond.views.report_words import hours, share
 
 MOST_ROWS = 15  # of a table; the rest are folded away, but not on paper
 OUTCOME_NAMES = {
@@ -34,6 +35,14 @@ DEFINITIONS = (
     "submission to start; a job is queued from when it could have started, and an array only once. "
     "Billing hours weigh what a job held by the scheduler's billing units, or by this site's rates."
 )
+
+
+class Column(NamedTuple):
+    """Of a report's table."""
+
+    title: str
+    cell: Callable[[Line], str]
+    is_shown: object = True
 
 
 def render(report: Report, is_demo: bool) -> str:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import datetime
 import time
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
 from jobmond.history.capacity import Cluster
 from jobmond.history.filters import Filters
@@ -28,14 +27,6 @@ OUTCOME_WORDS = {
 }
 RESOURCE_WORDS = {"cores": "cores", "memory": "memory", "gpus": "GPUs"}
 MOST_NAMES = 5  # of one filter that are spelled out
-
-
-class Column(NamedTuple):
-    """Of a report's table."""
-
-    title: str
-    cell: Callable[[Line], str]
-    is_shown: object = True
 
 
 def period(since: int, until: int) -> str:
