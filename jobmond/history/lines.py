@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jobmond.history import sums, waits
+from jobmond.history import days, sums, waits
 from jobmond.model import BLAMELESS
 from jobmond.toolkit.numbers import known_sum, percent
 
@@ -137,6 +137,27 @@ def of_groups(
         _held(column.preempted_core_seconds, column.preempted),
     )
     return map(Line._make, zip(*columns))
+
+
+def in_order(found: list[Line], groupings: Sequence[str]) -> list[Line]:
+    """By the first grouping, and within each of its groups by the second."""
+    sizes = {size_name(least): least for least in sums.SIZES}
+    of_first: dict[str | None, float] = {}
+    for line in found:
+        key = line.keys[groupings[0]]
+        of_first[key] = of_first.get(key, 0) + (line.core_hours or 0)
+
+    def place(by: str, key: str | None, core_hours: float | None) -> tuple[float, str]:
+        if by == "size":
+            return sizes.get(key or "", float("inf")), ""
+        return 0 if by in days.UNITS else -(core_hours or 0), key or ""
+
+    first, last = groupings[0], groupings[-1]
+    places = {key: place(first, key, core_hours) for key, core_hours in of_first.items()}
+    return sorted(
+        found,
+        key=lambda line: (places[line.keys[first]], place(last, line.keys[last], line.core_hours)),
+    )
 
 
 def hours(seconds: float | None) -> float:

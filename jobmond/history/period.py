@@ -160,17 +160,25 @@ class Period:
         unit = next((by for by in groupings if by in days.UNITS), None)
         times = days.in_units(unit, self.since, self.until) if unit else ()
         stretches = [({unit: name}, since, until) for name, since, until in times if unit]
+        stretches = stretches if unit else [({}, self.since, self.until)]
+        if unit in ("day", "week") and (keys := [KEY_OF[by] for by in groupings if by != unit]):
+            # Only these are likely to be too long, and counting is far quicker than making them.
+            counts = (self._count_groups(keys, since, until) for _, since, until in stretches)
+            for count in itertools.accumulate(counts):
+                _demand_few(count)
         every_line = (
             line
-            for time, since, until in (stretches if unit else [({}, self.since, self.until)])
+            for time, since, until in stretches
             for line in self._lines(groupings, since, until, time)
             if line.runs or line.never_started
         )
         found = list(itertools.islice(every_line, MOST_LINES + 1))
-        if len(found) > MOST_LINES:
-            remedy = "shorten the period, or add a filter"
-            raise UsageError(f"the report would have over {MOST_LINES:,} rows; {remedy}")
-        return _in_order(found, groupings)
+        _demand_few(len(found))
+        return lines.in_order(found, groupings)
+
+    def _count_groups(self, keys: Sequence[str], since: int, until: int) -> int:
+        groups = f"SELECT DISTINCT {', '.join(keys)} FROM {self._sums(since, until, keys)}"
+        return int(self._history.execute(f"SELECT count(*) FROM ({groups})").fetchone()[0])
 
     def _lines(
         self, groupings: Sequence[str], since: int, until: int, time: dict[str, str]
@@ -270,26 +278,11 @@ class Period:
         return capacity.of_period(self._history, since, until, self._of_backends)
 
 
+def _demand_few(rows: int) -> None:
+    if rows > MOST_LINES:
+        remedy = "shorten the period, or add a filter"
+        raise UsageError(f"the report would have over {MOST_LINES:,} rows; {remedy}")
+
+
 def _names(by: str, keys: Sequence[Any]) -> Sequence[str | None]:
     return [size and lines.size_name(size) for size in keys] if by == "size" else keys
-
-
-def _in_order(found: list[Line], groupings: Sequence[str]) -> list[Line]:
-    """By the first grouping, and within each of its groups by the second."""
-    sizes = {lines.size_name(least): least for least in sums.SIZES}
-    of_first: dict[str | None, float] = {}
-    for line in found:
-        key = line.keys[groupings[0]]
-        of_first[key] = of_first.get(key, 0) + (line.core_hours or 0)
-
-    def place(by: str, key: str | None, core_hours: float | None) -> tuple[float, str]:
-        if by == "size":
-            return sizes.get(key or "", float("inf")), ""
-        return 0 if by in days.UNITS else -(core_hours or 0), key or ""
-
-    first, last = groupings[0], groupings[-1]
-    places = {key: place(first, key, core_hours) for key, core_hours in of_first.items()}
-    return sorted(
-        found,
-        key=lambda line: (places[line.keys[first]], place(last, line.keys[last], line.core_hours)),
-    )

@@ -11,7 +11,18 @@ import pytest
 
 from jobmond.config.setting import Config
 from jobmond.errors import UsageError
-from jobmond.history import bundles, file, importing, retention, summed, sums, totals, undoing
+from jobmond.history import (
+    bundles,
+    file,
+    importing,
+    lines,
+    period,
+    retention,
+    summed,
+    sums,
+    totals,
+    undoing,
+)
 from jobmond.history.filters import Filters
 from jobmond.history.store import DAY
 from jobmond.model import Run
@@ -117,10 +128,10 @@ def test_stored_sums_of_each_kind_answer_as_the_runs_do(history, truth, monkeypa
     kinds = "SELECT DISTINCT until - since > 2 * 86400, kept_keys FROM summed"
     assert len(history.execute(kinds).fetchall()) >= 5
     groupings = ("user,month", "account,size", "qos,week", "queue")
-    for period in ((None, None), (on(1, 20) + 5000, on(4))):
+    for bounds in ((None, None), (on(1, 20) + 5000, on(4))):
         for filters in (Filters(), Filters(accounts={"a"}), Filters(states={"failed"})):
-            expected = figures(truth, *period, groupings, filters=filters)
-            assert figures(history, *period, groupings, filters=filters) == alike(expected)
+            expected = figures(truth, *bounds, groupings, filters=filters)
+            assert figures(history, *bounds, groupings, filters=filters) == alike(expected)
 
 
 def test_runs_that_are_summed_by_month_answer_as_by_day(truth):
@@ -129,6 +140,18 @@ def test_runs_that_are_summed_by_month_answer_as_by_day(truth):
         by_day = figures(truth, since, until, filters=filters, is_whole=True, also=())
         assert by_day["user,month", "total", "runs"] > 50
         assert figures(truth, since, until, filters=filters) == alike(by_day)
+
+
+@pytest.mark.parametrize("by", ["user,day", "week,queue", "user,month", "day", "user"])
+def test_a_report_past_its_limit_is_refused(truth, monkeypatch, by):
+    rows = ask(truth, by).tables[by]
+    monkeypatch.setattr(period, "MOST_LINES", len(rows))
+    assert ask(truth, by).tables[by] == rows
+    monkeypatch.setattr(period, "MOST_LINES", len(rows) - 1)
+    if by in ("user,day", "week,queue"):  # before any row is made
+        monkeypatch.setattr(lines, "of_groups", pytest.fail)
+    with pytest.raises(UsageError, match=f"over {len(rows) - 1} rows; shorten the period"):
+        ask(truth, by)
 
 
 def test_a_requeued_job_is_one_job_under_any_filter(truth):
