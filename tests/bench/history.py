@@ -27,6 +27,7 @@ REPORTS = (
     "--by=user", "--by=account,user", "--by=size,queue", "--by=day", "--by=account,month",
     "--by=user,size", "--by=user,month", "--by=month --user=user7", "--state=completed",
     "--host=n007", "--format=html", "--one-page", "--since=30d --wasteful",
+    "--by=account,day", "--by=user,month --format=html", "--host=n[000-449]", "--wasteful",
 )  # fmt: skip
 SACCT = (
     "JobID|JobIDRaw|User|Account|Partition|State|ExitCode|Submit|Eligible|Start|End|ElapsedRaw|"
