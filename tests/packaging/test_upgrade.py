@@ -1,4 +1,4 @@
-"""From the last release's RPM to this one and back, while a real Slurm feeds a real gmond."""
+"""From an earlier release's RPM to this one and back, while a real Slurm feeds a real gmond."""
 
 import json
 import re
@@ -9,7 +9,7 @@ import pytest
 
 from jobmond import __version__
 from tests.packaging import packages, services
-from tests.released.releases import RELEASES
+from tests.released.releases import THIRD
 from tests.support import ROOT, eventually
 
 pytestmark = [pytest.mark.live, pytest.mark.slow]
@@ -26,7 +26,8 @@ def manuals_way_back(older_rpm, copy):
 
 
 def test_the_feed_and_the_history_go_on_and_the_manual_leads_back(host, built, tmp_path):
-    older = packages.build(tmp_path / "rpms", tree=RELEASES[-1].unpack(tmp_path / "release"))
+    # The last release with an older format of the history, which the way back is about.
+    older = packages.build(tmp_path / "rpms", tree=THIRD.unpack(tmp_path / "release"))
 
     def ended_jobs():
         listed = host.run("jobmond", "jobs", "--since", "2d", "--format", "json")

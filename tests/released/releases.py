@@ -55,7 +55,8 @@ SECOND = Release(
     (*FIRST.backends, "sge", "lsf"),
 )
 THIRD = SECOND._replace(name="489d86f")
-RELEASES = (FIRST, SECOND, THIRD)
+FOURTH = SECOND._replace(name="1aa38a5")
+RELEASES = (FIRST, SECOND, THIRD, FOURTH)
 WITH_HISTORY = RELEASES[1:]
 
 SAVED = {

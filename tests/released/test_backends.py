@@ -7,7 +7,7 @@ import pytest
 
 from jobmond_slurm.demo import listings
 from tests.released import frozen
-from tests.released.releases import FIRST, THIRD, WITH_HISTORY, each, inputs
+from tests.released.releases import FIRST, SECOND, WITH_HISTORY, each, inputs
 from tests.standins import a_job, backend, plugin
 from tests.support import FIXTURES
 
@@ -53,7 +53,7 @@ def test_a_copy_gets_the_usage_that_nodes_report_for_its_scheduler(site, release
     now = frozen.NOW
     job = a_job(7, hosts=("n1",), start_time=now - 1000, cores=8)
     listing = listings([job], [])[0].data()
-    if release != THIRD:  # which added five columns before the last
+    if release in (FIRST, SECOND):  # the third added five columns before the last
         listing = re.sub(rb"(?:[^~]*~\w+~){5}([^~]*~\w+~)$", rb"\1", listing)
     if release == FIRST:  # which asked for nine columns fewer
         listing = re.sub(rb"([^~]*~\w+~){9}$", b"", listing)

@@ -3,6 +3,10 @@
 The second release wrote its folder `state`: two polls of each backend's demo, ten minutes apart,
 the demo's last three days, three imported files, and a digest for one user. The third release took
 over that folder, and imported one more file.
+
+The fourth began a folder of its own, with HISTORY_DAYS at 60: a sample of the demo's past with its
+outages and alerts, two imports, ten minutes of polls whose alerts were mailed, and a digest.
+Its older runs are left only as totals.
 """
 
 import base64
@@ -16,11 +20,17 @@ import zlib
 
 import pytest
 
+from jobmond.analysis.alert_tracker import Tracker
+from jobmond.daemon.telling import STATE_NAME, Teller
+from jobmond.state import StateFolder
+from tests.history.test_import import HEADING
 from tests.released import frozen
 from tests.released.golden import differences
-from tests.released.releases import FIRST, THIRD, WITH_HISTORY
+from tests.released.releases import FIRST, FOURTH, THIRD, WITH_HISTORY
 from tests.standins import TORQUE, server
 from tests.support import FIXTURES, free_port
+
+since_format_3 = pytest.mark.parametrize("release", [FOURTH])
 
 
 @pytest.fixture(params=WITH_HISTORY)
@@ -101,10 +111,45 @@ def test_an_import_finds_its_runs_there(golden, site):
     golden("import", result)
 
 
-@pytest.mark.parametrize("release", [THIRD])
-def test_its_last_import_can_be_undone(golden, site):
+@pytest.mark.parametrize("release", [THIRD, FOURTH])
+def test_an_import_of_it_can_be_undone(golden, site):
     frozen.output("import", "--undo", "1", *site())
     golden("report-after-undo", frozen.as_json("report", *site()))
+
+
+@since_format_3
+@pytest.mark.parametrize("by", ["month", "qos,size"])
+def test_its_sums_and_the_totals_of_removed_runs(golden, site, by):
+    golden(f"report-{by.replace(',', '-')}", frozen.as_json("report", "--by", by, *site()))
+
+
+@since_format_3
+def test_a_removed_run_is_not_counted_again(site):
+    start = frozen.NOW - 80 * 86400
+    row = f"|user01|climate|batch|COMPLETED|{start}|{start}|{start + 3600}|01:00:00|4|cn01\n"
+    removed, other = f"1{row}", f"9{row}"
+    [told] = frozen.as_json("import", "-", *site(), stdin=HEADING + removed + other)["files"]
+    assert (told["runs"], told["new"]) == (2, 1)
+
+
+@since_format_3
+@pytest.mark.parametrize("command, kept", [("nodes", "outages"), ("alerts", "alerts")])
+def test_its_outages_and_alerts(golden, site, command, kept):
+    result = frozen.as_json(command, "--since", "2000-01-01", *site())
+    assert len(result[kept]) > 30
+    golden(f"history-{kept}", result)
+
+
+@since_format_3
+def test_the_alerts_that_were_told_stay_open(golden, folder):
+    teller, still_open = Teller(), {}
+    assert StateFolder(str(folder)).restore(STATE_NAME, {"alerts": teller}) == []
+    for backend, cases in teller.save_state()["backends"].items():
+        tracker = Tracker(backend)
+        tracker.restore_state(cases)
+        still_open[backend] = [alert._asdict() for alert in tracker.still_open()]
+    assert still_open["slurm"]
+    golden("told-alerts", still_open)
 
 
 def test_a_user_who_was_told_is_not_told_again(golden, site, folder):
