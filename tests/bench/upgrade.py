@@ -1,11 +1,14 @@
-"""This tree against the last release: its start-up, and the migration of that release's history.
+"""This tree against the last release: its start-up, and taking over that release's history.
 
-.venv/bin/python -m tests.bench.upgrade [--millions N]
+.venv/bin/python -m tests.bench.upgrade [--millions N] [--release COMMIT]
 """
 
 import argparse
+import contextlib
 import json
 import os
+import re
+import sqlite3
 import statistics
 import subprocess
 import sys
@@ -13,9 +16,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from jobmond.history import migrations
 from tests.bench import history
 from tests.bench.polls import row
-from tests.released.releases import RELEASES
+from tests.released.releases import WITH_HISTORY
 from tests.support import ROOT, environment
 
 
@@ -41,7 +45,7 @@ def seconds_of(tree, *words):
 def start_up(release):
     turns = [[seconds_of(tree, "--version") for tree in (release, ROOT)] for _ in range(41)]
     before, now = map(statistics.median, zip(*turns))
-    row("`--version`", f"{1000 * now:.0f} ms, {now / before:.2f} of the last release's time")
+    row("`--version`", f"{1000 * now:.0f} ms, {now / before:.2f} of the release's time")
 
 
 def holds(now, before):
@@ -51,6 +55,11 @@ def holds(now, before):
     if isinstance(before, list):
         return len(now) == len(before) and all(map(holds, now, before))
     return abs(now - before) < 1e-4 if isinstance(before, float) else now == before
+
+
+def format_of(path):
+    with contextlib.closing(sqlite3.connect(path)) as stored:
+        return stored.execute("PRAGMA user_version").fetchone()[0]
 
 
 def migration(release, folder, number):
@@ -68,8 +77,17 @@ def migration(release, folder, number):
 
     assert is_same(ROOT)
 
-    # An import migrates the history. This one brings a run that it has already.
-    accounting.write_text(history.SACCT + history.sacct(next(history.runs(number))))
+    # An import migrates an older history. This one brings a run that it has already, and
+    # leaves out its billing, which an older release did not store and the report would note.
+    again = re.sub(r"billing=\d+,", "", history.sacct(next(history.runs(number))))
+    accounting.write_text(history.SACCT + again)
+    if format_of(path) == migrations.newest():
+        output(ROOT, "import", accounting, *flags)
+        assert not list(folder.glob("history.sqlite.*")) and is_same(release) and is_same(ROOT)
+        result = f"none is needed, as both write format {format_of(path)}; same report from both"
+        row(f"migration of {number:,} runs", result)
+        return
+
     copy = folder / "history.sqlite.copying"
     with start(ROOT, "import", accounting, *flags) as process:
         while not (copy.exists() and copy.stat().st_size > path.stat().st_size / 2):
@@ -87,8 +105,11 @@ def migration(release, folder, number):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=float, default=1)
-    runs = int(parser.parse_args().millions * 10**6)
+    releases = {release.name: release for release in WITH_HISTORY}
+    parser.add_argument("--release", choices=releases, default=WITH_HISTORY[-1].name)
+    arguments = parser.parse_args()
+    runs = int(arguments.millions * 10**6)
     with tempfile.TemporaryDirectory() as scratch:
-        tree = RELEASES[-1].unpack(Path(scratch, "release"))
+        tree = releases[arguments.release].unpack(Path(scratch, "release"))
         start_up(tree)
         migration(tree, Path(scratch), runs)
