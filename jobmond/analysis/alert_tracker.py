@@ -27,6 +27,7 @@ SETTLE = 10  # without it, before it closes
 MOST_SETTLE = 270  # it takes three times as long each time that it has come back
 REMEMBER = 720  # after its closing, for that purpose
 MOST_GAP = 3  # between two sightings, for the time between them to count as watched
+AWAIT_PING = 2  # for which a node that was resumed may be down without that being news
 
 OLD_SECONDS = 3600  # from which an opening says for how long its nodes have been out
 LONGEST_TEXT = 600
@@ -69,10 +70,47 @@ class Open(NamedTuple):
     subject: str
 
 
+class _Resumes:
+    """Slurm calls a node that was resumed or undrained not responding, until its next ping.
+
+    Such a node is down, and has lost the scheduler's time that it had while it was out.
+    """
+
+    def __init__(self) -> None:
+        self._polls: dict[str, int] = {}  # by node, since it was last out with such a time
+        self._postponed = 0  # polls in a row
+
+    def sifted(self, alerts: Sequence[Alert], nodes: Sequence[Node]) -> list[Alert]:
+        """The text and the level of `nodes_down` count those nodes, so all of it waits.
+
+        Not for long, though, or resuming one node after another would hide a real failure.
+        """
+        resumed = self._just_resumed(nodes)
+        self._postponed = self._postponed + 1 if resumed else 0
+        sifted = []
+        for alert in alerts:
+            if alert.rule != "nodes_down" or resumed.isdisjoint(_members(alert)):
+                sifted.append(alert)
+            elif self._postponed > AWAIT_PING:
+                others = tuple(name for name in _members(alert) if name not in resumed)
+                sifted += [alert._replace(members=others)] if others else []
+        return sifted
+
+    def _just_resumed(self, nodes: Sequence[Node]) -> set[str]:
+        before, self._polls = self._polls, {}
+        for node in nodes:
+            if node.since:
+                self._polls[node.name] = 0
+            elif node.state == "down" and before.get(node.name, AWAIT_PING) < AWAIT_PING:
+                self._polls[node.name] = before[node.name] + 1
+        return {name for name, polls in self._polls.items() if polls}
+
+
 class Tracker:
     def __init__(self, backend: str) -> None:
         self._backend = backend
         self._cases: dict[Key, _Case] = {}
+        self._resumes = _Resumes()
 
     def observe(
         self, poll: Poll, rules: Collection[str], interval: float, is_telling: bool
@@ -80,6 +118,8 @@ class Tracker:
         """Unless it `is_telling`, nothing counts as told. So a new address hears what is open."""
         changes, raised = Changes([], []), set[Key]()
         alerts = [alert for alert in poll.alerts if alert.rule in rules]
+        if poll.nodes:
+            alerts = self._resumes.sifted(alerts, poll.nodes)
         nodes = {node.name: node for node in poll.nodes or ()} if alerts or self._cases else {}
         for alert in alerts:
             members = _members(alert)

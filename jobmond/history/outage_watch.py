@@ -76,7 +76,10 @@ def add_poll(
             before = stored and stored[1]
             begun.append(following := _begun(backend, name, seen, step, before, was_seen))
         if stored:
-            _close(history, stored[0], _ended(stored[1], seen, following, step))
+            if seen == UP and _only_awaited_ping(history, stored[1], step, longest_gap):
+                history.execute("DELETE FROM outages WHERE rowid = ?", [stored[0]])
+            else:
+                _close(history, stored[0], _ended(stored[1], seen, following, step))
     outages.add(history, sorted(begun, key=lambda outage: outage.node), poll_row)
 
 
@@ -188,6 +191,20 @@ def _ended(outage: Outage, seen: Sighting | None, following: Outage | None, step
     if seen and step.is_watched:
         return outage._replace(until=end, is_until_known=True, ended_before=end)
     return outage._replace(until=step.last or outage.since, ended_before=end if seen else None)
+
+
+def _only_awaited_ping(
+    history: sqlite3.Connection, outage: Outage, step: _Step, longest_gap: float
+) -> bool:
+    """Whether a node that is up now was down merely from its resuming to the scheduler's ping.
+
+    Resuming clears the scheduler's time, which a node that goes down while it is drained keeps.
+    """
+    is_brief = step.is_watched and step.now - outage.since <= longest_gap
+    if not (is_brief and outage.state == "down" and outage.stamp is None):
+        return False
+    latest = _latest(history, outage.backend, outage.node, step.now)
+    return any(earlier.stamp and earlier.leads_to(outage) for _, earlier in latest[1:2])
 
 
 def _close(history: sqlite3.Connection, row: int, outage: Outage) -> None:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from jobmond.analysis.alert_tracker import SETTLE, TELL_IN_ALL, Tracker
+from jobmond.analysis.alert_tracker import AWAIT_PING, SETTLE, TELL_IN_ALL, Tracker
 from jobmond.analysis.alerts import Alert
 from jobmond.analysis.poll import Poll
 from jobmond.config.alert_settings import RULE_NAMES
@@ -12,6 +12,7 @@ from jobmond.errors import ReadError
 from jobmond.mail.alert_message import Message, merged
 from jobmond.model import Node
 from jobmond.toolkit import measures
+from jobmond_slurm.nodes import to_node
 from tests.standins import NOW
 
 WELL = (Node("n1", "idle"),)
@@ -95,6 +96,54 @@ def test_further_nodes_and_a_higher_level_are_told_and_a_ticking_text_is_not(wat
     other.see(a_poll(Alert("history", "critical", "history", "its disk has 9 KiB free")), 30)
     levels = [(event.event, event.level) for event in other.told]
     assert levels == [("opened", "warning"), ("worsened", "critical")]
+
+
+@pytest.fixture
+def slurm(analyse):
+    """A poll of ten nodes. Those that are not named are idle."""
+    fields = {
+        "idle": {"StateComplete": "idle"},
+        "drained": {"StateComplete": "idle+drain", "Reason": "ECC", "Timestamp": str(NOW - 9**6)},
+        "down": {"StateComplete": "down", "Reason": "power", "Timestamp": str(NOW - 60)},
+        "silent": {"StateComplete": "idle+not_responding"},
+    }
+    sizes = {"CPUsState": "0/8/0/8", "Gres": "(null)", "Memory": "1", "AllocMem": "0"}
+
+    def poll(**states):
+        rows = [{"NodeList": f"n{n}", **fields[states.get(f"n{n}", "idle")]} for n in range(10)]
+        return analyse([], [to_node({**row, **sizes}) for row in rows])
+
+    return poll
+
+
+def kept_of_down(watch):
+    return [(it.event, it.level, *it.nodes) for it in watch.kept if it.rule == "nodes_down"]
+
+
+def test_nodes_that_await_their_ping_after_a_resume_did_not_go_down(watch, slurm):
+    watch.see(slurm(n1="drained", n2="drained", n3="down"), 5)
+    watch.see(slurm(n1="silent", n2="silent", n3="silent"), AWAIT_PING)
+    assert watch.see(slurm(), SETTLE) == ["closed: n3: back in service"]
+    assert kept_of_down(watch) == [("opened", "warning", "n3"), ("closed", "warning", "n3")]
+    assert watch.kept[-1].last_seen is None
+
+
+@pytest.mark.parametrize(("before", "delay"), [("drained", AWAIT_PING), ("idle", 0)])
+def test_a_node_that_stays_silent_is_down(watch, slurm, before, delay):
+    watch.see(slurm(n1=before))
+    watch.see(slurm(n1="silent"), delay)
+    assert kept_of_down(watch) == []
+    watch.see(slurm(n1="silent"))
+    assert kept_of_down(watch) == [("opened", "warning", "n1")]
+
+
+def test_resuming_one_node_after_another_hides_no_failure(watch, slurm):
+    states = {f"n{n}": "drained" for n in range(1, 9)}
+    watch.see(slurm(**states))
+    for polls, name in enumerate(list(states), 1):
+        del states[name]
+        watch.see(slurm(**states, **{name: "silent"}, n9="silent"))
+        assert [event[2:] for event in kept_of_down(watch)] == [("n9",)] * (polls > AWAIT_PING)
 
 
 def test_a_failed_poll_is_an_alert_and_closes_nothing(watch, down):

@@ -95,10 +95,7 @@ def test_slurm_loses_two_nodes_and_its_accounting(daemon, flags, sendmail):
     kept = as_json("alerts", "--since", "1h", *words)["alerts"]
     logged = re.findall(r": alert (\w+), \w+ (\w+): ", first_log + running.log)
     assert sorted((it["event"], it["rule"]) for it in kept) == sorted(logged)
-    # Slurm calls an undrained node not responding until its next ping. If a poll catches that,
-    # it is logged and kept, but too short for a message.
-    lasting = [it for it in kept if (it["rule"], it["nodes"]) != ("nodes_down", ["g1"])]
-    assert sorted((it["rule"], it["event"]) for it in lasting) == [event[:2] for event in events]
+    assert sorted((it["rule"], it["event"]) for it in kept) == [event[:2] for event in events]
 
 
 def test_grid_engine_cannot_reach_a_host(daemon, flags, sendmail):

@@ -117,6 +117,26 @@ def test_a_drained_node_that_goes_down_keeps_the_time_of_its_drain(site):
     assert (total["times"], total["seconds_out"]) == (1, 32)
 
 
+@pytest.mark.parametrize("state", ["idle+drain", "down"])
+@pytest.mark.parametrize(("polls", "later"), [(1, []), (2, []), (4, [("down", 20, 60)])])
+def test_a_resumed_node_is_down_only_if_it_stays_silent(site, state, polls, later):
+    out = of_slurm(state, "ECC", Timestamp=str(T + 8))
+    site.see(0)
+    site.see(10, out)
+    site.see(range(20, 20 + 10 * polls, 10), of_slurm("idle+not_responding"))
+    site.see(20 + 10 * polls)
+    assert site.outages("state", "since", "until") == [(out.state, 8, 20), *later]
+
+
+def test_a_short_silence_that_follows_no_resume_is_an_outage(site):
+    site.see(0)
+    site.see(10, drained(stamp=8))
+    site.see(20)
+    site.see(30, of_slurm("idle+not_responding"))
+    site.see(40)
+    assert site.outages("state", "since", "until") == [("offline", 8, 20), ("down", 30, 40)]
+
+
 def test_at_first_sight_only_a_sound_stamp_is_a_beginning(site):
     both, moving = down("n3", stamp=-900, drained=True), down("n4", stamp=-3)
     site.see(0, down("n1", stamp=-900), down("n2"), both, moving)

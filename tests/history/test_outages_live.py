@@ -70,9 +70,7 @@ def test_slurms_events_and_its_victims(watch, past):
         eventually(lambda: failed() == victims)
         eventually(lambda: all(row["until"] for row in outages(past)), 60)
         eventually(lambda: set(outages(past, "n2")[0]["jobs_killed"]) == victims, 60)
-        # Once it is resumed, a node counts as not responding until Slurm has asked it.
-        ours = [row for row in outages(past) if row["reason"] != "Not responding"]
-        ours.sort(key=lambda row: row["node"])
+        ours = sorted(outages(past), key=lambda row: row["node"])
         assert [(row["state"], len(row["jobs_killed"])) for row in ours] == [
             ("offline", 0),
             ("down", 3),
