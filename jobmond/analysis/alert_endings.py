@@ -5,11 +5,13 @@ A rule also falls silent when its data are missing, and when its news has grown 
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import contextlib
+from collections.abc import Collection, Sequence
 
+from jobmond.analysis.alerts import Alert
 from jobmond.analysis.poll import Poll
 from jobmond.model import Node
-from jobmond.toolkit import measures
+from jobmond.toolkit import hostlist, measures
 
 OF_OUTAGES = ("nodes_down", "node_drained")
 OF_NODES = (*OF_OUTAGES, "node_flapping", "black_hole", "gpu_missing", "strays")
@@ -22,6 +24,14 @@ _ENDINGS = {
 _SIGNS_OF_STRUGGLE = (
     measures.CYCLE_SECONDS, measures.THREADS, measures.AGENT_QUEUE, measures.ACCOUNTING_QUEUE,
 )  # fmt: skip
+
+
+def members(alert: Alert) -> Sequence[str]:
+    """An alert that was read from Ganglia has only its subject, which may be cut short."""
+    if not alert.members and alert.rule in OF_NODES:
+        with contextlib.suppress(ValueError):
+            return () if alert.subject.endswith("...") else hostlist.expand(alert.subject)
+    return alert.members
 
 
 def figures_behind(rule: str, poll: Poll) -> list[str]:

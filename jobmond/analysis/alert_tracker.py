@@ -6,7 +6,6 @@ counts polls and not seconds, so neither a stop nor a step of the clock makes an
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -16,9 +15,9 @@ from jobmond.analysis import alert_endings
 from jobmond.analysis.alert_events import CANNOT_POLL, Event, in_order, label
 from jobmond.analysis.alerts import Alert
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.resumes import Resumes
 from jobmond.errors import explain
 from jobmond.model import Node
-from jobmond.toolkit import hostlist
 from jobmond.toolkit.terminal import printable, shorten, span
 
 # All of these are numbers of polls.
@@ -27,7 +26,6 @@ SETTLE = 10  # without it, before it closes
 MOST_SETTLE = 270  # it takes three times as long each time that it has come back
 REMEMBER = 720  # after its closing, for that purpose
 MOST_GAP = 3  # between two sightings, for the time between them to count as watched
-AWAIT_PING = 2  # for which a node that was resumed may be down without that being news
 
 OLD_SECONDS = 3600  # from which an opening says for how long its nodes have been out
 LONGEST_TEXT = 600
@@ -70,47 +68,11 @@ class Open(NamedTuple):
     subject: str
 
 
-class _Resumes:
-    """Slurm calls a node that was resumed or undrained not responding, until its next ping.
-
-    Such a node is down, and has lost the scheduler's time that it had while it was out.
-    """
-
-    def __init__(self) -> None:
-        self._polls: dict[str, int] = {}  # by node, since it was last out with such a time
-        self._postponed = 0  # polls in a row
-
-    def sifted(self, alerts: Sequence[Alert], nodes: Sequence[Node]) -> list[Alert]:
-        """The text and the level of `nodes_down` count those nodes, so all of it waits.
-
-        Not for long, though, or resuming one node after another would hide a real failure.
-        """
-        resumed = self._just_resumed(nodes)
-        self._postponed = self._postponed + 1 if resumed else 0
-        sifted = []
-        for alert in alerts:
-            if alert.rule != "nodes_down" or resumed.isdisjoint(_members(alert)):
-                sifted.append(alert)
-            elif self._postponed > AWAIT_PING:
-                others = tuple(name for name in _members(alert) if name not in resumed)
-                sifted += [alert._replace(members=others)] if others else []
-        return sifted
-
-    def _just_resumed(self, nodes: Sequence[Node]) -> set[str]:
-        before, self._polls = self._polls, {}
-        for node in nodes:
-            if node.since:
-                self._polls[node.name] = 0
-            elif node.state == "down" and before.get(node.name, AWAIT_PING) < AWAIT_PING:
-                self._polls[node.name] = before[node.name] + 1
-        return {name for name, polls in self._polls.items() if polls}
-
-
 class Tracker:
     def __init__(self, backend: str) -> None:
         self._backend = backend
         self._cases: dict[Key, _Case] = {}
-        self._resumes = _Resumes()
+        self._resumes = Resumes()
 
     def observe(
         self, poll: Poll, rules: Collection[str], interval: float, is_telling: bool
@@ -122,7 +84,7 @@ class Tracker:
             alerts = self._resumes.sifted(alerts, poll.nodes)
         nodes = {node.name: node for node in poll.nodes or ()} if alerts or self._cases else {}
         for alert in alerts:
-            members = _members(alert)
+            members = alert_endings.members(alert)
             names = [name for name in members or [_name(alert)] if (alert.rule, name) not in raised]
             raised.update((alert.rule, name) for name in names)
             self._raise(alert, names, bool(members), poll, nodes, changes, is_telling)
@@ -314,14 +276,6 @@ def _age(nodes: Sequence[Node], now: int) -> list[str]:
     """What jobmond finds at its first start must not read as if it had just happened."""
     age = min((now - (node.since or now) for node in nodes), default=0)
     return [f"out for {span(age)} already"] if age >= OLD_SECONDS else []
-
-
-def _members(alert: Alert) -> Sequence[str]:
-    """An alert that was read from Ganglia has only its subject, which may be cut short."""
-    if not alert.members and alert.rule in alert_endings.OF_NODES:
-        with contextlib.suppress(ValueError):
-            return () if alert.subject.endswith("...") else hostlist.expand(alert.subject)
-    return alert.members
 
 
 def _name(alert: Alert) -> str:

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from jobmond.analysis.alert_tracker import AWAIT_PING, SETTLE, TELL_IN_ALL, Tracker
+from jobmond.analysis.alert_tracker import SETTLE, TELL_IN_ALL, Tracker
 from jobmond.analysis.alerts import Alert
 from jobmond.analysis.poll import Poll
+from jobmond.analysis.resumes import AWAIT_PING
 from jobmond.config.alert_settings import RULE_NAMES
 from jobmond.errors import ReadError
 from jobmond.mail.alert_message import Message, merged
