@@ -2,6 +2,6 @@
 
 from jobmond import released
 
-__version__ = "2.2.0"
+__version__ = "2.2.1"
 
 released.install()
