@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import Callable
 
 from jobmond.errors import explain
-from jobmond.ganglia import wire
+from jobmond.ganglia import segments, wire
 from jobmond.ganglia.gate import Metric
 from jobmond.ganglia.receive_queue import ReceiveQueue
 from jobmond.ganglia.targets import Route, Target
@@ -22,6 +22,7 @@ BURST = 32  # packets; gmond's default receive buffer holds several bursts
 WATCHED_BURST = 64  # half the sleeps and looks, where we see that there is room
 SAFE_RATE = 300  # packets a second; that buffer holds what comes during a stall of 0.6 s
 TRIES = 4  # of one burst
+LAST_IN_ORDER = 512  # packets; the heartbeats are among them, and must overtake no record
 
 
 class Sender:
@@ -67,6 +68,10 @@ class Sender:
             sees_room = wait or all(channel.is_watched for channel in channels)
             size = WATCHED_BURST if sees_room else BURST
             packets = wire.packets(metrics, socket.gethostname(), self.route.spoof, self.dmax)
+            takes_segments = all(channel.takes_segments for channel in channels)
+            in_any_order = max(2 * len(metrics) - LAST_IN_ORDER, 0) if takes_segments else 0
+            sorted_part = segments.by_size(itertools.islice(packets, in_any_order))
+            packets = itertools.chain(itertools.chain.from_iterable(sorted_part), packets)
             for number, burst in enumerate(_bursts(packets, size) if channels else ()):
                 if number and pause > 1 / self._rate:
                     time.sleep(pause * size)
@@ -74,7 +79,7 @@ class Sender:
                 if wait:
                     wait()
                 for channel in channels:
-                    channel.send(burst)
+                    channel.send(burst, in_segments=(number + 1) * size <= in_any_order)
         return faults + [fault for channel in channels if (fault := channel.fault())]
 
     def _await_turn(self, seconds: float) -> None:
@@ -95,6 +100,8 @@ class _Channel(contextlib.AbstractContextManager["_Channel"]):
         self._socket = _connect(target)
         self._queue = ReceiveQueue.behind(self._socket, target.multicast)
         self.is_watched = bool(self._queue) and not target.multicast
+        # Only within this host, where no network card or tunnel has a say in it.
+        self.takes_segments = self.is_watched and segments.are_offered(self._socket)
         self._error: OSError | None = None
         self._packets = self._lost = 0
 
@@ -103,15 +110,18 @@ class _Channel(contextlib.AbstractContextManager["_Channel"]):
         if self._queue:
             self._queue.close()
 
-    def send(self, burst: Sequence[bytes]) -> None:
+    def send(self, burst: Sequence[bytes], in_segments: bool) -> None:
         """If gmond drops anything meanwhile, it may be ours, so the burst goes again."""
         self._packets += len(burst)
         if not self._queue:
             return self._write(burst)
         has_room = self._queue.await_room()
+        # A queue that overflows would take a burst's metadata, and none of its values.
+        in_segments = in_segments and has_room
         for tries_left in reversed(range(TRIES)):
-            self._write(burst)
-            drops = self._queue.new_drops()
+            if not (in_segments and self._wrote_segments(burst)):
+                self._write(burst)
+            drops, in_segments = self._queue.new_drops(), False
             is_worth_a_retry = drops and has_room and tries_left
             if not (is_worth_a_retry and self._queue.await_room(0)):
                 break
@@ -128,6 +138,14 @@ class _Channel(contextlib.AbstractContextManager["_Channel"]):
             "port, or raise `buffer` in its udp_recv_channel",
             is_warning=True,
         )
+
+    def _wrote_segments(self, burst: Sequence[bytes]) -> bool:
+        try:
+            if self.takes_segments:
+                segments.send(self._socket, burst)
+        except OSError:  # single packets will show whether more than that is wrong
+            self.takes_segments = False
+        return self.takes_segments
 
     def _write(self, burst: Sequence[bytes]) -> None:
         for packet in burst:
