@@ -58,6 +58,8 @@ _WIDE_SINFO = (
     "CPUsLoad", "Gres", "GresUsed", "Reason",
 )  # fmt: skip
 SLACK_SECONDS = 3  # between squeue's printing and the poll's time; a longer gap only costs CPU
+# In 30,000 bytes or more, Python prepares its search anew for each token that it replaces.
+SLICE_BYTES = 27_000
 # Stands in for a record, which is as big as its job. With 64 bits and 10,000 jobs, two are taken
 # for each other once in a million years of polls.
 _fingerprint = hash if sys.hash_info.width >= 64 else None
@@ -119,7 +121,7 @@ def records(answer: Answer, layouts: Layouts) -> Listing:
 def _blocks(pieces: Iterable[bytes], ending: bytes, origin: str) -> Iterator[bytes]:
     """The same bytes, cut after an `ending`. What follows the last one stays with its record."""
     held: list[bytes] = []
-    for piece in pieces:
+    for piece in _in_slices(pieces):
         if b"\0" in piece:
             raise nonsense(origin, piece[:400].decode(errors="replace"))
         last_but_one = piece.rfind(ending, 0, max(piece.rfind(ending), 0))
@@ -129,6 +131,12 @@ def _blocks(pieces: Iterable[bytes], ending: bytes, origin: str) -> Iterator[byt
             held = []
         held.append(piece[cut:])
     yield b"".join(held)
+
+
+def _in_slices(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    for piece in pieces:
+        for start in range(0, len(piece), SLICE_BYTES):
+            yield piece[start : start + SLICE_BYTES]
 
 
 def _split_by_line(blocks: Iterator[bytes], token: bytes, answer: Answer) -> Iterator[list[bytes]]:

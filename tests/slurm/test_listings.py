@@ -240,6 +240,15 @@ def test_a_paste_that_lost_its_newlines():
     assert read(b" ".join(b" ".join(records).split())).jobs == read(b"\n\n".join(records)).jobs
 
 
+@pytest.mark.parametrize("slice_bytes", [1, 7, 300, 1000, columns.SLICE_BYTES])
+def test_a_listing_is_the_same_wherever_its_slices_end(slice_bytes, monkeypatch):
+    names = [*(f"job{number}" for number in range(150)), "x" * 30_000, "\nlast but one", "last"]
+    text = listing(JOB, *({"JobArrayID": str(at), "Name": name} for at, name in enumerate(names)))
+    monkeypatch.setattr(columns, "SLICE_BYTES", slice_bytes)
+    snapshot = backend("slurm").read([Answer("squeue", text.encode(), fields=columns.SQUEUE)], 1)
+    assert [job.name for job in snapshot.jobs] == names
+
+
 def test_a_record_that_was_typed():
     [job] = read("JobId=12 JobName=a b UserId=bob JobState=RUNNING NumCPUs=8 NodeList=n[1-2]").jobs
     assert (job.id, job.name, job.owner, job.cores, job.nodes) == ("12", "a b", "bob", 8, 2)
