@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 from collections.abc import Mapping
 
@@ -89,7 +90,7 @@ def to_job(fields: Fields) -> Job:
         is_ending=word in states.ENDING and not is_requeued,
         can_never_start=state == "queued" and states.can_never_start(reason),
         restarts=parse_int(fields.get("RestartCnt")),
-        work_dir=_text(fields.get("WorkDir", "")),
+        work_dir=_shared_folder(fields.get("WorkDir", "")),
         error_file=_error_file(fields) if start else None,
         eligible_time=clock.instant(fields.get("EligibleTime", "")),
         held_gpu_type=_gpu_type(fields) if gpus and start and not end else None,
@@ -188,6 +189,8 @@ def _text(field: str) -> str | None:
 
 # Jobs then share one string for each owner or queue, which makes grouping them quicker.
 _shared = cached(_text)
+# Jobs that are listed together often share it, but it may also differ for each of thousands.
+_shared_folder = functools.lru_cache(8)(_text)
 
 
 def _size(fields: Fields, tres: Tres, waits: bool, hosts: int) -> tuple[int | None, int | None]:

@@ -249,6 +249,11 @@ def test_a_listing_is_the_same_wherever_its_slices_end(slice_bytes, monkeypatch)
     assert [job.name for job in snapshot.jobs] == names
 
 
+def test_jobs_that_are_listed_together_share_their_folder():
+    first, second = read(listing({**JOB, "WorkDir": "/home/ann"}, {}, {"JobArrayID": "2"})).jobs
+    assert first.work_dir == "/home/ann" and first.work_dir is second.work_dir
+
+
 def test_a_record_that_was_typed():
     [job] = read("JobId=12 JobName=a b UserId=bob JobState=RUNNING NumCPUs=8 NodeList=n[1-2]").jobs
     assert (job.id, job.name, job.owner, job.cores, job.nodes) == ("12", "a b", "bob", 8, 2)
