@@ -7,6 +7,7 @@ that a stall costs little. A gmond on this host needs neither: the sender waits 
 
 from __future__ import annotations
 
+import itertools
 import time
 from collections.abc import Sequence
 from typing import Callable, NamedTuple, Optional
@@ -16,7 +17,7 @@ from jobmond.config.setting import Config
 from jobmond.errors import ReadError
 from jobmond.ganglia.catalogue import OUR_PREFIXES
 from jobmond.ganglia.drafts import Drafts
-from jobmond.ganglia.gate import Metric, sanitize
+from jobmond.ganglia.gate import Metric, sanitized_batches
 from jobmond.ganglia.readback import await_other_readers, read_gmond
 from jobmond.ganglia.sender import Sender
 from jobmond.ganglia.targets import Target
@@ -74,7 +75,7 @@ class Delivery:
         faults = self._sender.send(ordered, spread_seconds, wait)
         if len(faults) == len(self._sender.route.targets) and not self._must_verify:
             return Receipt(faults)
-        receipt = self._check(servers, sanitize(metrics), began) if servers else Receipt([])
+        receipt = self._check(servers, metrics, began) if servers else Receipt([])
         faults += [fault for _, fault in self._unreadable.values()]
         is_in_doubt = is_blind or self._unreadable or receipt.percent != 100
         if unwatched and is_in_doubt:
@@ -116,7 +117,7 @@ class Delivery:
 
         return wait
 
-    def _check(self, servers: Servers, sent: list[Metric], began: float) -> Receipt:
+    def _check(self, servers: Servers, sent: Sequence[Metric], began: float) -> Receipt:
         missing = self._resend(servers, sent, began)
         if not self._readable(servers):
             return Receipt([])
@@ -125,7 +126,7 @@ class Delivery:
         text = f"only {percent}% of the metrics reached gmond, and {missing} were lost; {remedy}"
         return Receipt([Fault(text, is_warning=True)] if missing else [], percent)
 
-    def _resend(self, servers: Servers, sent: list[Metric], began: float) -> int:
+    def _resend(self, servers: Servers, sent: Sequence[Metric], began: float) -> int:
         """Sends again what gmond lacks. Returns how many metrics it lacks in the end."""
         missing = self._lacking(servers, sent, began)
         for _ in range(RESENDS):
@@ -140,7 +141,7 @@ class Delivery:
 
     def _lacking(self, servers: Servers, wanted: Sequence[Metric], began: float) -> list[Metric]:
         time.sleep(SETTLE_SECONDS)
-        lacking: set[str] = set()
+        lacking: dict[int, Metric] = {}  # by their places
         for server in self._readable(servers):
             try:
                 seconds = None if self._must_verify else READ_SECONDS
@@ -155,8 +156,12 @@ class Delivery:
                 for name, held in held_metrics.items()
                 if held.age_seconds <= oldest
             }
-            lacking.update(name for name, value, _ in wanted if (name, str(value)) not in arrived)
-        return [metric for metric in wanted if metric.name in lacking]
+            # A few at a time, so that gmond's copy of the records is not joined by one of ours.
+            as_sent = itertools.chain.from_iterable(sanitized_batches(wanted))
+            for place, metric in enumerate(as_sent):
+                if (metric.name, str(metric.value)) not in arrived:
+                    lacking[place] = metric
+        return [lacking[place] for place in sorted(lacking)]
 
     def _readable(self, servers: Servers) -> Servers:
         return [server for server in servers if server not in self._unreadable]
