@@ -78,6 +78,7 @@ def served(command=(*JOBMOND, "web-query", "--serve", "-c")):
             site.log.open("w") as log,
             subprocess.Popen(argv, stdin=listener, stderr=log, env=environment()) as process,
         ):
+            site.process = process
             try:
                 yield site
             finally:

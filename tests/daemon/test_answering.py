@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from jobmond.queries import remote
@@ -128,11 +127,8 @@ def test_a_client_has_only_so_long_to_ask_and_to_read():
 
 def test_it_ends_when_idle():
     with served(idle_seconds=0.5) as site:
-        [server] = [
-            child for child in psutil.Process().children() if str(site.conf) in child.cmdline()
-        ]
         assert "uid" in site.ask(ANN, "short")
-        eventually(lambda: server.status() == psutil.STATUS_ZOMBIE)
+        eventually(lambda: site.process.poll() == 0)
 
 
 def test_it_serves_only_a_unix_socket_from_systemd():
