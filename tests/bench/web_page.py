@@ -99,7 +99,7 @@ def main():
             browser.call("/url", url=site.page())
             for name, script in zip(seconds, (LOAD, SORT, SEARCH)):
                 seconds[name].append(browser.call("/execute/async", script=script, args=[]) / 1000)
-            assert browser.texts(".count")[0].endswith(f" of {JOBS:,} rows")
+            assert f" of {JOBS:,} rows, page 1 of " in browser.texts(".count")[0]
         for name, (field, text) in HISTORY_SEARCHES.items():
             seconds[f"history, {name}"] = [search(site, browser, field, text) for _ in range(RUNS)]
         for name, runs in seconds.items():
