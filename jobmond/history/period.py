@@ -158,9 +158,11 @@ class Period:
         At most one of the groupings is of time.
         """
         unit = next((by for by in groupings if by in days.UNITS), None)
-        times = days.in_units(unit, self.since, self.until) if unit else ()
-        stretches = [({unit: name}, since, until) for name, since, until in times if unit]
-        stretches = stretches if unit else [({}, self.since, self.until)]
+        if unit:
+            times = days.in_units(unit, self.since, self.until)
+            stretches = [({unit: name}, since, until) for name, since, until in times]
+        else:
+            stretches = [({}, self.since, self.until)]
         if unit in ("day", "week") and (keys := [KEY_OF[by] for by in groupings if by != unit]):
             # Only these are likely to be too long, and counting is far quicker than making them.
             counts = (self._count_groups(keys, since, until) for _, since, until in stretches)

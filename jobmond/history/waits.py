@@ -17,17 +17,15 @@ def of_group(
     """Those since submission, and then those in the queue. The arguments are of sums.LISTS."""
     if not waits:
         return _percentiles(both) * 2
-    if tasks:
-        queue_waits = queue_waits + [wait for *_, wait in tasks]
-    return _percentiles(both + waits) + _percentiles(both + queue_waits)
+    of_arrays = [wait for *_, wait in tasks]
+    return _percentiles(both + waits) + _percentiles(both + queue_waits + of_arrays)
 
 
 def _percentiles(waits: Sequence[int]) -> _Percentiles:
     """The least values that half of them, and nine in ten, are within."""
     if not waits:
         return None, None
-    last = len(waits) - 1
-    median, high = last // 2, (9 * last + 8) // 10
+    median, high = math.ceil(len(waits) / 2) - 1, math.ceil(len(waits) * 9 / 10) - 1
     if len(waits) < FEW_WAITS:
         in_order = sorted(waits)
         return in_order[median], in_order[high]
