@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from collections.abc import Iterable, Sequence
 
@@ -50,8 +49,7 @@ def with_maintenance(
     ]
     last_to_end: dict[str, Maintenance] = {}
     for fact in sorted(begun, key=lambda fact: fact.end_time or 0):
-        with contextlib.suppress(ValueError):
-            last_to_end.update(dict.fromkeys(hostlist.expand(fact.hosts or ""), fact))
+        last_to_end.update(dict.fromkeys(hostlist.readable(fact.hosts), fact))
 
     def within(node: Node, reservation: Maintenance) -> Node:
         if not node.drained:  # the reservation has been deleted since it was last asked for
@@ -76,6 +74,5 @@ def _first_starts(bookings: Iterable[tuple[int | None, str | None]]) -> dict[str
     first: dict[str, int] = {}
     latest_first = sorted(((start, hosts) for start, hosts in bookings if start and hosts))[::-1]
     for start, hosts in latest_first:
-        with contextlib.suppress(ValueError):
-            first.update(dict.fromkeys(hostlist.expand(hosts), start))
+        first.update(dict.fromkeys(hostlist.readable(hosts), start))
     return first

@@ -197,10 +197,7 @@ class Judge:
 
 @cached
 def _count_hosts(hosts: str | None) -> int:
-    try:
-        return len(hostlist.expand(hosts)) if hosts else 0
-    except ValueError:
-        return 0
+    return len(hostlist.readable(hosts))
 
 
 def _final_use(job: Job | Run, hosts: int) -> Use | None:

@@ -78,10 +78,7 @@ def as_list(names: Iterable[str]) -> str:
 def _on_any_of(names: Set[str]) -> Callable[[str], bool]:
     @functools.lru_cache(100_000)
     def is_on_one(hosts: str) -> bool:
-        try:
-            listed = hostlist.expand(hosts)
-        except ValueError:
-            return False
+        listed = hostlist.readable(hosts)
         return any(host in names or host.partition(".")[0] in names for host in listed)
 
     return is_on_one

@@ -51,6 +51,14 @@ def expand(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(sys.intern, names)))
 
 
+def readable(text: str | None) -> tuple[str, ...]:
+    """As `expand`, but a list that is missing or cannot be read names no host."""
+    try:
+        return expand(text) if text else ()
+    except ValueError:
+        return ()
+
+
 def fold(hosts: Sequence[str]) -> str:
     """A list that `expand` turns into the same names, in the same order."""
     if len(hosts) == 1:

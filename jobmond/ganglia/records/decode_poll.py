@@ -129,7 +129,7 @@ def _nodes(lists: Mapping[str, Sequence[str]], decoded: overview.Decoded) -> tup
                 cores_open=max(unused - (parse_int(withheld) or 0), 0) if cause else 0,
             )
     for alike in decoded.like_nodes:
-        for name in nodes.keys() & _hosts(alike.hosts):
+        for name in nodes.keys() & hostlist.readable(alike.hosts):
             nodes[name] = nodes[name]._replace(
                 queues=tuple(alike.queues.split(",")) if alike.queues else (),
                 memory_bytes=alike.memory_bytes,
@@ -139,7 +139,7 @@ def _nodes(lists: Mapping[str, Sequence[str]], decoded: overview.Decoded) -> tup
                 jobs_ended=alike.jobs_ended,
             )
     for hosts, memory_free, booked_for, free_until in decoded.free_nodes:
-        for name in nodes.keys() & _hosts(hosts):
+        for name in nodes.keys() & hostlist.readable(hosts):
             memory = nodes[name].memory_bytes
             nodes[name] = nodes[name]._replace(
                 memory_used_bytes=None
@@ -149,15 +149,8 @@ def _nodes(lists: Mapping[str, Sequence[str]], decoded: overview.Decoded) -> tup
                 free_until=free_until,
             )
     for hosts, has_jobs, empty_by, until in decoded.node_times:
-        for name in nodes.keys() & _hosts(hosts):
+        for name in nodes.keys() & hostlist.readable(hosts):
             nodes[name] = nodes[name]._replace(
                 has_jobs=bool(has_jobs), empty_by=empty_by, maintenance_until=until
             )
     return tuple(nodes.values())
-
-
-def _hosts(hosts: str | None) -> Sequence[str]:
-    try:
-        return hostlist.expand(hosts or "")
-    except ValueError:  # anyone can send a record
-        return ()
