@@ -24,7 +24,7 @@ from jobmond_torque.values import parse_size, seconds, signed
 
 MAX_UNFINISHED = 50_000  # jobs remembered until they end; beyond that, the oldest are dropped
 _RECORD = re.compile(r"^ *(\d\d/\d\d/\d{4} \d\d:\d\d:\d\d);([A-Za-z]);([^;\n]*);", re.M)
-_KEY = re.compile(r" ([A-Za-z_][\w.]*)=")
+_KEY = re.compile(r" ([A-Za-z_][A-Za-z0-9_.]*)=")
 # PBS Pro quotes a resource that has blanks. It follows the server's keys, and may imitate them.
 _QUOTED_REQUEST = re.compile(r""" Resource_List\.[\w-]+=(?:"[^" ]* [^"]*"|'[^' ]* [^']*')(?= )""")
 _SIZE_REQUEST = re.compile(r" Resource_List\.(?!walltime=)[\w.]+=\S*")
@@ -71,7 +71,9 @@ def runs(lines: Iterable[str], bad_line: BadLine) -> Iterator[Run]:
 
 def _attributes(text: str) -> dict[str, str]:
     """A job's name may imitate keys. The server's own come later, and win; only `user` is first."""
-    text = " " + _QUOTED_REQUEST.sub("", text).rstrip()
+    if '"' in text or "'" in text:
+        text = _QUOTED_REQUEST.sub("", text)
+    text = f" {text.rstrip()}"
     parts = _KEY.split(text)
     attributes = dict(zip(parts[1::2], parts[2::2]))
     attributes[_REQUEST] = "".join(_SIZE_REQUEST.findall(text))

@@ -17,15 +17,16 @@ _UNITS = "mb", "gb"
 _PEAK_MARGIN = 1.5
 _LIKE_CHUNKS = re.compile(r"[1-9][0-9]{0,8}(?::\w{1,30}=[\w.-]{1,30}){1,8}", re.A)
 _ONLY_GPUS = re.compile(r"1(?::ppn=[0-9]+)?:gpus=[0-9]+")
-_ASKED = [f"Resource_List.{name}" for name in ("select", "nodes", "place")]
 
 
 def style(attributes: Attributes) -> tuple[int | None, str | None]:
     """Its tasks and dialect. Torque's `ppn` may be ranks or threads, so tells no tasks."""
-    select, nodes, place = (attributes.get(key, "") for key in _ASKED)
+    select = attributes.get("Resource_List.select", "")
+    nodes = attributes.get("Resource_List.nodes", "")
     if is_pbs_pro(attributes):
         # The server makes a select of the older ways to ask, and qsub refuses a mix of the two.
-        return _of_select("" if nodes or place == "pack" else select)
+        is_packed = attributes.get("Resource_List.place") == "pack"
+        return _of_select("" if nodes or is_packed else select)
     has_mem, has_pmem = "Resource_List.mem" in attributes, "Resource_List.pmem" in attributes
     return None, None if select else _of_torque(has_mem, has_pmem, nodes)
 

@@ -15,9 +15,11 @@ from jobmond.toolkit.ranges import RANGE, numbers
 Slots = dict[str, tuple[int, "str | None"]]
 
 _RANGES = rf"{RANGE}(?:,{RANGE})*"
+_HOST = r"[^\s/+*]{1,255}"
 # One token for an entry: a wide job has thousands, and pyparsing's cost is by the token.
-_ENTRY = rf"[^\s/+*]{{1,255}}(?:/{_RANGES})?(?:\*[0-9]{{1,9}})?"
+_ENTRY = rf"{_HOST}(?:/{_RANGES})?(?:\*[0-9]{{1,9}})?"
 _EXEC_HOST = Grammar("exec_host", separated(token(_ENTRY, "host/slots"), "+"), "'+' or the end")
+_ONE_ENTRY = re.compile(rf"({_HOST})/({_RANGES})")
 _FEW_ENTRIES = re.compile(rf"{_ENTRY}(?:\+{_ENTRY}){{0,7}}")
 
 _TORQUE_JOB = token(rf"{_RANGES}(?=/\S)", "slots") + pp.Suppress(token(r"/[^\s,]+", "a job"))
@@ -29,7 +31,9 @@ _NODE_JOBS = Grammar("the node's jobs", _HELD + pp.ZeroOrMore(_COMMA - _HELD), "
 
 def exec_host(text: str) -> Slots:
     """For each host, in order: how many slots, and their indexes if those are given."""
-    if len(text) < 1000 and _FEW_ENTRIES.fullmatch(text):  # most jobs, and too varied for a cache
+    if entry := _ONE_ENTRY.fullmatch(text):  # most jobs
+        return {sys.intern(entry[1]): (_count(entry[2]), entry[2])}
+    if len(text) < 1000 and _FEW_ENTRIES.fullmatch(text):  # too varied for a cache
         return _by_host(text.split("+"))
     return _parsed(text)
 

@@ -9,18 +9,19 @@ from jobmond.toolkit.fields import duration_reader, month_number
 from jobmond.toolkit.numbers import parse_int
 
 _SIZE = re.compile(r"(\d{1,20})([kmgtpe]?)([bw]?)", re.A | re.I)
+_FACTORS = {prefix: 1 << 10 * power for power, prefix in enumerate(["", *"kmgtpe"])}
 _TIME = re.compile(r"\w{3} +(\w{3}) +(\d\d?) (\d\d):(\d\d):(\d\d) (\d{4})", re.A)
 
 seconds = duration_reader(r"(?:(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9}):)?(\d{1,18})(?:\.\d*)?")
 
 
 def parse_size(text: str | None, pbs_pro: bool = False) -> int | None:
-    match = _SIZE.fullmatch(text or "")
-    if not match:
+    if not (match := text and _SIZE.fullmatch(text)):
         return None
+    number, prefix, unit = match.groups()
+    size = int(number) * _FACTORS[prefix.lower()]
     word_bytes = 8 if pbs_pro else 4
-    size = int(match[1]) << 10 * " kmgtpe".index(match[2].lower() or " ")
-    return size * word_bytes if match[3].lower() == "w" else size
+    return size * word_bytes if unit in ("w", "W") else size
 
 
 def instant(text: str | None, in_utc: bool) -> int | None:
