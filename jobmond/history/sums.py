@@ -91,9 +91,8 @@ def of_runs(history: sqlite3.Connection, runs: str, condition: str = "1") -> str
     whole = f"SELECT backend, {rows.columns(history)} FROM ({runs})"
     # The OFFSET keeps SQLite from working out a run's figures anew in each place that uses them.
     each = f"SELECT {_OF_A_RUN} FROM ({whole}) WHERE {condition} LIMIT -1 OFFSET 0"
-    keys = ", ".join(("backend", *KEYS))
     figures = _thinned(history, {**NUMBERS, **LISTS})
-    return f"SELECT :since, {keys}, {figures} FROM ({each}) GROUP BY {keys}"
+    return _grouped(KEYS, figures, f"({each})")
 
 
 def added_up(history: sqlite3.Connection, left_out: Collection[str] = ()) -> str:
@@ -106,9 +105,13 @@ def added_up(history: sqlite3.Connection, left_out: Collection[str] = ()) -> str
 
 def rolled_up(history: sqlite3.Connection, source: str, kept: Collection[str]) -> str:
     """A query for the COLUMNS of the source's rows, told apart only by the keys that are kept."""
+    return _grouped(kept, added_up(history), source)
+
+
+def _grouped(kept: Collection[str], figures: str, source: str) -> str:
     keys = ", ".join(key if key in kept else "NULL" for key in KEYS)
-    groups = ", ".join(("backend", *kept))
-    return f"SELECT :since, backend, {keys}, {added_up(history)} FROM {source} GROUP BY {groups}"
+    groups = ", ".join((*kept, "backend"))  # sorting is quickest if the first key differs most
+    return f"SELECT :since, backend, {keys}, {figures} FROM {source} GROUP BY {groups}"
 
 
 def parsed(listed: str | None) -> list[Any]:
