@@ -19,6 +19,7 @@ import psutil
 import pytest
 
 from jobmond import cli
+from jobmond.daemon import life
 
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -68,7 +69,7 @@ def jobmond(*arguments, stdin=None, **env):
             open(typed.fileno(), closefd=False) as reader,
             mock.patch.multiple(sys, stdin=reader, stdout=stdout, stderr=stderr),
             mock.patch.dict(os.environ, environment(**env), clear=True),
-            mock.patch("os.fork", side_effect=AssertionError("a daemon needs as_process")),
+            mock.patch.object(life, "go_into_background", side_effect=AssertionError("as_process")),
         ):
             try:
                 status = cli.main(words)

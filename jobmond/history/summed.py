@@ -52,7 +52,10 @@ def rows_of(chosen: Iterable[Part]) -> str:
 
 
 def sum_missing(
-    history: sqlite3.Connection, now: float, has_room: Callable[[], bool] = lambda: True
+    history: sqlite3.Connection,
+    now: float,
+    has_room: Callable[[], bool] = lambda: True,
+    has_time: Callable[[], bool] = lambda: True,
 ) -> None:
     """Sums the days before today, and the months before this one, from the newest back.
 
@@ -65,11 +68,11 @@ def sum_missing(
     oldest = min((since for since, _ in done), default=end)
     for month, of_month in itertools.groupby(with_runs[::-1], lambda day: days.month_of(day[0])):
         for day in itertools.filterfalse(done.__contains__, of_month):
-            if day[0] < oldest and not has_room():
+            if not has_time() or (day[0] < oldest and not has_room()):
                 return
             with transaction(history):  # one for each day, so that no other writer waits long
                 _sum_day(history, day)
-        if month[1] <= now and month not in parts(history):
+        if month[1] <= now and month not in parts(history) and has_time():
             with transaction(history):
                 _sum_month(history, month)
 

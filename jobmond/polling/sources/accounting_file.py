@@ -11,8 +11,9 @@ import itertools
 import os
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
-from typing import IO, cast
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import IO, Optional, cast
 
 from jobmond.backend import Backend
 from jobmond.errors import ReadError, explain
@@ -23,6 +24,20 @@ from jobmond.toolkit.terminal import counted
 MAX_LINE = 4 << 20  # characters
 MAX_EXAMPLES = 3  # of bad lines
 
+Record = tuple[Optional[str], Run]  # with its cluster's name, if the file tells it
+
+
+@dataclass
+class Flaws:
+    count: int = 0  # of bad records
+    examples: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def add(self, cause: str) -> None:
+        self.count += 1
+        if self.count <= MAX_EXAMPLES:
+            self.examples.append(cause)
+
 
 class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
     """Read as a stream, so only once. `-` is standard input."""
@@ -30,9 +45,8 @@ class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
     def __init__(self, path: str) -> None:
         self.name = "standard input" if path == "-" else path
         self.is_piped_in = path == "-"
-        self.bad_lines = 0
-        self._examples: list[str] = []
-        self._doubts: list[str] = []
+        self.flaws = Flaws()  # that reading has met, maybe in another process
+        self._refused = Flaws()  # of the records that were read
         try:
             raw = io.FileIO(sys.stdin.fileno(), closefd=False) if path == "-" else io.FileIO(path)
             self._raw = io.BufferedReader(raw)
@@ -62,16 +76,15 @@ class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
     def start(self) -> str:
         return as_text(self.first_bytes)
 
-    def records(self, reader: Backend) -> Iterator[tuple[str | None, Run]]:
-        """Each run, with its cluster's name if the file tells it."""
+    def records(self, reader: Backend) -> Generator[Record, None, None]:
         try:
             yield from reader.read_clusters(
-                self._lines(), lambda number, cause: self.bad_record(f"line {number}: {cause}")
+                self._lines(), lambda number, cause: self.flaws.add(f"line {number}: {cause}")
             )
         except ReadError as error:
             raise ReadError(f"{self.name}: {error}") from None
         finally:
-            self._doubts = reader.take_doubts()
+            self.flaws.doubts = reader.take_doubts()
 
     def pieces(self) -> Iterator[bytes]:
         return itertools.chain([self.first_bytes], iter(self._read, b""))
@@ -82,15 +95,18 @@ class AccountingFile(contextlib.AbstractContextManager["AccountingFile"]):
         return ReadError(f"{self.name} {what}; see 'man jobmond' for the files that it reads")
 
     def bad_record(self, cause: str) -> None:
-        self.bad_lines += 1
-        if self.bad_lines <= MAX_EXAMPLES:
-            self._examples.append(cause)
+        self._refused.add(cause)
+
+    @property
+    def bad_lines(self) -> int:
+        return self.flaws.count + self._refused.count
 
     def warnings(self) -> list[str]:
-        doubts = [f"{self.name}: {doubt}" for doubt in self._doubts]
+        doubts = [f"{self.name}: {doubt}" for doubt in self.flaws.doubts]
         if not self.bad_lines:
             return doubts
-        examples = "; ".join(self._examples) + "; ..." * (self.bad_lines > MAX_EXAMPLES)
+        causes = (self.flaws.examples + self._refused.examples)[:MAX_EXAMPLES]
+        examples = "; ".join(causes) + "; ..." * (self.bad_lines > MAX_EXAMPLES)
         return [*doubts, f"{self.name}: skipped {counted(self.bad_lines, 'bad line')} ({examples})"]
 
     def share_read(self) -> float | None:

@@ -1,0 +1,102 @@
+"""Has a second process read the rest of a long accounting file, while this one stores and sums."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import itertools
+import os
+import pickle
+import select
+import signal
+import threading
+from collections.abc import Iterator
+from typing import IO, Any, Callable, NamedTuple
+
+from jobmond.backend import Backend
+from jobmond.errors import ReadError, explain
+from jobmond.model import Run
+from jobmond.polling.sources.accounting_file import AccountingFile, Flaws, Record
+
+FIRST_RUNS = 5000  # a file with fewer is not worth a process
+PARCEL_RUNS = 20_000  # while so many are read, there is time to sum a busy day
+
+Pastime = Callable[[Callable[[], bool]], None]  # it works for as long as that function is true
+
+
+class _Parcel(NamedTuple):
+    records: list[tuple[str | None, tuple[Any, ...]]]  # plain tuples travel twice as fast as runs
+    flaws: Flaws  # of all lines so far
+    error: str | None = None  # why the rest of the file cannot be read
+
+
+def records(source: AccountingFile, reader: Backend, pastime: Pastime) -> Iterator[Record]:
+    """The same as `source.records`. The time that it would spend waiting goes to the pastime."""
+    unread = source.records(reader)
+    for number, record in enumerate(unread, 1):
+        yield record
+        # A backend may read with the help of a thread, which would not come along.
+        if number == FIRST_RUNS and threading.active_count() == 1:
+            break
+    else:
+        return
+    with _child_reading(source, unread) as pipe:
+        unread.close()
+        while True:
+            pastime(lambda: not select.select([pipe], [], [], 0)[0])
+            try:
+                parcel: _Parcel = pickle.load(pipe)
+            except (EOFError, pickle.UnpicklingError):
+                raise ReadError(f"{source.name}: the process that read it has died") from None
+            source.flaws = parcel.flaws
+            yield from ((cluster, Run._make(values)) for cluster, values in parcel.records)
+            if parcel.error:
+                raise ReadError(parcel.error)
+            if len(parcel.records) < PARCEL_RUNS:
+                return
+
+
+@contextlib.contextmanager
+def _child_reading(source: AccountingFile, unread: Iterator[Record]) -> Iterator[IO[bytes]]:
+    """The pipe that its parcels come through."""
+    ours, theirs = os.pipe()
+    with open(ours, "rb") as receiving, open(theirs, "wb") as sending:
+        try:
+            child = os.fork()
+        except OSError as error:
+            raise ReadError(f"{source.name}: no process can read on: {explain(error)}") from None
+        if not child:
+            try:
+                receiving.close()  # so that writing fails once the parent is gone
+                _send_all(source, unread, sending)
+            finally:
+                os._exit(0)  # without tidying up, since the history's connection is the parent's
+        sending.close()
+        try:
+            yield receiving
+        finally:
+            with contextlib.suppress(OSError):  # whoever started us may have SIGCHLD ignored
+                os.kill(child, signal.SIGKILL)  # it may be waiting for its input
+                os.waitpid(child, 0)
+
+
+def _send_all(source: AccountingFile, unread: Iterator[Record], pipe: IO[bytes]) -> None:
+    gc.freeze()  # so that it goes on sharing the parent's memory
+    while True:
+        parcel = _next_parcel(source, unread)
+        pickle.dump(parcel, pipe)
+        pipe.flush()
+        if len(parcel.records) < PARCEL_RUNS:
+            return
+
+
+def _next_parcel(source: AccountingFile, unread: Iterator[Record]) -> _Parcel:
+    parcel = _Parcel([], source.flaws)
+    try:
+        for cluster, run in itertools.islice(unread, PARCEL_RUNS):
+            parcel.records.append((cluster, tuple(run)))
+    except ReadError as error:
+        return parcel._replace(error=str(error))
+    except Exception as error:  # a backend's mistake
+        return parcel._replace(error=f"{source.name}: {explain(error)}")
+    return parcel
