@@ -55,7 +55,7 @@ class Use(NamedTuple):
 class Period:
     """Reads the history's sums for one period. Without `backends`, those of all.
 
-    Unless it `needs_days`, it may tell only months apart.
+    It can be asked only for these `groupings`; `by_day` counts as one by day.
     A connection serves one Period at a time: a new one takes the place of the last.
     """
 
@@ -69,7 +69,7 @@ class Period:
         rates: Rates = Rates(),  # noqa: B008
         has_verdict: Callable[[Run], bool] | None = None,
         old: Sequence[OldMonth] = (),
-        needs_days: bool = True,
+        groupings: Collection[str] = GROUPINGS,
     ) -> None:
         self.since, self.until = since, until
         self._history, self._rates, self._keys = history, rates, only.keys
@@ -77,7 +77,8 @@ class Period:
         self._chosen = f"{self._of_backends} AND {filters.condition(history, only, has_verdict)}"
         # Sums that are made for this period have only chosen runs, and need no second test.
         self._stored = summed.parts(history) if self._keys.issubset(sums.KEYS) else {}
-        self._gather(needs_days)
+        self._kept = [key for by, key in KEY_OF.items() if by in groupings]
+        self._gather(needs_days="day" in groupings or "week" in groupings)
         if old:
             self._add_old(old)
 
@@ -111,7 +112,7 @@ class Period:
         self._history.execute(f"DELETE FROM temp.further_sums WHERE {unwanted}")
 
     def _sum(self, runs: str, each_of: Sequence[tuple[int, int]]) -> None:
-        query = sums.of_runs(self._history, runs, self._chosen)
+        query = sums.of_runs(self._history, runs, self._chosen, self._kept)
         self._history.executemany(
             f"INSERT INTO temp.further_sums ({sums.COLUMNS}) {query}",
             [{"since": since, "until": until} for since, until in each_of],

@@ -86,13 +86,15 @@ _OF_A_RUN = f"""
 """
 
 
-def of_runs(history: sqlite3.Connection, runs: str, condition: str = "1") -> str:
-    """A query for the COLUMNS of those runs, from `:since` to `:until`."""
+def of_runs(
+    history: sqlite3.Connection, runs: str, condition: str = "1", kept: Collection[str] = KEYS
+) -> str:
+    """A query for the COLUMNS of those runs, from `:since` to `:until`, by the `kept` keys."""
     whole = f"SELECT backend, {rows.columns(history)} FROM ({runs})"
     # The OFFSET keeps SQLite from working out a run's figures anew in each place that uses them.
     each = f"SELECT {_OF_A_RUN} FROM ({whole}) WHERE {condition} LIMIT -1 OFFSET 0"
     figures = _thinned(history, {**NUMBERS, **LISTS})
-    return _grouped(KEYS, figures, f"({each})")
+    return _grouped(dict.fromkeys((*kept, "outcome")), figures, f"({each})")
 
 
 def added_up(history: sqlite3.Connection, left_out: Collection[str] = ()) -> str:

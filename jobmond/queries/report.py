@@ -92,9 +92,9 @@ def _figures(history: sqlite3.Connection, question: Question, config: Config) ->
     has_verdict = functools.partial(_has_verdict, Judge(config), filters)
     wanted = dict.fromkeys([question.by, *(question.also if question.is_whole else ())])
     lists_days = question.is_whole and question.wants_days
-    needs_days = lists_days or not {"day", "week"}.isdisjoint(",".join(wanted).split(","))
+    groupings = ",".join([*wanted, *(["day"] if lists_days else [])]).split(",")
     period = Period(
-        history, since, until, question.backends, filters, rates, has_verdict, old, needs_days
+        history, since, until, question.backends, filters, rates, has_verdict, old, groupings
     )
     tables = {
         by: period.by(*by.split(",")) for by in wanted if not old or _suits_totals(by, filters)
