@@ -27,7 +27,8 @@ REPORTS = (
     "--by=user", "--by=account,user", "--by=size,queue", "--by=day", "--by=account,month",
     "--by=user,size", "--by=user,month", "--by=month --user=user7", "--state=completed",
     "--host=n007", "--format=html", "--one-page", "--since=30d --wasteful",
-    "--by=account,day", "--by=user,month --format=html", "--host=n[000-449]", "--wasteful",
+    "--by=account,day", "--by=account,day --state=completed", "--by=user,month --format=csv",
+    "--by=user,month --format=html", "--host=n[000-449]", "--wasteful",
 )  # fmt: skip
 SACCT = (
     "JobID|JobIDRaw|User|Account|Partition|State|ExitCode|Submit|Eligible|Start|End|ElapsedRaw|"
@@ -120,26 +121,30 @@ def torque(run):
 
 
 def cost(*words):
-    """A command's first lines of output, its CPU seconds, and its peak memory in MB."""
-    command = [sys.executable, "-m", "jobmond", *words]
+    """A command's first lines of output, its seconds, its CPU seconds, and its peak memory in MB.
+
+    Of a command with two processes, the memory is that of the larger.
+    """
+    command, began = [sys.executable, "-m", "jobmond", *words], time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         told = child.stdout.read(1000).decode(errors="replace")
         while child.stdout.read(1 << 16):  # a child's peak starts at this process's
             pass
         _, status, usage = os.wait4(child.pid, 0)
     assert status == 0, words
-    return told, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return told, time.monotonic() - began, cpu_seconds, usage.ru_maxrss * 1024 / 1e6
 
 
 def lists(history, number):
     for flags in (["--format=table"], ["--sort=name"], ["--format=json"], ["--format=csv"]):
-        _, seconds, megabytes = cost(
+        _, seconds, _, megabytes = cost(
             "jobs", "--since=30d", "--history", history, "-c", os.devnull, *flags
         )
         row(
             f"{number:,}",
             f"jobs --since 30d {flags[0]}",
-            f"{seconds:.1f} CPU s, {megabytes:.0f} MB",
+            f"{seconds:.1f} s, {megabytes:.0f} MB",
         )
 
 
@@ -151,7 +156,7 @@ def imported(folder, line_of, number, days=30):
         file.write(SACCT if line_of is sacct else "")
         file.writelines(map(line_of, runs(number, days)))
     (folder / "unbounded.conf").write_text("HISTORY_MAX_MB: 100000\n")
-    told, seconds, megabytes = cost(
+    told, seconds, cpu_seconds, megabytes = cost(
         "import", source, "--history", history, "-c", folder / "unbounded.conf"
     )
     assert f"{number:,} runs, {number:,} of them new" in told, told
@@ -159,8 +164,8 @@ def imported(folder, line_of, number, days=30):
     row(
         f"{number:,}",
         f"import of {line_of.__name__}",
-        f"{number / seconds:,.0f} runs a CPU second, {megabytes:.0f} MB, "
-        f"{history.stat().st_size / number:.0f} bytes a run",
+        f"{number / seconds:,.0f} runs a second, {number / cpu_seconds:,.0f} a CPU second, "
+        f"{megabytes:.0f} MB, {history.stat().st_size / number:.0f} bytes a run",
     )
     return history
 
@@ -168,10 +173,10 @@ def imported(folder, line_of, number, days=30):
 def reports(history, number):
     """With the interpreter's start-up."""
     for flags in REPORTS:
-        _, seconds, megabytes = cost(
+        _, seconds, _, megabytes = cost(
             "report", "--history", history, "-c", os.devnull, *flags.split()
         )
-        row(f"{number:,}", f"report {flags}", f"{seconds:.1f} CPU s, {megabytes:.0f} MB")
+        row(f"{number:,}", f"report {flags}", f"{seconds:.1f} s, {megabytes:.0f} MB")
 
 
 def seconds_of(work):
