@@ -7,7 +7,6 @@ that a stall costs little. A gmond on this host needs neither: the sender waits 
 
 from __future__ import annotations
 
-import itertools
 import time
 from collections.abc import Sequence
 from typing import Callable, NamedTuple, Optional
@@ -117,31 +116,45 @@ class Delivery:
 
         return wait
 
-    def _check(self, servers: Servers, sent: Sequence[Metric], began: float) -> Receipt:
-        missing = self._resend(servers, sent, began)
+    def _check(self, servers: Servers, metrics: Sequence[Metric], began: float) -> Receipt:
+        sent, missing = self._resend(servers, metrics, began)
         if not self._readable(servers):
             return Receipt([])
-        percent = 100_000 * (len(sent) - missing) // len(sent) / 1000  # never rounded up to 100
+        percent = 100_000 * (sent - missing) // sent / 1000  # never rounded up to 100
         remedy = _REMEDY if percent else "check the firewall, its `deaf` setting, and GMOND_XML"
         text = f"only {percent}% of the metrics reached gmond, and {missing} were lost; {remedy}"
         return Receipt([Fault(text, is_warning=True)] if missing else [], percent)
 
-    def _resend(self, servers: Servers, sent: Sequence[Metric], began: float) -> int:
-        """Sends again what gmond lacks. Returns how many metrics it lacks in the end."""
-        missing = self._lacking(servers, sent, began)
+    def _resend(self, servers: Servers, metrics: Sequence[Metric], began: float) -> tuple[int, int]:
+        """Sends again what gmond lacks. Returns how many were sent, and how many it still lacks."""
+        sent, missing = self._lacking(servers, metrics, began)
         for _ in range(RESENDS):
             if missing:
                 self._careful_until = self._polls + POLLS_WITH_CARE
                 self._sender.send(missing, 0, self._turn_at(servers, began))
-                missing = self._lacking(servers, missing, began)
-            if len(missing) == len(sent):  # the wrong gmond is being read, and more is only load
+                _, missing = self._lacking(servers, missing, began)
+            if len(missing) == sent:  # the wrong gmond is being read, and more is only load
                 self._careful_until = 0
                 break
-        return len(missing)
+        return sent, len(missing)
 
-    def _lacking(self, servers: Servers, wanted: Sequence[Metric], began: float) -> list[Metric]:
+    def _lacking(
+        self, servers: Servers, wanted: Sequence[Metric], began: float
+    ) -> tuple[int, list[Metric]]:
+        """How many of them the gate lets through, and which of those some gmond lacks."""
         time.sleep(SETTLE_SECONDS)
-        lacking: dict[int, Metric] = {}  # by their places
+        if (arrived := self._in_every_gmond(servers, began)) is None:
+            return 0, []
+        sent, lacking = 0, []
+        # A few at a time, so that gmond's copy of the records is not joined by one of ours.
+        for batch in sanitized_batches(wanted):
+            sent += len(batch)
+            lacking += [each for each in batch if (each.name, str(each.value)) not in arrived]
+        return sent, lacking
+
+    def _in_every_gmond(self, servers: Servers, began: float) -> set[tuple[str, str]] | None:
+        """The names and values of this poll. None if no gmond can be read."""
+        common = None
         for server in self._readable(servers):
             try:
                 seconds = None if self._must_verify else READ_SECONDS
@@ -156,12 +169,8 @@ class Delivery:
                 for name, held in held_metrics.items()
                 if held.age_seconds <= oldest
             }
-            # A few at a time, so that gmond's copy of the records is not joined by one of ours.
-            as_sent = itertools.chain.from_iterable(sanitized_batches(wanted))
-            for place, metric in enumerate(as_sent):
-                if (metric.name, str(metric.value)) not in arrived:
-                    lacking[place] = metric
-        return [lacking[place] for place in sorted(lacking)]
+            common = arrived if common is None else common & arrived
+        return common
 
     def _readable(self, servers: Servers) -> Servers:
         return [server for server in servers if server not in self._unreadable]

@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import math
 import select
 import socket
 import threading
@@ -9,6 +10,9 @@ import pytest
 
 from jobmond.analysis.analyst import Analyst
 from jobmond.errors import ReadError
+from jobmond.ganglia.delivery import Delivery
+from jobmond.ganglia.drafts import Drafts, finished
+from jobmond.ganglia.gate import Label, Metric
 from jobmond.ganglia.output import Ganglia
 from jobmond.ganglia.readback import _parse_pieces, parse
 from jobmond.ganglia.sender import Sender
@@ -146,6 +150,15 @@ def test_a_gmond_that_gets_nothing_is_reported(gmond, conf):
         path = conf(VERIFY_DELIVERY=1, GMOND_XML=gmond.address)
         done = send(path, elsewhere.address, JOBS.splitlines()[0])
     assert "only 0.0% of the metrics reached gmond" in done.stderr
+
+
+def test_a_figure_that_cannot_be_sent_does_not_count_as_delivered(gmond):
+    sender, config = Recording(), backend("slurm", VERIFY_DELIVERY=1, BATCH_POLL_INTERVAL=1).config
+    sender.route = Route(sender.route.targets, xml=parse_address(gmond.address, 0))
+    figures = [Metric(f"jobmond_{value}", value, Label("double")) for value in (1, 2, math.nan)]
+    receipt = Delivery(sender, config).deliver(Drafts(finished(figures)), slice(0, 0))
+    assert receipt.percent == 0 and "2 were lost; check the firewall" in receipt.faults[0].text
+    assert sender.sent.count(["jobmond_1", "jobmond_2"]) == 1  # more would only be load
 
 
 def test_no_gmond_is_a_warning(conf):
