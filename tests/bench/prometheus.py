@@ -13,7 +13,6 @@ from jobmond.daemon.plan import Plan
 from tests import labs
 from tests.bench import workload
 from tests.bench.polls import cpu_of
-from tests.standins import Listener
 
 POLLS = 15
 
@@ -43,7 +42,7 @@ def measure(size, users):
     with (
         workload.replayed("slurm", size) as (settings, _, churn),
         labs.scratch_folder() as folder,
-        Listener() as gmond,
+        labs.Gmond(folder) as gmond,
     ):
         settings |= {
             "GMOND_CONF": folder / "none",
