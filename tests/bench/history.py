@@ -216,7 +216,8 @@ if __name__ == "__main__":
     row("runs", "what", "result")
     row(*["---"] * 3)
     with tempfile.TemporaryDirectory() as scratch:
-        lists(imported(Path(scratch), sacct, LISTED), LISTED)
+        listed = min(LISTED, sizes[0])
+        lists(imported(Path(scratch), sacct, listed), listed)
         reports(imported(Path(scratch), sacct, sizes[0], days=365), sizes[0])
         for other in (jobcomp, torque):
             imported(Path(scratch), other, sizes[0]).unlink()

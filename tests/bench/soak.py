@@ -81,7 +81,7 @@ def main(polls):
         for number, _ in zip(range(1, polls + 1), put_clocks_forward()):
             for poll in daemons:
                 poll(fails=number % FAILING == 1)
-            if number % 100 == 0:
+            if number % 100 == 0 or number == polls:
                 megabytes, days = me.memory_info().rss / 1e6, number * INTERVAL / 86400
                 print(f"{days:5.2f} days: {megabytes:.1f} MB, {me.num_fds()} files", flush=True)
 
