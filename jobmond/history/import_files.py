@@ -14,6 +14,7 @@ from jobmond.backend import Backend
 from jobmond.config import settings
 from jobmond.errors import ReadError, UsageError
 from jobmond.history import file, merging, retention, salvage, store, totals_merging, undoing
+from jobmond.history.head_start import HeadStart
 from jobmond.history.importing import Loader, Tally, load_file
 from jobmond.history.journal import Import
 from jobmond.history.other_history import OtherHistory
@@ -51,6 +52,8 @@ class Importer:
     ) -> None:
         self._clusters = set(clusters)
         self._into: Import | None = None  # no file is made for inputs that are refused
+        self._head_start: HeadStart | None = None
+        self._most_bytes = site.config[settings.HISTORY_MAX_MB] << 20
         self._stack = contextlib.ExitStack()
         self._results: list[Imported] = []
         self._is_cut_short = False
@@ -107,13 +110,16 @@ class Importer:
         is_from_history = all(result.is_history for result in self._results)
         if left := totals_merging.restore(into.history, oldest, is_from_history):
             warnings.append(f"runs that were removed earlier, and stay only as totals: {left:,}")
-        most, keeps_totals = config[settings.HISTORY_MAX_MB], config[settings.HISTORY_TOTALS_DAYS]
-        warnings += retention.tidy(into.history, now, most << 20, keeps_totals > 0)
+        if self._head_start:
+            self._head_start.give_way_to_runs()
+        keeps_totals = config[settings.HISTORY_TOTALS_DAYS] > 0
+        warnings += retention.tidy(into.history, now, self._most_bytes, keeps_totals)
 
     def _target(self) -> Import:
         if not self._into:
             opened = file.writing(self._site.history_path, LOCK_SECONDS, self._tell)
             self._into = Import(self._stack.enter_context(opened), self._clusters)
+            self._head_start = HeadStart(self._into.history, self._most_bytes)
         return self._into
 
     def _import_one(self, source: AccountingFile) -> None:
@@ -132,7 +138,7 @@ class Importer:
         site, notices, result = self._site, self._notices, Imported(source, reader.name, Tally())
         with self._storing(result) as into:
             on_batch = functools.partial(self._on_batch, result)
-            load_file(site, notices, into, source, reader, result.tally, on_batch)
+            load_file(site, notices, into, source, reader, result.tally, on_batch, self._head_start)
 
     def _merge(self, source: AccountingFile, if_empty: ReadError) -> None:
         chosen = self._site.backends.named() if self._site.backends.are_chosen_by_flag else []

@@ -12,7 +12,8 @@ from typing import Callable
 
 from jobmond.backend import Backend
 from jobmond.errors import ReadError
-from jobmond.history import claims, journal, reading_ahead, spans, store, summed
+from jobmond.history import claims, journal, reading_ahead, spans, store
+from jobmond.history.head_start import HeadStart
 from jobmond.history.journal import Import
 from jobmond.history.lookalikes import Lookalikes
 from jobmond.history.store import DAY
@@ -57,7 +58,7 @@ class Loader:
         self._into, self._backend, self._tally = into, backend, tally
         self._refuse, self._after_batch = refuse, after_batch
         self._days: dict[int, tuple[int, int, int]] = {}  # the first and last end, and how many
-        self._settled = 0.0  # later runs of the file are unlikely to reach back beyond this
+        self.settled = 0.0  # later runs of the file are unlikely to reach back beyond this
 
     def add(self, runs: Iterable[Run], as_of: Callable[[Run], float] | None = None) -> None:
         """If reading fails, what came before stays stored, and the tally tells how much that is."""
@@ -67,10 +68,6 @@ class Loader:
             if ended:
                 self._store(ended, as_of)
             self._after_batch()
-
-    def sum_settled(self, has_time: Callable[[], bool]) -> None:
-        """A head start on the sums. If a later run changes a day after all, it is summed again."""
-        summed.sum_missing(self._into.history, self._settled, has_time=has_time)
 
     def claim_period(self) -> None:
         """Notes that the file has told of all runs that ended from its first to its last."""
@@ -95,7 +92,7 @@ class Loader:
             ends = sorted(run.end_time or 0 for run in runs)
             journal.count(history, number, ends, new)
         starts = (run.start_time or run.end_time or 0 for run in runs)
-        self._settled = min(time.time(), min(starts, default=DAY) - DAY)
+        self.settled = min(time.time(), min(starts, default=DAY) - DAY)
         for job_id, cause in refused:
             self._refuse(f"job {job_id}: {cause}")
         started = sum(1 for run in runs if run.start_time)
@@ -140,11 +137,14 @@ def load_file(
     reader: Backend,
     tally: Tally,
     after_batch: Callable[[], None] = lambda: None,
+    head_start: HeadStart | None = None,
 ) -> None:
     loader = Loader(into, reader.name, tally, source.bad_record, after_batch)
-    if site.options.live:
-        records = reading_ahead.records(source, reader, loader.sum_settled)
-    else:  # the history serves only one question, and needs no sums
+    if head_start:
+        records = reading_ahead.records(
+            source, reader, lambda has_time: head_start.sum_until(loader.settled, has_time)
+        )
+    else:
         records = source.records(reader)
     runs = into.clusters.select(source.name, reader.name, records)
     try:

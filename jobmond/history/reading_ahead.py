@@ -35,13 +35,35 @@ def records(source: AccountingFile, reader: Backend, pastime: Pastime) -> Iterat
     unread = source.records(reader)
     for number, record in enumerate(unread, 1):
         yield record
-        # A backend may read with the help of a thread, which would not come along.
-        if number == FIRST_RUNS and threading.active_count() == 1:
-            break
-    else:
-        return
-    with _child_reading(source, unread) as pipe:
-        unread.close()
+        if number == FIRST_RUNS and (child := _start_child(source, unread)):
+            unread.close()  # it is the child's now
+            yield from _received(source, *child, pastime)
+
+
+def _start_child(source: AccountingFile, unread: Iterator[Record]) -> tuple[int, IO[bytes]] | None:
+    """Its id, and the pipe that its parcels come through. None if this process has to read on."""
+    if threading.active_count() > 1:  # a backend may read with a thread, which would not come along
+        return None
+    ours, theirs = os.pipe()
+    with open(theirs, "wb") as sending:
+        try:
+            child = os.fork()
+        except OSError:  # as at a limit on a user's processes
+            os.close(ours)
+            return None
+        if not child:
+            try:
+                os.close(ours)  # so that writing fails once the parent is gone
+                _send_all(source, unread, sending)
+            finally:
+                os._exit(0)  # without tidying up, since the history's connection is the parent's
+    return child, open(ours, "rb")
+
+
+def _received(
+    source: AccountingFile, child: int, pipe: IO[bytes], pastime: Pastime
+) -> Iterator[Record]:
+    try:
         while True:
             pastime(lambda: not select.select([pipe], [], [], 0)[0])
             try:
@@ -54,30 +76,11 @@ def records(source: AccountingFile, reader: Backend, pastime: Pastime) -> Iterat
                 raise ReadError(parcel.error)
             if len(parcel.records) < PARCEL_RUNS:
                 return
-
-
-@contextlib.contextmanager
-def _child_reading(source: AccountingFile, unread: Iterator[Record]) -> Iterator[IO[bytes]]:
-    """The pipe that its parcels come through."""
-    ours, theirs = os.pipe()
-    with open(ours, "rb") as receiving, open(theirs, "wb") as sending:
-        try:
-            child = os.fork()
-        except OSError as error:
-            raise ReadError(f"{source.name}: no process can read on: {explain(error)}") from None
-        if not child:
-            try:
-                receiving.close()  # so that writing fails once the parent is gone
-                _send_all(source, unread, sending)
-            finally:
-                os._exit(0)  # without tidying up, since the history's connection is the parent's
-        sending.close()
-        try:
-            yield receiving
-        finally:
-            with contextlib.suppress(OSError):  # whoever started us may have SIGCHLD ignored
-                os.kill(child, signal.SIGKILL)  # it may be waiting for its input
-                os.waitpid(child, 0)
+    finally:
+        pipe.close()
+        with contextlib.suppress(OSError):  # whoever started us may have SIGCHLD ignored
+            os.kill(child, signal.SIGKILL)  # it may be waiting for its input
+            os.waitpid(child, 0)
 
 
 def _send_all(source: AccountingFile, unread: Iterator[Record], pipe: IO[bytes]) -> None:

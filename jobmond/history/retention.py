@@ -93,6 +93,12 @@ def tidy(
     return [f"{cause}, and lost {' and '.join(losses)}"] if losses else []
 
 
+def has_room_for_sums(history: sqlite3.Connection, most_bytes: int) -> bool:
+    """Whether their share fits easily beside all else, so that they can never cost a run."""
+    all_else = _bytes_used(history) - summed.bytes_used(history)
+    return all_else < 0.9 * (1 - SHARE_OF_SUMS) * most_bytes
+
+
 def _remove_oldest(
     history: sqlite3.Connection, most: int, before: float, keeps_totals: bool = True
 ) -> int:

@@ -2,8 +2,10 @@
 
 import contextlib
 import gzip
+import re
 import signal
 import subprocess
+from unittest import mock
 
 import psutil
 import pytest
@@ -21,7 +23,7 @@ WRITTEN = 2 * FIRST_RUNS + PARCEL_RUNS  # to an import that then waits
 def row(number, seconds=100):
     """Six hundred of them end on each day."""
     end = BEGIN + 144 * number
-    return f"{number}|user{number % 7}|COMPLETED|{BEGIN}|{end - seconds}|{end}|{number % 5 + 1}\n"
+    return f"{number}|user{number % 97}|COMPLETED|{BEGIN}|{end - seconds}|{end}|{number % 5 + 1}\n"
 
 
 def rows(first, last):
@@ -54,8 +56,15 @@ def test_what_a_backend_had_to_guess_is_told(past, tmp_path):
     assert "so job 6000 has 16 GPUs" in imported(past, tmp_path / "accounting").stderr
 
 
+def test_where_no_process_can_be_started_one_does_it_all(past, monkeypatch):
+    monkeypatch.setattr("threading.active_count", lambda: 1)
+    with mock.patch("os.fork", side_effect=BlockingIOError) as fork:
+        assert past.load(HEADING + rows(1, FIRST_RUNS + 9))["new"] == FIRST_RUNS + 9
+    assert fork.called
+
+
 @contextlib.contextmanager
-def waiting_for_more(past):
+def waiting_for_more(past, *flags):
     """An import that has summed some days, and the process that waits for its input."""
 
     def has_sums():
@@ -63,7 +72,7 @@ def waiting_for_more(past):
             return summed.parts(history)
 
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    command = [*JOBMOND, "import", "-", "--history", past.path]
+    command = [*JOBMOND, "import", "-", "--history", past.path, *flags]
     with subprocess.Popen(command, text=True, env=environment(), **pipes) as importing:
         importing.stdin.write(HEADING + rows(1, WRITTEN))
         importing.stdin.flush()
@@ -80,6 +89,18 @@ def test_a_late_run_counts_on_days_that_were_summed_before(past, tmp_path):
     (tmp_path / "long").write_text(HEADING + rows(1, WRITTEN) + late)
     unsummed = past.json("report", "--by=day,user", "--input", tmp_path / "long")
     assert past.json("report", "--by=day,user")["rows"] == unsummed["rows"]
+
+
+def test_early_sums_cost_a_full_history_no_run(past, conf, monkeypatch):
+    flags, more = ("-c", conf(HISTORY_MAX_MB=7, HISTORY_DAYS=9999)), rows(WRITTEN + 1, 2 * WRITTEN)
+    with waiting_for_more(past, *flags) as (importing, _):
+        _, errors = importing.communicate(more)
+    past.path = past.path.with_name("by-one-process")
+    monkeypatch.setattr("jobmond.history.reading_ahead.FIRST_RUNS", 0)
+    alone = past.run("import", "-", *flags, stdin=HEADING + rows(1, WRITTEN) + more).stderr
+    lost = [re.search(r"lost its ([0-9,]+) oldest runs", text)[1] for text in (errors, alone)]
+    ours, theirs = (int(number.replace(",", "")) for number in lost)
+    assert ours <= theirs + 200  # runs are removed at least 100 at a time
 
 
 def test_the_readers_death_leaves_the_import_unfinished(past):
