@@ -2,6 +2,6 @@
 
 from jobmond import released
 
-__version__ = "2.2.1"
+__version__ = "2.2.2"
 
 released.install()

@@ -23,7 +23,7 @@
 %global __provides_exclude_from ^%{librarydir}/
 
 Name:           jobmond
-Version:        2.2.1
+Version:        2.2.2
 # build-rpm defines built as the time, so that each build is an upgrade of the one before.
 Release:        %{?built}%{!?built:0}%{?dist}
 Summary:        Feeds the jobs of a cluster's schedulers into Ganglia
