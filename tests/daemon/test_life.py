@@ -67,12 +67,12 @@ def test_an_old_configuration_goes_into_the_background(torque, gmond, tmp_path):
 
 def test_under_systemd_it_stays_and_reports(daemon, site, torque):
     torque.reply("qstat -x -t", sleep=600)
-    name = f"jobmond-test-{os.getpid()}"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind("\0" + name)
+        systemd.bind("")  # the kernel picks a free abstract name
+        name = systemd.getsockname().decode().replace("\0", "@")
         systemd.settimeout(30)
         path = site(DAEMONIZE=1, BATCH_POLL_INTERVAL=600)
-        running = daemon("-c", path, NOTIFY_SOCKET="@" + name, WATCHDOG_USEC="300000")
+        running = daemon("-c", path, NOTIFY_SOCKET=name, WATCHDOG_USEC="300000")
         assert systemd.recv(999).startswith(b"READY=1\nSTATUS=polling torque every 600 s")
         assert [systemd.recv(999) for _ in range(3)] == [b"WATCHDOG=1"] * 3
         assert running.process.poll() is None

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import psutil
@@ -57,21 +58,21 @@ def test_a_real_cgroup_counts_what_ended_before_the_first_poll(version):
     mount = next((mount for mount in mounts if (mount / mark).exists()), None)
     if not mount or not os.access(mount, os.W_OK):
         pytest.skip(f"no cgroup v{version} tree here that this account may add to")
-    folders = [mount / f"test{JOB}_slurmstepd.scope"]
-    folders.append(folders[0] / f"job_{JOB}")
-    folders[1].mkdir(parents=True)
+    scope = Path(tempfile.mkdtemp(prefix="test", suffix="_slurmstepd.scope", dir=mount))
+    cgroup = scope / f"job_{JOB}"
+    cgroup.mkdir()
     try:
         with shell_loop() as first, shell_loop() as second:
             for shell in first, second:
-                (folders[1] / "cgroup.procs").write_text(str(shell.pid))
+                (cgroup / "cgroup.procs").write_text(str(shell.pid))
             first.stdin.write(b"go\n")
             first.stdout.readline()
             kernel_seconds = finish(first)
             job = poll(backend())[0][JOB]
             second.kill()
     finally:
-        for folder in reversed(folders):
-            folder.rmdir()
+        cgroup.rmdir()
+        scope.rmdir()
     assert job["cpu_seconds"] == pytest.approx(kernel_seconds, abs=0.06)
 
 
