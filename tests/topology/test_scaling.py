@@ -115,7 +115,9 @@ def test_a_real_mpirun_at_one_and_two_ranks(tmp_path):
     files = [tmp_path / "1.json", tmp_path / "2.json"]
     for ranks, file in enumerate(files, 1):
         mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", ranks]
-        done = jobmond("topology", "-o", file, "--", *isolate, *mpirun, sys.executable, "-c", work)
+        command = [*isolate, *mpirun, sys.executable, "-c", work]
+        # It names its folder there after its process id, which another lane of CI may have too.
+        done = jobmond("topology", "-o", file, "--", *command, TMPDIR=str(tmp_path))
         assert "failed" not in done.stderr
     first, second = as_json("scaling", *files)["runs"]
     assert (first["processes"], second["processes"]) == (1, 2)
