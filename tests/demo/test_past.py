@@ -6,13 +6,18 @@ import time
 
 import pytest
 
+from tests.standins import NOW
 from tests.support import jobmond
 
 
+@pytest.fixture(autouse=True)
+def fixed_day(monkeypatch):
+    """The date is part of the demo's seed: each day has another past."""
+    monkeypatch.setattr(time, "time", lambda: float(NOW))
+
+
 @pytest.fixture(params=["slurm", "torque", "sge", "lsf"])
-def ask(request, monkeypatch):
-    now = float(int(time.time()))
-    monkeypatch.setattr(time, "time", lambda: now)
+def ask(request):
     flags = "--demo", "--backend", request.param, "--format=json"
     return lambda *words: json.loads(jobmond(*words, *flags).stdout)
 
